@@ -1,0 +1,1 @@
+"""An end-to-end, stress and chaos harness for Agones."""

@@ -1,0 +1,169 @@
+"""The events of a history. `docs/formats.md` describes the file."""
+
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from agonize.history import objects
+
+FORMAT = 1
+
+# "listed" is a version found by listing, so what led to it was not seen.
+# "vanished" repeats the last version seen of an object that a new list no longer holds.
+Change = Literal["listed", "added", "modified", "deleted", "vanished"]
+Outcome = Literal["ok", "failed", "unknown"]
+
+
+class Event(Struct, tag_field="type", kw_only=True, omit_defaults=True, gc=False):
+    # Seconds after the header, on the recorder's monotonic clock, at which the event was written.
+    time: float = 0.0
+
+
+class Header(Event, tag="history"):
+    format: int
+    name: str
+    started: float  # Unix time
+    namespace: str = ""  # empty in the history of a whole run
+    system: dict[str, str] = {}
+    gates: dict[str, bool] = {}
+
+
+class Seen(Event):
+    """One version of a watched object. Order holds only among events of one watch."""
+
+    watch: ClassVar[str]
+    change: Change
+    object: objects.Object
+
+    @property
+    def gone(self) -> bool:
+        return self.change in ("deleted", "vanished")
+
+
+class GameServerSeen(Seen, tag="gameserver"):
+    watch = "gameserver"
+    object: objects.GameServer
+    # The field manager that last changed status.state: "controller", "sdk-server", "extensions"...
+    writer: str = ""
+
+
+class GameServerSetSeen(Seen, tag="gameserverset"):
+    watch = "gameserverset"
+    object: objects.GameServerSet
+
+
+class FleetSeen(Seen, tag="fleet"):
+    watch = "fleet"
+    object: objects.Fleet
+
+
+class FleetAutoscalerSeen(Seen, tag="fleetautoscaler"):
+    watch = "fleetautoscaler"
+    object: objects.FleetAutoscaler
+
+
+class PodSeen(Seen, tag="pod"):
+    watch = "pod"
+    object: objects.Pod
+
+
+class SystemPodSeen(Seen, tag="system-pod"):
+    """One of Agones's own Pods."""
+
+    watch = "system-pod"
+    object: objects.Pod
+
+
+class KubernetesEventSeen(Seen, tag="event"):
+    watch = "event"
+    object: objects.KubernetesEvent
+
+
+class Gap(Event, tag="gap"):
+    """A watch lost versions. "listed" and "vanished" events follow, and then `Synced`."""
+
+    watch: str
+    reason: str
+
+
+class Synced(Event, tag="synced"):
+    """A list is complete: the watch's picture is whole again, or for the first time."""
+
+    watch: str
+
+
+class Target(Struct, frozen=True, omit_defaults=True, gc=False):
+    kind: str
+    namespace: str
+    name: str = ""
+    uid: str = ""
+
+
+class Invoked(Event, tag="invoke"):
+    """The harness is about to act. Written before anything is sent."""
+
+    operation: str
+    action: str  # "create", "patch", "delete", "allocate" or "game"
+    target: Target
+    request: dict[str, Any] = {}
+
+
+class Completed(Event, tag="complete"):
+    """ "failed" means that nothing happened; "unknown", that it may have, or may yet."""
+
+    operation: str
+    outcome: Outcome
+    result: dict[str, Any] = {}
+    error: str = ""
+
+
+class SdkCall(Event, tag="sdk"):
+    """A call from a game to its sidecar, copied from the game's log, and so often written late."""
+
+    server: Target
+    method: str
+    path: str
+    start: float  # Unix time on the game's node
+    end: float
+    status: int = 0  # 0 if no reply came
+    body: Any = None
+    reply: Any = None
+    error: str = ""
+
+
+class SdkLogEnded(Event, tag="sdk-log-end"):
+    """No more calls will come from this run of a game. Only a whole log proves that a call was not made."""
+
+    server: Target
+    whole: bool
+
+
+class Settled(Event, tag="settled"):
+    """The test has stopped acting and the watches have caught up: eventual guarantees are judged here."""
+
+    # Seconds for which the harness waited for them. It stops waiting as soon as all hold.
+    waited: float
+
+
+class Ended(Event, tag="end"):
+    """The watches caught up and the recording stopped. A history without it was cut short."""
+
+
+AnyEvent = (
+    Header
+    | GameServerSeen
+    | GameServerSetSeen
+    | FleetSeen
+    | FleetAutoscalerSeen
+    | PodSeen
+    | SystemPodSeen
+    | KubernetesEventSeen
+    | Gap
+    | Synced
+    | Invoked
+    | Completed
+    | SdkCall
+    | SdkLogEnded
+    | Settled
+    | Ended
+)

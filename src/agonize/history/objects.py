@@ -1,0 +1,220 @@
+"""Typed views of the Kubernetes objects in a history.
+
+A history stores each object whole. These views name only the fields that somebody reads,
+so decoding skips the rest.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+FLEET_LABEL = "agones.dev/fleet"
+GAME_SERVER_LABEL = "agones.dev/gameserver"
+DEVELOPMENT_ANNOTATION = "agones.dev/dev-address"
+LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated"
+# Every allocation request stamps its operation id here, which joins a reply to the write behind it.
+OPERATION_ANNOTATION = "agonize.dev/operation"
+
+
+class View(Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Owner(View):
+    kind: str
+    name: str
+    uid: str
+
+
+class Metadata(View):
+    name: str
+    uid: str
+    resource_version: str
+    namespace: str = ""
+    generation: int = 0
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: list[Owner] = []
+    finalizers: list[str] = []
+    deletion_timestamp: str | None = None
+
+
+class Object(View):
+    metadata: Metadata
+
+    @property
+    def ref(self) -> str:
+        return f"{self.metadata.namespace}/{self.metadata.name}"
+
+    @property
+    def version(self) -> int:
+        """Orders versions of one kind. It means nothing across kinds."""
+        return int(self.metadata.resource_version)
+
+    @property
+    def terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    def owner(self, kind: str) -> Owner | None:
+        for owner in self.metadata.owner_references:
+            if owner.kind == kind:
+                return owner
+        return None
+
+
+class Counter(View):
+    count: int = 0
+    capacity: int = 0
+
+
+class ValueList(View):
+    capacity: int = 0
+    values: list[str] | None = None
+
+
+class StatusPort(View):
+    name: str = ""
+    port: int = 0
+
+
+class GameServerStatus(View):
+    state: str = ""
+    address: str = ""
+    node_name: str = ""
+    ports: list[StatusPort] | None = None
+    reserved_until: str | None = None
+    counters: dict[str, Counter] | None = None
+    lists: dict[str, ValueList] | None = None
+
+
+class SpecPort(View):
+    name: str = ""
+    port_policy: str = "Dynamic"
+    protocol: str = "UDP"
+    container_port: int = 0
+    host_port: int = 0
+
+
+class GameServerSpec(View):
+    container: str = ""
+    ports: list[SpecPort] | None = None
+
+
+class GameServer(Object):
+    spec: GameServerSpec = GameServerSpec()
+    status: GameServerStatus = GameServerStatus()
+
+    @property
+    def live(self) -> bool:
+        """Agones's own sense of the word: neither being deleted nor shut down."""
+        return not self.terminating and self.status.state != "Shutdown"
+
+
+class Aggregate(View):
+    """One counter or list, summed over a set or a Fleet."""
+
+    count: int = 0
+    capacity: int = 0
+    allocated_count: int = 0
+    allocated_capacity: int = 0
+
+
+class ReplicaStatus(View):
+    replicas: int = 0
+    ready_replicas: int = 0
+    reserved_replicas: int = 0
+    allocated_replicas: int = 0
+    shutdown_replicas: int = 0
+    counters: dict[str, Aggregate] | None = None
+    lists: dict[str, Aggregate] | None = None
+
+
+class ReplicaSpec(View):
+    replicas: int = 0
+    template: dict[str, Any] = {}
+
+
+class GameServerSet(Object):
+    spec: ReplicaSpec = ReplicaSpec()
+    status: ReplicaStatus = ReplicaStatus()
+
+
+class Fleet(Object):
+    spec: ReplicaSpec = ReplicaSpec()
+    status: ReplicaStatus = ReplicaStatus()
+
+
+class FleetAutoscaler(Object):
+    spec: dict[str, Any] = {}
+    status: dict[str, Any] = {}
+
+
+class ContainerPort(View):
+    container_port: int = 0
+    host_port: int = 0
+    protocol: str = "TCP"
+
+
+class Container(View):
+    name: str
+    image: str = ""
+    ports: list[ContainerPort] = []
+    restart_policy: str | None = None
+
+
+class PodSpec(View):
+    node_name: str = ""
+    containers: list[Container] = []
+    init_containers: list[Container] = []
+
+
+class ContainerPhase(View):
+    reason: str = ""
+    message: str = ""
+    exit_code: int | None = None
+
+
+class ContainerState(View):
+    waiting: ContainerPhase | None = None
+    running: ContainerPhase | None = None
+    terminated: ContainerPhase | None = None
+
+
+class ContainerStatus(View):
+    name: str
+    ready: bool = False
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+
+
+class PodStatus(View):
+    phase: str = ""
+    container_statuses: list[ContainerStatus] = []
+    init_container_statuses: list[ContainerStatus] = []
+
+
+class Pod(Object):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def container_statuses(self) -> list[ContainerStatus]:
+        return self.status.init_container_statuses + self.status.container_statuses
+
+
+class Subject(View):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class KubernetesEvent(Object):
+    involved_object: Subject = Subject()
+    type: str = "Normal"
+    reason: str = ""
+    message: str = ""
