@@ -6,7 +6,7 @@ so decoding skips the rest.
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 FLEET_LABEL = "agones.dev/fleet"
 GAME_SERVER_LABEL = "agones.dev/gameserver"
@@ -20,13 +20,13 @@ class View(Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
     pass
 
 
-class Owner(View):
+class Owner(View, frozen=True):
     kind: str
     name: str
     uid: str
 
 
-class Metadata(View):
+class Metadata(View, frozen=True):
     name: str
     uid: str
     resource_version: str
@@ -39,7 +39,7 @@ class Metadata(View):
     deletion_timestamp: str | None = None
 
 
-class Object(View):
+class Object(View, frozen=True):
     metadata: Metadata
 
     @property
@@ -62,22 +62,22 @@ class Object(View):
         return None
 
 
-class Counter(View):
+class Counter(View, frozen=True):
     count: int = 0
     capacity: int = 0
 
 
-class ValueList(View):
+class ValueList(View, frozen=True):
     capacity: int = 0
     values: list[str] | None = None
 
 
-class StatusPort(View):
+class StatusPort(View, frozen=True):
     name: str = ""
     port: int = 0
 
 
-class GameServerStatus(View):
+class GameServerStatus(View, frozen=True):
     state: str = ""
     address: str = ""
     node_name: str = ""
@@ -87,7 +87,7 @@ class GameServerStatus(View):
     lists: dict[str, ValueList] | None = None
 
 
-class SpecPort(View):
+class SpecPort(View, frozen=True):
     name: str = ""
     port_policy: str = "Dynamic"
     protocol: str = "UDP"
@@ -95,12 +95,12 @@ class SpecPort(View):
     host_port: int = 0
 
 
-class GameServerSpec(View):
+class GameServerSpec(View, frozen=True):
     container: str = ""
     ports: list[SpecPort] | None = None
 
 
-class GameServer(Object):
+class GameServer(Object, frozen=True):
     spec: GameServerSpec = GameServerSpec()
     status: GameServerStatus = GameServerStatus()
 
@@ -110,7 +110,7 @@ class GameServer(Object):
         return not self.terminating and self.status.state != "Shutdown"
 
 
-class Aggregate(View):
+class Aggregate(View, frozen=True):
     """One counter or list, summed over a set or a Fleet."""
 
     count: int = 0
@@ -119,7 +119,7 @@ class Aggregate(View):
     allocated_capacity: int = 0
 
 
-class ReplicaStatus(View):
+class ReplicaStatus(View, frozen=True):
     replicas: int = 0
     ready_replicas: int = 0
     reserved_replicas: int = 0
@@ -129,58 +129,59 @@ class ReplicaStatus(View):
     lists: dict[str, Aggregate] | None = None
 
 
-class ReplicaSpec(View):
+class ReplicaSpec(View, frozen=True):
     replicas: int = 0
     template: dict[str, Any] = {}
 
 
-class GameServerSet(Object):
+class GameServerSet(Object, frozen=True):
     spec: ReplicaSpec = ReplicaSpec()
     status: ReplicaStatus = ReplicaStatus()
 
 
-class Fleet(Object):
+class Fleet(Object, frozen=True):
     spec: ReplicaSpec = ReplicaSpec()
     status: ReplicaStatus = ReplicaStatus()
 
 
-class FleetAutoscaler(Object):
+class FleetAutoscaler(Object, frozen=True):
     spec: dict[str, Any] = {}
     status: dict[str, Any] = {}
 
 
-class ContainerPort(View):
+class ContainerPort(View, frozen=True):
     container_port: int = 0
     host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
     protocol: str = "TCP"
 
 
-class Container(View):
+class Container(View, frozen=True):
     name: str
     image: str = ""
     ports: list[ContainerPort] = []
     restart_policy: str | None = None
 
 
-class PodSpec(View):
+class PodSpec(View, frozen=True):
     node_name: str = ""
     containers: list[Container] = []
     init_containers: list[Container] = []
 
 
-class ContainerPhase(View):
+class ContainerPhase(View, frozen=True):
     reason: str = ""
     message: str = ""
     exit_code: int | None = None
 
 
-class ContainerState(View):
+class ContainerState(View, frozen=True):
     waiting: ContainerPhase | None = None
     running: ContainerPhase | None = None
     terminated: ContainerPhase | None = None
 
 
-class ContainerStatus(View):
+class ContainerStatus(View, frozen=True):
     name: str
     ready: bool = False
     restart_count: int = 0
@@ -188,13 +189,13 @@ class ContainerStatus(View):
     last_state: ContainerState = ContainerState()
 
 
-class PodStatus(View):
+class PodStatus(View, frozen=True):
     phase: str = ""
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []
 
 
-class Pod(Object):
+class Pod(Object, frozen=True):
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
@@ -207,13 +208,13 @@ class Pod(Object):
         return self.status.init_container_statuses + self.status.container_statuses
 
 
-class Subject(View):
+class Subject(View, frozen=True):
     kind: str = ""
     name: str = ""
     uid: str = ""
 
 
-class KubernetesEvent(Object):
+class KubernetesEvent(Object, frozen=True):
     involved_object: Subject = Subject()
     type: str = "Normal"
     reason: str = ""
