@@ -1,0 +1,1 @@
+"""Agones's guarantees, each as a pure function of a history."""

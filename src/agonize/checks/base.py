@@ -1,0 +1,78 @@
+"""What a check is, and what it answers."""
+
+from collections.abc import Iterable
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from agonize.history.describe import describe
+from agonize.history.events import Event
+
+Verdict = Literal["valid", "invalid", "unknown", "not-checked"]
+
+_RANK: dict[Verdict, int] = {"not-checked": 0, "valid": 1, "unknown": 2, "invalid": 3}
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=_RANK.__getitem__, default="not-checked")
+
+
+class Evidence(Struct, frozen=True):
+    time: float
+    text: str
+
+
+class Violation(Struct, frozen=True):
+    check: str
+    promise: str
+    object: str  # namespace/name
+    message: str
+    evidence: list[Evidence]
+
+
+class Check:
+    """Judges one promise. An instance sees one history, in order: `observe` each event, then `finish`.
+
+    A subclass reports through `judged`, `violated` and `cannot_tell`, and keeps state for each live
+    object, not for each event.
+    """
+
+    name: ClassVar[str]
+    promise: ClassVar[str]
+    # The types of event that `observe` is given.
+    observes: ClassVar[tuple[type[Event], ...]] = (Event,)
+
+    def __init__(self) -> None:
+        self.violations: list[Violation] = []
+        self.doubts: list[str] = []
+        self._judged = False
+
+    def observe(self, event: Event) -> None:
+        raise NotImplementedError
+
+    def awaited(self) -> list[str]:
+        """What should come true eventually and has not yet. A test ends once no check awaits anything."""
+        return []
+
+    def finish(self) -> None:
+        """The history has no more events."""
+
+    def judged(self) -> None:
+        """The history held something that could have broken the promise."""
+        self._judged = True
+
+    def violated(self, ref: str, message: str, *events: Event) -> None:
+        """Report a broken promise, with the few events that prove it."""
+        evidence = [Evidence(event.time, describe(event)) for event in sorted(events, key=lambda e: e.time)]
+        self.violations.append(Violation(self.name, self.promise, ref, message, evidence))
+
+    def cannot_tell(self, reason: str) -> None:
+        self.doubts.append(reason)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.violations:
+            return "invalid"
+        if self.doubts:
+            return "unknown"
+        return "valid" if self._judged else "not-checked"

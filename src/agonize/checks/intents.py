@@ -1,0 +1,53 @@
+"""The harness's own requests, which excuse what would otherwise be Agones's fault."""
+
+from agonize.history.events import Completed, Invoked
+from agonize.history.objects import Metadata
+
+
+class Intents:
+    """The requests that a check chose to remember, less those known to have failed."""
+
+    def __init__(self) -> None:
+        self._by_target: dict[tuple[str, str, str], list[Invoked]] = {}
+        self._unanswered: dict[str, Invoked] = {}
+
+    def remember(self, request: Invoked) -> None:
+        self._by_target.setdefault(_key(request), []).append(request)
+        self._unanswered[request.operation] = request
+
+    def complete(self, reply: Completed) -> None:
+        request = self._unanswered.pop(reply.operation, None)
+        if request is not None and reply.outcome == "failed":
+            key = _key(request)
+            self._keep(key, [other for other in self._by_target.get(key, ()) if other is not request])
+
+    def unanswered(self, request: Invoked) -> bool:
+        return request.operation in self._unanswered
+
+    def aimed_at(self, kind: str, namespace: str, name: str, uid: str = "") -> list[Invoked]:
+        """Names are reused, so UIDs must agree wherever both are known."""
+        requests = self._by_target.get((kind, namespace, name), ())
+        return [request for request in requests if not uid or request.target.uid in ("", uid)]
+
+    def forget(self, server: Metadata) -> None:
+        key = ("GameServer", server.namespace, server.name)
+        if key in self._by_target:
+            self._keep(key, [request for request in self._by_target[key] if request.target.uid != server.uid])
+
+    def _keep(self, key: tuple[str, str, str], requests: list[Invoked]) -> None:
+        if requests:
+            self._by_target[key] = requests
+        else:
+            self._by_target.pop(key, None)
+
+
+def patched_state(request: Invoked) -> str | None:
+    """The state that a request writes straight into a GameServer, if any."""
+    match request.action, request.target.kind, request.request:
+        case "patch", "GameServer", {"patch": {"status": {"state": str(state)}}}:
+            return state
+    return None
+
+
+def _key(request: Invoked) -> tuple[str, str, str]:
+    return request.target.kind, request.target.namespace, request.target.name

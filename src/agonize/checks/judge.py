@@ -1,0 +1,73 @@
+"""Runs checks over a history and adds up their answers."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from agonize.checks.base import Check, Verdict, Violation, worst
+from agonize.history.events import Event
+
+
+class Judgement(Struct, frozen=True):
+    verdict: Verdict
+    events: int
+    checks: dict[str, Verdict]
+    violations: list[Violation]
+    doubts: list[str]  # why each unknown check could not tell
+
+
+class Judge:
+    def __init__(self, checks: Iterable[type[Check]]) -> None:
+        self._checks = [check() for check in checks]
+        self._working = list(self._checks)
+        self._observers: dict[type[Event], list[Check]] = {}
+        self._events = 0
+
+    def observe(self, event: Event) -> None:
+        self._events += 1
+        kind = type(event)
+        observers = self._observers.get(kind)
+        if observers is None:
+            observers = [check for check in self._working if issubclass(kind, check.observes)]
+            self._observers[kind] = observers
+        for check in observers:
+            try:
+                check.observe(event)
+            except Exception as error:
+                self._retire(check, error)
+
+    def awaited(self) -> list[str]:
+        goals: list[str] = []
+        for check in self._working:
+            try:
+                goals += [f"{check.name}: {goal}" for goal in check.awaited()]
+            except Exception as error:
+                self._retire(check, error)
+        return goals
+
+    def finish(self) -> Judgement:
+        for check in self._working:
+            try:
+                check.finish()
+            except Exception as error:
+                self._retire(check, error)
+        return Judgement(
+            verdict=worst(check.verdict for check in self._checks),
+            events=self._events,
+            checks={check.name: check.verdict for check in self._checks},
+            violations=[violation for check in self._checks for violation in check.violations],
+            doubts=[f"{check.name}: {doubt}" for check in self._checks for doubt in check.doubts],
+        )
+
+    def _retire(self, check: Check, error: Exception) -> None:
+        """A check that crashed has not said yes, and its state can no longer be trusted."""
+        check.cannot_tell(f"the check crashed: {error!r}")
+        self._working = [other for other in self._working if other is not check]
+        self._observers.clear()
+
+
+def judge(events: Iterable[Event], checks: Iterable[type[Check]]) -> Judgement:
+    running = Judge(checks)
+    for event in events:
+        running.observe(event)
+    return running.finish()
