@@ -1,0 +1,69 @@
+"""Guarantees about the life of one GameServer."""
+
+from agonize.checks import states
+from agonize.checks.base import Check
+from agonize.checks.coverage import follows_directly
+from agonize.checks.intents import Intents, patched_state
+from agonize.history.events import Completed, Event, GameServerSeen, Invoked
+
+
+class LegalTransitions(Check):
+    name = "legal-transitions"
+    promise = "A GameServer changes state only as its state machine allows, and not once it is being deleted."
+    observes = (GameServerSeen, Invoked, Completed)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._servers: dict[str, GameServerSeen] = {}
+        self._patches = Intents()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._see(event)
+        elif isinstance(event, Completed):
+            self._patches.complete(event)
+        elif isinstance(event, Invoked) and patched_state(event) is not None:
+            self._patches.remember(event)
+
+    def _see(self, after: GameServerSeen) -> None:
+        metadata = after.object.metadata
+        before = self._servers.get(metadata.uid)
+        self._servers[metadata.uid] = after
+        changed = before is not None and before.object.status.state != after.object.status.state
+        if before is not None and changed and not self._by_hand(after):
+            self.judged()
+            if fault := _fault(before, after):
+                self.violated(after.object.ref, f"GameServer {after.object.ref} {fault}.", before, after)
+        if after.gone:
+            del self._servers[metadata.uid]
+            self._patches.forget(metadata)
+
+    def _by_hand(self, event: GameServerSeen) -> bool:
+        """Any client may write any state, and Agones answers only for its own writes."""
+        if event.writer and event.writer not in states.AGONES:
+            return True
+        direct = follows_directly(event)
+        if event.writer and direct:
+            return False
+        server, metadata = event.object, event.object.metadata
+        if states.is_development(server):
+            return True
+        patches = self._patches.aimed_at("GameServer", metadata.namespace, metadata.name, metadata.uid)
+        return any(not direct or patched_state(patch) == server.status.state for patch in patches)
+
+
+def _fault(before: GameServerSeen, after: GameServerSeen) -> str | None:
+    old, new = before.object.status.state, after.object.status.state
+    if before.object.terminating:
+        return f"went from {old} to {new} while it was being deleted"
+    if not follows_directly(after):
+        if states.reachable(before.object, new):
+            return None
+        return f"was {old} before a gap in the watch and {new} after it, and no legal moves lead there"
+    allowed = states.writers(before.object, new)
+    if not allowed:
+        return f"went from {old} to {new}, which is not a legal move"
+    if after.writer and after.writer not in allowed:
+        names = " or ".join(sorted(allowed))
+        return f"was moved from {old} to {new} by {after.writer}, but only {names} may do that"
+    return None

@@ -1,0 +1,142 @@
+"""Guarantees about host ports."""
+
+from typing import NamedTuple
+
+from agonize.checks.base import Check
+from agonize.history.events import Event, Gap, PodSeen, Synced
+from agonize.history.objects import Pod
+
+_EVERY_ADDRESS = ("", "0.0.0.0")
+
+
+class _Port(NamedTuple):
+    node: str
+    number: int
+    protocol: str
+
+    def __str__(self) -> str:
+        return f"{self.protocol} port {self.number} on {self.node}"
+
+
+class _Claim(NamedTuple):
+    holder: PodSeen
+    address: str
+
+    @property
+    def uid(self) -> str:
+        return self.holder.object.metadata.uid
+
+    def overlaps(self, other: "_Claim") -> bool:
+        return (
+            self.address == other.address or self.address in _EVERY_ADDRESS or other.address in _EVERY_ADDRESS
+        )
+
+
+class _Clash(NamedTuple):
+    port: _Port
+    first: _Claim
+    second: _Claim
+
+    def __str__(self) -> str:
+        return f"Pods {self.first.holder.object.ref} and {self.second.holder.object.ref}"
+
+
+class UniqueHostPorts(Check):
+    """Reads Pods, because an Unhealthy GameServer goes on showing a port that may have been reused."""
+
+    name = "unique-host-ports"
+    promise = "No two running Pods hold the same host port and protocol on one node."
+    observes = (PodSeen, Gap, Synced)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._claims: dict[_Port, list[_Claim]] = {}
+        self._held: dict[str, set[_Port]] = {}
+        self._holders = 0
+        # Created with a node, so no scheduler has checked their ports. The kubelet refuses any that clash.
+        self._self_placed: set[str] = set()
+        # While a list is under way the picture is part old and part new, so conclusions wait for its end.
+        self._relisting = False
+        self._left_in_gap: set[str] = set()
+        self._clashes_in_gap: list[_Clash] = []
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, PodSeen):
+            self._see(event)
+        elif isinstance(event, Gap) and event.watch == PodSeen.watch:
+            self._relisting = True
+        elif isinstance(event, Synced) and event.watch == PodSeen.watch:
+            self._close_list()
+
+    def finish(self) -> None:
+        for clash in self._clashes_in_gap:
+            self._doubt(clash)
+
+    def _see(self, event: PodSeen) -> None:
+        pod, uid = event.object, event.object.metadata.uid
+        if event.gone or pod.finished:
+            self._self_placed.discard(uid)
+            if self._relisting:
+                self._left_in_gap.add(uid)
+            else:
+                self._release(uid)
+        elif pod.spec.node_name and uid not in self._held:
+            if event.change == "added":
+                self._self_placed.add(uid)
+            if uid not in self._self_placed or pod.status.phase == "Running":
+                self._hold(event)
+
+    def _hold(self, event: PodSeen) -> None:
+        claims = [(port, _Claim(event, address)) for port, address in _host_ports(event.object)]
+        clashes = [
+            _Clash(port, other, claim)
+            for port, claim in claims
+            for other in self._claims.get(port, ())
+            if claim.overlaps(other)
+        ]
+        self._held[event.object.metadata.uid] = {port for port, _ in claims}
+        for port, claim in claims:
+            self._claims.setdefault(port, []).append(claim)
+        self._holders += bool(claims)
+        if self._holders > 1:
+            self.judged()
+        if self._relisting:
+            self._clashes_in_gap += clashes
+        elif clashes:
+            self._report(clashes[0])
+
+    def _release(self, uid: str) -> None:
+        for port in self._held.pop(uid, ()):
+            self._claims[port] = [claim for claim in self._claims[port] if claim.uid != uid]
+            if not self._claims[port]:
+                del self._claims[port]
+
+    def _close_list(self) -> None:
+        reported = set()
+        for clash in self._clashes_in_gap:
+            if clash.first.uid in self._left_in_gap or clash.second.uid in self._left_in_gap:
+                self._doubt(clash)
+            elif clash.second.uid not in reported:
+                reported.add(clash.second.uid)
+                self._report(clash)
+        for uid in self._left_in_gap:
+            self._release(uid)
+        self._relisting, self._left_in_gap, self._clashes_in_gap = False, set(), []
+
+    def _report(self, clash: _Clash) -> None:
+        message = f"{clash} hold {clash.port} at the same time."
+        self.violated(clash.second.holder.object.ref, message, clash.first.holder, clash.second.holder)
+
+    def _doubt(self, clash: _Clash) -> None:
+        self.cannot_tell(f"a gap hides whether {clash} held {clash.port} at the same time")
+
+
+def _host_ports(pod: Pod) -> list[tuple[_Port, str]]:
+    # An init container that runs to completion keeps no port, and the scheduler reserves it none.
+    sidecars = [container for container in pod.spec.init_containers if container.restart_policy == "Always"]
+    return [
+        (_Port(pod.spec.node_name, port.host_port, port.protocol), port.host_ip)
+        for container in pod.spec.containers + sidecars
+        for port in container.ports
+        if port.host_port
+    ]

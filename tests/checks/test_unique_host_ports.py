@@ -1,0 +1,80 @@
+from history_builder import CUT, assert_verdict, case, deleted, gap, pod, table
+
+from agonize.checks.ports import UniqueHostPorts
+
+
+def holder(name, *ports, phase="Running", **options):
+    return pod(phase, name, ports=ports or [7001], **options)
+
+
+def init_container(**fields):
+    return {"name": "helper", "ports": [{"hostPort": 7001, "protocol": "UDP"}]} | fields
+
+
+def on_address(address):
+    return {"hostPort": 7001, "protocol": "UDP", "hostIP": address}
+
+
+A, B = holder("a"), holder("b")
+TCP = {"hostPort": 7001}
+
+
+@table(
+    case("one Pod", A, A, verdict="not-checked"),
+    case(
+        "no host ports",
+        holder("a", {"containerPort": 80}),
+        holder("b", {"containerPort": 80}),
+        verdict="not-checked",
+    ),
+    case("two ports", A, holder("b", 7002), verdict="valid"),
+    case("one port", A, B, A, B, verdict="invalid", says="UDP port 7001 on node-1"),
+    case("two nodes", A, holder("b", node="node-2"), verdict="valid"),
+    case("two protocols", A, holder("b", TCP), verdict="valid"),
+    case("both protocols clash once", holder("a", 7001, TCP), holder("b", 7001, TCP), verdict="invalid"),
+    case(
+        "two addresses",
+        holder("a", on_address("10.0.0.1")),
+        holder("b", on_address("10.0.0.2")),
+        verdict="valid",
+    ),
+    case("one address and all", holder("a", on_address("10.0.0.1")), B, verdict="invalid"),
+    case(
+        "a sidecar's port",
+        A,
+        holder("b", 7002, init=init_container(restartPolicy="Always")),
+        verdict="invalid",
+    ),
+    case("a passing init container's port", A, holder("b", 7002, init=init_container()), verdict="valid"),
+    case(
+        "waiting for a node",
+        A,
+        holder("b", phase="Pending", node=""),
+        deleted(A),
+        holder("b", phase="Pending"),
+        verdict="valid",
+    ),
+    case(
+        "given a node too soon",
+        A,
+        holder("b", phase="Pending", node=""),
+        holder("b", phase="Pending"),
+        verdict="invalid",
+    ),
+    case(
+        "placed by hand and refused",
+        A,
+        holder("b", phase="Pending"),
+        holder("b", phase="Failed"),
+        verdict="not-checked",
+    ),
+    case("reused after a Pod has finished", A, holder("a", phase="Failed"), B, verdict="valid"),
+    case("reused while a Pod is stopping", A, holder("a", deleting=True), B, verdict="invalid"),
+    case("both are listed after a gap", A, gap("pod", B, A), verdict="invalid"),
+    case("the port changes hands in a gap", A, gap("pod", B), verdict="unknown", says="gap"),
+    case("the port changes hands after a gap", A, gap("pod"), B, verdict="valid"),
+    case("cut short in a list", A, gap("pod", B, A, finished=False), CUT, verdict="unknown"),
+    case("cut short after a clash", A, B, CUT, verdict="invalid"),
+)
+def test_unique_host_ports(steps, verdict, says):
+    assert_verdict(UniqueHostPorts, steps, verdict, says)
