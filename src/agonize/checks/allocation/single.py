@@ -1,0 +1,107 @@
+"""No server is handed out twice."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from agonize.checks.allocation.ledger import Grant, Ledger, Write
+from agonize.checks.base import Check
+from agonize.history.events import Completed, Event, GameServerSeen
+
+
+@dataclass(slots=True)
+class _Tally:
+    """Kept by name, since that is all that a reply gives."""
+
+    uid: str = ""  # of the server that has the name now
+    times_ready: int = 0
+    grants: int = 0
+    last_replies: list[Completed] = field(default_factory=list)
+
+    @property
+    def overdrawn(self) -> bool:
+        return self.grants > max(self.times_ready, 1)
+
+
+class SingleAllocation(Check):
+    """A double allocation either overwrites the first one, or is acknowledged with no write of its own."""
+
+    name = "single-allocation"
+    promise = "A Ready GameServer is handed to one request only, until it becomes Ready again."
+    observes = Ledger.EVENTS
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ledger = Ledger()
+        self._tallies: dict[str, _Tally] = {}
+        self._departed: deque[tuple[float, str]] = deque()
+        self._reported: set[str] = set()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._count_readiness(event)
+        grant = self._ledger.observe(event)
+        if grant is None or not grant.request.ready_only:
+            return
+        if event is grant.completed:
+            self.judged()
+            tally = self._tally(grant.ref)
+            tally.grants += 1
+            tally.last_replies = [*tally.last_replies[-1:], grant.completed]
+        if grant.write is not None:
+            self._judge_write(grant, grant.write)
+
+    def finish(self) -> None:
+        for grant in self._ledger.unseen.values():
+            tally = self._tally(grant.ref)
+            if not grant.request.ready_only or not tally.overdrawn:
+                continue
+            times = "once" if tally.times_ready == 1 else f"{tally.times_ready} times"
+            finding = (
+                f"GameServer {grant.ref} was handed to {tally.grants} requests for a Ready server, "
+                f"but was seen to become Ready {times}"
+            )
+            if reason := self._ledger.blind_spot(grant):
+                self.cannot_tell(f"{finding}, and {reason}")
+            else:
+                rival = next(reply for reply in tally.last_replies if reply is not grant.completed)
+                self._report(grant.ref, f"{finding}.", rival, grant.completed)
+
+    def _judge_write(self, grant: Grant, write: Write) -> None:
+        if write.before is None or write.before.object.status.state != "Allocated" or write.only_marks:
+            return
+        finding = f"GameServer {grant.ref} was handed to request {grant.operation} as a Ready server"
+        if write.exact:
+            message = f"{finding} while it was already Allocated."
+            self._report(grant.ref, message, write.before, write.after, grant.completed)
+        else:
+            self.cannot_tell(f"{finding}, and a gap hides whether it had become Ready again")
+
+    def _report(self, ref: str, message: str, *events: Event) -> None:
+        if ref not in self._reported:
+            self._reported.add(ref)
+            self.violated(ref, message, *events)
+
+    def _count_readiness(self, event: GameServerSeen) -> None:
+        server = event.object
+        if event.gone:
+            if (tally := self._tallies.get(server.ref)) and tally.uid in ("", server.metadata.uid):
+                tally.uid = ""
+                self._departed.append((event.time, server.ref))
+            self._forget_departed()
+        elif server.status.state == "Ready":
+            before = self._ledger.servers.get(server.metadata.uid)
+            if before is None or before.object.status.state != "Ready":
+                tally = self._tally(server.ref)
+                tally.uid = server.metadata.uid
+                tally.times_ready += 1
+
+    def _forget_departed(self) -> None:
+        """A reply can name a deleted server only if its request is older than the deletion."""
+        oldest = next(iter(self._ledger.in_flight.values()), None)
+        while self._departed and (oldest is None or self._departed[0][0] < oldest.invoked.time):
+            _, ref = self._departed.popleft()
+            if (tally := self._tallies.get(ref)) and not tally.uid and not tally.overdrawn:
+                del self._tallies[ref]
+
+    def _tally(self, ref: str) -> _Tally:
+        return self._tallies.get(ref) or self._tallies.setdefault(ref, _Tally())
