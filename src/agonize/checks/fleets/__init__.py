@@ -1,0 +1,1 @@
+"""Guarantees about Fleets and GameServerSets."""

@@ -1,0 +1,241 @@
+"""Agones does not take away a server that is in use."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from agonize.checks import states
+from agonize.checks.base import Check
+from agonize.checks.coverage import CUT_SHORT, Coverage, follows_directly
+from agonize.checks.intents import Intents, patched_state
+from agonize.history.events import (
+    Completed,
+    Event,
+    GameServerSeen,
+    GameServerSetSeen,
+    Invoked,
+    PodSeen,
+    SdkCall,
+    SdkLogEnded,
+)
+from agonize.history.objects import FLEET_LABEL, GameServer
+
+IN_USE = ("Allocated", "Reserved")
+
+# "stopped" is deletion. A game may exit cleanly after that, but as its effect, not as its cause.
+PodFate = Literal["running", "succeeded", "stopped", "hidden"]
+
+
+@dataclass(slots=True)
+class _Loss:
+    """A server in use went away, and nothing has explained it yet."""
+
+    how: Literal["deleted", "shut down", "lost in a gap"]
+    before: GameServerSeen
+    after: GameServerSeen
+    # Requests that will explain it, unless they turn out to have failed.
+    unanswered: set[str]
+
+    @property
+    def may_be_the_game(self) -> bool:
+        """A known writer outweighs the SDK log, since a game may call Shutdown as it is being stopped."""
+        return self.how == "lost in a gap" or (self.how == "shut down" and not self.after.writer)
+
+
+class AllocatedSpared(Check):
+    name = "allocated-spared"
+    promise = "An Allocated or Reserved GameServer is removed only by its game or by a user."
+    observes = (
+        GameServerSeen,
+        GameServerSetSeen,
+        PodSeen,
+        Invoked,
+        Completed,
+        SdkCall,
+        SdkLogEnded,
+        *Coverage.EVENTS,
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._coverage = Coverage()
+        self._intents = Intents()
+        self._fleet_of_set: dict[str, str] = {}
+        self._hanging_on: dict[str, list[str]] = {}  # by operation, the losses that wait for its outcome
+        # The rest go by the GameServer's UID.
+        self._servers: dict[str, GameServerSeen] = {}
+        self._losses: dict[str, _Loss] = {}
+        self._pods: dict[str, PodFate] = {}
+        self._called_shutdown: set[str] = set()
+        self._log_is_whole: dict[str, bool] = {}
+
+    def observe(self, event: Event) -> None:
+        match event:
+            case GameServerSeen():
+                self._see_server(event)
+            case PodSeen():
+                self._see_pod(event)
+            case Invoked():
+                if event.action == "delete" or _ends_game(event):
+                    self._intents.remember(event)
+            case Completed():
+                self._complete(event)
+            case SdkCall() | SdkLogEnded():
+                self._read_log(event)
+            case GameServerSetSeen():
+                if fleet := event.object.owner("Fleet"):
+                    self._fleet_of_set[event.object.metadata.uid] = fleet.uid
+            case _:
+                self._coverage.observe(event)
+
+    def finish(self) -> None:
+        for uid, loss in self._losses.items():
+            if loss.unanswered:
+                continue
+            server = loss.after.object
+            state = (loss.after if loss.how == "deleted" else loss.before).object.status.state
+            finding = f"GameServer {server.ref} was {loss.how} while {state}"
+            if reason := self._blind_spot(uid, loss):
+                self.cannot_tell(f"{finding}, and {reason}")
+            elif loss.how == "deleted":
+                message = f"{finding}, though nobody asked to delete it, its set, its Fleet or its namespace."
+                self.violated(server.ref, message, loss.before, loss.after)
+            else:
+                message = f"{finding}, though its game had neither asked for that nor exited."
+                self.violated(server.ref, message, loss.before, loss.after)
+
+    def _see_server(self, after: GameServerSeen) -> None:
+        uid = after.object.metadata.uid
+        before = self._servers.get(uid)
+        self._servers[uid] = after
+        if after.object.status.state in IN_USE:
+            self.judged()
+        if before is not None and (after.gone or not after.object.live) and before.object.live:
+            self._suspect(before, after)
+        if after.gone:
+            del self._servers[uid]
+            self._intents.forget(after.object.metadata)
+            self._tidy(uid)
+
+    def _suspect(self, before: GameServerSeen, after: GameServerSeen) -> None:
+        state, in_use = after.object.status.state, before.object.status.state in IN_USE
+        if after.change == "vanished":
+            loss = _Loss("lost in a gap", before, after, set()) if in_use else None
+        elif state in IN_USE:
+            # Deletion freezes the state, so this holds even after a gap.
+            loss = _Loss("deleted", before, after, set())
+        elif in_use and state == "Shutdown" and _may_be_agones(after.writer):
+            loss = _Loss("shut down" if follows_directly(after) else "lost in a gap", before, after, set())
+        else:
+            loss = None
+        if loss is None:
+            return
+        requests = self._requests_behind(loss)
+        if all(map(self._intents.unanswered, requests)):
+            uid = after.object.metadata.uid
+            self._losses[uid] = loss
+            for request in requests:
+                loss.unanswered.add(request.operation)
+                self._hanging_on.setdefault(request.operation, []).append(uid)
+            self._review(uid)
+
+    def _requests_behind(self, loss: _Loss) -> list[Invoked]:
+        server, metadata = loss.before.object, loss.before.object.metadata
+        requests = self._intents.aimed_at("GameServer", metadata.namespace, metadata.name, metadata.uid)
+        if loss.how == "shut down":
+            return [request for request in requests if request.action != "delete"]
+        if loss.how == "deleted":
+            requests = [request for request in requests if request.action == "delete"]
+        return requests + self._deletions_of_owners(server)
+
+    def _deletions_of_owners(self, server: GameServer) -> list[Invoked]:
+        namespace = server.metadata.namespace
+        requests = self._intents.aimed_at("Namespace", namespace, namespace)
+        if owner := server.owner("GameServerSet"):
+            fleet, fleet_uid = (
+                server.metadata.labels.get(FLEET_LABEL, ""),
+                self._fleet_of_set.get(owner.uid, ""),
+            )
+            requests += self._intents.aimed_at("GameServerSet", namespace, owner.name, owner.uid)
+            requests += self._intents.aimed_at("Fleet", namespace, fleet, fleet_uid)
+        return requests
+
+    def _complete(self, reply: Completed) -> None:
+        self._intents.complete(reply)
+        for uid in self._hanging_on.pop(reply.operation, ()):
+            if reply.outcome != "failed":
+                self._acquit(uid)
+            elif loss := self._losses.get(uid):
+                loss.unanswered.discard(reply.operation)
+
+    def _see_pod(self, event: PodSeen) -> None:
+        pod = event.object
+        owner = pod.owner("GameServer")
+        if owner is None:
+            return
+        if self._pods.get(owner.uid, "running") == "running":
+            if pod.terminating or event.gone:
+                self._pods[owner.uid] = "stopped" if follows_directly(event) else "hidden"
+            elif pod.status.phase == "Succeeded":
+                self._pods[owner.uid] = "succeeded"
+                self._review(owner.uid)
+            else:
+                self._pods[owner.uid] = "running"
+        if event.gone and self._pods.get(owner.uid) == "stopped" and not self._followed(owner.uid):
+            del self._pods[owner.uid]
+
+    def _read_log(self, event: SdkCall | SdkLogEnded) -> None:
+        uid = event.server.uid
+        if isinstance(event, SdkLogEnded):
+            self._log_is_whole[uid] = event.whole and self._log_is_whole.get(uid, True)
+        elif event.path == "/shutdown":
+            self._called_shutdown.add(uid)
+            self._review(uid)
+
+    def _review(self, uid: str) -> None:
+        loss = self._losses.get(uid)
+        if loss is None or loss.how == "deleted":
+            return
+        if self._pods.get(uid) == "succeeded" or (loss.may_be_the_game and uid in self._called_shutdown):
+            self._acquit(uid)
+
+    def _acquit(self, uid: str) -> None:
+        self._losses.pop(uid, None)
+        self._tidy(uid)
+
+    def _followed(self, uid: str) -> bool:
+        return uid in self._servers or uid in self._losses
+
+    def _tidy(self, uid: str) -> None:
+        if not self._followed(uid):
+            self._pods.pop(uid, None)
+            self._called_shutdown.discard(uid)
+            self._log_is_whole.pop(uid, None)
+
+    def _blind_spot(self, uid: str, loss: _Loss) -> str | None:
+        if loss.how == "lost in a gap":
+            return "nothing shows why"
+        if not self._coverage.ended:
+            return CUT_SHORT
+        if loss.how == "deleted":
+            return None
+        if loss.may_be_the_game and not self._log_is_whole.get(uid):
+            return "neither the writer nor a whole SDK log tells whether its game asked for that"
+        fate = self._pods.get(uid)
+        seen_to_the_end = fate == "stopped" or (fate == "running" and self._coverage.current(PodSeen.watch))
+        if not seen_to_the_end and not self._coverage.unbroken(PodSeen.watch):
+            return "a gap in the watch of Pods hides whether its game had exited"
+        return None
+
+
+def _may_be_agones(writer: str) -> bool:
+    """The sidecar speaks for the game, and other clients for a user."""
+    return not writer or writer in states.AGONES - states.SIDECAR
+
+
+def _ends_game(request: Invoked) -> bool:
+    match request.action, request.request:
+        case "game", {"do": "sdk", "path": "/shutdown"}:
+            return True
+        case "game", {"do": "exit"}:
+            return not request.request.get("code")
+    return patched_state(request) == "Shutdown"
