@@ -87,9 +87,7 @@ class _Versions:
         for listed in step["objects"]:
             last = missing.pop(listed["object"]["metadata"]["uid"], None)
             if last:
-                listed["object"]["metadata"]["resourceVersion"] = last["object"]["metadata"][
-                    "resourceVersion"
-                ]
+                listed["object"]["metadata"]["resourceVersion"] = last["object"]["metadata"]["resourceVersion"]
             unchanged = last and last["object"] == listed["object"]
             lines.append((last if unchanged else self._number(listed)) | {"change": "listed"})
         lines += [self._latest.pop(uid) | {"change": "vanished"} for uid in missing]
@@ -157,9 +155,7 @@ def server(
     reference = owner and ("GameServerSet", owner, f"uid-{owner}")
     marks = _marks(op, stamp, labels, annotations)
     status = {"state": state} | PLACE | status
-    return _seen("gameserver", name, uid or f"uid-{name}", reference, deleting, marks, status=status) | {
-        "writer": by
-    }
+    return _seen("gameserver", name, uid or f"uid-{name}", reference, deleting, marks, status=status) | {"writer": by}
 
 
 def server_set(name="set", *, fleet_uid=None, deleting=False, **status):

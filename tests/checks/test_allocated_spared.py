@@ -118,9 +118,7 @@ DELETE = delete("GameServer", "a")
     case("deleted at once by nobody", *MATCH, deleted(server("Allocated")), verdict="invalid"),
     case("deleted by the harness", *MATCH, DELETE, complete("delete"), *DELETION, verdict="valid"),
     case("deleted before the reply", *MATCH, DELETE, *DELETION, complete("delete"), verdict="valid"),
-    case(
-        "a delete with no answer", *MATCH, DELETE, complete("delete", "unknown"), *DELETION, verdict="valid"
-    ),
+    case("a delete with no answer", *MATCH, DELETE, complete("delete", "unknown"), *DELETION, verdict="valid"),
     case("a delete that failed", *MATCH, DELETE, complete("delete", "failed"), *DELETION, verdict="invalid"),
     case(
         "a delete that fails later",
@@ -158,13 +156,9 @@ DELETE = delete("GameServer", "a")
     ),
     case("it vanishes in a gap", *MATCH, gap("gameserver"), verdict="unknown", says="gap"),
     case("it vanishes in a gap after a delete", *MATCH, DELETE, gap("gameserver"), verdict="valid"),
-    case(
-        "it vanishes in a gap after a call", *MATCH, gap("gameserver"), sdk_call("/shutdown"), verdict="valid"
-    ),
+    case("it vanishes in a gap after a call", *MATCH, gap("gameserver"), sdk_call("/shutdown"), verdict="valid"),
     case("it is shut down in a gap", *MATCH, gap("gameserver", SHUTDOWN[0]), verdict="unknown"),
-    case(
-        "it is deleted in a gap, still Allocated", *MATCH, gap("gameserver", DELETION[0]), verdict="invalid"
-    ),
+    case("it is deleted in a gap, still Allocated", *MATCH, gap("gameserver", DELETION[0]), verdict="invalid"),
     case("it outlives a gap", *MATCH, gap("gameserver", server("Allocated")), verdict="valid"),
     case("a gap hides the Pod's end", *MATCH, *SHUTDOWN, gap("pod"), verdict="unknown", says="watch of Pods"),
     case("a gap hides the whole Pod", server("Allocated"), *SHUTDOWN, gap("pod"), verdict="unknown"),

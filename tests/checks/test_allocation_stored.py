@@ -54,9 +54,7 @@ def increment(amount):
     case("refused", READY, ASK, complete("1", "failed", state="UnAllocated"), verdict="not-checked"),
     case("no answer", READY, ASK, complete("1", "unknown"), verdict="not-checked"),
     case("refused, yet stored", READY, ASK, ALLOCATED, complete("1", "failed"), verdict="not-checked"),
-    case(
-        "in a namespace that is not watched", allocate("1", namespace="other"), REPLY, verdict="not-checked"
-    ),
+    case("in a namespace that is not watched", allocate("1", namespace="other"), REPLY, verdict="not-checked"),
     case("in another cluster", ASK, granted("1", source="eu.example:443"), verdict="not-checked"),
     case("with no operation id to follow", allocate("1", metadata={}), REPLY, verdict="not-checked"),
     case("never stored", READY, ASK, REPLY, verdict="invalid", says="never stored"),
@@ -265,9 +263,7 @@ def increment(amount):
         *acting(players("a"), {"capacity": 1001}, players("a")),
         verdict="valid",
     ),
-    case(
-        "a list after a gap shows the write", READY, ASK, REPLY, gap("gameserver", ALLOCATED), verdict="valid"
-    ),
+    case("a list after a gap shows the write", READY, ASK, REPLY, gap("gameserver", ALLOCATED), verdict="valid"),
     case(
         "a list after a gap shows a later version",
         READY,
@@ -286,9 +282,7 @@ def increment(amount):
         says="no earlier version",
     ),
     case("the server vanishes in a gap", READY, ASK, gap("gameserver"), REPLY, verdict="unknown", says="gap"),
-    case(
-        "a gap never closes", READY, ASK, REPLY, gap("gameserver", READY, finished=False), verdict="unknown"
-    ),
+    case("a gap never closes", READY, ASK, REPLY, gap("gameserver", READY, finished=False), verdict="unknown"),
     case(
         "the first of two lists shows a change",
         READY,

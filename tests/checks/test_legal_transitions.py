@@ -96,9 +96,7 @@ DEVELOPMENT = {DEVELOPMENT_ANNOTATION: "192.0.2.1"}
         verdict="valid",
     ),
     case("the harness writes", server("Unhealthy"), server("Ready", by="agonize"), verdict="not-checked"),
-    case(
-        "an outsider writes", server("Unhealthy"), server("Ready", by="kubectl-edit"), verdict="not-checked"
-    ),
+    case("an outsider writes", server("Unhealthy"), server("Ready", by="kubectl-edit"), verdict="not-checked"),
     case(
         "a patch explains an unsigned move",
         server("Unhealthy"),

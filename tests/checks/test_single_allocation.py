@@ -21,9 +21,7 @@ GONE = deleted(server("Shutdown", op="1"))
 
 @table(
     case("one allocation", *FIRST, verdict="valid"),
-    case(
-        "nothing was granted", server("Ready"), allocate("1"), complete("1", "failed"), verdict="not-checked"
-    ),
+    case("nothing was granted", server("Ready"), allocate("1"), complete("1", "failed"), verdict="not-checked"),
     case("the second overwrites the first", *FIRST, *SECOND, verdict="invalid", says="already Allocated"),
     case(
         "both replies come before the writes",

@@ -32,9 +32,7 @@ def players(values, capacity):
 
 
 def total(name, *figures):
-    return {
-        name: dict(zip(("count", "capacity", "allocatedCount", "allocatedCapacity"), figures, strict=True))
-    }
+    return {name: dict(zip(("count", "capacity", "allocatedCount", "allocatedCapacity"), figures, strict=True))}
 
 
 def in_fleet(name, **status):
@@ -133,9 +131,7 @@ BUSY_SUMS = {"counters": total("rooms", 3, 10, 2, 5), "lists": total("players", 
         *AT_REST,
         verdict="not-checked",
     ),
-    case(
-        "counters and lists add up", *BUSY, server_set(**BUSY_COUNTS, **BUSY_SUMS), *AT_REST, verdict="valid"
-    ),
+    case("counters and lists add up", *BUSY, server_set(**BUSY_COUNTS, **BUSY_SUMS), *AT_REST, verdict="valid"),
     case(
         "a counter does not",
         *BUSY,
@@ -160,9 +156,7 @@ BUSY_SUMS = {"counters": total("rooms", 3, 10, 2, 5), "lists": total("players", 
         *AT_REST,
         verdict="valid",
     ),
-    case(
-        "an empty set has zeros", server_set(counters=total("rooms", 0, 0, 0, 0)), *AT_REST, verdict="valid"
-    ),
+    case("an empty set has zeros", server_set(counters=total("rooms", 0, 0, 0, 0)), *AT_REST, verdict="valid"),
     case(
         "a sum stops at the largest integer",
         *(server("Creating", name, counters=rooms(0, LARGEST)) for name in "ab"),

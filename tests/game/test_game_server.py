@@ -71,9 +71,7 @@ def test_sdk_call_is_forwarded_and_logged_before_its_reply(client, game, sidecar
 def test_sdk_failures_are_reported_and_not_retried(client, sidecar):
     sidecar.canned = {"/json": (500, '{"message": "out of range"}'), "/text": (404, "no such route")}
     sidecar.dropped_paths = {"/dropped"}
-    refused, missing, dropped = (
-        client.ask("sdk", method="POST", path=path) for path in ("/json", "/text", "/dropped")
-    )
+    refused, missing, dropped = (client.ask("sdk", method="POST", path=path) for path in ("/json", "/text", "/dropped"))
     assert refused == {"status": 500, "reply": {"message": "out of range"}, "error": None}
     assert missing == {"status": 404, "reply": "no such route", "error": None}
     assert (dropped["status"], dropped["reply"]) == (0, None)
@@ -317,8 +315,6 @@ def test_game_that_cannot_listen_dies_without_calling_ready(launch, sidecar):
     assert sidecar.count("/ready") == 0
 
 
-@pytest.mark.parametrize(
-    "option", ["--port=65536", "--health-period=0", "--linger=-1", "--crash-before-ready=256"]
-)
+@pytest.mark.parametrize("option", ["--port=65536", "--health-period=0", "--linger=-1", "--crash-before-ready=256"])
 def test_option_out_of_range_is_a_usage_error(launch, option):
     assert launch(option).exit_code() == 2

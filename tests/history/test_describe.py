@@ -15,9 +15,7 @@ def event(tag, **fields):
 
 
 def seen(tag, change="modified", metadata=None, writer="", **fields):
-    return event(
-        tag, change=change, writer=writer, object={"metadata": METADATA | (metadata or {}), **fields}
-    )
+    return event(tag, change=change, writer=writer, object={"metadata": METADATA | (metadata or {}), **fields})
 
 
 def invoked(action, target, **request):
@@ -38,12 +36,8 @@ LINES = {
     "GameServerSet demo/abc reports 2 of 3 replicas: 1 Ready, 0 Reserved, 0 Allocated (version 812)": seen(
         "gameserverset", spec={"replicas": 3}, status={"replicas": 2, "readyReplicas": 1}
     ),
-    "FleetAutoscaler demo/abc wants 4 replicas (version 812)": seen(
-        "fleetautoscaler", status={"desiredReplicas": 4}
-    ),
-    "Pod demo/abc is Running on n1 (version 812)": seen(
-        "pod", spec={"nodeName": "n1"}, status={"phase": "Running"}
-    ),
+    "FleetAutoscaler demo/abc wants 4 replicas (version 812)": seen("fleetautoscaler", status={"desiredReplicas": 4}),
+    "Pod demo/abc is Running on n1 (version 812)": seen("pod", spec={"nodeName": "n1"}, status={"phase": "Running"}),
     "Pod demo/abc is Pending (version 812)": seen("system-pod"),
     "Warning event Failed on Pod demo/p: no image": seen(
         "event",
@@ -61,9 +55,7 @@ LINES = {
         "delete", {"kind": "Namespace", "namespace": "demo", "name": "demo"}
     ),
     'Operation 7 asks to patch GameServer demo/abc with {"a": 1}': invoked("patch", SERVER, patch={"a": 1}),
-    'Operation 7 asks to have the game of GameServer demo/abc do {"do": "exit"}': invoked(
-        "game", SERVER, do="exit"
-    ),
+    'Operation 7 asks to have the game of GameServer demo/abc do {"do": "exit"}': invoked("game", SERVER, do="exit"),
     "Operation 7 succeeded: allocated abc": event(
         "complete", operation="7", outcome="ok", result={"gameServerName": "abc"}
     ),

@@ -27,9 +27,7 @@ class _Claim(NamedTuple):
         return self.holder.object.metadata.uid
 
     def overlaps(self, other: "_Claim") -> bool:
-        return (
-            self.address == other.address or self.address in _EVERY_ADDRESS or other.address in _EVERY_ADDRESS
-        )
+        return self.address == other.address or self.address in _EVERY_ADDRESS or other.address in _EVERY_ADDRESS
 
 
 class _Clash(NamedTuple):

@@ -13,9 +13,7 @@ AGONES = CONTROLLER | SIDECAR | ALLOCATORS
 Moves = dict[str, frozenset[str]]
 
 # The sidecar writes whatever the game asks for, however early it asks.
-_BY_THE_GAME: Moves = dict.fromkeys(
-    ("RequestReady", "Reserved", "Allocated", "Shutdown", "Unhealthy"), SIDECAR
-)
+_BY_THE_GAME: Moves = dict.fromkeys(("RequestReady", "Reserved", "Allocated", "Shutdown", "Unhealthy"), SIDECAR)
 _WITH_A_POD: Moves = _BY_THE_GAME | {"Shutdown": CONTROLLER | SIDECAR, "Unhealthy": CONTROLLER | SIDECAR}
 
 _MOVES: dict[str, Moves] = {

@@ -89,9 +89,7 @@ def _invoked(event: events.Invoked) -> str:
 
 @_words.register
 def _completed(event: events.Completed) -> str:
-    outcome = {"ok": "succeeded", "failed": "failed", "unknown": "may or may not have happened"}[
-        event.outcome
-    ]
+    outcome = {"ok": "succeeded", "failed": "failed", "unknown": "may or may not have happened"}[event.outcome]
     server = event.result.get("gameServerName")
     detail = f"allocated {server}" if server else _shorten(event.error or str(event.result.get("state", "")))
     return f"Operation {event.operation} {outcome}" + (f": {detail}" if detail else "")

@@ -189,8 +189,15 @@ class ContainerStatus(View, frozen=True):
     last_state: ContainerState = ContainerState()
 
 
+class PodCondition(View, frozen=True):
+    type: str
+    status: str
+    message: str = ""
+
+
 class PodStatus(View, frozen=True):
     phase: str = ""
+    conditions: list[PodCondition] = []
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []
 

@@ -136,9 +136,7 @@ class Ledger:
         # Not strict, because the allocator's REST interface writes large integers as strings.
         request = msgspec.convert(attempt.invoked.request, Request, strict=False)
         reply = msgspec.convert(event.result, Reply, strict=False)
-        traceable = ((request.metadata or Marks()).annotations or {}).get(
-            OPERATION_ANNOTATION
-        ) == event.operation
+        traceable = ((request.metadata or Marks()).annotations or {}).get(OPERATION_ANNOTATION) == event.operation
         if not traceable or reply.source not in ("", "local"):
             return None
         ref = f"{attempt.invoked.target.namespace}/{reply.game_server_name}"

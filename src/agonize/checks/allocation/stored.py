@@ -51,9 +51,7 @@ class AllocationStored(Check):
 
     def _judge(self, grant: Grant, write: Write) -> None:
         self.judged()
-        faults = list(_write_faults(grant.request, write)) or list(
-            _reply_faults(grant.reply, write.after.object)
-        )
+        faults = list(_write_faults(grant.request, write)) or list(_reply_faults(grant.reply, write.after.object))
         if not faults:
             return
         subject = f"Allocation {grant.operation} of GameServer {grant.ref}"

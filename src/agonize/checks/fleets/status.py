@@ -114,9 +114,7 @@ class StatusConverges(Check):
                 continue
             # A server that is being deleted does not wake its set, even at a resync, until it is gone.
             members = family.members.values()
-            asleep = (
-                isinstance(head, GameServerSetSeen) and members and all(m.object.terminating for m in members)
-            )
+            asleep = isinstance(head, GameServerSetSeen) and members and all(m.object.terminating for m in members)
             if not asleep:
                 yield head, family
 
@@ -189,9 +187,7 @@ def _count(servers: Iterable[GameServer]) -> Figures:
         if status.state in _BY_STATE:
             figures[_BY_STATE[status.state]] += 1
         holdings = [(f"counters.{name}", c.count, c.capacity) for name, c in (status.counters or {}).items()]
-        holdings += [
-            (f"lists.{name}", len(v.values or ()), v.capacity) for name, v in (status.lists or {}).items()
-        ]
+        holdings += [(f"lists.{name}", len(v.values or ()), v.capacity) for name, v in (status.lists or {}).items()]
         for path, count, capacity in holdings:
             figures[f"{path}.count"] += count
             figures[f"{path}.capacity"] += capacity
