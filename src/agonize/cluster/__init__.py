@@ -1,0 +1,1 @@
+"""Kubernetes clusters, and the programs and images that they need."""

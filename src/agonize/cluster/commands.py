@@ -1,0 +1,49 @@
+"""Running other programs."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from agonize.cluster.errors import Unavailable
+
+Command = Sequence[str | Path]
+
+
+class CommandFailed(Unavailable):
+    def __init__(self, command: Command, complaint: str) -> None:
+        super().__init__(f"{Path(command[0]).name} failed: {complaint}")
+        self.complaint = complaint
+
+
+def run(
+    command: Command,
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    pass_fds: Sequence[int] = (),
+) -> str:
+    """The command's output. It runs in a session of its own, so that Ctrl-C reaches only us."""
+    try:
+        done = subprocess.run(
+            command,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=timeout,
+            env=env,
+            pass_fds=pass_fds,
+            start_new_session=True,
+        )
+    except subprocess.TimeoutExpired:
+        raise CommandFailed(command, f"no answer within {timeout:g} s") from None
+    except OSError as error:
+        raise CommandFailed(command, str(error)) from None
+    if done.returncode:
+        raise CommandFailed(command, last_lines(done.stderr or done.stdout) or f"status {done.returncode}")
+    return done.stdout
+
+
+def last_lines(text: str, count: int = 8) -> str:
+    return "\n  ".join(line[:400] for line in text.strip().splitlines()[-count:] if line.strip())

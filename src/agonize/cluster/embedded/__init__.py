@@ -1,0 +1,1 @@
+"""A real Kubernetes cluster in private Linux namespaces, for machines without Docker."""

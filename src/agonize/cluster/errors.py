@@ -1,0 +1,17 @@
+"""Failures that a user can mend. Each is shown as its message alone: the cause, then the next step."""
+
+
+class SetupError(Exception):
+    exit_status: int
+
+
+class BadInput(SetupError):
+    """An option or a file is wrong."""
+
+    exit_status = 2
+
+
+class Unavailable(SetupError):
+    """The machine or the network cannot give what the run needs."""
+
+    exit_status = 3

@@ -1,0 +1,1 @@
+"""Image archives: reading, making and pulling them."""

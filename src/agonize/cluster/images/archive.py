@@ -1,0 +1,144 @@
+"""Reading and verifying image archives, as `docker save` writes them."""
+
+import hashlib
+import lzma
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+import msgspec
+from msgspec import Struct
+
+from agonize.cluster.errors import BadInput
+from agonize.cluster.paths import cached
+
+SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_SAVE_AGAIN = "Write it again with `docker save IMAGE:TAG -o FILE`."
+
+
+class Archive(Struct, frozen=True):
+    path: Path
+    # The full name of each image, and its id: the digest of its configuration, which covers its layers.
+    images: dict[str, str]
+
+    @contextmanager
+    def uncompressed(self) -> Iterator[IO[bytes]]:
+        with tarfile.open(self.path) as tar:
+            stream = cast(IO[bytes], tar.fileobj)
+            stream.seek(0)
+            yield stream
+
+
+class _Entry(Struct, rename="pascal"):
+    config: str
+    layers: list[str]
+    repo_tags: list[str] | None = None
+
+
+class _Rootfs(Struct):
+    diff_ids: list[str]
+
+
+class _Config(Struct):
+    rootfs: _Rootfs
+
+
+def full_name(image: str) -> str:
+    """The name as a container runtime spells it: `game` is `docker.io/library/game:latest`."""
+    first, slash, _ = image.partition("/")
+    if not slash:
+        image = f"docker.io/library/{image}"
+    elif "." not in first and ":" not in first and first != "localhost":
+        image = f"docker.io/{image}"
+    return image if ":" in image.rpartition("/")[2] else f"{image}:latest"
+
+
+def read_archives(paths: Iterable[Path]) -> list[Archive]:
+    """The archives at these paths, each a file or a folder of them."""
+    archives = [read_archive(file) for path in paths for file in _files(path)]
+    holders: dict[str, Archive] = {}
+    for archive in archives:
+        for name, digest in archive.images.items():
+            other = holders.setdefault(name, archive)
+            if other.images[name] != digest:
+                raise BadInput(
+                    f"{other.path} and {archive.path} hold different images named {name}. Remove one of them."
+                )
+    return archives
+
+
+def read_archive(path: Path) -> Archive:
+    """Verify every layer, once for each version of the file."""
+    stat = path.stat()
+    version = (str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+    def verify(folder: Path) -> None:
+        (folder / "images.json").write_bytes(msgspec.json.encode(_verified_images(path)))
+
+    folder = cached(f"verified/{hashlib.sha256(repr(version).encode()).hexdigest()[:24]}", verify)
+    return Archive(path, msgspec.json.decode((folder / "images.json").read_bytes(), type=dict[str, str]))
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise BadInput(f"There is no image archive at {path}. Give --images a file or a folder of them.")
+    if not path.is_dir():
+        return [path]
+    files = sorted(
+        file
+        for file in path.iterdir()
+        if file.is_file() and file.name.lower().endswith(SUFFIXES) and not file.name.startswith(".")
+    )
+    if not files:
+        raise BadInput(
+            f"{path} holds no image archive ({', '.join(SUFFIXES)}). "
+            "Write them there with `docker save IMAGE:TAG -o FILE.tar`."
+        )
+    return files
+
+
+def _verified_images(path: Path) -> dict[str, str]:
+    try:
+        with tarfile.open(path) as tar:
+            if "manifest.json" not in tar.getnames():
+                raise BadInput(f"{path} is cut short or is no image archive: it has no manifest.json. {_SAVE_AGAIN}")
+            entries = msgspec.json.decode(_member(tar, "manifest.json").read(), type=list[_Entry])
+            digests = [_verified_digest(tar, entry) for entry in entries]
+    except PermissionError:
+        raise BadInput(f"The image archive {path} cannot be read. Check its permissions.") from None
+    except (tarfile.TarError, OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+        cause = "it is not a tar file" if "could not be opened" in str(error) else error
+        raise BadInput(f"The image archive {path} is corrupt: {cause}. {_SAVE_AGAIN}") from None
+    images = {
+        full_name(tag): digest for entry, digest in zip(entries, digests, strict=True) for tag in entry.repo_tags or ()
+    }
+    if not images:
+        raise BadInput(f"The image in {path} has no name, as when it is saved by its id. {_SAVE_AGAIN}")
+    return images
+
+
+def _verified_digest(tar: tarfile.TarFile, entry: _Entry) -> str:
+    config = _member(tar, entry.config).read()
+    digest = hashlib.sha256(config).hexdigest()
+    if digest not in entry.config:
+        raise ValueError(f"{entry.config} does not match its digest")
+    diff_ids = msgspec.json.decode(config, type=_Config).rootfs.diff_ids
+    for layer, diff_id in zip(entry.layers, diff_ids, strict=True):
+        found = hashlib.file_digest(_member(tar, layer), "sha256").hexdigest()
+        # A plain layer has the digest that the configuration gives; a compressed one is named after its own.
+        if f"sha256:{found}" != diff_id and found not in layer:
+            raise ValueError(f"the layer {layer} does not match its digest")
+    return f"sha256:{digest}"
+
+
+def _member(tar: tarfile.TarFile, name: str) -> tarfile.ExFileObject:
+    try:
+        member = tar.extractfile(name)
+    except KeyError:
+        member = None
+    if not isinstance(member, tarfile.ExFileObject):
+        raise ValueError(f"{name} is missing")
+    return member

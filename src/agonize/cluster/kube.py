@@ -1,0 +1,159 @@
+"""The Kubernetes API as plain dicts, with no hidden retries."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import urllib3
+
+Json = dict[str, Any]
+
+# Also the field manager that the API server records for the harness's writes.
+USER_AGENT = "agonize"
+REQUEST_TIMEOUT = 30.0
+
+
+@dataclass(frozen=True)
+class Resource:
+    api_version: str
+    kind: str
+    plural: str
+
+    def path(self, namespace: str = "", *rest: str) -> str:
+        root = "/apis" if "/" in self.api_version else "/api"
+        scope = ("namespaces", namespace) if namespace else ()
+        return "/".join((root, self.api_version, *scope, self.plural, *filter(None, rest)))
+
+    def manifest(self, **fields: Any) -> Json:
+        return {"apiVersion": self.api_version, "kind": self.kind, **fields}
+
+
+CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
+EVENTS = Resource("v1", "Event", "events")
+NAMESPACES = Resource("v1", "Namespace", "namespaces")
+NODES = Resource("v1", "Node", "nodes")
+PODS = Resource("v1", "Pod", "pods")
+SECRETS = Resource("v1", "Secret", "secrets")
+SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
+DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments")
+DISRUPTION_BUDGETS = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+ROLE_BINDINGS = Resource("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
+
+
+class ApiError(Exception):
+    """The API server refused a request or, if `status` is 0, gave no answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"{status}: {message}" if status else f"no answer: {message}")
+        self.status = status
+        self.message = message
+
+    @property
+    def refused(self) -> bool:
+        """Whether it is certain that nothing was stored."""
+        return 400 <= self.status < 500
+
+
+class Stream:
+    """A response that goes on, line by line. Another thread may `interrupt` it."""
+
+    def __init__(self, response: urllib3.HTTPResponse) -> None:
+        self._response = response
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            yield from self._response
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(0, str(error)) from None
+        finally:
+            self._response.close()
+
+    def interrupt(self) -> None:
+        # Each of these only means that the stream has ended already.
+        with suppress(OSError, ValueError, RuntimeError):
+            self._response.shutdown()
+
+
+class Kube:
+    """A thread-safe client for the cluster in one kubeconfig. It never reads the user's own."""
+
+    def __init__(self, kubeconfig: Path) -> None:
+        from kubernetes import client, config  # takes a third of a second
+
+        settings = client.Configuration(retries=False, no_proxy="127.0.0.1")
+        config.load_kube_config(str(kubeconfig), client_configuration=settings, persist_config=False)
+        settings.connection_pool_maxsize = 64
+        self._client = client.ApiClient(settings)
+        self._client.user_agent = USER_AGENT
+        self._failures = (urllib3.exceptions.HTTPError, client.ApiException)
+
+    def get(self, path: str, **query: object) -> Json:
+        return self.request("GET", path, None, **query)
+
+    def items(self, path: str, **query: object) -> list[Json]:
+        items: list[Json] = self.get(path, **query)["items"]
+        return items
+
+    def create(self, path: str, manifest: Json, **query: object) -> Json:
+        return self.request("POST", path, manifest, **query)
+
+    def patch(self, path: str, merge_patch: Json) -> Json:
+        return self.request("PATCH", path, merge_patch)
+
+    def delete(self, path: str, **query: object) -> Json:
+        """Delete an object, or a whole collection. What is gone already is no error."""
+        try:
+            return self.request("DELETE", path, None, **query)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return {}
+
+    def request(self, method: str, path: str, body: Json | None = None, **query: object) -> Json:
+        return msgspec.json.decode(self.read(method, path, body, **query), type=Json)
+
+    def read(self, method: str, path: str, body: Json | None = None, **query: object) -> bytes:
+        return self._body(self._send(method, path, body, query, REQUEST_TIMEOUT))
+
+    def stream(self, path: str, silence_limit: float | None, **query: object) -> Stream:
+        return Stream(self._send("GET", path, None, query, silence_limit))
+
+    def close(self) -> None:
+        self._client.rest_client.close()
+
+    def _send(
+        self, method: str, path: str, body: Json | None, query: dict[str, object], timeout: float | None
+    ) -> urllib3.HTTPResponse:
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        request = self._client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params={"Accept": "application/json", "Content-Type": content_type},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        try:
+            reply = self._client.call_api(*request, _request_timeout=(REQUEST_TIMEOUT, timeout))
+        except self._failures as error:
+            raise ApiError(0, str(error)) from None
+        response: urllib3.HTTPResponse = reply.response
+        if response.status >= 300:
+            raise ApiError(response.status, _complaint(self._body(response)))
+        return response
+
+    def _body(self, response: urllib3.HTTPResponse) -> bytes:
+        try:
+            return response.data
+        except self._failures as error:
+            raise ApiError(0, str(error)) from None
+
+
+def _complaint(body: bytes) -> str:
+    try:
+        return str(msgspec.json.decode(body, type=Json)["message"])
+    except (msgspec.DecodeError, KeyError):
+        return body.decode(errors="replace").strip()

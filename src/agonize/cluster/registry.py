@@ -1,0 +1,94 @@
+"""The clusters that exist on this machine, and who is using them."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from agonize.cluster.embedded.provider import EmbeddedCluster
+from agonize.cluster.errors import BadInput
+from agonize.cluster.paths import clusters_folder
+from agonize.cluster.progress import Progress
+from agonize.cluster.provider import Cluster
+
+DEFAULT_NAME = "default"
+_RUN_PREFIX = "run-"
+
+
+def require_provider(provider: str | None) -> None:
+    """Refuse a provider that does not exist, or that this machine cannot run."""
+    if provider not in (None, EmbeddedCluster.provider):
+        raise BadInput(f"There is no cluster provider {provider!r}. Use --cluster embedded.")
+    EmbeddedCluster.require_host()
+
+
+def cluster_at(folder: Path) -> Cluster:
+    return EmbeddedCluster(folder)
+
+
+def cluster_named(name: str) -> Cluster:
+    """The cluster of this name, whether or not it exists yet."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", name):
+        raise BadInput(f"{name!r} cannot name a cluster. Use up to 40 lower-case letters, digits and hyphens.")
+    return cluster_at(clusters_folder() / name)
+
+
+def cluster_for_one_run() -> Cluster:
+    return cluster_named(_RUN_PREFIX + secrets.token_hex(3))
+
+
+def all_clusters() -> list[Cluster]:
+    return [cluster_at(folder) for folder in sorted(clusters_folder().iterdir()) if folder.is_dir()]
+
+
+def made_by_a_run(cluster: Cluster) -> bool:
+    return cluster.folder.name.startswith(_RUN_PREFIX)
+
+
+@contextmanager
+def using(cluster: Cluster, progress: Progress) -> Iterator[None]:
+    """Have a cluster to ourselves: a second run could reinstall Agones under the first."""
+    lock = _lock(cluster)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        with progress.step(f"Waiting for another run to finish with the cluster {cluster.folder.name}"):
+            lock.acquire()
+    try:
+        yield
+    finally:
+        _release(cluster, lock)
+
+
+def destroy_unless_in_use(cluster: Cluster) -> bool:
+    lock = _lock(cluster)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return False
+    try:
+        cluster.destroy()
+    finally:
+        _release(cluster, lock)
+    return True
+
+
+def clear_leftovers() -> None:
+    """Remove what killed runs and reboots have left of clusters that no longer run."""
+    for cluster in all_clusters():
+        if not cluster.running:
+            destroy_unless_in_use(cluster)
+
+
+def _lock(cluster: Cluster) -> FileLock:
+    # Beside the folder, so that it can be held while the folder is made and removed.
+    return FileLock(cluster.folder.with_suffix(".lock"), thread_local=False)
+
+
+def _release(cluster: Cluster, lock: FileLock) -> None:
+    if made_by_a_run(cluster) and not cluster.folder.exists():
+        Path(lock.lock_file).unlink(missing_ok=True)  # nobody will ask for this name again
+    lock.release()
