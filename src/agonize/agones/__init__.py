@@ -1,0 +1,1 @@
+"""Agones in a cluster: installing it, recording it, and the objects that scenarios hold."""

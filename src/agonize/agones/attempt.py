@@ -1,0 +1,119 @@
+"""One attempt at one test: its namespace, its history, and the order in which it ends."""
+
+import itertools
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from agonize.agones import namespaces
+from agonize.agones.recording.pod_logs import PodLogs
+from agonize.agones.recording.recorder import Recorder
+from agonize.agones.recording.sources import namespace_sources
+from agonize.agones.resources import SYSTEM_NAMESPACE
+from agonize.agones.scenario.server import account_of
+from agonize.agones.scenario.workspace import Goal, Workspace
+from agonize.agones.stage import Stage
+from agonize.checks.base import Check
+from agonize.checks.judge import Judgement, judge
+from agonize.cluster.kube import NAMESPACES, PODS, ApiError, Kube
+from agonize.history.events import FORMAT, Ended, Header, Settled, SystemPodSeen, Target
+from agonize.history.file import read_history
+from agonize.history.objects import Pod
+
+__tracebackhide__ = True
+
+# Longer than the 30 s after which Agones looks at every object again.
+SETTLE_LIMIT = 45.0
+_SETTLE_LIMIT_AFTER_FAILURE = 3.0
+
+
+class Attempt:
+    def __init__(self, stage: Stage, kube: Kube, test: str, folder: Path, checks: Sequence[type[Check]]) -> None:
+        self.folder = folder
+        self.history = folder / "history.jsonl"
+        self.namespace = namespaces.namespace_name(test.partition("[")[0].rpartition("::")[2])
+        self._stage = stage
+        self._kube = kube
+        self._checks = checks
+        self._started = time.time()
+        shutil.rmtree(folder, ignore_errors=True)
+        header = Header(FORMAT, test, self._started, self.namespace, stage.system, stage.gates)
+        self._recorder = Recorder(kube, self.history, header, checks)
+        self._logs = PodLogs(kube, self._recorder, folder / "logs")
+        self.workspace = Workspace(stage.cluster, kube, self.namespace, self._recorder)
+
+    def begin(self) -> None:
+        namespaces.create_namespace(self._kube, self.namespace, self._stage.rendering)
+        for source in namespace_sources(self.namespace):
+            self._recorder.watch(source)
+
+    def end(self, *, failed: bool, keep_failure: bool) -> None:
+        """Catch up, let things settle, and delete the test's objects unless they show a failure to keep."""
+        recorder = self._recorder
+        try:
+            recorder.catch_up()
+            with recorder.changed:
+                began = time.monotonic()
+                limit = _SETTLE_LIMIT_AFTER_FAILURE if failed else SETTLE_LIMIT
+                recorder.wait_for(lambda: not recorder.judge.awaited(), limit)
+                recorder.record(Settled(round(time.monotonic() - began, 3)))
+            if keep_failure and (failed or self._violated_so_far()):
+                self._logs.stop(patience=0.5)
+            else:
+                self._delete_objects()
+                self._logs.stop(patience=5)
+            recorder.end()
+        finally:
+            self.stop_recording()
+
+    def stop_recording(self) -> None:
+        self._logs.stop(patience=0)
+        self._recorder.close()
+
+    def judge(self) -> Judgement:
+        """From the file, so that `agonize check` can only agree."""
+        return judge(read_history(self.history, warn=lambda text: None), self._checks)
+
+    def save_agones_logs(self) -> None:
+        since = int(time.time() - self._started) + 5
+        for pod in self.workspace.read(lambda: self._recorder.world.present(SystemPodSeen.watch, Pod)):
+            name = pod.view.metadata.name
+            for status in pod.view.container_statuses:
+                for previous in (False, True)[: 1 + bool(status.restart_count)]:
+                    with suppress(ApiError):  # it may be the cluster that failed the test
+                        path = PODS.path(SYSTEM_NAMESPACE, name, "log")
+                        log = self._kube.read("GET", path, container=status.name, sinceSeconds=since, previous=previous)
+                        (self.folder / "logs" / f"{name}{'.previous' * previous}.log").write_bytes(log)
+
+    def discard_logs(self) -> None:
+        shutil.rmtree(self.folder / "logs")
+
+    def delete_namespace(self) -> None:
+        with suppress(ApiError):  # the next run deletes what this leaves
+            namespaces.delete_namespace(self._kube, self.namespace)
+
+    def _violated_so_far(self) -> bool:
+        """Whether the history would be invalid if it ended here."""
+        with self._recorder.changed:
+            events = itertools.chain(read_history(self.history, warn=lambda text: None), [Ended()])
+            return judge(events, self._checks).verdict == "invalid"
+
+    def _delete_objects(self) -> None:
+        workspace, world = self.workspace, self.workspace.world
+        with workspace.operations.perform("delete", Target(NAMESPACES.kind, self.namespace, self.namespace), {}):
+            namespaces.delete_agones_objects(self._kube, self.namespace)
+
+        def game_pods() -> list[str]:
+            return [pod.view.metadata.name for pod in world.pods() if pod.view.owner("GameServer")]
+
+        workspace.wait(
+            Goal(
+                "the test's servers to go after it deleted them",
+                reached=lambda: not (world.servers() or game_pods()),
+                seen=lambda: (
+                    "\n".join(account_of(each, world) for each in world.servers()[:3]) or f"Pods {game_pods()}"
+                ),
+            )
+        )

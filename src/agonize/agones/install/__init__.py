@@ -1,0 +1,1 @@
+"""From the user's options to an Agones that answers."""

@@ -1,0 +1,83 @@
+"""The Agones to be tested. Every mistake in the options is found here, before a cluster starts."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from agonize.agones.install.chart import Chart, find_chart
+from agonize.agones.install.gates import format_gates, parse_gates
+from agonize.agones.install.rendering import Rendering, render
+from agonize.agones.settings import Settings
+from agonize.agones.shipped import FIXTURES
+from agonize.cluster.commands import CommandFailed
+from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.images.archive import Archive, read_archives
+from agonize.cluster.images.pull import pull
+from agonize.cluster.progress import Progress
+
+_VALUES_LIMIT = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Build:
+    chart: Chart
+    helm_arguments: list[str]
+    values_digest: str
+    gates: dict[str, bool]  # every gate, as it will be
+    rendering: Rendering
+    archives: list[Archive]
+
+
+def resolve_build(settings: Settings, progress: Progress, *, nodes_pull_images: bool) -> Build:
+    files = [FIXTURES / "values/small-cluster.yaml", *map(Path, settings.values)]
+    contents = [_read_values(file) for file in files]
+    archives = read_archives(map(Path, settings.images))
+    chart = find_chart(settings.agones, settings.chart_repo, progress)
+    asked = parse_gates(",".join(settings.gates), chart.default_gates)
+
+    # Helm reads --values as a row of CSV, so a path with a comma in it needs quotes.
+    values = ['--values="{}"'.format(str(file).replace('"', '""')) for file in files]
+    # With any other product, Agones calls a cloud's metadata address.
+    sets = [f"--set={each}" for each in (*settings.set, "agones.cloudProduct=generic")]
+
+    def digest() -> str:
+        return hashlib.sha256(repr((contents, sets)).encode()).hexdigest()
+
+    rendering = render(chart, values + sets, digest(), progress)
+    gates = parse_gates(rendering.gates, chart.default_gates) | asked
+    if asked:
+        sets.append(f"--set-string=agones.featureGates={format_gates(gates)}")
+        rendering = render(chart, values + sets, digest(), progress)
+    if not nodes_pull_images:
+        archives += _pull_missing(chart, rendering.images, archives, progress)
+    return Build(chart, values + sets, digest(), chart.default_gates | gates, rendering, archives)
+
+
+def _read_values(file: Path) -> bytes:
+    # Helm reads it again, more than once, which a pipe would not survive.
+    if not file.is_file():
+        raise BadInput(f"There is no values file at {file}. Give --values a YAML file of Helm values.")
+    if file.stat().st_size > _VALUES_LIMIT:
+        raise BadInput(f"{file} is over the limit of {_VALUES_LIMIT >> 20} MiB. Give --values a YAML file.")
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read the values file {file}: {error.strerror}. Check its permissions.") from None
+
+
+def _pull_missing(chart: Chart, images: list[str], archives: list[Archive], progress: Progress) -> list[Archive]:
+    given = sorted(name for archive in archives for name in archive.images)
+    pulled = []
+    for image in (image for image in images if image not in given):
+        try:
+            pulled.append(pull(image, progress, tag_may_move=not chart.released))
+        except CommandFailed as error:
+            last_word = error.complaint.splitlines()[-1].strip().removeprefix("Error: ")
+            cause = f"The chart needs the image {image}, which cannot be pulled: {last_word}"
+            if not given:
+                raise Unavailable(f"{cause}\nCheck the network, or give it with --images.") from None
+            raise BadInput(
+                f"{cause}\nThe archives hold {', '.join(given)}. Add it to --images, or name those with "
+                "--set agones.image.registry=... and --set agones.image.tag=..."
+            ) from None
+    return pulled

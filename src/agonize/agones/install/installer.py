@@ -1,0 +1,86 @@
+"""Bringing a cluster's Agones in line with a build, changing only what differs."""
+
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agonize.agones.install.build import Build
+from agonize.agones.install.helm import helm
+from agonize.agones.install.readiness import wait_until_ready
+from agonize.agones.install.rendering import RELEASE
+from agonize.agones.resources import SYSTEM_NAMESPACE
+from agonize.cluster.commands import CommandFailed
+from agonize.cluster.errors import Unavailable
+from agonize.cluster.kube import NAMESPACES, PODS, SECRETS, Kube
+from agonize.cluster.paths import replace_file
+from agonize.cluster.progress import Progress
+from agonize.cluster.provider import Cluster
+
+
+class _Installed(Struct):
+    """What a cluster holds, by digest. An entry is absent while it is being changed."""
+
+    loaded: dict[str, str] = {}
+    release: dict[str, str] = {}
+
+
+def install(build: Build, cluster: Cluster, progress: Progress) -> None:
+    record = cluster.folder / "installed.json"
+    installed = msgspec.json.decode(record.read_bytes(), type=_Installed) if record.exists() else _Installed()
+
+    if stale := [each for each in build.archives if not each.images.items() <= installed.loaded.items()]:
+        images = {name: digest for archive in stale for name, digest in archive.images.items()}
+        installed.loaded = {name: digest for name, digest in installed.loaded.items() if name not in images}
+        _save(installed, record)
+        with progress.step(f"Loading {len(images)} image{'s' * (len(images) > 1)}"):
+            cluster.load_images(stale)
+        installed.loaded |= images
+        _save(installed, record)
+
+    wanted = {"chart": build.chart.digest, "values": build.values_digest}
+    wanted |= {image: installed.loaded.get(image, "") for image in build.rendering.images}
+    differing = [part for part, digest in wanted.items() if installed.release.get(part) != digest]
+    title = f"Installing Agones {build.chart.version}"
+    if installed.release:
+        title = f"Reinstalling Agones {build.chart.version} (changed: {', '.join(differing)})"
+    with closing(Kube(cluster.kubeconfig)) as kube:
+        if not differing:
+            wait_until_ready(kube, build.rendering.game_namespace, lambda detail: None)
+            return
+        installed.release = {}
+        _save(installed, record)
+        with progress.step(title) as report:
+            _upgrade(build, cluster, kube, progress)
+            wait_until_ready(kube, build.rendering.game_namespace, report)
+    installed.release = wanted
+    _save(installed, record)
+
+
+def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> None:
+    present = {namespace["metadata"]["name"] for namespace in kube.items(NAMESPACES.path())}
+    for name in {SYSTEM_NAMESPACE, *build.rendering.namespaces} - present:
+        kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name}))
+    # Helm will not follow an operation that was interrupted.
+    kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector="owner=helm,status in (pending-install,pending-upgrade)")
+    old_pods = kube.items(PODS.path(SYSTEM_NAMESPACE))
+    # Server-side apply, Helm 4's default, rejects the chart's CRDs.
+    options = [f"--namespace={SYSTEM_NAMESPACE}", "--install", "--server-side=false", "--history-max=2"]
+    try:
+        helm(
+            "upgrade", RELEASE, build.chart.path, *options, *build.helm_arguments,
+            progress=progress, timeout=300, kubeconfig=cluster.kubeconfig,
+        )  # fmt: skip
+    except CommandFailed as error:
+        raise Unavailable(
+            f"Helm could not install Agones: {error.complaint}\n"
+            "Mend the chart or its values. On a kept cluster, `agonize down` starts afresh."
+        ) from None
+    # A rebuilt image that kept its tag changes no Deployment, and an old Pod goes on answering as it drains.
+    for pod in old_pods:
+        kube.delete(PODS.path(SYSTEM_NAMESPACE, pod["metadata"]["name"]), gracePeriodSeconds=1)
+
+
+def _save(installed: _Installed, record: Path) -> None:
+    replace_file(record, msgspec.json.encode(installed))

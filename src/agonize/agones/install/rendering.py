@@ -1,0 +1,84 @@
+"""What a chart will put into a cluster, learnt before there is one."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import yaml
+from msgspec import Struct
+
+from agonize.agones.install.chart import Chart
+from agonize.agones.install.helm import helm
+from agonize.agones.resources import SYSTEM_NAMESPACE
+from agonize.cluster.commands import CommandFailed
+from agonize.cluster.errors import BadInput
+from agonize.cluster.images.archive import full_name
+from agonize.cluster.kube import Json
+from agonize.cluster.paths import cached
+from agonize.cluster.programs import KUBERNETES_VERSION
+from agonize.cluster.progress import Progress
+
+RELEASE = "agones"
+
+
+class Rendering(Struct, frozen=True):
+    gates: str  # as the controller is given them
+    images: list[str]
+    namespaces: list[str]
+    game_namespace: str
+    # What the chart gives that namespace: the SDK's account, its binding and the disruption budget.
+    game_objects: list[Json]
+
+
+def render(chart: Chart, arguments: Sequence[str], values_digest: str, progress: Progress) -> Rendering:
+    """Cached, because a run on a kept cluster cannot spare the time."""
+
+    def fill(folder: Path) -> None:
+        options = [f"--namespace={SYSTEM_NAMESPACE}", f"--kube-version={KUBERNETES_VERSION}", "--no-hooks"]
+        try:
+            text = helm("template", RELEASE, chart.path, *options, *arguments, progress=progress, timeout=120)
+        except CommandFailed as error:
+            complaint = error.complaint.partition("Use --debug")[0].removeprefix("Error: ").strip()
+            raise BadInput(
+                f"Helm refuses the chart or its values: {complaint}\nMend --values, --set or the chart."
+            ) from None
+        objects = [found for found in yaml.load_all(text, yaml.CSafeLoader) if found]
+        (folder / "rendering.json").write_bytes(msgspec.json.encode(_summarise(objects, chart)))
+
+    inputs = f"{Rendering.__struct_fields__} {chart.digest} {values_digest}"
+    folder = cached(f"rendered/{hashlib.sha256(inputs.encode()).hexdigest()[:24]}", fill)
+    return msgspec.json.decode((folder / "rendering.json").read_bytes(), type=Rendering)
+
+
+def _summarise(objects: list[Json], chart: Chart) -> Rendering:
+    pods = [found["spec"]["template"]["spec"] for found in objects if found["kind"] == "Deployment"]
+    containers = [container for pod in pods for container in pod["containers"]]
+    environments = [{v["name"]: v.get("value", "") for v in each.get("env") or ()} for each in containers]
+    controller = next((env for env in environments if "SIDECAR_IMAGE" in env), None)
+    if controller is None:
+        raise BadInput(f"The chart {chart.path} installs no Agones controller. Give --agones Agones's own chart.")
+    accounts = [
+        found
+        for found in objects
+        if found["kind"] == "ServiceAccount" and found["metadata"]["name"] == controller["SDK_SERVICE_ACCOUNT"]
+    ]
+    if not accounts:
+        raise BadInput(
+            "With these values the chart makes no account for the SDK, and tests run with a copy of it. "
+            "Leave agones.registerServiceAccounts on, and gameservers.namespaces not empty."
+        )
+    game_namespace = accounts[0]["metadata"]["namespace"]
+    images = {container["image"] for container in containers} | {controller["SIDECAR_IMAGE"]}
+    return Rendering(
+        gates=controller["FEATURE_GATES"],
+        images=sorted(map(full_name, images)),
+        namespaces=sorted({found["metadata"].get("namespace") or SYSTEM_NAMESPACE for found in objects}),
+        game_namespace=game_namespace,
+        game_objects=[
+            found
+            for found in objects
+            if found["kind"] in ("ServiceAccount", "RoleBinding", "PodDisruptionBudget")
+            and found["metadata"].get("namespace") == game_namespace
+        ],
+    )

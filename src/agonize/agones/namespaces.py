@@ -1,0 +1,66 @@
+"""The namespaces that tests run in."""
+
+import re
+import secrets
+
+from agonize.agones.install.rendering import Rendering
+from agonize.agones.resources import FLEET_AUTOSCALERS, FLEETS, GAME_SERVER_SETS, GAME_SERVERS
+from agonize.agones.shipped import FIXTURES
+from agonize.cluster.kube import (
+    CONFIG_MAPS,
+    DISRUPTION_BUDGETS,
+    NAMESPACES,
+    ROLE_BINDINGS,
+    SERVICE_ACCOUNTS,
+    Json,
+    Kube,
+)  # fmt: skip
+
+_TEST_LABEL = "agonize.dev/test"
+_RESOURCES = {each.kind: each for each in (SERVICE_ACCOUNTS, ROLE_BINDINGS, DISRUPTION_BUDGETS)}
+
+
+def namespace_name(test: str) -> str:
+    words = re.sub(r"[^a-z0-9]+", "-", test.lower().removeprefix("test_"))[:40].strip("-")
+    return f"{words or 'test'}-{secrets.token_hex(3)}"
+
+
+def create_namespace(kube: Kube, name: str, rendering: Rendering) -> None:
+    """A namespace with the game's code, and exactly what the chart gives to a namespace for games."""
+    kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name, "labels": {_TEST_LABEL: "true"}}))
+    for original in rendering.game_objects:
+        kube.create(_RESOURCES[original["kind"]].path(name), _moved(original, rendering.game_namespace, name))
+    code = {"game.py": (FIXTURES / "game/game.py").read_text(encoding="utf-8")}
+    kube.create(
+        CONFIG_MAPS.path(name),
+        CONFIG_MAPS.manifest(metadata={"name": "agonize-game"}, data=code, immutable=True),
+    )
+
+
+def delete_agones_objects(kube: Kube, name: str) -> None:
+    """Sooner than deleting the namespace would, which starts only after five seconds."""
+    for resource in (FLEET_AUTOSCALERS, FLEETS, GAME_SERVER_SETS, GAME_SERVERS):
+        kube.delete(resource.path(name))
+
+
+def delete_namespace(kube: Kube, name: str) -> None:
+    kube.delete(NAMESPACES.path("", name))
+
+
+def delete_earlier_namespaces(kube: Kube) -> None:
+    """Those of runs that were killed, or that kept a failure."""
+    for namespace in kube.items(NAMESPACES.path(), labelSelector=_TEST_LABEL):
+        if namespace["status"]["phase"] == "Active":
+            delete_agones_objects(kube, namespace["metadata"]["name"])
+            delete_namespace(kube, namespace["metadata"]["name"])
+
+
+def _moved(original: Json, old: str, new: str) -> Json:
+    def subject(each: Json) -> Json:
+        name = each["name"].replace(f"system:serviceaccount:{old}:", f"system:serviceaccount:{new}:")
+        return each | {"name": name} | ({"namespace": new} if each.get("namespace") == old else {})
+
+    moved = original | {"metadata": original["metadata"] | {"namespace": new}}
+    if "subjects" in original:
+        moved["subjects"] = list(map(subject, original["subjects"]))
+    return moved

@@ -1,0 +1,146 @@
+"""Writes all that the watches and the harness report into one history, and judges it as it grows."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from agonize.agones.recording.watch import Source, Watch
+from agonize.agones.recording.world import World
+from agonize.checks.base import Check
+from agonize.checks.judge import Judge
+from agonize.cluster.kube import Json, Kube
+from agonize.history.events import Ended, Event, GameServerSeen, Gap, Header, SdkCall, Seen, Synced
+from agonize.history.file import HistoryWriter
+
+CATCH_UP_LIMIT = 60.0
+
+
+class RecordingFailed(Exception):
+    """The history cannot be trusted to be whole."""
+
+
+class Recorder:
+    """Hold `changed` to read `world` or `judge`. It is notified after every event."""
+
+    def __init__(self, kube: Kube, path: Path, header: Header, checks: Iterable[type[Check]]) -> None:
+        self.path = path
+        self.changed = threading.Condition()
+        self.world = World()
+        self.judge = Judge(checks)
+        self.listeners: list[Callable[[Event], None]] = []
+        self._kube = kube
+        self._writer = HistoryWriter(path)
+        self._watches: list[Watch] = []
+        self._failure: str | None = None
+        self._closed = False
+        self.record(header)
+
+    def watch(self, source: Source) -> None:
+        """List now, and follow from there in the background."""
+        watch = Watch(self._kube, source, self)
+        watch.relist()
+        self._watches.append(watch)
+        self.in_background(f"The watch on {source.path}", watch.follow)
+
+    def in_background(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        """Run a part of the recording. If it dies, so does every wait."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                with self.changed:
+                    self._failure = self._failure or f"{name} died: {error!r}"
+                    self.changed.notify_all()
+
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def record(self, event: Event | Json, manifest: Json | None = None) -> None:
+        with self.changed:
+            if self._closed:
+                return
+            stored = self._writer.write(event)
+            if isinstance(stored, Seen):
+                self.world.apply(stored, manifest or {})
+            elif isinstance(stored, SdkCall):
+                self.world.started_games.add(stored.server.uid)
+            self.judge.observe(stored)
+            for listener in self.listeners:
+                listener(stored)
+            self.changed.notify_all()
+
+    def changed_object(self, watch: str, change: str, found: Json) -> None:
+        event = {"type": watch, "change": change, "object": found}
+        if watch == GameServerSeen.watch:
+            event["writer"] = _state_writer(found)
+        self.record(event, found)
+
+    def listed(self, watch: str, objects: list[Json], gap: str | None) -> None:
+        with self.changed:
+            if gap:
+                self.record(Gap(watch, gap))
+            for found in objects:
+                self.changed_object(watch, "listed", found)
+            there = {found["metadata"]["uid"] for found in objects}
+            for uid, tracked in self.world.of_watch(watch).items():
+                if not tracked.gone and uid not in there:
+                    self.changed_object(watch, "vanished", tracked.manifest)
+            self.record(Synced(watch))
+
+    def wait_for(self, reached: Callable[[], object], timeout: float) -> bool:
+        """Whether `reached` came true in time. It is asked again after each event, with the lock held."""
+        deadline = time.monotonic() + timeout
+        with self.changed:
+            while True:
+                if self._closed:
+                    raise RecordingFailed("The recording has ended: the test's objects are gone.")
+                if self._failure:
+                    raise RecordingFailed(self._failure)
+                if reached():
+                    return True
+                if (left := deadline - time.monotonic()) <= 0:
+                    return False
+                self.changed.wait(left)
+
+    def catch_up(self) -> None:
+        """Return when every watch has delivered all that the API server holds now."""
+        for watch in self._watches:
+            if not self.wait_for(self._as_new_as(watch.source.watch, watch.list_now()), CATCH_UP_LIMIT):
+                raise RecordingFailed(f"The watch on {watch.source.path} is over {CATCH_UP_LIMIT:g} s behind.")
+
+    def end(self) -> None:
+        """Catch up, and mark the history as whole."""
+        self.catch_up()
+        with self.changed:
+            self.record(Ended())
+            self.close()
+
+    def close(self) -> None:
+        with self.changed:
+            self._closed = True
+            self._writer.close()
+            self.changed.notify_all()
+        for watch in self._watches:
+            watch.stop()
+
+    def _as_new_as(self, watch: str, listing: Json) -> Callable[[], bool]:
+        known = self.world.of_watch(watch)
+        listed = {each["metadata"]["uid"]: int(each["metadata"]["resourceVersion"]) for each in listing["items"]}
+        listed_at = int(listing["metadata"]["resourceVersion"])
+
+        def caught_up() -> bool:
+            updates = (uid in known and (known[uid].gone or known[uid].view.version >= v) for uid, v in listed.items())
+            deletions = (uid in listed or each.gone or each.view.version > listed_at for uid, each in known.items())
+            return all(updates) and all(deletions)
+
+        return caught_up
+
+
+def _state_writer(server: Json) -> str:
+    for entry in server["metadata"].get("managedFields", ()):
+        if "f:state" in entry.get("fieldsV1", {}).get("f:status", ()):
+            return str(entry.get("manager", ""))
+    return ""

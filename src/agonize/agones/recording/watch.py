@@ -1,0 +1,97 @@
+"""Listing and watching one kind, for as long as it takes and with no version silently lost."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import msgspec
+
+from agonize.cluster.kube import ApiError, Json, Kube, Stream
+
+# How long the API server may be away before the watch gives up.
+OUTAGE_LIMIT = 60.0
+_GONE = 410
+_FATAL = (400, 401, 403, 404)
+
+
+@dataclass(frozen=True)
+class Source:
+    watch: str  # its name in the history
+    path: str
+    label_selector: str = ""
+    # The server is asked to close the watch this often, so a longer silence means a dead connection.
+    renew_every: int = 120
+
+
+class Sink(Protocol):
+    def listed(self, watch: str, objects: list[Json], gap: str | None) -> None: ...
+
+    def changed_object(self, watch: str, change: str, found: Json) -> None: ...
+
+
+class Watch:
+    def __init__(self, kube: Kube, source: Source, sink: Sink) -> None:
+        self.source = source
+        self._kube = kube
+        self._sink = sink
+        self._version = ""
+        self._stopped = threading.Event()
+        self._stream: Stream | None = None
+        self._last_answer = time.monotonic()
+
+    def list_now(self) -> Json:
+        return self._kube.get(self.source.path, labelSelector=self.source.label_selector)
+
+    def relist(self, gap: str | None = None) -> None:
+        listing = self.list_now()
+        self._sink.listed(self.source.watch, listing["items"], gap)
+        self._version = listing["metadata"]["resourceVersion"]
+
+    def follow(self) -> None:
+        """Deliver every change since the list, until stopped. Raises if it cannot go on."""
+        step: Callable[[], None] = self._read_until_closed
+        while not self._stopped.is_set():
+            try:
+                step()
+                step = self._read_until_closed
+            except ApiError as error:
+                if error.status == _GONE:
+                    step = partial(self.relist, gap=error.message)
+                elif error.status in _FATAL or time.monotonic() - self._last_answer > OUTAGE_LIMIT:
+                    raise
+            self._stopped.wait(0.1)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self._stream:
+            self._stream.interrupt()
+
+    def _read_until_closed(self) -> None:
+        self._stream = self._kube.stream(
+            self.source.path,
+            silence_limit=self.source.renew_every + 15,
+            watch="true",
+            resourceVersion=self._version,
+            allowWatchBookmarks="true",
+            timeoutSeconds=self.source.renew_every,
+            labelSelector=self.source.label_selector,
+        )
+        if self._stopped.is_set():
+            self._stream.interrupt()
+        try:
+            for line in self._stream:
+                notice = msgspec.json.decode(line)
+                change, found = notice["type"].lower(), notice["object"]
+                if change == "error":
+                    raise ApiError(found["code"], found["message"])
+                if change != "bookmark":
+                    self._sink.changed_object(self.source.watch, change, found)
+                self._version = found["metadata"]["resourceVersion"]
+        except ApiError as error:
+            if not error.status:
+                self._last_answer = time.monotonic()  # the outage, if it is one, starts here
+            raise
+        self._last_answer = time.monotonic()

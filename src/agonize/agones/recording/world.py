@@ -1,0 +1,67 @@
+"""The latest picture that the watches give, which scenarios read and wait on."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar, cast
+
+from agonize.cluster.kube import Json
+from agonize.history import events, objects
+
+View = TypeVar("View", bound=objects.Object)
+
+
+@dataclass
+class Tracked(Generic[View]):
+    """One object. Whoever holds this goes on seeing its latest version, and its last once it is gone."""
+
+    view: View
+    manifest: Json  # whole and unredacted, so never for a history or a report
+    gone: bool = False
+    states: list[str] = field(default_factory=list)  # of a GameServer, each that it has entered
+    # Of a GameServer: each allocation stored on it, and where in `states` that left it.
+    allocations: dict[str, int] = field(default_factory=dict)
+
+
+class World:
+    def __init__(self) -> None:
+        self._by_watch: defaultdict[str, dict[str, Tracked[objects.Object]]] = defaultdict(dict)
+        # The UIDs of the servers whose games have called the SDK.
+        self.started_games: set[str] = set()
+
+    def apply(self, seen: events.Seen, manifest: Json) -> None:
+        view = seen.object
+        tracked = self._by_watch[seen.watch].setdefault(view.metadata.uid, Tracked(view, manifest))
+        tracked.view, tracked.manifest, tracked.gone = view, manifest, seen.gone
+        if isinstance(view, objects.GameServer):
+            if tracked.states[-1:] != [view.status.state]:
+                tracked.states.append(view.status.state)
+            if operation := view.metadata.annotations.get(objects.OPERATION_ANNOTATION):
+                tracked.allocations.setdefault(operation, len(tracked.states) - 1)
+
+    def of_watch(self, watch: str) -> dict[str, Tracked[objects.Object]]:
+        """By UID, those that are gone included."""
+        return self._by_watch[watch]
+
+    def present(self, watch: str, kind: type[View]) -> list[Tracked[View]]:
+        return [cast(Tracked[View], each) for each in self._by_watch[watch].values() if not each.gone]
+
+    def servers(self) -> list[Tracked[objects.GameServer]]:
+        return self.present(events.GameServerSeen.watch, objects.GameServer)
+
+    def sets(self) -> list[Tracked[objects.GameServerSet]]:
+        return self.present(events.GameServerSetSeen.watch, objects.GameServerSet)
+
+    def pods(self) -> list[Tracked[objects.Pod]]:
+        return self.present(events.PodSeen.watch, objects.Pod)
+
+    def pod_of(self, server: objects.GameServer) -> objects.Pod | None:
+        """Its Pod, or the last that was seen of it."""
+        for pod in self._by_watch[events.PodSeen.watch].values():
+            if (owner := pod.view.owner("GameServer")) and owner.uid == server.metadata.uid:
+                return cast(objects.Pod, pod.view)
+        return None
+
+    def warnings(self, name: str) -> list[objects.KubernetesEvent]:
+        """The warning Events about objects of this name, such as a GameServer and its Pod."""
+        found = self.present(events.KubernetesEventSeen.watch, objects.KubernetesEvent)
+        return [each.view for each in found if each.view.type == "Warning" and each.view.involved_object.name == name]

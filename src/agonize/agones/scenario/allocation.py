@@ -1,0 +1,79 @@
+"""Asking Agones for a server."""
+
+from typing import cast
+
+from agonize.agones.recording.world import Tracked
+from agonize.agones.resources import ALLOCATIONS
+from agonize.agones.scenario.server import GameServer
+from agonize.agones.scenario.template import merged
+from agonize.agones.scenario.workspace import Goal, Refused, Workspace
+from agonize.cluster.kube import ApiError, Json
+from agonize.history import objects
+from agonize.history.events import GameServerSeen, Target
+
+__tracebackhide__ = True
+
+
+class Allocation:
+    """Agones's answer to one request."""
+
+    def __init__(self, status: Json, server: GameServer | None) -> None:
+        self.state: str = status["state"]  # Allocated, UnAllocated or Contention
+        self.address: str = status.get("address", "")
+        self.ports: dict[str, int] = {port["name"]: port["port"] for port in status.get("ports") or ()}
+        self._server = server
+
+    @property
+    def allocated(self) -> bool:
+        return self._server is not None
+
+    @property
+    def server(self) -> GameServer:
+        if self._server is None:
+            raise Refused(f"No server was allocated: Agones answered {self.state}")
+        return self._server
+
+    def __repr__(self) -> str:
+        return f"<Allocation: {self._server.name if self._server else self.state}>"
+
+
+def request_allocation(workspace: Workspace, spec: Json) -> Allocation:
+    """One request, through the Kubernetes API."""
+    operation = workspace.operations.new_id()
+    spec = merged(spec, {"metadata": {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
+    target = Target(ALLOCATIONS.kind, workspace.namespace)
+    try:
+        with workspace.operations.perform("allocate", target, spec, operation) as ending:
+            reply = workspace.kube.create(ALLOCATIONS.path(workspace.namespace), ALLOCATIONS.manifest(spec=spec))
+            status = ending.result = reply["status"]
+            ending.outcome = "ok" if status["state"] == "Allocated" else "failed"
+    except ApiError as error:
+        if error.refused:
+            raise Refused(f"The allocation was refused: {error.message}") from None
+        raise
+    if ending.outcome != "ok":
+        return Allocation(status, None)
+    return Allocation(status, _stored_on(workspace, status["gameServerName"], operation))
+
+
+def _stored_on(workspace: Workspace, name: str, operation: str) -> GameServer:
+    """The server, once the watch has shown this allocation on it."""
+
+    def namesakes() -> list[Tracked[objects.GameServer]]:
+        known = workspace.world.of_watch(GameServerSeen.watch).values()
+        return [cast(Tracked[objects.GameServer], each) for each in known if each.view.metadata.name == name]
+
+    def holder() -> Tracked[objects.GameServer] | None:
+        return next((each for each in namesakes() if operation in each.allocations), None)
+
+    workspace.wait(
+        Goal(
+            f"{name} to show the allocation that Agones acknowledged",
+            reached=holder,
+            seen=lambda: "; ".join(" > ".join(each.states) for each in namesakes()) or "no such server",
+        ),
+        timeout=40,
+    )
+    server = workspace.read(holder)
+    assert server
+    return GameServer(workspace, server, since=server.allocations[operation])

@@ -1,0 +1,159 @@
+"""A Fleet, as a scenario holds it."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Self, Unpack
+
+from agonize.agones.recording.world import Tracked
+from agonize.agones.resources import FLEETS
+from agonize.agones.scenario.server import GameServer, account_of, require_state
+from agonize.agones.scenario.template import ServerOptions, Templates, replacing, revision_of
+from agonize.agones.scenario.workspace import WAIT_LIMIT, Goal, Workspace
+from agonize.agones.trouble import hopeless
+from agonize.history import objects
+
+__tracebackhide__ = True
+
+_IN_USE = ("Allocated", "Reserved")
+_AT_REST = ("Ready", *_IN_USE)
+
+
+class Fleet:
+    """Its properties show the latest version that the watch has delivered."""
+
+    def __init__(self, workspace: Workspace, tracked: Tracked[objects.Fleet], templates: Templates) -> None:
+        self._workspace = workspace
+        self._tracked = tracked
+        self._templates = templates
+
+    @property
+    def name(self) -> str:
+        return self._tracked.view.metadata.name
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return copy.deepcopy(self._tracked.manifest)
+
+    @property
+    def status(self) -> dict[str, Any]:
+        status: dict[str, Any] = self.manifest.get("status", {})
+        return status
+
+    def servers(self, state: str | None = None) -> list[GameServer]:
+        """Its servers by name, without those that are shut down or being deleted."""
+        if state:
+            require_state(state)
+        with self._workspace.recorder.changed:
+            return [
+                GameServer(self._workspace, each)
+                for each in self._members()
+                if each.view.live and state in (None, each.view.status.state)
+            ]
+
+    def scale(self, replicas: int) -> Self:
+        self._workspace.patch(FLEETS, self._tracked.view, {"spec": {"replicas": replicas}})
+        return self
+
+    def roll_out(self, **changes: Unpack[ServerOptions]) -> Self:
+        """Change the template. Options that are not given stay as they were."""
+        old, new = self._templates.current(), self._templates.change(changes)
+        if new == old:
+            raise ValueError("roll_out() changed nothing in the template. Try labels={'version': '2'}.")
+        self._workspace.patch(FLEETS, self._tracked.view, {"spec": {"template": replacing(old, new)}})
+        return self
+
+    def ready(self, timeout: float = WAIT_LIMIT) -> Self:
+        """Wait until it has as many servers as it should, all of them started, and its status says so."""
+        return self._wait("to be ready", self._unready, timeout)
+
+    def settled(self, timeout: float = WAIT_LIMIT) -> Self:
+        """Wait until it is ready, what it shut down is gone, and only servers in use have an old template."""
+        return self._wait("to settle", lambda: self._unready() or self._unsettled(), timeout)
+
+    def delete(self) -> Self:
+        self._workspace.delete(FLEETS, self._tracked.view)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Fleet {self.name}>"
+
+    def _wait(self, wanted: str, obstacle: Callable[[], str | None], timeout: float) -> Self:
+        goal = Goal(
+            f"{self.name} {wanted}",
+            reached=lambda: not obstacle(),
+            seen=lambda: self._account(obstacle() or "no obstacle"),
+            impossible=self._hopeless,
+        )
+        self._workspace.wait(goal, timeout)
+        return self
+
+    def _members(self) -> list[Tracked[objects.GameServer]]:
+        servers = self._workspace.world.servers()
+        members = [each for each in servers if each.view.metadata.labels.get(objects.FLEET_LABEL) == self.name]
+        return sorted(members, key=lambda each: each.view.metadata.name)
+
+    def _sets(self) -> list[objects.GameServerSet]:
+        sets = (each.view for each in self._workspace.world.sets())
+        return [each for each in sets if each.metadata.labels.get(objects.FLEET_LABEL) == self.name]
+
+    def _current_sets(self) -> dict[str, objects.GameServerSet]:
+        revision = revision_of(self._tracked.view.spec.template)
+        return {each.metadata.uid: each for each in self._sets() if revision_of(each.spec.template) == revision}
+
+    def _unready(self) -> str | None:
+        fleet = self._tracked.view
+        states = Counter(each.view.status.state for each in self._members() if each.view.live)
+        wanted = max(fleet.spec.replicas, sum(states[state] for state in _IN_USE))
+        if states.total() != wanted or states.keys() - _AT_REST:
+            have = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
+            return f"it should have {wanted} servers, and has {have}"
+        status = fleet.status
+        reported = (
+            status.replicas,
+            status.ready_replicas,
+            status.allocated_replicas,
+            status.reserved_replicas,
+        )
+        real = (wanted, *(states[state] for state in _AT_REST))
+        if reported != real:
+            return f"its status counts {reported} servers (all, Ready, Allocated, Reserved), and it has {real}"
+        return None
+
+    def _unsettled(self) -> str | None:
+        fleet = self._tracked.view
+        current = self._current_sets()
+        if not current:
+            return "no GameServerSet has its template"
+        old_in_use = 0
+        for server in (each.view for each in self._members()):
+            if not server.live:
+                return f"{server.metadata.name} is still going"
+            if not ((owner := server.owner("GameServerSet")) and owner.uid in current):
+                if server.status.state not in _IN_USE:
+                    return f"{server.metadata.name} has an old template"
+                old_in_use += 1
+        # The counts can be right by chance before the controller has seen a change.
+        asked = sum(each.spec.replicas for each in current.values())
+        if not max(0, fleet.spec.replicas - old_in_use) <= asked <= fleet.spec.replicas:
+            return f"its GameServerSet asks for {asked} servers"
+        return None
+
+    def _hopeless(self) -> str | None:
+        if self._tracked.gone or self._tracked.view.terminating:
+            return "it has been deleted"
+        current = self._current_sets()
+        for server in (each.view for each in self._members() if self._tracked.view.spec.replicas):
+            owner, pod = server.owner("GameServerSet"), self._workspace.world.pod_of(server)
+            if server.live and owner and owner.uid in current and pod and (cause := hopeless(pod)):
+                return cause
+        return None
+
+    def _account(self, obstacle: str) -> str:
+        world = self._workspace.world
+        restless = [each for each in self._members() if not each.view.live or each.states[-1] not in _AT_REST]
+        warnings = [
+            event for each in (self._tracked.view, *self._sets()) for event in world.warnings(each.metadata.name)
+        ]
+        lines = [obstacle, *(f"{event.reason}: {event.message}" for event in warnings[-3:])]
+        return "\n".join([*lines, *(account_of(each, world) for each in restless[:3])])

@@ -1,0 +1,98 @@
+"""A cluster with Agones ready in it: started for one run, or kept between runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agonize.agones.install.build import resolve_build
+from agonize.agones.install.installer import install
+from agonize.agones.install.rendering import Rendering
+from agonize.agones.settings import Settings
+from agonize.cluster import registry
+from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.kube import ApiError
+from agonize.cluster.paths import replace_file
+from agonize.cluster.progress import Progress
+from agonize.cluster.provider import Cluster
+
+DEFAULT_NODES = 2
+_BUILD_SETTINGS = ("agones", "chart-repo", "images", "values", "set", "gates")
+
+
+class Stage(Struct, frozen=True):
+    """All that a test needs to know of it, in a form that another process can be sent."""
+
+    folder: str
+    system: dict[str, str]
+    gates: dict[str, bool]
+    images: dict[str, str]
+    rendering: Rendering
+
+    @property
+    def cluster(self) -> Cluster:
+        return registry.cluster_at(Path(self.folder))
+
+
+def keep_stage(settings: Settings, progress: Progress) -> Stage:
+    """Start or update a cluster that outlives this process."""
+    cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
+    with _prepared(cluster, settings, progress) as stage:
+        remembered = _with_remembered(settings, cluster).only(*_BUILD_SETTINGS)
+        replace_file(cluster.folder / "settings.json", msgspec.json.encode(remembered))
+        cluster.keep()
+    return stage
+
+
+@contextmanager
+def stage_for_run(settings: Settings, progress: Progress) -> Iterator[Stage]:
+    """The kept cluster if there is one, or else a new one that goes at the end unless it is kept."""
+    cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
+    if cluster.running:
+        progress.note(f"Using the kept cluster {cluster.folder.name}")
+    elif not settings.name:
+        cluster = registry.cluster_for_one_run()
+    with _prepared(cluster, settings, progress) as stage:
+        yield stage
+
+
+@contextmanager
+def _prepared(cluster: Cluster, settings: Settings, progress: Progress) -> Iterator[Stage]:
+    registry.require_provider(settings.cluster)
+    registry.clear_leftovers()
+    with registry.using(cluster, progress):
+        try:
+            yield _prepare(cluster, settings, progress)
+        finally:
+            if not cluster.kept:
+                cluster.destroy()
+
+
+def _prepare(cluster: Cluster, settings: Settings, progress: Progress) -> Stage:
+    if not cluster.running:
+        cluster.destroy()
+    elif settings.nodes not in (None, len(cluster.nodes)):
+        raise BadInput(
+            f"The kept cluster {cluster.folder.name} has {len(cluster.nodes)} nodes, not {settings.nodes}. "
+            "Remove it with `agonize down`, or start another with --name."
+        )
+    build = resolve_build(_with_remembered(settings, cluster), progress, nodes_pull_images=cluster.pulls_images)
+    try:
+        if not cluster.running:
+            cluster.start(settings.nodes or DEFAULT_NODES, progress)
+        install(build, cluster, progress)
+    except ApiError as error:
+        raise Unavailable(f"The cluster's API server failed: {error}\n`agonize down` starts afresh.") from None
+    images = {name: digest for archive in build.archives for name, digest in archive.images.items()}
+    system = {"name": build.chart.name, "version": build.chart.version}
+    return Stage(str(cluster.folder), system, build.gates, images, build.rendering)
+
+
+def _with_remembered(settings: Settings, cluster: Cluster) -> Settings:
+    """Unless `--agones` names another build, what `agonize up` was given fills in the rest."""
+    remembered = cluster.folder / "settings.json"
+    if settings.agones or not remembered.exists():
+        return settings
+    return settings.over(msgspec.json.decode(remembered.read_bytes(), type=Settings))
