@@ -1,1 +1,91 @@
-"""Loaded into every pytest run."""
+"""What every pytest run loads. It imports the rest only once a selected test asks for `agones`."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from agonize.plugin import hooks
+from agonize.plugin.options import MARKERS, OPTIONS
+
+if TYPE_CHECKING:
+    from agonize.agones.scenario.agones import Agones
+
+# Under xdist only workers see the tests, and only the controller may own the cluster. They meet in this
+# folder, which a worker makes if it needs a cluster.
+_MEETING_PLACE = pytest.StashKey[Path]()
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hooks)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("agonize", "testing Agones")
+    for name, option in OPTIONS.items():
+        if option.metavar:
+            action = "append" if option.repeatable else "store"
+            group.addoption(f"--agonize-{name}", action=action, metavar=option.metavar, help=option.help)
+        else:
+            group.addoption(f"--agonize-{name}", action="store_true", default=None, help=option.help)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+def needs_cluster(session: pytest.Session) -> bool:
+    return any("agones" in getattr(item, "fixturenames", ()) for item in session.items)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    fresh = Path(tempfile.gettempdir(), f"agonize-{secrets.token_hex(8)}")
+    node.workerinput["agonize"] = str(node.config.stash.setdefault(_MEETING_PLACE, fresh))
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist tells the controller that collection is over
+def pytest_collection_finish(session: pytest.Session) -> None:
+    worker = getattr(session.config, "workerinput", None)
+    if worker and needs_cluster(session):
+        from agonize.plugin.worker import Worker
+
+        place = Path(worker["agonize"])
+        place.mkdir(mode=0o700, exist_ok=True)
+        (place / f"{os.getpid()}.worker").touch()
+        Worker.join(session.config, place)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node: Any) -> None:
+    place = node.config.stash[_MEETING_PLACE]
+    if place.exists():
+        from agonize.plugin.controller import Controller
+
+        Controller.of(node.config, place).invite_workers()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> None:
+    config = session.config
+    stops_here = config.option.collectonly or (session.testsfailed and not config.option.continue_on_collection_errors)
+    if not stops_here and not hasattr(config, "workerinput") and needs_cluster(session):
+        from agonize.plugin.controller import Controller
+        from agonize.plugin.worker import Worker
+
+        briefing = Controller.of(config).run.briefing
+        config.pluginmanager.register(Worker(config, lambda: briefing), Worker.NAME)
+
+
+@pytest.fixture
+def agones(request: pytest.FixtureRequest) -> "Iterator[Agones]":
+    """Agones, in a namespace of the test's own. All that happens there is recorded and judged."""
+    worker = request.config.pluginmanager.get_plugin("agonize-worker")
+    if worker is None:
+        pytest.fail("Name `agones` as an argument of the test or a fixture, so that a cluster starts.", pytrace=False)
+    yield from worker.provide(request.node)

@@ -1,0 +1,3 @@
+from agonize.cli.main import main
+
+main()

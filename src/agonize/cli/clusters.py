@@ -1,0 +1,63 @@
+"""`agonize up`, `down` and `exec`."""
+
+import os
+import shutil
+import signal
+from typing import Any, NoReturn
+
+from agonize.agones.settings import load_settings
+from agonize.agones.stage import keep_stage
+from agonize.cluster import registry
+from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.programs import HELM, KUBECTL
+from agonize.cluster.provider import Cluster
+from agonize.report.progress import TerminalProgress
+
+
+def bring_up(options: dict[str, Any]) -> None:
+    stage = keep_stage(load_settings(options), TerminalProgress())
+    cluster = stage.cluster
+    print(f"Agones {stage.system['version']} is ready in the cluster {cluster.folder.name}.")
+    print(f"Its kubeconfig is {cluster.kubeconfig}")
+
+
+def bring_down(name: str | None) -> None:
+    named = registry.cluster_named(load_settings({"name": name}).name or registry.DEFAULT_NAME)
+    clusters = registry.all_clusters()
+    if not clusters:
+        print("There is no cluster to remove.")
+    for cluster in clusters:
+        is_named = cluster.folder == named.folder
+        left_behind = not cluster.running or (not name and registry.made_by_a_run(cluster))
+        if not (is_named or left_behind):
+            print(f"Left the cluster {cluster.folder.name}; `agonize down --name {cluster.folder.name}` removes it.")
+        elif registry.destroy_unless_in_use(cluster):
+            print(f"Removed the cluster {cluster.folder.name}.")
+        elif is_named:
+            raise Unavailable(f"A run is using the cluster {cluster.folder.name}. Let it end, or interrupt it.")
+        else:
+            print(f"Left the cluster {cluster.folder.name}, which a run is using.")
+
+
+def execute_inside(name: str | None, command: list[str]) -> NoReturn:
+    cluster = _running_cluster(load_settings({"name": name}).name)
+    progress = TerminalProgress()
+    tools = [str(bundle.obtain(progress) / "bin") for bundle in (KUBECTL, HELM)]
+    path = os.pathsep.join([*tools, os.environ.get("PATH", os.defpath)])
+    if not shutil.which(command[0], path=path):
+        raise BadInput(f"There is no program {command[0]!r}. Try `agonize exec -- kubectl get gameservers -A`.")
+    words = list(map(str, cluster.inside(command)))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
+    os.execvpe(words[0], words, os.environ | {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig)})
+
+
+def _running_cluster(name: str | None) -> Cluster:
+    """The named one, or the default one, or else the only one."""
+    running = {cluster.folder.name: cluster for cluster in registry.all_clusters() if cluster.running}
+    if cluster := running.get(name or registry.DEFAULT_NAME):
+        return cluster
+    if not running:
+        raise Unavailable("No cluster is running. Start one with `agonize up`.")
+    if name or len(running) > 1:
+        raise BadInput(f"Choose a running cluster with --name: {', '.join(running)}.")
+    return next(iter(running.values()))

@@ -1,0 +1,138 @@
+"""The commands and their options. Each imports what it needs when it runs, to keep the others quick."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agonize.cluster.errors import SetupError
+from agonize.cluster.signals import interrupted_status, termination_interrupts
+from agonize.plugin.options import OPTIONS
+
+app = typer.Typer(
+    help="Test Agones on a real cluster, and judge the record against its guarantees.",
+    epilog="Exit status: 0 passed; 1 a violation or a failed test; 2 bad usage or input; 3 could not tell.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _option(name: str) -> Any:
+    option = OPTIONS[name]
+    text = option.help + " Repeatable." * option.repeatable
+    return typer.Option(f"--{name}", metavar=option.metavar or None, help=text, show_default=False)
+
+
+Agones = Annotated[str | None, _option("agones")]
+Images = Annotated[list[str] | None, _option("images")]
+Values = Annotated[list[str] | None, _option("values")]
+Set = Annotated[list[str] | None, _option("set")]
+Gates = Annotated[list[str] | None, _option("gates")]
+ChartRepo = Annotated[str | None, _option("chart-repo")]
+Provider = Annotated[str | None, _option("cluster")]
+Name = Annotated[str | None, _option("name")]
+Nodes = Annotated[int | None, _option("nodes")]
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def run(
+    context: typer.Context,
+    targets: Annotated[
+        list[str] | None, typer.Argument(metavar="[SUITE|PATH]... [-- PYTEST ARGS]", show_default=False)
+    ] = None,
+    agones: Agones = None,
+    images: Images = None,
+    values: Values = None,
+    set: Set = None,
+    gates: Gates = None,
+    chart_repo: ChartRepo = None,
+    cluster: Provider = None,
+    name: Name = None,
+    nodes: Nodes = None,
+    seed: Annotated[int | None, _option("seed")] = None,
+    out: Annotated[str | None, _option("out")] = None,
+    keep_on_failure: Annotated[bool | None, _option("keep-on-failure")] = None,
+    pod_budget: Annotated[int | None, _option("pod-budget")] = None,
+    time_limit: Annotated[float | None, _option("time-limit")] = None,
+) -> None:
+    """Run a shipped suite (default: e2e) or your own test files.
+
+    It uses the kept cluster if there is one. Options that it does not know, such as -k, go to pytest.
+    """
+    from agonize.cli.run import run_tests
+
+    options = {key: value for key, value in context.params.items() if key != "targets"}
+    raise typer.Exit(run_tests(targets or [], options))
+
+
+@app.command()
+def up(
+    context: typer.Context,
+    agones: Agones = None,
+    images: Images = None,
+    values: Values = None,
+    set: Set = None,
+    gates: Gates = None,
+    chart_repo: ChartRepo = None,
+    cluster: Provider = None,
+    name: Name = None,
+    nodes: Nodes = None,
+) -> None:
+    """Start a cluster with Agones and keep it for later runs, or bring the kept one up to date."""
+    from agonize.cli.clusters import bring_up
+
+    bring_up(context.params)
+
+
+@app.command()
+def down(name: Name = None) -> None:
+    """Remove the kept cluster, and whatever earlier runs left behind."""
+    from agonize.cli.clusters import bring_down
+
+    bring_down(name)
+
+
+@app.command("exec", context_settings={"allow_interspersed_args": False})
+def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], name: Name = None) -> None:
+    """Run a command where it can reach the kept cluster, with its kubeconfig, kubectl and helm."""
+    from agonize.cli.clusters import execute_inside
+
+    execute_inside(name, command)
+
+
+@app.command()
+def check(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Run folders or histories.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+) -> None:
+    """Judge saved histories. It needs no cluster."""
+    from agonize.cli.check import check_paths
+
+    raise typer.Exit(check_paths(paths, as_json))
+
+
+@contextmanager
+def _exit_statuses() -> Iterator[None]:
+    try:
+        with termination_interrupts():
+            yield
+    except SetupError as error:
+        print(f"agonize: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt as interrupt:
+        print("agonize: interrupted", file=sys.stderr)
+        sys.exit(interrupted_status(interrupt))
+
+
+@app.callback()
+def _around_every_command(context: typer.Context) -> None:
+    context.with_resource(_exit_statuses())
+
+
+def main() -> None:
+    app(prog_name="agonize")

@@ -1,0 +1,150 @@
+"""The part of the plugin in the process that owns the cluster. It gathers results and gives the verdict."""
+
+import os
+import shutil
+import signal
+import sys
+from collections import Counter
+from collections.abc import Generator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from agonize.cluster import registry
+from agonize.cluster.errors import SetupError
+from agonize.cluster.paths import replace_file
+from agonize.cluster.signals import Terminated
+from agonize.plugin.run import Run, checks_of, settings_of, start_run
+from agonize.report.summary import AttemptResult, Outcome, Result
+from agonize.report.text import explain_violations, shown_path
+
+COULD_NOT_TELL = 3
+BRIEFING_FILE = "briefing.json"
+
+
+class Controller:
+    NAME = "agonize-controller"
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.meeting_place: Path | None = None
+        self._results: dict[str, Result] = {}
+
+    @classmethod
+    def of(cls, config: pytest.Config, meeting_place: Path | None = None) -> "Controller":
+        """The one that `agonize run` brought, or else a new one with a cluster that lasts as long as pytest."""
+        if meeting_place:
+            config.add_cleanup(lambda: shutil.rmtree(meeting_place, ignore_errors=True))
+        controller = next((each for each in config.pluginmanager.get_plugins() if isinstance(each, cls)), None)
+        if controller is None:
+            resources = ExitStack()
+            config.add_cleanup(resources.close)
+            try:
+                controller = cls(resources.enter_context(start_run(settings_of(config))))
+            except SetupError as error:
+                print(f"\nagonize: {error}", file=sys.stderr)
+                pytest.exit("agonize could not start", returncode=error.exit_status)
+            config.pluginmanager.register(controller, cls.NAME)
+        controller.meeting_place = meeting_place
+        return controller
+
+    def invite_workers(self) -> None:
+        assert self.meeting_place
+        replace_file(self.meeting_place / BRIEFING_FILE, msgspec.json.encode(self.run.briefing))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            detail = report.longreprtext
+            self.run.summary.tests.append(
+                Result(id=report.nodeid, outcome="failed", reason="cannot be collected", detail=detail)
+            )
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        result = self._results.setdefault(report.nodeid, Result(id=report.nodeid))
+        result.seconds = round(result.seconds + report.duration, 3)
+        if judged := getattr(report, "agonize", None):
+            found = msgspec.convert(judged, Result)
+            for field in ("verdict", "history", "violations", "checks", "repeat"):
+                setattr(result, field, getattr(found, field))
+        if not report.passed and result.outcome != "failed":
+            result.outcome = _outcome(report)
+            result.reason = _reason(report)
+            result.detail = "\n".join([report.longreprtext, *(text for _, text in report.get_sections("agonize"))])
+        # The last report of a test, or the only one of a worker that crashed.
+        if report.when not in ("setup", "call"):
+            result.attempts.append(AttemptResult(result.outcome, result.history))
+            self.run.summary.tests.append(self._results.pop(report.nodeid))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
+        if report.failed and _outcome(report) == "inconclusive":
+            return "inconclusive", "?", ("INCONCLUSIVE", {"yellow": True})
+        return None
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if is_signal(excinfo.value):
+            self.run.summary.interrupted = True
+            # SIGTERM reaches only this process, and xdist would wait for the workers' tests to end.
+            for worker in self.meeting_place.glob("*.worker") if self.meeting_place else ():
+                with suppress(ProcessLookupError):
+                    os.kill(int(worker.stem), signal.SIGINT)
+
+    @pytest.hookimpl(trylast=True)  # after the fixtures and the workers have ended
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        summary = self.run.summary
+        self.run.conclude(checks_of(session.config))
+        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            if summary.failed:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            elif summary.inconclusive:
+                session.exitstatus = COULD_NOT_TELL
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # below pytest's list of failures
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        yield
+        terminalreporter.section("agonize")
+        for line in self._closing_lines():
+            terminalreporter.line(line)
+
+    def _closing_lines(self) -> list[str]:
+        summary, briefing = self.run.summary, self.run.briefing
+        lines = [f"Inconclusive: {test.id}: {test.reason}" for test in summary.tests if test.outcome == "inconclusive"]
+        if summary.violations:
+            lines += ["Violations across tests:", explain_violations(summary.violations)]
+        lines += [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
+        verdicts = Counter(test.verdict for test in summary.tests if test.history)
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())) or "none"
+        system = summary.system
+        lines += [
+            f"Tested {system['name']} {system['version']} on the {summary.cluster} cluster, with seed {summary.seed}.",
+            f"Histories of tests: {tally}. Of the whole run: {summary.verdict}.",
+        ]
+        cluster = briefing.stage.cluster
+        if briefing.keep_on_failure and (summary.failed or summary.inconclusive):
+            name = "" if cluster.folder.name == registry.DEFAULT_NAME else f" --name {cluster.folder.name}"
+            lines += [
+                f"The cluster is kept. Look: {briefing.program} exec{name} -- kubectl get gameservers,pods -A",
+                f"Remove it: {briefing.program} down{name}",
+            ]
+        return [*lines, f"Results: {shown_path(self.run.out)}"]
+
+
+def is_signal(interruption: BaseException) -> bool:
+    """pytest and xdist also stop a run, after `-x` for one, with subclasses of KeyboardInterrupt."""
+    return type(interruption) in (KeyboardInterrupt, Terminated)
+
+
+def _outcome(report: pytest.TestReport) -> Outcome:
+    if report.skipped:
+        return "skipped"
+    return "inconclusive" if getattr(report, "agonize_inconclusive", False) else "failed"
+
+
+def _reason(report: pytest.TestReport) -> str:
+    if isinstance(report.longrepr, tuple | list):
+        return str(report.longrepr[2]).removeprefix("Skipped: ")
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message if crash else report.longreprtext).strip().partition("\n")[0].removeprefix("Failed: ")

@@ -1,0 +1,169 @@
+"""A whole run: its cluster, its folder, and the history of what crosses tests."""
+
+import os
+import random
+import secrets
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from msgspec import Struct
+
+from agonize.agones.namespaces import delete_earlier_namespaces
+from agonize.agones.recording.recorder import Recorder, RecordingFailed
+from agonize.agones.recording.sources import RUN_SOURCES
+from agonize.agones.settings import Settings, load_settings
+from agonize.agones.stage import Stage, stage_for_run
+from agonize.checks.base import Check
+from agonize.checks.catalog import CHECKS
+from agonize.checks.judge import judge
+from agonize.cluster.errors import BadInput
+from agonize.cluster.kube import ApiError, Kube
+from agonize.cluster.signals import termination_interrupts
+from agonize.history.events import FORMAT, Header
+from agonize.history.file import read_history
+from agonize.plugin.options import OPTIONS
+from agonize.report.junit import write_junit
+from agonize.report.progress import TerminalProgress
+from agonize.report.summary import Summary
+from agonize.report.text import shown_path
+
+
+class Briefing(Struct, frozen=True):
+    """What the process that owns the cluster tells those that run tests."""
+
+    stage: Stage
+    out: str
+    seed: int
+    keep_on_failure: bool
+    pod_budget: int
+    time_limit: float
+    program: str  # how the user calls agonize
+    repeat_options: list[str]
+
+
+class Run:
+    def __init__(self, briefing: Briefing, recorder: Recorder) -> None:
+        stage = briefing.stage
+        self.briefing = briefing
+        self.out = Path(briefing.out)
+        self.summary = Summary(
+            seed=briefing.seed,
+            cluster=stage.cluster.provider,
+            system=stage.system,
+            gates=stage.gates,
+            images=stage.images,
+        )
+        self._recorder = recorder
+        self._started = time.monotonic()
+
+    def conclude(self, checks: Sequence[type[Check]]) -> None:
+        """Judge the run's own history, and write the reports."""
+        summary = self.summary
+        try:
+            if not summary.interrupted:
+                self._recorder.end()
+        except (RecordingFailed, ApiError) as error:
+            summary.doubts.append(f"the run's history is not whole: {error}")
+        self._recorder.close()
+        judgement = judge(read_history(self._recorder.path, warn=lambda text: None), checks)
+        summary.violations = judgement.violations
+        summary.doubts += judgement.doubts
+        summary.verdict = "unknown" if summary.doubts and not summary.violations else judgement.verdict
+        summary.seconds = round(time.monotonic() - self._started, 3)
+        summary.tests.sort(key=lambda test: test.id)
+        summary.write(self.out / "summary.json")
+        write_junit(summary, self.out / "junit.xml")
+        if self.briefing.keep_on_failure and (summary.failed or summary.inconclusive):
+            self.briefing.stage.cluster.keep()
+
+
+def settings_of(config: pytest.Config) -> Settings:
+    return load_settings({name: config.getoption(f"--agonize-{name}") for name in OPTIONS})
+
+
+def checks_of(config: pytest.Config) -> list[type[Check]]:
+    return [*CHECKS, *(check for checks in config.hook.pytest_agonize_checks() for check in checks)]
+
+
+@contextmanager
+def start_run(settings: Settings) -> Iterator[Run]:
+    out = Path(settings.out or f"reports/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}").absolute()
+    with (
+        termination_interrupts(),
+        _folder(out),
+        stage_for_run(settings, TerminalProgress()) as stage,
+        closing(Kube(stage.cluster.kubeconfig)) as kube,
+    ):
+        _clear_earlier_run(out)
+        delete_earlier_namespaces(kube)
+        header = Header(FORMAT, "the run", time.time(), system=stage.system, gates=stage.gates)
+        with closing(Recorder(kube, out / "history.jsonl", header, checks=())) as recorder:
+            for source in RUN_SOURCES:
+                recorder.watch(source)
+            yield Run(_briefing(settings, stage, out), recorder)
+
+
+def as_arguments(settings: Settings, prefix: str = "--") -> list[str]:
+    arguments = []
+    for name, value in settings.given().items():
+        if value is True:
+            arguments.append(prefix + name)
+        else:
+            arguments += [f"{prefix}{name}={each}" for each in (value if isinstance(value, tuple | list) else [value])]
+    return arguments
+
+
+def program() -> str:
+    """A way to call this very agonize: under `make` it is not on the PATH."""
+    script = Path(sys.executable).with_name("agonize")
+    if not script.exists():
+        return f"{shlex.quote(sys.executable)} -m agonize"
+    return "agonize" if shutil.which("agonize") == str(script) else shlex.quote(shown_path(script))
+
+
+def _briefing(settings: Settings, stage: Stage, out: Path) -> Briefing:
+    seed = random.randrange(1_000_000) if settings.seed is None else settings.seed
+    repeated = Settings(seed=seed).over(settings.only(*OPTIONS.keys() - {"out"}))
+    return Briefing(
+        stage,
+        str(out),
+        seed,
+        settings.keep_on_failure,
+        settings.pod_budget or 8 * (os.cpu_count() or 1),
+        settings.time_limit or 300,
+        program(),
+        as_arguments(repeated),
+    )
+
+
+@contextmanager
+def _folder(out: Path) -> Iterator[None]:
+    """Made first, to learn early that it cannot be, and taken back if the run never starts."""
+    is_new = not out.exists()
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=out):
+            pass
+    except OSError as error:
+        raise BadInput(f"Cannot write the run to {out}: {error.strerror}. Choose another folder with --out.") from None
+    try:
+        yield
+    finally:
+        if is_new:
+            with suppress(OSError):
+                out.rmdir()
+
+
+def _clear_earlier_run(out: Path) -> None:
+    """Its verdicts must not pass for this run's. Only files that a run writes are touched."""
+    for history in out.glob("attempts/*/history.jsonl"):
+        shutil.rmtree(history.parent)
+    for name in ("summary.json", "junit.xml"):
+        (out / name).unlink(missing_ok=True)

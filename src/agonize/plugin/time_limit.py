@@ -1,0 +1,52 @@
+"""A limit on a test's time that interrupts it wherever it is, and says what it was waiting for."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import pytest
+
+__tracebackhide__ = True
+
+
+class TimeLimit:
+    """Only time spent inside `running` counts."""
+
+    def __init__(self, seconds: float) -> None:
+        self.waiting_for: Callable[[], list[str]] = list
+        self._seconds = seconds
+        self._left = seconds
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        previous = signal.signal(signal.SIGALRM, self._expire)
+        signal.setitimer(signal.ITIMER_REAL, self._left)
+        try:
+            yield
+        finally:
+            self._stop_the_clock()
+            signal.signal(signal.SIGALRM, previous)
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        self._stop_the_clock()
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, self._left)
+
+    def lift(self) -> None:
+        """For a debugger: nobody can say how long a person will look."""
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        self._seconds = self._left = 0
+
+    def _stop_the_clock(self) -> None:
+        # What follows a limit that has run out, such as a teardown, gets the whole time again.
+        self._left = signal.setitimer(signal.ITIMER_REAL, 0)[0] or self._seconds
+
+    def _expire(self, number: int, frame: FrameType | None) -> None:
+        goals = self.waiting_for()
+        place = f"in {frame.f_code.co_name} at {frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
+        doing = "waiting for " + "\nand for ".join(dict.fromkeys(goals)) if goals else place
+        pytest.fail(f"The time limit of {self._seconds:g} s ran out while the test was {doing}")

@@ -1,0 +1,194 @@
+"""The part of the plugin in each process that runs tests. It records and judges each of them."""
+
+import hashlib
+import re
+import shlex
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from agonize.agones.attempt import Attempt
+from agonize.agones.recording.recorder import RecordingFailed
+from agonize.agones.scenario.agones import Agones
+from agonize.agones.scenario.workspace import WaitFailed
+from agonize.agones.shipped import ROOT, SUITES
+from agonize.cluster.kube import ApiError, Kube
+from agonize.plugin.budget import PodBudget
+from agonize.plugin.controller import BRIEFING_FILE
+from agonize.plugin.run import Briefing, checks_of
+from agonize.plugin.time_limit import TimeLimit
+from agonize.report.summary import Result
+from agonize.report.text import explain_violations, shown_path, write_timelines
+
+__tracebackhide__ = True
+
+# What a test that is not marked `pods` is taken to have.
+DEFAULT_PODS = 3
+
+
+class Worker:
+    NAME = "agonize-worker"
+
+    def __init__(self, config: pytest.Config, briefing: Callable[[], Briefing]) -> None:
+        self._config = config
+        self._get_briefing = briefing
+        # Of the test that is running.
+        self._limit = TimeLimit(0)
+        self._attempt: Attempt | None = None
+        self._result: Result | None = None
+        self._keep_objects = False
+
+    @classmethod
+    def join(cls, config: pytest.Config, meeting_place: Path) -> None:
+        """Under xdist, where the cluster is there only once the first test arrives."""
+        file = meeting_place / BRIEFING_FILE
+        config.pluginmanager.register(
+            cls(config, lambda: msgspec.json.decode(file.read_bytes(), type=Briefing)), cls.NAME
+        )
+
+    @cached_property
+    def _briefing(self) -> Briefing:
+        return self._get_briefing()
+
+    @cached_property
+    def _kube(self) -> Kube:
+        return Kube(self._briefing.stage.cluster.kubeconfig)
+
+    def provide(self, item: pytest.Item) -> Iterator[Agones]:
+        briefing = self._briefing
+        budget = PodBudget(Path(briefing.stage.folder, "budget"), briefing.pod_budget)
+        pods = budget.size if item.get_closest_marker("alone") else int(_marked(item, "pods", DEFAULT_PODS))
+        with ExitStack() as held:
+            with self._limit.suspended():
+                held.enter_context(budget.claim(pods))
+            folder = Path(briefing.out, "attempts", _folder_name(item.nodeid))
+            attempt = self._attempt = Attempt(briefing.stage, self._kube, item.nodeid, folder, checks_of(self._config))
+            self._limit.waiting_for = attempt.workspace.waiting_for
+            self._keep_objects = False
+            held.callback(self._release, attempt)
+            attempt.begin()
+            yield Agones(attempt.workspace, briefing.stage, seed=f"{briefing.seed} {item.nodeid}")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        self._limit = TimeLimit(0)
+        if not self._config.option.usepdb:
+            self._limit = TimeLimit(_marked(item, "time_limit", self._briefing.time_limit))
+        with self._judging(item, only_on_failure=True), self._limit.running():
+            yield
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        with self._judging(item), self._limit.running():
+            yield
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self) -> Generator[None]:
+        with self._limit.running():
+            yield
+
+    def pytest_enter_pdb(self) -> None:
+        self._limit.lift()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, to have the last word after xfail
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        result, self._result = self._result, None
+        if result:
+            if result.verdict == "invalid" and not report.failed:
+                report.outcome = "failed"
+                del report.wasxfail
+            extras: Any = report  # xdist carries any further attribute to the controller
+            extras.agonize = msgspec.to_builtins(result)
+            extras.agonize_inconclusive = result.outcome == "inconclusive"
+            if report.failed:
+                report.sections.append(("agonize", result.detail))
+        return report
+
+    @contextmanager
+    def _judging(self, item: pytest.Item, only_on_failure: bool = False) -> Iterator[None]:
+        """End the attempt inside the phase, so that what the checks find fails the test itself."""
+        try:
+            yield
+        except (KeyboardInterrupt, pytest.exit.Exception):
+            raise
+        except BaseException as error:
+            self._conclude(item, error)
+            raise
+        if not only_on_failure:
+            self._conclude(item, None)
+
+    def _conclude(self, item: pytest.Item, error: BaseException | None) -> None:
+        attempt, self._attempt = self._attempt, None
+        if attempt is None:
+            return
+        briefing = self._briefing
+        failed = error is not None and not isinstance(error, pytest.skip.Exception)
+        trouble = None
+        try:
+            attempt.end(failed=failed, keep_failure=briefing.keep_on_failure or self._config.option.usepdb)
+        except (WaitFailed, RecordingFailed, ApiError) as ending_error:
+            trouble = str(ending_error)
+        judgement = attempt.judge()
+        result = self._result = Result(
+            id=item.nodeid,
+            verdict=judgement.verdict,
+            history=attempt.history.relative_to(briefing.out).as_posix(),
+            violations=judgement.violations,
+            checks=judgement.checks,
+            repeat=f"{briefing.program} run {shlex.join([_address(item), *briefing.repeat_options])}",
+        )
+        if not (failed or trouble or judgement.violations or judgement.doubts):
+            attempt.discard_logs()
+            return
+
+        attempt.save_agones_logs()
+        write_timelines(attempt.history)
+        self._keep_objects = briefing.keep_on_failure
+        lines = [
+            f"History, timeline, Events and logs: {shown_path(attempt.folder)}",
+            f"Repeat: {result.repeat}",
+        ]
+        if self._keep_objects:
+            lines.insert(0, f"Its objects are kept in the namespace {attempt.namespace}")
+        result.detail = "\n".join(lines)
+        if judgement.violations:
+            raise pytest.fail.Exception(explain_violations(judgement.violations), pytrace=False) from error
+        if trouble and not failed:
+            raise pytest.fail.Exception(trouble, pytrace=False) from None
+        if error is None:
+            result.outcome = "inconclusive"
+            pytest.fail("\n".join(judgement.doubts), pytrace=False)
+
+    def _release(self, attempt: Attempt) -> None:
+        self._attempt = None
+        attempt.stop_recording()
+        if not self._keep_objects:
+            attempt.delete_namespace()
+
+
+def _marked(item: pytest.Item, name: str, default: float) -> float:
+    marker = item.get_closest_marker(name)
+    if marker is None:
+        return default
+    match [*marker.args, *marker.kwargs.values()]:
+        case [int() | float() as number] if number >= 0:
+            return number
+    pytest.fail(f"The marker `{name}` takes one number, as in @pytest.mark.{name}(10).", pytrace=False)
+
+
+def _folder_name(test: str) -> str:
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", test.replace(".py::", "::"))[-100:].strip("-")
+    return f"{readable}-{hashlib.sha256(test.encode()).hexdigest()[:6]}"
+
+
+def _address(item: pytest.Item) -> str:
+    """How `agonize run` finds this test from the current folder."""
+    shipped = any(item.path.is_relative_to(ROOT / suite) for suite in SUITES)
+    file = item.path.relative_to(ROOT).as_posix() if shipped else shown_path(item.path)
+    return f"{file}::{item.nodeid.partition('::')[2]}"

@@ -1,0 +1,66 @@
+"""`summary.json`: the outcome of a run, for scripts."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from agonize.checks.base import Verdict, Violation
+
+FORMAT = 1
+
+Outcome = Literal["passed", "failed", "skipped", "inconclusive"]
+
+
+class AttemptResult(Struct):
+    outcome: Outcome
+    history: str | None  # a path under the run's folder
+
+
+class Result(Struct, kw_only=True):
+    id: str
+    outcome: Outcome = "passed"
+    verdict: Verdict = "not-checked"
+    seconds: float = 0.0
+    history: str | None = None
+    attempts: list[AttemptResult] = []
+    known_fault: str | None = None
+    faults: list[dict[str, Any]] = []
+    violations: list[Violation] = []
+    checks: dict[str, Verdict] = {}
+    # Why it did not pass, in one line and in full.
+    reason: str = ""
+    detail: str = ""
+    repeat: str = ""
+
+
+class Summary(Struct, kw_only=True):
+    format: int = FORMAT
+    seed: int
+    cluster: str
+    system: dict[str, str]
+    gates: dict[str, bool]
+    images: dict[str, str]
+    interrupted: bool = False
+    seconds: float = 0.0
+    tests: list[Result] = []
+    # Of the run's own history, which holds what crosses tests.
+    verdict: Verdict = "not-checked"
+    violations: list[Violation] = []
+    doubts: list[str] = []
+    measurements: list[dict[str, Any]] = []
+
+    def count(self, outcome: Outcome) -> int:
+        return sum(test.outcome == outcome for test in self.tests)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.count("failed") or self.violations)
+
+    @property
+    def inconclusive(self) -> bool:
+        return bool(self.count("inconclusive") or self.doubts)
+
+    def write(self, path: Path) -> None:
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
