@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+
+# $(call option,NAME,VALUE) gives --NAME='VALUE', or nothing if there is no value.
+option = $(if $(2),--$(1)='$(subst ','\'',$(2))')
+# IMAGES is one path, or several with spaces between.
+images = $(if $(wildcard $(subst $() ,\ ,$(IMAGES))),$(call option,images,$(IMAGES)),\
+	$(foreach path,$(IMAGES),$(call option,images,$(path))))
+BUILD = $(call option,cluster,$(CLUSTER)) $(call option,agones,$(AGONES)) $(images) \
+	$(call option,gates,$(FEATURE_GATES))
+RUN = $(call option,seed,$(SEED)) $(call option,out,$(OUT))
+
+.PHONY: help e2e test test-unit lint bench
+
+help: ## List the targets
+	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
+
+e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, SEED, OUT, ARGS
+	@exec $(BIN)/agonize run e2e $(BUILD) $(RUN) $(ARGS)
+
+test: lint ## Test the harness itself, on a real cluster where one can run. Needs no Agones
+	$(BIN)/pytest tests $(ARGS)
+
+test-unit: $(INSTALLED) ## Only the harness's tests that need no cluster
+	$(BIN)/pytest tests -m 'not cluster' $(ARGS)
+
+lint: $(INSTALLED) ## Check style, types and imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: $(INSTALLED) ## Measure the harness. Variables: AGONES, IMAGES
+	$(BIN)/python benchmarks/start_up.py $(BUILD)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@echo 'Installing agonize into $(VENV)...'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("agonize needs Python 3.11 or later. Set PYTHON.")'
+	@$(PYTHON) -m venv $(VENV)
+	@PIP_CONSTRAINT=constraints.txt $(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

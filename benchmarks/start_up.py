@@ -1,0 +1,51 @@
+"""How long a user waits: for `agonize up` with a warm cache, and for one test on a kept cluster.
+
+The arguments are passed to `agonize`. Exits 1 if a median misses its target.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+RUNS = 5
+ONE_SERVER_TEST = "e2e/test_game_servers.py::test_server_becomes_ready_and_answers_on_its_host_port[UDP]"
+
+
+def agonize(*arguments: str) -> float:
+    """Seconds from the command to its exit, on a cluster that is the benchmark's own."""
+    started = time.monotonic()
+    command = [sys.executable, "-m", "agonize", *arguments, f"--name=bench-{os.getpid()}"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        sys.exit(done.stdout)
+    return time.monotonic() - started
+
+
+def meets(what: str, seconds: list[float], target: float) -> bool:
+    median = statistics.median(seconds)
+    spread = f"{min(seconds):.1f}-{max(seconds):.1f} s over {len(seconds)} runs"
+    print(f"{what}: median {median:.1f} s ({spread}); target {target:g} s: {'met' if median <= target else 'MISSED'}")
+    return median <= target
+
+
+def main(build: list[str]) -> int:
+    try:
+        agonize("up", *build)  # warms the cache
+        ups = []
+        for _ in range(RUNS):
+            agonize("down")
+            ups.append(agonize("up", *build))
+        with tempfile.TemporaryDirectory() as out:
+            tests = [agonize("run", ONE_SERVER_TEST, *build, f"--out={out}") for _ in range(RUNS)]
+    finally:
+        agonize("down")
+    print(f"On {os.cpu_count()} cores:")
+    results = [meets("agonize up", ups, 35), meets("a one-server test on a kept cluster", tests, 8)]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
