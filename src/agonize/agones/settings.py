@@ -1,5 +1,8 @@
 """The settings of a run, from the command line over `[tool.agonize]` in pyproject.toml."""
 
+import difflib
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +14,9 @@ from msgspec import Meta, Struct
 from agonize.cluster.errors import BadInput
 
 Positive = Annotated[int, Meta(ge=1)]
+
+# What `agones` looks like when it is not a path. The first group is the version.
+RELEASE_NAME = re.compile(r"v?(\d+\.\d+\.\d+(-[\w.-]+)?)")
 
 
 class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, omit_defaults=True):
@@ -53,15 +59,27 @@ def load_settings(options: Mapping[str, Any]) -> Settings:
     settings = _convert(given, here, "The options are wrong")
     for project in (folder / "pyproject.toml" for folder in (here, *here.parents)):
         if project.is_file():
-            try:
-                table = tomllib.loads(project.read_text(encoding="utf-8-sig")).get("tool", {}).get("agonize", {})
-            except (OSError, ValueError) as error:
-                raise BadInput(f"Cannot read {project}: {error}") from None
-            return settings.over(_convert(table, project.parent, f"[tool.agonize] in {project} is wrong"))
+            return settings.over(_convert(_table(project), project.parent, f"[tool.agonize] in {project} is wrong"))
     return settings
 
 
+def _table(project: Path) -> dict[str, Any]:
+    try:
+        tools = tomllib.loads(project.read_text(encoding="utf-8-sig")).get("tool", {})
+    except (OSError, ValueError) as error:
+        raise BadInput(f"Cannot read {project} as TOML in UTF-8: {error}. Mend that file.") from None
+    table = tools.get("agonize", {}) if isinstance(tools, dict) else None
+    if not isinstance(table, dict):
+        raise BadInput(f"tool.agonize in {project} is not a table. Put the settings under a line [tool.agonize].")
+    return table
+
+
 def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
+    for name in table:
+        if name not in Settings.__struct_encode_fields__:
+            close = difflib.get_close_matches(name.lower(), Settings.__struct_encode_fields__, n=1)
+            advice = f"Did you mean {close[0]}? " if close else ""
+            raise BadInput(f"{complaint}: there is no setting {name!r}. {advice}See `agonize run --help`.")
     listed = {k: [v] if k in _REPEATABLE and isinstance(v, str) else v for k, v in table.items()}
     try:
         settings = msgspec.convert(listed, Settings, strict=False)
@@ -69,14 +87,15 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
         raise BadInput(f"{complaint}: {str(error).replace('$.', '')}. See `agonize run --help`.") from None
 
     def absolute(path: str) -> str:
-        # Make and TOML leave a tilde as it is.
-        return str(base / Path(path).expanduser())
+        # Make and TOML leave a tilde as it is. Path.expanduser would raise for `~name` with no such user.
+        return str(base / os.path.expanduser(path))  # noqa: PTH111
 
     agones = settings.agones
     return msgspec.structs.replace(
         settings,
-        agones=absolute(agones) if agones and ("/" in agones or (base / agones).exists()) else agones,
-        images=tuple(map(absolute, settings.images)),
-        values=tuple(map(absolute, settings.values)),
+        agones=absolute(agones) if agones and not RELEASE_NAME.fullmatch(agones) else agones,
+        # An unset shell variable gives an empty path, which must not stand for the current folder.
+        images=tuple(absolute(path) for path in settings.images if path),
+        values=tuple(absolute(path) for path in settings.values if path),
         out=settings.out and absolute(settings.out),
     )
