@@ -22,13 +22,18 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """A folder of the cache, filled once however many runs want it, and afresh if that was cut short."""
     folder = cache_folder() / name
     complete = folder / ".complete"
-    if not complete.exists():
-        with FileLock(f"{folder}.lock"):
-            if not complete.exists():
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir(parents=True)
-                fill(folder)
-                complete.touch()
+    try:
+        if not complete.exists():
+            with FileLock(f"{folder}.lock"):
+                if not complete.exists():
+                    shutil.rmtree(folder, ignore_errors=True)
+                    folder.mkdir(parents=True)
+                    fill(folder)
+                    complete.touch()
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot fill {folder}: {error}\nCheck the free space and permissions there, or set XDG_CACHE_HOME."
+        ) from None
     return folder
 
 

@@ -16,6 +16,7 @@ from agonize.cluster.errors import BadInput
 from agonize.cluster.paths import cached
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_BLOBS = "blobs/sha256/"
 _SAVE_AGAIN = "Write it again with `docker save IMAGE:TAG -o FILE`."
 
 
@@ -48,17 +49,20 @@ class _Config(Struct):
 
 def full_name(image: str) -> str:
     """The name as a container runtime spells it: `game` is `docker.io/library/game:latest`."""
-    first, slash, _ = image.partition("/")
-    if not slash:
-        image = f"docker.io/library/{image}"
-    elif "." not in first and ":" not in first and first != "localhost":
-        image = f"docker.io/{image}"
-    return image if ":" in image.rpartition("/")[2] else f"{image}:latest"
+    registry, slash, name = image.partition("/")
+    if not slash or ("." not in registry and ":" not in registry and registry != "localhost"):
+        registry, name = "docker.io", image
+    if registry in ("docker.io", "index.docker.io"):
+        registry, name = "docker.io", name if "/" in name else f"library/{name}"
+    return f"{registry}/{name}" if ":" in name else f"{registry}/{name}:latest"
 
 
 def read_archives(paths: Iterable[Path]) -> list[Archive]:
     """The archives at these paths, each a file or a folder of them."""
-    archives = [read_archive(file) for path in paths for file in _files(path)]
+    try:
+        archives = [read_archive(file) for path in paths for file in _files(path)]
+    except OSError as error:
+        raise BadInput(f"Cannot read {error.filename}: {error.strerror}. Check the path given to --images.") from None
     holders: dict[str, Archive] = {}
     for archive in archives:
         for name, digest in archive.images.items():
@@ -85,12 +89,15 @@ def read_archive(path: Path) -> Archive:
 def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise BadInput(f"There is no image archive at {path}. Give --images a file or a folder of them.")
-    if not path.is_dir():
+    if path.is_file():
         return [path]
+    if not path.is_dir():
+        raise BadInput(f"{path} is a pipe or a device, and an image archive is read more than once. {_SAVE_AGAIN}")
+    # A link to nowhere stays in, to be reported: without it a published image would stand in for the user's.
     files = sorted(
         file
         for file in path.iterdir()
-        if file.is_file() and file.name.lower().endswith(SUFFIXES) and not file.name.startswith(".")
+        if not file.is_dir() and file.name.lower().endswith(SUFFIXES) and not file.name.startswith(".")
     )
     if not files:
         raise BadInput(
@@ -105,6 +112,9 @@ def _verified_images(path: Path) -> dict[str, str]:
         with tarfile.open(path) as tar:
             if "manifest.json" not in tar.getnames():
                 raise BadInput(f"{path} is cut short or is no image archive: it has no manifest.json. {_SAVE_AGAIN}")
+            while tar.fileobj.read(1 << 20):  # a compressed file's checksum comes after the tar's end
+                pass
+            _verify_blobs(tar)
             entries = msgspec.json.decode(_member(tar, "manifest.json").read(), type=list[_Entry])
             digests = [_verified_digest(tar, entry) for entry in entries]
     except PermissionError:
@@ -120,13 +130,27 @@ def _verified_images(path: Path) -> dict[str, str]:
     return images
 
 
+def _verify_blobs(tar: tarfile.TarFile) -> None:
+    """Docker 25 and later name each part after its digest, and runtimes read more parts than manifest.json lists."""
+    for member in tar:
+        if member.isfile() and member.name.startswith(_BLOBS):
+            found = hashlib.file_digest(_member(tar, member.name), "sha256").hexdigest()
+            if member.name != _BLOBS + found:
+                raise ValueError(f"{member.name} does not match its digest")
+
+
 def _verified_digest(tar: tarfile.TarFile, entry: _Entry) -> str:
     config = _member(tar, entry.config).read()
     digest = hashlib.sha256(config).hexdigest()
     if digest not in entry.config:
         raise ValueError(f"{entry.config} does not match its digest")
     diff_ids = msgspec.json.decode(config, type=_Config).rootfs.diff_ids
+    if len(diff_ids) != len(entry.layers):
+        raise ValueError(f"manifest.json lists {len(entry.layers)} layers for an image of {len(diff_ids)}")
     for layer, diff_id in zip(entry.layers, diff_ids, strict=True):
+        if layer.startswith(_BLOBS):
+            _member(tar, layer)  # verified by its name already
+            continue
         found = hashlib.file_digest(_member(tar, layer), "sha256").hexdigest()
         # A plain layer has the digest that the configuration gives; a compressed one is named after its own.
         if f"sha256:{found}" != diff_id and found not in layer:
