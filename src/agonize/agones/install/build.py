@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agonize.agones.install.chart import Chart, find_chart
-from agonize.agones.install.gates import format_gates, parse_gates
+from agonize.agones.install.gates import format_gates, parse_gates, refuse_stray_gates
 from agonize.agones.install.rendering import Rendering, render
 from agonize.agones.settings import Settings
 from agonize.agones.shipped import FIXTURES
@@ -34,6 +34,7 @@ def resolve_build(settings: Settings, progress: Progress, *, nodes_pull_images: 
     archives = read_archives(map(Path, settings.images))
     chart = find_chart(settings.agones, settings.chart_repo, progress)
     asked = parse_gates(",".join(settings.gates), chart.default_gates)
+    refuse_stray_gates(settings.set, chart.default_gates)
 
     # Helm reads --values as a row of CSV, so a path with a comma in it needs quotes.
     values = ['--values="{}"'.format(str(file).replace('"', '""')) for file in files]
@@ -45,24 +46,44 @@ def resolve_build(settings: Settings, progress: Progress, *, nodes_pull_images: 
 
     rendering = render(chart, values + sets, digest(), progress)
     gates = parse_gates(rendering.gates, chart.default_gates) | asked
-    if asked:
+    # Also when only the values name gates: Agones takes no commas, and its chart takes `A=f` for true.
+    if format_gates(gates) != rendering.gates:
         sets.append(f"--set-string=agones.featureGates={format_gates(gates)}")
         rendering = render(chart, values + sets, digest(), progress)
+    _warn_of_namesakes(rendering.images, archives, progress)
     if not nodes_pull_images:
         archives += _pull_missing(chart, rendering.images, archives, progress)
     return Build(chart, values + sets, digest(), chart.default_gates | gates, rendering, archives)
 
 
 def _read_values(file: Path) -> bytes:
-    # Helm reads it again, more than once, which a pipe would not survive.
-    if not file.is_file():
-        raise BadInput(f"There is no values file at {file}. Give --values a YAML file of Helm values.")
-    if file.stat().st_size > _VALUES_LIMIT:
-        raise BadInput(f"{file} is over the limit of {_VALUES_LIMIT >> 20} MiB. Give --values a YAML file.")
     try:
+        # Helm reads it again, more than once, which a pipe would not survive.
+        if not file.is_file():
+            raise BadInput(f"There is no values file at {file}. Give --values a YAML file of Helm values.")
+        if file.stat().st_size > _VALUES_LIMIT:
+            raise BadInput(f"{file} is over the limit of {_VALUES_LIMIT >> 20} MiB. Give --values a YAML file.")
         return file.read_bytes()
     except OSError as error:
-        raise BadInput(f"Cannot read the values file {file}: {error.strerror}. Check its permissions.") from None
+        raise BadInput(
+            f"Cannot read the values file {file}: {error.strerror}. Check its path and permissions."
+        ) from None
+
+
+def _warn_of_namesakes(images: list[str], archives: list[Archive], progress: Progress) -> None:
+    """Under another tag or registry, the user's build is passed over and the published image is tested."""
+
+    def last_name(image: str) -> str:
+        return image.rpartition("/")[2].partition(":")[0]
+
+    given = [name for archive in archives for name in archive.images]
+    unused = {last_name(name): name for name in given if name not in images}
+    for image in images:
+        if image not in given and (namesake := unused.get(last_name(image))):
+            progress.note(
+                f"Warning: the chart uses {image}, not {namesake} from --images. "
+                "To test that one, --set agones.image.registry and agones.image.tag."
+            )
 
 
 def _pull_missing(chart: Chart, images: list[str], archives: list[Archive], progress: Progress) -> list[Archive]:

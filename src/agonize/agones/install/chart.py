@@ -1,20 +1,23 @@
 """Finding the Helm chart that `--agones` names: a release, a folder or an archive."""
 
 import hashlib
-import re
+import os
 import tarfile
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+import msgspec
 import yaml
 
 from agonize.agones.install.helm import helm
+from agonize.agones.settings import RELEASE_NAME
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.paths import cached
+from agonize.cluster.programs import HELM
 from agonize.cluster.progress import Progress
 
 DEFAULT_RELEASE = "1.60.0"
@@ -23,6 +26,14 @@ DEFAULT_REPOSITORY = "https://agones.dev/chart/stable"
 # Helm's own limit. Agones's chart is under 1 MiB.
 _SIZE_LIMIT = 100 * 2**20
 _WHAT_TO_GIVE = f"Give --agones a release, such as {DEFAULT_RELEASE}, or a chart's folder or .tgz archive."
+
+_Shape = TypeVar("_Shape")
+
+
+class _About(msgspec.Struct, rename="camel"):
+    name: str
+    version: str
+    app_version: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,22 +48,18 @@ class Chart:
 
 def find_chart(source: str | None, repository: str | None, progress: Progress) -> Chart:
     source = source or DEFAULT_RELEASE
-    if release := re.fullmatch(r"v?(\d+\.\d+\.\d+(-[\w.-]+)?)", source):
+    if release := RELEASE_NAME.fullmatch(source):
         return _read(_download(release[1], repository or DEFAULT_REPOSITORY, progress), released=True)
-    if not Path(source).exists():
-        raise BadInput(f"There is no chart at {source}. {_WHAT_TO_GIVE}")
     return _read(Path(source), released=False)
 
 
 def _download(version: str, repository: str, progress: Progress) -> Path:
+    if not repository.lower().startswith(("http://", "https://")):
+        raise BadInput(f"{repository} is no Helm repository. Give --chart-repo a URL, such as {DEFAULT_REPOSITORY}.")
+
     def pull(folder: Path) -> None:
-        arguments = [
-            "pull",
-            "agones",
-            f"--repo={repository}",
-            f"--version={version}",
-            f"--destination={folder}",
-        ]
+        HELM.obtain(progress)  # a step of its own, and steps do not nest
+        arguments = ["pull", "agones", f"--repo={repository}", f"--version={version}", f"--destination={folder}"]
         try:
             with progress.step(f"Downloading the chart of Agones {version}"):
                 helm(*arguments, progress=progress, timeout=15)
@@ -63,6 +70,14 @@ def _download(version: str, repository: str, progress: Progress) -> Path:
                 f"Cannot download Agones {version} from {repository}: {error.complaint}\n"
                 "Check the network, or test a local build with --agones CHART --images ARCHIVES."
             ) from None
+        # Helm saves whatever it is sent, such as a proxy's login page, and the cache would keep that for good.
+        try:
+            _read(next(folder.iterdir()).replace(folder / "agones.tgz"), released=True)
+        except BadInput:
+            raise Unavailable(
+                f"What {repository} sent for Agones {version} is no whole chart. "
+                "Check the network and --chart-repo, then run this again."
+            ) from None
 
     folder = cached(f"charts/{version}-{hashlib.sha256(repository.encode()).hexdigest()[:8]}", pull)
     return next(folder.glob("*.tgz"))
@@ -71,8 +86,10 @@ def _download(version: str, repository: str, progress: Progress) -> Path:
 def _read(path: Path, released: bool) -> Chart:
     try:
         files = _folder_files(path) if path.is_dir() else _archive_files(path)
+    except FileNotFoundError:
+        raise BadInput(f"There is no chart at {path}. {_WHAT_TO_GIVE}") from None
     except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
-        cause = "it is not a .tgz archive" if "could not be opened" in str(error) else error
+        cause = getattr(error, "strerror", None) or f"it is damaged, or is not a .tgz archive ({error})"
         raise BadInput(f"Cannot read the chart {path}: {cause}. {_WHAT_TO_GIVE}") from None
     if "Chart.yaml" not in files:
         inner = path / "install/helm/agones"
@@ -81,23 +98,25 @@ def _read(path: Path, released: bool) -> Chart:
     digest = hashlib.sha256()
     for name, content in sorted(files.items()):
         digest.update(f"{name!r} {len(content)}".encode() + content)
-    about = _mapping(files, "Chart.yaml", path)
-    version = str(about.get("appVersion") or about.get("version"))
-    gates = _mapping(files, "defaultfeaturegates.yaml", path)
-    return Chart(path, released, digest.hexdigest(), str(about.get("name")), version, gates)
+    about = _parse(files, "Chart.yaml", _About, path)
+    gates = _parse(files, "defaultfeaturegates.yaml", dict[str, bool], path)
+    return Chart(path, released, digest.hexdigest(), about.name, about.app_version or about.version, gates)
 
 
 def _folder_files(folder: Path) -> dict[str, bytes]:
     if not (folder / "Chart.yaml").is_file():
         return {}  # it may be a whole source tree
-    files = [file for file in folder.rglob("*") if file.is_file()]
+    # Helm follows links to folders, so what is behind them belongs in the digest.
+    entries = (Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names)
+    files = [file for file in entries if file.is_file()]
     _require_small(folder, (file.stat().st_size for file in files))
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
 def _archive_files(archive: Path) -> dict[str, bytes]:
-    with tarfile.open(archive) as tar:
+    with tarfile.open(archive, "r:gz") as tar:
         _require_small(archive, (member.size for member in tar))
+        tar.fileobj.read(_SIZE_LIMIT)  # gzip's checksum comes after the tar's end
         contents = {member.name: tar.extractfile(member) for member in tar if member.isfile()}
         return {name.partition("/")[2]: content.read() for name, content in contents.items() if content}
 
@@ -110,11 +129,11 @@ def _require_small(path: Path, sizes: Iterable[int]) -> None:
             raise BadInput(f"{path} is over the limit of {_SIZE_LIMIT >> 20} MiB for a chart. {_WHAT_TO_GIVE}")
 
 
-def _mapping(files: dict[str, bytes], name: str, chart: Path) -> dict[str, Any]:
+def _parse(files: dict[str, bytes], name: str, shape: type[_Shape], chart: Path) -> _Shape:
     try:
-        found = yaml.safe_load(files.get(name, b"{}"))
+        # This loader leaves scalars as text, where another would make 1.6 of the version 1.60.
+        return msgspec.convert(yaml.load(files.get(name, b""), yaml.BaseLoader) or {}, shape, strict=False)
     except yaml.YAMLError as error:
         raise BadInput(f"{name} of the chart {chart} is not valid YAML: {error}\nMend that file.") from None
-    if not isinstance(found, dict):
-        raise BadInput(f"{name} of the chart {chart} is not a YAML mapping. Mend that file.")
-    return found
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{name} of the chart {chart} is wrong: {error}. Mend that file.") from None

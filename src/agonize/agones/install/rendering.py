@@ -16,7 +16,7 @@ from agonize.cluster.errors import BadInput
 from agonize.cluster.images.archive import full_name
 from agonize.cluster.kube import Json
 from agonize.cluster.paths import cached
-from agonize.cluster.programs import KUBERNETES_VERSION
+from agonize.cluster.programs import HELM, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
 
 RELEASE = "agones"
@@ -43,18 +43,26 @@ def render(chart: Chart, arguments: Sequence[str], values_digest: str, progress:
             raise BadInput(
                 f"Helm refuses the chart or its values: {complaint}\nMend --values, --set or the chart."
             ) from None
-        objects = [found for found in yaml.load_all(text, yaml.CSafeLoader) if found]
-        (folder / "rendering.json").write_bytes(msgspec.json.encode(_summarise(objects, chart)))
+        try:
+            rendering = _summarise([found for found in yaml.load_all(text, yaml.CSafeLoader) if found], chart)
+        except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
+            # Helm checks only that its output is YAML, not that the objects are whole.
+            cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
+            raise BadInput(
+                f"The chart {chart.path} renders an object that cannot be read: {cause}\n"
+                "Find it with `helm template`, and mend --values, --set or the chart."
+            ) from None
+        (folder / "rendering.json").write_bytes(msgspec.json.encode(rendering))
 
-    inputs = f"{Rendering.__struct_fields__} {chart.digest} {values_digest}"
+    inputs = f"{Rendering.__struct_fields__} {HELM.key} {KUBERNETES_VERSION} {chart.digest} {values_digest}"
     folder = cached(f"rendered/{hashlib.sha256(inputs.encode()).hexdigest()[:24]}", fill)
     return msgspec.json.decode((folder / "rendering.json").read_bytes(), type=Rendering)
 
 
 def _summarise(objects: list[Json], chart: Chart) -> Rendering:
     pods = [found["spec"]["template"]["spec"] for found in objects if found["kind"] == "Deployment"]
-    containers = [container for pod in pods for container in pod["containers"]]
-    environments = [{v["name"]: v.get("value", "") for v in each.get("env") or ()} for each in containers]
+    containers = [container for pod in pods for container in pod["containers"] + (pod.get("initContainers") or [])]
+    environments = [{v["name"]: v.get("value") or "" for v in each.get("env") or ()} for each in containers]
     controller = next((env for env in environments if "SIDECAR_IMAGE" in env), None)
     if controller is None:
         raise BadInput(f"The chart {chart.path} installs no Agones controller. Give --agones Agones's own chart.")

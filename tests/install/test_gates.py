@@ -1,0 +1,78 @@
+import pytest
+
+from agonize.agones.install.gates import parse_gates
+from agonize.cluster.errors import BadInput
+
+KNOWN = {"Lanterns": True, "Moats": False}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Lanterns=false,Moats=true",
+        "Lanterns=false&Moats=true",
+        "Lanterns=false Moats=true",
+        " Lanterns = false ,\r\n Moats= true, ",
+        "Lanterns=FALSE,Moats=True",
+        "Lanterns=0&&Moats=t",
+        "Moats=false,Lanterns=false,Moats=true",
+    ],
+)
+def test_gates_are_read_however_they_are_typed(text):
+    assert parse_gates(text, KNOWN) == {"Lanterns": False, "Moats": True}
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("Lantern=true", "no feature gate 'Lantern'. Did you mean Lanterns"),
+        ("MOATS=true", "Did you mean Moats"),
+        ("Xyz=true", "no feature gate 'Xyz'. Choose from: Lanterns, Moats"),
+        ("Moats", "Write Moats=true or Moats=false"),
+        ("Moats=yes", "'Moats=yes' is neither on nor off"),
+        ("Moats= Lanterns=true", "neither on nor off"),
+    ],
+)
+def test_a_wrong_gate_is_refused_with_advice(text, complaint):
+    with pytest.raises(BadInput, match=complaint):
+        parse_gates(text, KNOWN)
+
+
+def test_the_option_is_merged_over_the_gates_of_a_values_file(build, tmp_path):
+    values = tmp_path / "values.yaml"
+    values.write_text("agones:\n  featureGates: Moats=true&Turrets=true\n")
+
+    built = build(values=(str(values),), gates=("Turrets=false", "Lanterns=false"))
+
+    assert built.rendering.gates == "Lanterns=false&Moats=true&Turrets=false"
+    assert built.gates == {"Lanterns": False, "Moats": True, "Turrets": False}
+
+
+def test_the_option_is_merged_with_the_gates_of_set_and_the_defaults(build):
+    built = build(set=("agones.featureGates=Moats=true",), gates=("Turrets=true",))
+
+    assert built.rendering.gates == "Moats=true&Turrets=true"
+    assert built.gates == {"Lanterns": True, "Moats": True, "Turrets": True}
+
+
+def test_gates_from_values_alone_reach_agones_in_its_own_spelling(build):
+    built = build(set=(r"agones.featureGates=Moats=T\,Lanterns=f",))
+
+    assert built.rendering.gates == "Lanterns=false&Moats=true"
+
+
+def test_an_unknown_gate_in_the_values_is_refused(build):
+    with pytest.raises(BadInput, match="Did you mean Moats"):
+        build(set=("agones.featureGates=Moat=true",))
+
+
+@pytest.mark.parametrize("assignment", ["agones.featureGates=Moats=true,Turrets=true", "Turrets=true"])
+def test_a_gate_that_helm_would_drop_is_refused(build, assignment):
+    with pytest.raises(BadInput, match="Give it as --gates Turrets=true"):
+        build(set=(assignment,))
+
+
+def test_a_chart_that_lists_no_gates_takes_any(build, chart):
+    (chart / "defaultfeaturegates.yaml").unlink()
+
+    assert build(gates=("Ladders=true",)).gates == {"Ladders": True}
