@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 
 from agonize.history import file
@@ -69,8 +70,14 @@ def test_the_file_keeps_fields_that_no_view_names(writer, path):
             target=Target("Fleet", "demo"),
             request={"spec": {"template": pod_with("hunter2")}},
         ),
+        Invoked(
+            operation="1",
+            action="create",
+            target=Target("Fleet", "demo"),
+            request={"containers": ({"env": tuple(pod_with("hunter2")["spec"]["containers"][0]["env"])},)},
+        ),
     ],
-    ids=["a watched object", "a request"],
+    ids=["a watched object", "a request", "a request with tuples"],
 )
 def test_secrets_never_reach_the_file(writer, path, event):
     writer.write(event)
@@ -80,6 +87,15 @@ def test_secrets_never_reach_the_file(writer, path, event):
     assert "managedFields" not in text
     assert "TOKEN" in text
     assert "fieldRef" in text
+
+
+def test_an_event_that_no_reader_would_take_does_not_spoil_the_file(writer, path):
+    header = writer.write(Header(format=FORMAT, name="test", started=1.0))
+
+    with pytest.raises(msgspec.ValidationError):
+        writer.write({"type": "pod", "change": "added", "object": {}})
+
+    assert read(path) == ([header], [])
 
 
 def test_masks_are_equal_only_for_equal_values_and_leave_the_original_alone():

@@ -13,11 +13,13 @@ from agonize.history.redact import redact
 # Kubernetes refuses objects over 1.5 MiB, so no true event comes near this.
 LINE_LIMIT = 16 * 2**20
 
+WHAT_TO_GIVE = "Give a run's folder, or a history.jsonl as a run wrote it."
+
 _decode: Callable[[bytes], Event] = msgspec.json.Decoder(AnyEvent).decode
 
 
 class HistoryError(Exception):
-    """A file cannot be read as a history. The message names the file, the line and the cause."""
+    """A file cannot be read as a history. The message names the file, the line, the cause and the next step."""
 
 
 class HistoryWriter:
@@ -37,9 +39,10 @@ class HistoryWriter:
         fields.pop("time", None)
         stamp = {"type": fields["type"], "time": round(time.monotonic() - self._origin, 4)}
         line = msgspec.json.encode(stamp | fields)
+        stored = _decode(line)  # first, because one line that no reader takes would spoil the whole file
         self._file.write(line + b"\n")
         self._file.flush()
-        return _decode(line)
+        return stored
 
     def close(self) -> None:
         self._file.close()
@@ -50,12 +53,14 @@ def read_history(path: Path, warn: Callable[[str], None]) -> Iterator[Event]:
     try:
         file = path.open("rb")
     except OSError as error:
-        raise HistoryError(f"{path}: {error.strerror}") from None
+        raise HistoryError(f"{path}: {error.strerror}. {WHAT_TO_GIVE}") from None
     with file:
         started = False
         for number, line in enumerate(iter(lambda: file.readline(LINE_LIMIT), b""), 1):
             if len(line) == LINE_LIMIT:
-                raise HistoryError(f"{path}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB")
+                raise HistoryError(
+                    f"{path}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB. {WHAT_TO_GIVE}"
+                )
             if line.isspace():
                 continue
             if not started:
@@ -63,18 +68,23 @@ def read_history(path: Path, warn: Callable[[str], None]) -> Iterator[Event]:
                 yield _header(line, f"{path}:{number}")
                 continue
             try:
-                yield _decode(line)
+                event = _decode(line)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 if line.endswith(b"\n") or isinstance(error, msgspec.ValidationError):
-                    raise HistoryError(f"{path}:{number}: not an event of a history: {error}") from None
+                    raise HistoryError(f"{path}:{number}: not an event of a history: {error}. {WHAT_TO_GIVE}") from None
                 warn(f"{path}:{number}: the history is cut off in this line; judging what came before")
+                return
+            # Judged as one, the second would seem to undo the first.
+            if isinstance(event, Header):
+                raise HistoryError(f"{path}:{number}: a second history begins here. Keep each in a file of its own.")
+            yield event
 
 
 def _header(line: bytes, place: str) -> Header:
     try:
         fields = msgspec.json.decode(line.decode("utf-8-sig"), type=dict[str, Any])
         if fields.get("type") != "history":
-            raise HistoryError(f"{place}: not a history: the first line is not a history's header")
+            raise HistoryError(f"{place}: not a history: the first line is not a history's header. {WHAT_TO_GIVE}")
         if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
             raise HistoryError(
                 f"{place}: this history has format {fields['format']}, and this agonize reads up to "
@@ -82,4 +92,4 @@ def _header(line: bytes, place: str) -> Header:
             )
         return msgspec.convert(fields, Header)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise HistoryError(f"{place}: not a history, which is JSON Lines in UTF-8: {error}") from None
+        raise HistoryError(f"{place}: not a history, which is JSON Lines in UTF-8: {error}. {WHAT_TO_GIVE}") from None

@@ -14,7 +14,7 @@ def redact(value: Any) -> Any:
     """A copy without environment values, last-applied annotations and managed fields, at any depth."""
     if isinstance(value, dict):
         return {key: _redact_field(key, item) for key, item in value.items() if key != "managedFields"}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [redact(item) for item in value]
     return value
 
@@ -22,7 +22,7 @@ def redact(value: Any) -> Any:
 def _redact_field(key: str, value: Any) -> Any:
     if key == LAST_APPLIED:
         return _mask(value)
-    if key == "env" and isinstance(value, list):
+    if key == "env" and isinstance(value, list | tuple):
         return [
             {**variable, "value": _mask(variable["value"])}
             if isinstance(variable, dict) and "value" in variable

@@ -1,0 +1,152 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from agonize.checks.catalog import CHECKS
+from agonize.cli.main import app
+
+HEADER = {"type": "history", "format": 1, "name": "test", "started": 0, "namespace": "demo"}
+SYNCED = [{"type": "synced", "watch": watch} for watch in ("gameserver", "gameserverset", "fleet", "pod")]
+
+
+def history(*states):
+    """One server that goes through these states."""
+    versions = [
+        {
+            "type": "gameserver",
+            "time": number,
+            "change": "modified" if number > 1 else "added",
+            "object": {
+                "metadata": {"name": "a", "namespace": "demo", "uid": "uid-a", "resourceVersion": str(number)},
+                "status": {"state": state},
+            },
+        }
+        for number, state in enumerate(states, 1)
+    ]
+    return "".join(json.dumps(line) + "\n" for line in [HEADER, *SYNCED, *versions, {"type": "end"}])
+
+
+VALID = history("Creating", "Starting")
+INVALID = history("Creating", "Starting", "Creating")
+IDLE = history()
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def save(folder):
+    def write(text, name="history.jsonl"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+        return name
+
+    return write
+
+
+def check(*arguments):
+    return CliRunner().invoke(app, ["check", *arguments], catch_exceptions=False)
+
+
+def test_a_valid_history_passes_and_shows_each_check(save):
+    result = check(save(VALID))
+
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert ["legal-transitions", "valid"] in [line.split() for line in result.stdout.splitlines()]
+    assert result.stdout.endswith("valid: 8 events in 1 history\n")
+
+
+def test_a_violation_fails_with_its_promise_object_and_evidence(save):
+    result = check(save(INVALID))
+
+    assert result.exit_code == 1
+    assert result.stdout.startswith("legal-transitions: ")
+    for part in ("Promise: ", "Object:  demo/a", "3.000 s  GameServer demo/a is Creating"):
+        assert part in result.stdout
+
+
+def test_json_has_the_promised_shape(save):
+    result = check(save(INVALID), "--json")
+
+    answer = json.loads(result.stdout)
+    assert (result.exit_code, answer["verdict"], answer["events"]) == (1, "invalid", 9)
+    assert list(answer["checks"]) == [each.name for each in CHECKS]
+    assert answer["checks"]["single-allocation"] == "not-checked"
+    [violation] = answer["violations"]
+    assert (violation["check"], violation["object"]) == ("legal-transitions", "demo/a")
+    assert "demo/a" in violation["message"]
+
+
+@pytest.mark.parametrize(
+    ("histories", "status", "says"),
+    [
+        pytest.param([IDLE], 3, "no check found anything to judge", id="nothing checked"),
+        pytest.param([""], 3, "0/history.jsonl: the file is empty", id="empty"),
+        pytest.param([VALID, IDLE], 0, "valid: 14 events in 2 histories", id="an idle one beside a valid one"),
+        pytest.param([VALID, "\n"], 3, "1/history.jsonl: the file is empty", id="an empty one beside a valid one"),
+        pytest.param([VALID, INVALID, ""], 1, "invalid: 17 events in 3 histories", id="invalid outranks all"),
+    ],
+)
+def test_a_run_folder_gets_the_worst_verdict_of_its_histories(save, histories, status, says):
+    save("{}", "run/summary.json")
+    for number, text in enumerate(histories):
+        save(text, f"run/attempts/{number}/history.jsonl")
+
+    result = check("run")
+
+    assert result.exit_code == status
+    assert says in result.stdout
+
+
+def test_a_history_counts_once_however_it_is_named(save, folder):
+    name = save(INVALID, "run/history.jsonl")
+
+    assert len(json.loads(check("run", name, str(folder / name), "--json").stdout)["violations"]) == 1
+
+
+def test_a_cut_line_is_warned_of_apart_from_the_json_and_hides_no_violation(save):
+    result = check(save(INVALID[:-5]), "--json")
+
+    assert (result.exit_code, json.loads(result.stdout)["events"]) == (1, 8)
+    [warning] = result.stderr.splitlines()
+    assert warning.startswith("agonize: warning: history.jsonl:9: the history is cut off")
+
+
+def test_a_history_cut_between_lines_is_warned_of_too(save):
+    result = check(save(VALID.removesuffix('{"type": "end"}\n')))
+
+    assert result.stderr.startswith("agonize: warning: history.jsonl: the history stops before its end")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        pytest.param('{\n  "format": 1\n}\n', ":1: not a history", id="a summary"),
+        pytest.param(VALID.replace('"Starting"', "oops"), ":7: not an event", id="damaged"),
+        pytest.param(VALID + VALID, ":9: a second history begins here", id="two joined"),
+    ],
+)
+def test_a_file_that_is_no_history_is_bad_input(save, text, complaint):
+    result = check(save(text), "--json")
+
+    assert (result.exit_code, result.stdout) == (2, "")
+    [message] = result.stderr.splitlines()
+    assert message.startswith(f"agonize: history.jsonl{complaint}")
+    assert message.endswith(("as a run wrote it.", "a file of its own."))
+
+
+@pytest.mark.parametrize(
+    ("path", "complaint"),
+    [("gone", "No such file"), (".", "holds no history.jsonl"), pytest.param("x" * 300, "too long", id="long")],
+)
+def test_a_path_that_leads_to_no_history_is_bad_input(path, complaint):
+    result = check(path)
+
+    [message] = result.stderr.splitlines()
+    assert result.exit_code == 2
+    assert complaint in message
+    assert "Give a run's folder" in message
