@@ -63,4 +63,13 @@ class Summary(Struct, kw_only=True):
         return bool(self.count("inconclusive") or self.doubts)
 
     def write(self, path: Path) -> None:
-        path.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(_encodable(msgspec.to_builtins(self)))) + b"\n")
+
+
+def _encodable(value: Any) -> Any:
+    """A failure may quote a file name or output that was not UTF-8, and that must not cost the run its summary."""
+    if isinstance(value, dict):
+        return {key: _encodable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_encodable(item) for item in value]
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

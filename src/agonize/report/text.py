@@ -23,16 +23,16 @@ def write_timelines(history: Path) -> None:
         history.with_name("timeline.txt").open("w", encoding="utf-8") as timeline,
         history.with_name("events.txt").open("w", encoding="utf-8") as kubernetes_events,
     ):
-        namespace = ""
+        prefix = " "
         for event in read_history(history, warn=lambda text: None):
-            if isinstance(event, Header):
-                namespace = event.namespace
+            if isinstance(event, Header) and event.namespace:
+                prefix = f" {event.namespace}/"
             if isinstance(event, KubernetesEventSeen):
                 note, subject = event.object, event.object.involved_object
                 words = f"{note.type} {note.reason} {subject.kind}/{subject.name}: {note.message}"
-                print(_line(event.time, words), file=kubernetes_events)
+                print(_line(event.time, " ".join(words.split())), file=kubernetes_events)
             elif not isinstance(event, Synced) and not _is_answered_ping(event):
-                print(_line(event.time, describe(event).replace(f" {namespace}/", " ")), file=timeline)
+                print(_line(event.time, describe(event).replace(prefix, " ")), file=timeline)
 
 
 def shown_path(path: Path) -> str:
