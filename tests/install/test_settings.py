@@ -102,3 +102,19 @@ def test_a_project_in_another_encoding_is_refused(project):
 def test_amounts_must_be_positive_and_finite(project, name, value):
     with pytest.raises(BadInput, match=f"The options are wrong: .* at `{name}`"):
         load_settings({name: value})
+
+
+def test_secrets_are_left_out_of_a_command_that_is_reported():
+    settings = Settings(set=(r"agones.allocator.tlsKey=a\,b,agones.image.tag=dev", "agones.controller.env[0].value=x"))
+
+    assert settings.without_secrets().set == (
+        "agones.allocator.tlsKey=REDACTED,agones.image.tag=dev",
+        "agones.controller.env[0].value=REDACTED",
+    )
+
+
+def test_login_in_the_repository_address_is_refused_and_not_shown():
+    with pytest.raises(BadInput, match="holds a login") as refusal:
+        load_settings({"chart-repo": "http://me:hunter2@127.0.0.1/charts"})
+
+    assert "hunter2" not in str(refusal.value)

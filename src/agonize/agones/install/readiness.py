@@ -22,6 +22,10 @@ def wait_until_ready(kube: Kube, game_namespace: str, report: Callable[[str], No
     wait_out(lambda: _unready_component(kube), "Agones's Pods", _TIMEOUT, interval=0.2)
 
     report("a first allocation")
+    allocate_a_server(kube, game_namespace)
+
+
+def allocate_a_server(kube: Kube, game_namespace: str) -> None:
     name = f"agonize-probe-{secrets.token_hex(3)}"
     path = GAME_SERVERS.path(game_namespace)
 

@@ -1,0 +1,107 @@
+"""`agonize up` on a cluster that is there already, and `exec` and `down`."""
+
+import json
+import shutil
+from contextlib import closing
+
+import pytest
+from rig import CHART, Footprint, agonize, write_hollow_image
+
+from agonize.agones.install import readiness
+from agonize.cluster import registry
+from agonize.cluster.errors import Unavailable
+from agonize.cluster.kube import Kube
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    shutil.copytree(CHART, folder / "chart")
+    write_hollow_image(folder / "image.tar")
+    assert agonize("up", "--agones=chart", "--images=image.tar", "--nodes=1", cwd=folder).returncode == 0
+    return folder
+
+
+def controller():
+    done = agonize("exec", "--", "kubectl", "get", "pods", "--namespace=agones-system", "-o", "json")
+    (pod,) = json.loads(done.stdout)["items"]
+    env = {variable["name"]: variable.get("value") for variable in pod["spec"]["containers"][0]["env"]}
+    return {"pod": pod["metadata"]["uid"], "image": pod["status"]["containerStatuses"][0]["imageID"], **env}
+
+
+def test_nothing_is_reinstalled_when_nothing_differs(build):
+    before = controller()
+    write_hollow_image(build / "image.tar")
+
+    done = agonize("up")
+
+    assert (done.returncode, "install" in done.output, controller()) == (0, False, before)
+
+
+def test_rebuilt_image_with_the_same_tag_is_what_runs(build):
+    before = controller()
+    write_hollow_image(build / "image.tar", "second build")
+
+    done = agonize("up")
+
+    assert "changed: agonize.invalid/hollow:1)" in done.output
+    assert controller()["image"] != before["image"]
+
+
+def test_changed_gates_and_chart_are_installed(build):
+    with (build / "chart/values.yaml").open("a") as values:
+        values.write("# edited\n")
+
+    done = agonize("up", "--gates=Example=true", "--set=agones.cloudProduct=auto")
+
+    assert "changed: chart, values)" in done.output
+    assert controller().items() >= {"FEATURE_GATES": "Example=true", "CLOUD_PRODUCT": "generic"}.items()
+
+
+@pytest.mark.usefixtures("build")
+def test_component_that_keeps_crashing_is_named_and_the_cluster_can_be_mended():
+    done = agonize("up", "--set=command={sleep,never}")
+
+    assert done.returncode == 3
+    assert "keeps crashing" in done.stderr
+    assert "never" in done.stderr
+    assert "Traceback" not in done.output
+    assert agonize("up").returncode == 0
+
+
+@pytest.mark.usefixtures("build")
+def test_running_pods_are_not_enough_to_be_ready(monkeypatch):
+    monkeypatch.setattr(readiness, "_TIMEOUT", 1)
+
+    with closing(Kube(registry.cluster_named("default").kubeconfig)) as kube, pytest.raises(Unavailable) as failure:
+        readiness.wait_until_ready(kube, "default", print)
+
+    assert "for a GameServer to become Ready" in str(failure.value)
+
+
+@pytest.mark.usefixtures("build")
+def test_another_number_of_nodes_is_refused():
+    done = agonize("up", "--nodes=3")
+
+    assert (done.returncode, "has 1 nodes, not 3" in done.stderr) == (2, True)
+
+
+@pytest.mark.usefixtures("build")
+def test_exec_passes_on_arguments_and_status():
+    assert agonize("exec", "--", "sh", "-c", 'test "$0" = "a  b" && exit 7', "a  b").returncode == 7
+    assert agonize("exec", "no-such-program").returncode == 2
+
+
+@pytest.mark.usefixtures("build")
+def test_down_removes_it_unless_a_run_is_using_it():
+    cluster = registry.cluster_named("default")
+    footprint = Footprint.of(cluster)
+    with registry.using(cluster, progress=None):
+        assert (agonize("down").returncode, cluster.running) == (3, True)
+
+    assert agonize("down").returncode == 0
+
+    assert footprint.remains() == []
+    assert "No cluster is running" in agonize("exec", "true").stderr

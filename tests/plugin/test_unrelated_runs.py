@@ -1,0 +1,78 @@
+"""What happens when no cluster is needed, or none can be had."""
+
+import sys
+
+import pytest
+from rig import agonize, run
+
+from agonize.cluster import registry
+
+SPY = """
+import json, sys
+sockets = []
+sys.addaudithook(lambda event, arguments: event in ("socket.connect", "socket.getaddrinfo") and sockets.append(event))
+
+def pytest_unconfigure():
+    ours = sorted(name for name in sys.modules if name.startswith("agonize"))
+    heavy = sorted({"kubernetes", "msgspec", "rattler", "typer", "urllib3", "yaml"} & sys.modules.keys())
+    print("SEEN", json.dumps([ours, heavy, sockets]))
+"""
+LIGHT = (
+    '[["agonize", "agonize.plugin", "agonize.plugin.entry", "agonize.plugin.hooks", "agonize.plugin.options"], [], []]'
+)
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "test_mine.py").write_text(
+        "def test_plain(): assert 1 + 1 == 2\ndef test_game(agones): assert agones\n"
+    )
+    return tmp_path
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_unrelated_run_imports_nothing_heavy_and_contacts_nothing(project, workers):
+    (project / "conftest.py").write_text(SPY)
+
+    done = run(sys.executable, "-m", "pytest", workers, "-k", "plain", cwd=project)
+
+    assert (done.returncode, done.stdout.rpartition("SEEN ")[2].strip()) == (0, LIGHT)
+    assert not (project / "reports").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments", [["e2e", "-k", "no_such_test"], ["-k", "no_such_test"], ["--", "-m", "alone and pods"]]
+)
+def test_empty_selection_fails_before_any_cluster_starts(project, arguments):
+    done = agonize("run", "--agones=missing-chart", *arguments, cwd=project)
+
+    assert done.returncode == 2
+    assert done.output.startswith("agonize: No test matches")
+    assert registry.all_clusters() == []
+
+
+def test_shipped_suite_has_the_same_ids_from_any_folder(project):
+    done = agonize("run", "e2e/test_fleets.py", "--", "--collect-only", "-q", cwd=project)
+
+    assert done.returncode == 0
+    assert "e2e/test_fleets.py::test_scaling_down_spares_allocated_servers" in done.stdout.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["missing.py"], "not found: missing.py"),
+        (["--image", "x"], "unrecognized arguments"),
+        (["broken.py"], "SyntaxError"),
+    ],
+)
+def test_bad_usage_exits_2(project, arguments, complaint):
+    (project / "broken.py").write_text("def (")
+
+    done = agonize("run", "--agones=missing-chart", *arguments, cwd=project)
+
+    assert (done.returncode, complaint in done.output) == (2, True)
+
+
+def test_tests_that_need_no_cluster_run_without_one(project):
+    assert agonize("run", "test_mine.py::test_plain", "--agones=missing-chart", cwd=project).returncode == 0

@@ -1,0 +1,3 @@
+agones:
+  featureGates: ""
+command: [sleep, infinity]

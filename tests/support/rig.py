@@ -1,0 +1,134 @@
+"""Running the harness from the outside, and looking at what it leaves."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agonize.cluster.images.assemble import add_host_libraries, write_archive
+from agonize.cluster.kube import PODS
+from agonize.report.progress import TerminalProgress
+
+SUPPORT = Path(__file__).parent
+CHART = SUPPORT / "hollow-chart"
+AGONIZE = [sys.executable, str(SUPPORT / "hollow.py")]
+PROGRESS = TerminalProgress()
+
+
+def environment():
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    return inherited | {"PYTHONPATH": str(SUPPORT), "COLUMNS": "200"}
+
+
+def run(*command, cwd=None, stdin=""):
+    done = subprocess.run(command, cwd=cwd, env=environment(), input=stdin, capture_output=True, text=True, timeout=600)
+    done.output = done.stdout + done.stderr
+    print(done.output)
+    return done
+
+
+def agonize(*arguments, **options):
+    return run(*AGONIZE, *arguments, **options)
+
+
+def summary_of(out):
+    return json.loads((out / "summary.json").read_text())
+
+
+def write_hollow_image(archive, content="first build"):
+    root = archive.with_suffix(".root")
+    (root / "usr/local/bin").mkdir(parents=True)
+    add_host_libraries(root, [Path(shutil.copy("/bin/sleep", root / "usr/local/bin"))])
+    (root / "build").write_text(content)
+    write_archive(archive, "agonize.invalid/hollow:1", root)
+    shutil.rmtree(root)
+    return archive
+
+
+def eventually(look, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"{look.__qualname__} did not come true in {timeout} s"
+        time.sleep(0.1)
+    return found
+
+
+def start_pod(kube, cluster, name, code, node="node-1", ports=(), namespace="default"):
+    container = {"name": "main", "image": cluster.python_image, "command": ["python", "-uc", code], "ports": ports}
+    spec = {"nodeName": node, "terminationGracePeriodSeconds": 1, "containers": [container]}
+    eventually(lambda: kube.items(f"/api/v1/namespaces/{namespace}/serviceaccounts"))
+    kube.create(PODS.path(namespace), PODS.manifest(metadata={"name": name, "labels": {"app": name}}, spec=spec))
+
+
+def cgroup_folders(cluster):
+    record = json.loads((cluster.folder / "embedded.json").read_text())
+    return [Path(hierarchy["folder"]) for hierarchy in record["cgroup"]["hierarchies"]]
+
+
+def processes_of(cluster):
+    """Each process's id, and its command line."""
+    found = {}
+    for procs in cgroup_folders(cluster)[0].rglob("cgroup.procs"):
+        with suppress(OSError):
+            for pid in procs.read_text().split():
+                found[int(pid)] = Path(f"/proc/{pid}/cmdline").read_text()
+    return found
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def namespaces_of(pids):
+    found = set()
+    for pid in pids:
+        for kind in ("net", "mnt", "pid"):
+            with suppress(OSError):
+                if is_alive(pid):
+                    found.add(str(Path(f"/proc/{pid}/ns/{kind}").readlink()))
+    return found
+
+
+def host_state():
+    sysctls = ["vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops", "net/ipv4/ip_forward"]
+    return {
+        "mounts": Path("/proc/self/mounts").read_text(),
+        "links": sorted(path.name for path in Path("/sys/class/net").iterdir()),
+        "routes": Path("/proc/net/route").read_text(),
+        "sysctls": [Path("/proc/sys", name).read_text() for name in sysctls],
+        "folders": [path for path in ("/var/lib/kubelet", "/run/containerd", "/var/log/pods") if Path(path).exists()],
+    }
+
+
+@dataclass
+class Footprint:
+    """What a running cluster holds on this machine."""
+
+    folder: Path
+    cgroups: list
+    processes: dict
+    namespaces: set
+
+    @classmethod
+    def of(cls, cluster):
+        processes = processes_of(cluster)
+        namespaces = namespaces_of(processes) - namespaces_of([os.getpid()])
+        assert processes
+        assert namespaces
+        return cls(cluster.folder, cgroup_folders(cluster), processes, namespaces)
+
+    def remains(self):
+        everybody = [entry.name for entry in Path("/proc").iterdir() if entry.name.isdigit()]
+        return [
+            *(command for pid, command in self.processes.items() if is_alive(pid)),
+            *self.namespaces & namespaces_of(everybody),
+            *(path for path in (self.folder, *self.cgroups) if path.exists()),
+        ]
