@@ -48,7 +48,13 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     def only(self, *names: str) -> "Settings":
         return msgspec.convert({name: value for name, value in self.given().items() if name in names}, Settings)
 
+    def without_secrets(self) -> "Settings":
+        """For a command that goes into a report."""
+        return msgspec.structs.replace(self, set=tuple(_SECRET_VALUE.sub(r"\1REDACTED", each) for each in self.set))
 
+
+# Helm values that hold a private key, a credential, or the value of an environment variable.
+_SECRET_VALUE = re.compile(r"((?:tlsKey|token|password|env\[\d+]\.value)=)(?:\\.|[^,])*", re.IGNORECASE)
 _REPEATABLE = ("images", "values", "set", "gates")
 
 
@@ -85,6 +91,12 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
         settings = msgspec.convert(listed, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise BadInput(f"{complaint}: {str(error).replace('$.', '')}. See `agonize run --help`.") from None
+
+    if "@" in (settings.chart_repo or "").partition("//")[2].partition("/")[0]:
+        raise BadInput(
+            f"{complaint}: chart-repo holds a login, which would end up in reports. "
+            "Fetch the chart with `helm pull`, and give --agones the archive."
+        )
 
     def absolute(path: str) -> str:
         # Make and TOML leave a tilde as it is. Path.expanduser would raise for `~name` with no such user.

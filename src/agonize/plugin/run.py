@@ -139,7 +139,7 @@ def _briefing(settings: Settings, stage: Stage, out: Path) -> Briefing:
         settings.pod_budget or 8 * (os.cpu_count() or 1),
         settings.time_limit or 300,
         program(),
-        as_arguments(repeated),
+        as_arguments(repeated.without_secrets()),
     )
 
 
