@@ -5,12 +5,12 @@ INSTALLED := $(VENV)/installed
 
 # $(call option,NAME,VALUE) gives --NAME='VALUE', or nothing if there is no value.
 option = $(if $(2),--$(1)='$(subst ','\'',$(2))')
-# IMAGES is one path, or several with spaces between.
-images = $(if $(wildcard $(subst $() ,\ ,$(IMAGES))),$(call option,images,$(IMAGES)),\
-	$(foreach path,$(IMAGES),$(call option,images,$(path))))
-BUILD = $(call option,cluster,$(CLUSTER)) $(call option,agones,$(AGONES)) $(images) \
-	$(call option,gates,$(FEATURE_GATES))
-RUN = $(call option,seed,$(SEED)) $(call option,out,$(OUT))
+given = $(call option,$(1),$(value $(2)))
+# IMAGES is one path, which may have spaces in it, or else several paths and patterns.
+images = $(if $(shell test -e '$(subst ','\'',$(value IMAGES))' && echo one),$(call given,images,IMAGES),\
+	$(foreach word,$(value IMAGES),$(foreach path,$(or $(wildcard $(word)),$(word)),$(call option,images,$(path)))))
+BUILD = $(call given,cluster,CLUSTER) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)
+RUN = $(call given,seed,SEED) $(call given,out,OUT)
 
 .PHONY: help e2e test test-unit lint bench
 
@@ -18,7 +18,7 @@ help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
 
 e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, SEED, OUT, ARGS
-	@exec $(BIN)/agonize run e2e $(BUILD) $(RUN) $(ARGS)
+	@exec $(BIN)/agonize run $(BUILD) $(RUN) $(ARGS)
 
 test: lint ## Test the harness itself, on a real cluster where one can run. Needs no Agones
 	$(BIN)/pytest tests $(ARGS)

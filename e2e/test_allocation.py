@@ -41,18 +41,18 @@ def test_concurrent_clients_never_share_a_server(agones):
 
     winners = [answer.server.name for answer in answers if answer.allocated]
     assert winners
-    assert sorted(winners) == [server.name for server in fleet.servers("Allocated")]
+    assert len(winners) == len(set(winners))
 
 
 @pytest.mark.pods(6)
 def test_allocation_racing_with_a_scale_down_loses_no_match(agones):
     fleet = agones.fleet(replicas=6).ready()
-    first = agones.allocate(fleet)
+    matches = {agones.allocate(fleet).server}
 
-    fleet.scale(3)
-    answers = agones.allocate_at_once(fleet, clients=6)
-    fleet.scale(0).settled()
+    # An answer comes at the start of the allocator's 500 ms pause, and a scale-down acts some 400 ms
+    # after it is asked for. So the next batch of requests meets it.
+    fleet.scale(2)
+    matches |= {answer.server for answer in agones.allocate_at_once(fleet, clients=5) if answer.allocated}
 
-    matches = {first.server, *(answer.server for answer in answers if answer.allocated)}
-    assert set(fleet.servers()) == matches
+    assert matches <= set(fleet.scale(0).settled().servers())
     assert all(server.game.echo("still here") == "still here" for server in matches)

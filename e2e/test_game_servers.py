@@ -15,12 +15,20 @@ def test_server_becomes_ready_and_answers_on_its_host_port(agones, protocol):
 
 
 def test_server_is_not_ready_until_its_game_says_so(agones):
-    server = agones.server(never_ready=True).becomes("Scheduled")
-    assert not agones.try_allocate(server).allocated
+    server = agones.server(never_ready=True).listening()
+    # A write takes as long to land as a Ready would, so once it has, no Ready is on its way.
+    server.game.reserve(seconds=0)
+    assert "Ready" not in server.becomes("Reserved").states
 
-    server.listening().game.ready()
+    server.game.ready()
 
     assert agones.allocate(server.ready()).server == server
+
+
+def test_slow_starter_answers_over_both_protocols(agones):
+    game = agones.server(ready_after=2, protocol="TCPUDP").ready().game
+
+    assert [game.echo("at last", over="TCP"), game.echo("at last", over="UDP")] == ["at last", "at last"]
 
 
 def test_game_allocates_itself(agones):

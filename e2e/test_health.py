@@ -34,3 +34,12 @@ def test_game_that_crashes_in_a_match_turns_unhealthy(agones):
     match.server.game.exit(1)
 
     assert match.server.becomes("Unhealthy").states[-2:] == ["Allocated", "Unhealthy"]
+
+
+def test_game_that_crashes_before_ready_turns_unhealthy(agones):
+    if not agones.gates["SidecarContainers"]:
+        pytest.skip("without SidecarContainers the game is restarted instead")
+
+    server = agones.server(crash_before_ready=3).becomes("Unhealthy")
+
+    assert "Ready" not in server.states

@@ -137,5 +137,6 @@ def test_cluster_kept_on_failure_lasts_until_down(start, tmp_path):
     tell(tmp_path, "fail")
 
     assert process.wait(120) == 1
+    assert str(CHART) in (footprint.folder / "settings.json").read_text()
     assert "pod/server-1" in agonize("exec", "--", "kubectl", "get", "pods", "-A", "-o", "name").stdout
     assert (agonize("down").returncode, footprint.remains()) == (0, [])

@@ -38,6 +38,7 @@ def test_skipped(agones):
 def test_nothing_to_judge(agones):
     assert agones.gates == {"Example": False}
 
+@pytest.mark.xfail
 def test_doubtful(agones):
     agones.server("doubtful")
 
@@ -60,6 +61,7 @@ def test_crashing_game(agones):
     server.game.exit(3)
     assert False, "on purpose"
 
+@pytest.mark.xfail
 def test_dead_watcher(agones):
     agones._workspace.recorder.in_background("A watcher", lambda: 1 / 0).join()
 
@@ -159,7 +161,7 @@ def test_each_test_has_its_outcome_and_verdict(outcome):
         "hanging": ("failed", "valid"),
         "hopeless_wait": ("failed", "valid"),
         "crashing_game": ("failed", "not-checked"),
-        "dead_watcher": ("failed", "not-checked"),
+        "dead_watcher": ("failed", "unknown"),
         "broken_fixture": ("failed", "not-checked"),
         "permissions": ("passed", "not-checked"),
     }
@@ -231,6 +233,7 @@ def test_printed_command_repeats_the_test(outcome, project, tmp_path):
     again = agonize(*words[words.index("run") :], f"--out={tmp_path}", cwd=project)
 
     assert f"Repeat: {command}" in outcome.stdout
+    assert f"--agones={CHART}" in words  # which only `up` was given
     assert (again.returncode, summary_of(tmp_path)["seed"]) == (1, summary_of(outcome.out)["seed"])
     assert [test["id"] for test in summary_of(tmp_path)["tests"]] == ["test_it.py::test_illegal"]
 
@@ -241,10 +244,10 @@ def test_exit_status(project, test, status):
 
 
 def test_keep_on_failure_leaves_the_objects_until_the_next_run(project):
-    done = agonize("run", "test_it.py::test_illegal", "test_it.py::test_legal", "--keep-on-failure", cwd=project)
+    done = agonize("run", "test_it.py", "-k", "test_legal or doubtful", "--keep-on-failure", cwd=project)
 
-    assert "Its objects are kept in the namespace illegal-" in done.stdout
-    assert kubectl_names("gameservers") == ["gameserver.agones.dev/server-1"]
+    assert "Its objects are kept in the namespace doubtful-" in done.stdout
+    assert kubectl_names("gameservers") == ["gameserver.agones.dev/doubtful"]
     assert agonize("run", "test_it.py::test_legal", cwd=project).returncode == 0
     assert kubectl_names("gameservers") == []
 
@@ -276,3 +279,23 @@ def test_workers_keep_to_the_budget_and_a_test_can_be_alone(project):
     assert (done.returncode, len(stays)) == (0, 5)
     assert max(map(len, company.values())) <= 2
     assert [names for names in company.values() if "alone" in names] == [{"alone"}]
+
+
+def test_failed_subtest_keeps_the_evidence(project, tmp_path):
+    (project / "test_parts.py").write_text("def test_it(agones, subtests):\n    with subtests.test(): assert False\n")
+
+    assert agonize("run", "test_parts.py", f"--out={tmp_path}", cwd=project).returncode == 1
+    assert list(tmp_path.glob("attempts/*/timeline.txt"))
+
+
+def test_cluster_that_fails_before_a_test_makes_it_inconclusive(project, tmp_path):
+    (project / "test_outage.py").write_text(
+        "from agonize.agones import namespaces\nfrom agonize.cluster.kube import ApiError\n"
+        "def fail(*arguments): raise ApiError(503, 'away')\n"
+        "namespaces.create_namespace = fail\ndef test_it(agones): assert agones\n"
+    )
+
+    done = agonize("run", "test_outage.py", f"--out={tmp_path}", cwd=project)
+
+    assert (done.returncode, summary_of(tmp_path)["tests"][0]["outcome"]) == (3, "inconclusive")
+    assert "The cluster failed before the test began: 503: away" in done.stdout

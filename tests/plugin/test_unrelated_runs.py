@@ -76,3 +76,31 @@ def test_bad_usage_exits_2(project, arguments, complaint):
 
 def test_tests_that_need_no_cluster_run_without_one(project):
     assert agonize("run", "test_mine.py::test_plain", "--agones=missing-chart", cwd=project).returncode == 0
+
+
+def collected(project, *arguments):
+    lines = agonize("run", *arguments, "--collect-only", "-q", cwd=project).stdout.splitlines()
+    return {line.partition("::")[0] for line in lines if "::" in line}
+
+
+def test_own_folder_named_like_a_suite_is_run_when_written_as_a_path(project):
+    (project / "e2e").mkdir()
+    (project / "test_mine.py").rename(project / "e2e/test_mine.py")
+
+    assert collected(project, "./e2e") == {"e2e/test_mine.py"}
+
+
+def test_value_of_a_pytest_option_is_not_taken_for_a_suite(project):
+    files = collected(project, "--deselect", "e2e/test_health.py", "-k", "e2e")
+
+    assert "e2e/test_fleets.py" in files
+    assert "e2e/test_health.py" not in files
+
+
+def test_run_that_cannot_start_leaves_no_earlier_verdict_behind(project):
+    (project / "out").mkdir()
+    (project / "out/summary.json").write_text("{}")
+    (project / "out/notes.txt").write_text("mine")
+
+    assert agonize("run", "test_mine.py", "--agones=missing-chart", "--out=out", cwd=project).returncode in (2, 3)
+    assert [file.name for file in (project / "out").iterdir()] == ["notes.txt"]

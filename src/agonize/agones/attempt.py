@@ -34,6 +34,7 @@ class Attempt:
         self.folder = folder
         self.history = folder / "history.jsonl"
         self.namespace = namespaces.namespace_name(test.partition("[")[0].rpartition("::")[2])
+        self.kept_objects = False
         self._stage = stage
         self._kube = kube
         self._checks = checks
@@ -59,7 +60,8 @@ class Attempt:
                 limit = _SETTLE_LIMIT_AFTER_FAILURE if failed else SETTLE_LIMIT
                 recorder.wait_for(lambda: not recorder.judge.awaited(), limit)
                 recorder.record(Settled(round(time.monotonic() - began, 3)))
-            if keep_failure and (failed or self._violated_so_far()):
+            if keep_failure and (failed or self._fails_so_far()):
+                self.kept_objects = True
                 self._logs.stop(patience=0.5)
             else:
                 self._delete_objects()
@@ -94,11 +96,11 @@ class Attempt:
         with suppress(ApiError):  # the next run deletes what this leaves
             namespaces.delete_namespace(self._kube, self.namespace)
 
-    def _violated_so_far(self) -> bool:
-        """Whether the history would be invalid if it ended here."""
+    def _fails_so_far(self) -> bool:
+        """Whether the history would be invalid or unknown if it ended here."""
         with self._recorder.changed:
             events = itertools.chain(read_history(self.history, warn=lambda text: None), [Ended()])
-            return judge(events, self._checks).verdict == "invalid"
+            return judge(events, self._checks).verdict in ("invalid", "unknown")
 
     def _delete_objects(self) -> None:
         workspace, world = self.workspace, self.workspace.world

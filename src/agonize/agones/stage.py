@@ -30,18 +30,27 @@ class Stage(Struct, frozen=True):
     gates: dict[str, bool]
     images: dict[str, str]
     rendering: Rendering
+    build: Settings  # the settings that say which Agones this is, inherited ones included
 
     @property
     def cluster(self) -> Cluster:
         return registry.cluster_at(Path(self.folder))
+
+    def keep(self) -> None:
+        """Let the cluster outlive this process. Later runs inherit its build, unless it was kept before."""
+        if not self.cluster.kept:
+            self.remember_build()
+        self.cluster.keep()
+
+    def remember_build(self) -> None:
+        replace_file(self.cluster.folder / "settings.json", msgspec.json.encode(self.build))
 
 
 def keep_stage(settings: Settings, progress: Progress) -> Stage:
     """Start or update a cluster that outlives this process."""
     cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
     with _prepared(cluster, settings, progress) as stage:
-        remembered = _with_remembered(settings, cluster).only(*_BUILD_SETTINGS)
-        replace_file(cluster.folder / "settings.json", msgspec.json.encode(remembered))
+        stage.remember_build()
         cluster.keep()
     return stage
 
@@ -56,6 +65,14 @@ def stage_for_run(settings: Settings, progress: Progress) -> Iterator[Stage]:
         cluster = registry.cluster_for_one_run()
     with _prepared(cluster, settings, progress) as stage:
         yield stage
+
+
+@contextmanager
+def api_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        raise Unavailable(f"The cluster's API server failed: {error}\n`agonize down` starts afresh.") from None
 
 
 @contextmanager
@@ -78,16 +95,15 @@ def _prepare(cluster: Cluster, settings: Settings, progress: Progress) -> Stage:
             f"The kept cluster {cluster.folder.name} has {len(cluster.nodes)} nodes, not {settings.nodes}. "
             "Remove it with `agonize down`, or start another with --name."
         )
-    build = resolve_build(_with_remembered(settings, cluster), progress, nodes_pull_images=cluster.pulls_images)
-    try:
+    chosen = _with_remembered(settings, cluster).only(*_BUILD_SETTINGS)
+    build = resolve_build(chosen, progress, nodes_pull_images=cluster.pulls_images)
+    with api_errors_explained():
         if not cluster.running:
             cluster.start(settings.nodes or DEFAULT_NODES, progress)
         install(build, cluster, progress)
-    except ApiError as error:
-        raise Unavailable(f"The cluster's API server failed: {error}\n`agonize down` starts afresh.") from None
     images = {name: digest for archive in build.archives for name, digest in archive.images.items()}
     system = {"name": build.chart.name, "version": build.chart.version}
-    return Stage(str(cluster.folder), system, build.gates, images, build.rendering)
+    return Stage(str(cluster.folder), system, build.gates, images, build.rendering, chosen)
 
 
 def _with_remembered(settings: Settings, cluster: Cluster) -> Settings:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from agonize.checks.base import Check, Verdict, Violation, worst
-from agonize.history.events import Event
+from agonize.history.events import Broken, Event
 
 
 class Judgement(Struct, frozen=True):
@@ -22,10 +22,13 @@ class Judge:
         self._working = list(self._checks)
         self._observers: dict[type[Event], list[Check]] = {}
         self._events = 0
+        self._doubts: list[str] = []
 
     def observe(self, event: Event) -> None:
         self._events += 1
         kind = type(event)
+        if isinstance(event, Broken):
+            self._doubts.append(f"the recording failed: {event.reason}")
         observers = self._observers.get(kind)
         if observers is None:
             observers = [check for check in self._working if issubclass(kind, check.observes)]
@@ -52,11 +55,11 @@ class Judge:
             except Exception as error:
                 self._retire(check, error)
         return Judgement(
-            verdict=worst(check.verdict for check in self._checks),
+            verdict=worst(["unknown" if self._doubts else "not-checked", *(check.verdict for check in self._checks)]),
             events=self._events,
             checks={check.name: check.verdict for check in self._checks},
             violations=[violation for check in self._checks for violation in check.violations],
-            doubts=[f"{check.name}: {doubt}" for check in self._checks for doubt in check.doubts],
+            doubts=self._doubts + [f"{check.name}: {doubt}" for check in self._checks for doubt in check.doubts],
         )
 
     def _retire(self, check: Check, error: Exception) -> None:

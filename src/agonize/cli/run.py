@@ -1,9 +1,8 @@
 """`agonize run`: choose the tests, start what they need, and hand over to pytest."""
 
 import io
-import os
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,13 @@ import pytest
 from agonize.agones.settings import load_settings
 from agonize.agones.shipped import ROOT, SUITES
 from agonize.cluster.errors import BadInput
+from agonize.cluster.processors import usable_cores
 from agonize.plugin.controller import COULD_NOT_TELL, Controller, is_signal
 from agonize.plugin.entry import needs_cluster
 from agonize.plugin.run import as_arguments, settings_of, start_run
 
 _BAD_USAGE = 2
+_LISTING_OPTIONS = ("collectonly", "showfixtures", "show_fixtures_per_test", "setupplan", "help", "markers")
 
 
 class _Interruption:
@@ -34,11 +35,24 @@ class _Interruption:
             raise self._signal
 
 
+class _Targets:
+    """Has pytest parse arguments, and stops it there."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        self.found = list(arguments)  # if it cannot, the next pass says why
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            _pytest(arguments, self)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> int:
+        self.found = config.option.file_or_dir
+        return 0
+
+
 class _Selection:
     """Learns from a first, silent pass what the arguments select."""
 
     def __init__(self) -> None:
-        self.names_paths = True
         self.lists_only = False
         self.tests = 0
         self.needs_cluster = False
@@ -46,15 +60,13 @@ class _Selection:
         self.config: pytest.Config | None = None
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_cmdline_main(self, config: pytest.Config) -> int | None:
+    def pytest_cmdline_main(self, config: pytest.Config) -> None:
         option = config.option
         self.config = config
-        self.names_paths = bool(option.file_or_dir)
-        self.lists_only = option.collectonly or option.showfixtures or option.help or option.markers
+        self.lists_only = any(getattr(option, name) for name in _LISTING_OPTIONS)
         interactive = option.usepdb or option.trace or option.capture == "no"
         self.may_add_workers = getattr(option, "numprocesses", 0) is None and not interactive
-        option.collectonly = True
-        return None if self.names_paths else 0
+        option.collectonly = not option.setupplan
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.tests = len(session.items)
@@ -62,15 +74,10 @@ class _Selection:
 
 
 def run_tests(words: list[str], options: dict[str, Any]) -> int:
-    settings = as_arguments(load_settings(options), "--agonize-")
-    # Only pytest can tell a path from the value of one of its options.
-    for targets in (words, [SUITES[0], *words])[not words :]:
-        arguments = [*settings, *_with_suites(targets)]
-        selection = _Selection()
-        with redirect_stdout(io.StringIO()) as output:
-            status = _pytest(arguments, selection)
-        if selection.names_paths:
-            break
+    arguments = [*as_arguments(load_settings(options), "--agonize-"), *_with_suites(words)]
+    selection = _Selection()
+    with redirect_stdout(io.StringIO()) as output:
+        status = _pytest(arguments, selection)
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise BadInput(f"No test matches {' '.join(words)!r}. List them with `agonize run -- --collect-only -q`.")
     if status != pytest.ExitCode.OK or selection.lists_only:
@@ -78,7 +85,7 @@ def run_tests(words: list[str], options: dict[str, Any]) -> int:
         return 0 if status == pytest.ExitCode.OK else _BAD_USAGE
 
     # Tests spend most of their time waiting, so a core serves several.
-    workers = min(selection.tests, 3 * (os.cpu_count() or 1), 16)
+    workers = min(selection.tests, 3 * usable_cores(), 16)
     if selection.may_add_workers and workers > 1:
         arguments = [f"--numprocesses={workers}", "--dist=worksteal", *arguments]
     if not selection.needs_cluster:
@@ -90,17 +97,25 @@ def run_tests(words: list[str], options: dict[str, Any]) -> int:
 
 
 def _with_suites(words: list[str]) -> list[str]:
-    """Point at the shipped files wherever a word names a suite or a part of one."""
-
-    def shipped(word: str) -> bool:
-        path = Path(word.partition("::")[0])
-        return path.parts[:1] in [(suite,) for suite in SUITES] and (ROOT / path).exists()
-
-    resolved = [str(ROOT / word) if shipped(word) else word for word in words]
-    if resolved == words:
+    """Point at the shipped files wherever a target names a suite or a part of one. With none, at `e2e`."""
+    marked = {
+        f"{word}::{place}": place
+        for place, word in enumerate(words)
+        if (path := word.partition("::")[0]).split("/")[0] in SUITES and (ROOT / path).exists()
+    }
+    if any(word.startswith("-") for word in words):
+        # Only pytest can tell a target from the value of one of its options.
+        marks = {place: mark for mark, place in marked.items()}
+        targets = _Targets([marks.get(place, word) for place, word in enumerate(words)]).found
+    else:
+        targets = [*words, *marked]
+    places = [marked[target] for target in targets if target in marked]
+    if targets and not places:
         return words
+    resolved = [str(ROOT / word) if place in places else word for place, word in enumerate(words)]
     # The root fixes test ids, so they are the same wherever agonize is installed.
-    return [f"--rootdir={ROOT}", f"--override-ini=cache_dir={Path.cwd() / '.pytest_cache'}", *resolved]
+    options = [f"--rootdir={ROOT}", f"--override-ini=cache_dir={Path.cwd() / '.pytest_cache'}"]
+    return [*options, *([] if targets else [str(ROOT / SUITES[0])]), *resolved]
 
 
 def _pytest(arguments: list[str], *plugins: object) -> int:

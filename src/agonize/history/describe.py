@@ -112,6 +112,11 @@ def _settled(event: events.Settled) -> str:
 
 
 @_words.register
+def _broken(event: events.Broken) -> str:
+    return _shorten(event.reason)
+
+
+@_words.register
 def _ended(event: events.Ended) -> str:
     return "The history ends"
 

@@ -145,6 +145,12 @@ class Settled(Event, tag="settled"):
     waited: float
 
 
+class Broken(Event, tag="broken"):
+    """A part of the recording died, so anything may be missing from here on."""
+
+    reason: str
+
+
 class Ended(Event, tag="end"):
     """The watches caught up and the recording stopped. A history without it was cut short."""
 
@@ -165,5 +171,6 @@ AnyEvent = (
     | SdkCall
     | SdkLogEnded
     | Settled
+    | Broken
     | Ended
 )

@@ -55,6 +55,11 @@ class Controller:
         assert self.meeting_place
         replace_file(self.meeting_place / BRIEFING_FILE, msgspec.json.encode(self.run.briefing))
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if self.meeting_place:  # its process id may soon be somebody else's
+            (self.meeting_place / f"{node.gateway.id}.pid").unlink(missing_ok=True)
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             detail = report.longreprtext
@@ -88,9 +93,9 @@ class Controller:
         if is_signal(excinfo.value):
             self.run.summary.interrupted = True
             # SIGTERM reaches only this process, and xdist would wait for the workers' tests to end.
-            for worker in self.meeting_place.glob("*.worker") if self.meeting_place else ():
+            for worker in self.meeting_place.glob("*.pid") if self.meeting_place else ():
                 with suppress(ProcessLookupError):
-                    os.kill(int(worker.stem), signal.SIGINT)
+                    os.kill(int(worker.read_text()), signal.SIGINT)
 
     @pytest.hookimpl(trylast=True)  # after the fixtures and the workers have ended
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

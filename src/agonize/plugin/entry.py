@@ -40,7 +40,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def needs_cluster(session: pytest.Session) -> bool:
-    return any("agones" in getattr(item, "fixturenames", ()) for item in session.items)
+    return not session.config.option.setupplan and any(
+        "agones" in getattr(item, "fixturenames", ()) for item in session.items
+    )
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -57,7 +59,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
         place = Path(worker["agonize"])
         place.mkdir(mode=0o700, exist_ok=True)
-        (place / f"{os.getpid()}.worker").touch()
+        (place / f"{worker['workerid']}.pid").write_text(str(os.getpid()))
         Worker.join(session.config, place)
 
 

@@ -1,6 +1,5 @@
 """A whole run: its cluster, its folder, and the history of what crosses tests."""
 
-import os
 import random
 import secrets
 import shlex
@@ -19,12 +18,13 @@ from agonize.agones.namespaces import delete_earlier_namespaces
 from agonize.agones.recording.recorder import Recorder, RecordingFailed
 from agonize.agones.recording.sources import RUN_SOURCES
 from agonize.agones.settings import Settings, load_settings
-from agonize.agones.stage import Stage, stage_for_run
+from agonize.agones.stage import Stage, api_errors_explained, stage_for_run
 from agonize.checks.base import Check
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
 from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import ApiError, Kube
+from agonize.cluster.processors import usable_cores
 from agonize.cluster.signals import termination_interrupts
 from agonize.history.events import FORMAT, Header
 from agonize.history.file import read_history
@@ -81,7 +81,7 @@ class Run:
         summary.write(self.out / "summary.json")
         write_junit(summary, self.out / "junit.xml")
         if self.briefing.keep_on_failure and (summary.failed or summary.inconclusive):
-            self.briefing.stage.cluster.keep()
+            self.briefing.stage.keep()
 
 
 def settings_of(config: pytest.Config) -> Settings:
@@ -101,12 +101,12 @@ def start_run(settings: Settings) -> Iterator[Run]:
         stage_for_run(settings, TerminalProgress()) as stage,
         closing(Kube(stage.cluster.kubeconfig)) as kube,
     ):
-        _clear_earlier_run(out)
-        delete_earlier_namespaces(kube)
         header = Header(FORMAT, "the run", time.time(), system=stage.system, gates=stage.gates)
         with closing(Recorder(kube, out / "history.jsonl", header, checks=())) as recorder:
-            for source in RUN_SOURCES:
-                recorder.watch(source)
+            with api_errors_explained():
+                delete_earlier_namespaces(kube)
+                for source in RUN_SOURCES:
+                    recorder.watch(source)
             yield Run(_briefing(settings, stage, out), recorder)
 
 
@@ -130,13 +130,13 @@ def program() -> str:
 
 def _briefing(settings: Settings, stage: Stage, out: Path) -> Briefing:
     seed = random.randrange(1_000_000) if settings.seed is None else settings.seed
-    repeated = Settings(seed=seed).over(settings.only(*OPTIONS.keys() - {"out"}))
+    repeated = Settings(seed=seed).over(settings.only(*OPTIONS.keys() - {"out", "keep-on-failure"})).over(stage.build)
     return Briefing(
         stage,
         str(out),
         seed,
         settings.keep_on_failure,
-        settings.pod_budget or 8 * (os.cpu_count() or 1),
+        settings.pod_budget or 8 * usable_cores(),
         settings.time_limit or 300,
         program(),
         as_arguments(repeated.without_secrets()),
@@ -150,7 +150,7 @@ def _folder(out: Path) -> Iterator[None]:
     try:
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=out):
-            pass
+            _clear_earlier_run(out)
     except OSError as error:
         raise BadInput(f"Cannot write the run to {out}: {error.strerror}. Choose another folder with --out.") from None
     try:
@@ -165,5 +165,5 @@ def _clear_earlier_run(out: Path) -> None:
     """Its verdicts must not pass for this run's. Only files that a run writes are touched."""
     for history in out.glob("attempts/*/history.jsonl"):
         shutil.rmtree(history.parent)
-    for name in ("summary.json", "junit.xml"):
+    for name in ("summary.json", "junit.xml", "history.jsonl"):
         (out / name).unlink(missing_ok=True)

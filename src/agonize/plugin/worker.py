@@ -18,6 +18,7 @@ from agonize.agones.scenario.agones import Agones
 from agonize.agones.scenario.workspace import WaitFailed
 from agonize.agones.shipped import ROOT, SUITES
 from agonize.cluster.kube import ApiError, Kube
+from agonize.cluster.signals import uninterrupted
 from agonize.plugin.budget import PodBudget
 from agonize.plugin.controller import BRIEFING_FILE
 from agonize.plugin.run import Briefing, checks_of
@@ -42,6 +43,7 @@ class Worker:
         self._attempt: Attempt | None = None
         self._result: Result | None = None
         self._keep_objects = False
+        self._subtest_failed = False
 
     @classmethod
     def join(cls, config: pytest.Config, meeting_place: Path) -> None:
@@ -69,9 +71,15 @@ class Worker:
             folder = Path(briefing.out, "attempts", _folder_name(item.nodeid))
             attempt = self._attempt = Attempt(briefing.stage, self._kube, item.nodeid, folder, checks_of(self._config))
             self._limit.waiting_for = attempt.workspace.waiting_for
-            self._keep_objects = False
+            self._keep_objects = self._subtest_failed = False
             held.callback(self._release, attempt)
-            attempt.begin()
+            try:
+                attempt.begin()
+            except ApiError as error:
+                self._result = Result(id=item.nodeid, outcome="inconclusive")
+                raise pytest.fail.Exception(
+                    f"The cluster failed before the test began: {error}", pytrace=False
+                ) from None
             yield Agones(attempt.workspace, briefing.stage, seed=f"{briefing.seed} {item.nodeid}")
 
     @pytest.hookimpl(wrapper=True)
@@ -99,8 +107,9 @@ class Worker:
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         result, self._result = self._result, None
+        self._subtest_failed |= report.failed and self._attempt is not None
         if result:
-            if result.verdict == "invalid" and not report.failed:
+            if result.outcome != "passed" and hasattr(report, "wasxfail"):
                 report.outcome = "failed"
                 del report.wasxfail
             extras: Any = report  # xdist carries any further attribute to the controller
@@ -128,7 +137,7 @@ class Worker:
         if attempt is None:
             return
         briefing = self._briefing
-        failed = error is not None and not isinstance(error, pytest.skip.Exception)
+        failed = self._subtest_failed or (error is not None and not isinstance(error, pytest.skip.Exception))
         trouble = None
         try:
             attempt.end(failed=failed, keep_failure=briefing.keep_on_failure or self._config.option.usepdb)
@@ -149,27 +158,29 @@ class Worker:
 
         attempt.save_agones_logs()
         write_timelines(attempt.history)
-        self._keep_objects = briefing.keep_on_failure
-        lines = [
-            f"History, timeline, Events and logs: {shown_path(attempt.folder)}",
-            f"Repeat: {result.repeat}",
-        ]
-        if self._keep_objects:
-            lines.insert(0, f"Its objects are kept in the namespace {attempt.namespace}")
+        self._keep_objects = briefing.keep_on_failure and attempt.kept_objects
+        lines = [trouble] if trouble and failed else []
+        lines += [f"Its objects are kept in the namespace {attempt.namespace}"] if self._keep_objects else []
+        lines += [f"History, timeline, Events and logs: {shown_path(attempt.folder)}", f"Repeat: {result.repeat}"]
         result.detail = "\n".join(lines)
+        # An outcome set here is the harness's own finding, which no xfail marker excuses.
         if judgement.violations:
+            result.outcome = "failed"
             raise pytest.fail.Exception(explain_violations(judgement.violations), pytrace=False) from error
-        if trouble and not failed:
-            raise pytest.fail.Exception(trouble, pytrace=False) from None
-        if error is None:
+        if trouble:
+            result.outcome = "failed"
+            if not failed:
+                raise pytest.fail.Exception(trouble, pytrace=False) from None
+        elif not failed and error is None:
             result.outcome = "inconclusive"
             pytest.fail("\n".join(judgement.doubts), pytrace=False)
 
     def _release(self, attempt: Attempt) -> None:
         self._attempt = None
-        attempt.stop_recording()
-        if not self._keep_objects:
-            attempt.delete_namespace()
+        with uninterrupted():
+            attempt.stop_recording()
+            if not self._keep_objects:
+                attempt.delete_namespace()
 
 
 def _marked(item: pytest.Item, name: str, default: float) -> float:

@@ -1,6 +1,7 @@
 """Bringing a cluster's Agones in line with a build, changing only what differs."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,8 +14,9 @@ from agonize.agones.install.rendering import RELEASE
 from agonize.agones.resources import SYSTEM_NAMESPACE
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import Unavailable
-from agonize.cluster.kube import NAMESPACES, PODS, SECRETS, Kube
+from agonize.cluster.kube import DEPLOYMENTS, NAMESPACES, PODS, REPLICA_SETS, SECRETS, Kube
 from agonize.cluster.paths import replace_file
+from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 
@@ -64,7 +66,7 @@ def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> 
         kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name}))
     # Helm will not follow an operation that was interrupted.
     kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector="owner=helm,status in (pending-install,pending-upgrade)")
-    old_pods = kube.items(PODS.path(SYSTEM_NAMESPACE))
+    _stop_components(kube)
     # Server-side apply, Helm 4's default, rejects the chart's CRDs.
     options = [f"--namespace={SYSTEM_NAMESPACE}", "--install", "--server-side=false", "--history-max=2"]
     try:
@@ -77,9 +79,21 @@ def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> 
             f"Helm could not install Agones: {error.complaint}\n"
             "Mend the chart or its values. On a kept cluster, `agonize down` starts afresh."
         ) from None
-    # A rebuilt image that kept its tag changes no Deployment, and an old Pod goes on answering as it drains.
-    for pod in old_pods:
-        kube.delete(PODS.path(SYSTEM_NAMESPACE, pod["metadata"]["name"]), gracePeriodSeconds=1)
+
+
+def _stop_components(kube: Kube) -> None:
+    """A rebuilt image that kept its tag would change no Deployment, so Helm has to make them all anew.
+
+    The Pods are orphaned first: if their owners deleted them, nothing could shorten their long drain.
+    """
+    for owners in (DEPLOYMENTS.path(SYSTEM_NAMESPACE), REPLICA_SETS.path(SYSTEM_NAMESPACE)):
+        kube.delete(owners, propagationPolicy="Orphan")
+        wait_out(partial(_first_name, kube, owners), "the old Agones to go", timeout=120)
+    kube.delete(PODS.path(SYSTEM_NAMESPACE), gracePeriodSeconds=1)
+
+
+def _first_name(kube: Kube, path: str) -> str | None:
+    return next((each["metadata"]["name"] for each in kube.items(path)), None)
 
 
 def _save(installed: _Installed, record: Path) -> None:

@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import msgspec
 
+from agonize.agones.recording.recorder import state_writer
 from agonize.agones.resources import ALLOCATIONS, GAME_SERVERS, SYSTEM_NAMESPACE
 from agonize.agones.trouble import hopeless, pod_trouble
+from agonize.checks import states
 from agonize.cluster.commands import last_lines
-from agonize.cluster.errors import Unavailable
+from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.kube import DEPLOYMENTS, PODS, Json, Kube
 from agonize.cluster.polling import wait_out
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod
@@ -45,8 +47,19 @@ def allocate_a_server(kube: Kube, game_namespace: str) -> None:
 
     wait_out(uncreated, "Agones to accept a GameServer", _TIMEOUT)
     wait_out(unready, "a GameServer to become Ready", _TIMEOUT, interval=0.05)
+    _require_known_writer(kube.get(f"{path}/{name}"), states.CONTROLLER)
     wait_out(unallocated, "Agones to answer an allocation", _TIMEOUT)
+    _require_known_writer(kube.get(f"{path}/{name}"), states.ALLOCATORS)
     kube.delete(path, labelSelector=_PROBE_LABEL)
+
+
+def _require_known_writer(server: Json, names: frozenset[str]) -> None:
+    """The checks would take any other writer for a user, and excuse whatever it does."""
+    if (writer := state_writer(server)) not in names:
+        raise BadInput(
+            f"This Agones writes to the API as {writer!r}, but the checks expect {' or '.join(sorted(names))}. "
+            "Kubernetes takes that name from the program's file, so keep the names of Agones's own images."
+        )
 
 
 def _probe_server(name: str) -> Json:

@@ -1,18 +1,17 @@
 """Follows the log of every container in a game's Pod while it runs, since it goes when the Pod does."""
 
-import itertools
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from agonize.agones.recording.recorder import Recorder
 from agonize.agones.recording.sdk_log import SdkLog
 from agonize.cluster.kube import PODS, ApiError, Kube, Stream
 from agonize.history.events import Event, PodSeen, Target
-from agonize.history.objects import Pod
+from agonize.history.objects import ContainerStatus, Pod
 
 # On a Pod of our own game, it names the container whose log holds the SDK calls.
 GAME_CONTAINER_LABEL = "agonize.dev/game-container"
@@ -25,14 +24,14 @@ class PodLogs:
         self._folder = folder
         self._followers: dict[tuple[str, str, int], threading.Thread] = {}
         self._streams: list[Stream] = []
-        self._stopped = threading.Event()
+        self._cut_off = threading.Event()
         folder.mkdir(parents=True, exist_ok=True)
         recorder.listeners.append(self._notice)
 
     def stop(self, patience: float) -> None:
         """Give logs this long to end by themselves, then cut them off."""
-        self._stopped.set()
         self._join(patience)
+        self._cut_off.set()
         for stream in self._streams:
             stream.interrupt()
         self._join(5)
@@ -45,7 +44,7 @@ class PodLogs:
             follower.join(max(0, deadline - time.monotonic()))
 
     def _notice(self, event: Event) -> None:
-        if not isinstance(event, PodSeen) or not event.object.owner("GameServer") or self._stopped.is_set():
+        if not isinstance(event, PodSeen) or not event.object.owner("GameServer") or self._cut_off.is_set():
             return
         pod = event.object
         for status in pod.container_statuses:
@@ -53,44 +52,57 @@ class PodLogs:
                 for life in range(status.restart_count + 1):
                     key = (pod.metadata.uid, status.name, life)
                     if key not in self._followers:
-                        work = partial(self._follow, pod, status.name, life, status.restart_count - life)
+                        work = partial(self._follow, pod, status.name, life)
                         self._followers[key] = self._recorder.in_background(f"The log of {pod.ref}", work)
 
-    def _follow(self, pod: Pod, container: str, life: int, lives_ago: int) -> None:
+    def _follow(self, pod: Pod, container: str, life: int) -> None:
         """Copy one life of a container: from a start to the next restart."""
         owner = pod.owner("GameServer")
         assert owner
         is_game = pod.metadata.labels.get(GAME_CONTAINER_LABEL) == container
         calls = SdkLog(Target("GameServer", pod.metadata.namespace, owner.name, owner.uid))
         name = f"{pod.metadata.name}.{container}{f'.restart-{life}' if life else ''}.log"
-        copied = 0
         with (self._folder / name).open("ab", buffering=0) as file:
-            # The kubelet keeps the present life and the one before.
-            while lives_ago <= 1:
-                with suppress(ApiError):
-                    for line in itertools.islice(self._lines(pod, container, previous=bool(lives_ago)), copied, None):
-                        copied += 1
-                        file.write(line)
-                        self._record(calls.read(line) if is_game else [])
-                # A stream can break while its game plays on.
-                if not is_game or calls.exited or self._stopped.wait(1) or not self._runs(pod, container, life):
-                    break
+            for line in self._lines(pod, container, life, more=lambda: is_game and not calls.exited):
+                file.write(line)
+                self._record(calls.read(line) if is_game else [])
         self._record(calls.end() if is_game else [])
 
-    def _lines(self, pod: Pod, container: str, previous: bool) -> Iterator[bytes]:
+    def _lines(self, pod: Pod, container: str, life: int, more: Callable[[], bool]) -> Iterator[bytes]:
+        """Each line once, over as many requests as it takes: a stream can break while its game plays on."""
+        first, copied, last_chances = None, 0, 3
+        while last_chances:
+            status = self._status(pod, container)
+            if status.restart_count > life + 1:
+                return  # the kubelet keeps the present life and the one before
+            running = status.restart_count == life and status.state.running is not None
+            try:
+                for number, line in enumerate(self._request(pod, container, previous=status.restart_count > life)):
+                    if number == 0 and line != (first := first or line):
+                        break  # it has restarted, and the watch has yet to say so
+                    if number == copied:
+                        copied += 1
+                        yield line
+                if not running:
+                    return
+            except ApiError as error:
+                if error.status == 404:
+                    return
+            if not more() or self._cut_off.wait(0.5):
+                return
+            last_chances -= not running
+
+    def _request(self, pod: Pod, container: str, previous: bool) -> Stream:
         path = PODS.path(pod.metadata.namespace, pod.metadata.name, "log")
         stream = self._kube.stream(path, None, container=container, follow=not previous, previous=previous)
         self._streams.append(stream)
-        return iter(stream)
+        return stream
 
-    def _runs(self, pod: Pod, container: str, life: int) -> bool:
+    def _status(self, pod: Pod, container: str) -> ContainerStatus:
         with self._recorder.changed:
-            return any(
-                status.name == container and status.restart_count == life and status.state.running
-                for each in self._recorder.world.pods()
-                if each.view.metadata.uid == pod.metadata.uid
-                for status in each.view.container_statuses
-            )
+            latest = self._recorder.world.of_watch(PodSeen.watch)[pod.metadata.uid].view
+        statuses = [*cast(Pod, latest).container_statuses, *pod.container_statuses]
+        return next(status for status in statuses if status.name == container)
 
     def _record(self, events: list[Event]) -> None:
         for event in events:

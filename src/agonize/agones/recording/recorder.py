@@ -10,7 +10,7 @@ from agonize.agones.recording.world import World
 from agonize.checks.base import Check
 from agonize.checks.judge import Judge
 from agonize.cluster.kube import Json, Kube
-from agonize.history.events import Ended, Event, GameServerSeen, Gap, Header, SdkCall, Seen, Synced
+from agonize.history.events import Broken, Ended, Event, GameServerSeen, Gap, Header, SdkCall, Seen, Synced
 from agonize.history.file import HistoryWriter
 
 CATCH_UP_LIMIT = 60.0
@@ -53,6 +53,7 @@ class Recorder:
                 with self.changed:
                     self._failure = self._failure or f"{name} died: {error!r}"
                     self.changed.notify_all()
+                    self.record(Broken(f"{name} died: {error!r}"))
 
         thread = threading.Thread(target=guarded, name=name, daemon=True)
         thread.start()
@@ -75,7 +76,7 @@ class Recorder:
     def changed_object(self, watch: str, change: str, found: Json) -> None:
         event = {"type": watch, "change": change, "object": found}
         if watch == GameServerSeen.watch:
-            event["writer"] = _state_writer(found)
+            event["writer"] = state_writer(found)
         self.record(event, found)
 
     def listed(self, watch: str, objects: list[Json], gap: str | None) -> None:
@@ -139,7 +140,7 @@ class Recorder:
         return caught_up
 
 
-def _state_writer(server: Json) -> str:
+def state_writer(server: Json) -> str:
     for entry in server["metadata"].get("managedFields", ()):
         if "f:state" in entry.get("fieldsV1", {}).get("f:status", ()):
             return str(entry.get("manager", ""))

@@ -40,7 +40,7 @@ class Watch:
         self._version = ""
         self._stopped = threading.Event()
         self._stream: Stream | None = None
-        self._last_answer = time.monotonic()
+        self._failing_since: float | None = None
 
     def list_now(self) -> Json:
         return self._kube.get(self.source.path, labelSelector=self.source.label_selector)
@@ -54,13 +54,18 @@ class Watch:
         """Deliver every change since the list, until stopped. Raises if it cannot go on."""
         step: Callable[[], None] = self._read_until_closed
         while not self._stopped.is_set():
+            began = time.monotonic()
             try:
                 step()
-                step = self._read_until_closed
+                step, self._failing_since = self._read_until_closed, None
             except ApiError as error:
+                now = time.monotonic()
+                # A watch that stood for a while before it broke begins a new outage.
+                if self._failing_since is None or now - began > OUTAGE_LIMIT:
+                    self._failing_since = now
                 if error.status == _GONE:
                     step = partial(self.relist, gap=error.message)
-                elif error.status in _FATAL or time.monotonic() - self._last_answer > OUTAGE_LIMIT:
+                elif error.status in _FATAL or now - self._failing_since > OUTAGE_LIMIT:
                     raise
             self._stopped.wait(0.1)
 
@@ -81,17 +86,12 @@ class Watch:
         )
         if self._stopped.is_set():
             self._stream.interrupt()
-        try:
-            for line in self._stream:
-                notice = msgspec.json.decode(line)
-                change, found = notice["type"].lower(), notice["object"]
-                if change == "error":
-                    raise ApiError(found["code"], found["message"])
-                if change != "bookmark":
-                    self._sink.changed_object(self.source.watch, change, found)
-                self._version = found["metadata"]["resourceVersion"]
-        except ApiError as error:
-            if not error.status:
-                self._last_answer = time.monotonic()  # the outage, if it is one, starts here
-            raise
-        self._last_answer = time.monotonic()
+        for line in self._stream:
+            notice = msgspec.json.decode(line)
+            change, found = notice["type"].lower(), notice["object"]
+            if change == "error":
+                raise ApiError(found["code"], found["message"])
+            self._failing_since = None
+            if change != "bookmark":
+                self._sink.changed_object(self.source.watch, change, found)
+            self._version = found["metadata"]["resourceVersion"]

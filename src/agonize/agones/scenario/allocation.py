@@ -18,7 +18,7 @@ class Allocation:
     """Agones's answer to one request."""
 
     def __init__(self, status: Json, server: GameServer | None) -> None:
-        self.state: str = status["state"]  # Allocated, UnAllocated or Contention
+        self.state: str = status["state"]  # Allocated, UnAllocated, Contention or Unknown
         self.address: str = status.get("address", "")
         self.ports: dict[str, int] = {port["name"]: port["port"] for port in status.get("ports") or ()}
         self._server = server
@@ -50,7 +50,8 @@ def request_allocation(workspace: Workspace, spec: Json) -> Allocation:
     except ApiError as error:
         if error.refused:
             raise Refused(f"The allocation was refused: {error.message}") from None
-        raise
+        # Agones answers 500 when its last try loses a race. A server may have been allocated all the same.
+        return Allocation({"state": "Unknown"}, None)
     if ending.outcome != "ok":
         return Allocation(status, None)
     return Allocation(status, _stored_on(workspace, status["gameServerName"], operation))

@@ -53,8 +53,12 @@ def _unpack(packages: list[str], root: Path) -> None:
     work = root / "apt"
     for folder in ("lists", "archives"):
         (work / folder / "partial").mkdir(parents=True)
+    # The host's hooks expect the host's own lists, and some talk to its services.
+    hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success", "Post-Invoke-Stats")
+    (work / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
     apt = [
         "apt-get",
+        f"--config-file={work}/apt.conf",
         f"-oDir::State::Lists={work}/lists",
         f"-oDir::Cache={work}",
         f"-oDir::Cache::Archives={work}/archives",

@@ -27,6 +27,7 @@ from agonize.cluster.images.archive import Archive
 from agonize.cluster.kube import NODES, Kube
 from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
+from agonize.cluster.processors import usable_cores
 from agonize.cluster.programs import KUBERNETES, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Transport
@@ -133,7 +134,7 @@ class EmbeddedCluster:
         return [*self._enter("--net"), *command]
 
     def load_images(self, archives: Sequence[Archive]) -> None:
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
+        with ThreadPoolExecutor(usable_cores()) as threads:
             imports = [threads.submit(self._import, archive, each) for archive in archives for each in self._nodes]
             try:
                 for running in imports:

@@ -1,0 +1,16 @@
+"""How much processor this process really has. In a container that can be far less than the machine's."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # another version of cgroups, or the quota "max"
+            quota, period = (int(word) for file in files for word in (cgroups / file).read_text().split())
+            if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
+    return cores

@@ -1,0 +1,109 @@
+"""Errors that a real API server will not produce on demand."""
+
+import json
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from agonize.agones.install import readiness
+from agonize.agones.recording import watch
+from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL, PodLogs
+from agonize.agones.recording.recorder import Recorder
+from agonize.agones.scenario.allocation import request_allocation
+from agonize.agones.scenario.workspace import Workspace
+from agonize.cluster.errors import BadInput
+from agonize.cluster.kube import ApiError
+from agonize.history import events
+from agonize.history.file import read_history
+
+
+class Script(list):
+    """A stream: lines, and functions to call between them."""
+
+    def __iter__(self):
+        for step in super().__iter__():
+            if isinstance(step, Exception):
+                raise step
+            if callable(step):
+                step()
+            else:
+                yield json.dumps(step).encode() + b"\n"
+
+    def interrupt(self):
+        pass
+
+
+class ScriptedKube:
+    def __init__(self, *streams):
+        self.streams = list(map(Script, streams))
+        self.used_up = threading.Event()
+
+    def get(self, path, **query):
+        return {"items": [], "metadata": {"resourceVersion": "1"}}
+
+    def create(self, path, manifest):
+        raise ApiError(500, "the object has been modified")
+
+    def stream(self, *arguments, **query):
+        if not self.streams:
+            self.used_up.set()
+        return self.streams.pop(0) if self.streams else Script()
+
+
+def recording(kube, folder):
+    return closing(Recorder(kube, folder / "history.jsonl", events.Header(events.FORMAT, "test", 0), checks=()))
+
+
+def recorded(recorder, kind):
+    return [event for event in read_history(recorder.path, warn=lambda text: None) if isinstance(event, kind)]
+
+
+def test_old_watch_survives_one_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(watch, "OUTAGE_LIMIT", 0.2)
+    error = {"type": "ERROR", "object": {"code": 500, "message": "a blip"}}
+    kube = ScriptedKube([error], [lambda: time.sleep(0.3), error])
+
+    with recording(kube, tmp_path) as recorder:
+        recorder.watch(watch.Source("pod", "/pods"))
+
+        assert kube.used_up.wait(30)
+
+
+@pytest.mark.parametrize("lines_before_the_error", [0, 2])
+def test_crashed_games_log_is_read_again_after_an_error(tmp_path, lines_before_the_error):
+    calls = [{"log": "sdk", "method": "POST", "path": path, "start": 1, "end": 2} for path in ("/ready", "/reserve")]
+    log = [{"log": "start"}, *calls, {"log": "exit"}]
+    kube = ScriptedKube([*log[:lines_before_the_error], ApiError(500, "a blip")], log)
+    metadata = {"name": "a", "uid": "pod", "resourceVersion": "1", "labels": {GAME_CONTAINER_LABEL: "game"}}
+    metadata["ownerReferences"] = [{"kind": "GameServer", "name": "a", "uid": "server"}]
+    status = {"containerStatuses": [{"name": "game", "state": {"terminated": {"exitCode": 1}}}]}
+
+    with recording(kube, tmp_path) as recorder:
+        logs = PodLogs(kube, recorder, tmp_path)
+        recorder.changed_object("pod", "added", {"metadata": metadata, "status": status})
+        logs.stop(patience=30)
+
+    assert [call.path for call in recorded(recorder, events.SdkCall)] == ["/ready", "/reserve"]
+    assert [end.whole for end in recorded(recorder, events.SdkLogEnded)] == [True]
+
+
+def test_allocation_that_gets_a_server_error_is_unknown(tmp_path):
+    kube = ScriptedKube()
+
+    with recording(kube, tmp_path) as recorder:
+        allocation = request_allocation(Workspace(None, kube, "test", recorder), {})
+
+    assert (allocation.state, allocation.allocated) == ("Unknown", False)
+    assert [reply.outcome for reply in recorded(recorder, events.Completed)] == ["unknown"]
+
+
+def test_build_whose_writes_the_checks_would_excuse_is_refused():
+    managed = [{"manager": "my-controller", "fieldsV1": {"f:status": {"f:state": {}}}}]
+    kube = ScriptedKube()
+    kube.items = lambda path, **query: ["the probe"]
+    kube.get = lambda path: {"metadata": {"managedFields": managed}, "status": {"state": "Ready"}}
+
+    with pytest.raises(BadInput, match="'my-controller'"):
+        readiness.allocate_a_server(kube, "default")
