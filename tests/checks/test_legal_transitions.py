@@ -1,6 +1,6 @@
 from history_builder import CUT, assert_verdict, case, complete, deleted, gap, patch_state, server, table
 
-from agonize.checks.lifecycle import LegalTransitions
+from agonize.checks.servers.lifecycle import LegalTransitions
 from agonize.history.objects import DEVELOPMENT_ANNOTATION
 
 DEVELOPMENT = {DEVELOPMENT_ANNOTATION: "192.0.2.1"}

@@ -1,6 +1,6 @@
 from history_builder import CUT, assert_verdict, case, deleted, gap, pod, table
 
-from agonize.checks.ports import UniqueHostPorts
+from agonize.checks.servers.ports import UniqueHostPorts
 
 
 def holder(name, *ports, phase="Running", **options):

@@ -23,6 +23,7 @@ def invoked(action, target, **request):
 
 
 LINES = {
+    "Pod ns/a logged: panic: nil map": events.Panicked(events.Target("Pod", "ns", "a"), "panic: nil map"),
     "The watch on /pods died": events.Broken("The watch on /pods died"),
     "GameServer demo/abc is Allocated (version 812, written by extensions)": seen(
         "gameserver", writer="extensions", status={"state": "Allocated"}

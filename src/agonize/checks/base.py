@@ -28,6 +28,7 @@ class Violation(Struct, frozen=True):
     object: str  # namespace/name
     message: str
     evidence: list[Evidence]
+    known_fault: str | None = None  # the fault of Agones that this has the marks of
 
 
 class Check:
@@ -45,6 +46,7 @@ class Check:
     def __init__(self) -> None:
         self.violations: list[Violation] = []
         self.doubts: list[str] = []
+        self.notices: list[str] = []
         self._judged = False
 
     def observe(self, event: Event) -> None:
@@ -61,10 +63,14 @@ class Check:
         """The history held something that could have broken the promise."""
         self._judged = True
 
-    def violated(self, ref: str, message: str, *events: Event) -> None:
+    def violated(self, ref: str, message: str, *events: Event, known_fault: str | None = None) -> None:
         """Report a broken promise, with the few events that prove it."""
         evidence = [Evidence(event.time, describe(event)) for event in sorted(events, key=lambda e: e.time)]
-        self.violations.append(Violation(self.name, self.promise, ref, message, evidence))
+        self.violations.append(Violation(self.name, self.promise, ref, message, evidence, known_fault))
+
+    def noticed(self, text: str) -> None:
+        """Something worth knowing that Agones does not promise against. It changes no verdict."""
+        self.notices.append(text)
 
     def cannot_tell(self, reason: str) -> None:
         self.doubts.append(reason)

@@ -14,6 +14,7 @@ class Judgement(Struct, frozen=True):
     checks: dict[str, Verdict]
     violations: list[Violation]
     doubts: list[str]  # why each unknown check could not tell
+    notices: list[str] = []
 
 
 class Judge:
@@ -60,6 +61,7 @@ class Judge:
             checks={check.name: check.verdict for check in self._checks},
             violations=[violation for check in self._checks for violation in check.violations],
             doubts=self._doubts + [f"{check.name}: {doubt}" for check in self._checks for doubt in check.doubts],
+            notices=[f"{check.name}: {notice}" for check in self._checks for notice in check.notices],
         )
 
     def _retire(self, check: Check, error: Exception) -> None:

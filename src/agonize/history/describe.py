@@ -112,6 +112,11 @@ def _settled(event: events.Settled) -> str:
 
 
 @_words.register
+def _panicked(event: events.Panicked) -> str:
+    return f"{_target(event.pod)} logged: {_shorten(event.line)}"
+
+
+@_words.register
 def _broken(event: events.Broken) -> str:
     return _shorten(event.reason)
 

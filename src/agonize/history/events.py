@@ -26,6 +26,10 @@ class Header(Event, tag="history"):
     namespace: str = ""  # empty in the history of a whole run
     system: dict[str, str] = {}
     gates: dict[str, bool] = {}
+    # The first and last host port of each named range, "default" included. Empty if they are not known.
+    port_ranges: dict[str, tuple[int, int]] = {}
+    # Somebody else drove the cluster, so the history has no operations and no SDK calls.
+    observed: bool = False
 
 
 class Seen(Event):
@@ -138,6 +142,13 @@ class SdkLogEnded(Event, tag="sdk-log-end"):
     whole: bool
 
 
+class Panicked(Event, tag="panic"):
+    """A line in the log of one of Agones's own Pods shows a Go panic, recovered or not."""
+
+    pod: Target
+    line: str
+
+
 class Settled(Event, tag="settled"):
     """The test has stopped acting and the watches have caught up: eventual guarantees are judged here."""
 
@@ -170,6 +181,7 @@ AnyEvent = (
     | Completed
     | SdkCall
     | SdkLogEnded
+    | Panicked
     | Settled
     | Broken
     | Ended

@@ -1,0 +1,3 @@
+"""Guarantees about FleetAutoscalers."""
+
+CHECKS = ()

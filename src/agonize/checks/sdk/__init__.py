@@ -1,0 +1,3 @@
+"""Guarantees about what a game asks of its sidecar, counters and lists included."""
+
+CHECKS = ()
