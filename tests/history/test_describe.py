@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from agonize.history.describe import describe
-from agonize.history.events import AnyEvent
+from agonize.history.events import AnyEvent, Broken, Panicked, Target
 
 METADATA = {"name": "abc", "namespace": "demo", "uid": "u", "resourceVersion": "812"}
 SERVER = {"kind": "GameServer", "namespace": "demo", "name": "abc"}
@@ -23,8 +23,8 @@ def invoked(action, target, **request):
 
 
 LINES = {
-    "Pod ns/a logged: panic: nil map": events.Panicked(events.Target("Pod", "ns", "a"), "panic: nil map"),
-    "The watch on /pods died": events.Broken("The watch on /pods died"),
+    "Pod ns/a logged: panic: nil map": Panicked(Target("Pod", "ns", "a"), "panic: nil map"),
+    "The watch on /pods died": Broken("The watch on /pods died"),
     "GameServer demo/abc is Allocated (version 812, written by extensions)": seen(
         "gameserver", writer="extensions", status={"state": "Allocated"}
     ),
