@@ -33,6 +33,8 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     gates: tuple[str, ...] = ()
     seed: int | None = None
     out: str | None = None
+    game_image: tuple[str, ...] = ()
+    expect_fixed: tuple[str, ...] = ()
     keep_on_failure: bool = False
     pod_budget: Positive | None = None
     time_limit: Annotated[float, Meta(gt=0, le=1e7)] | None = None
@@ -55,7 +57,7 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
 
 # Helm values that hold a private key, a credential, or the value of an environment variable.
 _SECRET_VALUE = re.compile(r"((?:tlsKey|token|password|env\[\d+]\.value)=)(?:\\.|[^,])*", re.IGNORECASE)
-_REPEATABLE = ("images", "values", "set", "gates")
+_REPEATABLE = ("images", "values", "set", "gates", "game-image", "expect-fixed")
 
 
 def load_settings(options: Mapping[str, Any]) -> Settings:

@@ -21,6 +21,8 @@ OPTIONS = {
     "nodes": Option("N", "How many nodes a new cluster has. Default: 2."),
     "seed": Option("N", "Seeds what scenarios draw at random. Default: a new one."),
     "out": Option("DIR", "Where the run is written. Default: a new folder under reports/."),
+    "game-image": Option("IMAGE", "A game image for the smoke scenario to try. Load it with --images.", True),
+    "expect-fixed": Option("NAME", "A known fault of Agones that should be gone, and fails the run if not.", True),
     "keep-on-failure": Option("", "Leave the cluster, and the objects of failed tests, for inspection."),
     "pod-budget": Option("N", "How many game Pods all running tests may have. Default: 8 a core."),
     "time-limit": Option("SECONDS", "How long a test may take unless it is marked otherwise. Default: 300."),
