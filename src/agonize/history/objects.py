@@ -36,6 +36,7 @@ class Metadata(View, frozen=True):
     annotations: dict[str, str] = {}
     owner_references: list[Owner] = []
     finalizers: list[str] = []
+    creation_timestamp: str | None = None
     deletion_timestamp: str | None = None
 
 
@@ -72,6 +73,12 @@ class ValueList(View, frozen=True):
     values: list[str] | None = None
 
 
+class Players(View, frozen=True):
+    count: int = 0
+    capacity: int = 0
+    ids: list[str] | None = None
+
+
 class StatusPort(View, frozen=True):
     name: str = ""
     port: int = 0
@@ -85,6 +92,7 @@ class GameServerStatus(View, frozen=True):
     reserved_until: str | None = None
     counters: dict[str, Counter] | None = None
     lists: dict[str, ValueList] | None = None
+    players: Players | None = None
 
 
 class SpecPort(View, frozen=True):
@@ -125,12 +133,20 @@ class ReplicaStatus(View, frozen=True):
     reserved_replicas: int = 0
     allocated_replicas: int = 0
     shutdown_replicas: int = 0
+    allocations: int = 0
     counters: dict[str, Aggregate] | None = None
     lists: dict[str, Aggregate] | None = None
 
 
+class AllocationOverflow(View, frozen=True):
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+
+
 class ReplicaSpec(View, frozen=True):
     replicas: int = 0
+    strategy: dict[str, Any] = {}
+    allocation_overflow: AllocationOverflow | None = None
     template: dict[str, Any] = {}
 
 
