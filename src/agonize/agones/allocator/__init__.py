@@ -1,0 +1,1 @@
+"""A client for the agones-allocator service, over gRPC and over REST."""
