@@ -1,0 +1,117 @@
+import json
+import socket
+import ssl
+import subprocess
+import sys
+from contextlib import closing
+from http.client import HTTPConnection, HTTPSConnection
+
+import pytest
+import trustme
+
+from agonize.agones.shipped import FIXTURES
+
+HOST = "127.0.0.1"
+PATIENCE = 30
+REVIEW = {
+    "request": {"uid": "u1", "status": {"allocatedReplicas": 4}, "annotations": {"a.dev/size": "7", "word": "many"}},
+    "response": None,
+}
+
+
+class Stub:
+    def __init__(self, folder, *options):
+        self.module = folder / "module.wasm"
+        command = [sys.executable, "-I", "-S", FIXTURES / "autoscaler" / "stub.py", "--module", self.module]
+        self.process = subprocess.Popen([*command, "--host", HOST, "--port", "0", *options], stdout=subprocess.PIPE)
+        self.ports = self.printed()["listening"]
+
+    def printed(self):
+        return json.loads(self.process.stdout.readline())
+
+    def connect(self, tls=None):
+        if tls:
+            return closing(HTTPSConnection(HOST, self.ports[1], timeout=PATIENCE, context=tls))
+        return closing(HTTPConnection(HOST, self.ports[0], timeout=PATIENCE))
+
+    def ask(self, path, body=None, tls=None):
+        with self.connect(tls) as connection:
+            connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
+            reply = connection.getresponse()
+            is_json = reply.headers["Content-Type"] == "application/json"
+            return reply.status, json.load(reply) if is_json else reply.read()
+
+
+@pytest.fixture
+def start(tmp_path):
+    stubs = []
+
+    def start(*options):
+        stubs.append(Stub(tmp_path, *options))
+        return stubs[-1]
+
+    yield start
+    for stub in stubs:
+        stub.process.kill()
+        stub.process.communicate()
+
+
+def test_the_path_chooses_the_replicas(start):
+    stub = start()
+    wanted = {"/replicas/0": 0, "/buffer/2": 6, "/annotation/a.dev/size": 7, "/slow/0.01/replicas/3": 3}
+    for path, replicas in wanted.items():
+        response = {"uid": "u1", "scale": True, "replicas": replicas}
+        assert stub.ask(path, REVIEW) == (200, {**REVIEW, "response": response})
+
+
+def test_failures_meant_and_unmeant(start):
+    stub = start()
+    wanted = {"/fail": 500, "/garbage": 200, "/other": 404, "/slow/0/fail": 500}
+    wanted |= dict.fromkeys(["/replicas/x", "/annotation/word", "/annotation/absent", "/slow/-1/fail"], 400)
+    for path, status in wanted.items():
+        answered, body = stub.ask(path, REVIEW)
+        assert (answered, "response" in body) == (status, False), path
+    assert stub.ask("/buffer/1", "no review")[0] == 400
+
+
+def test_the_module_is_served_if_there_is_one(start):
+    stub = start()
+    assert stub.ask("/module.wasm")[0] == 404
+    stub.module.write_bytes(b"\0asm\xff")
+    assert stub.ask("/module.wasm") == (200, b"\0asm\xff")
+
+
+def test_requests_are_printed_and_remembered_with_their_transport(start, tmp_path):
+    authority = trustme.CA()
+    certificate = authority.issue_cert(HOST)
+    certificate.cert_chain_pems[0].write_to_path(tmp_path / "tls.crt")
+    certificate.private_key_pem.write_to_path(tmp_path / "tls.key")
+    trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    authority.configure_trust(trusting)
+    stub = start("--tls", tmp_path, "--tls-port", "0")
+
+    with pytest.raises(ssl.SSLCertVerificationError):
+        stub.ask("/fail", REVIEW, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    with socket.create_connection((HOST, stub.ports[1])):  # a client that never shakes hands
+        assert stub.ask("/replicas/1", REVIEW, trusting)[0] == 200
+    stub.ask("/module.wasm")
+    assert stub.ask("/healthz")[0] == 200
+
+    expected = [
+        {"path": "/replicas/1", "body": REVIEW, "tls": True},
+        {"path": "/module.wasm", "body": None, "tls": False},
+    ]
+    assert stub.ask("/requests") == (200, expected)
+    assert [stub.printed(), stub.printed()] == expected
+
+
+def test_a_slow_answer_holds_up_neither_others_nor_the_exit(start):
+    stub = start()
+    with stub.connect() as waiting:
+        waiting.request("POST", "/slow/600/fail")
+        assert stub.printed()["path"] == "/slow/600/fail"
+        assert stub.ask("/healthz")[0] == 200
+        stub.process.terminate()
+        assert stub.process.wait(PATIENCE) == 0
+        with pytest.raises(ConnectionError):
+            waiting.getresponse()
