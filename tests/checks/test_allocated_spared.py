@@ -1,3 +1,5 @@
+import fleet_builder as build
+from fleet_builder import OBSERVED, SAVED, assert_judged, row
 from history_builder import (
     CUT,
     assert_verdict,
@@ -14,6 +16,7 @@ from history_builder import (
     server_set,
     table,
     tell_game,
+    wait,
 )
 
 from agonize.checks.fleets.spared import AllocatedSpared
@@ -174,3 +177,64 @@ DELETE = delete("GameServer", "a")
 )
 def test_allocated_spared(steps, verdict, says):
     assert_verdict(AllocatedSpared, steps, verdict, says)
+
+
+COUNTED, BLANK = build.server_set("set", 1, "A"), build.server_set("set", 5)
+FLEET_GOES = deleted(build.fleet(1))
+POD_STOPS = deleted(pod("Running", deleting=True))
+KNOWN = "rollout-deletes-allocated"
+
+
+@table(
+    row("its set seemed empty", BLANK, *MATCH, deleted(BLANK), *DELETION, verdict="invalid", fault=KNOWN),
+    row("that is seen late", BLANK, *MATCH, *DELETION, deleted(BLANK), verdict="invalid", fault=KNOWN),
+    row("its set had counted it", COUNTED, *MATCH, deleted(BLANK), *DELETION, verdict="invalid"),
+    row("its set seems empty, and stays", BLANK, *MATCH, *DELETION, verdict="invalid"),
+    row(
+        "observed deletions",
+        OBSERVED,
+        *(step(server("Allocated", name)) for name in "abcde" for step in (dict, deleted)),
+        verdict="unknown",
+        says="and 2 more",
+    ),
+    row("observed with its Fleet", OBSERVED, COUNTED, *MATCH, *DELETION, FLEET_GOES, verdict="valid"),
+    row("observed before its Fleet", OBSERVED, COUNTED, *MATCH, *DELETION, wait(5), FLEET_GOES, verdict="unknown"),
+    row(
+        "observed with a lone set",
+        OBSERVED,
+        *MATCH,
+        deleted(build.server_set("set", 1, in_fleet=False)),
+        *DELETION,
+        verdict="valid",
+    ),
+    row("observed with a Fleet's set", OBSERVED, BLANK, *MATCH, deleted(BLANK), *DELETION, verdict="unknown"),
+    row(
+        "observed, and the Fleet owns up",
+        OBSERVED,
+        BLANK,
+        *MATCH,
+        deleted(BLANK),
+        *DELETION,
+        build.fleet_deletes("set"),
+        verdict="invalid",
+        fault=KNOWN,
+    ),
+    row(
+        "observed, and the Fleet tidies up",
+        OBSERVED,
+        COUNTED,
+        *MATCH,
+        *DELETION,
+        deleted(BLANK),
+        build.fleet_deletes("set"),
+        verdict="unknown",
+    ),
+    row("observed being scaled away", OBSERVED, *MATCH, *SHUTDOWN, verdict="invalid", says="shut down"),
+    row("observed as its game exits", OBSERVED, *MATCH, *SHUTDOWN, pod("Succeeded"), verdict="valid"),
+    row("saved with its Fleet", SAVED, FLEET_GOES, COUNTED, *MATCH, *DELETION, verdict="unknown"),
+    row("saved with no writer", SAVED, *MATCH, *UNSIGNED_SHUTDOWN, verdict="unknown", says="who removed"),
+    row("saved with no Pods", SAVED, server("Allocated"), *SHUTDOWN, verdict="unknown"),
+    row("saved with Pods first", SAVED, pod("Running"), POD_STOPS, server("Allocated"), *SHUTDOWN, verdict="invalid"),
+)
+def test_who_is_blamed(steps, verdict, says):
+    assert_judged(AllocatedSpared, steps, verdict, says)

@@ -1,3 +1,5 @@
+import fleet_builder as build
+from fleet_builder import OBSERVED, SAVED, assert_judged, row
 from history_builder import (
     CUT,
     SETTLED,
@@ -16,6 +18,7 @@ from history_builder import (
 )
 
 from agonize.checks.fleets.status import StatusConverges
+from agonize.checks.judge import judge
 
 AT_REST = (wait(40), SETTLED)
 ONE_READY = {"replicas": 1, "readyReplicas": 1}
@@ -236,3 +239,31 @@ def test_a_wrong_status_is_awaited_until_it_is_right():
         ["status-converges: GameServerSet demo/set to correct its status: replicas is 0 and should be 1"],
         [],
     ]
+
+
+STARVED = (build.server_set("old", 5), *build.servers("old", "RRR"))
+
+
+@table(
+    row("observed in mid-action", OBSERVED, *STALE, SETTLED, verdict="not-checked"),
+    row("observed for long", OBSERVED, *STALE, *AT_REST, verdict="invalid"),
+    row("saved", SAVED, *STALE, verdict="not-checked"),
+    row("a set cannot grow", *STARVED, *AT_REST, verdict="invalid", fault="rollout-deletes-allocated"),
+    row("a quota is not waited for", build.QUOTA, *STARVED, SETTLED, verdict="not-checked", notice="replicas is 0"),
+    row("a full set reports nothing", build.QUOTA, *STARVED, build.server_set("old", 3), *AT_REST, verdict="invalid"),
+    row(
+        "a Fleet is stale with no rollout",
+        build.fleet(1, "AAA"),
+        *build.family("old", 1, "AA"),
+        *AT_REST,
+        verdict="invalid",
+    ),
+)
+def test_observed_histories_and_known_faults(steps, verdict, says):
+    assert_judged(StatusConverges, steps, verdict, says)
+
+
+def test_a_set_is_not_judged_where_servers_were_never_watched():
+    events = [event for event in build.events(SAVED, STALE[0]) if getattr(event, "watch", "") != "gameserver"]
+
+    assert judge(events, [StatusConverges]).verdict == "not-checked"

@@ -6,20 +6,26 @@ from typing import Literal
 from agonize.checks import states
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage, follows_directly
+from agonize.checks.fleets.census import IN_USE
+from agonize.checks.fleets.known_faults import DELETES_ALLOCATED
+from agonize.checks.fleets.owners import Owners
 from agonize.checks.intents import Intents, patched_state
 from agonize.history.events import (
     Completed,
     Event,
+    FleetSeen,
     GameServerSeen,
     GameServerSetSeen,
+    Header,
     Invoked,
+    KubernetesEventSeen,
     PodSeen,
     SdkCall,
     SdkLogEnded,
 )
 from agonize.history.objects import FLEET_LABEL, GameServer
 
-IN_USE = ("Allocated", "Reserved")
+_EXAMPLES = 3
 
 # "stopped" is deletion. A game may exit cleanly after that, but as its effect, not as its cause.
 PodFate = Literal["running", "succeeded", "stopped", "hidden"]
@@ -40,6 +46,10 @@ class _Loss:
         """A known writer outweighs the SDK log, since a game may call Shutdown as it is being stopped."""
         return self.how == "lost in a gap" or (self.how == "shut down" and not self.after.writer)
 
+    def __str__(self) -> str:
+        state = (self.after if self.how == "deleted" else self.before).object.status.state
+        return f"GameServer {self.after.object.ref} was {self.how} while {state}"
+
 
 class AllocatedSpared(Check):
     name = "allocated-spared"
@@ -47,7 +57,10 @@ class AllocatedSpared(Check):
     observes = (
         GameServerSeen,
         GameServerSetSeen,
+        FleetSeen,
         PodSeen,
+        KubernetesEventSeen,
+        Header,
         Invoked,
         Completed,
         SdkCall,
@@ -59,7 +72,8 @@ class AllocatedSpared(Check):
         super().__init__()
         self._coverage = Coverage()
         self._intents = Intents()
-        self._fleet_of_set: dict[str, str] = {}
+        self._owners = Owners()
+        self._observed = False
         self._hanging_on: dict[str, list[str]] = {}  # by operation, the losses that wait for its outcome
         # The rest go by the GameServer's UID.
         self._servers: dict[str, GameServerSeen] = {}
@@ -74,6 +88,8 @@ class AllocatedSpared(Check):
                 self._see_server(event)
             case PodSeen():
                 self._see_pod(event)
+            case KubernetesEventSeen() | GameServerSetSeen() | FleetSeen():
+                self._owners.observe(event)
             case Invoked():
                 if event.action == "delete" or _ends_game(event):
                     self._intents.remember(event)
@@ -81,27 +97,48 @@ class AllocatedSpared(Check):
                 self._complete(event)
             case SdkCall() | SdkLogEnded():
                 self._read_log(event)
-            case GameServerSetSeen():
-                if fleet := event.object.owner("Fleet"):
-                    self._fleet_of_set[event.object.metadata.uid] = fleet.uid
+            case Header():
+                self._observed = event.observed
             case _:
                 self._coverage.observe(event)
 
     def finish(self) -> None:
+        unattributed = []
         for uid, loss in self._losses.items():
             if loss.unanswered:
                 continue
-            server = loss.after.object
-            state = (loss.after if loss.how == "deleted" else loss.before).object.status.state
-            finding = f"GameServer {server.ref} was {loss.how} while {state}"
-            if reason := self._blind_spot(uid, loss):
-                self.cannot_tell(f"{finding}, and {reason}")
-            elif loss.how == "deleted":
-                message = f"{finding}, though nobody asked to delete it, its set, its Fleet or its namespace."
-                self.violated(server.ref, message, loss.before, loss.after)
-            else:
-                message = f"{finding}, though its game had neither asked for that nor exited."
-                self.violated(server.ref, message, loss.before, loss.after)
+            if not self._observed:
+                if reason := self._blind_spot(uid, loss):
+                    self.cannot_tell(f"{loss}, and {reason}")
+                else:
+                    self._blame(loss)
+            elif self._plainly_agones(uid, loss):
+                self._blame(loss)
+            elif loss.how == "shut down" or not self._owners.removed_by_a_user(loss.after):
+                unattributed.append(loss)
+        if unattributed:
+            examples = "; ".join(map(str, unattributed[:_EXAMPLES]))
+            more = f"; and {len(unattributed) - _EXAMPLES} more" if len(unattributed) > _EXAMPLES else ""
+            self.cannot_tell(f"an observed history does not show who removed these servers: {examples}{more}")
+
+    def _blame(self, loss: _Loss) -> None:
+        server = loss.after.object
+        if loss.how != "deleted":
+            message = f"{loss}, though its game had neither asked for that nor exited."
+            self.violated(server.ref, message, loss.before, loss.after)
+        elif removal := self._owners.taken_for_empty(server):
+            message = f"{loss}, along with its set, which had never reported a server and was removed as empty."
+            self.violated(server.ref, message, loss.before, removal, loss.after, known_fault=DELETES_ALLOCATED)
+        else:
+            message = f"{loss}, though nobody asked to delete it, its set, its Fleet or its namespace."
+            self.violated(server.ref, message, loss.before, loss.after)
+
+    def _plainly_agones(self, uid: str, loss: _Loss) -> bool:
+        """With no log of what users and games asked for, only Agones's own signature counts."""
+        if loss.how == "deleted":
+            removal = self._owners.taken_for_empty(loss.after.object)
+            return removal is not None and self._owners.discarded_by_its_fleet(removal, loss.after)
+        return not loss.may_be_the_game and (self._pods.get(uid) == "stopped" or not self._blind_spot(uid, loss))
 
     def _see_server(self, after: GameServerSeen) -> None:
         uid = after.object.metadata.uid
@@ -151,10 +188,7 @@ class AllocatedSpared(Check):
         namespace = server.metadata.namespace
         requests = self._intents.aimed_at("Namespace", namespace, namespace)
         if owner := server.owner("GameServerSet"):
-            fleet, fleet_uid = (
-                server.metadata.labels.get(FLEET_LABEL, ""),
-                self._fleet_of_set.get(owner.uid, ""),
-            )
+            fleet, fleet_uid = server.metadata.labels.get(FLEET_LABEL, ""), self._owners.fleet_uid(owner.uid)
             requests += self._intents.aimed_at("GameServerSet", namespace, owner.name, owner.uid)
             requests += self._intents.aimed_at("Fleet", namespace, fleet, fleet_uid)
         return requests
@@ -180,7 +214,8 @@ class AllocatedSpared(Check):
                 self._review(owner.uid)
             else:
                 self._pods[owner.uid] = "running"
-        if event.gone and self._pods.get(owner.uid) == "stopped" and not self._followed(owner.uid):
+        # Saved kubectl output, which has no times, may show every Pod before any server.
+        if event.gone and event.time and self._pods.get(owner.uid) == "stopped" and not self._followed(owner.uid):
             del self._pods[owner.uid]
 
     def _read_log(self, event: SdkCall | SdkLogEnded) -> None:

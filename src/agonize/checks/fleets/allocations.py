@@ -1,0 +1,114 @@
+"""A Fleet counts its allocations."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from agonize.checks.fleets import known_faults
+from agonize.checks.fleets.census import Census, FleetFamily
+from agonize.checks.fleets.eventual import EventualCheck, Finding, latest, title
+from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Header, SystemPodSeen
+from agonize.history.objects import FLEET_LABEL
+
+_FIRST_RELEASE = (1, 59)
+
+
+class AllocationsCounted(EventualCheck):
+    name = "allocations-counted"
+    promise = "At rest, a Fleet's `status.allocations` is the number of times that its GameServers became Allocated."
+    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, SystemPodSeen, *EventualCheck.EVENTS)
+    aspect = "count of allocations"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._census = Census()  # of sets and Fleets only
+        self._release: tuple[int, ...] | None = None
+        self._allocated: set[str] = set()
+        self._entries: Counter[str] = Counter()  # by the UID of a set, which may be gone
+        self._last_entry: dict[str, GameServerSeen] = {}
+        self._sets_of: dict[str, set[str]] = {}  # by the UID of a Fleet
+        self._seen_from_birth: set[str] = set()
+        self._borrowed_names: set[tuple[str, str]] = set()  # of Fleets whose label a server outside any set bears
+        self._restarts: dict[str, int] = {}
+        self._controller_changed = False
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._see_server(event)
+        elif isinstance(event, GameServerSetSeen):
+            self._census.see_owner(event)
+            if not event.gone and (fleet := event.object.owner("Fleet")):
+                self._sets_of.setdefault(fleet.uid, set()).add(event.object.metadata.uid)
+        elif isinstance(event, FleetSeen):
+            self._see_fleet(event)
+        elif isinstance(event, SystemPodSeen):
+            self._see_system_pod(event)
+        else:
+            if isinstance(event, Header) and (release := re.match(r"(\d+)\.(\d+)", event.system.get("version", ""))):
+                self._release = tuple(map(int, release.groups()))
+            super().observe(event)
+
+    def findings(self) -> Iterator[Finding]:
+        for family in self._census.fleets(self._census.sets()):
+            fleet = family.seen.object
+            sets = self._sets_of.get(fleet.metadata.uid, ())
+            entries, reported = sum(self._entries[uid] for uid in sets), fleet.status.allocations
+            if not (entries or reported) or not self._countable(family):
+                continue
+            errors = [f"allocations is {reported} and should be {entries}"] if reported != entries else []
+            last = latest(family.last_change, *map(self._last_entry.get, sets))
+            finding = Finding(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen))
+            if self._controller_changed or not self.coverage.unbroken(SystemPodSeen.watch):
+                finding.awaited, finding.patience = False, float("inf")
+            elif not all(self.coverage.unbroken(kind.watch) for kind in (GameServerSeen, GameServerSetSeen)):
+                finding.awaited, finding.patience = False, float("-inf")
+                finding.excuse = "a gap in a watch may hide allocations"
+            yield finding
+
+    def unawaited(self, finding: Finding) -> None:
+        if self._controller_changed:
+            self.noticed(f"a controller restarted or was replaced, and in {title(finding.subject)} {finding.errors[0]}")
+
+    def _countable(self, family: FleetFamily) -> bool:
+        fleet = family.seen.object
+        # An older release has no such field, which reads as zero.
+        has_field = self._release >= _FIRST_RELEASE if self._release else fleet.status.allocations or not self.observed
+        return (
+            bool(has_field)
+            and fleet.metadata.uid in self._seen_from_birth
+            and (fleet.metadata.namespace, fleet.metadata.name) not in self._borrowed_names
+            and not known_faults.frozen(family)  # then the whole status is stale, which is reported once
+        )
+
+    def _see_server(self, event: GameServerSeen) -> None:
+        server = event.object
+        uid = server.metadata.uid
+        if server.status.state != "Allocated" or event.gone:
+            self._allocated.discard(uid)
+        elif uid not in self._allocated:
+            self._allocated.add(uid)
+            if owner := server.owner("GameServerSet"):
+                self._entries[owner.uid] += 1
+                self._last_entry[owner.uid] = event
+            elif name := server.metadata.labels.get(FLEET_LABEL):
+                self._borrowed_names.add((server.metadata.namespace, name))
+
+    def _see_fleet(self, event: FleetSeen) -> None:
+        self._census.see_owner(event)
+        uid = event.object.metadata.uid
+        if event.change == "added":
+            self._seen_from_birth.add(uid)
+        elif event.gone:
+            self._seen_from_birth.discard(uid)
+            for set_uid in self._sets_of.pop(uid, ()):
+                self._entries.pop(set_uid, None)
+                self._last_entry.pop(set_uid, None)
+
+    def _see_system_pod(self, event: SystemPodSeen) -> None:
+        """The controller keeps its tally in memory."""
+        pod = event.object
+        if pod.metadata.labels.get("agones.dev/role") == "controller":
+            restarts = sum(status.restart_count for status in pod.container_statuses)
+            restarted = self._restarts.setdefault(pod.metadata.uid, restarts) != restarts
+            if restarted or event.change == "added" or event.gone or pod.terminating:
+                self._controller_changed = True

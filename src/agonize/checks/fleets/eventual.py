@@ -1,0 +1,116 @@
+"""Checks of what must come true once things are at rest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from agonize.checks.base import Check
+from agonize.checks.coverage import Coverage
+from agonize.history.events import Event, Gap, Header, Seen, Settled
+
+# Agones looks at everything again every 30 seconds, so by then even a missed change must show.
+QUIET_SECONDS = 35
+
+
+@dataclass(slots=True)
+class Finding:
+    """How one object stands at this moment."""
+
+    subject: Seen
+    errors: list[str]  # empty if all is well
+    last_change: Seen  # to anything on which the errors depend
+    watches: tuple[type[Seen], ...]  # those that show all of that
+    known_fault: str | None = None
+    # False if the errors are not worth waiting for. They still count if they have lasted.
+    awaited: bool = True
+    patience: float = QUIET_SECONDS
+    # Something that the history cannot rule out, and that would clear Agones.
+    excuse: str = ""
+
+
+class EventualCheck(Check):
+    """A subclass follows the cluster in `observe`, passes `EVENTS` on to this class, and supplies `findings`."""
+
+    EVENTS = (Header, Settled, *Coverage.EVENTS)
+    aspect: ClassVar[str]  # what is judged of an object, such as its "status"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.coverage = Coverage()
+        self.observed = False
+        self._gapped: set[str] = set()
+        self._settled = False
+        self._reported: set[str] = set()
+
+    def findings(self) -> Iterable[Finding]:
+        raise NotImplementedError
+
+    def observe(self, event: Event) -> None:
+        match event:
+            case Header():
+                self.observed = event.observed
+            case Settled():
+                self._settled = True
+                self._judge(event)
+            case Gap():
+                self._gapped.add(event.watch)
+        self.coverage.observe(event)
+
+    def awaited(self) -> list[str]:
+        return [
+            f"{title(finding.subject)} to correct its {self.aspect}: {finding.errors[0]}"
+            for finding in self.findings()
+            if finding.errors and finding.awaited
+        ]
+
+    def finish(self) -> None:
+        if not self._settled:
+            self._judge(None)
+
+    def unawaited(self, finding: Finding) -> None:
+        """Errors that nobody waited for are too young to judge."""
+
+    def _judge(self, settled: Settled | None) -> None:
+        for finding in self.findings():
+            blind = {kind.watch for kind in finding.watches if not self.coverage.current(kind.watch)}
+            if not blind <= self._gapped:
+                continue  # a kind of object that was never watched
+            if blind:
+                self.cannot_tell(f"a gap in a watch hides what the {self.aspect} of {title(finding.subject)} should be")
+            elif not finding.errors:
+                self.judged()
+            elif settled is not None and settled.time - finding.last_change.time > finding.patience:
+                self._report(finding, settled)
+            elif not finding.awaited:
+                self.unawaited(finding)
+            elif not self.observed:  # where the other party may be in mid-action
+                self._doubt(finding, settled)
+
+    def _doubt(self, finding: Finding, settled: Settled | None) -> None:
+        name, errors = title(finding.subject), "; ".join(finding.errors)
+        if settled is None:
+            self.cannot_tell(f"the history stops before {name} had time to settle: {errors}")
+        else:
+            quiet = settled.time - finding.last_change.time
+            self.cannot_tell(f"{name} had only {quiet:.0f} s of quiet in which to settle: {errors}")
+
+    def _report(self, finding: Finding, settled: Settled) -> None:
+        subject, last = finding.subject, finding.last_change
+        if subject.object.metadata.uid in self._reported:
+            return
+        self._reported.add(subject.object.metadata.uid)
+        quiet, errors = settled.time - last.time, "; ".join(finding.errors)
+        text = f"{self.aspect} of {title(subject)} is still wrong after {quiet:.0f} s of quiet: {errors}"
+        if finding.excuse:
+            self.cannot_tell(f"the {text}; but {finding.excuse}")
+        else:
+            evidence = [subject, *([] if last is subject else [last]), settled]
+            self.violated(subject.object.ref, f"The {text}.", *evidence, known_fault=finding.known_fault)
+
+
+def title(event: Seen) -> str:
+    return f"{type(event.object).__name__} {event.object.ref}"
+
+
+def latest(*events: Seen | None) -> Seen:
+    return max((event for event in events if event is not None), key=lambda event: event.time)

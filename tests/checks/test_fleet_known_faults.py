@@ -1,0 +1,52 @@
+"""Each known fault of rollouts, as a whole history: every check that it trips must name it."""
+
+import pytest
+from fleet_builder import AT_REST, QUOTA, awaited, events, family, fleet, fleet_deletes, server_set, servers
+from history_builder import SETTLED, deleted, server
+
+from agonize.checks import fleets
+from agonize.checks.judge import judge
+
+DELETES_ALLOCATED = (
+    fleet(5),
+    server_set("old", 5),
+    *servers("old", "ARR"),
+    fleet(5, image="new", generation=2),
+    deleted(server_set("old", 4)),
+    fleet_deletes("old"),
+    server_set("new", 2),
+    *map(deleted, servers("old", "ARR")),
+    fleet(5, image="new", generation=2, allocations=1),
+    server_set("new", 5),
+    *servers("new", "RRR"),
+)
+FREEZES_FLEET = (
+    fleet(5),
+    *family("old", 5, "AAAAA"),
+    fleet(2, "AAAAA", generation=2, allocations=5),
+    server_set("old", 2, "AAAAA"),
+    fleet(2, "AAAAA", image="new", generation=3, allocations=5),
+    deleted(server("Shutdown", "old-4", owner="old", by="sdk-server")),
+    server_set("old", 2, "AAAA"),
+)
+
+
+@pytest.mark.parametrize(
+    ("steps", "fault", "checks"),
+    [
+        ((QUOTA, *DELETES_ALLOCATED, SETTLED), "rollout-deletes-allocated", ["allocated-spared"]),
+        ((QUOTA, *DELETES_ALLOCATED, *AT_REST), "rollout-deletes-allocated", ["allocated-spared", "status-converges"]),
+        ((*DELETES_ALLOCATED, *AT_REST), "rollout-deletes-allocated", ["allocated-spared", "status-converges"]),
+        ((*FREEZES_FLEET, *AT_REST), "rollout-freezes-fleet", ["status-converges", "size-converges"]),
+    ],
+)
+def test_every_violation_names_the_fault(steps, fault, checks):
+    judgement = judge(events(*steps), fleets.CHECKS)
+
+    assert [(each.check, each.known_fault) for each in judgement.violations] == [(check, fault) for check in checks]
+    assert judgement.doubts == []
+
+
+@pytest.mark.parametrize("check", fleets.CHECKS)
+def test_nothing_waits_for_a_quota(check):
+    assert awaited(check, QUOTA, *DELETES_ALLOCATED) == []

@@ -1,0 +1,109 @@
+import pytest
+from fleet_builder import (
+    AT_REST,
+    OBSERVED,
+    QUOTA,
+    RECREATE,
+    SAVED,
+    assert_judged,
+    awaited,
+    family,
+    fleet,
+    row,
+    server_set,
+    servers,
+)
+from history_builder import CUT, SETTLED, delete, gap, server, table
+
+from agonize.checks.fleets.size import SizeConverges
+
+SHORT = (fleet(3), *family("old", 3, "RR"))
+EDITED = fleet(3, image="new")
+PAUSED = (EDITED, *family("old", 2, "RR"), *family("new", 2, "SS"))
+
+
+@table(
+    row("the right size", fleet(2), *family("old", 2, "RS"), SETTLED, verdict="valid"),
+    row("more in use than wanted", fleet(1), *family("old", 1, "AV"), SETTLED, verdict="valid"),
+    row("a set is short", *SHORT, *AT_REST, verdict="invalid", says="number 2 and should number 3"),
+    row("a set has too many", fleet(1), *family("old", 1, "AR"), *AT_REST, verdict="invalid", says="GameServerSet"),
+    row("an Unhealthy server stays", *family("old", 1, "U"), *AT_REST, verdict="invalid", says="1 Unhealthy"),
+    row("a Fleet does not resize its set", fleet(3), *family("old", 1, "R"), *AT_REST, verdict="invalid", says="Fleet"),
+    row("a Fleet is misled", fleet(3), *servers("old", "R"), server_set("old", 1), *AT_REST, verdict="valid"),
+    row("no new set", EDITED, *family("old", 3, "RRR"), *AT_REST, verdict="invalid", says="no GameServerSet"),
+    row(
+        "no new set, with more Allocated than wanted",
+        fleet(1, image="new"),
+        *family("old", 1, "AA"),
+        *AT_REST,
+        verdict="invalid",
+        fault="rollout-freezes-fleet",
+    ),
+    row(
+        "the same, in Recreate",
+        fleet(1, image="new", strategy=RECREATE),
+        *family("old", 1, "AA"),
+        *AT_REST,
+        verdict="invalid",
+    ),
+    row("the same, with just as many", fleet(2, image="new"), *family("old", 2, "AA"), *AT_REST, verdict="invalid"),
+    row("old servers in use", EDITED, *family("old", 0, "AV"), *family("new", 1, "R"), *AT_REST, verdict="valid"),
+    row(
+        "no room is left for them",
+        EDITED,
+        *family("old", 0, "A"),
+        *family("new", 3, "RRR"),
+        *AT_REST,
+        verdict="invalid",
+    ),
+    row(
+        "Reserved servers hold a surge",
+        EDITED,
+        *family("old", 1, "VV"),
+        *family("new", 2, "RR"),
+        *AT_REST,
+        verdict="valid",
+    ),
+    row("a rollout pauses", *PAUSED, *AT_REST, verdict="valid"),
+    row(
+        "Recreate does not",
+        *PAUSED,
+        fleet(3, image="new", strategy=RECREATE),
+        *AT_REST,
+        verdict="invalid",
+        says="old set old has 2 not in use",
+    ),
+    row("a rollout stalls", *PAUSED, *family("new", 2, "RR"), *AT_REST, verdict="invalid", says="not in use"),
+    row(
+        "one old set keeps another waiting",
+        fleet(4, image="new"),
+        *family("older", 1, "AA"),
+        *family("old", 1, "R"),
+        *family("new", 2, "RR"),
+        *AT_REST,
+        verdict="valid",
+    ),
+    row("a quota", QUOTA, *SHORT, *AT_REST, verdict="not-checked"),
+    row("a quota is lifted", QUOTA, *SHORT, delete("ResourceQuota", "few"), *AT_REST, verdict="invalid"),
+    row(
+        "its only server is slow to go",
+        server_set("old", 1),
+        server("Ready", owner="old", deleting=True),
+        *AT_REST,
+        verdict="not-checked",
+    ),
+    row("short, but not for long", *SHORT, SETTLED, verdict="unknown", says="only 0 s"),
+    row("a gap is open", *SHORT, gap("gameserver", finished=False), *AT_REST, verdict="unknown", says="gap"),
+    row("cut short", *SHORT, CUT, verdict="unknown", says="stops before"),
+    row("observed in mid-action", OBSERVED, *SHORT, SETTLED, verdict="not-checked"),
+    row("observed, and short for long", OBSERVED, *SHORT, *AT_REST, verdict="unknown", says="quota"),
+    row("observed, and too many for long", OBSERVED, *family("old", 1, "RR"), *AT_REST, verdict="invalid"),
+    row("saved", SAVED, *SHORT, verdict="not-checked"),
+)
+def test_size_converges(steps, verdict, says):
+    assert_judged(SizeConverges, steps, verdict, says)
+
+
+@pytest.mark.parametrize(("steps", "goals"), [(SHORT, 1), (PAUSED, 0), ((QUOTA, *SHORT), 0)])
+def test_only_what_must_come_is_awaited(steps, goals):
+    assert len(awaited(SizeConverges, *steps)) == goals
