@@ -211,6 +211,15 @@ def increment(amount):
         verdict="invalid",
         says='is {"count":0,"capacity":5} and should be {"count":2,',
     ),
+    case(
+        "a count with no action changes",
+        server("Ready", **rooms(2)),
+        ASK,
+        server("Allocated", op="1", **rooms(1)),
+        REPLY,
+        verdict="invalid",
+        says="counter rooms",
+    ),
     case("a count stops at capacity", *acting(rooms(4), increment(3), rooms(5)), verdict="valid"),
     case("a count passes capacity", *acting(rooms(4), increment(3), rooms(7)), verdict="invalid"),
     case(

@@ -1,5 +1,6 @@
 """Typed views of an allocation's request and reply, and what a request's actions do."""
 
+from agonize.checks.allocation.selectors import Selector
 from agonize.history.objects import Counter, StatusPort, ValueList, View
 
 # Agones ignores a larger capacity, and allocates all the same.
@@ -9,10 +10,6 @@ _LARGEST_LIST = 1000
 class Marks(View, frozen=True):
     labels: dict[str, str] | None = None
     annotations: dict[str, str] | None = None
-
-
-class Selector(View, frozen=True):
-    game_server_state: str | None = None
 
 
 class CounterAction(View, frozen=True):
@@ -49,6 +46,10 @@ class ListAction(View, frozen=True):
         return ValueList(capacity=capacity, values=[value for value in values if value not in deleted])
 
 
+class MultiCluster(View, frozen=True):
+    enabled: bool = False
+
+
 class Request(View, frozen=True):
     selectors: list[Selector] | None = None
     # The older way to write selectors, which Agones reads when there are none.
@@ -57,11 +58,15 @@ class Request(View, frozen=True):
     metadata: Marks | None = None
     counters: dict[str, CounterAction] | None = None
     lists: dict[str, ListAction] | None = None
+    multi_cluster_setting: MultiCluster | None = None
+
+    @property
+    def choices(self) -> list[Selector]:
+        return self.selectors or [*(self.preferred or ()), self.required or Selector()]
 
     @property
     def ready_only(self) -> bool:
-        selectors = self.selectors or [*(self.preferred or ()), self.required or Selector()]
-        return all(selector.game_server_state != "Allocated" for selector in selectors)
+        return all(selector.state != "Allocated" for selector in self.choices)
 
 
 class Reply(View, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from agonize.checks.allocation.ledger import Grant, Ledger, Write
-from agonize.checks.allocation.messages import Marks, Reply, Request
+from agonize.checks.allocation.messages import CounterAction, ListAction, Marks, Reply, Request
 from agonize.checks.base import Check
 from agonize.history.events import Event
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, GameServer, GameServerStatus, ValueList
@@ -76,24 +76,23 @@ def _write_faults(request: Request, write: Write) -> Iterator[str]:
         for key, value in (wanted or {}).items():
             if stored.get(key) != value and key != LAST_ALLOCATED_ANNOTATION:
                 yield f"{noun} {key} is {_show(stored.get(key))} and should be {_show(value)}"
-    if write.before is not None:
+    if write.before is not None and (write.exact or request.counters or request.lists):
         yield from _action_faults(request, write.before.object.status, server.status)
     elif request.counters or request.lists:
         yield "its actions have no earlier version to be compared with"
 
 
 def _action_faults(request: Request, before: GameServerStatus, after: GameServerStatus) -> Iterator[str]:
-    """An action on a counter or list that the server lacks does nothing, and is no fault."""
-    for name, action in (request.counters or {}).items():
-        if (counter := (before.counters or {}).get(name)) is not None:
-            wanted, stored = action.applied_to(counter), (after.counters or {}).get(name)
-            if stored != wanted:
-                yield f"counter {name} is {_show(stored)} and should be {_show(wanted)}"
-    for name, list_action in (request.lists or {}).items():
-        if (values := (before.lists or {}).get(name)) is not None:
-            wanted_list, stored_list = list_action.applied_to(values), _lists(after.lists).get(name)
-            if stored_list != wanted_list:
-                yield f"list {name} is {_show(stored_list)} and should be {_show(wanted_list)}"
+    """An action on a counter or list that the server lacks does nothing. What has no action stays as it is."""
+    for name, counter in (before.counters or {}).items():
+        wanted = (request.counters or {}).get(name, CounterAction()).applied_to(counter)
+        if (stored := (after.counters or {}).get(name)) != wanted:
+            yield f"counter {name} is {_show(stored)} and should be {_show(wanted)}"
+    stored_lists = _lists(after.lists)
+    for name, values in (before.lists or {}).items():
+        wanted_list = (request.lists or {}).get(name, ListAction()).applied_to(values)
+        if (stored_list := stored_lists.get(name)) != wanted_list:
+            yield f"list {name} is {_show(stored_list)} and should be {_show(wanted_list)}"
 
 
 def _reply_faults(reply: Reply, server: GameServer) -> Iterator[str]:

@@ -1,0 +1,131 @@
+"""An allocation is not undone by what the game asked for earlier."""
+
+from dataclasses import dataclass, field
+from itertools import count
+
+from agonize.checks import states
+from agonize.checks.base import Check
+from agonize.checks.coverage import CUT_SHORT, follows_directly, repeats
+from agonize.checks.sdk.calls import Call, parse_call
+from agonize.history.events import Completed, Ended, Event, GameServerSeen, Invoked
+from agonize.history.objects import OPERATION_ANNOTATION
+
+_CALL_NAMES = {"RequestReady": "Ready", "Reserved": "Reserve", "Shutdown": "Shutdown"}
+
+
+@dataclass(slots=True)
+class _Slot:
+    """The sidecar's one place for the state that it is about to write, which the last call holds."""
+
+    call: Call
+    unwritten: int = 1  # calls in a row for this state, less the writes seen
+    unsure: set[str] = field(default_factory=set)  # those of them that have not been acknowledged
+    returned_at: int = 0
+    # An allocation that was asked for after they had all returned, and its write.
+    later_allocation: tuple[Invoked, GameServerSeen] | None = None
+
+
+class AllocationKept(Check):
+    name = "allocation-kept"
+    promise = "An allocation is not overwritten by an SDK call that had returned before it was asked for."
+    observes = (GameServerSeen, Invoked, Completed, Ended)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._turns = count(1)
+        self._servers: dict[str, GameServerSeen] = {}
+        self._slots: dict[str, _Slot] = {}
+        self._calls: dict[str, Call] = {}
+        # Only those asked for while some slot was full, until their write is seen.
+        self._allocations: dict[str, tuple[int, Invoked]] = {}
+        self._ended = False
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._see(event)
+        elif isinstance(event, Invoked):
+            self._ask(event)
+        elif isinstance(event, Completed):
+            self._answer(event)
+        else:
+            self._ended = True
+
+    def finish(self) -> None:
+        for slot in self._slots.values():
+            if slot.later_allocation and not self._ended:
+                self.cannot_tell(f"GameServer {slot.call.ref} was allocated with an SDK call pending, and {CUT_SHORT}")
+
+    def _ask(self, event: Invoked) -> None:
+        uid = event.target.uid
+        if event.action == "allocate":
+            self.judged()
+            if self._slots:
+                self._allocations[event.operation] = (next(self._turns), event)
+        elif event.action == "game" and event.request.get("do") in ("exit", "hang"):
+            self._empty(uid)  # a game that restarts calls Ready by itself
+        elif (call := parse_call(event)) and call.kind == "state" and uid in self._servers:
+            earlier = self._slots.get(uid)
+            slot = self._slots[uid] = _Slot(call, unsure={event.operation})
+            if earlier and earlier.call.name == call.name:
+                slot.unwritten += earlier.unwritten
+                slot.unsure |= earlier.unsure
+            self._calls[event.operation] = call
+
+    def _answer(self, event: Completed) -> None:
+        if event.outcome == "failed":
+            self._allocations.pop(event.operation, None)
+        if (call := self._calls.pop(event.operation, None)) is None:
+            return
+        call.answer = event
+        if (slot := self._slots.get(call.uid)) and call.acknowledged:
+            slot.unsure.discard(event.operation)
+            slot.returned_at = next(self._turns)
+
+    def _see(self, event: GameServerSeen) -> None:
+        uid = event.object.metadata.uid
+        before = self._servers.get(uid)
+        self._servers[uid] = event
+        if self._slots and before and not repeats(event, before):
+            operation = event.object.metadata.annotations.get(OPERATION_ANNOTATION, "")
+            allocation = self._allocations.pop(operation, None)
+            if slot := self._slots.get(uid):
+                if allocation and not slot.unsure and allocation[0] > slot.returned_at:
+                    slot.later_allocation = (allocation[1], event)
+                self._follow(slot, before, event)
+        if event.gone:
+            del self._servers[uid]
+            self._empty(uid)
+
+    def _follow(self, slot: _Slot, before: GameServerSeen, event: GameServerSeen) -> None:
+        call, state = slot.call, event.object.status.state
+        if not follows_directly(event):
+            if slot.later_allocation and call.name in _CALL_NAMES and (state != "Allocated" or event.gone):
+                self.cannot_tell(f"GameServer {call.ref} was allocated with an SDK call pending, and a gap follows")
+            if state != "Allocated":
+                self._empty(call.uid)
+            return
+        if state == before.object.status.state:
+            return
+        if state == call.name and event.writer in states.SIDECAR:
+            if slot.later_allocation and before.object.status.state == "Allocated":
+                self._report(call, *slot.later_allocation, event)
+            slot.unwritten -= 1
+            if slot.unwritten == 0:
+                self._empty(call.uid)
+        elif state == call.name and slot.later_allocation and state != "Allocated" and not event.writer:
+            self.cannot_tell(f"GameServer {call.ref} went from Allocated to {state}, and the writer is not known")
+        if state != "Allocated":
+            slot.later_allocation = None
+
+    def _report(self, call: Call, allocation: Invoked, write: GameServerSeen, overwrite: GameServerSeen) -> None:
+        message = (
+            f"Allocation {allocation.operation} of GameServer {call.ref} was overwritten by a call of "
+            f"{_CALL_NAMES[call.name]} that had returned before it was asked for."
+        )
+        proof = (call.events[-1], allocation, write, overwrite)
+        # Reserve and Shutdown overwrite it in the same way as Ready: the sidecar writes without looking.
+        self.violated(call.ref, message, *proof, known_fault="ready-overwrites-allocation")
+
+    def _empty(self, uid: str) -> None:
+        if self._slots.pop(uid, None) and not self._slots:
+            self._allocations.clear()

@@ -1,0 +1,47 @@
+"""An allocation gets a server that it asked for."""
+
+from agonize.checks.allocation.ledger import Grant, Ledger, Write
+from agonize.checks.base import Check
+from agonize.history.events import Event, Header
+
+
+class SelectorMatched(Check):
+    """The write is a compare-and-swap, so the allocator chose by exactly the version before it."""
+
+    name = "selector-matched"
+    promise = "An allocation takes a live GameServer that matches one of its selectors, and never a Reserved one."
+    observes = Ledger.EVENTS
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ledger = Ledger()
+        self._counts_and_lists = True
+
+    def observe(self, event: Event) -> None:
+        grant = self._ledger.observe(event)
+        if grant is not None and grant.write is not None:
+            self._judge(grant, grant.write)
+        elif isinstance(event, Header):
+            self._counts_and_lists = event.gates.get("CountsAndLists", True)
+
+    def finish(self) -> None:
+        for grant in self._ledger.unseen.values():
+            if reason := self._ledger.blind_spot(grant):
+                self.cannot_tell(f"Allocation {grant.operation} was not seen on GameServer {grant.ref}, and {reason}")
+
+    def _judge(self, grant: Grant, write: Write) -> None:
+        subject = f"Allocation {grant.operation} took GameServer {grant.ref}"
+        if write.before is None or not write.exact:
+            self.cannot_tell(f"{subject} during a gap, which hides what it was chosen by")
+            return
+        if write.only_marks:
+            return  # an earlier write chose the server, which allocation-stored reports
+        self.judged()
+        objections = []
+        for selector in grant.request.choices:
+            objection = selector.objection(write.before.object, counts_and_lists=self._counts_and_lists)
+            if objection is None:
+                return
+            objections.append(objection)
+        message = f"{subject}, which matched no selector: {'; '.join(dict.fromkeys(objections))}."
+        self.violated(grant.ref, message, grant.attempt.invoked, write.before, write.after)

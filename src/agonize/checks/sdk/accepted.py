@@ -1,0 +1,87 @@
+"""The sidecar takes the calls that the SDK documents."""
+
+import re
+
+from agonize.checks.base import Check
+from agonize.checks.sdk.calls import Call, number, parse_call
+from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
+from agonize.history.objects import GameServer
+
+_LARGEST_LIST = 1000
+# Valid as a key, even behind the sidecar's prefix, and as a label's value.
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9]([-\w.]{0,57}[A-Za-z0-9])?", re.ASCII)
+# How the sidecar's search for the largest capacity fails: in the namespace "default", and in any other.
+_CAPACITY_SEARCH_FAILED = re.compile(r"no gameservers for fleet|failed to get GameServer .* is forbidden")
+
+
+class SdkCallsAccepted(Check):
+    name = "sdk-calls-accepted"
+    promise = "The SDK does not refuse a valid call."
+    observes = (Header, GameServerSeen, Invoked, Completed)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._counts_and_lists = True
+        self._servers: dict[str, GameServer] = {}
+        self._calls: dict[str, Call] = {}
+        self._reported: set[tuple[str, str, str]] = set()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            if event.gone:
+                self._servers.pop(event.object.metadata.uid, None)
+            else:
+                self._servers[event.object.metadata.uid] = event.object
+        elif isinstance(event, Invoked):
+            if (call := parse_call(event)) and self._valid(call):
+                self._calls[event.operation] = call
+        elif isinstance(event, Completed):
+            if call := self._calls.pop(event.operation, None):
+                call.answer = event
+                self._judge(call)
+        elif isinstance(event, Header):
+            self._counts_and_lists = event.gates.get("CountsAndLists", True)
+
+    def _valid(self, call: Call) -> bool:
+        """True only where no pending write, and no write by another client, could be a reason to refuse."""
+        server = self._servers.get(call.uid)
+        if server is None or not server.live:
+            return False
+        if call.kind == "state":
+            seconds = number(call.body.get("seconds", 0))
+            well_formed = isinstance(call.invoked.request.get("body"), dict) and call.body.keys() <= {"seconds"}
+            return well_formed and seconds is not None and 0 <= seconds < 2**31
+        if call.kind in ("label", "annotation"):
+            words = (call.body.get("key"), call.body.get("value"))
+            return all(isinstance(word, str) and _PLAIN_WORD.fullmatch(word) for word in words)
+        holdings = server.status.counters if call.kind == "counter" else server.status.lists
+        if not self._counts_and_lists or call.name not in (holdings or {}):
+            return False
+        if call.verb != "set":
+            return call.verb == "get"
+        if call.kind == "counter":
+            capacity = number(call.body.get("capacity"))
+            return call.body.keys() == {"capacity"} and capacity is not None and 0 <= capacity < 2**63
+        return _valid_list_update(call, (server.status.lists or {})[call.name].capacity)
+
+    def _judge(self, call: Call) -> None:
+        if call.acknowledged:
+            self.judged()
+        if not call.refused or not call.status or not self._valid(call):
+            return
+        if (key := (call.uid, call.kind, call.verb)) in self._reported:
+            return
+        self._reported.add(key)
+        reason = str(call.reply.get("message", "") if isinstance(call.reply, dict) else call.reply)
+        known = call.kind == "list" and call.verb == "set" and _CAPACITY_SEARCH_FAILED.search(reason)
+        message = f"The SDK of GameServer {call.ref} refused a valid {call.route} with {call.status}: {reason}"
+        self.violated(call.ref, message, *call.events, known_fault="list-capacity-refused" if known else None)
+
+
+def _valid_list_update(call: Call, stored_capacity: int) -> bool:
+    fields = call.body.keys() - {"name"}
+    capacity, values = number(call.body.get("capacity", stored_capacity)), call.body.get("values", [])
+    if not fields or not fields <= {"capacity", "values"} or capacity is None or not isinstance(values, list):
+        return False
+    distinct_words = {value for value in values if isinstance(value, str)}
+    return len(distinct_words) == len(values) <= capacity <= _LARGEST_LIST

@@ -1,0 +1,84 @@
+"""Agones keeps counters and lists within their capacity."""
+
+from collections.abc import Iterator
+
+from agonize.checks import states
+from agonize.checks.base import Check
+from agonize.checks.coverage import follows_directly
+from agonize.checks.intents import Intents
+from agonize.checks.sdk.sidecar import may_edit
+from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
+from agonize.history.objects import Counter, GameServerStatus, ValueList
+
+
+class CounterBounds(Check):
+    name = "counter-bounds"
+    promise = "Agones keeps a count between zero and its capacity, and a list within its capacity and free of repeats."
+    observes = (Header, GameServerSeen, Invoked, Completed)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._observed = False
+        self._servers: dict[str, GameServerSeen] = {}
+        self._edits = Intents()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._see(event)
+        elif isinstance(event, Invoked):
+            if event.action == "patch" and event.target.kind == "GameServer":
+                self._edits.remember(event)
+        elif isinstance(event, Completed):
+            self._edits.complete(event)
+        elif isinstance(event, Header):
+            self._observed = event.observed
+
+    def _see(self, event: GameServerSeen) -> None:
+        metadata, new = event.object.metadata, event.object.status
+        if new.counters or new.lists:
+            before = self._servers.get(metadata.uid)
+            self._servers[metadata.uid] = event
+            if before and (before.object.status.counters != new.counters or before.object.status.lists != new.lists):
+                self.judged()
+                self._judge(before, event)
+        if event.gone:
+            self._servers.pop(metadata.uid, None)
+            self._edits.forget(metadata)
+
+    def _judge(self, before: GameServerSeen, after: GameServerSeen) -> None:
+        server = after.object
+        edits = self._edits.aimed_at("GameServer", server.metadata.namespace, server.metadata.name, server.metadata.uid)
+        for group, name, breach in _new_breaches(before.object.status, server.status):
+            if any(may_edit(edit.request.get("patch"), "status", group, name) for edit in edits):
+                continue
+            finding = f"GameServer {server.ref} has {breach}"
+            moved = follows_directly(after) and before.object.status.state != server.status.state
+            # Only a write that changes the state tells who made it.
+            writer = after.writer if moved else ""
+            if writer in states.AGONES or not (writer or self._observed):
+                self.violated(server.ref, f"{finding}.", before, after)
+            elif not writer:
+                self.cannot_tell(f"{finding}, and the writer is not known")
+
+
+def _new_breaches(before: GameServerStatus, after: GameServerStatus) -> Iterator[tuple[str, str, str]]:
+    """What a template put out of bounds, or was out of bounds already, is not the fault of this write."""
+    for name, counter in (after.counters or {}).items():
+        old = (before.counters or {}).get(name)
+        if old is not None and _counter_fits(old) and not _counter_fits(counter):
+            yield "counters", name, f"counter {name} at {counter.count}, with a capacity of {counter.capacity}"
+    for name, stored in (after.lists or {}).items():
+        old_list = (before.lists or {}).get(name)
+        if old_list is not None and not _list_breach(old_list) and (breach := _list_breach(stored)):
+            yield "lists", name, f"{breach} in list {name}, with a capacity of {stored.capacity}"
+
+
+def _counter_fits(counter: Counter) -> bool:
+    return 0 <= counter.count <= counter.capacity
+
+
+def _list_breach(stored: ValueList) -> str | None:
+    values = stored.values or []
+    if len(values) > stored.capacity:
+        return f"{len(values)} values"
+    return "a repeated value" if len(set(values)) < len(values) else None

@@ -1,0 +1,101 @@
+"""The SDK calls that the harness has a game make. They are in the recorder's order, unlike the game's own log."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from agonize.history.events import Completed, Invoked
+
+# The state that the sidecar writes for each route.
+STATE_ROUTES = {"/ready": "RequestReady", "/allocate": "Allocated", "/reserve": "Reserved", "/shutdown": "Shutdown"}
+METADATA_PREFIX = "agones.dev/sdk-"
+
+_METADATA_ROUTES = {"/metadata/label": "label", "/metadata/annotation": "annotation"}
+_HOLDING_ROUTE = re.compile(r"/v1beta1/(counter|list)s/([^/:?]+)(?::(addValue|removeValue))?(?:\?(.*))?")
+_HOLDING_VERBS: dict[tuple[str, str | None], str] = {
+    ("GET", None): "get",
+    ("PATCH", None): "set",
+    ("POST", "addValue"): "add",
+    ("POST", "removeValue"): "remove",
+}
+# No answer, or one from a gateway that lost its sidecar.
+_NO_VERDICT = (0, 499, 503, 504)
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    invoked: Invoked
+    kind: str  # "state", "label", "annotation", "counter" or "list"
+    name: str  # the state to write, the key without its prefix, or the name of the counter or list
+    verb: str  # "set", "get", "add" or "remove"
+    body: dict[str, Any]
+    answer: Completed | None = None
+
+    @property
+    def uid(self) -> str:
+        return self.invoked.target.uid
+
+    @property
+    def ref(self) -> str:
+        return f"{self.invoked.target.namespace}/{self.invoked.target.name}"
+
+    @property
+    def route(self) -> str:
+        return f"{self.invoked.request['method']} {self.invoked.request['path']}"
+
+    @property
+    def events(self) -> tuple[Invoked | Completed, ...]:
+        return (self.invoked, self.answer) if self.answer else (self.invoked,)
+
+    @property
+    def status(self) -> int:
+        return int(self.answer.result.get("status", 0)) if self.answer else 0
+
+    @property
+    def reply(self) -> Any:
+        return self.answer.result.get("reply") if self.answer else None
+
+    @property
+    def acknowledged(self) -> bool:
+        return self.status == 200
+
+    @property
+    def refused(self) -> bool:
+        """It certainly did nothing. A call that is neither this nor acknowledged may yet take effect."""
+        if self.answer is None or self.acknowledged:
+            return False
+        return self.answer.outcome == "failed" or self.status not in _NO_VERDICT
+
+    @property
+    def value(self) -> str:
+        return str(self.body.get("value") or "")
+
+    @property
+    def delta(self) -> int:
+        return number(self.body.get("countDiff", self.body.get("count_diff"))) or 0
+
+
+def parse_call(event: Invoked) -> Call | None:
+    """None for any other operation, and for a route that concerns no check."""
+    request = event.request
+    if event.action != "game" or request.get("do") != "sdk":
+        return None
+    method, path, body = request.get("method", ""), str(request.get("path")), request.get("body")
+    body = body if isinstance(body, dict) else {}
+    if method == "POST" and path in STATE_ROUTES:
+        return Call(event, "state", STATE_ROUTES[path], "set", body)
+    if method == "PUT" and path in _METADATA_ROUTES:
+        return Call(event, _METADATA_ROUTES[path], str(body.get("key") or ""), "set", body)
+    if (route := _HOLDING_ROUTE.fullmatch(path)) and (verb := _HOLDING_VERBS.get((method, route[3]))):
+        if route[1] == "list" and verb == "set" and (mask := route[4]):
+            body = {key: body.get(key, zero) for key, zero in (("capacity", 0), ("values", [])) if key in mask}
+        return Call(event, route[1], route[2], verb, body)
+    return None
+
+
+def number(value: object) -> int | None:
+    """The SDK's JSON has 64-bit integers as numbers or as strings."""
+    try:
+        return int(str(value))
+    except ValueError:
+        return None

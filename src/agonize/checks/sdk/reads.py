@@ -1,0 +1,141 @@
+"""A game reads back what it has just written."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from agonize.checks.coverage import CUT_SHORT
+from agonize.checks.sdk.calls import Call, number
+from agonize.checks.sdk.sidecar import SidecarCheck, may_edit
+from agonize.history.events import Event, GameServerSeen, Invoked, PodSeen
+from agonize.history.objects import GameServerStatus
+
+
+@dataclass(slots=True)
+class _Model:
+    """A counter or list as its game should see it, for as long as nobody else writes to it."""
+
+    capacity: int = 0
+    count: int = 0
+    values: set[str] = field(default_factory=set)
+    known: bool = True
+    last_write: Call | None = None
+    open_writes: set[Call] = field(default_factory=set)
+    clean_reads: set[Call] = field(default_factory=set)  # open, and so far overlapping no write
+
+    def apply(self, call: Call) -> None:
+        self.last_write = call
+        if call.verb == "add":
+            self.values.add(call.value)
+        elif call.verb == "remove":
+            self.values.discard(call.value)
+        else:
+            capacity, count = number(call.body.get("capacity")), number(call.body.get("count"))
+            self.capacity = self.capacity if capacity is None else capacity
+            self.count = (self.count if count is None else count) + call.delta
+            if "values" in call.body:
+                self.values = set(map(str, call.body["values"] or ()))
+        # What a smaller capacity cuts off depends on where the batch ends.
+        self.known &= 0 <= self.count <= self.capacity and len(self.values) <= self.capacity
+
+    def shown(self, kind: str) -> str:
+        return f"{self.count if kind == 'counter' else sorted(self.values)} with a capacity of {self.capacity}"
+
+
+class SdkReadsOwnWrites(SidecarCheck):
+    name = "sdk-reads-own-writes"
+    promise = "A counter or list read through the SDK includes the writes that the SDK has acknowledged."
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._models: dict[str, dict[tuple[str, str], _Model]] = {}
+        # An allocation may land on any server, and the sidecar learns of it at a time of its own.
+        self._shared: set[tuple[str, str]] = set()
+        # Held to the end, because the restart that explains one may be seen later.
+        self._misreads: dict[str, tuple[Call, Call, str]] = {}
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, Invoked) and event.action == "allocate":
+            for kind in ("counter", "list"):
+                self._shared.update((kind, name) for name in event.request.get(f"{kind}s") or ())
+        else:
+            super().observe(event)
+
+    def asked(self, call: Call, server: GameServerSeen) -> None:
+        if call.kind not in ("counter", "list"):
+            return
+        model = self._model(call.uid, call.kind, call.name)
+        if call.verb == "get":
+            if not model.open_writes:
+                model.clean_reads.add(call)
+            return
+        model.known &= all(_commute(call, other) for other in model.open_writes)
+        model.open_writes.add(call)
+        model.clean_reads.clear()
+
+    def answered(self, call: Call) -> None:
+        if (model := self._models.get(call.uid, {}).get((call.kind, call.name))) is None:
+            return
+        if call in model.clean_reads:
+            model.clean_reads.remove(call)
+            if call.acknowledged and model.known and (call.kind, call.name) not in self._shared:
+                self._judge(call, model)
+        elif call in model.open_writes:
+            model.open_writes.remove(call)
+            if call.acknowledged:
+                model.apply(call)
+            elif not call.refused:
+                model.known = False
+
+    def edited(self, uid: str, patch: Any) -> None:
+        status = self.servers[uid].object.status
+        for kind, holdings in (("counter", status.counters), ("list", status.lists)):
+            for name in holdings or ():
+                if may_edit(patch, "status", f"{kind}s", name):
+                    self._model(uid, kind, name).known = False
+
+    def restarted(self, uid: str) -> None:
+        self._misreads.pop(uid, None)
+        for model in self._models.get(uid, {}).values():
+            model.known = False
+
+    def forget(self, uid: str) -> None:
+        self._models.pop(uid, None)
+
+    def finish(self) -> None:
+        for write, read, finding in self._misreads.values():
+            if not self.coverage.ended:
+                self.cannot_tell(f"{finding}, but {CUT_SHORT}, so its sidecar may have restarted")
+            elif not self.coverage.current(PodSeen.watch):
+                self.cannot_tell(f"{finding}, but a gap hides whether its sidecar restarted")
+            else:
+                self.violated(read.ref, f"{finding}.", *write.events, *read.events)
+
+    def _model(self, uid: str, kind: str, name: str) -> _Model:
+        models = self._models.setdefault(uid, {})
+        if (kind, name) not in models:
+            models[kind, name] = _stored(self.servers[uid].object.status, kind, name)
+        return models[kind, name]
+
+    def _judge(self, read: Call, model: _Model) -> None:
+        if model.last_write is None or not isinstance(reply := read.reply, dict):
+            return
+        self.judged()
+        capacity, count = (number(reply.get(key)) or 0 for key in ("capacity", "count"))
+        got = _Model(capacity, count, set(reply.get("values") or ())).shown(read.kind)
+        if got != (wanted := model.shown(read.kind)):
+            finding = f"The SDK of GameServer {read.ref} read {read.kind} {read.name} as {got}, not {wanted}"
+            self._misreads.setdefault(read.uid, (model.last_write, read, finding))
+
+
+def _stored(status: GameServerStatus, kind: str, name: str) -> _Model:
+    if kind == "counter" and (counter := (status.counters or {}).get(name)):
+        return _Model(counter.capacity, counter.count, known=0 <= counter.count <= counter.capacity)
+    if kind == "list" and (stored := (status.lists or {}).get(name)):
+        return _Model(stored.capacity, values=set(stored.values or ()))
+    return _Model(known=False)
+
+
+def _commute(one: Call, other: Call) -> bool:
+    if one.kind == "counter":
+        return not (one.body.keys() | other.body.keys()) & {"count", "capacity"}
+    return "set" not in (one.verb, other.verb) and one.value != other.value

@@ -1,0 +1,172 @@
+"""What the checks of the SDK share: each server's calls and versions, and whether its sidecar lives."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple
+
+from agonize.checks.base import Check
+from agonize.checks.coverage import CUT_SHORT, Coverage, repeats
+from agonize.checks.sdk.calls import Call, parse_call
+from agonize.history.events import Completed, Event, GameServerSeen, Invoked, PodSeen, Settled
+from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, GameServer
+
+_SIDECAR_CONTAINER = "agones-gameserver-sidecar"
+_QUIET = 35.0
+
+
+class Debt(NamedTuple):
+    """Something that a sidecar acknowledged and has not been seen to write."""
+
+    server: GameServerSeen
+    what: str
+    proof: tuple[Event, ...]
+    hidden: bool = False  # it may have been written during a gap
+
+
+class SidecarCheck(Check):
+    """Follows the servers whose games are told to call the SDK. A subclass overrides the hooks that it needs."""
+
+    observes: ClassVar[tuple[type[Event], ...]] = (
+        GameServerSeen,
+        PodSeen,
+        Invoked,
+        Completed,
+        Settled,
+        *Coverage.EVENTS,
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.servers: dict[str, GameServerSeen] = {}
+        self.coverage = Coverage()
+        self._calls: dict[str, Call] = {}
+        self._restarts: dict[str, int] = {}  # by the server's UID, where there were any
+        self._podless: set[str] = set()
+        self._settled = False
+
+    def asked(self, call: Call, server: GameServerSeen) -> None:
+        """The game is about to make a call."""
+
+    def answered(self, call: Call) -> None:
+        """The call has its answer, or will never get one."""
+
+    def changed(self, before: GameServerSeen, after: GameServerSeen) -> None:
+        """A server has a new version."""
+
+    def edited(self, uid: str, patch: Any) -> None:
+        """The harness is about to patch a server."""
+
+    def restarted(self, uid: str) -> None:
+        """A sidecar lost what it held in memory, some time before now."""
+
+    def forget(self, uid: str) -> None:
+        """A server is gone."""
+
+    def debts(self) -> Iterable[Debt]:
+        return ()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._see_server(event)
+        elif isinstance(event, PodSeen):
+            self._see_pod(event)
+        elif isinstance(event, Invoked):
+            self._ask(event)
+        elif isinstance(event, Completed):
+            if call := self._calls.pop(event.operation, None):
+                call.answer = event
+                self.answered(call)
+        elif isinstance(event, Settled):
+            self._settled = True
+            self._collect(event)
+        else:
+            self.coverage.observe(event)
+
+    def awaited(self) -> list[str]:
+        return [f"GameServer {debt.server.object.ref} to show {debt.what}" for debt in self._due() if not debt.hidden]
+
+    def finish(self) -> None:
+        if not self._settled and not self.coverage.ended:
+            for debt in self._due():
+                self.cannot_tell(f"GameServer {debt.server.object.ref} does not show {debt.what}, but {CUT_SHORT}")
+
+    def ever_restarted(self, uid: str) -> bool:
+        return uid in self._restarts
+
+    def serving(self, uid: str) -> bool:
+        """Nothing shows that the server or its Pod is on its way out."""
+        seen = self.servers.get(uid)
+        if seen is None or uid in self._podless:
+            return False
+        return seen.object.live and seen.object.status.state not in ("Unhealthy", "Error")
+
+    def _due(self) -> list[Debt]:
+        return [debt for debt in self.debts() if self.serving(debt.server.object.metadata.uid)]
+
+    def _collect(self, settled: Settled) -> None:
+        watching = self.coverage.current(GameServerSeen.watch) and self.coverage.current(PodSeen.watch)
+        for debt in self._due():
+            ref = debt.server.object.ref
+            finding = f"GameServer {ref} does not show {debt.what}"
+            quiet = settled.time - max(event.time for event in (debt.server, *debt.proof))
+            if debt.hidden or not watching:
+                self.cannot_tell(f"{finding}, but a watch has a gap")
+            elif quiet <= _QUIET:
+                self.cannot_tell(f"{finding}, but has been quiet for only {quiet:.0f} s")
+            else:
+                self.violated(ref, f"{finding}, after {quiet:.0f} s of quiet.", *debt.proof, debt.server, settled)
+
+    def _ask(self, event: Invoked) -> None:
+        target = event.target
+        if target.kind != "GameServer" or (server := self.servers.get(target.uid)) is None:
+            return
+        if event.action == "patch":
+            self.edited(target.uid, event.request.get("patch"))
+        elif call := parse_call(event):
+            self._calls[event.operation] = call
+            self.asked(call, server)
+
+    def _see_server(self, event: GameServerSeen) -> None:
+        uid = event.object.metadata.uid
+        before = self.servers.get(uid)
+        if event.gone:
+            self.servers.pop(uid, None)
+            self._restarts.pop(uid, None)
+            self._podless.discard(uid)
+            self.forget(uid)
+        elif not repeats(event, before):
+            self.servers[uid] = event
+            if before is not None:
+                self.changed(before, event)
+
+    def _see_pod(self, event: PodSeen) -> None:
+        pod = event.object
+        owner = pod.owner("GameServer")
+        if owner is None or owner.uid not in self.servers:
+            return
+        if event.gone or pod.terminating or pod.finished:
+            self._podless.add(owner.uid)
+            return
+        for container in pod.container_statuses:
+            if container.name == _SIDECAR_CONTAINER:
+                # A container that has stopped shows it some time before its count rises.
+                stops = container.restart_count + (container.state.terminated is not None)
+                if stops > self._restarts.get(owner.uid, 0):
+                    self._restarts[owner.uid] = stops
+                    self.restarted(owner.uid)
+
+
+def allocates(before: GameServer, after: GameServer) -> bool:
+    """An allocation lies between the two versions."""
+    old, new = before.metadata.annotations, after.metadata.annotations
+    return any(old.get(key) != new.get(key) for key in (LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION))
+
+
+def may_edit(patch: Any, *path: str) -> bool:
+    """Whether a patch reaches this field. Anything but a merge patch is taken to."""
+    for key in path:
+        if not isinstance(patch, dict):
+            return True
+        if key not in patch:
+            return False
+        patch = patch[key]
+    return True

@@ -1,0 +1,200 @@
+"""What the sidecar acknowledges is written, and written once."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from agonize.checks.coverage import follows_directly
+from agonize.checks.sdk.calls import METADATA_PREFIX, STATE_ROUTES, Call
+from agonize.checks.sdk.effects import STATE, Effect, Place, displaces, effects, metadata_value
+from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates, may_edit
+from agonize.history.events import Event, GameServerSeen, SdkCall
+
+# Kubernetes allows 63 characters after the slash of a key, and the sidecar's prefix takes four of them.
+_LONGEST_KEY = 59
+
+
+@dataclass(slots=True, eq=False)
+class _Write:
+    """It lasts from its call until a version shows it, or another call displaces it."""
+
+    call: Call
+    effect: Effect
+    hidden: bool = False
+
+
+@dataclass(slots=True)
+class _Queue:
+    """What one sidecar has been told."""
+
+    writes: list[_Write] = field(default_factory=list)
+    unsure: list[Call] = field(default_factory=list)  # open, or with an unknown outcome
+    last_call: dict[str, Call] = field(default_factory=dict)  # by kind, refusals left out
+    jammed: set[str] = field(default_factory=set)  # the kinds of metadata that hold an impossible key
+    # The latest call for each label and annotation, and how many more times each value may be written.
+    metadata: dict[Place, Call] = field(default_factory=dict)
+    credit: Counter[Effect] = field(default_factory=Counter)
+
+
+class SdkWritesStored(SidecarCheck):
+    name = "sdk-writes-stored"
+    promise = "A write that the SDK acknowledges reaches the GameServer, and does not return once it is replaced."
+    observes = (*SidecarCheck.observes, SdkCall)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._queues: dict[str, _Queue] = {}
+        # A game's own state calls are logged late, so all that can be asked is that the state was ever shown.
+        self._last_logged: dict[str, SdkCall] = {}
+        self._shown: dict[str, set[str]] = {}  # earlier states; "" stands for any that a gap hid
+
+    def observe(self, event: Event) -> None:
+        if not isinstance(event, SdkCall):
+            super().observe(event)
+        elif event.path in STATE_ROUTES and event.status in (0, 200) and event.server.uid in self.servers:
+            self._last_logged[event.server.uid] = event
+            self.judged()
+
+    def asked(self, call: Call, server: GameServerSeen) -> None:
+        if call.verb == "get":
+            return
+        queue = self._queues.setdefault(call.uid, _Queue())
+        for effect in effects(call):
+            rivalled = any(displaces(other, effect.place) for other in queue.unsure)
+            if not rivalled and not effect.shown_by(server.object):
+                queue.writes.append(_Write(call, effect))
+            if call.kind in ("label", "annotation"):
+                queue.credit[effect] += 1
+        queue.unsure.append(call)
+
+    def answered(self, call: Call) -> None:
+        queue = self._queues.get(call.uid)
+        if queue is None or call.verb == "get":
+            return
+        if call.refused:
+            queue.writes = [write for write in queue.writes if write.call is not call]
+        else:
+            queue.writes = [w for w in queue.writes if w.call is call or not displaces(call, w.effect.place)]
+            queue.last_call[call.kind] = call
+        if call.refused or call.acknowledged:
+            queue.unsure.remove(call)
+        if call.acknowledged:
+            self.judged()
+            if call.kind in ("label", "annotation"):
+                queue.metadata[Place(call.kind, call.name)] = call
+                self._judge_key(queue, call)
+
+    def changed(self, before: GameServerSeen, after: GameServerSeen) -> None:
+        old, new = before.object, after.object
+        uid, direct = new.metadata.uid, follows_directly(after)
+        if old.status.state != new.status.state or not direct:
+            self._shown.setdefault(uid, set()).update((old.status.state,) if direct else (old.status.state, ""))
+        if (queue := self._queues.get(uid)) is None:
+            return
+        allocation = allocates(old, new)
+        # The sidecar turns a list's new values into additions and removals, which mix with an allocation's.
+        queue.writes = [
+            write
+            for write in queue.writes
+            if not write.effect.shown_by(new) and not (allocation and write.effect.place.part == "values")
+        ]
+        for write in queue.writes:
+            write.hidden |= not direct
+        if not allocation and (old.metadata.labels, old.metadata.annotations) != (
+            new.metadata.labels,
+            new.metadata.annotations,
+        ):
+            self._judge_returns(queue, before, after)
+
+    def edited(self, uid: str, patch: Any) -> None:
+        if (queue := self._queues.get(uid)) is None:
+            return
+        for place, call in queue.metadata.items():
+            path = ("metadata", f"{place.kind}s", METADATA_PREFIX + place.name)
+            if may_edit(patch, *path) and not _sets_otherwise(patch, path, call.value):
+                queue.credit[Effect(place, call.value)] += 1
+
+    def restarted(self, uid: str) -> None:
+        if queue := self._queues.get(uid):
+            queue.writes.clear()
+            queue.jammed.clear()
+
+    def forget(self, uid: str) -> None:
+        self._queues.pop(uid, None)
+        self._last_logged.pop(uid, None)
+        self._shown.pop(uid, None)
+
+    def debts(self) -> Iterator[Debt]:
+        for uid, queue in self._queues.items():
+            logged = self._last_logged.get(uid)
+            owed = [
+                write
+                for write in queue.writes
+                if write.call.acknowledged
+                and write.call.kind not in queue.jammed
+                and not any(displaces(other, write.effect.place) for other in queue.unsure)
+                and not (write.call.kind == "state" and logged and STATE_ROUTES[logged.path] != write.call.name)
+            ]
+            if owed:
+                first = owed[0]
+                more = f" (and {len(owed) - 1} more)" if len(owed) > 1 else ""
+                what = f"{first.effect}{more}, which its SDK acknowledged"
+                yield Debt(self.servers[uid], what, first.call.events, all(write.hidden for write in owed))
+        yield from self._logged_debts()
+
+    def _logged_debts(self) -> Iterator[Debt]:
+        for uid, logged in self._last_logged.items():
+            effect, shown = Effect(STATE, STATE_ROUTES[logged.path]), self._shown.get(uid, ())
+            if logged.status != 200 or effect.wanted in shown or effect.shown_by(self.servers[uid].object):
+                continue
+            queue = self._queues.get(uid, _Queue())
+            commanded = "state" in queue.last_call or any(call.kind == "state" for call in queue.unsure)
+            if not commanded and not self.ever_restarted(uid) and not (logged.path == "/ready" and "Ready" in shown):
+                hidden = "" in shown or self.servers[uid].change == "listed"
+                yield Debt(self.servers[uid], f"{effect}, which its SDK acknowledged", (logged,), hidden)
+
+    def _judge_key(self, queue: _Queue, call: Call) -> None:
+        """No wait is needed to see that a key will never be stored."""
+        slash = "/" in call.name
+        if call.kind in queue.jammed or not (slash or len(call.name) > _LONGEST_KEY):
+            return
+        queue.jammed.add(call.kind)
+        message = (
+            f"The SDK of GameServer {call.ref} acknowledged the {call.kind} {METADATA_PREFIX}{call.name}, whose key "
+            f"Kubernetes does not allow. The sidecar sends it with every later {call.kind}, so those are lost too."
+        )
+        fault = "long-label-blocks-labels" if call.kind == "label" and not slash else None
+        self.violated(call.ref, message, *call.events, known_fault=fault)
+
+    def _judge_returns(self, queue: _Queue, before: GameServerSeen, after: GameServerSeen) -> None:
+        # A write can be seen before its call's answer.
+        open_calls = {Place(c.kind, c.name): c for c in queue.unsure if c.kind in ("label", "annotation")}
+        returned = []
+        for place, call in (queue.metadata | open_calls).items():
+            effect = Effect(place, call.value)
+            if metadata_value(after.object, place) == call.value != metadata_value(before.object, place):
+                if queue.credit[effect] > 0:
+                    queue.credit[effect] -= 1
+                else:
+                    returned.append((effect, call))
+        if not returned:
+            return
+        effect, call = returned[0]
+        finding = f"GameServer {call.ref} shows {effect} again after it was replaced, though nobody set it again"
+        if not follows_directly(after):
+            self.cannot_tell(f"{finding}, but a gap hides how")
+            return
+        calls = [*queue.unsure, *queue.last_call.values()]
+        carrier = next((other for other in calls if other.kind == call.kind and other.name != call.name), None)
+        fault = "label-lock-reopens" if carrier and call.kind == "label" else None
+        proof = (call.invoked, before, after, *([carrier.invoked] if carrier else []))
+        self.violated(call.ref, f"{finding}.", *proof, known_fault=fault)
+
+
+def _sets_otherwise(patch: Any, path: tuple[str, ...], value: str) -> bool:
+    for key in path:
+        if not isinstance(patch, dict):
+            return patch is None
+        patch = patch[key]
+    return bool(patch != value)

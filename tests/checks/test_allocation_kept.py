@@ -1,0 +1,63 @@
+import pytest
+from history_builder import CUT, allocate, assert_verdict, case, complete, gap, granted, server, table, tell_game
+from sdk_steps import answer, ask, faults_named, state_call
+
+from agonize.checks.allocation.kept import AllocationKept
+
+READY = server("Ready")
+ALLOCATION = (allocate("1"), server("Allocated", by="extensions", op="1"), granted("1"))
+CALL, RETURN = state_call("ready")
+UNDONE = server("RequestReady", by="sdk-server", op="1")
+
+
+@table(
+    case("Ready returns first", READY, CALL, RETURN, *ALLOCATION, UNDONE, verdict="invalid", says="call of Ready"),
+    case("the reply comes last", READY, CALL, RETURN, *ALLOCATION[:2], UNDONE, granted("1"), verdict="invalid"),
+    case("the allocation stands", READY, CALL, RETURN, *ALLOCATION, verdict="valid"),
+    case("Ready follows", READY, *ALLOCATION, CALL, RETURN, UNDONE, verdict="valid"),
+    case("Ready overlaps", READY, CALL, ALLOCATION[0], RETURN, *ALLOCATION[1:], UNDONE, verdict="valid"),
+    case("Ready before and after", READY, CALL, RETURN, *ALLOCATION, CALL, UNDONE, verdict="valid"),
+    case("Ready has no answer", READY, CALL, complete("call", "unknown"), *ALLOCATION, UNDONE, verdict="valid"),
+    case(
+        "an earlier Ready is still open",
+        *(READY, ask("slow", "POST", "/ready", {}), CALL, RETURN, *ALLOCATION, UNDONE, answer("slow")),
+        verdict="valid",
+    ),
+    case(
+        "Ready was written before the allocation",
+        *(READY, CALL, RETURN, server("RequestReady", by="sdk-server"), READY, *ALLOCATION, UNDONE),
+        verdict="valid",
+    ),
+    case(
+        "the second of two calls is written late",
+        *(READY, CALL, RETURN, CALL, RETURN, server("RequestReady", by="sdk-server"), READY, *ALLOCATION, UNDONE),
+        verdict="invalid",
+    ),
+    case("the game restarts", READY, CALL, RETURN, *ALLOCATION, tell_game(do="exit", code=1), UNDONE, verdict="valid"),
+    case(
+        "the game shuts down by itself",
+        *(READY, CALL, RETURN, *ALLOCATION, server("Shutdown", by="sdk-server", op="1")),
+        verdict="valid",
+    ),
+    case("a user undoes it", READY, CALL, RETURN, *ALLOCATION, UNDONE | {"writer": "agonize"}, verdict="valid"),
+    case("nobody known undoes it", READY, CALL, RETURN, *ALLOCATION, UNDONE | {"writer": ""}, verdict="unknown"),
+    case(
+        "a re-allocation is overwritten",
+        *(server("Allocated", op="0"), CALL, RETURN, *ALLOCATION, UNDONE),
+        verdict="invalid",
+    ),
+    case("a gap", READY, CALL, RETURN, *ALLOCATION, gap("gameserver", UNDONE), verdict="unknown", says="gap"),
+    case("cut short", READY, CALL, RETURN, *ALLOCATION, CUT, verdict="unknown", says="cut short"),
+    case("no operations", READY, ALLOCATION[1], UNDONE, verdict="not-checked"),
+)
+def test_allocation_kept(steps, verdict, says):
+    assert_verdict(AllocationKept, steps, verdict, says)
+
+
+@pytest.mark.parametrize(
+    ("route", "state"), [("ready", "RequestReady"), ("reserve", "Reserved"), ("shutdown", "Shutdown")]
+)
+def test_each_call_shows_the_same_known_fault(route, state):
+    steps = (READY, *state_call(route), *ALLOCATION, server(state, by="sdk-server", op="1"))
+
+    assert faults_named(AllocationKept, *steps) == ["ready-overwrites-allocation"]
