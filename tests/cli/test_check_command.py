@@ -1,9 +1,12 @@
 import json
 
 import pytest
+from rig import agonize
 from typer.testing import CliRunner
 
 from agonize.checks.catalog import CHECKS
+from agonize.checks.judge import Judgement
+from agonize.cli.check import in_words
 from agonize.cli.main import app
 
 HEADER = {"type": "history", "format": 1, "name": "test", "started": 0, "namespace": "demo"}
@@ -69,6 +72,21 @@ def test_a_violation_fails_with_its_promise_object_and_evidence(save):
         assert part in result.stdout
 
 
+def test_notices_are_shown_up_to_a_limit():
+    text = in_words(Judgement("valid", 1, {"a": "valid"}, [], [], [f"a: number {n}" for n in range(23)]), 1)
+
+    assert text.startswith("Notice: a: number 0\n")
+    assert "Notice: a: number 19\n... and 3 more notices" in text
+
+
+def test_text_that_the_locale_lacks_is_escaped(save, folder, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    name = save(INVALID.replace("demo", "d\\u00e9mo"))
+
+    assert "Object:  d\\xe9mo/a" in agonize("check", name, cwd=folder).stdout
+    assert json.loads(agonize("check", name, "--json", cwd=folder).stdout)["violations"][0]["object"] == "démo/a"
+
+
 def test_json_has_the_promised_shape(save):
     result = check(save(INVALID), "--json")
 
@@ -127,6 +145,8 @@ def test_a_history_cut_between_lines_is_warned_of_too(save):
     [
         pytest.param('{\n  "format": 1\n}\n', ":1: not a history", id="a summary"),
         pytest.param(VALID.replace('"Starting"', "oops"), ":7: not an event", id="damaged"),
+        pytest.param('{\n  "apiVersion": "v1"\n}\n', ":1: these are bare Kubernetes objects", id="no watch events"),
+        pytest.param(VALID.replace("\n", "\r"), ":1: not a history, which is JSON Lines in UTF-8: more", id="CR"),
         pytest.param(VALID + VALID, ":9: a second history begins here", id="two joined"),
     ],
 )
@@ -136,7 +156,7 @@ def test_a_file_that_is_no_history_is_bad_input(save, text, complaint):
     assert (result.exit_code, result.stdout) == (2, "")
     [message] = result.stderr.splitlines()
     assert message.startswith(f"agonize: history.jsonl{complaint}")
-    assert message.endswith(("as a run wrote it.", "a file of its own."))
+    assert message.endswith(("-o json`.", "a file of its own."))
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,10 @@ class Coverage:
         elif isinstance(event, Ended):
             self.ended = True
 
+    def watched(self, watch: str) -> bool:
+        """The history has this watch at all."""
+        return watch in self._current or watch in self._broken
+
     def current(self, watch: str) -> bool:
         """The watch has listed everything, and has lost nothing since."""
         return watch in self._current

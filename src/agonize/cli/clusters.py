@@ -3,7 +3,7 @@
 import os
 import shutil
 import signal
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from agonize.agones.settings import load_settings
 from agonize.agones.stage import keep_stage
@@ -12,6 +12,11 @@ from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.programs import HELM, KUBECTL
 from agonize.cluster.provider import Cluster
 from agonize.report.progress import TerminalProgress
+
+
+class Launch(NamedTuple):
+    words: list[str]
+    environment: dict[str, str]
 
 
 def bring_up(options: dict[str, Any]) -> None:
@@ -40,19 +45,25 @@ def bring_down(name: str | None) -> None:
 
 
 def execute_inside(name: str | None, command: list[str]) -> NoReturn:
-    cluster = _running_cluster(load_settings({"name": name}).name)
+    words, environment = launch_inside(running_cluster(name), command)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
+    os.execvpe(words[0], words, environment)
+
+
+def launch_inside(cluster: Cluster, command: list[str]) -> Launch:
+    """How to start a command in the cluster's network, with its kubeconfig, kubectl and helm."""
     progress = TerminalProgress()
     tools = [str(bundle.obtain(progress) / "bin") for bundle in (KUBECTL, HELM)]
     path = os.pathsep.join([*tools, os.environ.get("PATH", os.defpath)])
     if not shutil.which(command[0], path=path):
         raise BadInput(f"There is no program {command[0]!r}. Try `agonize exec -- kubectl get gameservers -A`.")
     words = list(map(str, cluster.inside(command)))
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
-    os.execvpe(words[0], words, os.environ | {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig)})
+    return Launch(words, os.environ | {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig)})
 
 
-def _running_cluster(name: str | None) -> Cluster:
+def running_cluster(name: str | None) -> Cluster:
     """The named one, or the default one, or else the only one."""
+    name = load_settings({"name": name}).name
     running = {cluster.folder.name: cluster for cluster in registry.all_clusters() if cluster.running}
     if cluster := running.get(name or registry.DEFAULT_NAME):
         return cluster

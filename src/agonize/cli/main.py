@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs, to keep the others quick."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ ChartRepo = Annotated[str | None, _option("chart-repo")]
 Provider = Annotated[str | None, _option("cluster")]
 Name = Annotated[str | None, _option("name")]
 Nodes = Annotated[int | None, _option("nodes")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")]
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -56,6 +58,8 @@ def run(
     nodes: Nodes = None,
     seed: Annotated[int | None, _option("seed")] = None,
     out: Annotated[str | None, _option("out")] = None,
+    game_image: Annotated[list[str] | None, _option("game-image")] = None,
+    expect_fixed: Annotated[list[str] | None, _option("expect-fixed")] = None,
     keep_on_failure: Annotated[bool | None, _option("keep-on-failure")] = None,
     pod_budget: Annotated[int | None, _option("pod-budget")] = None,
     time_limit: Annotated[float | None, _option("time-limit")] = None,
@@ -105,12 +109,34 @@ def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND..."
     execute_inside(name, command)
 
 
+@app.command(context_settings={"allow_interspersed_args": False})
+def watch(
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", show_default=False)] = None,
+    name: Name = None,
+    namespace: Annotated[
+        list[str] | None, typer.Option("--namespace", metavar="NS", help="Record only this one. Repeatable.")
+    ] = None,
+    out: Annotated[Path | None, _option("out")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record the kept cluster without writing to it, and judge the record.
+
+    It records until the command ends, which runs as under `exec`, or without one until Ctrl-C.
+    """
+    from agonize.cli.watch import watch_cluster
+
+    raise typer.Exit(watch_cluster(name, namespace or [], out, as_json, command or []))
+
+
 @app.command()
 def check(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Run folders or histories.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Histories, kubectl's output, or folders.")],
+    as_json: AsJson = False,
 ) -> None:
-    """Judge saved histories. It needs no cluster."""
+    """Judge saved histories. It needs no cluster.
+
+    It also reads the output of `kubectl get KIND --watch --output-watch-events -o json`, one file for each kind.
+    """
     from agonize.cli.check import check_paths
 
     raise typer.Exit(check_paths(paths, as_json))
@@ -135,4 +161,6 @@ def _around_every_command(context: typer.Context) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a verdict may quote text that the locale lacks
     app(prog_name="agonize")

@@ -85,9 +85,9 @@ def run_tests(words: list[str], options: dict[str, Any]) -> int:
         return 0 if status == pytest.ExitCode.OK else _BAD_USAGE
 
     # Tests spend most of their time waiting, so a core serves several.
-    workers = min(selection.tests, 3 * usable_cores(), 16)
+    workers = min(selection.tests, 4 * usable_cores(), 16)
     if selection.may_add_workers and workers > 1:
-        arguments = [f"--numprocesses={workers}", "--dist=worksteal", *arguments]
+        arguments = [f"--numprocesses={workers}", "--maxschedchunk=1", *arguments]
     if not selection.needs_cluster:
         return _exit_status(_pytest(arguments))
     assert selection.config

@@ -1,5 +1,6 @@
 """Writing and reading a history: one JSON object a line, the header first."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -8,18 +9,12 @@ from typing import Any
 import msgspec
 
 from agonize.history.events import FORMAT, AnyEvent, Event, Header
+from agonize.history.lines import UNREADABLE, WHAT_TO_GIVE, CutOff, HistoryError, cause, is_cut, numbered_lines
 from agonize.history.redact import redact
 
-# Kubernetes refuses objects over 1.5 MiB, so no true event comes near this.
-LINE_LIMIT = 16 * 2**20
-
-WHAT_TO_GIVE = "Give a run's folder, or a history.jsonl as a run wrote it."
+_HEADER_START = b'{"type":"history"'
 
 _decode: Callable[[bytes], Event] = msgspec.json.Decoder(AnyEvent).decode
-
-
-class HistoryError(Exception):
-    """A file cannot be read as a history. The message names the file, the line, the cause and the next step."""
 
 
 class HistoryWriter:
@@ -50,39 +45,32 @@ class HistoryWriter:
 
 def read_history(path: Path, warn: Callable[[str], None]) -> Iterator[Event]:
     """The events of a file, one at a time. A last line that was cut off is left out, with a warning."""
+    lines = numbered_lines(path)
     try:
-        file = path.open("rb")
-    except OSError as error:
-        raise HistoryError(f"{path}: {error.strerror}. {WHAT_TO_GIVE}") from None
-    with file:
-        started = False
-        for number, line in enumerate(iter(lambda: file.readline(LINE_LIMIT), b""), 1):
-            if len(line) == LINE_LIMIT:
-                raise HistoryError(
-                    f"{path}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB. {WHAT_TO_GIVE}"
-                )
-            if line.isspace():
-                continue
-            if not started:
-                started = True
-                yield _header(line, f"{path}:{number}")
-                continue
+        for number, line in itertools.islice(lines, 1):
+            yield _header(line, path, number)
+        for number, line in lines:
             try:
                 event = _decode(line)
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                if line.endswith(b"\n") or isinstance(error, msgspec.ValidationError):
-                    raise HistoryError(f"{path}:{number}: not an event of a history: {error}. {WHAT_TO_GIVE}") from None
-                warn(f"{path}:{number}: the history is cut off in this line; judging what came before")
-                return
+            except UNREADABLE as error:
+                if is_cut(line, error):
+                    raise CutOff(number) from None
+                complaint = f"not an event of a history: {cause(error)}"
+                raise HistoryError(f"{path}:{number}: {complaint}. {WHAT_TO_GIVE}") from None
             # Judged as one, the second would seem to undo the first.
-            if isinstance(event, Header):
+            if type(event) is Header:
                 raise HistoryError(f"{path}:{number}: a second history begins here. Keep each in a file of its own.")
             yield event
+    except CutOff as cut:
+        warn(cut.warning(path))
+    finally:
+        lines.close()
 
 
-def _header(line: bytes, place: str) -> Header:
+def _header(line: bytes, path: Path, number: int) -> Header:
+    place = f"{path}:{number}"
     try:
-        fields = msgspec.json.decode(line.decode("utf-8-sig"), type=dict[str, Any])
+        fields = msgspec.json.decode(line.decode(), type=dict[str, Any])
         if fields.get("type") != "history":
             raise HistoryError(f"{place}: not a history: the first line is not a history's header. {WHAT_TO_GIVE}")
         if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
@@ -91,5 +79,9 @@ def _header(line: bytes, place: str) -> Header:
                 f"{FORMAT}. Upgrade agonize."
             )
         return msgspec.convert(fields, Header)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise HistoryError(f"{place}: not a history, which is JSON Lines in UTF-8: {error}. {WHAT_TO_GIVE}") from None
+    except UNREADABLE as error:
+        begins_like_one = _HEADER_START.startswith(line.replace(b" ", b"")[: len(_HEADER_START)])
+        if begins_like_one and is_cut(line, error):
+            raise CutOff(number) from None
+        complaint = f"not a history, which is JSON Lines in UTF-8: {cause(error)}"
+        raise HistoryError(f"{place}: {complaint}. {WHAT_TO_GIVE}") from None

@@ -98,13 +98,22 @@ class GameServerStatus(View, frozen=True):
 class SpecPort(View, frozen=True):
     name: str = ""
     port_policy: str = "Dynamic"
+    range: str = "default"
     protocol: str = "UDP"
     container_port: int = 0
     host_port: int = 0
 
 
+class Health(View, frozen=True):
+    disabled: bool = False
+    initial_delay_seconds: int = 5
+    period_seconds: int = 5
+    failure_threshold: int = 3
+
+
 class GameServerSpec(View, frozen=True):
     container: str = ""
+    health: Health = Health()
     ports: list[SpecPort] | None = None
 
 
@@ -181,6 +190,7 @@ class Container(View, frozen=True):
 
 class PodSpec(View, frozen=True):
     node_name: str = ""
+    restart_policy: str = "Always"
     containers: list[Container] = []
     init_containers: list[Container] = []
 
@@ -191,16 +201,22 @@ class ContainerPhase(View, frozen=True):
     exit_code: int | None = None
 
 
+class Termination(ContainerPhase, frozen=True):
+    started_at: str | None = None
+    finished_at: str | None = None
+
+
 class ContainerState(View, frozen=True):
     waiting: ContainerPhase | None = None
     running: ContainerPhase | None = None
-    terminated: ContainerPhase | None = None
+    terminated: Termination | None = None
 
 
 class ContainerStatus(View, frozen=True):
     name: str
     ready: bool = False
     restart_count: int = 0
+    container_id: str = field(default="", name="containerID")
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
 

@@ -5,13 +5,26 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from agonize.agones.recording.sources import Narrowed
 from agonize.agones.recording.watch import Source, Watch
 from agonize.agones.recording.world import World
 from agonize.checks.base import Check
 from agonize.checks.judge import Judge
 from agonize.cluster.kube import Json, Kube
-from agonize.history.events import Broken, Ended, Event, GameServerSeen, Gap, Header, SdkCall, Seen, Synced
+from agonize.history.events import (
+    Broken,
+    Ended,
+    Event,
+    GameServerSeen,
+    Gap,
+    Header,
+    SdkCall,
+    Seen,
+    Synced,
+    SystemPodSeen,
+)
 from agonize.history.file import HistoryWriter
+from agonize.history.writers import state_writer as state_writer
 
 CATCH_UP_LIMIT = 60.0
 
@@ -21,9 +34,15 @@ class RecordingFailed(Exception):
 
 
 class Recorder:
-    """Hold `changed` to read `world` or `judge`. It is notified after every event."""
+    """Hold `changed` to read `world` or `judge`. It is notified after every event.
 
-    def __init__(self, kube: Kube, path: Path, header: Header, checks: Iterable[type[Check]]) -> None:
+    Without `keeps_gone`, `world` forgets deleted objects, as a long recording must. It keeps Agones's own Pods,
+    whose logs are read to their end.
+    """
+
+    def __init__(
+        self, kube: Kube, path: Path, header: Header, checks: Iterable[type[Check]], keeps_gone: bool = True
+    ) -> None:
         self.path = path
         self.changed = threading.Condition()
         self.world = World()
@@ -32,12 +51,18 @@ class Recorder:
         self._kube = kube
         self._writer = HistoryWriter(path)
         self._watches: list[Watch] = []
+        self._keeps_gone = keeps_gone
+        self._catching_up = False
+        self._to_forget: list[Seen] = []
+        self._only: dict[str, frozenset[str]] = {}
         self._failure: str | None = None
         self._closed = False
         self.record(header)
 
     def watch(self, source: Source) -> None:
         """List now, and follow from there in the background."""
+        if isinstance(source, Narrowed):
+            self._only[source.watch] = source.namespaces
         watch = Watch(self._kube, source, self)
         watch.relist()
         self._watches.append(watch)
@@ -53,6 +78,7 @@ class Recorder:
                 with self.changed:
                     self._failure = self._failure or f"{name} died: {error!r}"
                     self.changed.notify_all()
+                    self.listeners.clear()  # it may be one of them that fails
                     self.record(Broken(f"{name} died: {error!r}"))
 
         thread = threading.Thread(target=guarded, name=name, daemon=True)
@@ -71,9 +97,19 @@ class Recorder:
             self.judge.observe(stored)
             for listener in self.listeners:
                 listener(stored)
+            if (
+                not self._keeps_gone
+                and isinstance(stored, Seen)
+                and stored.gone
+                and stored.watch != SystemPodSeen.watch
+            ):
+                self._to_forget.append(stored)
+                self._forget()
             self.changed.notify_all()
 
     def changed_object(self, watch: str, change: str, found: Json) -> None:
+        if not self._wanted(watch, found):
+            return
         event = {"type": watch, "change": change, "object": found}
         if watch == GameServerSeen.watch:
             event["writer"] = state_writer(found)
@@ -86,7 +122,7 @@ class Recorder:
             for found in objects:
                 self.changed_object(watch, "listed", found)
             there = {found["metadata"]["uid"] for found in objects}
-            for uid, tracked in self.world.of_watch(watch).items():
+            for uid, tracked in list(self.world.of_watch(watch).items()):
                 if not tracked.gone and uid not in there:
                     self.changed_object(watch, "vanished", tracked.manifest)
             self.record(Synced(watch))
@@ -108,13 +144,21 @@ class Recorder:
 
     def catch_up(self) -> None:
         """Return when every watch has delivered all that the API server holds now."""
-        for watch in self._watches:
-            if not self.wait_for(self._as_new_as(watch.source.watch, watch.list_now()), CATCH_UP_LIMIT):
-                raise RecordingFailed(f"The watch on {watch.source.path} is over {CATCH_UP_LIMIT:g} s behind.")
+        self._catching_up = True
+        try:
+            for watch in self._watches:
+                if not self.wait_for(self._as_new_as(watch.source.watch, watch.list_now()), CATCH_UP_LIMIT):
+                    raise RecordingFailed(f"The watch on {watch.source.path} is over {CATCH_UP_LIMIT:g} s behind.")
+        finally:
+            self._catching_up = False
 
     def end(self) -> None:
         """Catch up, and mark the history as whole."""
         self.catch_up()
+        self.end_here()
+
+    def end_here(self) -> None:
+        """For a caller that has just caught up."""
         with self.changed:
             self.record(Ended())
             self.close()
@@ -127,9 +171,21 @@ class Recorder:
         for watch in self._watches:
             watch.stop()
 
+    def _wanted(self, watch: str, found: Json) -> bool:
+        return watch not in self._only or found["metadata"].get("namespace") in self._only[watch]
+
+    def _forget(self) -> None:
+        # Catching up must tell an object that has come and gone from one that has yet to come.
+        while self._to_forget and not self._catching_up:
+            seen = self._to_forget.pop()
+            known = self.world.of_watch(seen.watch)
+            if (tracked := known.get(seen.object.metadata.uid)) and tracked.gone:
+                del known[seen.object.metadata.uid]
+
     def _as_new_as(self, watch: str, listing: Json) -> Callable[[], bool]:
         known = self.world.of_watch(watch)
-        listed = {each["metadata"]["uid"]: int(each["metadata"]["resourceVersion"]) for each in listing["items"]}
+        wanted = (each["metadata"] for each in listing["items"] if self._wanted(watch, each))
+        listed = {metadata["uid"]: int(metadata["resourceVersion"]) for metadata in wanted}
         listed_at = int(listing["metadata"]["resourceVersion"])
 
         def caught_up() -> bool:
@@ -138,10 +194,3 @@ class Recorder:
             return all(updates) and all(deletions)
 
         return caught_up
-
-
-def state_writer(server: Json) -> str:
-    for entry in server["metadata"].get("managedFields", ()):
-        if "f:state" in entry.get("fieldsV1", {}).get("f:status", ()):
-            return str(entry.get("manager", ""))
-    return ""

@@ -1,0 +1,138 @@
+"""`agonize watch`: record a cluster that somebody else drives, and judge the record."""
+
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from agonize.agones.attempt import SETTLE_LIMIT
+from agonize.agones.recording.panics import PanicFinder
+from agonize.agones.recording.recorder import Recorder, RecordingFailed
+from agonize.agones.recording.sources import cluster_sources, observed_header
+from agonize.agones.resources import SYSTEM_NAMESPACE
+from agonize.agones.stage import api_errors_explained
+from agonize.checks.catalog import CHECKS
+from agonize.cli.check import EXIT_STATUS, in_json, in_words, judge_paths, warn
+from agonize.cli.clusters import Launch, launch_inside, running_cluster
+from agonize.cluster.errors import BadInput
+from agonize.cluster.kube import NAMESPACES, ApiError, Kube
+from agonize.cluster.signals import Terminated, termination_interrupts, uninterrupted
+from agonize.history.events import Broken, Settled
+from agonize.report.text import shown_path
+
+_POLL = 0.2
+_TIME_TO_STOP = 10.0
+
+
+def watch_cluster(name: str | None, namespaces: list[str], out: Path | None, as_json: bool, command: list[str]) -> int:
+    cluster = running_cluster(name)
+    launch = launch_inside(cluster, command) if command else None
+    folder = out or Path(f"reports/{time.strftime('%Y%m%d-%H%M%S')}-watch-{secrets.token_hex(2)}")
+    history = folder / "history.jsonl"
+    with closing(Kube(cluster.kubeconfig)) as kube, closing(_recorder(kube, history, namespaces)) as recorder:
+        with api_errors_explained():
+            for source in cluster_sources(namespaces):
+                recorder.watch(source)
+        with closing(PanicFinder(kube, recorder)):
+            status = _record(recorder, launch, as_json)
+            _conclude(recorder)
+    return _report(history, as_json, status)
+
+
+def _recorder(kube: Kube, history: Path, namespaces: Sequence[str]) -> Recorder:
+    with api_errors_explained():
+        header = observed_header(kube)
+        existing = {found["metadata"]["name"] for found in kube.items(NAMESPACES.path())}
+    for namespace in sorted(set(namespaces) - existing):
+        warn(f"there is no namespace {namespace} yet")
+    if not header.system:
+        warn(f"there is no Agones controller in {SYSTEM_NAMESPACE}, so its gates and port ranges are not known")
+    try:
+        return Recorder(kube, history, header, CHECKS, keeps_gone=False)
+    except OSError as error:
+        raise BadInput(f"Cannot write {history}: {error.strerror}. Choose another folder with --out.") from None
+
+
+def _record(recorder: Recorder, launch: Launch | None, as_json: bool) -> int | None:
+    """Return when it is time to stop, with the command's exit status if there is a command."""
+    announcement = f"Recording to {shown_path(recorder.path)}"
+    if launch:
+        _say(announcement)
+        return _run(launch, as_json)
+    with suppress(KeyboardInterrupt, RecordingFailed):
+        _say(f"{announcement}. Ctrl-C stops and judges.")
+        _poll(recorder, lambda: False, float("inf"))
+    return None
+
+
+def _run(launch: Launch, as_json: bool) -> int:
+    # With --json, standard output holds the verdict and nothing else.
+    process = subprocess.Popen(launch.words, env=launch.environment, stdout=2 if as_json else None)
+    try:
+        process.wait()
+    except KeyboardInterrupt as interrupt:
+        with uninterrupted():
+            # A terminal has sent its Ctrl-C to the command too.
+            if not isinstance(interrupt, Terminated):
+                _give_time(process)
+            process.terminate()
+            _give_time(process)
+            process.kill()
+            process.wait()
+    return process.returncode if process.returncode >= 0 else 128 - process.returncode
+
+
+def _give_time(process: subprocess.Popen[bytes]) -> None:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_TIME_TO_STOP)
+
+
+def _conclude(recorder: Recorder) -> None:
+    try:
+        recorder.catch_up()
+        waited = _settle(recorder)
+        recorder.catch_up()
+        # With no event between them, so that nothing is judged that came after the wait.
+        with recorder.changed:
+            recorder.record(Settled(waited))
+            recorder.end_here()
+    except (RecordingFailed, ApiError) as error:
+        recorder.record(Broken(f"it could not be brought to its end: {error}"))
+
+
+def _settle(recorder: Recorder) -> float:
+    began = time.monotonic()
+    # A new handler, because the one that stopped the recording ignores a second signal for a while.
+    with suppress(KeyboardInterrupt), termination_interrupts():
+        if not _poll(recorder, lambda: not recorder.judge.awaited(), 1.0):
+            _say(f"Giving Agones up to {SETTLE_LIMIT:g} s to settle. Ctrl-C judges now.")
+            _poll(recorder, lambda: not recorder.judge.awaited(), began + SETTLE_LIMIT - time.monotonic())
+    return round(time.monotonic() - began, 3)
+
+
+def _poll(recorder: Recorder, reached: Callable[[], bool], timeout: float) -> bool:
+    """Asking after every event, as a test does, would hold up the watches of a large cluster."""
+    deadline = time.monotonic() + timeout
+    while not recorder.wait_for(reached, timeout=0):
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL)
+    return True
+
+
+def _report(history: Path, as_json: bool, status: int | None) -> int:
+    judgement, histories = judge_paths([history])
+    if as_json:
+        print(in_json(judgement, history=str(history), command_status=status))
+    else:
+        print(in_words(judgement, histories))
+        if status is not None:
+            print(f"The command exited with status {status}.")
+    return 1 if status else EXIT_STATUS[judgement.verdict]
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

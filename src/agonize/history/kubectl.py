@@ -1,0 +1,165 @@
+"""Reads saved `kubectl get KIND --watch --output-watch-events -o json` output as an observed history."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from agonize.history import events, lines
+from agonize.history.events import FORMAT, Event, Gap, Header, Seen, Synced
+from agonize.history.lines import WHAT_TO_GIVE, CutOff, HistoryError, numbered_lines
+from agonize.history.objects import GAME_SERVER_LABEL
+from agonize.history.writers import state_writer
+
+_KINDS: dict[str, type[Seen]] = {
+    "GameServer": events.GameServerSeen,
+    "GameServerSet": events.GameServerSetSeen,
+    "Fleet": events.FleetSeen,
+    "FleetAutoscaler": events.FleetAutoscalerSeen,
+    "Pod": events.PodSeen,
+    "Event": events.KubernetesEventSeen,
+}
+
+
+class _Notice(msgspec.Struct):
+    type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]
+    object: dict[str, Any]
+
+
+_decode = msgspec.json.Decoder(_Notice).decode
+
+
+def read_kubectl(paths: Sequence[Path], warn: Callable[[str], None]) -> Iterator[Event]:
+    """One file after another. Kubectl prints no times, so every event has the time 0."""
+    yield Header(FORMAT, "saved kubectl output", started=0.0, observed=True)
+    holders: dict[str, Path] = {}
+    for path in paths:
+        yield from _read_file(path, holders, warn)
+
+
+def _read_file(path: Path, holders: dict[str, Path], warn: Callable[[str], None]) -> Iterator[Event]:
+    watches: dict[str, _Watch] = {}
+    whole = True
+    try:
+        for number, notice in _notices(path):
+            if notice.type == "ERROR":
+                reason = str(notice.object.get("message", "an error"))
+                warn(f"{path}:{number}: the watch failed here: {reason}")
+                for watch in watches.values():
+                    yield from watch.lose(reason)
+            elif notice.type != "BOOKMARK" and (seen := _seen(notice, f"{path}:{number}")):
+                # Two files have no common order, and joined in the wrong one they would show faults.
+                if (holder := holders.setdefault(seen.watch, path)) != path:
+                    raise HistoryError(
+                        f"{path}:{number}: {holder} holds {notice.object['kind']}s too. "
+                        "Give one file for each kind, and check separate recordings separately."
+                    )
+                if seen.watch not in watches:
+                    watches[seen.watch] = _Watch(seen.watch)
+                yield from watches[seen.watch].see(seen)
+    except CutOff as cut:
+        warn(cut.warning(path))
+        whole = False
+    for watch in watches.values():
+        yield from watch.release(whole)
+
+
+class _Watch:
+    """Tells lists from changes, which kubectl does not: it prints a list as a row of ADDED, with no end marked.
+
+    The first row is a list. So is one that repeats an object, as when kubectl was started again on the same file.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._live: dict[str, Seen] = {}
+        self._row: list[Seen] = []
+        self._list_due = True
+
+    def see(self, seen: Seen) -> Iterator[Event]:
+        if seen.change == "added":
+            self._row.append(seen)
+        else:
+            yield from self.release()
+            yield self._noted(seen)
+
+    def lose(self, reason: str) -> Iterator[Event]:
+        if self._row:
+            yield from self.release()
+        self._list_due = True
+        yield Gap(self._name, reason)
+
+    def release(self, whole: bool = True) -> Iterator[Event]:
+        """Give out the row of ADDED that has just ended."""
+        row, self._row = self._row, []
+        if not self._list_due and any(seen.object.metadata.uid in self._live for seen in row):
+            self._list_due = True
+            yield Gap(self._name, "kubectl was started again")
+        if not self._list_due:
+            yield from map(self._noted, row)
+            return
+        missing = dict(self._live)
+        for seen in row:
+            missing.pop(seen.object.metadata.uid, None)
+            yield self._noted(replace(seen, change="listed"))
+        # An empty row after a failed watch is no list: kubectl has simply stopped.
+        if whole and (row or not missing):
+            yield from (self._noted(replace(seen, change="vanished")) for seen in missing.values())
+            self._list_due = False
+            yield Synced(self._name)
+
+    def _noted(self, seen: Seen) -> Seen:
+        if seen.gone:
+            self._live.pop(seen.object.metadata.uid, None)
+        else:
+            self._live[seen.object.metadata.uid] = seen
+        return seen
+
+
+def _seen(notice: _Notice, place: str) -> Seen | None:
+    """None for a Pod that is neither a game's nor Agones's own."""
+    found, kind = notice.object, str(notice.object.get("kind"))
+    if kind not in _KINDS:
+        raise HistoryError(f"{place}: no check reads the kind {kind}. Save any of {', '.join(_KINDS)}.")
+    try:
+        seen = msgspec.convert({"change": notice.type.lower(), "object": found}, _KINDS[kind])
+        if isinstance(seen, events.GameServerSeen):
+            seen.writer = state_writer(found)
+    except (msgspec.ValidationError, AttributeError, TypeError) as error:
+        raise HistoryError(f"{place}: not a whole {kind}: {error}. Give kubectl's output unedited.") from None
+    if not isinstance(seen, events.PodSeen):
+        return seen
+    labels = seen.object.metadata.labels
+    if GAME_SERVER_LABEL in labels or seen.object.owner("GameServer"):
+        return seen
+    return events.SystemPodSeen(seen.change, seen.object) if labels.get("app") == "agones" else None
+
+
+def _notices(path: Path) -> Iterator[tuple[int, _Notice]]:
+    """Each with its first line. However it is printed, it ends on a line that is not indented."""
+    text, first = bytearray(), 0
+    for number, line in numbered_lines(path):
+        if not text:
+            first = number
+        text += line
+        if len(text) > lines.LINE_LIMIT:
+            raise HistoryError(f"{path}:{first}: the object that begins here never ends. {WHAT_TO_GIVE}")
+        if (number == first or not line[:1].isspace()) and (notice := _whole_notice(text, f"{path}:{first}")):
+            yield first, notice
+            text.clear()
+    if text:
+        if not (notice := _whole_notice(text, f"{path}:{first}")):
+            raise CutOff(first)
+        yield first, notice
+
+
+def _whole_notice(text: bytearray, place: str) -> _Notice | None:
+    try:
+        return _decode(text.rstrip())
+    except lines.UNREADABLE as error:
+        if lines.is_unfinished(error) or lines.is_cut(text, error):
+            return None
+        complaint = f"not a watch event as kubectl prints it: {lines.cause(error)}"
+        raise HistoryError(f"{place}: {complaint}. {WHAT_TO_GIVE}") from None

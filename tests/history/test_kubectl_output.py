@@ -1,0 +1,167 @@
+import gzip
+import json
+
+import pytest
+
+from agonize.checks.catalog import CHECKS
+from agonize.checks.judge import judge
+from agonize.history import events
+from agonize.history.kubectl import read_kubectl
+from agonize.history.lines import HistoryError
+from agonize.history.saved import Printed, Recorded, find_histories
+
+EXPIRED = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old resource version"}}
+
+
+def notice(change, name, state="Ready", kind="GameServer", writer=None, **metadata):
+    metadata |= {"name": name, "namespace": "demo", "uid": name, "resourceVersion": "1"}
+    if writer:
+        metadata["managedFields"] = [{"manager": writer, "fieldsV1": {"f:status": {"f:state": {}}}}]
+    status = {"state": state, "note": 'é }{ "\n😀', "more": [None, True, False, -1.5e30]}
+    return {"type": change, "object": {"kind": kind, "metadata": metadata, "status": status}}
+
+
+def printed(notices, **style):
+    return "".join(json.dumps(each, **style) + "\n" for each in notices).encode()
+
+
+NOTICES = [notice("ADDED", "a"), notice("MODIFIED", "a", "Allocated", writer="extensions"), notice("ADDED", "b")]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="servers.json"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else printed(content))
+        return tmp_path / name
+
+    return write
+
+
+def read(*paths):
+    warnings = []
+    header, *rest = read_kubectl(paths, warnings.append)
+    assert header.observed
+    return rest, warnings
+
+
+def outline(path):
+    return ", ".join(
+        f"{event.change} {event.object.metadata.name}" if isinstance(event, events.Seen) else type(event).__name__
+        for event in read(path)[0]
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(printed(NOTICES), id="one a line"),
+        pytest.param(printed(NOTICES, indent=4), id="pretty"),
+        pytest.param(printed(NOTICES, indent=0), id="not indented"),
+        pytest.param(printed(NOTICES, indent="\t", sort_keys=True), id="tabs and sorted keys"),
+        pytest.param(gzip.compress(printed(NOTICES, indent=2), mtime=0), id="gzipped"),
+        pytest.param(b"\xef\xbb\xbf" + printed(NOTICES, indent=2).replace(b"\n", b"\r\n"), id="from Windows"),
+        pytest.param(printed([*NOTICES, {"type": "BOOKMARK", "object": {}}]).rstrip(), id="a bookmark"),
+    ],
+)
+def test_every_way_of_printing_reads_alike(save, content):
+    path = save(content)
+
+    found, warnings = read(path)
+
+    assert outline(path) == "listed a, Synced, modified a, added b"
+    assert (found[0].writer, found[2].writer, warnings) == ("", "extensions", [])
+    assert find_histories([path], pytest.fail) == [Printed((path,))]
+
+
+@pytest.mark.parametrize(
+    ("notices", "expected"),
+    [
+        pytest.param([notice("ADDED", "a"), notice("ADDED", "b")], "listed a, listed b, Synced", id="only a list"),
+        pytest.param([notice("DELETED", "a")], "Synced, deleted a", id="--watch-only"),
+        pytest.param([*NOTICES[:2], EXPIRED], "listed a, Synced, modified a, Gap", id="expired"),
+        pytest.param(
+            [*NOTICES[:2], EXPIRED, notice("ADDED", "b")],
+            "listed a, Synced, modified a, Gap, listed b, vanished a, Synced",
+            id="started again after it expired",
+        ),
+        pytest.param(
+            [*NOTICES, notice("ADDED", "a")],
+            "listed a, Synced, modified a, Gap, listed b, listed a, Synced",
+            id="started again",
+        ),
+    ],
+)
+def test_lists_are_told_from_changes(save, notices, expected):
+    assert outline(save(notices)) == expected
+
+
+@pytest.mark.parametrize("style", [{}, {"indent": 2, "ensure_ascii": False}], ids=["one a line", "pretty"])
+def test_an_object_cut_anywhere_is_left_out_with_a_warning(save, style):
+    whole, last = printed(NOTICES[:2], **style), printed(NOTICES[2:], **style).rstrip()
+    line = whole.count(b"\n") + 1
+    for length in range(1, len(last)):
+        path = save(whole + last[:length])
+
+        found, [warning] = read(path)
+
+        assert len(found) == 3
+        assert warning.startswith(f"{path}:{line}: the history is cut off")
+
+
+def test_cut_compressed_data_is_read_up_to_the_cut(save):
+    found, [warning] = read(save(gzip.compress(printed(NOTICES))[:-4]))
+
+    assert (len(found), "cut off" in warning) == (4, True)
+
+
+def test_pods_are_sorted_into_games_and_agones_itself(save):
+    labels = [{"agones.dev/gameserver": "a"}, {"app": "agones"}, {"app": "dns"}]
+
+    found, _ = read(save([notice("ADDED", str(each), kind="Pod", labels=each) for each in labels]))
+
+    assert [event.watch for event in found if isinstance(event, events.Seen)] == ["pod", "system-pod"]
+
+
+@pytest.mark.parametrize(("writer", "broken"), [("controller", True), ("kubectl-edit", False)])
+def test_only_agones_answers_for_an_illegal_move(save, writer, broken):
+    path = save([notice("ADDED", "a"), notice("MODIFIED", "a", "Creating", writer=writer)])
+
+    assert (judge(read_kubectl([path], pytest.fail), CHECKS).checks["legal-transitions"] == "invalid") == broken
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (printed(NOTICES) + b"error: gone\n", ":4: not a watch event"),
+        (printed(NOTICES)[:40] + printed(NOTICES), ":1: not a watch event"),
+        (printed([notice("ADDED", "a", kind="Service")]), ":1: no check reads the kind Service"),
+        (printed([{"type": "ADDED", "object": {"kind": "Fleet"}}]), ":1: not a whole Fleet"),
+        (printed(NOTICES).replace(b"\n", b"\r"), ":1: not a watch event.*LF or CRLF"),
+        (b"\x1f\x8b" + b"x" * 30, ":1: the compressed data is damaged"),
+    ],
+    ids=["standard error", "damage", "another kind", "no metadata", "CR", "bad gzip"],
+)
+def test_what_cannot_be_read_is_refused_with_its_place(save, content, complaint):
+    with pytest.raises(HistoryError, match=complaint):
+        read(save(content))
+
+
+def test_two_files_of_one_kind_are_refused(save):
+    with pytest.raises(HistoryError, match=r"monday\.json holds GameServers too"):
+        read(save(NOTICES, "monday.json"), save(NOTICES, "tuesday.json"))
+
+
+def test_a_folder_is_one_history_and_says_what_it_leaves_out(save, tmp_path):
+    files = save([notice("ADDED", "f", kind="Fleet")], "fleets.log"), save(NOTICES)
+    for name, content in {"autoscalers.json": b"", "meta.json": b"{}", "README": b"Notes"}.items():
+        save(content, name)
+    warnings = []
+
+    assert find_histories([tmp_path, files[0]], warnings.append) == [Printed(files)]
+    assert [text.split()[0] for text in warnings] == [str(tmp_path / "meta.json"), str(tmp_path / "autoscalers.json")]
+
+
+def test_an_empty_history_is_not_taken_for_a_kind_without_objects(save, tmp_path):
+    history, servers = save(b"", "history.jsonl"), save(NOTICES)
+
+    assert find_histories([tmp_path], pytest.fail) == [Recorded(history), Printed((servers,))]
