@@ -1,4 +1,6 @@
+import pytest
 from history_builder import CUT, assert_verdict, case, complete, deleted, gap, patch_state, server, table
+from pod_builder import judged
 
 from agonize.checks.servers.lifecycle import LegalTransitions
 from agonize.history.objects import DEVELOPMENT_ANNOTATION
@@ -176,3 +178,17 @@ DEVELOPMENT = {DEVELOPMENT_ANNOTATION: "192.0.2.1"}
 )
 def test_legal_transitions(steps, verdict, says):
     assert_verdict(LegalTransitions, steps, verdict, says)
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict"),
+    [
+        pytest.param(server("Ready", by="controller"), "invalid", id="by Agones"),
+        pytest.param(server("Ready", by="kubectl-edit"), "not-checked", id="by another client"),
+        pytest.param(server("Ready"), "unknown", id="by nobody known"),
+        pytest.param(gap("gameserver", server("Ready", by="controller")), "unknown", id="in a gap"),
+        pytest.param(server("Shutdown"), "valid", id="legal, by nobody known"),
+    ],
+)
+def test_an_observer_blames_agones_only_for_its_own_moves(step, verdict):
+    assert judged(LegalTransitions, server("Unhealthy"), step, observed=True).verdict == verdict

@@ -1,4 +1,5 @@
 from history_builder import CUT, assert_verdict, case, deleted, gap, pod, table
+from pod_builder import judged
 
 from agonize.checks.servers.ports import UniqueHostPorts
 
@@ -78,3 +79,12 @@ TCP = {"hostPort": 7001}
 )
 def test_unique_host_ports(steps, verdict, says):
     assert_verdict(UniqueHostPorts, steps, verdict, says)
+
+
+def test_an_observer_judges_only_the_pods_of_games():
+    strangers = [holder(name) for name in "xy"]
+    for stranger in strangers:
+        del stranger["object"]["metadata"]["ownerReferences"]
+
+    assert judged(UniqueHostPorts, *strangers, observed=True).verdict == "not-checked"
+    assert judged(UniqueHostPorts, A, B, observed=True).verdict == "invalid"

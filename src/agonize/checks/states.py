@@ -10,6 +10,9 @@ SIDECAR = frozenset({"sdk-server"})
 ALLOCATORS = frozenset({"extensions", "allocator", "processor"})
 AGONES = CONTROLLER | SIDECAR | ALLOCATORS
 
+# Players may be on such a server, or be sent to it.
+IN_SERVICE = frozenset({"Ready", "Reserved", "Allocated"})
+
 Moves = dict[str, frozenset[str]]
 
 # The sidecar writes whatever the game asks for, however early it asks.

@@ -4,18 +4,19 @@ from agonize.checks import states
 from agonize.checks.base import Check
 from agonize.checks.coverage import follows_directly
 from agonize.checks.intents import Intents, patched_state
-from agonize.history.events import Completed, Event, GameServerSeen, Invoked
+from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
 
 
 class LegalTransitions(Check):
     name = "legal-transitions"
     promise = "A GameServer changes state only as its state machine allows, and not once it is being deleted."
-    observes = (GameServerSeen, Invoked, Completed)
+    observes = (GameServerSeen, Invoked, Completed, Header)
 
     def __init__(self) -> None:
         super().__init__()
         self._servers: dict[str, GameServerSeen] = {}
         self._patches = Intents()
+        self._observed = False
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -24,6 +25,8 @@ class LegalTransitions(Check):
             self._patches.complete(event)
         elif isinstance(event, Invoked) and patched_state(event) is not None:
             self._patches.remember(event)
+        elif isinstance(event, Header):
+            self._observed = event.observed
 
     def _see(self, after: GameServerSeen) -> None:
         metadata = after.object.metadata
@@ -33,10 +36,18 @@ class LegalTransitions(Check):
         if before is not None and changed and not self._by_hand(after):
             self.judged()
             if fault := _fault(before, after):
-                self.violated(after.object.ref, f"GameServer {after.object.ref} {fault}.", before, after)
+                self._report(fault, before, after)
         if after.gone:
             del self._servers[metadata.uid]
             self._patches.forget(metadata)
+
+    def _report(self, fault: str, before: GameServerSeen, after: GameServerSeen) -> None:
+        ref = after.object.ref
+        # Only the last writer is recorded, so across a gap another client may have written before it.
+        if self._observed and not (after.writer and follows_directly(after)):
+            self.cannot_tell(f"GameServer {ref} {fault}, but the history does not say who wrote that")
+        else:
+            self.violated(ref, f"GameServer {ref} {fault}.", before, after)
 
     def _by_hand(self, event: GameServerSeen) -> bool:
         """Any client may write any state, and Agones answers only for its own writes."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agonize.checks.base import Check
-from agonize.history.events import Event, Gap, PodSeen, Synced
+from agonize.history.events import Event, Gap, Header, PodSeen, Synced
 from agonize.history.objects import Pod
 
 _EVERY_ADDRESS = ("", "0.0.0.0")
@@ -44,13 +44,14 @@ class UniqueHostPorts(Check):
 
     name = "unique-host-ports"
     promise = "No two running Pods hold the same host port and protocol on one node."
-    observes = (PodSeen, Gap, Synced)
+    observes = (PodSeen, Gap, Synced, Header)
 
     def __init__(self) -> None:
         super().__init__()
         self._claims: dict[_Port, list[_Claim]] = {}
         self._held: dict[str, set[_Port]] = {}
         self._holders = 0
+        self._observed = False
         # Created with a node, so no scheduler has checked their ports. The kubelet refuses any that clash.
         self._self_placed: set[str] = set()
         # While a list is under way the picture is part old and part new, so conclusions wait for its end.
@@ -65,6 +66,8 @@ class UniqueHostPorts(Check):
             self._relisting = True
         elif isinstance(event, Synced) and event.watch == PodSeen.watch:
             self._close_list()
+        elif isinstance(event, Header):
+            self._observed = event.observed
 
     def finish(self) -> None:
         for clash in self._clashes_in_gap:
@@ -78,6 +81,8 @@ class UniqueHostPorts(Check):
                 self._left_in_gap.add(uid)
             else:
                 self._release(uid)
+        elif self._observed and pod.owner("GameServer") is None:
+            return  # somebody else's Pod, for which Agones does not answer
         elif pod.spec.node_name and uid not in self._held:
             if event.change == "added":
                 self._self_placed.add(uid)

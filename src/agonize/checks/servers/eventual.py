@@ -1,0 +1,148 @@
+"""The frame for promises that Agones will, in time, bring a GameServer and its Pod into line."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from agonize.checks.base import Check
+from agonize.checks.coverage import CUT_SHORT, Coverage
+from agonize.checks.servers.pods import server_uid
+from agonize.history.events import Ended, Event, GameServerSeen, Header, PodSeen, Settled, Synced, SystemPodSeen
+
+# Agones looks at every object again after 30 s.
+PATIENCE = 35.0
+# A new controller first waits for the lease of the old one.
+_TAKEOVER = 20.0
+_WATCHES = (GameServerSeen.watch, PodSeen.watch)
+
+
+@dataclass(slots=True)
+class Pair:
+    """The last that was seen of a server and of its Pod. It is kept while either exists."""
+
+    server: GameServerSeen | None = None
+    pod: PodSeen | None = None
+    reported: bool = False
+
+
+class Lapse(NamedTuple):
+    """What Agones has yet to put right."""
+
+    ref: str
+    text: str
+    known_fault: str | None = None
+
+
+class EventualCheck(Check):
+    """Awaits each lapse, and reports one that outlasts Agones's resync with nothing changing."""
+
+    observes = (GameServerSeen, PodSeen, SystemPodSeen, Header, Settled, *Coverage.EVENTS)
+    # The clean-up after `Settled` puts the promise to the test, so the last word is said at `Ended`.
+    judges_clean_up: ClassVar[bool] = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pairs: dict[str, Pair] = {}
+        self._servers_of_pods: dict[str, str] = {}
+        self._coverage = Coverage()
+        self._observed = False
+        self._tested = False
+        self._concluded = False
+        self._calm_since = 0.0
+
+    def lapse(self, pair: Pair) -> Lapse | None:
+        raise NotImplementedError
+
+    def tests_promise(self, pair: Pair) -> bool:
+        """Whether this pair gives Agones something to do. It is asked after each change."""
+        raise NotImplementedError
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._see_server(event)
+        elif isinstance(event, PodSeen):
+            self._see_pod(event)
+        elif isinstance(event, SystemPodSeen):
+            if event.change != "listed":
+                self._calm_since = event.time + _TAKEOVER
+        elif isinstance(event, Header):
+            self._observed = event.observed
+        else:
+            self._coverage.observe(event)
+            if isinstance(event, Synced) and event.watch in _WATCHES:
+                self._calm_since = max(self._calm_since, event.time)
+            elif isinstance(event, Settled | Ended):
+                self._take_stock(event)
+
+    def awaited(self) -> list[str]:
+        return [lapse.text for _, lapse in self._lapses()]
+
+    def finish(self) -> None:
+        for _, lapse in self._lapses():
+            self._doubt(f"{lapse.text}, and {CUT_SHORT}")
+
+    def _see_server(self, event: GameServerSeen) -> None:
+        uid = event.object.metadata.uid
+        pair = self._pairs.get(uid) or self._pairs.setdefault(uid, Pair())
+        deletion_begins = event.object.terminating and pair.server and not pair.server.object.terminating
+        # Somebody who tires of waiting and deletes the server must not wipe out the evidence.
+        if deletion_begins and not self._concluded and (lapse := self.lapse(pair)):
+            self._report_if_overdue(pair, lapse, event)
+        pair.server = event
+        self._changed(uid, pair)
+
+    def _see_pod(self, event: PodSeen) -> None:
+        pod_uid = event.object.metadata.uid
+        uid = server_uid(event.object)
+        if uid is None:
+            # A deletion that orphans its dependents takes the Pod from its server.
+            if (uid := self._servers_of_pods.pop(pod_uid, None)) and (pair := self._pairs.get(uid)):
+                pair.pod = None
+                self._changed(uid, pair)
+            return
+        pair = self._pairs.get(uid) or self._pairs.setdefault(uid, Pair())
+        if event.gone:
+            self._servers_of_pods.pop(pod_uid, None)
+            if pair.pod and pair.pod.object.metadata.uid != pod_uid:
+                return  # a list names a successor before it says what has vanished
+        else:
+            self._servers_of_pods[pod_uid] = uid
+        pair.pod = event
+        self._changed(uid, pair)
+
+    def _changed(self, uid: str, pair: Pair) -> None:
+        if not self._tested:
+            self._tested = self.tests_promise(pair)
+        if (pair.server is None or pair.server.gone) and (pair.pod is None or pair.pod.gone):
+            del self._pairs[uid]
+
+    def _lapses(self) -> list[tuple[Pair, Lapse]]:
+        if self._concluded or not all(map(self._coverage.watched, _WATCHES)):
+            return []
+        return [(pair, lapse) for pair in self._pairs.values() if not pair.reported and (lapse := self.lapse(pair))]
+
+    def _take_stock(self, now: Settled | Ended) -> None:
+        last_word = isinstance(now, Ended) or not self.judges_clean_up
+        if self._tested and not self._concluded and all(map(self._coverage.watched, _WATCHES)):
+            self.judged()
+        for pair, lapse in self._lapses():
+            self._report_if_overdue(pair, lapse, now)
+            if last_word and not pair.reported:
+                reason = "Agones may yet act" if self._whole() else "a gap in a watch may hide the rest"
+                self._doubt(f"{lapse.text}, but {reason}")
+        self._concluded |= last_word
+
+    def _report_if_overdue(self, pair: Pair, lapse: Lapse, now: Event) -> None:
+        evidence = [event for event in (pair.server, pair.pod) if event]
+        quiet = now.time - max(self._calm_since, *(event.time for event in evidence))
+        if quiet > PATIENCE and self._whole() and not pair.reported:
+            pair.reported = True
+            message = f"{lapse.text}, and nothing has changed for {quiet:.0f} s."
+            self.violated(lapse.ref, message, *evidence, now, known_fault=lapse.known_fault)
+
+    def _whole(self) -> bool:
+        return all(map(self._coverage.current, _WATCHES))
+
+    def _doubt(self, reason: str) -> None:
+        # An observer stops when it likes, so something is always under way.
+        if not self._observed:
+            self.cannot_tell(reason)

@@ -1,0 +1,27 @@
+"""How Agones builds a game's Pod, as far as the checks need to know."""
+
+from agonize.history.objects import ContainerStatus, Pod
+
+SIDECAR_CONTAINER = "agones-gameserver-sidecar"
+
+
+def server_uid(pod: Pod) -> str | None:
+    """The GameServer whose game this Pod runs. A user may give a server further Pods, under other names."""
+    owner = pod.owner("GameServer")
+    return owner.uid if owner and owner.name == pod.metadata.name else None
+
+
+def has_sidecar(pod: Pod) -> bool:
+    return any(container.name == SIDECAR_CONTAINER for container in pod.spec.init_containers + pod.spec.containers)
+
+
+def has_native_sidecar(pod: Pod) -> bool:
+    """The Pod was made with SidecarContainers on. It says so even where the gates are not known."""
+    return any(container.name == SIDECAR_CONTAINER for container in pod.spec.init_containers)
+
+
+def status_of(pod: Pod, container: str) -> ContainerStatus | None:
+    for status in pod.container_statuses:
+        if status.name == container:
+            return status
+    return None

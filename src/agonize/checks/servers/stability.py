@@ -1,0 +1,98 @@
+"""Agones's own programs keep running."""
+
+from agonize.checks.base import Check
+from agonize.checks.servers.pods import SIDECAR_CONTAINER, has_native_sidecar, server_uid, status_of
+from agonize.history.events import Event, GameServerSeen, Panicked, PodSeen, SystemPodSeen
+from agonize.history.objects import ContainerStatus, Pod, Termination
+
+
+class ComponentsStable(Check):
+    name = "components-stable"
+    promise = "Agones's own Pods, and the sidecars of live GameServers, do not crash, restart or panic."
+    observes = (SystemPodSeen, PodSeen, GameServerSeen, Panicked)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pods: dict[str, PodSeen | SystemPodSeen] = {}
+        self._live_servers: set[str] = set()
+        self._sees_servers = False
+        # Agones's Pods that were told to stop, as by an upgrade. Their logs may be read after they have gone.
+        self._retired: set[str] = set()
+        # A panic, the crash that follows and a loop of further crashes are one fault.
+        self._reported: set[str] = set()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._sees_servers = True
+            if event.object.live and not event.gone:
+                self._live_servers.add(event.object.metadata.uid)
+            else:
+                self._live_servers.discard(event.object.metadata.uid)
+        elif isinstance(event, PodSeen | SystemPodSeen):
+            self._see_pod(event)
+        elif isinstance(event, Panicked):
+            self._see_panic(event)
+
+    def _see_panic(self, panic: Panicked) -> None:
+        ref, uid = f"{panic.pod.namespace}/{panic.pod.name}", panic.pod.uid
+        if uid in self._retired:
+            self.noticed(f"Pod {ref} panicked while it was being stopped: {panic.line}")
+        else:
+            self._report(uid, ref, f"Pod {ref} panicked: {panic.line}", self._pods.get(uid), panic)
+
+    def _see_pod(self, after: PodSeen | SystemPodSeen) -> None:
+        pod = after.object
+        if isinstance(after, PodSeen) and pod.owner("GameServer"):
+            statuses = [sidecar] if (sidecar := status_of(pod, SIDECAR_CONTAINER)) else []
+        # Helm's hooks share Agones's namespace, but belong to Jobs and are meant to end.
+        elif isinstance(after, SystemPodSeen) and pod.owner("ReplicaSet"):
+            statuses = pod.status.container_statuses
+            if after.gone or pod.terminating:
+                self._retired.add(pod.metadata.uid)
+        else:
+            return
+        if after.gone or pod.terminating or pod.finished:
+            self._pods.pop(pod.metadata.uid, None)
+            return
+        before = self._pods.get(pod.metadata.uid)
+        self._pods[pod.metadata.uid] = after
+        for status in statuses:
+            self.judged()
+            # What befell a Pod before it was first seen is not part of this history.
+            if before and (ends := _ends(status)) and ends > _ends(status_of(before.object, status.name)):
+                self._judge_end(status, before, after)
+
+    def _judge_end(self, status: ContainerStatus, before: Event, after: PodSeen | SystemPodSeen) -> None:
+        pod = after.object
+        end = status.state.terminated or status.last_state.terminated or Termination()
+        if _being_evicted(pod) or (isinstance(after, PodSeen) and self._sidecar_may_end(pod, end)):
+            return
+        how = "restarted" if end.exit_code is None else f"exited with code {end.exit_code}"
+        message = f"Container {status.name} of Pod {pod.ref} {how}{f' ({end.reason})' if end.reason else ''}."
+        self._report(pod.metadata.uid, pod.ref, message, before, after)
+
+    def _sidecar_may_end(self, pod: Pod, end: Termination) -> bool:
+        if self._sees_servers and server_uid(pod) not in self._live_servers:
+            return True
+        if not has_native_sidecar(pod):
+            return end.exit_code == 0
+        # The kubelet stops it when the game is over, and one that is still starting then exits with an error.
+        games = pod.status.container_statuses
+        return bool(games) and all(status.state.terminated for status in games)
+
+    def _report(self, uid: str, ref: str, message: str, *events: Event | None) -> None:
+        if (uid or ref) not in self._reported:
+            self._reported.add(uid or ref)
+            self.violated(ref, message, *filter(None, events))
+
+
+def _ends(status: ContainerStatus | None) -> int:
+    """How often the container has ended. The kubelet counts a restart only when the next life begins."""
+    if status is None:
+        return 0
+    down = status.state.terminated or (status.state.waiting and status.last_state.terminated)
+    return status.restart_count + bool(down)
+
+
+def _being_evicted(pod: Pod) -> bool:
+    return any(each.type == "DisruptionTarget" and each.status == "True" for each in pod.status.conditions)

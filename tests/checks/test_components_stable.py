@@ -1,0 +1,65 @@
+from history_builder import CUT, NAMESPACE, assert_verdict, case, deleted, gap, table
+from pod_builder import RUNNING, backing_off, exited, judged, listed, pod, restarted, server, system_pod
+
+from agonize.checks.servers.stability import ComponentsStable
+
+UP, READY = system_pod(), server("Ready")
+EVICTION = [{"type": "DisruptionTarget", "status": "True"}]
+TARGET = {"kind": "Pod", "namespace": NAMESPACE, "name": "controller", "uid": "pod-controller"}
+PANIC = {"type": "panic", "pod": TARGET, "line": "panic: nil map"}
+
+
+@table(
+    case("no Pods", READY, verdict="not-checked"),
+    case("steady", UP, UP, verdict="valid"),
+    case("a crash", UP, system_pod(exited(2)), verdict="invalid", says="exited with code 2"),
+    case("a clean exit and a restart", UP, system_pod(restarted(0)), verdict="invalid", says="code 0"),
+    case("a crash loop", UP, system_pod(backing_off(2)), system_pod(restarted(2, times=2)), verdict="invalid"),
+    case("restarted long ago", listed(system_pod(restarted(2))), system_pod(restarted(2)), verdict="valid"),
+    case("found between two lives", listed(system_pod(backing_off(2))), system_pod(restarted(2)), verdict="valid"),
+    case("restarted again", listed(system_pod(restarted(2))), system_pod(restarted(2, times=2)), verdict="invalid"),
+    case("being deleted", UP, system_pod(exited(137), deleting=True), verdict="valid"),
+    case("deleted at once", UP, deleted(system_pod(exited(137))), verdict="valid"),
+    case("evicted", UP, system_pod(exited(137), conditions=EVICTION), verdict="valid"),
+    case("a hook", system_pod(owner="Job"), system_pod(exited(0), owner="Job"), verdict="not-checked"),
+    case("restarted in a gap", UP, gap("system-pod", system_pod(restarted(2))), verdict="invalid"),
+    case("a panic", UP, PANIC, verdict="invalid", says="nil map"),
+    case("a panic and its crash", UP, PANIC, system_pod(restarted(2)), CUT, verdict="invalid", says="nil map"),
+    case("a sidecar crashes", READY, pod(), pod(sidecar=restarted(2)), verdict="invalid", says="sidecar"),
+    case("a sidecar fails its probe", READY, pod(), pod(sidecar=restarted(0)), verdict="invalid"),
+    case("with no watch on servers", pod(), pod(sidecar=exited(2)), verdict="invalid"),
+    case("only the game crashes", READY, pod(), pod(game=restarted(1)), verdict="valid"),
+    case("stopped after its game", READY, pod(), pod(game=exited(1), sidecar=exited(1)), verdict="valid"),
+    case("its server is shut down", server("Shutdown"), pod(), pod(sidecar=exited(2)), verdict="valid"),
+    case("its Pod is evicted", READY, pod(), pod("Failed", sidecar=exited(137)), verdict="valid"),
+    case("gate off, a clean exit", READY, pod(gate=False), pod(gate=False, sidecar=restarted(0)), verdict="valid"),
+    case("gate off, a crash", READY, pod(gate=False), pod(gate=False, sidecar=restarted(2)), verdict="invalid"),
+)
+def test_components_stable(steps, verdict, says):
+    assert_verdict(ComponentsStable, steps, verdict, says)
+
+
+def test_an_observers_watch_on_all_pods_hides_no_crash():
+    crashed = system_pod(restarted(2))
+
+    assert judged(ComponentsStable, UP, crashed | {"type": "pod"}, crashed, observed=True).verdict == "invalid"
+
+
+def test_a_rolling_replacement_of_agones_raises_no_alarm():
+    def successor(status, **options):
+        return system_pod(status, metadata={"name": "successor", "uid": "successor"}, **options)
+
+    judgement = judged(
+        ComponentsStable,
+        listed(UP),
+        successor({"state": {"waiting": {"reason": "ContainerCreating"}}}, phase="Pending"),
+        successor(RUNNING),
+        system_pod(deleting=True),
+        system_pod(exited(2), deleting=True, phase="Failed"),
+        deleted(system_pod(exited(2), deleting=True, phase="Failed")),
+        PANIC,
+    )
+
+    assert judgement.verdict == "valid"
+    [notice] = judgement.notices
+    assert "while it was being stopped" in notice
