@@ -36,9 +36,10 @@ class Log:
 class Rig:
     """A recorder, and an API server that has the logs of a container's present life and of the one before."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, keeps_gone):
         self.present, self.previous, self.queries, self.threads, self.events = [], [], [], [], []
-        self.recorder = Recorder(self, folder / "history.jsonl", events.Header(events.FORMAT, "test", 0), checks=())
+        header = events.Header(events.FORMAT, "test", 0)
+        self.recorder = Recorder(self, folder / "history.jsonl", header, checks=(), keeps_gone=keeps_gone)
         self.recorder.listeners.append(self.events.append)
         start = self.recorder.in_background
         self.recorder.in_background = lambda name, work: self.threads.append(start(name, work))
@@ -61,10 +62,10 @@ class Rig:
         return [event.line for event in self.events if isinstance(event, events.Panicked)]
 
 
-@pytest.fixture
-def rig(tmp_path, monkeypatch):
+@pytest.fixture(params=[True, False], ids=["as in a run", "as under watch"])
+def rig(request, tmp_path, monkeypatch):
     monkeypatch.setattr(panics, "RETRY_PAUSE", 0.01)
-    made = Rig(tmp_path)
+    made = Rig(tmp_path, keeps_gone=request.param)
     with closing(made.recorder):
         yield made
 

@@ -109,6 +109,6 @@ class PanicFinder:
 
     def _status(self, pod: Pod, container: str) -> ContainerStatus | None:
         with self._recorder.changed:
-            latest = self._recorder.world.of_watch(SystemPodSeen.watch)[pod.metadata.uid]
-            statuses = [] if latest.gone else cast(Pod, latest.view).container_statuses
+            latest = self._recorder.world.of_watch(SystemPodSeen.watch).get(pod.metadata.uid)
+            statuses = [] if latest is None or latest.gone else cast(Pod, latest.view).container_statuses
         return next((status for status in statuses if status.name == container), None)
