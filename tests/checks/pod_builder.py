@@ -40,9 +40,10 @@ def pod(phase="Running", *, game=RUNNING, sidecar=RUNNING, helper=None, gate=Tru
     main = {"game": game} | ({"helper": helper} if helper else {})
     init = {}
     (init if gate else main)[SIDECAR_CONTAINER] = sidecar
+    [game_container] = made["spec"]["containers"]
     made["spec"] |= {
         "restartPolicy": policy or ("Never" if gate else "Always"),
-        "containers": [{"name": name} for name in main],
+        "containers": [game_container if name == "game" else {"name": name} for name in main],
         "initContainers": [{"name": name} for name in init],
     }
     made["status"] |= {
