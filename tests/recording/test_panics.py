@@ -58,7 +58,7 @@ class Rig:
         for thread in self.threads:
             thread.join(30)
             assert not thread.is_alive()
-        assert not any(isinstance(event, events.Broken) for event in self.events)
+        self.recorder.wait_for(lambda: True, 0)  # raises if a thread has died
         return [event.line for event in self.events if isinstance(event, events.Panicked)]
 
 
