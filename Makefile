@@ -32,7 +32,8 @@ lint: $(INSTALLED) ## Check style, types and imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: $(INSTALLED) ## Measure the harness. Variables: AGONES, IMAGES
+bench: $(INSTALLED) ## Measure the harness: judging, then start-up on a cluster. Variables: AGONES, IMAGES
+	$(BIN)/python benchmarks/judging.py
 	$(BIN)/python benchmarks/start_up.py $(BUILD)
 
 $(INSTALLED): pyproject.toml constraints.txt

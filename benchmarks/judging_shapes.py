@@ -1,0 +1,196 @@
+"""Objects with the fields and the size that Kubernetes and Agones give them, less what a history redacts."""
+
+import hashlib
+from typing import Any
+
+Json = dict[str, Any]
+
+NAMESPACE = "a-namespace-named-after-its-test-0a1b2c"
+MOMENT = "2026-01-01T00:00:00Z"
+SIDECAR = "agones-gameserver-sidecar"
+CAPACITY = 100
+
+_GROUPS = {"Pod": "v1", "Event": "v1", "ReplicaSet": "apps/v1", "FleetAutoscaler": "autoscaling.agones.dev/v1"}
+_ACCOUNT = {"name": "kube-api-access", "readOnly": True, "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}
+_GAME = {
+    "name": "game",
+    "image": "example.invalid/game:1.0",
+    "command": ["python", "-I", "-S", "/game/game.py"],
+    "resources": {},
+    "volumeMounts": [{"name": "game", "mountPath": "/game"}],
+}
+_GAME_VOLUME = {"name": "game", "configMap": {"name": "the-game"}}
+_OWN_NAMESPACE = {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}
+_TOKEN_SOURCES = [
+    {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+    {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+    {"downwardAPI": {"items": [{"path": "namespace", **_OWN_NAMESPACE}]}},
+]
+_NEAR_OTHERS = {"labelSelector": {"matchLabels": {"agones.dev/role": "gameserver"}}, "topologyKey": "hostname"}
+_POD_DEFAULTS = {
+    "volumes": [_GAME_VOLUME, {"name": "kube-api-access", "projected": {"sources": _TOKEN_SOURCES}}],
+    "restartPolicy": "Never",
+    "terminationGracePeriodSeconds": 5,
+    "dnsPolicy": "ClusterFirst",
+    "serviceAccountName": "agones-sdk",
+    "serviceAccount": "agones-sdk",
+    "securityContext": {},
+    "affinity": {
+        "podAffinity": {
+            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": _NEAR_OTHERS}]
+        }
+    },
+    "schedulerName": "default-scheduler",
+    "tolerations": [
+        {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+        for taint in ("not-ready", "unreachable")
+    ],
+    "priority": 0,
+    "enableServiceLinks": True,
+    "preemptionPolicy": "PreemptLowerPriority",
+}
+_CONDITIONS = [
+    {"type": name, "observedGeneration": 1, "status": "True", "lastProbeTime": None, "lastTransitionTime": MOMENT}
+    for name in ("PodScheduled", "PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady")
+]
+_DIGEST = hashlib.sha256().hexdigest()
+
+
+def resource(kind: str, name: str, owner: Json | None = None, **metadata: Any) -> Json:
+    uid = f"{kind[-3:]}-{name}-".ljust(36, "0")
+    metadata = {"name": name, "namespace": NAMESPACE, "uid": uid, "creationTimestamp": MOMENT, **metadata}
+    if owner:
+        metadata["ownerReferences"] = [reference(owner) | {"controller": True, "blockOwnerDeletion": True}]
+    return {"apiVersion": _GROUPS.get(kind, "agones.dev/v1"), "kind": kind, "metadata": {"generation": 1, **metadata}}
+
+
+def reference(found: Json) -> Json:
+    metadata = found["metadata"]
+    return {"apiVersion": found["apiVersion"], "kind": found["kind"], "name": metadata["name"], "uid": metadata["uid"]}
+
+
+def target(found: Json) -> Json:
+    metadata = found["metadata"]
+    return {"kind": found["kind"], "namespace": NAMESPACE, "name": metadata["name"], "uid": metadata["uid"]}
+
+
+def template(edition: int) -> Json:
+    pod_spec = {"containers": [_GAME], "terminationGracePeriodSeconds": 5, "volumes": [_GAME_VOLUME]}
+    spec = {
+        "container": "game",
+        "counters": {"rooms": {"capacity": CAPACITY, "count": 0}},
+        "lists": {"players": {"capacity": CAPACITY, "values": []}},
+        "ports": [{"containerPort": 7654, "name": "game", "protocol": "UDP"}],
+        "template": {"spec": pod_spec},
+    }
+    return {"metadata": {"annotations": {"example.com/edition": str(edition)}}, "spec": spec}
+
+
+def server(name: str, owner: Json) -> Json:
+    made_from = owner["spec"]["template"]
+    labels = owner["metadata"]["labels"] | {"agones.dev/gameserverset": owner["metadata"]["name"]}
+    annotations = made_from["metadata"]["annotations"] | {"agones.dev/sdk-version": "1.60.0"}
+    spec = made_from["spec"] | {
+        "health": {"failureThreshold": 3, "initialDelaySeconds": 5, "periodSeconds": 5},
+        "sdkServer": {"grpcPort": 9357, "httpPort": 9358, "logLevel": "Info"},
+    }
+    status = {"state": "PortAllocation", "counters": spec["counters"], "lists": spec["lists"], "reservedUntil": None}
+    marks = {"labels": labels, "annotations": annotations, "finalizers": ["agones.dev/controller"]}
+    return resource("GameServer", name, owner, **marks) | {"spec": spec, "status": status}
+
+
+def placement(node: str, port: int) -> Json:
+    addresses = [{"address": "192.0.2.1", "type": "InternalIP"}, {"address": node, "type": "Hostname"}]
+    return {"address": "192.0.2.1", "addresses": addresses, "nodeName": node, "ports": [{"name": "game", "port": port}]}
+
+
+def pod(owner: Json, port: int) -> Json:
+    name = owner["metadata"]["name"]
+    labels = {"agones.dev/gameserver": name, "agones.dev/role": "gameserver", "agones.dev/safe-to-evict": "false"}
+    annotations = {"agones.dev/container": "game", "agones.dev/sdk-version": "1.60.0"}
+    game = _GAME | _container(2) | {"ports": [{"hostPort": port, "containerPort": 7654, "protocol": "UDP"}]}
+    sidecar = _container(5) | {
+        "name": SIDECAR,
+        "image": "example.invalid/agones-images/release/agones-sdk:1.60.0",
+        "args": ["--grpc-port=9357", "--http-port=9358"],
+        "restartPolicy": "Always",
+        "securityContext": {"runAsUser": 1000, "runAsNonRoot": True, "allowPrivilegeEscalation": False},
+    }
+    return resource("Pod", name, owner, labels=labels, annotations=annotations) | {
+        "spec": _POD_DEFAULTS | {"initContainers": [sidecar], "containers": [game]},
+        "status": {"phase": "Pending", "qosClass": "BestEffort"},
+    }
+
+
+def pod_status(phase: str) -> Json:
+    ended = {"reason": "Completed", "startedAt": MOMENT, "finishedAt": MOMENT, "exitCode": int(phase == "Failed")}
+    state = {
+        "Pending": {"waiting": {"reason": "PodInitializing"}},
+        "Running": {"running": {"startedAt": MOMENT}},
+    }.get(phase, {"terminated": ended})
+    status = {
+        "state": state,
+        "lastState": {},
+        "ready": phase == "Running",
+        "restartCount": 0,
+        "image": _GAME["image"],
+        "imageID": f"sha256:{_DIGEST}",
+        "containerID": f"containerd://{_DIGEST}",
+        "started": phase == "Running",
+        "volumeMounts": [_ACCOUNT | {"recursiveReadOnly": "Disabled"}],
+    }
+    return {
+        "phase": phase,
+        "conditions": _CONDITIONS,
+        "hostIP": "192.0.2.1",
+        "hostIPs": [{"ip": "192.0.2.1"}],
+        "podIP": "198.51.100.1",
+        "podIPs": [{"ip": "198.51.100.1"}],
+        "startTime": MOMENT,
+        "initContainerStatuses": [status | {"name": SIDECAR}],
+        "containerStatuses": [status | {"name": "game"}],
+    }
+
+
+def kubernetes_event(subject: Json, reason: str, number: int) -> Json:
+    name = subject["metadata"]["name"]
+    return resource("Event", f"{name}.{number:016x}") | {
+        "involvedObject": reference(subject) | {"namespace": NAMESPACE, "resourceVersion": "1"},
+        "reason": reason,
+        "message": f"{reason} is what became of {name}",
+        "source": {"component": "gameserver-controller"},
+        "firstTimestamp": MOMENT,
+        "lastTimestamp": MOMENT,
+        "count": 1,
+        "type": "Normal",
+        "eventTime": None,
+        "reportingComponent": "gameserver-controller",
+        "reportingInstance": "",
+    }
+
+
+def opening() -> list[Json]:
+    """The header, and the first lists of a cluster that holds only Agones."""
+    system = {"name": "agones", "version": "1.60.0"}
+    header = {"type": "history", "format": 1, "name": "generated", "started": 0, "namespace": NAMESPACE}
+    labels = {"app": "agones", "agones.dev/role": "controller"}
+    controller = resource("Pod", "controller", resource("ReplicaSet", "controller"), labels=labels, resourceVersion="1")
+    watches = ("gameserver", "gameserverset", "fleet", "fleetautoscaler", "pod", "event", "system-pod")
+    return [
+        header | {"system": system, "port_ranges": {"default": [7000, 8000]}},
+        {"type": "system-pod", "change": "listed", "object": controller | {"status": pod_status("Running")}},
+        *({"type": "synced", "watch": watch} for watch in watches),
+    ]
+
+
+def _container(variables: int) -> Json:
+    timing = {"initialDelaySeconds": 3, "timeoutSeconds": 1, "periodSeconds": 3, "failureThreshold": 3}
+    return {
+        "env": [{"name": f"AGONES_VARIABLE_{n}", "value": "redacted:0a1b2c3d"} for n in range(variables)],
+        "resources": {},
+        "volumeMounts": [_ACCOUNT],
+        "livenessProbe": {"httpGet": {"path": "/healthz", "port": 8080, "scheme": "HTTP"}, **timing},
+        "terminationMessagePath": "/dev/termination-log",
+        "terminationMessagePolicy": "File",
+        "imagePullPolicy": "IfNotPresent",
+    }
