@@ -1,0 +1,15 @@
+from judging_history import write_history
+
+from agonize.cli.check import judge_paths
+
+# These wait for a game that outlives its crash, a Counter or List policy, and a policy that fails.
+IDLE = {"game-alive", "capacity-policy", "policy-error-harmless"}
+
+
+def test_the_benchmark_gives_the_checks_work_and_no_fault(tmp_path):
+    write_history(tmp_path / "history.jsonl", 3000, at_once=2)
+
+    judgement, _ = judge_paths([tmp_path])
+
+    assert (judgement.verdict, judgement.events) == ("valid", 3000)
+    assert {check for check, verdict in judgement.checks.items() if verdict != "valid"} <= IDLE
