@@ -1,10 +1,15 @@
 """Ctrl-C and SIGTERM both unwind the program, and neither cuts its clean-up short."""
 
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
+
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_UNWINDING_TIME = 15
 
 
 class Terminated(KeyboardInterrupt):
@@ -21,18 +26,23 @@ def interrupted_status(interrupt: KeyboardInterrupt) -> int:
 
 @contextmanager
 def termination_interrupts() -> Iterator[None]:
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        raise Terminated(number)
+    last = -math.inf
 
-    # Under nohup a hang-up is ignored, and must stay so.
-    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
-    with _handled(interrupt, *numbers):
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal last
+        # A second signal would break into the unwinding that the first began, before any shield is up.
+        if time.monotonic() - last > _UNWINDING_TIME:
+            last = time.monotonic()
+            raise KeyboardInterrupt if number == signal.SIGINT else Terminated(number)
+
+    # A signal that is ignored, as under nohup, must stay so.
+    with _handled(interrupt, *(number for number in _ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)):
         yield
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    with _handled(lambda number, frame: None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    with _handled(lambda number, frame: None, *_ENDING_SIGNALS):
         yield
 
 

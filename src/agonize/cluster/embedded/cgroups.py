@@ -13,6 +13,7 @@ from agonize.cluster.errors import Unavailable
 
 _UNIFIED = Path("/sys/fs/cgroup")
 _PATIENCE = 60
+_PF_EXITING = 0x4
 
 
 class Hierarchy(Struct, frozen=True):
@@ -99,8 +100,10 @@ class Cgroup(Struct, frozen=True):
     def remove(self) -> None:
         """Kill every process in the group and below it, then remove the groups."""
         deadline = time.monotonic() + _PATIENCE
+        killed: set[int] = set()
         while any(folder.exists() for folder in self.folders):
             for process in self.processes():
+                killed.add(process)
                 with suppress(ProcessLookupError):
                     os.kill(process, signal.SIGKILL)
             self.thaw()  # under v1 a frozen process does not die
@@ -112,6 +115,17 @@ class Cgroup(Struct, frozen=True):
                 if error.errno not in (errno.EBUSY, errno.ENOENT) or time.monotonic() > deadline:
                     raise Unavailable(f"Cannot remove a cgroup: {error}. Try `agonize down` as root.") from None
                 time.sleep(0.02)
+        # The first process of a PID namespace leaves its cgroup, and only then waits for the others to be reaped.
+        while any(map(_is_exiting, killed)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _is_exiting(process: int) -> bool:
+    try:
+        fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return False
+    return fields[0] != "Z" and bool(int(fields[6]) & _PF_EXITING)
 
 
 def _set_frozen(folder: Path, frozen: bool) -> None:
