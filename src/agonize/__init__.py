@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agonize.agones.scenario.agones import Agones
     from agonize.agones.scenario.allocation import Allocation
+    from agonize.agones.scenario.autoscaler import Autoscaler, Stub
     from agonize.agones.scenario.fleet import Fleet
     from agonize.agones.scenario.game import Game, GameSilent
+    from agonize.agones.scenario.pod import Pod
     from agonize.agones.scenario.server import GameServer
     from agonize.agones.scenario.workspace import Refused, WaitFailed
     from agonize.checks.base import Check
@@ -20,17 +22,21 @@ if TYPE_CHECKING:
 _HOMES = {
     "Agones": "agones.scenario.agones",
     "Allocation": "agones.scenario.allocation",
+    "Autoscaler": "agones.scenario.autoscaler",
     "Check": "checks.base",
     "Fleet": "agones.scenario.fleet",
     "Game": "agones.scenario.game",
     "GameServer": "agones.scenario.server",
     "GameSilent": "agones.scenario.game",
+    "Pod": "agones.scenario.pod",
     "Refused": "agones.scenario.workspace",
+    "Stub": "agones.scenario.autoscaler",
     "WaitFailed": "agones.scenario.workspace",
 }
 
 __all__ = [
-    "Agones", "Allocation", "Check", "Fleet", "Game", "GameServer", "GameSilent", "Refused", "WaitFailed", "events",
+    "Agones", "Allocation", "Autoscaler", "Check", "Fleet", "Game", "GameServer", "GameSilent", "Pod", "Refused",
+    "Stub", "WaitFailed", "events",
 ]  # fmt: skip
 
 

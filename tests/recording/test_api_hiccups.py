@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -11,7 +12,7 @@ from agonize.agones.install import readiness
 from agonize.agones.recording import watch
 from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL, PodLogs
 from agonize.agones.recording.recorder import Recorder
-from agonize.agones.scenario.allocation import request_allocation
+from agonize.agones.scenario.allocation import request_allocation, through_kubernetes
 from agonize.agones.scenario.workspace import Workspace
 from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import ApiError
@@ -93,7 +94,8 @@ def test_allocation_that_gets_a_server_error_is_unknown(tmp_path):
     kube = ScriptedKube()
 
     with recording(kube, tmp_path) as recorder:
-        allocation = request_allocation(Workspace(None, kube, "test", recorder), {})
+        workspace = Workspace(None, kube, "test", recorder)
+        allocation = request_allocation(workspace, {}, partial(through_kubernetes, workspace))
 
     assert (allocation.state, allocation.allocated) == ("Unknown", False)
     assert [reply.outcome for reply in recorded(recorder, events.Completed)] == ["unknown"]

@@ -40,3 +40,25 @@ def test_rolling_back_returns_to_the_earlier_revision():
 
 def test_patch_removes_what_only_the_old_template_has():
     assert replacing({"labels": {"a": "1", "b": "1"}}, {"labels": {"b": "2"}}) == {"labels": {"a": None, "b": "2"}}
+
+
+def pod_of(**options):
+    return server_template(options, "python")["spec"]["template"]
+
+
+def test_somebody_elses_image_runs_its_own_command_and_its_log_is_not_read_for_sdk_calls():
+    pod = pod_of(image="their/game:1")
+
+    assert pod["spec"]["containers"] == [{"name": "game", "image": "their/game:1"}]
+    assert "metadata" not in pod
+
+
+def test_companion_is_spared_the_games_options():
+    game, companion = pod_of(companion=True, linger=9, container={"tty": True})["spec"]["containers"]
+
+    assert (game["args"], game["tty"]) == (["--linger=9"], True)
+    assert (companion["args"], "tty" in companion) == (["--never-ready", "--port=7655"], False)
+
+
+def test_game_behind_a_passthrough_port_asks_which_port_it_has():
+    assert game_arguments(ports=[{"name": "game", "portPolicy": "Passthrough"}]) == ["--port=0"]

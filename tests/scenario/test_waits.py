@@ -135,3 +135,31 @@ def test_scale_down_has_not_settled_before_the_controller_has_seen_it(picture):
     picture.server("match", "Allocated", owner="set")
 
     assert "asks for 1 servers" in complaint(picture.fleet(0, allocated=1).settled)
+
+
+def test_shows_compares_only_the_parts_that_it_is_given(picture):
+    server = picture.server("a", "Ready")
+    picture.show("gameserver", "a", status={"state": "Ready", "lists": {"players": {"capacity": 2, "values": None}}})
+
+    assert server.shows(timeout=0, status={"lists": {"players": {"values": []}}}) == server
+    with pytest.raises(WaitFailed, match=r'Last seen: .*"capacity": 2'):
+        server.shows(timeout=0, status={"lists": {"players": {"capacity": 3}}})
+    with pytest.raises(WaitFailed, match=r'Last seen: .*"map": null'):
+        server.shows(timeout=0, labels={"map": "dust"})
+
+
+def test_stays_fails_in_any_other_state(picture):
+    server = picture.server("a", "Ready", "Allocated")
+
+    assert server.stays("Allocated", seconds=0) == server
+    with pytest.raises(WaitFailed, match="did not stay Ready"):
+        server.stays("Ready", seconds=9999)
+
+
+def test_has_wants_the_exact_count(picture):
+    fleet = picture.fleet(2, ready=2)
+    servers = [picture.server(name, "Ready", owner="set") for name in "ab"]
+
+    assert fleet.has(2, "Ready", timeout=0) == servers
+    assert "it has 2" in complaint(lambda timeout: fleet.has(1, "Ready", timeout=timeout))
+    assert fleet.has(0, "Ready", labels={"version": "2"}, timeout=0) == []

@@ -40,7 +40,9 @@ class Attempt:
         self._checks = checks
         self._started = time.time()
         shutil.rmtree(folder, ignore_errors=True)
-        header = Header(FORMAT, test, self._started, self.namespace, stage.system, stage.gates)
+        header = Header(
+            FORMAT, test, self._started, self.namespace, stage.system, stage.gates, stage.rendering.port_ranges
+        )
         self._recorder = Recorder(kube, self.history, header, checks)
         self._logs = PodLogs(kube, self._recorder, folder / "logs")
         self.workspace = Workspace(stage.cluster, kube, self.namespace, self._recorder)

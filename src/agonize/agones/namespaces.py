@@ -17,6 +17,7 @@ from agonize.cluster.kube import (
 )  # fmt: skip
 
 _TEST_LABEL = "agonize.dev/test"
+_IDLE = {"spec": {"sync": {"type": "FixedInterval", "fixedInterval": {"seconds": 86400}}}}
 _RESOURCES = {each.kind: each for each in (SERVICE_ACCOUNTS, ROLE_BINDINGS, DISRUPTION_BUDGETS)}
 
 
@@ -39,7 +40,11 @@ def create_namespace(kube: Kube, name: str, rendering: Rendering) -> None:
 
 def delete_agones_objects(kube: Kube, name: str) -> None:
     """Sooner than deleting the namespace would, which starts only after five seconds."""
-    for resource in (FLEET_AUTOSCALERS, FLEETS, GAME_SERVER_SETS, GAME_SERVERS):
+    # Agones stops the autoscalers of all other namespaces if one is deleted while its next sync is queued.
+    # So these fall idle now, and go with the namespace.
+    for autoscaler in kube.items(FLEET_AUTOSCALERS.path(name)):
+        kube.patch(FLEET_AUTOSCALERS.path(name, autoscaler["metadata"]["name"]), _IDLE)
+    for resource in (FLEETS, GAME_SERVER_SETS, GAME_SERVERS):
         kube.delete(resource.path(name))
 
 

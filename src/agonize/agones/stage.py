@@ -1,6 +1,6 @@
 """A cluster with Agones ready in it: started for one run, or kept between runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from agonize.agones.install.build import resolve_build
+from agonize.agones.install.gates import format_gates
 from agonize.agones.install.installer import install
 from agonize.agones.install.rendering import Rendering
 from agonize.agones.settings import Settings
@@ -19,7 +20,7 @@ from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 
 DEFAULT_NODES = 2
-_BUILD_SETTINGS = ("agones", "chart-repo", "images", "values", "set", "gates")
+_BUILD_SETTINGS = ("agones", "chart-repo", "images", "values", "set", "gates", "game-image")
 
 
 class Stage(Struct, frozen=True):
@@ -36,6 +37,11 @@ class Stage(Struct, frozen=True):
     def cluster(self) -> Cluster:
         return registry.cluster_at(Path(self.folder))
 
+    def with_gates(self, gates: dict[str, bool], progress: Progress) -> "Stage":
+        """Reinstall this build with further gates."""
+        settings = msgspec.structs.replace(self.build, gates=(*self.build.gates, format_gates(gates)))
+        return _installed(self.cluster, settings, progress, before_installing=lambda: None)
+
     def keep(self) -> None:
         """Let the cluster outlive this process. Later runs inherit its build, unless it was kept before."""
         if not self.cluster.kept:
@@ -44,6 +50,13 @@ class Stage(Struct, frozen=True):
 
     def remember_build(self) -> None:
         replace_file(self.cluster.folder / "settings.json", msgspec.json.encode(self.build))
+
+
+def planned_gates(settings: Settings, progress: Progress) -> dict[str, bool]:
+    """The gates that a run with these settings will start with, known before there is a cluster."""
+    cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
+    chosen = _with_remembered(settings, cluster) if cluster.running else settings
+    return resolve_build(msgspec.structs.replace(chosen, images=()), progress, nodes_pull_images=True).gates
 
 
 def keep_stage(settings: Settings, progress: Progress) -> Stage:
@@ -95,15 +108,24 @@ def _prepare(cluster: Cluster, settings: Settings, progress: Progress) -> Stage:
             f"The kept cluster {cluster.folder.name} has {len(cluster.nodes)} nodes, not {settings.nodes}. "
             "Remove it with `agonize down`, or start another with --name."
         )
-    chosen = _with_remembered(settings, cluster).only(*_BUILD_SETTINGS)
-    build = resolve_build(chosen, progress, nodes_pull_images=cluster.pulls_images)
-    with api_errors_explained():
+
+    def start() -> None:
         if not cluster.running:
             cluster.start(settings.nodes or DEFAULT_NODES, progress)
+
+    return _installed(cluster, _with_remembered(settings, cluster).only(*_BUILD_SETTINGS), progress, start)
+
+
+def _installed(
+    cluster: Cluster, settings: Settings, progress: Progress, before_installing: Callable[[], None]
+) -> Stage:
+    build = resolve_build(settings, progress, nodes_pull_images=cluster.pulls_images)
+    with api_errors_explained():
+        before_installing()
         install(build, cluster, progress)
     images = {name: digest for archive in build.archives for name, digest in archive.images.items()}
     system = {"name": build.chart.name, "version": build.chart.version}
-    return Stage(str(cluster.folder), system, build.gates, images, build.rendering, chosen)
+    return Stage(str(cluster.folder), system, build.gates, images, build.rendering, settings)
 
 
 def _with_remembered(settings: Settings, cluster: Cluster) -> Settings:

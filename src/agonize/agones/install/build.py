@@ -11,7 +11,7 @@ from agonize.agones.settings import Settings
 from agonize.agones.shipped import FIXTURES
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import BadInput, Unavailable
-from agonize.cluster.images.archive import Archive, read_archives
+from agonize.cluster.images.archive import Archive, full_name, read_archives
 from agonize.cluster.images.pull import pull
 from agonize.cluster.progress import Progress
 
@@ -52,7 +52,8 @@ def resolve_build(settings: Settings, progress: Progress, *, nodes_pull_images: 
         rendering = render(chart, values + sets, digest(), progress)
     _warn_of_namesakes(rendering.images, archives, progress)
     if not nodes_pull_images:
-        archives += _pull_missing(chart, rendering.images, archives, progress)
+        archives += _pull_missing(rendering.images, archives, progress, tags_may_move=not chart.released)
+        archives += _pull_missing(list(map(full_name, settings.game_image)), archives, progress, tags_may_move=True)
     return Build(chart, values + sets, digest(), chart.default_gates | gates, rendering, archives)
 
 
@@ -86,15 +87,15 @@ def _warn_of_namesakes(images: list[str], archives: list[Archive], progress: Pro
             )
 
 
-def _pull_missing(chart: Chart, images: list[str], archives: list[Archive], progress: Progress) -> list[Archive]:
+def _pull_missing(images: list[str], archives: list[Archive], progress: Progress, tags_may_move: bool) -> list[Archive]:
     given = sorted(name for archive in archives for name in archive.images)
     pulled = []
     for image in (image for image in images if image not in given):
         try:
-            pulled.append(pull(image, progress, tag_may_move=not chart.released))
+            pulled.append(pull(image, progress, tag_may_move=tags_may_move))
         except CommandFailed as error:
             last_word = error.complaint.splitlines()[-1].strip().removeprefix("Error: ")
-            cause = f"The chart needs the image {image}, which cannot be pulled: {last_word}"
+            cause = f"The run needs the image {image}, which cannot be pulled: {last_word}"
             if not given:
                 raise Unavailable(f"{cause}\nCheck the network, or give it with --images.") from None
             raise BadInput(

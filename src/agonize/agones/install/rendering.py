@@ -26,6 +26,8 @@ class Rendering(Struct, frozen=True):
     gates: str  # as the controller is given them
     images: list[str]
     namespaces: list[str]
+    port_ranges: dict[str, tuple[int, int]]
+    sdk_account: str
     game_namespace: str
     # What the chart gives that namespace: the SDK's account, its binding and the disruption budget.
     game_objects: list[Json]
@@ -82,6 +84,8 @@ def _summarise(objects: list[Json], chart: Chart) -> Rendering:
         gates=controller["FEATURE_GATES"],
         images=sorted(map(full_name, images)),
         namespaces=sorted({found["metadata"].get("namespace") or SYSTEM_NAMESPACE for found in objects}),
+        port_ranges=port_ranges(controller),
+        sdk_account=controller["SDK_SERVICE_ACCOUNT"],
         game_namespace=game_namespace,
         game_objects=[
             found
@@ -90,3 +94,9 @@ def _summarise(objects: list[Json], chart: Chart) -> Rendering:
             and found["metadata"].get("namespace") == game_namespace
         ],
     )
+
+
+def port_ranges(controller_environment: dict[str, str]) -> dict[str, tuple[int, int]]:
+    env = controller_environment
+    ranges = msgspec.json.decode(env.get("ADDITIONAL_PORT_RANGES") or "{}", type=dict[str, tuple[int, int]])
+    return ranges | {"default": (int(env["MIN_PORT"]), int(env["MAX_PORT"]))} if "MIN_PORT" in env else ranges

@@ -16,6 +16,7 @@ class Ending:
 
     outcome: Outcome = "ok"
     result: Json = field(default_factory=dict)
+    error: str = ""
 
 
 class Operations:
@@ -40,4 +41,4 @@ class Operations:
             complaint = str(error).partition("\n")[0] or type(error).__name__
             self._recorder.record(Completed(operation, "failed" if refused else "unknown", error=complaint))
             raise
-        self._recorder.record(Completed(operation, ending.outcome, ending.result))
+        self._recorder.record(Completed(operation, ending.outcome, ending.result, ending.error))

@@ -61,7 +61,10 @@ class World:
                 return cast(objects.Pod, pod.view)
         return None
 
+    def events_about(self, name: str, reason: str | None = None) -> list[objects.KubernetesEvent]:
+        """The Events about objects of this name, such as a GameServer and its Pod."""
+        found = (each.view for each in self.present(events.KubernetesEventSeen.watch, objects.KubernetesEvent))
+        return [each for each in found if each.involved_object.name == name and reason in (None, each.reason)]
+
     def warnings(self, name: str) -> list[objects.KubernetesEvent]:
-        """The warning Events about objects of this name, such as a GameServer and its Pod."""
-        found = self.present(events.KubernetesEventSeen.watch, objects.KubernetesEvent)
-        return [each.view for each in found if each.view.type == "Warning" and each.view.involved_object.name == name]
+        return [each for each in self.events_about(name) if each.type == "Warning"]

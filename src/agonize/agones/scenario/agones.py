@@ -5,18 +5,26 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Literal, Unpack
 
-from agonize.agones.resources import FLEETS, GAME_SERVERS
-from agonize.agones.scenario.allocation import Allocation, request_allocation
+from agonize.agones.allocator.client import Allocator
+from agonize.agones.resources import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLEETS, GAME_SERVERS
+from agonize.agones.scenario.allocation import Allocation, request_allocation, through_kubernetes
+from agonize.agones.scenario.autoscaler import Autoscaler, Stub
 from agonize.agones.scenario.fleet import Fleet
 from agonize.agones.scenario.server import GameServer
 from agonize.agones.scenario.template import ServerOptions, Templates, merged, server_template
-from agonize.agones.scenario.workspace import Refused, Workspace
+from agonize.agones.scenario.workspace import WAIT_LIMIT, Refused, Workspace
 from agonize.agones.stage import Stage
+from agonize.cluster.kube import RESOURCE_QUOTAS
+from agonize.cluster.polling import wait_out
 from agonize.history.objects import FLEET_LABEL
 
 __tracebackhide__ = True
+
+# The Kubernetes API, or the allocator service over either protocol.
+Route = Literal["kubernetes", "grpc", "rest"]
 
 # Lets an allocation select one server that is in no Fleet.
 _SERVER_LABEL = "agonize.dev/server"
@@ -30,17 +38,19 @@ class Agones:
         self.namespace = workspace.namespace
         self.version = stage.system["version"]
         self.gates = dict(stage.gates)
+        self.port_ranges = dict(stage.rendering.port_ranges)
         self.random = random.Random(seed)
         self._workspace = workspace
+        self._account = stage.rendering.sdk_account
+        self._allocator = Allocator(workspace.cluster, workspace.kube, stage.rendering.game_namespace)
         self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def server(self, name: str | None = None, **options: Unpack[ServerOptions]) -> GameServer:
         """Create a GameServer that belongs to no Fleet."""
         name = name or self._new_name("server")
         template = server_template(options, self._workspace.cluster.python_image)
-        manifest = merged(
-            GAME_SERVERS.manifest(**template), {"metadata": {"name": name, "labels": {_SERVER_LABEL: name}}}
-        )
+        metadata = {"name": name, "labels": {_SERVER_LABEL: name}}
+        manifest = merged(GAME_SERVERS.manifest(**template), {"metadata": metadata})
         return GameServer(self._workspace, self._workspace.create(GAME_SERVERS, manifest), since=0)
 
     def fleet(
@@ -49,16 +59,58 @@ class Agones:
         *,
         replicas: int,
         strategy: Literal["RollingUpdate", "Recreate"] = "RollingUpdate",
+        fleet_spec: dict[str, Any] | None = None,
         **options: Unpack[ServerOptions],
     ) -> Fleet:
         templates = Templates(options, self._workspace.cluster.python_image)
+        spec = {"replicas": replicas, "strategy": {"type": strategy}, "template": templates.current()}
         manifest = FLEETS.manifest(
-            metadata={"name": name or self._new_name("fleet")},
-            spec={"replicas": replicas, "strategy": {"type": strategy}, "template": templates.current()},
+            metadata={"name": name or self._new_name("fleet")}, spec=merged(spec, fleet_spec or {})
         )
         return Fleet(self._workspace, self._workspace.create(FLEETS, manifest), templates)
 
-    def allocate(self, source: Fleet | GameServer, *, spec: dict[str, Any] | None = None) -> Allocation:
+    def autoscaler(
+        self, fleet: Fleet, policy: dict[str, Any], *, every: int | None = 1, name: str | None = None
+    ) -> Autoscaler:
+        """It syncs `every` so many seconds or, given None, as often as Agones does by default."""
+        sync = {"sync": {"type": "FixedInterval", "fixedInterval": {"seconds": every}}} if every else {}
+        manifest = FLEET_AUTOSCALERS.manifest(
+            metadata={"name": name or self._new_name("autoscaler")},
+            spec={"fleetName": fleet.name, "policy": policy, **sync},
+        )
+        return Autoscaler(self._workspace, self._workspace.create(FLEET_AUTOSCALERS, manifest))
+
+    def stub(self) -> Stub:
+        """Start a server for Webhook and Wasm policies to call. It counts as one Pod."""
+        return Stub(self._workspace, self._new_name("stub"), self._account)
+
+    def quota(self, hard: dict[str, int]) -> None:
+        """Put a ResourceQuota on the namespace, and return once it is in force."""
+        workspace, name = self._workspace, self._new_name("quota")
+        workspace.create_unwatched(
+            RESOURCE_QUOTAS, RESOURCE_QUOTAS.manifest(metadata={"name": name}, spec={"hard": hard})
+        )
+
+        def uncounted() -> str:
+            used = workspace.kube.get(RESOURCE_QUOTAS.path(self.namespace, name))["status"].get("used", {})
+            return ", ".join(f"no count of {resource}" for resource in hard.keys() - used.keys())
+
+        wait_out(uncounted, "the quota to be in force", WAIT_LIMIT)
+
+    def allocation_policy(self, spec: dict[str, Any], *, labels: dict[str, str] | None = None) -> None:
+        """Create a GameServerAllocationPolicy, for requests with `multiClusterSetting` enabled."""
+        metadata = {"name": self._new_name("policy"), "labels": labels or {}}
+        self._workspace.create_unwatched(
+            ALLOCATION_POLICIES, ALLOCATION_POLICIES.manifest(metadata=metadata, spec=spec)
+        )
+
+    def allocate(
+        self,
+        source: Fleet | GameServer | None = None,
+        *,
+        spec: dict[str, Any] | None = None,
+        route: Route = "kubernetes",
+    ) -> Allocation:
         """Allocate a server, or fail the test.
 
         Agones chooses from a cache that may lag, and so may refuse while a server is free. This asks
@@ -66,29 +118,59 @@ class Agones:
         """
         answers = []
         for _ in range(_ALLOCATION_TRIES):
-            allocation = self.try_allocate(source, spec=spec)
+            allocation = self.try_allocate(source, spec=spec, route=route)
             if allocation.allocated:
                 return allocation
-            answers.append(allocation.state)
-        there = source.servers() if isinstance(source, Fleet) else [source]
-        raise Refused(f"No server of {source.name} was allocated. Agones answered {answers}, and there are {there}")
+            answers.append(f"{allocation.state} {allocation.message}".strip())
+            if allocation.state == "Invalid":
+                break
+        there = self._workspace.read(lambda: [GameServer(self._workspace, s) for s in self._workspace.world.servers()])
+        raise Refused(f"No server was allocated. Agones answered {answers}, and there are {there}")
 
-    def try_allocate(self, source: Fleet | GameServer, *, spec: dict[str, Any] | None = None) -> Allocation:
-        """Ask once, and return whatever Agones answers. `spec` is merged over the request's."""
-        label = FLEET_LABEL if isinstance(source, Fleet) else _SERVER_LABEL
-        return request_allocation(
-            self._workspace, merged({"selectors": [{"matchLabels": {label: source.name}}]}, spec or {})
-        )
+    def try_allocate(
+        self,
+        source: Fleet | GameServer | None = None,
+        *,
+        spec: dict[str, Any] | None = None,
+        route: Route = "kubernetes",
+    ) -> Allocation:
+        """Ask once, and return whatever Agones answers. `source` narrows each selector of `spec`."""
+        spec = dict(spec or {})
+        if isinstance(source, GameServer) and _SERVER_LABEL not in source.labels:
+            raise ValueError(f"No label tells {source.name} from the rest of its Fleet. Allocate from the Fleet.")
+        if source:
+            only = {"matchLabels": {FLEET_LABEL if isinstance(source, Fleet) else _SERVER_LABEL: source.name}}
+            spec["selectors"] = [merged(selector, only) for selector in spec.get("selectors", [{}])]
+        if route == "kubernetes":
+            return request_allocation(self._workspace, spec, partial(through_kubernetes, self._workspace))
+        return request_allocation(self._workspace, spec, partial(self._allocator.allocate, route, self.namespace))
 
     def allocate_at_once(
-        self, source: Fleet | GameServer, *, clients: int, spec: dict[str, Any] | None = None
+        self,
+        source: Fleet | GameServer | None = None,
+        *,
+        clients: int,
+        spec: dict[str, Any] | None = None,
+        route: Route = "kubernetes",
     ) -> list[Allocation]:
         """Have many clients each ask once, all at the same time."""
         threads = ThreadPoolExecutor(clients)
         try:
-            return list(threads.map(lambda _: self.try_allocate(source, spec=spec), range(clients)))
+            return list(threads.map(lambda _: self.try_allocate(source, spec=spec, route=route), range(clients)))
         finally:
             threads.shutdown(wait=False)  # a time limit must not wait for them
+
+    def measure(self, name: str, value: float, unit: str, better: Literal["lower", "higher"] = "lower") -> None:
+        """Put a figure in the run's summary."""
+        self._workspace.findings.measurements.append({"name": name, "value": value, "unit": unit, "better": better})
+
+    def notice(self, text: str) -> None:
+        """Put in the run's summary something that Agones did and does not promise either way."""
+        self._workspace.findings.notices.append(text)
+
+    def saw_known_fault(self, evidence: str) -> None:
+        """For a test marked `known_fault` whose fault breaks no guarantee, so that no check can see it."""
+        self._workspace.findings.fault_seen = evidence
 
     def _new_name(self, kind: str) -> str:
         return f"{kind}-{next(self._numbers[kind])}"

@@ -1,7 +1,9 @@
 """Asking Agones for a server."""
 
+from collections.abc import Callable
 from typing import cast
 
+from agonize.agones.allocator.client import Answer
 from agonize.agones.recording.world import Tracked
 from agonize.agones.resources import ALLOCATIONS
 from agonize.agones.scenario.server import GameServer
@@ -17,8 +19,11 @@ __tracebackhide__ = True
 class Allocation:
     """Agones's answer to one request."""
 
-    def __init__(self, status: Json, server: GameServer | None) -> None:
-        self.state: str = status["state"]  # Allocated, UnAllocated, Contention or Unknown
+    def __init__(self, answer: Answer, server: GameServer | None) -> None:
+        status = answer.status
+        self.state: str = status["state"]  # Allocated, UnAllocated, Contention, Invalid or Unknown
+        self.code = answer.code  # the HTTP status, or the name of the gRPC code
+        self.message = answer.message
         self.address: str = status.get("address", "")
         self.ports: dict[str, int] = {port["name"]: port["port"] for port in status.get("ports") or ()}
         self._server = server
@@ -30,31 +35,35 @@ class Allocation:
     @property
     def server(self) -> GameServer:
         if self._server is None:
-            raise Refused(f"No server was allocated: Agones answered {self.state}")
+            raise Refused(f"No server was allocated: Agones answered {self.state} {self.message}".strip())
         return self._server
 
     def __repr__(self) -> str:
         return f"<Allocation: {self._server.name if self._server else self.state}>"
 
 
-def request_allocation(workspace: Workspace, spec: Json) -> Allocation:
-    """One request, through the Kubernetes API."""
+def request_allocation(workspace: Workspace, spec: Json, send: Callable[[Json], Answer]) -> Allocation:
+    """One request, by whichever route `send` takes."""
     operation = workspace.operations.new_id()
     spec = merged(spec, {"metadata": {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
-    target = Target(ALLOCATIONS.kind, workspace.namespace)
+    with workspace.operations.perform(
+        "allocate", Target(ALLOCATIONS.kind, workspace.namespace), spec, operation
+    ) as ending:
+        answer = send(spec)
+        state = answer.status["state"]
+        ending.outcome = "ok" if state == "Allocated" else "unknown" if state == "Unknown" else "failed"
+        ending.result, ending.error = answer.status, answer.message
+    server = _stored_on(workspace, answer.status["gameServerName"], operation) if state == "Allocated" else None
+    return Allocation(answer, server)
+
+
+def through_kubernetes(workspace: Workspace, spec: Json) -> Answer:
     try:
-        with workspace.operations.perform("allocate", target, spec, operation) as ending:
-            reply = workspace.kube.create(ALLOCATIONS.path(workspace.namespace), ALLOCATIONS.manifest(spec=spec))
-            status = ending.result = reply["status"]
-            ending.outcome = "ok" if status["state"] == "Allocated" else "failed"
+        reply = workspace.kube.create(ALLOCATIONS.path(workspace.namespace), ALLOCATIONS.manifest(spec=spec))
     except ApiError as error:
-        if error.refused:
-            raise Refused(f"The allocation was refused: {error.message}") from None
         # Agones answers 500 when its last try loses a race. A server may have been allocated all the same.
-        return Allocation({"state": "Unknown"}, None)
-    if ending.outcome != "ok":
-        return Allocation(status, None)
-    return Allocation(status, _stored_on(workspace, status["gameServerName"], operation))
+        return Answer(str(error.status or ""), {"state": "Invalid" if error.refused else "Unknown"}, error.message)
+    return Answer("201", reply["status"], "")
 
 
 def _stored_on(workspace: Workspace, name: str, operation: str) -> GameServer:

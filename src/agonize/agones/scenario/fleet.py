@@ -1,12 +1,12 @@
 """A Fleet, as a scenario holds it."""
 
-import copy
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 from agonize.agones.recording.world import Tracked
 from agonize.agones.resources import FLEETS
+from agonize.agones.scenario.handle import Handle
 from agonize.agones.scenario.server import GameServer, account_of, require_state
 from agonize.agones.scenario.template import ServerOptions, Templates, replacing, revision_of
 from agonize.agones.scenario.workspace import WAIT_LIMIT, Goal, Workspace
@@ -19,26 +19,12 @@ _IN_USE = ("Allocated", "Reserved")
 _AT_REST = ("Ready", *_IN_USE)
 
 
-class Fleet:
-    """Its properties show the latest version that the watch has delivered."""
+class Fleet(Handle[objects.Fleet]):
+    _resource = FLEETS
 
     def __init__(self, workspace: Workspace, tracked: Tracked[objects.Fleet], templates: Templates) -> None:
-        self._workspace = workspace
-        self._tracked = tracked
+        super().__init__(workspace, tracked)
         self._templates = templates
-
-    @property
-    def name(self) -> str:
-        return self._tracked.view.metadata.name
-
-    @property
-    def manifest(self) -> dict[str, Any]:
-        return copy.deepcopy(self._tracked.manifest)
-
-    @property
-    def status(self) -> dict[str, Any]:
-        status: dict[str, Any] = self.manifest.get("status", {})
-        return status
 
     def servers(self, state: str | None = None) -> list[GameServer]:
         """Its servers by name, without those that are shut down or being deleted."""
@@ -51,8 +37,9 @@ class Fleet:
                 if each.view.live and state in (None, each.view.status.state)
             ]
 
-    def scale(self, replicas: int) -> Self:
-        self._workspace.patch(FLEETS, self._tracked.view, {"spec": {"replicas": replicas}})
+    def scale(self, replicas: int, *, subresource: bool = False) -> Self:
+        """Patch the Fleet, or else its scale subresource, as `kubectl scale` does."""
+        self._workspace.patch(FLEETS, self._tracked.view, {"spec": {"replicas": replicas}}, "scale" * subresource)
         return self
 
     def roll_out(self, **changes: Unpack[ServerOptions]) -> Self:
@@ -71,18 +58,26 @@ class Fleet:
         """Wait until it is ready, what it shut down is gone, and only servers in use have an old template."""
         return self._wait("to settle", lambda: self._unready() or self._unsettled(), timeout)
 
-    def delete(self) -> Self:
-        self._workspace.delete(FLEETS, self._tracked.view)
-        return self
+    def has(
+        self, count: int, state: str, *, labels: dict[str, str] | None = None, timeout: float = WAIT_LIMIT
+    ) -> list[GameServer]:
+        """Wait until just that many of its servers are in this state, with these labels, and return them."""
 
-    def __repr__(self) -> str:
-        return f"<Fleet {self.name}>"
+        def matching() -> list[GameServer]:
+            return [each for each in self.servers(state) if (labels or {}).items() <= each.labels.items()]
+
+        def obstacle() -> str | None:
+            return None if len(matching()) == count else f"it has {len(matching())}"
+
+        with self._workspace.recorder.changed:
+            self._wait(f"to have {count} {state} servers{f' with {labels}' if labels else ''}", obstacle, timeout)
+            return matching()
 
     def _wait(self, wanted: str, obstacle: Callable[[], str | None], timeout: float) -> Self:
         goal = Goal(
             f"{self.name} {wanted}",
             reached=lambda: not obstacle(),
-            seen=lambda: self._account(obstacle() or "no obstacle"),
+            seen=lambda: f"{obstacle()}\n{self._account()}",
             impossible=self._hopeless,
         )
         self._workspace.wait(goal, timeout)
@@ -149,11 +144,11 @@ class Fleet:
                 return cause
         return None
 
-    def _account(self, obstacle: str) -> str:
+    def _account(self) -> str:
         world = self._workspace.world
         restless = [each for each in self._members() if not each.view.live or each.states[-1] not in _AT_REST]
         warnings = [
             event for each in (self._tracked.view, *self._sets()) for event in world.warnings(each.metadata.name)
         ]
-        lines = [obstacle, *(f"{event.reason}: {event.message}" for event in warnings[-3:])]
+        lines = [f"{event.reason}: {event.message}" for event in warnings[-3:]]
         return "\n".join([*lines, *(account_of(each, world) for each in restless[:3])])

@@ -11,8 +11,9 @@ import msgspec
 
 from agonize.agones.recording.world import Tracked
 from agonize.agones.resources import GAME_SERVERS
-from agonize.agones.scenario.workspace import Refused, WaitFailed, Workspace
+from agonize.agones.scenario.workspace import Goal, Refused, WaitFailed, Workspace
 from agonize.cluster.kube import Json
+from agonize.cluster.polling import wait_out
 from agonize.cluster.provider import Transport
 from agonize.history import objects
 
@@ -20,6 +21,7 @@ __tracebackhide__ = True
 
 REPLY_LIMIT = 20.0
 _RESEND_EVERY = 0.5
+_READ_SERVER = {"do": "sdk", "method": "GET", "path": "/gameserver"}
 
 
 class GameSilent(WaitFailed):
@@ -36,8 +38,11 @@ class Game:
         self._server = server
         self._before_acting = before_acting
 
-    def echo(self, text: str, *, over: Transport | None = None, timeout: float = REPLY_LIMIT) -> str:
-        return str(self._send({"do": "echo", "text": text}, over, timeout)["text"])
+    def echo(
+        self, text: str, *, over: Transport | None = None, port: str | None = None, timeout: float = REPLY_LIMIT
+    ) -> str:
+        """Through the first port, or the first of that transport or that name."""
+        return str(self._send({"do": "echo", "text": text}, self._route(over, port), timeout)["text"])
 
     def sdk(self, method: str, path: str, body: Any = None) -> Any:
         """Have the game call any route of the REST SDK, and return the decoded reply."""
@@ -46,6 +51,16 @@ class Game:
             complaint = reply["error"] or f"{reply['status']} {reply['reply']}"
             raise Refused(f"{method} {path} failed in {self._server.view.metadata.name}: {complaint}")
         return reply["reply"]
+
+    def caught_up(self) -> None:
+        """Wait until the sidecar's own copy of the GameServer is as new as ours."""
+        generation = self._server.view.metadata.generation
+
+        def behind() -> str | None:
+            seen = int(self._send(_READ_SERVER, self._route(), REPLY_LIMIT)["reply"]["object_meta"]["generation"])
+            return f"generation {seen} of {generation}" if seen < generation else None
+
+        wait_out(behind, f"the sidecar of {self._server.view.metadata.name} to catch up", REPLY_LIMIT, interval=0.05)
 
     def ready(self) -> None:
         self.sdk("POST", "/ready", {})
@@ -60,6 +75,22 @@ class Game:
     def shutdown(self) -> None:
         self.sdk("POST", "/shutdown", {})
 
+    def set_label(self, key: str, value: str) -> None:
+        """The sidecar puts `agones.dev/sdk-` before the key."""
+        self.sdk("PUT", "/metadata/label", {"key": key, "value": value})
+
+    def set_annotation(self, key: str, value: str) -> None:
+        self.sdk("PUT", "/metadata/annotation", {"key": key, "value": value})
+
+    def count(self, counter: str, difference: int) -> None:
+        self.sdk("PATCH", f"/v1beta1/counters/{counter}", {"countDiff": difference})
+
+    def add_value(self, name: str, value: str) -> None:
+        self.sdk("POST", f"/v1beta1/lists/{name}:addValue", {"value": value})
+
+    def remove_value(self, name: str, value: str) -> None:
+        self.sdk("POST", f"/v1beta1/lists/{name}:removeValue", {"value": value})
+
     def stop_health_pings(self) -> None:
         self._act({"do": "health", "on": False})
 
@@ -72,21 +103,21 @@ class Game:
 
     def _act(self, command: Json) -> Json:
         self._before_acting()
-        return self._send(command, None, REPLY_LIMIT)
+        return self._send(command, self._route(), REPLY_LIMIT)
 
-    def _send(self, command: Json, over: Transport | None, timeout: float) -> Json:
+    def _send(self, command: Json, route: tuple[str, int, Transport], timeout: float) -> Json:
         server = self._server.view
         name = server.metadata.name
-        transport, port = self._route(over)
+        address, port, transport = route
         request = msgspec.json.encode({"id": secrets.token_hex(8), **command}) + b"\n"
         with self._workspace.operations.perform(
             "game", self._workspace.target(GAME_SERVERS, server), command
         ) as ending:
             try:
-                with self._workspace.cluster.connect(server.status.address, port, transport, timeout) as line:
+                with self._workspace.cluster.connect(address, port, transport, timeout) as line:
                     answer = _over_udp(line, request, timeout) if transport == "UDP" else _over_tcp(line, request)
             except OSError as error:
-                place = f"{server.status.address}:{port} over {transport}"
+                place = f"{address}:{port} over {transport}"
                 raise GameSilent(f"The game of {name} did not answer {command['do']} at {place}: {error}") from None
             reply = ending.result = msgspec.json.decode(answer, type=Json)
             if "refused" in reply:
@@ -95,16 +126,26 @@ class Game:
             raise Refused(f"The game of {name} refused {command}: {reply['refused']}")
         return reply
 
-    def _route(self, over: Transport | None) -> tuple[Transport, int]:
+    def _route(self, over: Transport | None = None, name: str | None = None) -> tuple[str, int, Transport]:
         server = self._server.view
         if self._server.gone:
             # Its port may belong to another test's game by now.
             raise GameSilent(f"{server.metadata.name} is gone, and its game with it")
         numbers = {port.name: port.port for port in server.status.ports or ()}
         for port in server.spec.ports or ():
-            if port.name in numbers and over in (None, port.protocol):
-                return "TCP" if port.protocol == "TCP" else "UDP", numbers[port.name]
-        raise GameSilent(f"{server.metadata.name} is {server.status.state} and has no {over or 'host'} port")
+            if port.name in numbers and over in (None, port.protocol) and name in (None, port.name):
+                address = self._pod_address() if port.port_policy == "None" else server.status.address
+                return address, numbers[port.name], "TCP" if port.protocol == "TCP" else "UDP"
+        raise GameSilent(f"{server.metadata.name} is {server.status.state} and has no {name or over or 'game'} port")
+
+    def _pod_address(self) -> str:
+        def found() -> list[str]:
+            addresses = self._server.manifest["status"].get("addresses") or ()
+            return [each["address"] for each in addresses if each["type"] == "PodIP"]
+
+        name = self._server.view.metadata.name
+        self._workspace.wait(Goal(f"{name} to show its Pod's address", found, lambda: "only its node's"))
+        return found()[0]
 
 
 def _over_udp(line: socket.socket, request: bytes, timeout: float) -> bytes:

@@ -1,14 +1,16 @@
 """A GameServer, as a scenario holds it."""
 
-import copy
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from agonize.agones.recording.world import Tracked, World
 from agonize.agones.resources import GAME_SERVERS
 from agonize.agones.scenario.game import Game
-from agonize.agones.scenario.workspace import WAIT_LIMIT, Goal, Workspace
+from agonize.agones.scenario.handle import Handle
+from agonize.agones.scenario.pod import Pod
+from agonize.agones.scenario.workspace import WAIT_LIMIT, Goal, WaitFailed, Workspace
 from agonize.agones.trouble import hopeless, pod_trouble
 from agonize.history import objects
+from agonize.history.events import PodSeen
 
 __tracebackhide__ = True
 
@@ -18,19 +20,14 @@ STATES = (
 )  # fmt: skip
 
 
-class GameServer:
-    """Its properties show the latest version that the watch has delivered."""
+class GameServer(Handle[objects.GameServer]):
+    _resource = GAME_SERVERS
 
     def __init__(self, workspace: Workspace, tracked: Tracked[objects.GameServer], since: int | None = None) -> None:
-        self._workspace = workspace
-        self._tracked = tracked
+        super().__init__(workspace, tracked)
         # Where in its states the scenario last acted or waited. What came before can meet no wait.
         self._since = len(tracked.states) - 1 if since is None else since
         self.game = Game(workspace, tracked, self._forget_the_past)
-
-    @property
-    def name(self) -> str:
-        return self._tracked.view.metadata.name
 
     @property
     def state(self) -> str:
@@ -54,16 +51,15 @@ class GameServer:
         return self._tracked.view.status.node_name
 
     @property
-    def labels(self) -> dict[str, str]:
-        return dict(self._tracked.view.metadata.labels)
-
-    @property
-    def annotations(self) -> dict[str, str]:
-        return dict(self._tracked.view.metadata.annotations)
-
-    @property
-    def manifest(self) -> dict[str, Any]:
-        return copy.deepcopy(self._tracked.manifest)
+    def pod(self) -> Pod:
+        """Its Pod, once the watch has shown one."""
+        world = self._workspace.world
+        self._workspace.wait(
+            Goal(f"{self.name} to have a Pod", lambda: world.pod_of(self._tracked.view), self._account)
+        )
+        pod = self._workspace.read(lambda: world.pod_of(self._tracked.view))
+        assert pod
+        return Pod(self._workspace, cast(Tracked[objects.Pod], world.of_watch(PodSeen.watch)[pod.metadata.uid]))
 
     def ready(self, timeout: float = WAIT_LIMIT) -> Self:
         return self.becomes("Ready", timeout)
@@ -93,20 +89,23 @@ class GameServer:
         self._workspace.wait(goal, timeout)
         return self
 
-    def gone(self, timeout: float = WAIT_LIMIT) -> Self:
-        """Wait until the object no longer exists."""
-        self._workspace.wait(Goal(f"{self.name} to be gone", lambda: self._tracked.gone, self._account), timeout)
+    def stays(self, state: str, seconds: float) -> Self:
+        """Fail as soon as it is in any other state, or being deleted, within that time."""
+        require_state(state)
+        states, entered = self._tracked.states, len(self._tracked.states)
+
+        def left() -> bool:
+            return states[entered - 1 :] != [state] or self._tracked.gone or self._tracked.view.terminating
+
+        if self._workspace.recorder.wait_for(left, seconds):
+            raise WaitFailed(
+                f"{self.name} did not stay {state} for {seconds:g} s.\n{self._workspace.read(self._account)}"
+            )
         return self
 
-    def delete(self) -> Self:
-        self._workspace.delete(GAME_SERVERS, self._tracked.view)
-        return self
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, GameServer) and other._tracked is self._tracked
-
-    def __hash__(self) -> int:
-        return hash(self._tracked.view.metadata.uid)
+    def patch(self, changes: dict[str, Any]) -> Self:
+        self._forget_the_past()
+        return super().patch(changes)
 
     def __repr__(self) -> str:
         return f"<GameServer {self.name}: {self.state}{', gone' * self._tracked.gone}>"

@@ -8,14 +8,28 @@ import yaml
 
 from agonize.agones.shipped import FIXTURES
 from agonize.cluster.kube import Json
+from agonize.history.objects import DEVELOPMENT_ANNOTATION
 
 
 class ServerOptions(TypedDict, total=False):
     """What `agones.server()`, `agones.fleet()` and `Fleet.roll_out()` take."""
 
     labels: dict[str, str]
+    annotations: dict[str, str]
     protocol: Literal["UDP", "TCP", "TCPUDP"]
-    spec: dict[str, Any]  # merged over the GameServer's spec
+    # These four are the fields of the GameServer's spec.
+    ports: list[dict[str, Any]]
+    health: dict[str, Any]
+    counters: dict[str, dict[str, int]]
+    lists: dict[str, dict[str, Any]]
+    # Merged over the GameServer's spec, its Pod's spec and the game's container.
+    spec: dict[str, Any]
+    pod: dict[str, Any]
+    container: dict[str, Any]
+    companion: bool  # a second container: another game, on port 7655, that never calls Ready
+    development: str  # the address of a development server, which has no Pod
+    image: str | None  # somebody else's game, which takes no commands
+    linger: float  # seconds after SIGTERM
     ready_after: float
     never_ready: bool
     crash_before_ready: int  # the exit code
@@ -23,7 +37,7 @@ class ServerOptions(TypedDict, total=False):
 
 
 _REVISION = "agonize.dev/template"
-_GAME_OPTIONS = ("ready_after", "never_ready", "crash_before_ready", "shutdown_after")
+_GAME_OPTIONS = ("ready_after", "never_ready", "crash_before_ready", "shutdown_after", "linger")
 
 
 def server_template(options: ServerOptions, image: str) -> Json:
@@ -31,8 +45,22 @@ def server_template(options: ServerOptions, image: str) -> Json:
         raise TypeError(f"Unknown option {min(unknown)!r}; there are {', '.join(ServerOptions.__annotations__)}")
     spec = copy.deepcopy(_base_spec())
     spec["ports"][0]["protocol"] = options.get("protocol", "UDP")
-    spec["template"]["spec"]["containers"][0] |= {"image": image, "args": _game_arguments(options)}
-    return {"metadata": {"labels": options.get("labels", {})}, "spec": merged(spec, options.get("spec", {}))}
+    annotations = options.get("annotations", {})
+    if address := options.get("development"):
+        annotations = annotations | {DEVELOPMENT_ANNOTATION: address}
+        spec["ports"][0] |= {"portPolicy": "Static", "hostPort": 7654}
+    spec |= {name: value for name, value in options.items() if name in ("ports", "health", "counters", "lists")}
+
+    pod = spec["template"]["spec"]
+    game = pod["containers"][0] | {"image": image, "args": _game_arguments(options)}
+    companions = [game | {"name": "companion", "args": ["--never-ready", "--port=7655"]}] * options.get("companion", 0)
+    if foreign := options.get("image"):
+        game = {"name": game["name"], "image": foreign}
+        del spec["template"]["metadata"]
+    containers = [merged(game, options.get("container", {})), *companions]
+    spec["template"]["spec"] = merged(pod | {"containers": containers}, options.get("pod", {}))
+    metadata = {"labels": options.get("labels", {}), "annotations": annotations}
+    return {"metadata": metadata, "spec": merged(spec, options.get("spec", {}))}
 
 
 class Templates:
@@ -79,7 +107,8 @@ def replacing(old: Json, new: Json) -> Json:
 
 
 def _game_arguments(options: ServerOptions) -> list[str]:
-    arguments = []
+    passthrough = any(port.get("portPolicy") == "Passthrough" for port in options.get("ports", [])[:1])
+    arguments = ["--port=0"] * passthrough
     for name, value in options.items():
         if name in _GAME_OPTIONS and value is not False:
             flag = "--" + name.replace("_", "-")

@@ -1,11 +1,12 @@
 """One test's namespace: the recorded ways to change it, and the way to wait on it."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from agonize.agones.recording.operations import Operations
+from agonize.agones.recording.operations import Ending, Operations
 from agonize.agones.recording.recorder import Recorder
 from agonize.agones.recording.world import Tracked
 from agonize.cluster.kube import ApiError, Json, Kube, Resource
@@ -38,6 +39,16 @@ class Goal:
     impossible: Callable[[], str | None] = lambda: None
 
 
+@dataclass
+class Findings:
+    """What a scenario reports besides passing or failing."""
+
+    notices: list[str] = field(default_factory=list)
+    measurements: list[Json] = field(default_factory=list)
+    # What shows its known fault, where no guarantee is broken and so no check can.
+    fault_seen: str | None = None
+
+
 class Workspace:
     def __init__(self, cluster: Cluster, kube: Kube, namespace: str, recorder: Recorder) -> None:
         self.cluster = cluster
@@ -46,6 +57,7 @@ class Workspace:
         self.recorder = recorder
         self.world = recorder.world
         self.operations = Operations(recorder)
+        self.findings = Findings()
         self._goals: dict[int, Goal] = {}
 
     def read(self, reader: Callable[[], T]) -> T:
@@ -80,23 +92,33 @@ class Workspace:
         request = {"patch": patch, "subresource": subresource}
         self._write("patch", self.target(resource, view), request, lambda: self.kube.patch(path, patch))
 
+    def create_unwatched(self, resource: Resource, manifest: Json) -> None:
+        with self.performing("create", Target(resource.kind, self.namespace, manifest["metadata"]["name"]), manifest):
+            self.kube.create(resource.path(self.namespace), manifest)
+
     def delete(self, resource: Resource, view: Object) -> None:
-        with self.operations.perform("delete", self.target(resource, view), {}):
+        with self.performing("delete", self.target(resource, view), {}):
             self.kube.delete(resource.path(self.namespace, view.metadata.name))
+
+    @contextmanager
+    def performing(self, action: str, target: Target, request: Json) -> Iterator[Ending]:
+        """A recorded request to the API server, whose refusal becomes the scenario's to expect."""
+        try:
+            with self.operations.perform(action, target, request) as ending:
+                yield ending
+        except ApiError as error:
+            if error.refused:
+                raise Refused(f"Cannot {action} {target.kind} {target.name}: {error.message}") from None
+            raise
 
     def target(self, resource: Resource, view: Object) -> Target:
         return Target(resource.kind, self.namespace, view.metadata.name, view.metadata.uid)
 
     def _write(self, action: str, target: Target, request: Json, send: Callable[[], Json]) -> Tracked[Any]:
         """Return once the watch has shown the write, so that no later wait can be met by an older version."""
-        try:
-            with self.operations.perform(action, target, request) as ending:
-                stored = send()["metadata"]
-                ending.result = {"uid": stored["uid"], "resourceVersion": stored["resourceVersion"]}
-        except ApiError as error:
-            if error.refused:
-                raise Refused(f"Cannot {action} {target.kind} {target.name}: {error.message}") from None
-            raise
+        with self.performing(action, target, request) as ending:
+            stored = send()["metadata"]
+            ending.result = {"uid": stored["uid"], "resourceVersion": stored["resourceVersion"]}
         known = self.world.of_watch(target.kind.lower())
         uid, version = stored["uid"], int(stored["resourceVersion"])
         self.wait(
