@@ -1,7 +1,9 @@
-from history_builder import CUT, allocate, assert_verdict, case, gap, gates, granted, server, table
+import pytest
+from history_builder import CUT, allocate, assert_verdict, case, gap, gates, granted, history, server, table
 from sdk_steps import players, rooms
 
 from agonize.checks.allocation.matched import SelectorMatched
+from agonize.checks.judge import judge
 
 READY = server("Ready", labels={"mode": "duel"}, **rooms(2), **players("x"))
 WRITE = server("Allocated", op="1")
@@ -58,3 +60,20 @@ def listed(**wanted):
 )
 def test_selector_matched(steps, verdict, says):
     assert_verdict(SelectorMatched, steps, verdict, says)
+
+
+SOLO = {"matchLabels": {"mode": "solo"}}
+
+
+@pytest.mark.parametrize(
+    ("writer", "spec", "fault"),
+    [
+        ("processor", {"selectors": None, "required": SOLO}, "processor-ignores-required"),
+        ("extensions", {"selectors": None, "required": SOLO}, None),
+        ("processor", {"selectors": [SOLO]}, None),
+    ],
+)
+def test_only_the_processor_ignoring_the_older_fields_is_known(writer, spec, fault):
+    events = history(READY, allocate("1", **spec), server("Allocated", op="1", by=writer), granted("1"))
+
+    assert [violation.known_fault for violation in judge(events, [SelectorMatched]).violations] == [fault]

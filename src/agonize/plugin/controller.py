@@ -23,6 +23,7 @@ from agonize.report.text import explain_violations, shown_path
 
 COULD_NOT_TELL = 3
 BRIEFING_FILE = "briefing.json"
+_JUDGED_FIELDS = ("verdict", "history", "known_fault", "violations", "checks", "notices", "measurements", "repeat")
 
 
 class Controller:
@@ -72,8 +73,10 @@ class Controller:
         result.seconds = round(result.seconds + report.duration, 3)
         if judged := getattr(report, "agonize", None):
             found = msgspec.convert(judged, Result)
-            for field in ("verdict", "history", "violations", "checks", "repeat"):
+            for field in _JUDGED_FIELDS:
                 setattr(result, field, getattr(found, field))
+            if found.outcome == "known-fault" and result.outcome == "passed":
+                result.outcome = found.outcome
         if not report.passed and result.outcome != "failed":
             result.outcome = _outcome(report)
             result.reason = _reason(report)
@@ -87,6 +90,8 @@ class Controller:
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
         if report.failed and _outcome(report) == "inconclusive":
             return "inconclusive", "?", ("INCONCLUSIVE", {"yellow": True})
+        if report.passed and _judged_outcome(report) == "known-fault":
+            return "known-fault", "k", ("KNOWN FAULT", {"yellow": True})
         return None
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
@@ -116,7 +121,10 @@ class Controller:
 
     def _closing_lines(self) -> list[str]:
         summary, briefing = self.run.summary, self.run.briefing
-        lines = [f"Inconclusive: {test.id}: {test.reason}" for test in summary.tests if test.outcome == "inconclusive"]
+        lines = [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
+        lines += [f"Notice: {test.id}: {notice}" for test in summary.tests for notice in test.notices]
+        if known := sorted({test.known_fault or "" for test in summary.tests if test.outcome == "known-fault"}):
+            lines.append(f"Known faults of Agones, reproduced: {', '.join(known)}")
         if summary.violations:
             lines += ["Violations across tests:", explain_violations(summary.violations)]
         lines += [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
@@ -145,7 +153,12 @@ def is_signal(interruption: BaseException) -> bool:
 def _outcome(report: pytest.TestReport) -> Outcome:
     if report.skipped:
         return "skipped"
-    return "inconclusive" if getattr(report, "agonize_inconclusive", False) else "failed"
+    return "inconclusive" if _judged_outcome(report) == "inconclusive" else "failed"
+
+
+def _judged_outcome(report: pytest.TestReport) -> str | None:
+    outcome: str | None = getattr(report, "agonize", {}).get("outcome")
+    return outcome
 
 
 def _reason(report: pytest.TestReport) -> str:

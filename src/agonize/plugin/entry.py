@@ -45,6 +45,22 @@ def needs_cluster(session: pytest.Session) -> bool:
     )
 
 
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if {"agones", "game_image"} <= set(metafunc.fixturenames):
+        from agonize.plugin.run import game_images_of
+
+        images = game_images_of(metafunc.config)
+        metafunc.parametrize("game_image", images or [None], ids=images or ["builtin"])
+
+
+@pytest.hookimpl(trylast=True)  # after the selection
+def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
+    if not session.config.option.collectonly and needs_cluster(session):
+        from agonize.plugin.needs import order_by_gates
+
+        order_by_gates(items, session.config)
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     fresh = Path(tempfile.gettempdir(), f"agonize-{secrets.token_hex(8)}")
@@ -60,7 +76,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         place = Path(worker["agonize"])
         place.mkdir(mode=0o700, exist_ok=True)
         (place / f"{worker['workerid']}.pid").write_text(str(os.getpid()))
-        Worker.join(session.config, place)
+        Worker.join(session.config, place, worker["workerid"])
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -80,8 +96,7 @@ def pytest_runtestloop(session: pytest.Session) -> None:
         from agonize.plugin.controller import Controller
         from agonize.plugin.worker import Worker
 
-        briefing = Controller.of(config).run.briefing
-        config.pluginmanager.register(Worker(config, lambda: briefing), Worker.NAME)
+        Worker.work_alone(config, Controller.of(config).run.briefing)
 
 
 @pytest.fixture

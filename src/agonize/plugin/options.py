@@ -31,5 +31,7 @@ OPTIONS = {
 MARKERS = (
     "pods(count): the most game Pods that the test has at once (agonize)",
     "alone: no other test runs on the cluster meanwhile (agonize)",
+    "gates(Name=True): the feature gates that the test needs (agonize)",
+    "known_fault(name): the test sets out to reproduce this known fault of Agones (agonize)",
     "time_limit(seconds): how long the test may take (agonize)",
 )

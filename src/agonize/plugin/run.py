@@ -15,6 +15,7 @@ import pytest
 from msgspec import Struct
 
 from agonize.agones.namespaces import delete_earlier_namespaces
+from agonize.agones.recording.panics import PanicFinder
 from agonize.agones.recording.recorder import Recorder, RecordingFailed
 from agonize.agones.recording.sources import RUN_SOURCES
 from agonize.agones.settings import Settings, load_settings
@@ -22,6 +23,7 @@ from agonize.agones.stage import Stage, api_errors_explained, stage_for_run
 from agonize.checks.base import Check
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
+from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.processors import usable_cores
@@ -44,6 +46,7 @@ class Briefing(Struct, frozen=True):
     keep_on_failure: bool
     pod_budget: int
     time_limit: float
+    expected_faults: list[str]
     program: str  # how the user calls agonize
     repeat_options: list[str]
 
@@ -78,6 +81,7 @@ class Run:
         summary.verdict = "unknown" if summary.doubts and not summary.violations else judgement.verdict
         summary.seconds = round(time.monotonic() - self._started, 3)
         summary.tests.sort(key=lambda test: test.id)
+        summary.measurements = [{"test": test.id} | each for test in summary.tests for each in test.measurements]
         summary.write(self.out / "summary.json")
         write_junit(summary, self.out / "junit.xml")
         if self.briefing.keep_on_failure and (summary.failed or summary.inconclusive):
@@ -88,12 +92,21 @@ def settings_of(config: pytest.Config) -> Settings:
     return load_settings({name: config.getoption(f"--agonize-{name}") for name in OPTIONS})
 
 
+def game_images_of(config: pytest.Config) -> list[str]:
+    try:
+        return list(settings_of(config).game_image)
+    except BadInput:
+        return []  # starting the run will say so
+
+
 def checks_of(config: pytest.Config) -> list[type[Check]]:
     return [*CHECKS, *(check for checks in config.hook.pytest_agonize_checks() for check in checks)]
 
 
 @contextmanager
 def start_run(settings: Settings) -> Iterator[Run]:
+    if unknown := set(settings.expect_fixed) - KNOWN_FAULTS.keys():
+        raise BadInput(f"There is no known fault {min(unknown)!r}. Choose from: {', '.join(KNOWN_FAULTS)}.")
     out = Path(settings.out or f"reports/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}").absolute()
     with (
         termination_interrupts(),
@@ -101,13 +114,21 @@ def start_run(settings: Settings) -> Iterator[Run]:
         stage_for_run(settings, TerminalProgress()) as stage,
         closing(Kube(stage.cluster.kubeconfig)) as kube,
     ):
-        header = Header(FORMAT, "the run", time.time(), system=stage.system, gates=stage.gates)
+        header = Header(
+            FORMAT,
+            "the run",
+            time.time(),
+            system=stage.system,
+            gates=stage.gates,
+            port_ranges=stage.rendering.port_ranges,
+        )
         with closing(Recorder(kube, out / "history.jsonl", header, checks=())) as recorder:
             with api_errors_explained():
                 delete_earlier_namespaces(kube)
                 for source in RUN_SOURCES:
                     recorder.watch(source)
-            yield Run(_briefing(settings, stage, out), recorder)
+            with closing(PanicFinder(kube, recorder)):
+                yield Run(_briefing(settings, stage, out), recorder)
 
 
 def as_arguments(settings: Settings, prefix: str = "--") -> list[str]:
@@ -138,6 +159,11 @@ def _briefing(settings: Settings, stage: Stage, out: Path) -> Briefing:
         settings.keep_on_failure,
         settings.pod_budget or 8 * usable_cores(),
         settings.time_limit or 300,
+        [
+            name
+            for name, fault in KNOWN_FAULTS.items()
+            if fault.expected_in(stage.system["version"]) and name not in settings.expect_fixed
+        ],
         program(),
         as_arguments(repeated.without_secrets()),
     )

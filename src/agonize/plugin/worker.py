@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shlex
+import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -13,16 +14,23 @@ import msgspec
 import pytest
 
 from agonize.agones.attempt import Attempt
+from agonize.agones.install.gates import format_gates
 from agonize.agones.recording.recorder import RecordingFailed
 from agonize.agones.scenario.agones import Agones
 from agonize.agones.scenario.workspace import WaitFailed
 from agonize.agones.shipped import ROOT, SUITES
+from agonize.agones.stage import Stage
+from agonize.cluster.errors import SetupError
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.signals import uninterrupted
 from agonize.plugin.budget import PodBudget
 from agonize.plugin.controller import BRIEFING_FILE
+from agonize.plugin.faults import FaultTrial
+from agonize.plugin.gate_turns import GateTurns
+from agonize.plugin.needs import gates_to_change, marked_fault, marked_number
 from agonize.plugin.run import Briefing, checks_of
 from agonize.plugin.time_limit import TimeLimit
+from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Result
 from agonize.report.text import explain_violations, shown_path, write_timelines
 
@@ -35,9 +43,10 @@ DEFAULT_PODS = 3
 class Worker:
     NAME = "agonize-worker"
 
-    def __init__(self, config: pytest.Config, briefing: Callable[[], Briefing]) -> None:
+    def __init__(self, config: pytest.Config, briefing: Callable[[], Briefing], turns: GateTurns) -> None:
         self._config = config
         self._get_briefing = briefing
+        self._turns = turns
         # Of the test that is running.
         self._limit = TimeLimit(0)
         self._attempt: Attempt | None = None
@@ -46,12 +55,19 @@ class Worker:
         self._subtest_failed = False
 
     @classmethod
-    def join(cls, config: pytest.Config, meeting_place: Path) -> None:
+    def join(cls, config: pytest.Config, meeting_place: Path, name: str) -> None:
         """Under xdist, where the cluster is there only once the first test arrives."""
-        file = meeting_place / BRIEFING_FILE
-        config.pluginmanager.register(
-            cls(config, lambda: msgspec.json.decode(file.read_bytes(), type=Briefing)), cls.NAME
-        )
+
+        def briefing() -> Briefing:
+            return msgspec.json.decode((meeting_place / BRIEFING_FILE).read_bytes(), type=Briefing)
+
+        config.pluginmanager.register(cls(config, briefing, GateTurns(meeting_place, name)), cls.NAME)
+
+    @classmethod
+    def work_alone(cls, config: pytest.Config, briefing: Briefing) -> None:
+        folder = tempfile.TemporaryDirectory(dir=briefing.stage.folder)
+        config.add_cleanup(folder.cleanup)
+        config.pluginmanager.register(cls(config, lambda: briefing, GateTurns(Path(folder.name), "main")), cls.NAME)
 
     @cached_property
     def _briefing(self) -> Briefing:
@@ -64,29 +80,50 @@ class Worker:
     def provide(self, item: pytest.Item) -> Iterator[Agones]:
         briefing = self._briefing
         budget = PodBudget(Path(briefing.stage.folder, "budget"), briefing.pod_budget)
-        pods = budget.size if item.get_closest_marker("alone") else int(_marked(item, "pods", DEFAULT_PODS))
+        pods = budget.size if item.get_closest_marker("alone") else int(marked_number(item, "pods", DEFAULT_PODS))
+        marked_fault(item)
+        notices: list[str] = []
         with ExitStack() as held:
-            with self._limit.suspended():
+            with self._limit.suspended(), self._before_the_test(item):
+                stage = self._stage_for(item, notices)
                 held.enter_context(budget.claim(pods))
             folder = Path(briefing.out, "attempts", _folder_name(item.nodeid))
-            attempt = self._attempt = Attempt(briefing.stage, self._kube, item.nodeid, folder, checks_of(self._config))
+            attempt = self._attempt = Attempt(stage, self._kube, item.nodeid, folder, checks_of(self._config))
+            attempt.workspace.findings.notices += notices
             self._limit.waiting_for = attempt.workspace.waiting_for
             self._keep_objects = self._subtest_failed = False
             held.callback(self._release, attempt)
-            try:
+            with self._before_the_test(item):
                 attempt.begin()
-            except ApiError as error:
-                self._result = Result(id=item.nodeid, outcome="inconclusive")
-                raise pytest.fail.Exception(
-                    f"The cluster failed before the test began: {error}", pytrace=False
-                ) from None
-            yield Agones(attempt.workspace, briefing.stage, seed=f"{briefing.seed} {item.nodeid}")
+            yield Agones(attempt.workspace, stage, seed=f"{briefing.seed} {item.nodeid}")
+
+    def _stage_for(self, item: pytest.Item, notices: list[str]) -> Stage:
+        own = self._briefing.stage
+        changes = gates_to_change(item, own)
+
+        def install() -> Stage:
+            notices.append(f"Agones was reinstalled with {format_gates(changes) or 'the gates of the run'}")
+            return own.with_gates(changes, TerminalProgress())
+
+        return self._turns.wait_for(changes, install) or own
+
+    @contextmanager
+    def _before_the_test(self, item: pytest.Item) -> Iterator[None]:
+        try:
+            yield
+        except (ApiError, SetupError) as error:
+            self._result = Result(id=item.nodeid, outcome="inconclusive")
+            raise pytest.fail.Exception(f"The cluster failed before the test began: {error}", pytrace=False) from None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._turns.leave()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         self._limit = TimeLimit(0)
         if not self._config.option.usepdb:
-            self._limit = TimeLimit(_marked(item, "time_limit", self._briefing.time_limit))
+            self._limit = TimeLimit(marked_number(item, "time_limit", self._briefing.time_limit))
         with self._judging(item, only_on_failure=True), self._limit.running():
             yield
 
@@ -109,12 +146,11 @@ class Worker:
         result, self._result = self._result, None
         self._subtest_failed |= report.failed and self._attempt is not None
         if result:
-            if result.outcome != "passed" and hasattr(report, "wasxfail"):
+            if result.outcome in ("failed", "inconclusive") and hasattr(report, "wasxfail"):
                 report.outcome = "failed"
                 del report.wasxfail
             extras: Any = report  # xdist carries any further attribute to the controller
             extras.agonize = msgspec.to_builtins(result)
-            extras.agonize_inconclusive = result.outcome == "inconclusive"
             if report.failed:
                 report.sections.append(("agonize", result.detail))
         return report
@@ -138,42 +174,54 @@ class Worker:
             return
         briefing = self._briefing
         failed = self._subtest_failed or (error is not None and not isinstance(error, pytest.skip.Exception))
-        trouble = None
+        fault, trouble = marked_fault(item), None
+        expected = fault in briefing.expected_faults
         try:
-            attempt.end(failed=failed, keep_failure=briefing.keep_on_failure or self._config.option.usepdb)
+            # What an expected fault leaves behind is no failure to look at, and would crowd later tests.
+            keep = (briefing.keep_on_failure or self._config.option.usepdb) and (failed or not expected)
+            attempt.end(failed=failed, keep_failure=keep)
         except (WaitFailed, RecordingFailed, ApiError) as ending_error:
             trouble = str(ending_error)
-        judgement = attempt.judge()
+        judgement, findings = attempt.judge(), attempt.workspace.findings
+        trial = FaultTrial(fault, expected, judgement.violations, findings.fault_seen)
         result = self._result = Result(
             id=item.nodeid,
             verdict=judgement.verdict,
             history=attempt.history.relative_to(briefing.out).as_posix(),
+            known_fault=fault if trial.reproduced else None,
             violations=judgement.violations,
             checks=judgement.checks,
+            notices=[*findings.notices, *judgement.notices, *filter(None, [findings.fault_seen])],
+            measurements=findings.measurements,
             repeat=f"{briefing.program} run {shlex.join([_address(item), *briefing.repeat_options])}",
         )
-        if not (failed or trouble or judgement.violations or judgement.doubts):
+        if not (failed or trouble or judgement.violations or judgement.doubts or findings.fault_seen):
+            if fault and error is None:
+                result.notices.append(f"{fault} did not reproduce")
             attempt.discard_logs()
             return
 
+        self._save_evidence(attempt, result, trouble if failed else None)
+        # An outcome set here is the harness's own finding, which no xfail marker excuses.
+        complaints = [trial.complaint, explain_violations(trial.unexcused), None if failed else trouble]
+        if complaint := "\n\n".join(filter(None, complaints)):
+            result.outcome = "failed"
+            raise pytest.fail.Exception(complaint, pytrace=False) from error
+        if trouble:
+            result.outcome = "failed"
+        elif not failed and error is None:
+            result.outcome = "known-fault" if trial.reproduced else "inconclusive"
+            if not trial.reproduced:
+                pytest.fail("\n".join(judgement.doubts), pytrace=False)
+
+    def _save_evidence(self, attempt: Attempt, result: Result, trouble: str | None) -> None:
         attempt.save_agones_logs()
         write_timelines(attempt.history)
-        self._keep_objects = briefing.keep_on_failure and attempt.kept_objects
-        lines = [trouble] if trouble and failed else []
+        self._keep_objects = self._briefing.keep_on_failure and attempt.kept_objects
+        lines = [trouble] if trouble else []
         lines += [f"Its objects are kept in the namespace {attempt.namespace}"] if self._keep_objects else []
         lines += [f"History, timeline, Events and logs: {shown_path(attempt.folder)}", f"Repeat: {result.repeat}"]
         result.detail = "\n".join(lines)
-        # An outcome set here is the harness's own finding, which no xfail marker excuses.
-        if judgement.violations:
-            result.outcome = "failed"
-            raise pytest.fail.Exception(explain_violations(judgement.violations), pytrace=False) from error
-        if trouble:
-            result.outcome = "failed"
-            if not failed:
-                raise pytest.fail.Exception(trouble, pytrace=False) from None
-        elif not failed and error is None:
-            result.outcome = "inconclusive"
-            pytest.fail("\n".join(judgement.doubts), pytrace=False)
 
     def _release(self, attempt: Attempt) -> None:
         self._attempt = None
@@ -181,16 +229,6 @@ class Worker:
             attempt.stop_recording()
             if not self._keep_objects:
                 attempt.delete_namespace()
-
-
-def _marked(item: pytest.Item, name: str, default: float) -> float:
-    marker = item.get_closest_marker(name)
-    if marker is None:
-        return default
-    match [*marker.args, *marker.kwargs.values()]:
-        case [int() | float() as number] if number >= 0:
-            return number
-    pytest.fail(f"The marker `{name}` takes one number, as in @pytest.mark.{name}(10).", pytrace=False)
 
 
 def _folder_name(test: str) -> str:

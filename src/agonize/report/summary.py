@@ -10,7 +10,7 @@ from agonize.checks.base import Verdict, Violation
 
 FORMAT = 1
 
-Outcome = Literal["passed", "failed", "skipped", "inconclusive"]
+Outcome = Literal["passed", "failed", "skipped", "known-fault", "inconclusive"]
 
 
 class AttemptResult(Struct):
@@ -29,6 +29,8 @@ class Result(Struct, kw_only=True):
     faults: list[dict[str, Any]] = []
     violations: list[Violation] = []
     checks: dict[str, Verdict] = {}
+    notices: list[str] = []
+    measurements: list[dict[str, Any]] = []
     # Why it did not pass, in one line and in full.
     reason: str = ""
     detail: str = ""

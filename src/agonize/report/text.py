@@ -49,6 +49,7 @@ def _explain(violation: Violation) -> str:
         f"{violation.check}: {violation.message}",
         f"  Promise: {violation.promise}",
         f"  Object:  {violation.object}",
+        *([f"  It has the marks of the known fault {violation.known_fault}."] if violation.known_fault else []),
         *(_line(each.time, each.text) for each in violation.evidence),
     )
     return "\n".join(lines)

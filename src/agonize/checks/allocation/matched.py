@@ -44,4 +44,7 @@ class SelectorMatched(Check):
                 return
             objections.append(objection)
         message = f"{subject}, which matched no selector: {'; '.join(dict.fromkeys(objections))}."
-        self.violated(grant.ref, message, grant.attempt.invoked, write.before, write.after)
+        # On their way from the Kubernetes API to the processor, the older fields are dropped.
+        dropped = write.after.writer == "processor" and not grant.request.selectors
+        fault = "processor-ignores-required" if dropped and write.before.object.status.state == "Ready" else None
+        self.violated(grant.ref, message, grant.attempt.invoked, write.before, write.after, known_fault=fault)

@@ -1,0 +1,61 @@
+"""What a test's markers say that it needs, and the order that this puts tests in."""
+
+from contextlib import suppress
+
+import pytest
+
+from agonize.agones.install.gates import parse_gates
+from agonize.agones.stage import Stage, planned_gates
+from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.cluster.errors import SetupError
+from agonize.plugin.run import settings_of
+from agonize.report.progress import TerminalProgress
+
+__tracebackhide__ = True
+
+
+def marked_number(item: pytest.Item, name: str, default: float) -> float:
+    marker = item.get_closest_marker(name)
+    if marker is None:
+        return default
+    match [*marker.args, *marker.kwargs.values()]:
+        case [int() | float() as number] if number >= 0:
+            return number
+    pytest.fail(f"The marker `{name}` takes one number, as in @pytest.mark.{name}(10).", pytrace=False)
+
+
+def marked_fault(item: pytest.Item) -> str | None:
+    marker = item.get_closest_marker("known_fault")
+    if marker and not (len(marker.args) == 1 and marker.args[0] in KNOWN_FAULTS):
+        pytest.fail(f"The marker `known_fault` takes one of: {', '.join(KNOWN_FAULTS)}.", pytrace=False)
+    return str(marker.args[0]) if marker else None
+
+
+def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
+    """How the run's gates must differ for this test. Skips it if they cannot."""
+    changes = _differences(item, stage.gates)
+    set_by_user = parse_gates(stage.rendering.gates, stage.gates)
+    for name, on in changes.items():
+        if name not in stage.gates:
+            pytest.skip(f"Agones {stage.system['version']} has no feature gate {name}")
+        if name in set_by_user:
+            pytest.skip(f"it needs {name}={str(on).lower()}, and the run was given the opposite")
+    return changes
+
+
+def order_by_gates(items: list[pytest.Item], config: pytest.Config) -> None:
+    """Tests of one combination together, the run's own first. Known faults lead, since they wait longest."""
+    if any(item.get_closest_marker("gates") for item in items):
+        with suppress(SetupError):  # starting the cluster will say so
+            gates = planned_gates(settings_of(config), TerminalProgress())
+            items.sort(key=lambda item: (sorted(_differences(item, gates).items()), _is_quick(item)))
+
+
+def _is_quick(item: pytest.Item) -> bool:
+    return item.get_closest_marker("known_fault") is None
+
+
+def _differences(item: pytest.Item, gates: dict[str, bool]) -> dict[str, bool]:
+    nearest_last = reversed(list(item.iter_markers("gates")))
+    wanted = {name: bool(on) for marker in nearest_last for name, on in marker.kwargs.items()}
+    return {name: on for name, on in wanted.items() if gates.get(name) != on}
