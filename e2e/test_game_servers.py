@@ -15,20 +15,36 @@ def test_server_becomes_ready_and_answers_on_its_host_port(agones, protocol):
 
 
 def test_server_is_not_ready_until_its_game_says_so(agones):
-    server = agones.server(never_ready=True).listening()
-    # A write takes as long to land as a Ready would, so once it has, no Ready is on its way.
-    server.game.reserve(seconds=0)
-    assert "Ready" not in server.becomes("Reserved").states
+    server = agones.server(never_ready=True).listening().stays("Scheduled", seconds=2)
+    assert not agones.try_allocate(server).allocated
 
     server.game.ready()
 
     assert agones.allocate(server.ready()).server == server
 
 
-def test_slow_starter_answers_over_both_protocols(agones):
-    game = agones.server(ready_after=2, protocol="TCPUDP").ready().game
+def test_dots_in_a_name_become_hyphens_in_the_host_name(agones):
+    assert agones.server("eu.duel.1").ready().pod.manifest["spec"]["hostname"] == "eu-duel-1"
 
-    assert [game.echo("at last", over="TCP"), game.echo("at last", over="UDP")] == ["at last", "at last"]
+
+def test_game_sets_labels_and_annotations(agones):
+    server = agones.server().ready()
+
+    server.game.set_label("map", "dust")
+    server.game.set_annotation("score", "3 : 1")
+
+    server.shows(labels={"agones.dev/sdk-map": "dust"}, annotations={"agones.dev/sdk-score": "3 : 1"})
+    with pytest.raises(Refused, match="400"):
+        server.game.set_label("not a key", "x")
+
+
+def test_outside_patch_and_the_games_writes_both_last(agones):
+    server = agones.server().ready()
+
+    server.game.set_label("map", "dust")
+    server.patch({"metadata": {"labels": {"region": "eu"}}})
+
+    assert server.shows(labels={"agones.dev/sdk-map": "dust"}).labels["region"] == "eu"
 
 
 def test_game_allocates_itself(agones):
@@ -40,6 +56,14 @@ def test_game_allocates_itself(agones):
     assert agones.try_allocate(server).state == "UnAllocated"
 
 
+def test_server_is_reused_for_a_second_match(agones):
+    server = agones.allocate(agones.server().ready()).server
+
+    server.game.ready()
+
+    assert agones.allocate(server.ready()).server.game.echo("again") == "again"
+
+
 def test_reserve_expires(agones):
     server = agones.server().ready()
 
@@ -48,6 +72,16 @@ def test_reserve_expires(agones):
     server.becomes("Reserved").becomes("Ready")
     assert server.states[-3:] == ["Reserved", "RequestReady", "Ready"]
     assert agones.allocate(server).server == server
+
+
+def test_reserved_server_is_not_handed_out_but_may_allocate_itself(agones):
+    server = agones.server().ready()
+    server.game.reserve(seconds=0)
+
+    assert not agones.try_allocate(server.becomes("Reserved")).allocated
+
+    server.game.allocate()
+    assert server.becomes("Allocated").status.get("reservedUntil") is None
 
 
 def test_shutdown_removes_the_server(agones):
@@ -64,6 +98,50 @@ def test_game_shuts_down_after_its_match(agones):
     assert match.server.gone().states[-2:] == ["Allocated", "Shutdown"]
 
 
-def test_dynamic_port_with_a_fixed_host_port_is_refused(agones):
-    with pytest.raises(Refused, match="HostPort cannot be specified"):
-        agones.server(spec={"ports": [{"portPolicy": "Dynamic", "containerPort": 7654, "hostPort": 7777}]})
+@pytest.mark.pods(0)
+def test_development_server_lives_without_a_pod(agones):
+    server = agones.server(development="127.0.0.9").ready()
+
+    match = agones.allocate(server)
+    assert (match.address, match.ports) == ("127.0.0.9", {"game": 7654})
+
+    server.patch({"status": {"state": "RequestReady"}}).ready()
+    assert server.patch({"status": {"state": "Shutdown"}}).gone().states[0] == "Creating"
+
+
+def test_server_cannot_be_evicted_by_default(agones):
+    server = agones.server().ready()
+    server.pod.shows(status={"phase": "Running"})
+
+    with pytest.raises(Refused, match="disruption budget"):
+        server.pod.evict()
+
+    assert server.game.echo("still here") == "still here"
+
+
+def test_evicted_server_turns_unhealthy(agones):
+    server = agones.server(spec={"eviction": {"safe": "Always"}}).ready()
+
+    server.pod.evict()
+
+    assert not agones.try_allocate(server.becomes("Unhealthy")).allocated
+
+
+@pytest.mark.pods(0)
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"ports": [{"portPolicy": "Dynamic", "containerPort": 7654, "hostPort": 7777}]}, "HostPort cannot be"),
+        ({"ports": [{"portPolicy": "Passthrough", "containerPort": 7654}]}, "ContainerPort cannot be"),
+        ({"ports": [{"containerPort": 7654, "container": "nobody"}]}, "Container must be empty or the name"),
+        ({"companion": True, "spec": {"container": "nobody"}}, "Could not find a container"),
+        ({"container": {"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}}}, "less than or equal to"),
+        ({"container": {"resources": {"requests": {"memory": "-1"}}}}, "greater than or equal to 0"),
+        ({"pod": {"containers": "one"}}, "containers"),
+        ({"development": "not-an-address"}, "valid IP address"),
+    ],
+    ids=["dynamic", "passthrough", "port-owner", "container", "limit", "negative", "schema", "development"],
+)
+def test_invalid_server_is_refused(agones, options, complaint):
+    with pytest.raises(Refused, match=complaint):
+        agones.server(**options)

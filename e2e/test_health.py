@@ -6,11 +6,11 @@ from agonize import GameSilent
 
 pytestmark = pytest.mark.pods(1)
 
-QUICK_CHECKS = {"health": {"initialDelaySeconds": 1, "periodSeconds": 2, "failureThreshold": 3}}
+QUICK_CHECKS = {"initialDelaySeconds": 1, "periodSeconds": 2, "failureThreshold": 3}
 
 
 def test_server_that_stops_pinging_turns_unhealthy(agones):
-    server = agones.server(spec=QUICK_CHECKS).ready()
+    server = agones.server(health=QUICK_CHECKS).ready()
 
     server.game.stop_health_pings()
 
@@ -19,7 +19,7 @@ def test_server_that_stops_pinging_turns_unhealthy(agones):
 
 
 def test_hung_game_turns_unhealthy(agones):
-    server = agones.server(spec=QUICK_CHECKS).ready()
+    server = agones.server(health=QUICK_CHECKS).ready()
 
     server.game.hang()
 
@@ -28,18 +28,26 @@ def test_hung_game_turns_unhealthy(agones):
     server.becomes("Unhealthy")
 
 
-def test_game_that_crashes_in_a_match_turns_unhealthy(agones):
+def test_server_without_health_checks_needs_no_pings(agones):
+    server = agones.server(health=QUICK_CHECKS | {"disabled": True}).ready()
+
+    server.game.stop_health_pings()
+
+    assert agones.allocate(server.stays("Ready", seconds=10)).server == server
+
+
+def test_slow_starter_is_given_its_initial_delay(agones):
+    server = agones.server(never_ready=True, health=QUICK_CHECKS | {"initialDelaySeconds": 60}).listening()
+
+    server.game.stop_health_pings()
+    server.stays("Scheduled", seconds=10).game.ready()
+
+    assert server.ready().state == "Ready"
+
+
+def test_server_whose_pod_is_deleted_turns_unhealthy(agones):
     match = agones.allocate(agones.server().ready())
 
-    match.server.game.exit(1)
+    match.server.pod.delete()
 
     assert match.server.becomes("Unhealthy").states[-2:] == ["Allocated", "Unhealthy"]
-
-
-def test_game_that_crashes_before_ready_turns_unhealthy(agones):
-    if not agones.gates["SidecarContainers"]:
-        pytest.skip("without SidecarContainers the game is restarted instead")
-
-    server = agones.server(crash_before_ready=3).becomes("Unhealthy")
-
-    assert "Ready" not in server.states

@@ -1,0 +1,125 @@
+"""Faults that Agones is known to have. Each scenario only pulls the trigger: the checks see the damage.
+
+So each passes, with a notice, on an Agones that no longer has its fault.
+"""
+
+from contextlib import suppress
+
+import pytest
+
+from agonize import Refused, WaitFailed
+
+pytestmark = pytest.mark.pods(1)
+
+
+@pytest.mark.known_fault("ready-overwrites-allocation")
+def test_ready_overwrites_allocation(agones):
+    server = agones.server().ready()
+
+    for _ in range(5):
+        # The allocator pauses for 500 ms after each answer, and the sidecar before each write.
+        # A Ready sent 200 ms into the pause lands 200 ms after the next allocation.
+        agones.try_allocate(spec={"selectors": [{"matchLabels": {"matches": "nothing"}}]})
+        server.stays("Ready", seconds=0.2).game.ready()
+        match = agones.allocate(server)
+
+        with suppress(WaitFailed):
+            match.server.ready(timeout=2)
+            return
+        server.game.ready()
+        server.ready()
+
+
+@pytest.mark.pods(3)
+@pytest.mark.known_fault("rollout-freezes-fleet")
+def test_rollout_freezes_fleet(agones):
+    fleet = agones.fleet(replicas=3).ready()
+    matches = [agones.allocate(fleet) for _ in range(3)]
+    fleet.scale(1).settled()
+
+    fleet.roll_out(labels={"version": "2"})
+    matches[0].server.delete().gone()
+
+    assert fleet.servers() == sorted((match.server for match in matches[1:]), key=lambda server: server.name)
+
+
+@pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.known_fault("list-capacity-refused")
+def test_list_capacity_refused(agones):
+    server = agones.server(lists={"guests": {"capacity": 2}}).ready()
+
+    with suppress(Refused):
+        server.game.sdk("PATCH", "/v1beta1/lists/guests", {"capacity": 4})
+        server.shows(status={"lists": {"guests": {"capacity": 4}}})
+
+
+@pytest.mark.gates(SidecarContainers=True)
+@pytest.mark.known_fault("dead-game-stays-allocated")
+def test_dead_game_stays_allocated(agones):
+    match = agones.allocate(agones.server(companion=True, health={"disabled": True}).ready())
+
+    match.server.game.exit(1)
+
+    match.server.pod.exited()
+
+
+@pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.known_fault("false-unallocated")
+def test_false_unallocated(agones):
+    server = agones.server(development="127.0.0.1", counters={"rooms": {"count": 0, "capacity": 1000}}).ready()
+    session = {"selectors": [{"gameServerState": "Allocated", "counters": {"rooms": {"minAvailable": 1}}}]}
+    agones.allocate(server)
+    agones.allocate(server, spec=session)
+
+    answers = [answer for _ in range(3) for answer in agones.allocate_at_once(server, clients=10, spec=session)]
+
+    # Agones does not promise that UnAllocated means full, so no check calls this a violation.
+    if refused := sum(answer.state == "UnAllocated" for answer in answers):
+        agones.saw_known_fault(f"{refused} of {len(answers)} requests were refused by a server with 1,000 free rooms")
+
+
+@pytest.mark.known_fault("long-label-blocks-labels")
+def test_long_label_blocks_labels(agones):
+    server = agones.server().ready()
+
+    with suppress(Refused):  # as it should be: with its prefix the key is over 63 characters
+        server.game.set_label("k" * 62, "x")
+    server.game.set_label("map", "dust")
+
+
+@pytest.mark.pods(2)
+@pytest.mark.known_fault("rollout-deletes-allocated")
+def test_rollout_deletes_allocated(agones):
+    agones.quota({"count/gameservers.agones.dev": 2})
+    fleet = agones.fleet(replicas=4)
+    fleet.has(2, "Ready")
+    match = agones.allocate(fleet)
+
+    fleet.roll_out(labels={"version": "2"})
+
+    with suppress(WaitFailed):
+        match.server.gone(timeout=45)
+    # Out from under the quota, so that the Fleet can come to rest.
+    fleet.scale(0)
+
+
+@pytest.mark.known_fault("label-lock-reopens")
+def test_label_lock_reopens(agones):
+    server = agones.server().ready()
+    server.game.set_label("open", "true")
+    server.shows(labels={"agones.dev/sdk-open": "true"})
+    agones.allocate(server, spec={"metadata": {"labels": {"agones.dev/sdk-open": "false"}}})
+
+    server.game.set_label("map", "dust")
+
+    server.shows(labels={"agones.dev/sdk-map": "dust"})
+
+
+@pytest.mark.pods(0)
+@pytest.mark.gates(ProcessorAllocator=True)
+@pytest.mark.known_fault("processor-ignores-required")
+def test_processor_ignores_required(agones):
+    agones.server(development="127.0.0.1", labels={"map": "lake"}).ready()
+
+    with suppress(Refused):  # as it should be
+        agones.allocate(spec={"required": {"matchLabels": {"map": "dust"}}})

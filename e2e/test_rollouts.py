@@ -1,0 +1,95 @@
+"""Changing a Fleet's template, above all around servers that are in use."""
+
+import pytest
+
+STRATEGIES = ["RollingUpdate", "Recreate"]
+OLD, NEW = {"version": "1"}, {"version": "2"}
+
+
+def versions(servers):
+    return [server.labels["version"] for server in servers]
+
+
+@pytest.mark.pods(4)
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_rollout_spares_allocated_and_reserved_servers(agones, strategy):
+    fleet = agones.fleet(replicas=4, strategy=strategy, labels=OLD).ready()
+    match = agones.allocate(fleet)
+    reserved = fleet.servers("Ready")[0]
+    reserved.game.reserve(seconds=0)
+    reserved.becomes("Reserved")
+
+    fleet.roll_out(labels=NEW).settled()
+
+    assert set(versions(fleet.servers("Ready"))) == {"2"}
+    assert (fleet.servers("Allocated"), fleet.servers("Reserved")) == ([match.server], [reserved])
+    assert match.server.game.echo("still here") == "still here"
+
+
+def test_rollout_ends_when_the_last_old_match_does(agones):
+    fleet = agones.fleet(replicas=2, labels=OLD).ready()
+    match = agones.allocate(fleet)
+    fleet.roll_out(labels=NEW).settled()
+
+    match.server.game.shutdown()
+    match.server.gone()
+
+    assert versions(fleet.settled().servers()) == ["2", "2"]
+
+
+@pytest.mark.pods(4)
+def test_template_that_never_becomes_ready_does_not_empty_the_fleet(agones):
+    fleet = agones.fleet(replicas=3, labels=OLD).ready()
+
+    fleet.roll_out(labels=NEW, never_ready=True)
+
+    survivor, *_ = fleet.has(2, "Ready", labels=OLD)
+    survivor.stays("Ready", seconds=5)
+    assert versions(fleet.roll_out(labels=OLD, never_ready=False).settled().servers()) == ["1"] * 3
+
+
+def test_replicas_and_template_change_together(agones):
+    fleet = agones.fleet(replicas=1, labels=OLD).ready()
+
+    fleet.scale(2).roll_out(labels=NEW).settled()
+
+    assert versions(fleet.servers("Ready")) == ["2", "2"]
+
+
+def test_rollout_changes_the_servers_ports(agones):
+    fleet = agones.fleet(replicas=1, protocol="UDP").ready()
+
+    (server,) = fleet.roll_out(protocol="TCP").settled().servers()
+
+    assert server.game.echo("new", over="TCP") == "new"
+
+
+def test_fleet_scales_to_zero_in_mid_rollout_around_a_match(agones):
+    fleet = agones.fleet(replicas=2, labels=OLD).ready()
+    match = agones.allocate(fleet)
+    fleet.roll_out(labels=NEW).has(1, "Ready", labels=NEW)
+
+    fleet.scale(0).has(0, "Ready")
+
+    assert fleet.ready().servers() == [match.server]
+
+
+def test_fleet_scales_with_matches_on_both_templates(agones):
+    fleet = agones.fleet(replicas=2, labels=OLD).ready()
+    old = agones.allocate(fleet).server
+    new = agones.allocate(fleet.roll_out(labels=NEW).settled()).server
+
+    assert versions(fleet.scale(3).settled().servers("Ready")) == ["2"]
+    assert set(fleet.scale(2).settled().servers()) == {old, new}
+
+
+@pytest.mark.pods(5)
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_allocation_racing_with_a_rollout_loses_no_match(agones, strategy):
+    fleet = agones.fleet(replicas=4, strategy=strategy, labels=OLD).ready()
+    matches = {agones.allocate(fleet).server}
+
+    fleet.roll_out(labels=NEW)
+    matches |= {answer.server for answer in agones.allocate_at_once(fleet, clients=2) if answer.allocated}
+
+    assert matches <= set(fleet.settled().servers("Allocated"))
