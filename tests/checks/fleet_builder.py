@@ -117,8 +117,8 @@ def scale(replicas):
     return invoke("scale", "patch", "Fleet", "fleet", "uid-fleet", {"patch": {"spec": {"replicas": replicas}}})
 
 
-def controller(restarts=0, *, name="controller", change="modified"):
-    status = {"containerStatuses": [{"name": "main", "restartCount": restarts}]}
+def controller(restarts=0, *, name="controller", change="modified", state="running"):
+    status = {"containerStatuses": [{"name": "main", "restartCount": restarts, "state": {state: {}}}]}
     return _seen("system-pod", name, {}, status, labels={"agones.dev/role": "controller"}) | {"change": change}
 
 

@@ -1,6 +1,6 @@
 import pytest
 from fleet_builder import AT_REST, OBSERVED, assert_judged, awaited, controller, fleet, release, row, server_set
-from history_builder import CUT, SETTLED, deleted, gap, server, table
+from history_builder import CUT, SETTLED, deleted, gap, server, table, wait
 
 from agonize.checks.fleets.allocations import AllocationsCounted
 
@@ -40,7 +40,8 @@ def counts(allocations):
     row(
         "it is replaced", *ONCE, controller(name="next", change="added"), *AT_REST, verdict="not-checked", notice="is 0"
     ),
-    row("it merely changes", *ONCE, controller(), *AT_REST, verdict="invalid"),
+    row("it merely changes", *ONCE, controller(), wait(20), *AT_REST, verdict="invalid"),
+    row("but lately", *ONCE, controller(), *AT_REST, verdict="unknown", says="only 20 s"),
     row("an older release", release("1.58.0"), *ONCE, *AT_REST, verdict="not-checked"),
     row("the Fleet is older than the history", counts(7) | {"change": "listed"}, *AT_REST, verdict="not-checked"),
     row("a gap", *ONCE, gap("gameserver", ALLOCATED), counts(2), SETTLED, verdict="unknown", says="gap"),

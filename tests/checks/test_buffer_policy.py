@@ -1,5 +1,5 @@
 import pytest
-from fleet_builder import AT_REST, OBSERVED, SAVED, assert_judged, autoscaler, awaited, fleet, row
+from fleet_builder import AT_REST, OBSERVED, SAVED, assert_judged, autoscaler, awaited, controller, fleet, row
 from history_builder import CUT, SETTLED, deleted, gap, table
 
 from agonize.checks.autoscalers.buffer import BufferPolicy
@@ -19,6 +19,7 @@ BEHIND = (fleet(2, "AR"), buffer(2))
     row("at the minimum", fleet(2), buffer(2, size="50%", scalingLimited=True), SETTLED, verdict="valid"),
     row("limited in silence", fleet(5, "AAAA"), buffer(5), *AT_REST, verdict="invalid", says="scalingLimited is False"),
     row("behind", *BEHIND, *AT_REST, verdict="invalid", says="spec.replicas is 2 and should be 3"),
+    row("the controller restarts", *BEHIND, controller(1), *AT_REST, verdict="unknown", says="only 20 s"),
     row("an edit by hand stands", fleet(9), buffer(2), *AT_REST, verdict="invalid", says="is 9"),
     row("until a slow sync", fleet(9), buffer(2, period=30), SETTLED, verdict="not-checked"),
     row("but no longer", fleet(9), buffer(2, period=30), *AT_REST, verdict="invalid"),

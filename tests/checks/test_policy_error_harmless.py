@@ -1,4 +1,4 @@
-from fleet_builder import AT_REST, OBSERVED, assert_judged, autoscaler, fleet, row, scale
+from fleet_builder import AT_REST, OBSERVED, assert_judged, autoscaler, controller, fleet, row, scale
 from history_builder import CUT, SETTLED, deleted, gap, table, wait
 
 from agonize.checks.autoscalers.errors import PolicyErrorHarmless
@@ -22,6 +22,9 @@ FAILING = (fleet(3), webhook(3), FAILED)
     row("it does so from the start", fleet(3), webhook(), fleet(0), *AT_REST, verdict="invalid"),
     row("it recovers much later", *FAILING, fleet(0), wait(20), webhook(3), SETTLED, verdict="invalid"),
     row("it recovers", *FAILING, fleet(5), webhook(5), *AT_REST, verdict="valid"),
+    row(
+        "a restart delays its report", *FAILING, fleet(5), controller(1), wait(20), webhook(5), SETTLED, verdict="valid"
+    ),
     row("its last decision is seen late", fleet(3), webhook(5), FAILED, fleet(5), *AT_REST, verdict="valid"),
     row("an edit cuts a sync short", fleet(3), webhook(), webhook(url="second"), fleet(5), *AT_REST, verdict="valid"),
     row(

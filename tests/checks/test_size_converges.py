@@ -7,18 +7,20 @@ from fleet_builder import (
     SAVED,
     assert_judged,
     awaited,
+    controller,
     family,
     fleet,
     row,
     server_set,
     servers,
 )
-from history_builder import CUT, SETTLED, delete, gap, server, table
+from history_builder import CUT, SETTLED, delete, gap, server, table, wait
 
 from agonize.checks.fleets.size import SizeConverges
 
 SHORT = (fleet(3), *family("old", 3, "RR"))
 EDITED = fleet(3, image="new")
+UP, CRASHED = controller(change="listed"), controller(state="waiting")
 PAUSED = (EDITED, *family("old", 2, "RR"), *family("new", 2, "SS"))
 
 
@@ -93,6 +95,15 @@ PAUSED = (EDITED, *family("old", 2, "RR"), *family("new", 2, "SS"))
         verdict="not-checked",
     ),
     row("short, but not for long", *SHORT, SETTLED, verdict="unknown", says="only 0 s"),
+    row("the controller runs", UP, *SHORT, *AT_REST, verdict="invalid"),
+    row("it restarts", *SHORT, controller(1), *AT_REST, verdict="unknown", says="only 20 s"),
+    row("it restarted long ago", *SHORT, controller(1), wait(20), *AT_REST, verdict="invalid", says="after 40 s"),
+    row("it stays down", *SHORT, CRASHED, wait(300), SETTLED, verdict="unknown", says="only 0 s"),
+    row("it is removed", UP, *SHORT, controller(change="deleted"), wait(300), SETTLED, verdict="unknown"),
+    row("only its twin is down", controller(name="twin"), *SHORT, CRASHED, wait(300), SETTLED, verdict="invalid"),
+    row(
+        "it returns in a gap", *SHORT, CRASHED, wait(300), gap("system-pod", controller(1)), *AT_REST, verdict="unknown"
+    ),
     row("a gap is open", *SHORT, gap("gameserver", finished=False), *AT_REST, verdict="unknown", says="gap"),
     row("cut short", *SHORT, CUT, verdict="unknown", says="stops before"),
     row("observed in mid-action", OBSERVED, *SHORT, SETTLED, verdict="not-checked"),

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from agonize.checks.coverage import repeats
-from agonize.checks.fleets.eventual import QUIET_SECONDS, Finding, latest
+from agonize.checks.fleets.eventual import Finding, latest
+from agonize.checks.quiet import PATIENCE
 from agonize.history.events import FleetAutoscalerSeen, FleetSeen
 from agonize.history.objects import FleetAutoscaler
 
@@ -90,5 +91,5 @@ def at_next_sync(scaler: FleetAutoscalerSeen, fleet: FleetSeen, errors: list[str
         latest(scaler, fleet),
         (FleetAutoscalerSeen, FleetSeen),
         awaited=period <= _LONGEST_PERIOD_AWAITED,
-        patience=QUIET_SECONDS + max(0, period - _DEFAULT_PERIOD),
+        patience=PATIENCE + max(0, period - _DEFAULT_PERIOD),
     )

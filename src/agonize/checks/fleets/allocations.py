@@ -16,7 +16,7 @@ _FIRST_RELEASE = (1, 59)
 class AllocationsCounted(EventualCheck):
     name = "allocations-counted"
     promise = "At rest, a Fleet's `status.allocations` is the number of times that its GameServers became Allocated."
-    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, SystemPodSeen, *EventualCheck.EVENTS)
+    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, *EventualCheck.EVENTS)
     aspect = "count of allocations"
 
     def __init__(self) -> None:
@@ -43,6 +43,7 @@ class AllocationsCounted(EventualCheck):
             self._see_fleet(event)
         elif isinstance(event, SystemPodSeen):
             self._see_system_pod(event)
+            super().observe(event)
         else:
             if isinstance(event, Header) and (release := re.match(r"(\d+)\.(\d+)", event.system.get("version", ""))):
                 self._release = tuple(map(int, release.groups()))

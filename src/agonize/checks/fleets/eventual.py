@@ -6,10 +6,8 @@ from typing import ClassVar
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import Coverage
-from agonize.history.events import Event, Gap, Header, Seen, Settled
-
-# Agones looks at everything again every 30 seconds, so by then even a missed change must show.
-QUIET_SECONDS = 35
+from agonize.checks.quiet import PATIENCE, Quiet
+from agonize.history.events import Event, Gap, Header, Seen, Settled, SystemPodSeen
 
 
 @dataclass(slots=True)
@@ -23,7 +21,7 @@ class Finding:
     known_fault: str | None = None
     # False if the errors are not worth waiting for. They still count if they have lasted.
     awaited: bool = True
-    patience: float = QUIET_SECONDS
+    patience: float = PATIENCE
     # Something that the history cannot rule out, and that would clear Agones.
     excuse: str = ""
 
@@ -31,12 +29,13 @@ class Finding:
 class EventualCheck(Check):
     """A subclass follows the cluster in `observe`, passes `EVENTS` on to this class, and supplies `findings`."""
 
-    EVENTS = (Header, Settled, *Coverage.EVENTS)
+    EVENTS = (Header, Settled, SystemPodSeen, *Coverage.EVENTS)
     aspect: ClassVar[str]  # what is judged of an object, such as its "status"
 
     def __init__(self) -> None:
         super().__init__()
         self.coverage = Coverage()
+        self.quiet = Quiet()
         self.observed = False
         self._gapped: set[str] = set()
         self._settled = False
@@ -52,6 +51,8 @@ class EventualCheck(Check):
             case Settled():
                 self._settled = True
                 self._judge(event)
+            case SystemPodSeen():
+                self.quiet.observe(event)
             case Gap():
                 self._gapped.add(event.watch)
         self.coverage.observe(event)
@@ -79,19 +80,22 @@ class EventualCheck(Check):
                 self.cannot_tell(f"a gap in a watch hides what the {self.aspect} of {title(finding.subject)} should be")
             elif not finding.errors:
                 self.judged()
-            elif settled is not None and settled.time - finding.last_change.time > finding.patience:
+            elif settled is not None and self._quiet_for(finding, settled) > finding.patience:
                 self._report(finding, settled)
             elif not finding.awaited:
                 self.unawaited(finding)
             elif not self.observed:  # where the other party may be in mid-action
                 self._doubt(finding, settled)
 
+    def _quiet_for(self, finding: Finding, settled: Settled) -> float:
+        return self.quiet.between(finding.last_change.time, settled.time)
+
     def _doubt(self, finding: Finding, settled: Settled | None) -> None:
         name, errors = title(finding.subject), "; ".join(finding.errors)
         if settled is None:
             self.cannot_tell(f"the history stops before {name} had time to settle: {errors}")
         else:
-            quiet = settled.time - finding.last_change.time
+            quiet = self._quiet_for(finding, settled)
             self.cannot_tell(f"{name} had only {quiet:.0f} s of quiet in which to settle: {errors}")
 
     def _report(self, finding: Finding, settled: Settled) -> None:
@@ -99,7 +103,7 @@ class EventualCheck(Check):
         if subject.object.metadata.uid in self._reported:
             return
         self._reported.add(subject.object.metadata.uid)
-        quiet, errors = settled.time - last.time, "; ".join(finding.errors)
+        quiet, errors = self._quiet_for(finding, settled), "; ".join(finding.errors)
         text = f"{self.aspect} of {title(subject)} is still wrong after {quiet:.0f} s of quiet: {errors}"
         if finding.excuse:
             self.cannot_tell(f"the {text}; but {finding.excuse}")

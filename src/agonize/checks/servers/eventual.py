@@ -5,13 +5,10 @@ from typing import ClassVar, NamedTuple
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage
+from agonize.checks.quiet import PATIENCE, Quiet
 from agonize.checks.servers.pods import server_uid
 from agonize.history.events import Ended, Event, GameServerSeen, Header, PodSeen, Settled, Synced, SystemPodSeen
 
-# Agones looks at every object again after 30 s.
-PATIENCE = 35.0
-# A new controller first waits for the lease of the old one.
-_TAKEOVER = 20.0
 _WATCHES = (GameServerSeen.watch, PodSeen.watch)
 
 
@@ -30,12 +27,21 @@ class Lapse(NamedTuple):
     ref: str
     text: str
     known_fault: str | None = None
+    irreparable: bool = False  # the wait only rules out a watch that lags, so it counts even if the Pod then goes
+    excuse: str = ""  # something that the history cannot rule out, and that would clear Agones
 
 
 class EventualCheck(Check):
     """Awaits each lapse, and reports one that outlasts Agones's resync with nothing changing."""
 
-    observes = (GameServerSeen, PodSeen, SystemPodSeen, Header, Settled, *Coverage.EVENTS)
+    observes: ClassVar[tuple[type[Event], ...]] = (
+        GameServerSeen,
+        PodSeen,
+        SystemPodSeen,
+        Header,
+        Settled,
+        *Coverage.EVENTS,
+    )
     # The clean-up after `Settled` puts the promise to the test, so the last word is said at `Ended`.
     judges_clean_up: ClassVar[bool] = False
 
@@ -47,7 +53,7 @@ class EventualCheck(Check):
         self._observed = False
         self._tested = False
         self._concluded = False
-        self._calm_since = 0.0
+        self._quiet = Quiet()
 
     def lapse(self, pair: Pair) -> Lapse | None:
         raise NotImplementedError
@@ -62,14 +68,13 @@ class EventualCheck(Check):
         elif isinstance(event, PodSeen):
             self._see_pod(event)
         elif isinstance(event, SystemPodSeen):
-            if event.change != "listed":
-                self._calm_since = event.time + _TAKEOVER
+            self._quiet.observe(event)
         elif isinstance(event, Header):
             self._observed = event.observed
         else:
             self._coverage.observe(event)
             if isinstance(event, Synced) and event.watch in _WATCHES:
-                self._calm_since = max(self._calm_since, event.time)
+                self._quiet.restart(event.time)
             elif isinstance(event, Settled | Ended):
                 self._take_stock(event)
 
@@ -100,6 +105,8 @@ class EventualCheck(Check):
                 self._changed(uid, pair)
             return
         pair = self._pairs.get(uid) or self._pairs.setdefault(uid, Pair())
+        if pair.server and pair.server.gone and (lapse := self.lapse(pair)) and lapse.irreparable:
+            self._report_if_overdue(pair, lapse, event)
         if event.gone:
             self._servers_of_pods.pop(pod_uid, None)
             if pair.pod and pair.pod.object.metadata.uid != pod_uid:
@@ -133,11 +140,14 @@ class EventualCheck(Check):
 
     def _report_if_overdue(self, pair: Pair, lapse: Lapse, now: Event) -> None:
         evidence = [event for event in (pair.server, pair.pod) if event]
-        quiet = now.time - max(self._calm_since, *(event.time for event in evidence))
+        quiet = self._quiet.between(max(event.time for event in evidence), now.time)
         if quiet > PATIENCE and self._whole() and not pair.reported:
             pair.reported = True
-            message = f"{lapse.text}, and nothing has changed for {quiet:.0f} s."
-            self.violated(lapse.ref, message, *evidence, now, known_fault=lapse.known_fault)
+            finding = f"{lapse.text}, and nothing has changed for {quiet:.0f} s"
+            if lapse.excuse:
+                self.cannot_tell(f"{finding}, but {lapse.excuse}")
+            else:
+                self.violated(lapse.ref, f"{finding}.", *evidence, now, known_fault=lapse.known_fault)
 
     def _whole(self) -> bool:
         return all(map(self._coverage.current, _WATCHES))
