@@ -1,13 +1,18 @@
-from history_builder import CUT, allocate, assert_verdict, case, complete, gap, server, table, wait
+from history_builder import CUT, allocate, assert_verdict, case, complete, gap, gates, server, table, wait
 from sdk_steps import judgement_of
 
 from agonize.checks.allocation.allocatable import ReadyAllocatable
 
 READY = server("Ready")
+ONE_SEAT = server("Ready", players={"count": 3, "capacity": 4})
 
 
 def refusals(times, every=10, state="UnAllocated", **spec):
     return [wait(every), allocate("1", **spec), complete("1", "failed", state=state)] * times
+
+
+def refused_seats(least, most=9):
+    return refusals(5, selectors=[{"players": {"minAvailable": least, "maxAvailable": most}}])
 
 
 @table(
@@ -17,6 +22,11 @@ def refusals(times, every=10, state="UnAllocated", **spec):
     case("refused seldom", READY, *refusals(4, every=30), verdict="valid"),
     case("refused in a burst", READY, *refusals(20, every=0), verdict="valid"),
     case("no match", READY, *refusals(5, selectors=[{"matchLabels": {"mode": "duel"}}]), verdict="valid"),
+    case("too few seats", ONE_SEAT, *refused_seats(2), verdict="valid"),
+    case("too many seats", server("Ready", players={"capacity": 4}), *refused_seats(1, 3), verdict="valid"),
+    case("enough seats", ONE_SEAT, *refused_seats(1), verdict="invalid"),
+    case("players are not tracked", READY, *refused_seats(2), verdict="invalid"),
+    case("their filter is off", gates(PlayerAllocationFilter=False), ONE_SEAT, *refused_seats(2), verdict="invalid"),
     case("another namespace", READY, *refusals(5, namespace="other"), verdict="valid"),
     case("being deleted", server("Ready", deleting=True), *refusals(5), verdict="valid"),
     case("it changes meanwhile", READY, *refusals(3), server("Reserved"), READY, *refusals(3), verdict="valid"),

@@ -38,6 +38,7 @@ class ReadyAllocatable(Check):
         super().__init__()
         self._coverage = Coverage()
         self._counts_and_lists = True
+        self._player_filter = True
         self._asked: dict[str, Invoked] = {}
         # By state and then UID, with the longest unchanged first.
         self._on_offer: dict[str, dict[str, GameServerSeen]] = {"Ready": {}, "Allocated": {}}
@@ -59,6 +60,7 @@ class ReadyAllocatable(Check):
                 self._refuse(asked, event)
         elif isinstance(event, Header):
             self._counts_and_lists = event.gates.get("CountsAndLists", True)
+            self._player_filter = event.gates.get("PlayerAllocationFilter", True)
         else:
             self._coverage.observe(event)
 
@@ -107,6 +109,7 @@ class ReadyAllocatable(Check):
     def _matches(self, request: Request, server: GameServerSeen) -> bool:
         return any(
             selector.objection(server.object, counts_and_lists=self._counts_and_lists) is None
+            and not (self._player_filter and selector.may_refuse_players(server.object))
             for selector in request.choices
         )
 

@@ -29,12 +29,18 @@ class ListFilter(View, frozen=True):
     max_available: int | None = None
 
 
+class PlayerFilter(View, frozen=True):
+    min_available: int | None = None
+    max_available: int | None = None
+
+
 class Selector(View, frozen=True):
     game_server_state: str | None = None
     match_labels: dict[str, str] | None = None
     match_expressions: list[Expression] | None = None
     counters: dict[str, CounterFilter] | None = None
     lists: dict[str, ListFilter] | None = None
+    players: PlayerFilter | None = None
 
     @property
     def state(self) -> str:
@@ -54,6 +60,13 @@ class Selector(View, frozen=True):
             if not expression.holds(labels):
                 return f"its label {expression.key} failed the test {expression.operator}"
         return next(self._failed_filters(server.status), None) if counts_and_lists else None
+
+    def may_refuse_players(self, server: GameServer) -> bool:
+        """Whether a release that has PlayerAllocationFilter may pass the server over. Agones 1.60 never does."""
+        wanted, players = self.players, server.status.players
+        if wanted is None or players is None:
+            return False
+        return not _within(players.capacity - players.count, wanted.min_available, wanted.max_available)
 
     def _failed_filters(self, status: GameServerStatus) -> Iterator[str]:
         for name, bounds in (self.counters or {}).items():
