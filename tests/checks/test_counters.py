@@ -10,6 +10,7 @@ from history_builder import (
     gap,
     server,
     table,
+    wait,
 )
 from sdk_steps import AT_REST, call, edit, judgement_of, players, rooms, sidecar_restarted, update_players, update_rooms
 
@@ -30,6 +31,10 @@ def holding(values, op="1"):
     return server("Allocated", op=op, **players(values))
 
 
+def with_room(capacity, **options):
+    return server("Allocated", **players("", capacity), **options)
+
+
 def read_rooms(count):
     return call("GET", "/v1beta1/counters/rooms", op="read", reply={"count": str(count), "capacity": "5"})
 
@@ -48,6 +53,9 @@ def read_players(values):
     case("after an edit of something else", at(0), edit({"status": {"state": "Ready"}}), at(9), verdict="invalid"),
     case("a list overflows", holding(""), holding("abcd"), verdict="invalid", says="4 values"),
     case("a list repeats", holding("a"), holding("aa"), verdict="invalid", says="repeated"),
+    case("the largest list", with_room(3), with_room(1000), verdict="valid"),
+    case("a larger one", with_room(3), with_room(1001), with_room(1002), verdict="invalid", says="above the limit"),
+    case("the chart allows more", with_room(2000, name="b"), with_room(3), with_room(1001), verdict="valid"),
     case("in a gap", at(0), gap("gameserver", at(6)), CUT, verdict="invalid"),
     case("nothing changes", at(0), at(0, "2"), verdict="not-checked"),
 )
@@ -121,6 +129,25 @@ def test_an_increment_is_awaited_until_it_shows():
     case("a restart is seen late", at(1), *UP, *read_rooms(1), sidecar_restarted(), verdict="valid"),
     case("cut short", at(1), *UP, *read_rooms(1), CUT, verdict="unknown", says="cut short"),
     case("a gap", at(1), *UP, *read_rooms(1), gap("pod", finished=False), verdict="unknown", says="gap"),
+    case("another's change shows", at(1), at(2, "2"), wait(40), *read_rooms(2), verdict="valid"),
+    case("it never does", at(1), at(2, "2"), wait(40), *read_rooms(1), verdict="invalid", says="stored for 40 s"),
+    case("nor in a list", holding(""), holding("a", "2"), wait(40), *read_players(""), verdict="invalid"),
+    case("it may yet", at(1), at(2, "2"), wait(30), *read_rooms(1), verdict="not-checked"),
+    case("the sidecar's watch is ahead", at(1), wait(40), *read_rooms(2), at(2, "2"), verdict="valid"),
+    case("but not so far", at(1), wait(40), *read_rooms(2), wait(40), at(2, "2"), verdict="invalid"),
+    case("a write is pending", at(1), EDIT, at(2), wait(40), *UP, *read_rooms(3), verdict="not-checked"),
+    case("a write is long done", at(1), EDIT, *UP, at(2), at(4, "2"), wait(40), *read_rooms(2), verdict="invalid"),
+    case(
+        "a write may be pending",
+        at(1),
+        UP[0],
+        complete("call", "unknown"),
+        wait(40),
+        *read_rooms(2),
+        verdict="not-checked",
+    ),
+    case("stale, and cut short", at(1), wait(40), *read_rooms(2), CUT, verdict="unknown", says="cut short"),
+    case("stale, and a gap", at(1), wait(40), *read_rooms(2), gap("gameserver", at(3)), verdict="unknown", says="gap"),
     case("a pending addition shows", holding("a"), *ADD_X, *read_players("ax"), verdict="valid"),
     case(
         "a pending removal is missing",

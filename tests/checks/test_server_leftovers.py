@@ -1,11 +1,14 @@
 from history_builder import CUT, SETTLED, assert_verdict, case, deleted, gap, table
 from pod_builder import LONG, judged, listed, pod, server
+from sdk_steps import edit
 
 from agonize.checks.servers.leftovers import FinalizersReleased, NoOrphanedPods
 
 READY, GOING = server("Ready"), server("Ready", deleting=True)
 POD, STOPPING = pod(), pod(deleting=True)
 STUCK = (GOING, STOPPING, deleted(STOPPING))
+EARLY = (GOING, STOPPING, deleted(GOING))
+UNPLACED = server("Starting", deleting=True, nodeName="")
 
 
 @table(
@@ -17,6 +20,13 @@ STUCK = (GOING, STOPPING, deleted(STOPPING))
     case("the Pod is never deleted", GOING, POD, LONG, SETTLED, verdict="invalid", says="its Pod is not"),
     case("a game that lingers", GOING, STOPPING, LONG, LONG, SETTLED, verdict="valid"),
     case("the wait starts with the Pod's end", GOING, STOPPING, LONG, deleted(STOPPING), verdict="unknown"),
+    case("released early", *EARLY, LONG, SETTLED, verdict="invalid", says="gone before its Pod"),
+    case("and the Pod goes much later", *EARLY, LONG, deleted(STOPPING), SETTLED, verdict="invalid"),
+    case("the Pod's watch lags", *EARLY, deleted(STOPPING), LONG, SETTLED, verdict="valid"),
+    case("or has a gap", *EARLY, LONG, gap("pod"), SETTLED, verdict="valid"),
+    case("the controller had not seen the Pod", UNPLACED, STOPPING, deleted(UNPLACED), LONG, verdict="valid"),
+    case("released by hand", edit({"metadata": {"finalizers": None}}), *EARLY, LONG, verdict="valid"),
+    case("after another edit", edit({"metadata": {"labels": {}}}), *EARLY, LONG, verdict="invalid"),
     case("another's finalizer", server("Ready", deleting=True, finalizers=["x/y"]), LONG, verdict="not-checked"),
     case("in an open gap", *STUCK, gap("gameserver", GOING, finished=False), LONG, verdict="unknown", says="gap"),
     case("cut short", *STUCK, LONG, CUT, verdict="unknown", says="cut short"),
@@ -52,6 +62,12 @@ def test_no_orphaned_pods(steps, verdict, says):
 
 def test_a_history_of_pods_alone_has_no_orphans():
     assert judged(NoOrphanedPods, POD, LONG, without=["gameserver"]).verdict == "not-checked"
+
+
+def test_an_observer_cannot_tell_who_released_a_server_early():
+    [doubt] = judged(FinalizersReleased, *EARLY, LONG, SETTLED, observed=True).doubts
+
+    assert "another client" in doubt
 
 
 def test_an_observer_may_stop_in_the_middle_of_a_deletion():

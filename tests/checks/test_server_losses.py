@@ -11,8 +11,11 @@ LATER = (LONG, SETTLED)
 NO_PORTS = [{"type": "PodScheduled", "status": "False", "message": "2 node(s) didn't have free ports"}]
 
 
-def without_ports(gate):
-    return server("Starting"), pod("Pending", node="", gate=gate, conditions=NO_PORTS)
+def without_ports(gate, **options):
+    return server("Starting"), pod("Pending", node="", gate=gate, conditions=NO_PORTS, **options)
+
+
+WAITING, GIVEN_UP = without_ports(gate=True), server("Unhealthy", by="controller")
 
 
 @table(
@@ -35,7 +38,13 @@ def without_ports(gate):
         verdict="not-checked",
     ),
     case("no free ports, gate off", *without_ports(gate=False), *LATER, verdict="invalid", says="free ports"),
-    case("no free ports, gate on", *without_ports(gate=True), *LATER, verdict="not-checked"),
+    case("given up, gate off", *without_ports(gate=False), GIVEN_UP, *LATER, verdict="valid"),
+    case("no free ports, gate on", *WAITING, *LATER, verdict="valid"),
+    case("given up, gate on", *WAITING, GIVEN_UP, *LATER, verdict="invalid", says="only waits for a free port"),
+    case("an error, gate on", *WAITING, server("Error", by="controller"), *LATER, verdict="invalid", says="is Error"),
+    case("given up by hand", *WAITING, server("Unhealthy", by="kubectl"), *LATER, verdict="valid"),
+    case("given up for a Pod that is deleted", *WAITING, GIVEN_UP, deleted(WAITING[1]), *LATER, verdict="valid"),
+    case("or is being deleted", *WAITING, GIVEN_UP, without_ports(True, deleting=True)[1], *LATER, verdict="valid"),
     case("deleted by a tired user", *LOST, LONG, server("Ready", deleting=True), SETTLED, verdict="invalid"),
     case("reported once", *LOST, *LATER, server("Ready", deleting=True), verdict="invalid"),
     case("too soon", *LOST, wait(30), SETTLED, verdict="unknown", says="may yet"),

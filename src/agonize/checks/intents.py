@@ -1,5 +1,7 @@
 """The harness's own requests, which excuse what would otherwise be Agones's fault."""
 
+from typing import Any
+
 from agonize.history.events import Completed, Invoked
 from agonize.history.objects import Metadata
 
@@ -47,6 +49,17 @@ def patched_state(request: Invoked) -> str | None:
         case "patch", "GameServer", {"patch": {"status": {"state": str(state)}}}:
             return state
     return None
+
+
+def may_edit(patch: Any, *path: str) -> bool:
+    """Whether a patch reaches this field. Anything but a merge patch is taken to."""
+    for key in path:
+        if not isinstance(patch, dict):
+            return True
+        if key not in patch:
+            return False
+        patch = patch[key]
+    return True
 
 
 def _key(request: Invoked) -> tuple[str, str, str]:

@@ -2,6 +2,8 @@
 
 from functools import cache
 
+from agonize.checks.coverage import follows_directly
+from agonize.history.events import GameServerSeen
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, GameServer
 
 # Field managers, which Kubernetes names after the program that writes.
@@ -42,6 +44,12 @@ def is_development(server: GameServer) -> bool:
 def writers(server: GameServer, state: str) -> frozenset[str]:
     """Who may move this server straight to `state`. Empty if nobody may."""
     return _moves(server.status.state, _in_set(server), is_development(server)).get(state, frozenset())
+
+
+def known_writer(before: GameServerSeen, after: GameServerSeen) -> str:
+    """Who wrote `after`. Only a write that changes the state tells, so it is empty for any other."""
+    moved = follows_directly(after) and before.object.status.state != after.object.status.state
+    return after.writer if moved else ""
 
 
 def reachable(server: GameServer, state: str) -> bool:

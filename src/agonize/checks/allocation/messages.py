@@ -3,8 +3,8 @@
 from agonize.checks.allocation.selectors import Selector
 from agonize.history.objects import Counter, StatusPort, ValueList, View
 
-# Agones ignores a larger capacity, and allocates all the same.
-_LARGEST_LIST = 1000
+# The largest capacity of a list. An allocation that asks for more is granted, and the capacity stays as it was.
+LARGEST_LIST = 1000
 
 
 class Marks(View, frozen=True):
@@ -37,7 +37,7 @@ class ListAction(View, frozen=True):
     def applied_to(self, stored: ValueList) -> ValueList:
         """Capacity, then additions, then deletions. What does not fit is dropped silently."""
         values, capacity = stored.values or [], stored.capacity
-        if self.capacity is not None and self.capacity <= _LARGEST_LIST:
+        if self.capacity is not None and self.capacity <= LARGEST_LIST:
             capacity = self.capacity
             values = values[:capacity]
         if self.add_values:

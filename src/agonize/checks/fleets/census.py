@@ -66,6 +66,9 @@ class Census:
         else:
             self._note(self._sets, event)
 
+    def last_seen(self, server: GameServer) -> GameServerSeen | None:
+        return self._servers.get(server.metadata.uid)
+
     def sets(self) -> list[SetFamily]:
         families = {uid: SetFamily(seen, latest(seen, self._departures.get(uid))) for uid, seen in self._sets.items()}
         for seen in self._servers.values():

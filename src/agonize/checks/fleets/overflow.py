@@ -2,27 +2,45 @@
 
 from collections.abc import Iterator
 
+from agonize.checks import states
 from agonize.checks.fleets.census import Census
-from agonize.checks.fleets.eventual import EventualCheck, Finding
-from agonize.history.events import Event, GameServerSeen, GameServerSetSeen
+from agonize.checks.fleets.eventual import EventualCheck, Finding, title
+from agonize.checks.intents import Intents, may_edit
+from agonize.history.events import Completed, Event, GameServerSeen, GameServerSetSeen, Invoked
 from agonize.history.objects import AllocationOverflow, GameServer
 
 
 class OverflowMarked(EventualCheck):
     name = "overflow-marked"
-    promise = "Allocated GameServers beyond a set's replicas get its overflow labels and annotations."
-    observes = (GameServerSeen, GameServerSetSeen, *EventualCheck.EVENTS)
+    promise = "Allocated GameServers beyond a set's replicas get its overflow labels and annotations, and keep them."
+    observes = (GameServerSeen, GameServerSetSeen, Invoked, Completed, *EventualCheck.EVENTS)
     aspect = "overflow marking"
 
     def __init__(self) -> None:
         super().__init__()
         self._census = Census()
+        self._marks: dict[str, AllocationOverflow] = {}  # by the UID of a set that has any
+        self._edits = Intents()
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
+            if self._marks and (before := self._census.last_seen(event.object)):
+                self._judge_kept(before, event)
             self._census.see_server(event)
+            if event.gone:
+                self._edits.forget(event.object.metadata)
         elif isinstance(event, GameServerSetSeen):
             self._census.see_owner(event)
+            uid, marks = event.object.metadata.uid, event.object.spec.allocation_overflow
+            if marks and not event.gone:
+                self._marks[uid] = marks
+            else:
+                self._marks.pop(uid, None)
+        elif isinstance(event, Invoked):
+            if event.action == "patch" and event.target.kind == "GameServer":
+                self._edits.remember(event)
+        elif isinstance(event, Completed):
+            self._edits.complete(event)
         else:
             super().observe(event)
 
@@ -39,6 +57,24 @@ class OverflowMarked(EventualCheck):
                 marked = sum(server.status.state == "Allocated" and _bears(server, marks) for server in family.servers)
                 errors = [f"marked servers number {marked} and should number {excess}"] if marked < excess else []
                 yield Finding(family.seen, errors, family.last_change, (GameServerSetSeen, GameServerSeen))
+
+    def _judge_kept(self, before: GameServerSeen, after: GameServerSeen) -> None:
+        """Only keys are compared: an allocation, the SDK or an edit of the set may give a mark another value."""
+        owner, new = before.object.owner("GameServerSet"), after.object.metadata
+        if owner is None or (marks := self._marks.get(owner.uid)) is None or not _bears(before.object, marks):
+            return
+        lost = [("label", key) for key in marks.labels or () if key not in new.labels]
+        lost += [("annotation", key) for key in marks.annotations or () if key not in new.annotations]
+        edits = self._edits.aimed_at("GameServer", new.namespace, new.name, new.uid)
+        for kind, key in lost:
+            if any(may_edit(edit.request.get("patch"), "metadata", f"{kind}s", key) for edit in edits):
+                continue
+            finding, writer = f"{title(after)} lost its overflow {kind} {key}", states.known_writer(before, after)
+            if writer in states.AGONES or not (writer or self.observed):
+                self.violated(after.object.ref, f"{finding}.", before, after)
+            elif not writer:
+                self.cannot_tell(f"{finding}, and the writer is not known")
+            return
 
 
 def _bears(server: GameServer, marks: AllocationOverflow) -> bool:

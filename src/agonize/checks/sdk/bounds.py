@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from agonize.checks import states
+from agonize.checks.allocation.messages import LARGEST_LIST
 from agonize.checks.base import Check
-from agonize.checks.coverage import follows_directly
-from agonize.checks.intents import Intents
-from agonize.checks.sdk.sidecar import may_edit
+from agonize.checks.intents import Intents, may_edit
 from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
 from agonize.history.objects import Counter, GameServerStatus, ValueList
 
 
 class CounterBounds(Check):
     name = "counter-bounds"
-    promise = "Agones keeps a count between zero and its capacity, and a list within its capacity and free of repeats."
+    promise = (
+        "Agones keeps a count between zero and its capacity, and a list free of repeats and within its capacity, "
+        "which is at most 1000."
+    )
     observes = (Header, GameServerSeen, Invoked, Completed)
 
     def __init__(self) -> None:
@@ -21,6 +23,7 @@ class CounterBounds(Check):
         self._observed = False
         self._servers: dict[str, GameServerSeen] = {}
         self._edits = Intents()
+        self._limit_raised = False
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -38,7 +41,10 @@ class CounterBounds(Check):
         if new.counters or new.lists:
             before = self._servers.get(metadata.uid)
             self._servers[metadata.uid] = event
-            if before and (before.object.status.counters != new.counters or before.object.status.lists != new.lists):
+            if before is None:
+                # The schema refuses such a template unless the chart's gameservers.lists.maxItems is higher.
+                self._limit_raised |= any(stored.capacity > LARGEST_LIST for stored in (new.lists or {}).values())
+            elif before.object.status.counters != new.counters or before.object.status.lists != new.lists:
                 self.judged()
                 self._judge(before, event)
         if event.gone:
@@ -48,20 +54,20 @@ class CounterBounds(Check):
     def _judge(self, before: GameServerSeen, after: GameServerSeen) -> None:
         server = after.object
         edits = self._edits.aimed_at("GameServer", server.metadata.namespace, server.metadata.name, server.metadata.uid)
-        for group, name, breach in _new_breaches(before.object.status, server.status):
+        for group, name, breach in _new_breaches(before.object.status, server.status, self._limit_raised):
             if any(may_edit(edit.request.get("patch"), "status", group, name) for edit in edits):
                 continue
             finding = f"GameServer {server.ref} has {breach}"
-            moved = follows_directly(after) and before.object.status.state != server.status.state
-            # Only a write that changes the state tells who made it.
-            writer = after.writer if moved else ""
+            writer = states.known_writer(before, after)
             if writer in states.AGONES or not (writer or self._observed):
                 self.violated(server.ref, f"{finding}.", before, after)
             elif not writer:
                 self.cannot_tell(f"{finding}, and the writer is not known")
 
 
-def _new_breaches(before: GameServerStatus, after: GameServerStatus) -> Iterator[tuple[str, str, str]]:
+def _new_breaches(
+    before: GameServerStatus, after: GameServerStatus, limit_raised: bool
+) -> Iterator[tuple[str, str, str]]:
     """What a template put out of bounds, or was out of bounds already, is not the fault of this write."""
     for name, counter in (after.counters or {}).items():
         old = (before.counters or {}).get(name)
@@ -71,6 +77,8 @@ def _new_breaches(before: GameServerStatus, after: GameServerStatus) -> Iterator
         old_list = (before.lists or {}).get(name)
         if old_list is not None and not _list_breach(old_list) and (breach := _list_breach(stored)):
             yield "lists", name, f"{breach} in list {name}, with a capacity of {stored.capacity}"
+        elif old_list is not None and old_list.capacity <= LARGEST_LIST < stored.capacity and not limit_raised:
+            yield "lists", name, f"list {name} with a capacity of {stored.capacity}, above the limit of {LARGEST_LIST}"
 
 
 def _counter_fits(counter: Counter) -> bool:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import follows_directly
+from agonize.checks.intents import may_edit
 from agonize.checks.sdk.calls import Call
-from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates, may_edit
+from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
 from agonize.history.events import GameServerSeen
 from agonize.history.objects import Counter, ValueList
 

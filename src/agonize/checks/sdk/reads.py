@@ -1,11 +1,14 @@
-"""A game reads back what it has just written."""
+"""A game reads back what it has just written, and in time what others have."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import CUT_SHORT
+from agonize.checks.intents import may_edit
+from agonize.checks.quiet import PATIENCE
 from agonize.checks.sdk.calls import Call, number
-from agonize.checks.sdk.sidecar import SidecarCheck, may_edit
+from agonize.checks.sdk.sidecar import SidecarCheck
 from agonize.history.events import Event, GameServerSeen, Invoked, PodSeen
 from agonize.history.objects import GameServerStatus
 
@@ -19,6 +22,7 @@ class _Model:
     values: set[str] = field(default_factory=set)
     known: bool = True
     last_write: Call | None = None
+    written_at: float = -math.inf  # the last answer to a write; infinite if one may yet take effect
     open_writes: set[Call] = field(default_factory=set)
     clean_reads: set[Call] = field(default_factory=set)  # open, and so far overlapping no write
 
@@ -43,7 +47,10 @@ class _Model:
 
 class SdkReadsOwnWrites(SidecarCheck):
     name = "sdk-reads-own-writes"
-    promise = "A counter or list read through the SDK includes the writes that the SDK has acknowledged."
+    promise = (
+        "A counter or list read through the SDK includes the writes that the SDK has acknowledged, "
+        "and in time those of other clients."
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,6 +59,8 @@ class SdkReadsOwnWrites(SidecarCheck):
         self._shared: set[tuple[str, str]] = set()
         # Held to the end, because the restart that explains one may be seen later.
         self._misreads: dict[str, tuple[Call, Call, str]] = {}
+        # Held too, because the sidecar's watch may be ahead of the recorder's.
+        self._stale_reads: dict[str, tuple[GameServerSeen, Call, str]] = {}
 
     def observe(self, event: Event) -> None:
         if isinstance(event, Invoked) and event.action == "allocate":
@@ -77,14 +86,27 @@ class SdkReadsOwnWrites(SidecarCheck):
             return
         if call in model.clean_reads:
             model.clean_reads.remove(call)
-            if call.acknowledged and model.known and (call.kind, call.name) not in self._shared:
-                self._judge(call, model)
+            if not call.acknowledged or not isinstance(call.reply, dict):
+                return
+            if model.last_write and model.known and (call.kind, call.name) not in self._shared:
+                self._judge(call, model.last_write, model)
+            elif call.invoked.time - max(self.servers[call.uid].time, model.written_at) > PATIENCE:
+                self._judge_at_rest(call, self.servers[call.uid])
         elif call in model.open_writes:
             model.open_writes.remove(call)
             if call.acknowledged:
                 model.apply(call)
             elif not call.refused:
-                model.known = False
+                model.known, model.written_at = False, math.inf
+            if call.answer and not call.refused:
+                model.written_at = max(model.written_at, call.answer.time)
+
+    def changed(self, before: GameServerSeen, after: GameServerSeen) -> None:
+        if stale := self._stale_reads.get(after.object.metadata.uid):
+            _, read, _ = stale
+            stored = _stored(after.object.status, read.kind, read.name)
+            if after.time - read.invoked.time < PATIENCE and stored.shown(read.kind) == _got(read):
+                del self._stale_reads[read.uid]
 
     def edited(self, uid: str, patch: Any) -> None:
         status = self.servers[uid].object.status
@@ -109,6 +131,13 @@ class SdkReadsOwnWrites(SidecarCheck):
                 self.cannot_tell(f"{finding}, but a gap hides whether its sidecar restarted")
             else:
                 self.violated(read.ref, f"{finding}.", *write.events, *read.events)
+        for server, read, finding in self._stale_reads.values():
+            if not self.coverage.ended:
+                self.cannot_tell(f"{finding}, but {CUT_SHORT}, so that may have changed")
+            elif not self.coverage.unbroken(GameServerSeen.watch):
+                self.cannot_tell(f"{finding}, but a gap may hide a change")
+            else:
+                self.violated(read.ref, f"{finding}.", server, *read.events)
 
     def _model(self, uid: str, kind: str, name: str) -> _Model:
         models = self._models.setdefault(uid, {})
@@ -116,15 +145,31 @@ class SdkReadsOwnWrites(SidecarCheck):
             models[kind, name] = _stored(self.servers[uid].object.status, kind, name)
         return models[kind, name]
 
-    def _judge(self, read: Call, model: _Model) -> None:
-        if model.last_write is None or not isinstance(reply := read.reply, dict):
+    def _judge(self, read: Call, write: Call, model: _Model) -> None:
+        self.judged()
+        if finding := _misread(read, model):
+            self._misreads.setdefault(read.uid, (write, read, finding))
+
+    def _judge_at_rest(self, read: Call, server: GameServerSeen) -> None:
+        """Nothing should be pending or on its way to the sidecar, so it must read what is stored."""
+        if not self.serving(read.uid):
             return
         self.judged()
-        capacity, count = (number(reply.get(key)) or 0 for key in ("capacity", "count"))
-        got = _Model(capacity, count, set(reply.get("values") or ())).shown(read.kind)
-        if got != (wanted := model.shown(read.kind)):
-            finding = f"The SDK of GameServer {read.ref} read {read.kind} {read.name} as {got}, not {wanted}"
-            self._misreads.setdefault(read.uid, (model.last_write, read, finding))
+        if finding := _misread(read, _stored(server.object.status, read.kind, read.name)):
+            finding += f", which had been stored for {read.invoked.time - server.time:.0f} s"
+            self._stale_reads.setdefault(read.uid, (server, read, finding))
+
+
+def _got(read: Call) -> str:
+    capacity, count = (number(read.reply.get(key)) or 0 for key in ("capacity", "count"))
+    return _Model(capacity, count, set(read.reply.get("values") or ())).shown(read.kind)
+
+
+def _misread(read: Call, model: _Model) -> str | None:
+    got, wanted = _got(read), model.shown(read.kind)
+    if got == wanted:
+        return None
+    return f"The SDK of GameServer {read.ref} read {read.kind} {read.name} as {got}, not {wanted}"
 
 
 def _stored(status: GameServerStatus, kind: str, name: str) -> _Model:

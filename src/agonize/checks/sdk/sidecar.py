@@ -5,12 +5,12 @@ from typing import Any, ClassVar, NamedTuple
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage, repeats
+from agonize.checks.quiet import PATIENCE
 from agonize.checks.sdk.calls import Call, parse_call
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked, PodSeen, Settled
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, GameServer
 
 _SIDECAR_CONTAINER = "agones-gameserver-sidecar"
-_QUIET = 35.0
 
 
 class Debt(NamedTuple):
@@ -107,10 +107,11 @@ class SidecarCheck(Check):
         for debt in self._due():
             ref = debt.server.object.ref
             finding = f"GameServer {ref} does not show {debt.what}"
+            # A sidecar writes straight to the API server, so its time runs on while Agones's own Pods are down.
             quiet = settled.time - max(event.time for event in (debt.server, *debt.proof))
             if debt.hidden or not watching:
                 self.cannot_tell(f"{finding}, but a watch has a gap")
-            elif quiet <= _QUIET:
+            elif quiet <= PATIENCE:
                 self.cannot_tell(f"{finding}, but has been quiet for only {quiet:.0f} s")
             else:
                 self.violated(ref, f"{finding}, after {quiet:.0f} s of quiet.", *debt.proof, debt.server, settled)
@@ -159,14 +160,3 @@ def allocates(before: GameServer, after: GameServer) -> bool:
     """An allocation lies between the two versions."""
     old, new = before.metadata.annotations, after.metadata.annotations
     return any(old.get(key) != new.get(key) for key in (LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION))
-
-
-def may_edit(patch: Any, *path: str) -> bool:
-    """Whether a patch reaches this field. Anything but a merge patch is taken to."""
-    for key in path:
-        if not isinstance(patch, dict):
-            return True
-        if key not in patch:
-            return False
-        patch = patch[key]
-    return True

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import follows_directly
+from agonize.checks.intents import may_edit
 from agonize.checks.sdk.calls import METADATA_PREFIX, STATE_ROUTES, Call
 from agonize.checks.sdk.effects import STATE, Effect, Place, displaces, effects, metadata_value
-from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates, may_edit
+from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
 from agonize.history.events import Event, GameServerSeen, SdkCall
 
 # Kubernetes allows 63 characters after the slash of a key, and the sidecar's prefix takes four of them.

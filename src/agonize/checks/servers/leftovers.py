@@ -1,6 +1,9 @@
 """A deleted GameServer leaves nothing behind."""
 
+from agonize.checks.intents import may_edit
 from agonize.checks.servers.eventual import EventualCheck, Lapse, Pair
+from agonize.history.events import Event, Invoked
+from agonize.history.objects import GameServer
 
 # Servers made by old releases carry the second.
 _FINALIZERS = frozenset({"agones.dev/controller", "agones.dev"})
@@ -8,13 +11,29 @@ _FINALIZERS = frozenset({"agones.dev/controller", "agones.dev"})
 
 class FinalizersReleased(EventualCheck):
     name = "finalizers-released"
-    promise = "Agones deletes the Pod of a GameServer that is being deleted, and lets the server go once the Pod has."
+    promise = (
+        "Agones deletes the Pod of a GameServer that is being deleted, and lets the server go once the Pod has, "
+        "not before."
+    )
+    observes = (*EventualCheck.observes, Invoked)
     judges_clean_up = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._forced: set[str] = set()  # servers whose finalizers the harness has edited
+
+    def observe(self, event: Event) -> None:
+        if not isinstance(event, Invoked):
+            super().observe(event)
+        elif event.action == "patch" and may_edit(event.request.get("patch"), "metadata", "finalizers"):
+            self._forced.add(f"{event.target.namespace}/{event.target.name}")
 
     def tests_promise(self, pair: Pair) -> bool:
         return _held(pair)
 
     def lapse(self, pair: Pair) -> Lapse | None:
+        if pair.server and pair.server.gone and pair.pod and not pair.pod.gone:
+            return self._early_release(pair.server.object)
         if pair.server is None or not _held(pair):
             return None
         ref = pair.server.object.ref
@@ -24,6 +43,13 @@ class FinalizersReleased(EventualCheck):
         if pair.pod.object.terminating:
             return None
         return Lapse(ref, f"GameServer {ref} is being deleted while its Pod is not")
+
+    def _early_release(self, server: GameServer) -> Lapse | None:
+        # The controller goes by its cache. Only a node in the status shows that the Pod had reached that.
+        if not server.status.node_name or server.ref in self._forced:
+            return None
+        excuse = "another client may have removed its finalizer" if self._observed else ""
+        return Lapse(server.ref, f"GameServer {server.ref} is gone before its Pod", irreparable=True, excuse=excuse)
 
 
 class NoOrphanedPods(EventualCheck):

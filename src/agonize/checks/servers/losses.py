@@ -5,7 +5,7 @@ from datetime import datetime
 
 from agonize.checks.servers.eventual import EventualCheck, Lapse, Pair
 from agonize.checks.servers.pods import has_native_sidecar, status_of
-from agonize.checks.states import IN_SERVICE, is_development
+from agonize.checks.states import CONTROLLER, IN_SERVICE, is_development
 from agonize.history.objects import ContainerStatus, GameServer, Pod, Termination
 
 _READY_CONTAINER_ANNOTATION = "agones.dev/ready-container-id"
@@ -17,9 +17,14 @@ _SLOWEST_HEALTH_CHECKS = 30
 
 class LostPodNoticed(EventualCheck):
     name = "lost-pod-noticed"
-    promise = "A GameServer whose Pod is gone or has ended becomes Unhealthy or is shut down."
+    promise = (
+        "A GameServer whose Pod is gone or has ended becomes Unhealthy or is shut down. "
+        "One whose Pod finds no free port does so only with SidecarContainers off."
+    )
 
     def tests_promise(self, pair: Pair) -> bool:
+        if pair.server and _may_wait_for_ports(pair):
+            return True
         # The server's watch may be ahead, and show the remedy before the Pod's shows the loss.
         if pair.server and pair.pod and pair.server.object.status.state == "Unhealthy":
             return self._loss(pair) is not None
@@ -29,9 +34,12 @@ class LostPodNoticed(EventualCheck):
         if pair.server is None or pair.server.gone:
             return None
         server = pair.server.object
-        if server.terminating or server.status.state not in _NEEDS_A_POD or is_development(server):
+        state = server.status.state
+        if state in ("Unhealthy", "Error") and pair.server.writer in CONTROLLER and _may_wait_for_ports(pair):
+            return Lapse(server.ref, f"GameServer {server.ref} is {state} although its Pod only waits for a free port")
+        if server.terminating or state not in _NEEDS_A_POD or is_development(server):
             return None
-        if pair.pod is None and pair.server.change == "listed" and server.status.state in _PLACED:
+        if pair.pod is None and pair.server.change == "listed" and state in _PLACED:
             return _still(server, "it has no Pod")
         loss = self._loss(pair)
         return _still(server, f"its Pod {loss}") if loss else None
@@ -49,7 +57,7 @@ class LostPodNoticed(EventualCheck):
         if pod.status.phase == "Succeeded" and has_native_sidecar(pod):
             return "has succeeded"
         # On GKE Autopilot, which an observed cluster may be, Agones waits for a new node instead.
-        if not pod.spec.node_name and _lacks_ports(pod) and not has_native_sidecar(pod) and not self._observed:
+        if _lacks_ports(pod) and not has_native_sidecar(pod) and not self._observed:
             return "finds no node with free ports"
         return None
 
@@ -122,7 +130,16 @@ def _seconds_lived(end: Termination) -> float:
     return (datetime.fromisoformat(end.finished_at) - datetime.fromisoformat(end.started_at)).total_seconds()
 
 
+def _may_wait_for_ports(pair: Pair) -> bool:
+    if pair.pod is None or pair.pod.gone:
+        return False
+    pod = pair.pod.object
+    return _lacks_ports(pod) and has_native_sidecar(pod) and not (pod.terminating or pod.finished)
+
+
 def _lacks_ports(pod: Pod) -> bool:
+    if pod.spec.node_name:
+        return False
     return any(each.type == "PodScheduled" and "free ports" in each.message for each in pod.status.conditions)
 
 
