@@ -1,5 +1,19 @@
 import pytest
-from history_builder import CUT, allocate, assert_verdict, case, complete, gap, granted, server, table, tell_game
+from history_builder import (
+    CUT,
+    allocate,
+    assert_verdict,
+    case,
+    complete,
+    gap,
+    granted,
+    pod,
+    sdk_call,
+    sdk_log_ends,
+    server,
+    table,
+    tell_game,
+)
 from sdk_steps import answer, ask, faults_named, state_call
 
 from agonize.checks.allocation.kept import AllocationKept
@@ -9,8 +23,18 @@ ALLOCATION = (allocate("1"), server("Allocated", by="extensions", op="1"), grant
 CALL, RETURN = state_call("ready")
 UNDONE = server("RequestReady", by="sdk-server", op="1")
 
+STARTED = (server("Scheduled"), pod("Running") | {"change": "added"}, server("RequestReady", by="sdk-server"), READY)
+REPLAYED = (*STARTED, sdk_call("/ready"), *ALLOCATION, UNDONE)
+CROWDED = pod("Running") | {"change": "added"}
+CROWDED["object"]["spec"]["containers"] = [{"name": name} for name in ("game", "sidecar", "another")]
+
 
 @table(
+    case("one call is written twice", *REPLAYED, sdk_log_ends(), verdict="invalid", says="written twice"),
+    case("a second call is logged late", *REPLAYED, sdk_call("/ready"), sdk_log_ends(), verdict="valid"),
+    case("a reservation runs out", *REPLAYED, sdk_call("/reserve"), sdk_log_ends(), verdict="valid"),
+    case("one life's log is not whole", *REPLAYED, sdk_log_ends(whole=False), sdk_log_ends(), verdict="valid"),
+    case("another container may have called", STARTED[0], CROWDED, *REPLAYED[2:], sdk_log_ends(), verdict="valid"),
     case("Ready returns first", READY, CALL, RETURN, *ALLOCATION, UNDONE, verdict="invalid", says="call of Ready"),
     case("the reply comes last", READY, CALL, RETURN, *ALLOCATION[:2], UNDONE, granted("1"), verdict="invalid"),
     case("the allocation stands", READY, CALL, RETURN, *ALLOCATION, verdict="valid"),

@@ -24,6 +24,7 @@ WAITING, GIVEN_UP = without_ports(gate=True), server("Unhealthy", by="controller
     case("noticed before the Pod's watch says so", READY, POD, UNHEALTHY, deleted(POD), *LATER, verdict="valid"),
     case("noticed late", *LOST, LONG, UNHEALTHY, SETTLED, verdict="valid"),
     case("never noticed", *LOST, *LATER, verdict="invalid", says="still Ready although its Pod is gone"),
+    case("gone before its server is seen", POD, deleted(POD), READY, *LATER, verdict="invalid", says="is gone"),
     case("stranded in Starting", server("Starting"), POD, deleted(POD), *LATER, verdict="invalid"),
     case("failed", READY, pod("Failed"), *LATER, verdict="invalid", says="has failed"),
     case("succeeded", READY, pod("Succeeded"), *LATER, verdict="invalid", says="has succeeded"),

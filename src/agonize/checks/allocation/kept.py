@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from agonize.checks import states
+from agonize.checks.allocation.replays import Replays
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, follows_directly, repeats
 from agonize.checks.sdk.calls import Call, parse_call
-from agonize.history.events import Completed, Ended, Event, GameServerSeen, Invoked
+from agonize.history.events import Completed, Ended, Event, GameServerSeen, Invoked, PodSeen, SdkCall, SdkLogEnded
 from agonize.history.objects import OPERATION_ANNOTATION
 
 _CALL_NAMES = {"RequestReady": "Ready", "Reserved": "Reserve", "Shutdown": "Shutdown"}
@@ -28,7 +29,7 @@ class _Slot:
 class AllocationKept(Check):
     name = "allocation-kept"
     promise = "An allocation is not overwritten by an SDK call that had returned before it was asked for."
-    observes = (GameServerSeen, Invoked, Completed, Ended)
+    observes = (GameServerSeen, PodSeen, Invoked, Completed, SdkCall, SdkLogEnded, Ended)
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,6 +39,7 @@ class AllocationKept(Check):
         self._calls: dict[str, Call] = {}
         # Only those asked for while some slot was full, until their write is seen.
         self._allocations: dict[str, tuple[int, Invoked]] = {}
+        self._replays = Replays()
         self._ended = False
 
     def observe(self, event: Event) -> None:
@@ -47,10 +49,19 @@ class AllocationKept(Check):
             self._ask(event)
         elif isinstance(event, Completed):
             self._answer(event)
+        elif isinstance(event, PodSeen):
+            self._replays.see_pod(event, self._servers)
+        elif isinstance(event, SdkCall | SdkLogEnded):
+            self._replays.read_log(event)
         else:
             self._ended = True
 
     def finish(self) -> None:
+        reported = {violation.object for violation in self.violations}
+        for before, after in self._replays.overwrites() if self._ended else ():
+            if (ref := after.object.ref) not in reported:
+                message = f"The allocation of GameServer {ref} was overwritten by a Ready call that was written twice."
+                self.violated(ref, message, before, after)
         for slot in self._slots.values():
             if slot.later_allocation and not self._ended:
                 self.cannot_tell(f"GameServer {slot.call.ref} was allocated with an SDK call pending, and {CUT_SHORT}")
@@ -85,6 +96,7 @@ class AllocationKept(Check):
         uid = event.object.metadata.uid
         before = self._servers.get(uid)
         self._servers[uid] = event
+        self._replays.see_server(before, event)
         if self._slots and before and not repeats(event, before):
             operation = event.object.metadata.annotations.get(OPERATION_ANNOTATION, "")
             allocation = self._allocations.pop(operation, None)

@@ -9,6 +9,7 @@ from agonize.checks.quiet import PATIENCE, Quiet
 from agonize.checks.servers.pods import server_uid
 from agonize.history.events import Ended, Event, GameServerSeen, Header, PodSeen, Settled, Synced, SystemPodSeen
 
+_UNCLAIMED_KEPT = 100
 _WATCHES = (GameServerSeen.watch, PodSeen.watch)
 
 
@@ -48,6 +49,7 @@ class EventualCheck(Check):
     def __init__(self) -> None:
         super().__init__()
         self._pairs: dict[str, Pair] = {}
+        self._unclaimed: dict[str, Pair] = {}  # Pods that came and went while their server's watch was behind
         self._servers_of_pods: dict[str, str] = {}
         self._coverage = Coverage()
         self._observed = False
@@ -87,7 +89,7 @@ class EventualCheck(Check):
 
     def _see_server(self, event: GameServerSeen) -> None:
         uid = event.object.metadata.uid
-        pair = self._pairs.get(uid) or self._pairs.setdefault(uid, Pair())
+        pair = self._pairs.get(uid) or self._pairs.setdefault(uid, self._unclaimed.pop(uid, Pair()))
         deletion_begins = event.object.terminating and pair.server and not pair.server.object.terminating
         # Somebody who tires of waiting and deletes the server must not wipe out the evidence.
         if deletion_begins and not self._concluded and (lapse := self.lapse(pair)):
@@ -121,6 +123,10 @@ class EventualCheck(Check):
             self._tested = self.tests_promise(pair)
         if (pair.server is None or pair.server.gone) and (pair.pod is None or pair.pod.gone):
             del self._pairs[uid]
+            if pair.server is None:
+                self._unclaimed[uid] = pair
+                if len(self._unclaimed) > _UNCLAIMED_KEPT:
+                    del self._unclaimed[next(iter(self._unclaimed))]
 
     def _lapses(self) -> list[tuple[Pair, Lapse]]:
         if self._concluded or not all(map(self._coverage.watched, _WATCHES)):
