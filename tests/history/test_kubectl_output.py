@@ -89,6 +89,11 @@ def test_every_way_of_printing_reads_alike(save, content):
             "listed a, Synced, modified a, Gap, listed b, listed a, Synced",
             id="started again",
         ),
+        pytest.param(
+            [notice("ADDED", name) for name in "acbc"],
+            "listed a, listed c, Synced, Gap, listed b, listed c, vanished a, Synced",
+            id="started again with no change between the lists",
+        ),
     ],
 )
 def test_lists_are_told_from_changes(save, notices, expected):
@@ -165,3 +170,19 @@ def test_an_empty_history_is_not_taken_for_a_kind_without_objects(save, tmp_path
     history, servers = save(b"", "history.jsonl"), save(NOTICES)
 
     assert find_histories([tmp_path], pytest.fail) == [Recorded(history), Printed((servers,))]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(printed(NOTICES).decode().encode("utf-16"), id="UTF-16"),
+        pytest.param(b"Warning: something from kubectl\n" * 3 + printed(NOTICES), id="messages first"),
+        pytest.param(printed([{"apiVersion": "v1", "kind": "List"}]), id="bare objects"),
+    ],
+)
+def test_a_kind_that_cannot_be_read_is_not_left_out_of_its_folder(save, content):
+    save([notice("ADDED", "a", kind="Fleet")], "fleets.json")
+    folder = save(content).parent
+
+    with pytest.raises(HistoryError, match=r"servers\.json:1"):
+        [list(history.read(pytest.fail)) for history in find_histories([folder], pytest.fail)]

@@ -75,12 +75,14 @@ class _Watch:
     def __init__(self, name: str) -> None:
         self._name = name
         self._live: dict[str, Seen] = {}
-        self._row: list[Seen] = []
+        self._row: dict[str, Seen] = {}
         self._list_due = True
 
     def see(self, seen: Seen) -> Iterator[Event]:
         if seen.change == "added":
-            self._row.append(seen)
+            if seen.object.metadata.uid in self._row:
+                yield from self._release_earlier_list(seen)
+            self._row[seen.object.metadata.uid] = seen
         else:
             yield from self.release()
             yield self._noted(seen)
@@ -93,7 +95,7 @@ class _Watch:
 
     def release(self, whole: bool = True) -> Iterator[Event]:
         """Give out the row of ADDED that has just ended."""
-        row, self._row = self._row, []
+        row, self._row = list(self._row.values()), {}
         if not self._list_due and any(seen.object.metadata.uid in self._live for seen in row):
             self._list_due = True
             yield Gap(self._name, "kubectl was started again")
@@ -109,6 +111,14 @@ class _Watch:
             yield from (self._noted(replace(seen, change="vanished")) for seen in missing.values())
             self._list_due = False
             yield Synced(self._name)
+
+    def _release_earlier_list(self, repeat: Seen) -> Iterator[Event]:
+        """One list follows straight on another. Lists are sorted, so the later reaches back as far as names fall."""
+        later = [repeat]
+        while self._row and next(reversed(self._row.values())).object.ref < later[-1].object.ref:
+            later.append(self._row.popitem()[1])
+        yield from self.release()
+        self._row = {seen.object.metadata.uid: seen for seen in reversed(later)}
 
     def _noted(self, seen: Seen) -> Seen:
         if seen.gone:

@@ -95,13 +95,19 @@ def _files_in(folder: Path, warn: Warn) -> list[Path]:
         return found
     for file, content in loose.items():
         named_json = not _JSON_SUFFIXES.isdisjoint(file.suffixes)
-        if named_json and content in ("objects", "other"):
+        # Leaving out a kind that cannot be read would turn its violations into a valid verdict.
+        if named_json and content == "other" and not _mentions_watch_events(file):
             warn(f"{file} is neither a history nor kubectl's watch events; leaving it out")
         elif named_json or content in ("history", "kubectl"):
             found.append(file)
     if not found:
         raise HistoryError(f"{folder} holds no history.jsonl and no output of kubectl. {WHAT_TO_GIVE}")
     return found
+
+
+def _mentions_watch_events(file: Path) -> bool:
+    with file.open("rb") as content:
+        return b'"ADDED"' in content.read(1 << 20).replace(b"\0", b"")  # in UTF-16 too
 
 
 def _content(file: Path) -> Content:
