@@ -63,3 +63,12 @@ def test_interrupted_install_leaves_no_combination_in_force(tmp_path):
     turns.wait_for({}, lambda: installs.append("the run's own"))
 
     assert installs == ["the run's own"]
+
+
+def test_idle_replacement_of_a_crashed_worker_holds_nobody_up(tmp_path):
+    installs = []
+    member(tmp_path, "replacement").stand_aside()
+
+    member(tmp_path, "survivor").wait_for(A, lambda: installs.append(A))
+
+    assert installs == [A]

@@ -45,6 +45,14 @@ def test_gone(agones):
 def test_with_another_violation(agones):
     move(agones, agones.server("reopened"), "Creating", "Unhealthy", "Ready")
 
+@LOCK
+def test_with_a_doubt(agones):
+    agones.server("reopened")
+    agones.server("doubtful")
+
+def test_needing_no_cluster():
+    assert LOCK
+
 def test_elsewhere(agones):
     agones.server("reopened")
 
@@ -68,6 +76,8 @@ class Lock(Check):
     def observe(self, event):
         if event.object.metadata.name == "reopened" and event.change == "added":
             self.violated(event.object.ref, "It reopened.", event, known_fault="label-lock-reopens")
+        if event.object.metadata.name == "doubtful":
+            self.cannot_tell("there is a doubtful server")
 
 def pytest_agonize_checks():
     return [Lock]
@@ -96,6 +106,8 @@ def test_known_fault_is_excused_only_in_its_own_scenario(project, tmp_path):
         "reproduced": ("known-fault", "label-lock-reopens"),
         "gone": ("passed", None),
         "with_another_violation": ("failed", "label-lock-reopens"),
+        "with_a_doubt": ("inconclusive", "label-lock-reopens"),
+        "needing_no_cluster": ("passed", None),
         "elsewhere": ("failed", None),
         "seen_by_the_scenario": ("known-fault", "false-unallocated"),
         "misspelt": ("failed", None),
@@ -113,6 +125,13 @@ def test_known_fault_keeps_the_run_green_unless_it_should_be_fixed(project, tmp_
 
     assert done.returncode == status
     assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite").get("failures") == str(status)
+
+
+@pytest.mark.parametrize(("test", "status"), [("gone", 0), ("seen_by_the_scenario", 3), ("needing_no_cluster", 2)])
+def test_a_fix_is_proven_only_by_its_own_scenario(project, test, status):
+    done = agonize("run", f"test_faults.py::test_{test}", "--expect-fixed=label-lock-reopens", cwd=project)
+
+    assert done.returncode == status
 
 
 def test_expecting_an_unknown_fault_to_be_fixed_is_bad_usage(project):
@@ -133,6 +152,8 @@ def test_each_combination_of_gates_is_installed_once(project, tmp_path, workers)
         "Agones was reinstalled with Example=true"
     ]
     assert "has no feature gate Unheard" in tests["unheard_of"]["reason"]
+    left = agonize("exec", "--", "kubectl", "-n", "agones-system", "get", "deployment/controller", "-o", "yaml")
+    assert ("FEATURE_GATES" in left.stdout, "Example=true" in left.stdout) == (True, False)
 
 
 def test_the_users_gates_are_never_overridden(project, tmp_path):

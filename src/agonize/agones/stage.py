@@ -20,6 +20,7 @@ from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 
 DEFAULT_NODES = 2
+_GATES_CHANGED = "gates-changed"
 _BUILD_SETTINGS = ("agones", "chart-repo", "images", "values", "set", "gates", "game-image")
 
 
@@ -40,7 +41,15 @@ class Stage(Struct, frozen=True):
     def with_gates(self, gates: dict[str, bool], progress: Progress) -> "Stage":
         """Reinstall this build with further gates."""
         settings = msgspec.structs.replace(self.build, gates=(*self.build.gates, format_gates(gates)))
+        Path(self.folder, _GATES_CHANGED).touch()
         return _installed(self.cluster, settings, progress, before_installing=lambda: None)
+
+    def restore_gates(self, progress: Progress) -> None:
+        """Whoever uses a kept cluster next expects the gates that it was given, not those of the last test."""
+        changed = Path(self.folder, _GATES_CHANGED)
+        if changed.exists() and self.cluster.kept:
+            self.with_gates({}, progress)
+            changed.unlink()
 
     def keep(self) -> None:
         """Let the cluster outlive this process. Later runs inherit its build, unless it was kept before."""

@@ -88,10 +88,13 @@ def run_tests(words: list[str], options: dict[str, Any]) -> int:
     workers = min(selection.tests, 4 * usable_cores(), 16)
     if selection.may_add_workers and workers > 1:
         arguments = [f"--numprocesses={workers}", "--maxschedchunk=1", *arguments]
-    if not selection.needs_cluster:
-        return _exit_status(_pytest(arguments))
     assert selection.config
-    with start_run(settings_of(selection.config)) as run:
+    settings = settings_of(selection.config)
+    if not selection.needs_cluster:
+        if settings.expect_fixed:
+            raise BadInput("--expect-fixed would prove nothing: no selected test asks for `agones`.")
+        return _exit_status(_pytest(arguments))
+    with start_run(settings) as run:
         status = _pytest(arguments, Controller(run))
     return 1 if run.summary.failed else _exit_status(status)
 

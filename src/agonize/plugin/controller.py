@@ -71,6 +71,7 @@ class Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         result = self._results.setdefault(report.nodeid, Result(id=report.nodeid))
         result.seconds = round(result.seconds + report.duration, 3)
+        self.run.unproven_fixes.discard(getattr(report, "agonize_fault_tried", ""))
         if judged := getattr(report, "agonize", None):
             found = msgspec.convert(judged, Result)
             for field in _JUDGED_FIELDS:

@@ -76,7 +76,8 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         place = Path(worker["agonize"])
         place.mkdir(mode=0o700, exist_ok=True)
         (place / f"{worker['workerid']}.pid").write_text(str(os.getpid()))
-        Worker.join(session.config, place, worker["workerid"])
+        replaces_another = int(worker["workerid"].removeprefix("gw")) >= worker["workercount"]
+        Worker.join(session.config, place, worker["workerid"], replaces_another)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -18,6 +18,8 @@ from agonize.cluster.paths import replace_file
 
 Gates = list[tuple[str, bool]]
 
+_WISH: msgspec.json.Decoder[Gates | None] = msgspec.json.Decoder(Gates | None)
+
 
 class _Installed(Struct):
     gates: Gates = []
@@ -48,6 +50,10 @@ class GateTurns:
                 return installed.stage
             time.sleep(0.1)
 
+    def stand_aside(self) -> None:
+        """Hold nobody up until the first call of `wait_for`, which may never come."""
+        replace_file(self._folder / f"{self._name}.wants", b"null")
+
     def leave(self) -> None:
         (self._folder / f"{self._name}.pid").unlink(missing_ok=True)
 
@@ -72,4 +78,5 @@ class GateTurns:
             self._folder / f"{self._name}.wants",
             *(pid.with_suffix(".wants") for pid in self._folder.glob("*.pid")),
         }
-        return [msgspec.json.decode(file.read_bytes(), type=Gates) if file.exists() else [] for file in files]
+        wishes = (_WISH.decode(file.read_bytes()) if file.exists() else [] for file in files)
+        return [wish for wish in wishes if wish is not None]

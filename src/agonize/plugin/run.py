@@ -52,7 +52,7 @@ class Briefing(Struct, frozen=True):
 
 
 class Run:
-    def __init__(self, briefing: Briefing, recorder: Recorder) -> None:
+    def __init__(self, briefing: Briefing, recorder: Recorder, expect_fixed: Sequence[str]) -> None:
         stage = briefing.stage
         self.briefing = briefing
         self.out = Path(briefing.out)
@@ -63,6 +63,7 @@ class Run:
             gates=stage.gates,
             images=stage.images,
         )
+        self.unproven_fixes = set(expect_fixed)
         self._recorder = recorder
         self._started = time.monotonic()
 
@@ -78,6 +79,9 @@ class Run:
         judgement = judge(read_history(self._recorder.path, warn=lambda text: None), checks)
         summary.violations = judgement.violations
         summary.doubts += judgement.doubts
+        summary.doubts += [
+            f"{name} should be fixed, but its scenario did not run" for name in sorted(self.unproven_fixes)
+        ]
         summary.verdict = "unknown" if summary.doubts and not summary.violations else judgement.verdict
         summary.seconds = round(time.monotonic() - self._started, 3)
         summary.tests.sort(key=lambda test: test.id)
@@ -128,7 +132,8 @@ def start_run(settings: Settings) -> Iterator[Run]:
                 for source in RUN_SOURCES:
                     recorder.watch(source)
             with closing(PanicFinder(kube, recorder)):
-                yield Run(_briefing(settings, stage, out), recorder)
+                yield Run(_briefing(settings, stage, out), recorder, settings.expect_fixed)
+        stage.restore_gates(TerminalProgress())
 
 
 def as_arguments(settings: Settings, prefix: str = "--") -> list[str]:

@@ -55,13 +55,16 @@ class Worker:
         self._subtest_failed = False
 
     @classmethod
-    def join(cls, config: pytest.Config, meeting_place: Path, name: str) -> None:
+    def join(cls, config: pytest.Config, meeting_place: Path, name: str, replaces_another: bool) -> None:
         """Under xdist, where the cluster is there only once the first test arrives."""
 
         def briefing() -> Briefing:
             return msgspec.json.decode((meeting_place / BRIEFING_FILE).read_bytes(), type=Briefing)
 
-        config.pluginmanager.register(cls(config, briefing, GateTurns(meeting_place, name)), cls.NAME)
+        turns = GateTurns(meeting_place, name)
+        if replaces_another:  # xdist may keep it idle until the others have finished
+            turns.stand_aside()
+        config.pluginmanager.register(cls(config, briefing, turns), cls.NAME)
 
     @classmethod
     def work_alone(cls, config: pytest.Config, briefing: Briefing) -> None:
@@ -141,7 +144,7 @@ class Worker:
         self._limit.lift()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, to have the last word after xfail
-    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         result, self._result = self._result, None
         self._subtest_failed |= report.failed and self._attempt is not None
@@ -151,6 +154,8 @@ class Worker:
                 del report.wasxfail
             extras: Any = report  # xdist carries any further attribute to the controller
             extras.agonize = msgspec.to_builtins(result)
+            if report.when == "call" and not report.skipped:
+                extras.agonize_fault_tried = marked_fault(item)
             if report.failed:
                 report.sections.append(("agonize", result.detail))
         return report
@@ -210,8 +215,8 @@ class Worker:
         if trouble:
             result.outcome = "failed"
         elif not failed and error is None:
-            result.outcome = "known-fault" if trial.reproduced else "inconclusive"
-            if not trial.reproduced:
+            result.outcome = "inconclusive" if judgement.doubts else "known-fault"
+            if judgement.doubts:
                 pytest.fail("\n".join(judgement.doubts), pytrace=False)
 
     def _save_evidence(self, attempt: Attempt, result: Result, trouble: str | None) -> None:
