@@ -79,10 +79,13 @@ def test_refusals_look_the_same_with_and_without_the_processor(agones, route):
 def test_multi_cluster_policy_can_point_at_this_cluster(agones, lobby, route):
     (server,) = lobby({})
     here = {"clusterName": "here", "secretName": "unused", "namespace": agones.namespace}
-    # Choosing this one would fail, for want of its Secret.
+    # Choosing this one fails, for want of its Secret.
     elsewhere = here | {"clusterName": "elsewhere", "allocationEndpoints": ["127.0.0.1"]}
     agones.allocation_policy({"priority": 1, "weight": 1, "connectionInfo": elsewhere}, labels={"tier": "spare"})
     agones.allocation_policy({"priority": 2, "weight": 1, "connectionInfo": here}, labels={"tier": "main"})
-    setting = {"enabled": True, "policySelector": {"matchLabels": {"tier": "main"}}}
 
-    assert agones.allocate(spec={"multiClusterSetting": setting}, route=route).server == server
+    def through(tier):
+        return {"multiClusterSetting": {"enabled": True, "policySelector": {"matchLabels": {"tier": tier}}}}
+
+    assert not agones.try_allocate(spec=through("spare"), route=route).allocated
+    assert agones.allocate(spec=through("main"), route=route).server == server

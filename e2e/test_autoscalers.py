@@ -74,7 +74,7 @@ def test_edited_policy_takes_over_and_undoes_a_manual_scale(agones, idle_fleet):
 def test_autoscaler_syncs_at_once_and_then_every_30_seconds_by_default(agones, idle_fleet):
     autoscaler = agones.autoscaler(idle_fleet, buffer(2), every=None)
 
-    idle_fleet.shows(spec={"replicas": 2})
+    idle_fleet.shows(spec={"replicas": 2}, timeout=25)
 
     assert autoscaler.manifest["spec"]["sync"]["fixedInterval"] == {"seconds": 30}
 
@@ -203,7 +203,13 @@ def test_chain_falls_through_to_the_first_entry_that_applies(agones, idle_fleet)
     stub = agones.stub()
 
     def chain(launch):
-        entries = {"broken": stub.webhook("/fail"), "launch": launch, "usual": buffer(1)}
+        in_12_hours = {
+            "timezone": "UTC",
+            "startCron": f"0 {(datetime.now(UTC).hour + 12) % 24} * * *",
+            "duration": "1h",
+        }
+        night = schedule(buffer(5), activePeriod=in_12_hours)
+        entries = {"broken": stub.webhook("/fail"), "night": night, "launch": launch, "usual": buffer(1)}
         return {"type": "Chain", "chain": [{"id": name, **policy} for name, policy in entries.items()]}
 
     autoscaler = agones.autoscaler(idle_fleet, chain(schedule(buffer(3))))

@@ -13,4 +13,6 @@ def test_game_becomes_ready_stays_healthy_is_allocated_and_shuts_down(agones, ga
     match = agones.allocate(server)
 
     assert match.server.delete().gone().state == "Allocated"
-    pod.gone()
+    for container in pod.gone().status["containerStatuses"]:
+        if container["state"].get("terminated", {}).get("exitCode") == 137:
+            agones.notice("the game ignored SIGTERM, and was killed after 30 s")

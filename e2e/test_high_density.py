@@ -90,6 +90,7 @@ def test_overflow_labels_let_an_old_server_leave_with_no_session_lost(agones):
 
 
 @pytest.mark.pods(1)
+@pytest.mark.gates(SidecarContainers=True)  # an ordinary sidecar stops as soon as the server is Shutdown
 def test_long_grace_period_lets_a_session_that_raced_shutdown_finish(agones):
     server = agones.server(counters=ROOMS, linger=600, pod={"terminationGracePeriodSeconds": 600}).ready()
     emptied(agones, server)

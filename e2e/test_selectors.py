@@ -40,13 +40,16 @@ def test_older_fields_prefer_and_then_require(agones, route, lobby, choose):
 
 
 def test_match_expressions(lobby, choose):
-    dust, lake, snow, bare = lobby(labelled(map="dust"), labelled(map="lake"), labelled(map="snow"), {})
+    # Between equals Agones goes by name, so each test has to pass over an earlier server.
+    _, snow, lake, duel, bare = lobby(
+        labelled(map="dust"), labelled(map="snow"), labelled(map="lake"), labelled(map="dust", mode="duel"), {}
+    )
 
-    def where(operator, *values):
-        return choose(selectors=[{"matchExpressions": [{"key": "map", "operator": operator, "values": list(values)}]}])
+    def where(key, operator, *values):
+        return choose(selectors=[{"matchExpressions": [{"key": key, "operator": operator, "values": list(values)}]}])
 
-    chosen = [where("DoesNotExist"), where("In", "snow"), where("NotIn", "dust"), where("Exists")]
-    assert chosen == [bare, snow, lake, dust]
+    assert [where("map", "DoesNotExist"), where("mode", "Exists")] == [bare, duel]
+    assert [where("map", "In", "lake"), where("map", "NotIn", "dust")] == [lake, snow]
 
 
 def test_state_filter_allocates_a_server_again(lobby, choose):
@@ -60,16 +63,19 @@ def test_state_filter_allocates_a_server_again(lobby, choose):
 
 @pytest.mark.gates(CountsAndLists=True)
 def test_counter_and_list_filters(lobby, choose):
-    empty, half, full, with_ann, roomy = lobby(rooms(0), rooms(5), rooms(10), players("ann", "bob"), players())
-    filters = [
-        {"counters": {"rooms": {"minCount": 6}}},
-        {"counters": {"rooms": {"minAvailable": 1, "maxAvailable": 5}}},
-        {"counters": {"rooms": {"maxCount": 4}}},
-        {"lists": {"players": {"minAvailable": 2}}},
-        {"lists": {"players": {"containsValue": "ann"}}},
+    # The first is passed over by every filter, though its name would win.
+    decoy = rooms(5) | players("bob", "cy")
+    wanted = [
+        (rooms(10), {"counters": {"rooms": {"minCount": 10}}}),
+        (rooms(9), {"counters": {"rooms": {"maxAvailable": 1}}}),
+        (rooms(0), {"counters": {"rooms": {"minAvailable": 10}}}),
+        (rooms(1), {"counters": {"rooms": {"maxCount": 1}}}),
+        (players(), {"lists": {"players": {"minAvailable": 3}}}),
+        (players("ann"), {"lists": {"players": {"containsValue": "ann"}}}),
     ]
+    _, *servers = lobby(decoy, *(options for options, _ in wanted))
 
-    assert [choose(selectors=[each]) for each in filters] == [full, half, empty, roomy, with_ann]
+    assert [choose(selectors=[selector]) for _, selector in wanted] == servers
 
 
 @pytest.mark.gates(CountsAndLists=True)
