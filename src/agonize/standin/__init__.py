@@ -1,0 +1,1 @@
+"""A test double for Agones, which runs in Pods on the standard library alone. See docs/stand-in.md."""

@@ -1,0 +1,160 @@
+# The faults that `--set fault=NAME` plants, each with the check that must catch it and the scenarios, in order,
+# that should expose it. `seconds` limits a scenario that the fault leaves waiting; the default is 50.
+skips-request-ready:
+  does: The sidecar writes Ready itself.
+  check: legal-transitions
+  scenarios:
+    - e2e/test_game_servers.py::test_server_becomes_ready_and_answers_on_its_host_port[UDP]
+port-outside-range:
+  does: Host ports come from beyond their range.
+  check: ports-in-range
+  scenarios:
+    - e2e/test_ports.py::test_each_port_comes_from_its_named_range
+replaces-lost-pod:
+  does: A server whose Pod is gone gets another.
+  check: one-pod-per-server
+  scenarios:
+    - e2e/test_health.py::test_server_whose_pod_is_deleted_turns_unhealthy
+    - e2e/test_game_servers.py::test_evicted_server_turns_unhealthy
+moves-on-allocation:
+  does: An allocation changes the server's node.
+  check: address-fixed
+  scenarios:
+    - e2e/test_ports.py::test_server_needs_no_port
+ignores-dead-pod:
+  does: A server whose Pod has failed or gone keeps its state.
+  check: lost-pod-noticed
+  scenarios:
+    - e2e/test_crashes.py::test_crash_after_ready[init-Never]
+dead-game-unnoticed:
+  does: The sidecar keeps the Pod running after its game, and checks no health.
+  check: game-alive
+  scenarios:
+    - e2e/test_crashes.py::test_crash_after_ready[init-Never]
+keeps-finalizer:
+  does: A deleted server keeps its finalizer.
+  check: finalizers-released
+  scenarios:
+    - e2e/test_ports.py::test_server_needs_no_port
+abandons-pod:
+  does: A deleted server leaves its Pod running.
+  check: no-orphaned-pods
+  scenarios:
+    - e2e/test_ports.py::test_server_needs_no_port
+sidecar-crashes:
+  does: The sidecar exits soon after Ready.
+  check: components-stable
+  scenarios:
+    - e2e/test_health.py::test_server_without_health_checks_needs_no_pings
+no-compare-and-swap:
+  does: Allocations write without comparing versions.
+  check: single-allocation
+  scenarios:
+    - e2e/test_allocation.py::test_concurrent_clients_never_share_a_server_on_any_route[kubernetes]
+    - e2e/test_allocation.py::test_concurrent_clients_never_share_a_server
+  seconds: 20
+allocation-drops-labels:
+  does: An allocation does not store its labels.
+  check: allocation-stored
+  scenarios:
+    - e2e/test_allocation.py::test_allocation_hands_out_a_server_until_there_is_none[kubernetes]
+replays-ready:
+  does: The sidecar writes Ready again once the server is Allocated.
+  check: allocation-kept
+  scenarios:
+    - e2e/test_counters_and_lists.py::test_game_and_allocator_lose_none_of_each_others_updates
+  seconds: 20
+allocates-two:
+  does: Each request takes a second server, and tells of one.
+  check: allocation-acknowledged
+  scenarios:
+    - e2e/test_fleets.py::test_scaling_down_spares_allocated_servers
+ignores-match-labels:
+  does: Allocations take no notice of matchLabels.
+  check: selector-matched
+  scenarios:
+    - e2e/test_selectors.py::test_selectors_are_tried_in_order[rest]
+hides-ready-servers:
+  does: Every request is refused, after a long search.
+  check: ready-allocatable
+  scenarios:
+    - e2e/test_game_servers.py::test_development_server_lives_without_a_pod
+  seconds: 90
+scales-down-allocated:
+  does: Scaling down shuts down servers in use.
+  check: allocated-spared
+  scenarios:
+    - e2e/test_fleets.py::test_scaling_down_spares_allocated_servers
+stale-fleet-status:
+  does: A Fleet's status never shows its Allocated servers.
+  check: status-converges
+  scenarios:
+    - e2e/test_allocation.py::test_allocation_hands_out_a_server_until_there_is_none[kubernetes]
+keeps-unhealthy:
+  does: A set does not replace an Unhealthy server.
+  check: size-converges
+  scenarios:
+    - e2e/test_fleets.py::test_fleet_replaces_a_dead_server[crash]
+ignores-max-surge:
+  does: A rolling update starts all new servers at once.
+  check: surge-bounded
+  scenarios:
+    - e2e/test_rollouts.py::test_rollout_spares_allocated_and_reserved_servers[RollingUpdate]
+rollout-never-pauses:
+  does: A rolling update gives up all old servers at once.
+  check: rollout-pauses
+  scenarios:
+    - e2e/test_rollouts.py::test_template_that_never_becomes_ready_does_not_empty_the_fleet
+  seconds: 20
+no-overflow-marks:
+  does: Allocated servers beyond the replicas are not marked.
+  check: overflow-marked
+  scenarios:
+    - e2e/test_fleets.py::test_overflow_marks_only_the_matches_that_no_longer_fit
+counts-allocations-twice:
+  does: A Fleet's status counts each allocation twice.
+  check: allocations-counted
+  scenarios:
+    - e2e/test_allocation.py::test_allocation_hands_out_a_server_until_there_is_none[kubernetes]
+exceeds-max-replicas:
+  does: A Buffer autoscaler goes one past its maximum.
+  check: buffer-policy
+  scenarios:
+    - e2e/test_autoscalers.py::test_buffer_follows_the_matches_up_to_its_limit_and_back
+  seconds: 25
+ignores-min-capacity:
+  does: Counter and List autoscalers take no notice of minCapacity.
+  check: capacity-policy
+  scenarios:
+    - e2e/test_autoscalers.py::test_capacity_policy_grows_an_empty_fleet_to_its_minimum[Counter]
+failure-keeps-figures:
+  does: An autoscaler whose policy fails still reports replicas.
+  check: policy-error-harmless
+  scenarios:
+    - e2e/test_autoscalers.py::test_policy_for_a_counter_that_the_fleet_lacks_leaves_it_alone
+  seconds: 10
+sdk-drops-metadata:
+  does: The SDK acknowledges labels and annotations, and stores none.
+  check: sdk-writes-stored
+  scenarios:
+    - e2e/test_game_servers.py::test_game_sets_labels_and_annotations
+refuses-reserve:
+  does: The SDK refuses Reserve.
+  check: sdk-calls-accepted
+  scenarios:
+    - e2e/test_game_servers.py::test_reserve_expires
+stale-reads:
+  does: The SDK reads counters and lists from the template.
+  check: sdk-reads-own-writes
+  scenarios:
+    - e2e/test_counters_and_lists.py::test_game_keeps_a_counter_within_its_bounds
+overfills-counter:
+  does: An allocation counts past the capacity.
+  check: counter-bounds
+  scenarios:
+    - e2e/test_selectors.py::test_counter_and_list_actions_stop_at_the_bounds[kubernetes]
+loses-counter-update:
+  does: The SDK acknowledges increments, and drops them.
+  check: counters-conserved
+  scenarios:
+    - e2e/test_counters_and_lists.py::test_game_and_allocator_lose_none_of_each_others_updates

@@ -1,0 +1,9 @@
+{{- $faults := .Files.Get "faults.yaml" | fromYaml }}
+{{- if and .Values.fault (not (hasKey $faults (toString .Values.fault))) }}
+{{- fail (printf "The stand-in has no fault %q. Choose from: %s." (toString .Values.fault) (keys $faults | sortAlpha | join ", ")) }}
+{{- end }}
+{{- range $gate, $on := .Files.Get "defaultfeaturegates.yaml" | fromYaml }}
+{{- if has (printf "%s=%t" $gate (not $on)) (splitList "&" $.Values.agones.featureGates) }}
+{{- fail (printf "The stand-in cannot switch the feature gate %s, which is always %t there." $gate $on) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,9 @@
+fault: "" # a name from faults.yaml
+image: agonize.invalid/standin:1
+agones:
+  featureGates: ""
+gameservers:
+  namespaces: [default]
+  minPort: 7000
+  maxPort: 8000
+  additionalPortRanges: {}

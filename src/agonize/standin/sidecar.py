@@ -1,0 +1,147 @@
+"""The REST SDK. Where Agones's sidecar queues a write, this one stores it before it answers."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from agonize.standin.api import Api, ApiError, path
+from agonize.standin.objects import LAST_ALLOCATED, Json, live, metadata_complaints, state, timestamp
+from agonize.standin.planted import planted
+from agonize.standin.pods import PROBE_PORT, SDK_PORT
+from agonize.standin.sdk_holdings import Refusal, updated
+from agonize.standin.web import Reply, run, serve, spawn
+
+_STATES = {"ready": "RequestReady", "allocate": "Allocated", "reserve": "Reserved", "shutdown": "Shutdown"}
+
+
+class Sidecar:
+    def __init__(self, api: Api, namespace: str, name: str) -> None:
+        self._api = api
+        self._collection = path("GameServer", namespace)
+        self._name = name
+        self._pinged = threading.Event()
+        self._probed = threading.Event()
+        self._reservation_over = threading.Event()
+
+    def start(self) -> None:
+        serve(self._probe, PROBE_PORT)
+        serve(self._answer, SDK_PORT, host="127.0.0.1")
+        spawn(self._check_health)
+
+    def _probe(self, method: str, steps: list[str], body: Json) -> Reply:
+        self._probed.set()
+        return 200, {}
+
+    def _answer(self, method: str, steps: list[str], body: Json) -> Reply:
+        try:
+            return self._route(method, steps, body)
+        except (ApiError, Refusal) as error:
+            return 500, {"code": 2, "message": str(error)}
+
+    def _route(self, method: str, steps: list[str], body: Json) -> Reply:
+        match method, *steps:
+            case "POST", "health":
+                self._pinged.set()
+                return 200, {}
+            case "POST", call if call in _STATES:
+                self._call_for(_STATES[call], int(body.get("seconds", 0)))
+                return 200, {}
+            case "PUT", "metadata", ("label" | "annotation") as kind:
+                return self._mark({f"{kind}s": {f"agones.dev/sdk-{body['key']}": body["value"]}})
+            case "GET", "gameserver":
+                return 200, _for_the_game(self._read())
+            case "GET", "watch", "gameserver":
+                return 200, ({"result": _for_the_game(server)} for server in self._versions())
+            case _, "v1beta1", ("counters" | "lists") as group, target:
+                key, _, verb = target.partition(":")
+                return 200, {"name": key} | self._holding(group, key, None if method == "GET" else verb, body)
+        return 404, {"code": 5, "message": "the stand-in has no such route"}
+
+    def _call_for(self, wanted: str, seconds: int) -> None:
+        if wanted == "Reserved" and planted("refuses-reserve"):
+            raise Refusal("no reservations today")
+        self._reservation_over.set()
+        self._enter("Ready" if wanted == "RequestReady" and planted("skips-request-ready") else wanted, seconds)
+        if wanted == "Reserved" and seconds:
+            self._reservation_over = threading.Event()
+            spawn(self._release, self._reservation_over, seconds)
+        if wanted == "RequestReady" and planted("replays-ready"):
+            spawn(self._replay_ready)
+        if wanted == "RequestReady" and planted("sidecar-crashes"):
+            threading.Timer(3, os._exit, [2]).start()
+
+    def _enter(self, wanted: str, seconds: int = 0) -> None:
+        changes: Json = {"status": {"state": wanted, "reservedUntil": timestamp(seconds) if seconds else None}}
+        if wanted == "Allocated":
+            changes["metadata"] = {"annotations": {LAST_ALLOCATED: timestamp()}}
+        self._write(lambda server: changes if live(server) and state(server) != "Unhealthy" else {})
+
+    def _release(self, over: threading.Event, seconds: int) -> None:
+        if not over.wait(seconds):
+            self._insist("RequestReady")
+
+    def _replay_ready(self) -> None:
+        if any(state(server) == "Allocated" for server in self._versions()):
+            self._insist("RequestReady")
+
+    def _check_health(self) -> None:
+        self._probed.wait()
+        health = next(self._versions())["spec"]["health"]
+        while self._pinged.wait(health["periodSeconds"] * (health["failureThreshold"] + 0.5)):
+            self._pinged.clear()
+        self._insist("Unhealthy")
+
+    def _insist(self, wanted: str) -> None:
+        """For a write that no caller waits for, and so nobody else would repeat."""
+        while True:
+            with suppress(ApiError):
+                return self._enter(wanted)
+            time.sleep(0.5)
+
+    def _mark(self, metadata: Json) -> Reply:
+        if complaints := metadata_complaints(metadata):
+            return 400, {"code": 3, "message": complaints[0]}
+        self._write(lambda server: {} if planted("sdk-drops-metadata") else {"metadata": metadata})
+        return 200, {}
+
+    def _holding(self, group: str, key: str, verb: str | None, body: Json) -> Json:
+        def held(server: Json) -> Json:
+            part = server["spec" if verb is None and planted("stale-reads") else "status"]
+            if key not in part.get(group, {}):
+                raise Refusal(f"{key} was not found among the {group}")
+            return dict(part[group][key])
+
+        if verb is None:
+            return held(self._read())
+        return held(self._write(lambda server: {"status": {group: {key: updated(group, verb, held(server), body)}}}))
+
+    def _read(self) -> Json:
+        return self._api.request("GET", f"{self._collection}/{self._name}")
+
+    def _write(self, changes_to: Callable[[Json], Json]) -> Json:
+        while True:
+            server = self._read()
+            try:
+                return self._api.swap(server, changes) if (changes := changes_to(server)) else server
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+
+    def _versions(self) -> Iterator[Json]:
+        """The present version, and each one after it."""
+        while True:
+            events = self._api.watch(self._collection, f"fieldSelector=metadata.name={self._name}")
+            yield from (event["object"] for event in events if event["type"] != "ERROR")
+            time.sleep(0.5)
+
+
+def _for_the_game(server: Json) -> Json:
+    metadata = {key: server["metadata"].get(key) for key in ("name", "namespace", "uid", "labels", "annotations")}
+    metadata["generation"] = str(server["metadata"]["generation"])
+    return {"object_meta": metadata, "spec": {"health": server["spec"]["health"]}, "status": server["status"]}
+
+
+if __name__ == "__main__":
+    run(Sidecar(Api("sdk-server"), os.environ["POD_NAMESPACE"], os.environ["GAMESERVER_NAME"]).start)
