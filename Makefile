@@ -11,14 +11,16 @@ images = $(if $(shell test -e '$(subst ','\'',$(value IMAGES))' && echo one),$(c
 	$(foreach word,$(value IMAGES),$(foreach path,$(or $(wildcard $(word)),$(word)),$(call option,images,$(path)))))
 BUILD = $(call given,cluster,CLUSTER) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)
 RUN = $(call given,seed,SEED) $(call given,out,OUT)
+# $(call fallback,ARGUMENTS) gives --agones=standin if nothing names an Agones and the release cannot be downloaded.
+fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(1)))
 
-.PHONY: help e2e test test-unit lint bench
+.PHONY: help e2e test test-unit lint mutants bench
 
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
 
 e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, SEED, OUT, ARGS
-	@exec $(BIN)/agonize run $(BUILD) $(RUN) $(ARGS)
+	@exec $(BIN)/agonize run $(call fallback,$(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 test: lint ## Test the harness itself, on a real cluster where one can run. Needs no Agones
 	$(BIN)/pytest tests $(ARGS)
@@ -32,9 +34,12 @@ lint: $(INSTALLED) ## Check style, types and imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+mutants: $(INSTALLED) ## Plant each fault in the stand-in, and see a check catch it. ARGS names some of them
+	@exec $(BIN)/python tests/support/mutants.py $(ARGS)
+
 bench: $(INSTALLED) ## Measure the harness: judging, then start-up on a cluster. Variables: AGONES, IMAGES
 	$(BIN)/python benchmarks/judging.py
-	$(BIN)/python benchmarks/start_up.py $(BUILD)
+	$(BIN)/python benchmarks/start_up.py $(call fallback) $(BUILD)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@echo 'Installing agonize into $(VENV)...'

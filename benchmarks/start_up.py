@@ -10,6 +10,8 @@ import sys
 import tempfile
 import time
 
+from agonize.history.standin import NOT_AGONES, STANDIN
+
 RUNS = 5
 ONE_SERVER_TEST = "e2e/test_game_servers.py::test_server_becomes_ready_and_answers_on_its_host_port[UDP]"
 
@@ -32,6 +34,8 @@ def meets(what: str, seconds: list[float], target: float) -> bool:
 
 
 def main(build: list[str]) -> int:
+    caveat = f"{NOT_AGONES}\n" if f"--agones={STANDIN}" in build else ""
+    print(caveat, end="")
     try:
         agonize("up", *build)  # warms the cache
         ups = []
@@ -44,6 +48,7 @@ def main(build: list[str]) -> int:
         agonize("down")
     print(f"On {os.cpu_count()} cores:")
     results = [meets("agonize up", ups, 35), meets("a one-server test on a kept cluster", tests, 8)]
+    print(caveat, end="")
     return 0 if all(results) else 1
 
 

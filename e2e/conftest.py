@@ -1,12 +1,13 @@
 import pytest
 
-ROUTES = ["kubernetes", "grpc", "rest"]
+ROUTES = {"kubernetes": [], "grpc": [pytest.mark.needs("grpc")], "rest": [pytest.mark.needs("rest-allocator")]}
 
 
 @pytest.fixture(
     params=[
-        *(pytest.param(route, marks=pytest.mark.gates(ProcessorAllocator=False)) for route in ROUTES),
-        *(pytest.param(r, marks=pytest.mark.gates(ProcessorAllocator=True), id=f"{r}-processor") for r in ROUTES),
+        pytest.param(route, marks=[*needs, pytest.mark.gates(ProcessorAllocator=on)], id=route + "-processor" * on)
+        for on in (False, True)
+        for route, needs in ROUTES.items()
     ]
 )
 def route(request):

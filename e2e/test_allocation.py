@@ -76,6 +76,7 @@ def test_refusals_look_the_same_with_and_without_the_processor(agones, route):
 
 
 @pytest.mark.pods(0)
+@pytest.mark.needs("multi-cluster")
 def test_multi_cluster_policy_can_point_at_this_cluster(agones, lobby, route):
     (server,) = lobby({})
     here = {"clusterName": "here", "secretName": "unused", "namespace": agones.namespace}

@@ -52,6 +52,7 @@ def test_unreachable_release(folder):
         done = agonize("up", f"--chart-repo=http://127.0.0.1:{unused.getsockname()[1]}", cwd=folder)
 
     assert_refused(done, 3, "Cannot download Agones 1.60.0", "--agones CHART")
+    assert "--agones standin" in done.stderr
 
 
 @pytest.mark.parametrize(

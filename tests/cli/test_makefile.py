@@ -5,10 +5,21 @@ import pytest
 from rig import run
 
 
+def commands(target, *variables):
+    return run(
+        "make", "--dry-run", "--old-file=.venv/installed", target, *variables, cwd=Path(__file__).parents[2]
+    ).stdout
+
+
 def arguments(*variables):
-    done = run("make", "--dry-run", "--old-file=.venv/installed", "e2e", *variables, cwd=Path(__file__).parents[2])
-    (line,) = (line for line in done.stdout.splitlines() if "agonize run" in line)
+    (line,) = (line for line in commands("e2e", "CI=true", *variables).splitlines() if "agonize run" in line)
     return shlex.split(line)[3:]
+
+
+@pytest.mark.parametrize("target", ["e2e", "bench"])
+@pytest.mark.parametrize(("agones", "ci", "may"), [("", "", True), ("1.60.0", "", False), ("", "true", False)])
+def test_only_a_run_with_no_agones_and_outside_ci_may_fall_back(target, agones, ci, may):
+    assert ("agonize.cli.fallback" in commands(target, f"AGONES={agones}", f"CI={ci}")) == may
 
 
 def test_variables_reach_the_command_as_they_were_typed():

@@ -222,6 +222,21 @@ def test_an_assembled_image_has_an_id_that_only_content_changes(path, tmp_path):
     assert assembled("one", 0o700) == assembled("one", 0o775) != assembled("two", 0o700)
 
 
+def test_assembled_image_lies_on_top_of_its_base(path, tmp_path):
+    base = None
+    for name in ("lower", "upper"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.txt").touch()
+        write_archive(path.with_stem(name), GAME, tmp_path / name, base=base)
+        base = path.with_stem(name)
+
+    assert GAME in images_at(base)[0]
+    with tarfile.open(base) as tar:
+        layers = json.load(tar.extractfile("manifest.json"))[0]["Layers"]
+        files = [tarfile.TarFile(fileobj=tar.extractfile(layer)).getnames() for layer in layers]
+    assert files == [["lower.txt"], ["upper.txt"]]
+
+
 @pytest.mark.parametrize(
     ("typed", "full"),
     [

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agonize.cluster.errors import BadInput
+from agonize.history.standin import STANDIN
 
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -107,7 +108,7 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
     agones = settings.agones
     return msgspec.structs.replace(
         settings,
-        agones=absolute(agones) if agones and not RELEASE_NAME.fullmatch(agones) else agones,
+        agones=absolute(agones) if agones and agones != STANDIN and not RELEASE_NAME.fullmatch(agones) else agones,
         # An unset shell variable gives an empty path, which must not stand for the current folder.
         images=tuple(absolute(path) for path in settings.images if path),
         values=tuple(absolute(path) for path in settings.values if path),

@@ -18,6 +18,7 @@ from agonize.cluster.kube import ApiError
 from agonize.cluster.paths import replace_file
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
+from agonize.history.standin import NOT_AGONES, STANDIN
 
 DEFAULT_NODES = 2
 _GATES_CHANGED = "gates-changed"
@@ -29,6 +30,7 @@ class Stage(Struct, frozen=True):
 
     folder: str
     system: dict[str, str]
+    capabilities: list[str]
     gates: dict[str, bool]
     images: dict[str, str]
     rendering: Rendering
@@ -61,15 +63,21 @@ class Stage(Struct, frozen=True):
         replace_file(self.cluster.folder / "settings.json", msgspec.json.encode(self.build))
 
 
+def _planned_settings(settings: Settings) -> Settings:
+    """These settings, with what they will inherit from a kept cluster."""
+    cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
+    return _with_remembered(settings, cluster) if cluster.running else settings
+
+
 def planned_gates(settings: Settings, progress: Progress) -> dict[str, bool]:
     """The gates that a run with these settings will start with, known before there is a cluster."""
-    cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
-    chosen = _with_remembered(settings, cluster) if cluster.running else settings
-    return resolve_build(msgspec.structs.replace(chosen, images=()), progress, nodes_pull_images=True).gates
+    chosen = msgspec.structs.replace(_planned_settings(settings), images=())
+    return resolve_build(chosen, progress, nodes_pull_images=True).gates
 
 
 def keep_stage(settings: Settings, progress: Progress) -> Stage:
     """Start or update a cluster that outlives this process."""
+    _announce_standin(settings, progress)
     cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
     with _prepared(cluster, settings, progress) as stage:
         stage.remember_build()
@@ -80,6 +88,7 @@ def keep_stage(settings: Settings, progress: Progress) -> Stage:
 @contextmanager
 def stage_for_run(settings: Settings, progress: Progress) -> Iterator[Stage]:
     """The kept cluster if there is one, or else a new one that goes at the end unless it is kept."""
+    _announce_standin(settings, progress)
     cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
     if cluster.running:
         progress.note(f"Using the kept cluster {cluster.folder.name}")
@@ -95,6 +104,11 @@ def api_errors_explained() -> Iterator[None]:
         yield
     except ApiError as error:
         raise Unavailable(f"The cluster's API server failed: {error}\n`agonize down` starts afresh.") from None
+
+
+def _announce_standin(settings: Settings, progress: Progress) -> None:
+    if _planned_settings(settings).agones == STANDIN:
+        progress.note(NOT_AGONES)
 
 
 @contextmanager
@@ -133,8 +147,8 @@ def _installed(
         before_installing()
         install(build, cluster, progress)
     images = {name: digest for archive in build.archives for name, digest in archive.images.items()}
-    system = {"name": build.chart.name, "version": build.chart.version}
-    return Stage(str(cluster.folder), system, build.gates, images, build.rendering, settings)
+    chart = build.chart
+    return Stage(str(cluster.folder), chart.system, chart.capabilities, build.gates, images, build.rendering, settings)
 
 
 def _with_remembered(settings: Settings, cluster: Cluster) -> Settings:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from agonize.checks.base import Check, Verdict, Violation, worst
-from agonize.history.events import Broken, Event
+from agonize.history.events import Broken, Event, Header
+from agonize.history.standin import caveat_for
 
 
 class Judgement(Struct, frozen=True):
@@ -15,6 +16,7 @@ class Judgement(Struct, frozen=True):
     violations: list[Violation]
     doubts: list[str]  # why each unknown check could not tell
     notices: list[str] = []
+    caveat: str | None = None
 
 
 class Judge:
@@ -24,12 +26,15 @@ class Judge:
         self._observers: dict[type[Event], list[Check]] = {}
         self._events = 0
         self._doubts: list[str] = []
+        self._caveat: str | None = None
 
     def observe(self, event: Event) -> None:
         self._events += 1
         kind = type(event)
         if isinstance(event, Broken):
             self._doubts.append(f"the recording failed: {event.reason}")
+        elif isinstance(event, Header):
+            self._caveat = caveat_for(event.system)
         observers = self._observers.get(kind)
         if observers is None:
             observers = [check for check in self._working if issubclass(kind, check.observes)]
@@ -62,6 +67,7 @@ class Judge:
             violations=[violation for check in self._checks for violation in check.violations],
             doubts=self._doubts + [f"{check.name}: {doubt}" for check in self._checks for doubt in check.doubts],
             notices=[f"{check.name}: {notice}" for check in self._checks for notice in check.notices],
+            caveat=self._caveat,
         )
 
     def _retire(self, check: Check, error: Exception) -> None:

@@ -45,17 +45,20 @@ def in_json(judgement: Judgement, **extras: object) -> str:
     return json.dumps(msgspec.to_builtins(judgement) | extras)
 
 
-def in_words(judgement: Judgement, histories: int) -> str:
+def in_words(judgement: Judgement, histories: int, *after: str) -> str:
     width = max(map(len, judgement.checks))
     notices = [f"Notice: {notice}" for notice in judgement.notices[:_NOTICES_SHOWN]]
     if (more := len(judgement.notices) - _NOTICES_SHOWN) > 0:
         notices.append(f"... and {more} more notices, which --json lists")
     parts = [
+        judgement.caveat,
         explain_violations(judgement.violations),
         "\n".join(f"Could not tell: {doubt}" for doubt in judgement.doubts),
         "\n".join(notices),
         "\n".join(f"{name:{width}}  {verdict}" for name, verdict in judgement.checks.items()),
         f"{judgement.verdict}: {judgement.events} events in {histories} {'history' if histories == 1 else 'histories'}",
+        *after,
+        judgement.caveat,
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -81,4 +84,5 @@ def _added_up(judgements: dict[str, Judgement]) -> Judgement:
         violations=[violation for each in every for violation in each.violations],
         doubts=doubts,
         notices=[notice for each in every for notice in each.notices],
+        caveat=next((each.caveat for each in every if each.caveat), None),
     )

@@ -11,6 +11,7 @@ from agonize.cluster import registry
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.programs import HELM, KUBECTL
 from agonize.cluster.provider import Cluster
+from agonize.history.standin import caveat_for, title_of
 from agonize.report.progress import TerminalProgress
 
 
@@ -22,8 +23,10 @@ class Launch(NamedTuple):
 def bring_up(options: dict[str, Any]) -> None:
     stage = keep_stage(load_settings(options), TerminalProgress())
     cluster = stage.cluster
-    print(f"Agones {stage.system['version']} is ready in the cluster {cluster.folder.name}.")
+    print(f"The cluster {cluster.folder.name} is ready, with {title_of(stage.system)}.")
     print(f"Its kubeconfig is {cluster.kubeconfig}")
+    if caveat := caveat_for(stage.system):
+        print(caveat)
 
 
 def bring_down(name: str | None) -> None:

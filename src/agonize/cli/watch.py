@@ -21,6 +21,7 @@ from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import NAMESPACES, ApiError, Kube
 from agonize.cluster.signals import Terminated, termination_interrupts, uninterrupted
 from agonize.history.events import Broken, Settled
+from agonize.history.standin import caveat_for
 from agonize.report.text import shown_path
 
 _POLL = 0.2
@@ -46,6 +47,8 @@ def _recorder(kube: Kube, history: Path, namespaces: Sequence[str]) -> Recorder:
     with api_errors_explained():
         header = observed_header(kube)
         existing = {found["metadata"]["name"] for found in kube.items(NAMESPACES.path())}
+    if caveat := caveat_for(header.system):
+        _say(caveat)
     for namespace in sorted(set(namespaces) - existing):
         warn(f"there is no namespace {namespace} yet")
     if not header.system:
@@ -128,9 +131,7 @@ def _report(history: Path, as_json: bool, status: int | None) -> int:
     if as_json:
         print(in_json(judgement, history=str(history), command_status=status))
     else:
-        print(in_words(judgement, histories))
-        if status is not None:
-            print(f"The command exited with status {status}.")
+        print(in_words(judgement, histories, "" if status is None else f"The command exited with status {status}."))
     return 1 if status else EXIT_STATUS[judgement.verdict]
 
 

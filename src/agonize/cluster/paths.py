@@ -9,6 +9,8 @@ from platformdirs import user_cache_path, user_state_path
 
 from agonize.cluster.errors import Unavailable
 
+_COMPLETE = ".complete"
+
 
 def cache_folder() -> Path:
     return _made(user_cache_path("agonize"), "XDG_CACHE_HOME")
@@ -18,10 +20,14 @@ def clusters_folder() -> Path:
     return _made(user_state_path("agonize") / "clusters", "XDG_STATE_HOME")
 
 
+def is_cached(name: str) -> bool:
+    return (cache_folder() / name / _COMPLETE).exists()
+
+
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """A folder of the cache, filled once however many runs want it, and afresh if that was cut short."""
     folder = cache_folder() / name
-    complete = folder / ".complete"
+    complete = folder / _COMPLETE
     try:
         if not complete.exists():
             with FileLock(f"{folder}.lock"):

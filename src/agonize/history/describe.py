@@ -4,6 +4,7 @@ import json
 from functools import singledispatch
 
 from agonize.history import events, objects
+from agonize.history.standin import caveat_for
 
 _QUOTE_WIDTH = 160
 
@@ -20,7 +21,7 @@ def _words(event: events.Event) -> str:
 
 @_words.register
 def _header(event: events.Header) -> str:
-    return f"The history of {event.name} begins"
+    return ". ".join(filter(None, (f"The history of {event.name} begins", caveat_for(event.system))))
 
 
 @_words.register

@@ -17,6 +17,7 @@ from agonize.cluster import registry
 from agonize.cluster.errors import SetupError
 from agonize.cluster.paths import replace_file
 from agonize.cluster.signals import Terminated
+from agonize.history.standin import title_of
 from agonize.plugin.run import Run, checks_of, settings_of, start_run
 from agonize.report.summary import AttemptResult, Outcome, Result
 from agonize.report.text import explain_violations, shown_path
@@ -120,6 +121,10 @@ class Controller:
         for line in self._closing_lines():
             terminalreporter.line(line)
 
+    def pytest_unconfigure(self) -> None:  # the only hook that comes after pytest's own last line
+        if caveat := self.run.summary.caveat:
+            print(caveat, flush=True)
+
     def _closing_lines(self) -> list[str]:
         summary, briefing = self.run.summary, self.run.briefing
         lines = [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
@@ -131,9 +136,8 @@ class Controller:
         lines += [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
         verdicts = Counter(test.verdict for test in summary.tests if test.history)
         tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())) or "none"
-        system = summary.system
         lines += [
-            f"Tested {system['name']} {system['version']} on the {summary.cluster} cluster, with seed {summary.seed}.",
+            f"Tested {title_of(summary.system)} on the {summary.cluster} cluster, with seed {summary.seed}.",
             f"Histories of tests: {tally}. Of the whole run: {summary.verdict}.",
         ]
         cluster = briefing.stage.cluster

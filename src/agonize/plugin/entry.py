@@ -50,7 +50,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         from agonize.plugin.run import game_images_of
 
         images = game_images_of(metafunc.config)
-        metafunc.parametrize("game_image", images or [None], ids=images or ["builtin"])
+        # All of Agones's SDK libraries but the REST ones speak gRPC, and an image does not say which it uses.
+        foreign = [pytest.param(image, id=image, marks=pytest.mark.needs("grpc")) for image in images]
+        metafunc.parametrize("game_image", foreign or [pytest.param(None, id="builtin")])
 
 
 @pytest.hookimpl(trylast=True)  # after the selection

@@ -4,10 +4,12 @@ from contextlib import suppress
 
 import pytest
 
+from agonize.agones.install.capabilities import CAPABILITIES
 from agonize.agones.install.gates import parse_gates
 from agonize.agones.stage import Stage, planned_gates
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.errors import SetupError
+from agonize.history.standin import title_of
 from agonize.plugin.run import settings_of
 from agonize.report.progress import TerminalProgress
 
@@ -31,13 +33,24 @@ def marked_fault(item: pytest.Item) -> str | None:
     return str(marker.args[0]) if marker else None
 
 
+def require_capabilities(item: pytest.Item, stage: Stage) -> None:
+    needed = [name for marker in item.iter_markers("needs") for name in marker.args]
+    if not all(isinstance(name, str) and name in CAPABILITIES for name in needed):
+        pytest.fail(f"The marker `needs` takes some of: {', '.join(CAPABILITIES)}.", pytrace=False)
+    for name in [*needed, *["known-faults"] * bool(marked_fault(item))]:
+        if name not in stage.capabilities:
+            pytest.skip(f"it needs {CAPABILITIES[name]}, which {title_of(stage.system)} lacks")
+
+
 def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
     """How the run's gates must differ for this test. Skips it if they cannot."""
     changes = _differences(item, stage.gates)
     set_by_user = parse_gates(stage.rendering.gates, stage.gates)
     for name, on in changes.items():
         if name not in stage.gates:
-            pytest.skip(f"Agones {stage.system['version']} has no feature gate {name}")
+            pytest.skip(f"{title_of(stage.system)} has no feature gate {name}")
+        if "gate-switching" not in stage.capabilities:
+            pytest.skip(f"it needs {name}={str(on).lower()}, which {title_of(stage.system)} lacks")
         if name in set_by_user:
             pytest.skip(f"it needs {name}={str(on).lower()}, and the run was given the opposite")
     return changes

@@ -10,7 +10,9 @@ class Option(NamedTuple):
 
 
 OPTIONS = {
-    "agones": Option("VERSION|CHART", "A release, or a local Helm chart (folder or archive). Default: 1.60.0."),
+    "agones": Option(
+        "VERSION|CHART|standin", "A release, a local Helm chart (folder or archive), or the stand-in. Default: 1.60.0."
+    ),
     "images": Option("PATH", "An image archive as `docker save` writes it, or a folder of them.", True),
     "values": Option("FILE", "Helm values for the chart.", True),
     "set": Option("KEY=VALUE", "A Helm value for the chart.", True),
@@ -32,6 +34,7 @@ MARKERS = (
     "pods(count): the most game Pods that the test has at once (agonize)",
     "alone: no other test runs on the cluster meanwhile (agonize)",
     "gates(Name=True): the feature gates that the test needs (agonize)",
+    "needs(capability, ...): the optional parts of Agones that the test uses (agonize)",
     "known_fault(name): the test sets out to reproduce this known fault of Agones (agonize)",
     "time_limit(seconds): how long the test may take (agonize)",
 )

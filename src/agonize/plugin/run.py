@@ -30,6 +30,7 @@ from agonize.cluster.processors import usable_cores
 from agonize.cluster.signals import termination_interrupts
 from agonize.history.events import FORMAT, Header
 from agonize.history.file import read_history
+from agonize.history.standin import caveat_for
 from agonize.plugin.options import OPTIONS
 from agonize.report.junit import write_junit
 from agonize.report.progress import TerminalProgress
@@ -60,6 +61,7 @@ class Run:
             seed=briefing.seed,
             cluster=stage.cluster.provider,
             system=stage.system,
+            caveat=caveat_for(stage.system),
             gates=stage.gates,
             images=stage.images,
         )

@@ -19,7 +19,7 @@ def write_junit(summary: Summary, path: Path) -> None:
     suite = SubElement(
         root,
         "testsuite",
-        name="agonize",
+        name=f"agonize. {summary.caveat}" if summary.caveat else "agonize",
         tests=str(len(results)),
         failures=str(outcomes.count("failed")),
         errors=str(outcomes.count("inconclusive")),

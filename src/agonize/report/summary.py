@@ -42,6 +42,7 @@ class Summary(Struct, kw_only=True):
     seed: int
     cluster: str
     system: dict[str, str]
+    caveat: str | None = None
     gates: dict[str, bool]
     images: dict[str, str]
     interrupted: bool = False

@@ -4,9 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from agonize.agones.install.chart import Chart, find_chart
+from agonize.agones.install.chart import TRY_THE_STANDIN, Chart, find_chart
 from agonize.agones.install.gates import format_gates, parse_gates, refuse_stray_gates
 from agonize.agones.install.rendering import Rendering, render
+from agonize.agones.install.standin import standin_image
 from agonize.agones.settings import Settings
 from agonize.agones.shipped import FIXTURES
 from agonize.cluster.commands import CommandFailed
@@ -14,6 +15,7 @@ from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.images.archive import Archive, full_name, read_archives
 from agonize.cluster.images.pull import pull
 from agonize.cluster.progress import Progress
+from agonize.history.standin import STANDIN
 
 _VALUES_LIMIT = 16 * 2**20
 
@@ -50,6 +52,8 @@ def resolve_build(settings: Settings, progress: Progress, *, nodes_pull_images: 
     if format_gates(gates) != rendering.gates:
         sets.append(f"--set-string=agones.featureGates={format_gates(gates)}")
         rendering = render(chart, values + sets, digest(), progress)
+    if chart.name == STANDIN:
+        archives.append(standin_image(progress))
     _warn_of_namesakes(rendering.images, archives, progress)
     if not nodes_pull_images:
         archives += _pull_missing(rendering.images, archives, progress, tags_may_move=not chart.released)
@@ -97,7 +101,7 @@ def _pull_missing(images: list[str], archives: list[Archive], progress: Progress
             last_word = error.complaint.splitlines()[-1].strip().removeprefix("Error: ")
             cause = f"The run needs the image {image}, which cannot be pulled: {last_word}"
             if not given:
-                raise Unavailable(f"{cause}\nCheck the network, or give it with --images.") from None
+                raise Unavailable(f"{cause}\nCheck the network, or give it with --images. {TRY_THE_STANDIN}") from None
             raise BadInput(
                 f"{cause}\nThe archives hold {', '.join(given)}. Add it to --images, or name those with "
                 "--set agones.image.registry=... and --set agones.image.tag=..."

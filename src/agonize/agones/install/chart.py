@@ -1,4 +1,4 @@
-"""Finding the Helm chart that `--agones` names: a release, a folder or an archive."""
+"""Finding the Helm chart that `--agones` names: a release, a folder, an archive or the stand-in's."""
 
 import hashlib
 import os
@@ -12,16 +12,20 @@ from typing import TypeVar
 import msgspec
 import yaml
 
+from agonize.agones.install.capabilities import declared_capabilities
 from agonize.agones.install.helm import helm
+from agonize.agones.install.standin import STANDIN_CHART
 from agonize.agones.settings import RELEASE_NAME
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.paths import cached
 from agonize.cluster.programs import HELM
 from agonize.cluster.progress import Progress
+from agonize.history.standin import STANDIN
 
 DEFAULT_RELEASE = "1.60.0"
 DEFAULT_REPOSITORY = "https://agones.dev/chart/stable"
+TRY_THE_STANDIN = f"To try agonize without Agones, give --agones {STANDIN}."
 
 # Helm's own limit. Agones's chart is under 1 MiB.
 _SIZE_LIMIT = 100 * 2**20
@@ -34,6 +38,7 @@ class _About(msgspec.Struct, rename="camel"):
     name: str
     version: str
     app_version: str = ""
+    annotations: dict[str, str] | str = {}  # text if the key is left empty
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,25 @@ class Chart:
     name: str
     version: str
     default_gates: dict[str, bool]
+    capabilities: list[str]
+
+    @property
+    def system(self) -> dict[str, str]:
+        return {"name": self.name, "version": self.version}
 
 
 def find_chart(source: str | None, repository: str | None, progress: Progress) -> Chart:
     source = source or DEFAULT_RELEASE
+    if source == STANDIN:
+        return _read(STANDIN_CHART, released=False)
     if release := RELEASE_NAME.fullmatch(source):
         return _read(_download(release[1], repository or DEFAULT_REPOSITORY, progress), released=True)
     return _read(Path(source), released=False)
+
+
+def release_folder(version: str, repository: str) -> str:
+    """Where in the cache its chart is kept."""
+    return f"charts/{version}-{hashlib.sha256(repository.encode()).hexdigest()[:8]}"
 
 
 def _download(version: str, repository: str, progress: Progress) -> Path:
@@ -68,7 +85,7 @@ def _download(version: str, repository: str, progress: Progress) -> Path:
                 raise BadInput(f"{repository} has no Agones {version}. {_WHAT_TO_GIVE}") from None
             raise Unavailable(
                 f"Cannot download Agones {version} from {repository}: {error.complaint}\n"
-                "Check the network, or test a local build with --agones CHART --images ARCHIVES."
+                f"Check the network, or test a local build with --agones CHART --images ARCHIVES. {TRY_THE_STANDIN}"
             ) from None
         # Helm saves whatever it is sent, such as a proxy's login page, and the cache would keep that for good.
         try:
@@ -76,10 +93,10 @@ def _download(version: str, repository: str, progress: Progress) -> Path:
         except BadInput:
             raise Unavailable(
                 f"What {repository} sent for Agones {version} is no whole chart. "
-                "Check the network and --chart-repo, then run this again."
+                f"Check the network and --chart-repo, then run this again. {TRY_THE_STANDIN}"
             ) from None
 
-    folder = cached(f"charts/{version}-{hashlib.sha256(repository.encode()).hexdigest()[:8]}", pull)
+    folder = cached(release_folder(version, repository), pull)
     return next(folder.glob("*.tgz"))
 
 
@@ -100,7 +117,9 @@ def _read(path: Path, released: bool) -> Chart:
         digest.update(f"{name!r} {len(content)}".encode() + content)
     about = _parse(files, "Chart.yaml", _About, path)
     gates = _parse(files, "defaultfeaturegates.yaml", dict[str, bool], path)
-    return Chart(path, released, digest.hexdigest(), about.name, about.app_version or about.version, gates)
+    annotations = about.annotations if isinstance(about.annotations, dict) else {}
+    version, capabilities = about.app_version or about.version, declared_capabilities(annotations)
+    return Chart(path, released, digest.hexdigest(), about.name, version, gates, capabilities)
 
 
 def _folder_files(folder: Path) -> dict[str, bytes]:

@@ -19,6 +19,7 @@ from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
+from agonize.history.standin import title_of
 
 
 class _Installed(Struct):
@@ -44,9 +45,9 @@ def install(build: Build, cluster: Cluster, progress: Progress) -> None:
     wanted = {"chart": build.chart.digest, "values": build.values_digest}
     wanted |= {image: installed.loaded.get(image, "") for image in build.rendering.images}
     differing = [part for part, digest in wanted.items() if installed.release.get(part) != digest]
-    title = f"Installing Agones {build.chart.version}"
+    title = f"Installing {title_of(build.chart.system)}"
     if installed.release:
-        title = f"Reinstalling Agones {build.chart.version} (changed: {', '.join(differing)})"
+        title = f"Reinstalling {title_of(build.chart.system)} (changed: {', '.join(differing)})"
     with closing(Kube(cluster.kubeconfig)) as kube:
         if not differing:
             wait_until_ready(kube, build.rendering.game_namespace, lambda detail: None)

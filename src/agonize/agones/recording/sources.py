@@ -12,6 +12,7 @@ from agonize.agones.recording.watch import Source
 from agonize.cluster.kube import DEPLOYMENTS, EVENTS, PODS, Json, Kube
 from agonize.history import events
 from agonize.history.objects import GAME_SERVER_LABEL
+from agonize.history.standin import STANDIN
 
 _AGONES_ITSELF = Source(events.SystemPodSeen.watch, PODS.path(resources.SYSTEM_NAMESPACE))
 _KINDS = {
@@ -57,16 +58,18 @@ def observed_header(kube: Kube) -> events.Header:
         for container in deployment["spec"]["template"]["spec"]["containers"]:
             environment = {each["name"]: each.get("value") or "" for each in container.get("env") or ()}
             if "SIDECAR_IMAGE" in environment:
-                header.system = {"name": "agones", "version": _version(deployment, container["image"])}
+                header.system = _system(deployment, container["image"])
                 header.gates = parse_gates(environment.get("FEATURE_GATES", ""), known={})
                 header.port_ranges = _port_ranges(environment)
     return header
 
 
-def _version(deployment: Json, image: str) -> str:
+def _system(deployment: Json, image: str) -> dict[str, str]:
     tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
     chart: str = deployment["metadata"].get("labels", {}).get("chart", "")
-    return tag if tag[:1].isdigit() else chart.removeprefix("agones-") or tag
+    if chart.startswith(f"{STANDIN}-"):
+        return {"name": STANDIN, "version": chart.partition("-")[2]}
+    return {"name": "agones", "version": tag if tag[:1].isdigit() else chart.removeprefix("agones-") or tag}
 
 
 def _port_ranges(environment: dict[str, str]) -> dict[str, tuple[int, int]]:

@@ -23,12 +23,21 @@ _LIBRARIES = ("bz2", "crypto", "expat", "ffi", "lzma", "ssl", "uuid", "z")
 
 
 def base_images(progress: Progress) -> list[Archive]:
+    return [_image("sandbox-1", SANDBOX_IMAGE, _sandbox), python_image(progress)]
+
+
+def python_image(progress: Progress) -> Archive:
     def python(root: Path) -> list[str]:
         prefix = PYTHON.obtain(progress)
         with progress.step("Assembling the Python image"):
             return _python(root, prefix)
 
-    return [_image("sandbox-1", SANDBOX_IMAGE, _sandbox), _image(f"{PYTHON.key}-1", PYTHON_IMAGE, python)]
+    return _image(f"{PYTHON.key}-1", PYTHON_IMAGE, python)
+
+
+def compile_modules(python: Path, folder: Path) -> None:
+    """Compiling them anew in each Pod would cost more than all the rest of its start."""
+    run([python, "-I", "-m", "compileall", "-qf", "--invalidation-mode=unchecked-hash", folder], timeout=300)
 
 
 def _image(key: str, name: str, populate: Callable[[Path], list[str]]) -> Archive:
@@ -56,6 +65,5 @@ def _python(root: Path, prefix: Path) -> list[str]:
         for library in (prefix / "lib").glob(f"lib{name}.so.*"):
             shutil.copy(library, local / "lib", follow_symlinks=False)
     add_host_libraries(root, [python, *(local / modules / "lib-dynload").glob("*.so")])
-    # Compiling the library anew in each Pod would cost more than all the rest of the game's start.
-    run([python, "-I", "-m", "compileall", "-qf", "--invalidation-mode=unchecked-hash", local], timeout=300)
+    compile_modules(python, local)
     return []

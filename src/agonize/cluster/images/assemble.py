@@ -11,6 +11,7 @@ import tarfile
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import IO, cast
 
 
 def architecture() -> str:
@@ -30,33 +31,44 @@ def add_host_libraries(root: Path, programs: Iterable[Path]) -> None:
             shutil.copy(library, copy)
 
 
-def write_archive(archive: Path, name: str, root: Path, entrypoint: Sequence[str] = ()) -> None:
-    """Write the files under `root` as an image of one layer."""
+def write_archive(
+    archive: Path, name: str, root: Path, entrypoint: Sequence[str] = (), base: Path | None = None
+) -> None:
+    """Write the files under `root` as an image's top layer. `base` is an archive that this function wrote."""
     with tempfile.TemporaryFile(dir=archive.parent) as layer, tarfile.open(archive, "w") as tar:
+        digests = []
+        if base:
+            with tarfile.open(base) as lower:
+                layers = (lower.extractfile(member) for member in lower if member.name.endswith(".tar"))
+                digests += [_add_named_by_digest(tar, each, ".tar") for each in layers if each]
         with tarfile.open(fileobj=layer, mode="w") as files:
             for top in sorted(root.iterdir()):
                 files.add(top, top.name, filter=_for_any_user)
-        member = tarfile.TarInfo("layer.tar")
-        member.size = layer.tell()
-        layer.seek(0)
-        diff_id = hashlib.file_digest(layer, "sha256").hexdigest()
-        layer.seek(0)
-        tar.addfile(member, layer)
+        digests.append(_add_named_by_digest(tar, layer, ".tar"))
 
-        config = json.dumps(
-            {
-                "architecture": architecture(),
-                "os": "linux",
-                "config": {"Entrypoint": list(entrypoint), "Env": ["PATH=/usr/local/bin"]},
-                "rootfs": {"type": "layers", "diff_ids": [f"sha256:{diff_id}"]},
-            }
-        ).encode()
-        config_name = f"{hashlib.sha256(config).hexdigest()}.json"
-        manifest = [{"Config": config_name, "RepoTags": [name], "Layers": [member.name]}]
-        for file, content in ((config_name, config), ("manifest.json", json.dumps(manifest).encode())):
-            member = tarfile.TarInfo(file)
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
+        config = {
+            "architecture": architecture(),
+            "os": "linux",
+            "config": {"Entrypoint": list(entrypoint), "Env": ["PATH=/usr/local/bin"]},
+            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in digests]},
+        }
+        image_id = _add_named_by_digest(tar, io.BytesIO(json.dumps(config).encode()), ".json")
+        entry = {"Config": f"{image_id}.json", "RepoTags": [name], "Layers": [f"{digest}.tar" for digest in digests]}
+        _add(tar, "manifest.json", io.BytesIO(json.dumps([entry]).encode()))
+
+
+def _add_named_by_digest(tar: tarfile.TarFile, content: IO[bytes], suffix: str) -> str:
+    content.seek(0)
+    digest = hashlib.file_digest(cast(io.BufferedIOBase, content), "sha256").hexdigest()
+    _add(tar, digest + suffix, content)
+    return digest
+
+
+def _add(tar: tarfile.TarFile, name: str, content: IO[bytes]) -> None:
+    member = tarfile.TarInfo(name)
+    member.size = content.seek(0, io.SEEK_END)
+    content.seek(0)
+    tar.addfile(member, content)
 
 
 def _for_any_user(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -1,0 +1,73 @@
+"""The list of faults agrees with the stand-in's code, the checks, the scenarios and the manual."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import mutants
+import pytest
+from mutants import FAULTS, PREVENTED
+from rig import run
+
+from agonize.checks.catalog import CHECKS
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_every_check_has_a_fault_or_a_reason_for_none():
+    planted = {fault["check"] for fault in FAULTS.values()}
+
+    assert planted.isdisjoint(PREVENTED)
+    assert planted | PREVENTED.keys() == {check.name for check in CHECKS}
+
+
+def test_the_code_plants_just_the_listed_faults():
+    code = "".join(file.read_text() for file in (ROOT / "src/agonize/standin").glob("*.py"))
+
+    assert set(re.findall(r'planted\("(.+?)"\)', code)) == FAULTS.keys()
+
+
+def test_faults_name_ordinary_scenarios():
+    listed = run(sys.executable, "-m", "pytest", "e2e", "--collect-only", "-q", "-m", "not known_fault", cwd=ROOT)
+
+    assert all(fault["scenarios"] for fault in FAULTS.values())
+    assert {each for fault in FAULTS.values() for each in fault["scenarios"]} <= set(listed.stdout.splitlines())
+
+
+def test_a_survivor_is_named_and_returned(capsys):
+    survivors = mutants.report(["stale-reads", "keeps-finalizer"], lambda name: name == "stale-reads")
+
+    rows = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    assert survivors == ["keeps-finalizer"]
+    assert rows[1:3] == [["stale-reads", "sdk-reads-own-writes"], ["keeps-finalizer", "SURVIVED"]]
+
+
+@pytest.mark.parametrize(
+    ("checks", "caught", "runs"),
+    [
+        (["single-allocation", "single-allocation"], True, 1),
+        (["address-fixed", "single-allocation"], True, 2),
+        (["address-fixed", None], False, 2),
+    ],
+    ids=["first", "second", "another check, then no run"],
+)
+def test_hunt_stops_at_the_first_catch_by_the_faults_own_check(tmp_path, monkeypatch, checks, caught, runs):
+    answers = list(checks)
+
+    def failing_run(*arguments):
+        if check := answers.pop(0):
+            out = Path(arguments[-1].removeprefix("--out="))
+            out.mkdir()
+            summary = {"violations": [], "tests": [{"violations": [{"check": check}]}]}
+            (out / "summary.json").write_text(json.dumps(summary))
+        return 1, ""
+
+    monkeypatch.setattr(mutants, "agonize", failing_run)
+
+    assert (mutants.hunt("no-compare-and-swap", "unused", tmp_path), len(checks) - len(answers)) == (caught, runs)
+
+
+def test_unknown_fault_is_refused_before_a_cluster_starts(capsys):
+    assert mutants.main(["stale-raeds"]) == 2
+    assert "no fault 'stale-raeds'" in capsys.readouterr().err

@@ -1,0 +1,97 @@
+"""`make mutants`: plant each fault in the stand-in, and see its check catch it. Arguments name the faults to try."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+
+from agonize.agones.install.standin import STANDIN_CHART
+from agonize.cluster.signals import interrupted_status, termination_interrupts, uninterrupted
+from agonize.history.standin import NOT_AGONES
+
+FAULTS = yaml.safe_load((STANDIN_CHART / "faults.yaml").read_bytes())
+# The checks that no fault can be planted for, and why. Their tables in tests/checks are the only proof.
+PREVENTED = {"unique-host-ports": "the Kubernetes scheduler keeps host ports apart"}
+# Long enough for a Pod to start and an eventual promise to become overdue.
+TIME_LIMIT = 50
+
+
+def agonize(*arguments):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    command = [sys.executable, "-m", "agonize", *arguments]
+    with subprocess.Popen(command, env=inherited, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
+        try:
+            output = child.communicate()[0]
+        except KeyboardInterrupt:
+            with uninterrupted():
+                child.terminate()
+                child.communicate()
+            raise
+    return child.returncode, output
+
+
+def hunt(name, cluster, out):
+    """Whether the fault's own check caught it. Another check, or a failed assertion, is no catch."""
+    fault = FAULTS[name]
+    for number, scenario in enumerate(fault["scenarios"], 1):
+        folder = out / f"{name}-{number}"
+        options = [f"--set=fault={name}", f"--time-limit={fault.get('seconds', TIME_LIMIT)}", f"--out={folder}"]
+        _, output = agonize("run", scenario, "--agones=standin", f"--name={cluster}", *options)
+        folder.with_suffix(".log").write_text(output)
+        if (folder / "summary.json").exists():
+            summary = json.loads((folder / "summary.json").read_bytes())
+            found = [each for part in (summary, *summary["tests"]) for each in part["violations"]]
+            if any(each["check"] == fault["check"] for each in found):
+                return True
+    return False
+
+
+def report(names, caught):
+    """Print the table as `caught` answers for each fault, and return those that survived."""
+    row = "{:26}  {:26}  {:>7}".format
+    print(row("Fault", "Caught by", "Seconds"), flush=True)
+    survivors = []
+    for name in names:
+        began = time.monotonic()
+        if not caught(name):
+            survivors.append(name)
+        verdict = "SURVIVED" if name in survivors else FAULTS[name]["check"]
+        print(row(name, verdict, f"{time.monotonic() - began:.0f}"), flush=True)
+    for check, reason in PREVENTED.items():
+        print(f"No fault can be planted for {check}: {reason}.")
+    print(f"Caught {len(names) - len(survivors)} of {len(names)}.")
+    return survivors
+
+
+def main(names):
+    if unknown := set(names) - FAULTS.keys():
+        print(f"There is no fault {min(unknown)!r}. Choose from: {', '.join(FAULTS)}.", file=sys.stderr)
+        return 2
+    print(NOT_AGONES, flush=True)
+    Path("reports").mkdir(exist_ok=True)
+    out = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-mutants-"), dir="reports"))
+    cluster = f"mutants-{os.getpid()}"
+    try:
+        status, output = agonize("up", "--agones=standin", f"--name={cluster}")
+        if status:
+            print(output, file=sys.stderr)
+            return status
+        survivors = report(names or list(FAULTS), lambda name: hunt(name, cluster, out))
+    finally:
+        with uninterrupted():
+            agonize("down", f"--name={cluster}")
+    print(f"Results: {os.path.relpath(out)}\n{NOT_AGONES}")
+    return 1 if survivors else 0
+
+
+if __name__ == "__main__":
+    try:
+        with termination_interrupts():
+            sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt as interrupt:
+        sys.exit(interrupted_status(interrupt))
