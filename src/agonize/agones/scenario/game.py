@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -21,6 +22,7 @@ __tracebackhide__ = True
 
 REPLY_LIMIT = 20.0
 _RESEND_EVERY = 0.5
+_REDIAL_EVERY = 0.05
 _READ_SERVER = {"do": "sdk", "method": "GET", "path": "/gameserver"}
 
 
@@ -114,8 +116,8 @@ class Game:
             "game", self._workspace.target(GAME_SERVERS, server), command
         ) as ending:
             try:
-                with self._workspace.cluster.connect(address, port, transport, timeout) as line:
-                    answer = _over_udp(line, request, timeout) if transport == "UDP" else _over_tcp(line, request)
+                connect = partial(self._workspace.cluster.connect, address, port, transport)
+                answer = exchange(connect, transport, request, timeout)
             except OSError as error:
                 place = f"{address}:{port} over {transport}"
                 raise GameSilent(f"The game of {name} did not answer {command['do']} at {place}: {error}") from None
@@ -148,6 +150,20 @@ class Game:
         return found()[0]
 
 
+def exchange(connect: Callable[[float], socket.socket], transport: Transport, request: bytes, timeout: float) -> bytes:
+    """The kubelet calls a container running before its game listens, so a closed port is tried again."""
+    deadline = time.monotonic() + timeout
+    while True:
+        left = max(deadline - time.monotonic(), _REDIAL_EVERY)
+        try:
+            with connect(left) as line:
+                return _over_udp(line, request, left) if transport == "UDP" else _over_tcp(line, request)
+        except ConnectionRefusedError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_REDIAL_EVERY)
+
+
 def _over_udp(line: socket.socket, request: bytes, timeout: float) -> bytes:
     deadline = time.monotonic() + timeout
     while (left := deadline - time.monotonic()) > 0:
@@ -155,7 +171,7 @@ def _over_udp(line: socket.socket, request: bytes, timeout: float) -> bytes:
         line.send(request)
         with suppress(TimeoutError):
             return line.recv(1 << 16)
-    raise TimeoutError(f"silent for {timeout:g} s")
+    raise TimeoutError(f"silent for {timeout:.0f} s")
 
 
 def _over_tcp(line: socket.socket, request: bytes) -> bytes:
