@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 
 from agonize.agones.install.rendering import Rendering
 from agonize.agones.resources import FLEET_AUTOSCALERS, FLEETS, GAME_SERVER_SETS, GAME_SERVERS
@@ -12,6 +13,7 @@ from agonize.cluster.kube import (
     NAMESPACES,
     ROLE_BINDINGS,
     SERVICE_ACCOUNTS,
+    ApiError,
     Json,
     Kube,
 )  # fmt: skip
@@ -43,7 +45,8 @@ def delete_agones_objects(kube: Kube, name: str) -> None:
     # Agones stops the autoscalers of all other namespaces if one is deleted while its next sync is queued.
     # So these fall idle now, and go with the namespace.
     for autoscaler in kube.items(FLEET_AUTOSCALERS.path(name)):
-        kube.patch(FLEET_AUTOSCALERS.path(name, autoscaler["metadata"]["name"]), _IDLE)
+        with suppress(ApiError):  # Agones refuses any edit of one whose Schedule has ended
+            kube.patch(FLEET_AUTOSCALERS.path(name, autoscaler["metadata"]["name"]), _IDLE)
     for resource in (FLEETS, GAME_SERVER_SETS, GAME_SERVERS):
         kube.delete(resource.path(name))
 
