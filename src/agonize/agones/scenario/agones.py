@@ -13,12 +13,12 @@ from agonize.agones.resources import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLE
 from agonize.agones.scenario.allocation import Allocation, request_allocation, through_kubernetes
 from agonize.agones.scenario.autoscaler import Autoscaler, Stub
 from agonize.agones.scenario.fleet import Fleet
+from agonize.agones.scenario.quota import wait_until_in_force
 from agonize.agones.scenario.server import GameServer
 from agonize.agones.scenario.template import ServerOptions, Templates, merged, server_template
-from agonize.agones.scenario.workspace import WAIT_LIMIT, Refused, Workspace
+from agonize.agones.scenario.workspace import Refused, Workspace
 from agonize.agones.stage import Stage
 from agonize.cluster.kube import RESOURCE_QUOTAS
-from agonize.cluster.polling import wait_out
 from agonize.history.objects import FLEET_LABEL
 
 __tracebackhide__ = True
@@ -86,16 +86,9 @@ class Agones:
 
     def quota(self, hard: dict[str, int]) -> None:
         """Put a ResourceQuota on the namespace, and return once it is in force."""
-        workspace, name = self._workspace, self._new_name("quota")
-        workspace.create_unwatched(
-            RESOURCE_QUOTAS, RESOURCE_QUOTAS.manifest(metadata={"name": name}, spec={"hard": hard})
-        )
-
-        def uncounted() -> str:
-            used = workspace.kube.get(RESOURCE_QUOTAS.path(self.namespace, name))["status"].get("used", {})
-            return ", ".join(f"no count of {resource}" for resource in hard.keys() - used.keys())
-
-        wait_out(uncounted, "the quota to be in force", WAIT_LIMIT)
+        manifest = RESOURCE_QUOTAS.manifest(metadata={"name": self._new_name("quota")}, spec={"hard": hard})
+        self._workspace.create_unwatched(RESOURCE_QUOTAS, manifest)
+        wait_until_in_force(self._workspace.kube, self.namespace, manifest)
 
     def allocation_policy(self, spec: dict[str, Any], *, labels: dict[str, str] | None = None) -> None:
         """Create a GameServerAllocationPolicy, for requests with `multiClusterSetting` enabled."""

@@ -1,0 +1,15 @@
+from unittest.mock import Mock
+
+from agonize.agones.scenario.quota import wait_until_in_force
+
+HARD = {"count/gameservers.agones.dev": "2"}
+QUOTA = {"metadata": {"name": "quota-1"}, "spec": {"hard": HARD}}
+
+
+def test_quota_that_was_counted_before_its_kind_was_known_is_made_again():
+    unseen, too_early, counted = {}, {"hard": HARD}, {"hard": HARD, "used": HARD}
+    kube = Mock(get=Mock(side_effect=[{"status": status} for status in (unseen, too_early, counted)]))
+
+    wait_until_in_force(kube, "test", QUOTA)
+
+    assert [call[0] for call in kube.method_calls] == ["get", "get", "delete", "create", "get"]
