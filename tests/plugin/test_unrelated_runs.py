@@ -40,6 +40,40 @@ def test_unrelated_run_imports_nothing_heavy_and_contacts_nothing(project, worke
     assert not (project / "reports").exists()
 
 
+NAMESAKES = """
+import pytest
+
+@pytest.mark.parametrize("agones", ["1.60.0"])
+def test_parameter(agones):
+    assert agones == "1.60.0"
+
+class TestOwnFixture:
+    @pytest.fixture
+    def agones(self):
+        return "mine"
+
+    def test_own(self, agones):
+        assert agones == "mine"
+
+class TestWrapped:
+    @pytest.fixture
+    def agones(self, agones):
+        return agones
+
+    def test_wrapped(self, agones):
+        assert agones
+"""
+
+
+@pytest.mark.parametrize(("selection", "status"), [("not wrapped", 0), ("wrapped", 2)])
+def test_only_our_own_fixture_named_agones_asks_for_a_cluster(tmp_path, selection, status):
+    (tmp_path / "test_namesakes.py").write_text(NAMESAKES)
+
+    done = run(sys.executable, "-m", "pytest", "--agonize-agones=missing-chart", "-k", selection, cwd=tmp_path)
+
+    assert (done.returncode, "agonize: " in done.stderr) == (status, bool(status))
+
+
 @pytest.mark.parametrize(
     "arguments", [["e2e", "-k", "no_such_test"], ["-k", "no_such_test"], ["--", "-m", "alone and pods"]]
 )

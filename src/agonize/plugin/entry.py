@@ -40,9 +40,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def needs_cluster(session: pytest.Session) -> bool:
-    return not session.config.option.setupplan and any(
-        "agones" in getattr(item, "fixturenames", ()) for item in session.items
-    )
+    return not session.config.option.setupplan and any(map(_uses_our_fixture, session.items))
+
+
+def _uses_our_fixture(item: pytest.Item) -> bool:
+    """A parameter, or a fixture of the user's, may have the same name."""
+    definitions = item._fixtureinfo.name2fixturedefs.get("agones", ()) if isinstance(item, pytest.Function) else ()
+    nearest = (each for each in reversed(definitions) if "agones" not in each.argnames)
+    return next((each.func.__module__ == __name__ for each in nearest), False)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
