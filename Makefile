@@ -26,7 +26,7 @@ test: lint ## Test the harness itself, on a real cluster where one can run. Need
 	$(BIN)/pytest tests $(ARGS)
 
 test-unit: $(INSTALLED) ## Only the harness's tests that need no cluster
-	$(BIN)/pytest tests -m 'not cluster' $(ARGS)
+	$(BIN)/pytest tests -m 'not cluster' -n auto --maxprocesses 8 $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and imports
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import os
 import shlex
 from pathlib import Path
 
@@ -6,9 +7,9 @@ from rig import run
 
 
 def commands(target, *variables):
-    return run(
-        "make", "--dry-run", "--old-file=.venv/installed", target, *variables, cwd=Path(__file__).parents[2]
-    ).stdout
+    # With none of the variables of the Make that runs these tests.
+    make = ["env", "-i", f"PATH={os.environ['PATH']}", "make", "--dry-run", "--old-file=.venv/installed"]
+    return run(*make, target, *variables, cwd=Path(__file__).parents[2]).stdout
 
 
 def arguments(*variables):

@@ -94,7 +94,7 @@ def test_a_missing_image_is_named_beside_those_that_were_given(build, site, publ
         build(pull=True, set=registry(site.address), images=saved("localhost/mine/brain:dev"))
 
     cause, advice = str(refusal.value).splitlines()
-    assert cause.startswith(f"The chart needs the image {site.address}/toy/brain:one, which cannot be pulled")
+    assert cause.startswith(f"The run needs the image {site.address}/toy/brain:one, which cannot be pulled")
     assert "404" in cause
     assert advice.startswith("The archives hold localhost/mine/brain:dev. Add it to --images")
 
@@ -106,4 +106,6 @@ def test_an_unreachable_registry_gets_one_message(build, closed_address):
     cause, advice = str(refusal.value).splitlines()
     assert f"{closed_address}/toy/brain:one" in cause
     assert "refused" in cause
-    assert advice == "Check the network, or give it with --images."
+    assert (
+        advice == "Check the network, or give it with --images. To try agonize without Agones, give --agones standin."
+    )

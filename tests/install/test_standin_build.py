@@ -1,14 +1,17 @@
+from pathlib import Path
+
 import pytest
 
 from agonize.agones.install.capabilities import CAPABILITIES
 from agonize.agones.settings import load_settings
 from agonize.cluster.errors import BadInput
+from agonize.cluster.images.archive import Archive
 
 
 @pytest.fixture(autouse=True)
 def no_image(monkeypatch):
     """Assembling it takes seconds, and the tests on a cluster run it."""
-    monkeypatch.setattr("agonize.agones.install.build.standin_image", lambda progress: None)
+    monkeypatch.setattr("agonize.agones.install.build.standin_image", lambda progress: Archive(Path(), {}))
 
 
 def test_standin_is_a_name_and_a_folder_of_that_name_is_a_path(tmp_path, monkeypatch):
@@ -35,7 +38,7 @@ def test_chart_that_declares_none_has_them_all(build, chart, annotations):
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        ({"set": ("fault=stale-raeds",)}, 'no fault "stale-raeds". Choose from: .*stale-reads'),
+        ({"set": ("fault=stale-raeds",)}, 'no fault "stale-raeds". Its chart lists them in faults.yaml'),
         ({"set": ("fault=7",)}, 'no fault "7"'),
         ({"gates": ("SidecarContainers=false",)}, "cannot switch the feature gate SidecarContainers"),
         ({"gates": ("WasmAutoscaler=true",)}, "cannot switch the feature gate WasmAutoscaler"),

@@ -45,7 +45,7 @@ def in_json(judgement: Judgement, **extras: object) -> str:
     return json.dumps(msgspec.to_builtins(judgement) | extras)
 
 
-def in_words(judgement: Judgement, histories: int, *after: str) -> str:
+def in_words(judgement: Judgement, histories: int, postscript: str = "") -> str:
     width = max(map(len, judgement.checks))
     notices = [f"Notice: {notice}" for notice in judgement.notices[:_NOTICES_SHOWN]]
     if (more := len(judgement.notices) - _NOTICES_SHOWN) > 0:
@@ -56,8 +56,8 @@ def in_words(judgement: Judgement, histories: int, *after: str) -> str:
         "\n".join(f"Could not tell: {doubt}" for doubt in judgement.doubts),
         "\n".join(notices),
         "\n".join(f"{name:{width}}  {verdict}" for name, verdict in judgement.checks.items()),
-        f"{judgement.verdict}: {judgement.events} events in {histories} {'history' if histories == 1 else 'histories'}",
-        *after,
+        f"{judgement.verdict}: {judgement.events} events in {histories} {'history' if histories == 1 else 'histories'}"
+        + postscript,
         judgement.caveat,
     ]
     return "\n\n".join(filter(None, parts))

@@ -131,7 +131,7 @@ def _report(history: Path, as_json: bool, status: int | None) -> int:
     if as_json:
         print(in_json(judgement, history=str(history), command_status=status))
     else:
-        print(in_words(judgement, histories, "" if status is None else f"The command exited with status {status}."))
+        print(in_words(judgement, histories, "" if status is None else f"\nThe command exited with status {status}."))
     return 1 if status else EXIT_STATUS[judgement.verdict]
 
 
