@@ -1,5 +1,9 @@
-from unittest.mock import Mock
+from unittest.mock import MagicMock, Mock
 
+import pytest
+
+from agonize import WaitFailed
+from agonize.agones import attempt
 from agonize.agones.namespaces import delete_agones_objects
 from agonize.cluster.kube import ApiError
 
@@ -13,3 +17,16 @@ def test_autoscaler_that_refuses_to_fall_idle_does_not_stop_the_clean_up():
 
     deleted = [call.args[0].rpartition("/")[2] for call in kube.delete.call_args_list]
     assert (kube.patch.call_count, deleted) == (2, ["fleets", "gameserversets", "gameservers"])
+
+
+def test_history_is_brought_to_its_end_when_objects_will_not_go(tmp_path, monkeypatch):
+    recorder = MagicMock()
+    recorder.world.servers.return_value = [Mock()]
+    monkeypatch.setattr(attempt, "Recorder", lambda *arguments: recorder)
+    monkeypatch.setattr(attempt, "account_of", lambda server, world: "it keeps its finalizer")
+    stuck = attempt.Attempt(Mock(), MagicMock(), "test_stuck", tmp_path / "attempt", checks=())
+
+    with pytest.raises(WaitFailed, match="it keeps its finalizer"):
+        stuck.end(failed=False, keep_failure=False)
+
+    recorder.end.assert_called_once()

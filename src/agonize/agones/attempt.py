@@ -13,7 +13,7 @@ from agonize.agones.recording.recorder import Recorder
 from agonize.agones.recording.sources import namespace_sources
 from agonize.agones.resources import SYSTEM_NAMESPACE
 from agonize.agones.scenario.server import account_of
-from agonize.agones.scenario.workspace import Goal, Workspace
+from agonize.agones.scenario.workspace import Goal, WaitFailed, Workspace
 from agonize.agones.stage import Stage
 from agonize.checks.base import Check
 from agonize.checks.judge import Judgement, judge
@@ -66,7 +66,12 @@ class Attempt:
                 self.kept_objects = True
                 self._logs.stop(patience=0.5)
             else:
-                self._delete_objects()
+                try:
+                    self._delete_objects()
+                except WaitFailed:
+                    self._logs.stop(patience=0)
+                    recorder.end()  # only in a whole history can the checks say whose fault that is
+                    raise
                 self._logs.stop(patience=5)
             recorder.end()
         finally:
