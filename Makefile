@@ -39,7 +39,7 @@ mutants: $(INSTALLED) ## Plant each fault in the stand-in, and see a check catch
 
 bench: $(INSTALLED) ## Measure the harness: judging, then start-up on a cluster. Variables: AGONES, IMAGES
 	$(BIN)/python benchmarks/judging.py
-	$(BIN)/python benchmarks/start_up.py $(call fallback) $(BUILD)
+	$(BIN)/python benchmarks/start_up.py $(call fallback,--name=bench) $(BUILD)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@echo 'Installing agonize into $(VENV)...'

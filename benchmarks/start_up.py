@@ -10,19 +10,25 @@ import sys
 import tempfile
 import time
 
-from agonize.history.standin import NOT_AGONES, STANDIN
+from agonize.history.standin import NOT_AGONES
 
 RUNS = 5
 ONE_SERVER_TEST = "e2e/test_game_servers.py::test_server_becomes_ready_and_answers_on_its_host_port[UDP]"
 
 
-def agonize(*arguments: str) -> float:
-    """Seconds from the command to its exit, on a cluster that is the benchmark's own."""
-    started = time.monotonic()
+def agonize(*arguments: str) -> str:
+    """The command's output, on a cluster that is the benchmark's own."""
     command = [sys.executable, "-m", "agonize", *arguments, f"--name=bench-{os.getpid()}"]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         sys.exit(done.stdout)
+    return done.stdout
+
+
+def timed(*arguments: str) -> float:
+    """Seconds from the command to its exit."""
+    started = time.monotonic()
+    agonize(*arguments)
     return time.monotonic() - started
 
 
@@ -34,16 +40,15 @@ def meets(what: str, seconds: list[float], target: float) -> bool:
 
 
 def main(build: list[str]) -> int:
-    caveat = f"{NOT_AGONES}\n" if f"--agones={STANDIN}" in build else ""
-    print(caveat, end="")
     try:
-        agonize("up", *build)  # warms the cache
+        caveat = f"{NOT_AGONES}\n" if NOT_AGONES in agonize("up", *build) else ""  # which also warms the cache
+        print(caveat, end="")
         ups = []
         for _ in range(RUNS):
             agonize("down")
-            ups.append(agonize("up", *build))
+            ups.append(timed("up", *build))
         with tempfile.TemporaryDirectory() as out:
-            tests = [agonize("run", ONE_SERVER_TEST, *build, f"--out={out}") for _ in range(RUNS)]
+            tests = [timed("run", ONE_SERVER_TEST, *build, f"--out={out}") for _ in range(RUNS)]
     finally:
         agonize("down")
     print(f"On {os.cpu_count()} cores:")

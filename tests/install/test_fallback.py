@@ -49,13 +49,22 @@ def test_silent_repository_is_given_up_on(monkeypatch):
         assert fallback.falls_back([f"--chart-repo=http://127.0.0.1:{silent.getsockname()[1]}"])
 
 
-@pytest.mark.parametrize("choice", [["--agones=1.58.0"], ["--agones", "chart"], ["--agonize-agones=1.60.0"]])
+@pytest.mark.parametrize("choice", [["--agones=1.58.0"], ["--agones", "chart"], ["--", "--agonize-agones=1.60.0"]])
 def test_agones_that_was_named_is_never_swapped(offline, choice):
     assert not fallback.falls_back([offline, *choice])
 
 
-def test_nor_is_one_that_pyproject_names(offline, tmp_path):
-    (tmp_path / "pyproject.toml").write_text('[tool.agonize]\nagones = "1.60.0"\n')
+@pytest.mark.parametrize(
+    "text", ['[tool.agonize]\nagones = "1.60.0"', '[tool.pytest.ini_options]\naddopts = "--agonize-agones=chart"']
+)
+def test_nor_is_one_that_pyproject_names(offline, tmp_path, text):
+    (tmp_path / "pyproject.toml").write_text(text)
+
+    assert not fallback.falls_back([offline])
+
+
+def test_nor_is_one_in_pytests_environment(offline, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--agonize-agones=chart")
 
     assert not fallback.falls_back([offline])
 

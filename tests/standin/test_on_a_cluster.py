@@ -73,5 +73,5 @@ def test_every_report_says_that_agones_was_not_tested(healthy_run):
 
 @pytest.mark.parametrize("fault", SAMPLE)
 def test_planted_fault_is_caught(fault, tmp_path):
-    assert mutants.hunt(fault, "default", tmp_path), "".join(log.read_text() for log in tmp_path.glob("*.log"))
+    assert not mutants.hunt(fault, "default", tmp_path), "".join(log.read_text() for log in tmp_path.glob("*.log"))
     assert NOT_AGONES in next(tmp_path.glob("*/attempts/*/timeline.txt")).read_text()

@@ -36,23 +36,24 @@ def test_faults_name_ordinary_scenarios():
 
 
 def test_a_survivor_is_named_and_returned(capsys):
-    survivors = mutants.report(["stale-reads", "keeps-finalizer"], lambda name: name == "stale-reads")
+    survivors = mutants.report(["stale-reads", "keeps-finalizer"], {"keeps-finalizer": "SURVIVED"}.get)
 
-    rows = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    caught, survived = (line.split() for line in capsys.readouterr().out.splitlines()[1:3])
     assert survivors == ["keeps-finalizer"]
-    assert rows[1:3] == [["stale-reads", "sdk-reads-own-writes"], ["keeps-finalizer", "SURVIVED"]]
+    assert (caught[:2], survived[::3]) == (["stale-reads", "sdk-reads-own-writes"], ["keeps-finalizer", "SURVIVED"])
 
 
 @pytest.mark.parametrize(
-    ("checks", "caught", "runs"),
+    ("checks", "miss", "runs"),
     [
-        (["single-allocation", "single-allocation"], True, 1),
-        (["address-fixed", "single-allocation"], True, 2),
-        (["address-fixed", None], False, 2),
+        (["single-allocation", "single-allocation"], "", 1),
+        (["address-fixed", "single-allocation"], "", 2),
+        (["address-fixed", "address-fixed"], "SURVIVED single-allocation, with violations of address-fixed", 2),
+        ([None, "single-allocation"], "DID NOT RUN", 1),
     ],
-    ids=["first", "second", "another check, then no run"],
+    ids=["first", "second", "another check", "no run"],
 )
-def test_hunt_stops_at_the_first_catch_by_the_faults_own_check(tmp_path, monkeypatch, checks, caught, runs):
+def test_hunt_stops_at_the_first_catch_by_the_faults_own_check(tmp_path, monkeypatch, checks, miss, runs):
     answers = list(checks)
 
     def failing_run(*arguments):
@@ -65,7 +66,8 @@ def test_hunt_stops_at_the_first_catch_by_the_faults_own_check(tmp_path, monkeyp
 
     monkeypatch.setattr(mutants, "agonize", failing_run)
 
-    assert (mutants.hunt("no-compare-and-swap", "unused", tmp_path), len(checks) - len(answers)) == (caught, runs)
+    found = mutants.hunt("no-compare-and-swap", "unused", tmp_path) or ""
+    assert (found.partition(":")[0], len(checks) - len(answers)) == (miss, runs)
 
 
 def test_unknown_fault_is_refused_before_a_cluster_starts(capsys):

@@ -36,32 +36,34 @@ def agonize(*arguments):
 
 
 def hunt(name, cluster, out):
-    """Whether the fault's own check caught it. Another check, or a failed assertion, is no catch."""
-    fault = FAULTS[name]
+    """None once the fault's own check has caught it, or else what happened. A failed assertion is no catch."""
+    fault, miss = FAULTS[name], None
     for number, scenario in enumerate(fault["scenarios"], 1):
         folder = out / f"{name}-{number}"
         options = [f"--set=fault={name}", f"--time-limit={fault.get('seconds', TIME_LIMIT)}", f"--out={folder}"]
-        _, output = agonize("run", scenario, "--agones=standin", f"--name={cluster}", *options)
-        folder.with_suffix(".log").write_text(output)
-        if (folder / "summary.json").exists():
-            summary = json.loads((folder / "summary.json").read_bytes())
-            found = [each for part in (summary, *summary["tests"]) for each in part["violations"]]
-            if any(each["check"] == fault["check"] for each in found):
-                return True
-    return False
+        log = folder.with_suffix(".log")
+        log.write_text(agonize("run", scenario, "--agones=standin", f"--name={cluster}", *options)[1])
+        if not (folder / "summary.json").exists():
+            return f"DID NOT RUN: see {log}"
+        summary = json.loads((folder / "summary.json").read_bytes())
+        fired = {each["check"] for part in (summary, *summary["tests"]) for each in part["violations"]}
+        if fault["check"] in fired:
+            return None
+        miss = f"SURVIVED {fault['check']}, with violations of {', '.join(sorted(fired)) or 'no check'}: see {log}"
+    return miss
 
 
-def report(names, caught):
-    """Print the table as `caught` answers for each fault, and return those that survived."""
-    row = "{:26}  {:26}  {:>7}".format
-    print(row("Fault", "Caught by", "Seconds"), flush=True)
+def report(names, miss_of):
+    """Print a row as each fault is hunted, and return those that were not caught."""
+    row = "{:26}  {:26}  {:>7}  {}".format
+    print(row("Fault", "Caught by", "Seconds", "").rstrip(), flush=True)
     survivors = []
     for name in names:
         began = time.monotonic()
-        if not caught(name):
+        if miss := miss_of(name):
             survivors.append(name)
-        verdict = "SURVIVED" if name in survivors else FAULTS[name]["check"]
-        print(row(name, verdict, f"{time.monotonic() - began:.0f}"), flush=True)
+        check = "-" if miss else FAULTS[name]["check"]
+        print(row(name, check, f"{time.monotonic() - began:.0f}", miss or "").rstrip(), flush=True)
     for check, reason in PREVENTED.items():
         print(f"No fault can be planted for {check}: {reason}.")
     print(f"Caught {len(names) - len(survivors)} of {len(names)}.")

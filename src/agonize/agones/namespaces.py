@@ -2,7 +2,6 @@
 
 import re
 import secrets
-from contextlib import suppress
 
 from agonize.agones.install.rendering import Rendering
 from agonize.agones.resources import FLEET_AUTOSCALERS, FLEETS, GAME_SERVER_SETS, GAME_SERVERS
@@ -45,8 +44,11 @@ def delete_agones_objects(kube: Kube, name: str) -> None:
     # Agones stops the autoscalers of all other namespaces if one is deleted while its next sync is queued.
     # So these fall idle now, and go with the namespace.
     for autoscaler in kube.items(FLEET_AUTOSCALERS.path(name)):
-        with suppress(ApiError):  # Agones refuses any edit of one whose Schedule has ended
+        try:
             kube.patch(FLEET_AUTOSCALERS.path(name, autoscaler["metadata"]["name"]), _IDLE)
+        except ApiError as error:
+            if not error.refused:  # as is any edit of one whose Schedule has ended
+                raise
     for resource in (FLEETS, GAME_SERVER_SETS, GAME_SERVERS):
         kube.delete(resource.path(name))
 

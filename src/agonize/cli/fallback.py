@@ -4,10 +4,12 @@ Its arguments are the command's. `agonize` and pytest never swap what they test,
 """
 
 import argparse
+import os
 import sys
 import threading
 from contextlib import suppress
 from http.client import HTTPException
+from pathlib import Path
 from urllib.request import urlopen
 
 from agonize.agones.install.chart import DEFAULT_RELEASE, DEFAULT_REPOSITORY, release_folder
@@ -26,15 +28,21 @@ def falls_back(arguments: list[str]) -> bool:
     for name in ("agones", "chart-repo", "name"):
         parser.add_argument(f"--{name}", f"--agonize-{name}")
     try:
-        settings = load_settings(vars(parser.parse_known_args(arguments)[0]))
-        # A kept cluster has what the user chose for it, be that the default.
-        if settings.agones or cluster_named(settings.name or DEFAULT_NAME).running:
+        settings = load_settings(vars(parser.parse_known_args([word for word in arguments if word != "--"])[0]))
+        # A kept cluster goes on with the build that it has.
+        if settings.agones or _named_to_pytest() or cluster_named(settings.name or DEFAULT_NAME).running:
             return False
         repository = settings.chart_repo or DEFAULT_REPOSITORY
         is_address = repository.lower().startswith(("http://", "https://"))
         return is_address and not (is_cached(release_folder(DEFAULT_RELEASE, repository)) or _offers(repository))
     except (argparse.ArgumentError, SetupError):
         return False  # the command will say what is wrong
+
+
+def _named_to_pytest() -> bool:
+    """In its `addopts`. Make runs beside pyproject.toml."""
+    texts = [os.environb.get(b"PYTEST_ADDOPTS", b""), *map(Path.read_bytes, Path().glob("pyproject.toml"))]
+    return any(b"--agonize-agones" in text for text in texts)
 
 
 def _offers(repository: str) -> bool:

@@ -7,7 +7,16 @@ from contextlib import nullcontext
 from agonize.standin.api import Api, ApiError, path, path_of
 from agonize.standin.choosing import choose
 from agonize.standin.holdings import fitted_counter, fitted_list, number
-from agonize.standin.objects import LAST_ALLOCATED, Json, annotations, labels, metadata_complaints, name, timestamp
+from agonize.standin.objects import (
+    LAST_ALLOCATED,
+    Json,
+    annotations,
+    development_address,
+    labels,
+    metadata_complaints,
+    name,
+    timestamp,
+)  # fmt: skip
 from agonize.standin.planted import planted
 
 _TRIES = 20
@@ -19,9 +28,6 @@ def allocate(api: Api, namespace: str, spec: Json) -> Json:
     """The status of a GameServerAllocation. Raises `ApiError`, with 422 for a request that is wrong."""
     if complaints := metadata_complaints(spec.get("metadata", {})):
         raise ApiError(422, "; ".join(complaints))
-    if planted("hides-ready-servers"):
-        time.sleep(13)  # so that a client's five tries outlast a resync
-        return {"state": "UnAllocated"}
     with nullcontext() if planted("no-compare-and-swap") else _one_at_a_time:
         if planted("allocates-two"):
             _allocate(api, namespace, spec)
@@ -31,6 +37,9 @@ def allocate(api: Api, namespace: str, spec: Json) -> Json:
 def _allocate(api: Api, namespace: str, spec: Json) -> Json:
     for _ in range(_TRIES):
         server = choose(spec, api.request("GET", path("GameServer", namespace))["items"])
+        if server and planted("hides-ready-servers") and not development_address(server):
+            time.sleep(13)  # so that a client's five tries outlast a resync
+            server = None
         if server is None:
             return {"state": "UnAllocated"}
         changes = _changes(spec, server["status"])

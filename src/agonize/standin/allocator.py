@@ -5,7 +5,7 @@ from functools import partial
 from agonize.standin.allocation import allocate
 from agonize.standin.api import Api, ApiError
 from agonize.standin.objects import Json
-from agonize.standin.web import Reply, run, serve, server_tls
+from agonize.standin.web import Reply, serve, server_tls
 
 _REFUSALS: dict[str, Reply] = {
     "UnAllocated": (429, {"code": 8, "message": "no GameServer matches"}),
@@ -32,5 +32,5 @@ def _selector(selector: Json) -> Json:
     return selector | {"gameServerState": selector.get("gameServerState", "READY").capitalize()}
 
 
-if __name__ == "__main__":
-    run(lambda: serve(partial(answer, Api("allocator")), 8443, tls=server_tls(verify_clients=True)))
+def start() -> None:
+    serve(partial(answer, Api("allocator")), 8443, tls=server_tls(verify_clients=True))

@@ -6,14 +6,13 @@ from agonize.standin import fleets, servers, sets
 from agonize.standin.api import Api, ApiError
 from agonize.standin.autoscalers import Autoscalers
 from agonize.standin.store import Store
-from agonize.standin.web import run
 
 # From the bottom up, so that each sees what the one before has just written.
 _STEPS = {"GameServer": servers.reconcile, "GameServerSet": sets.reconcile, "Fleet": fleets.reconcile}
 _RETRY_SECONDS = 0.5
 
 
-def control() -> None:
+def start() -> None:
     store = Store(Api("controller"), ["Node", "Pod", *_STEPS, "FleetAutoscaler"])
     autoscalers = Autoscalers(store.api)
     failed_at: dict[str, float] = {}
@@ -37,7 +36,3 @@ def _reconcile(store: Store, namespace: str) -> bool:
                 print(f"{kind} {namespace}/{item['metadata']['name']}: {error}", flush=True)
                 succeeded = False
     return succeeded
-
-
-if __name__ == "__main__":
-    run(control)

@@ -6,7 +6,7 @@ from agonize.standin.admission import review
 from agonize.standin.allocation import allocate
 from agonize.standin.api import Api, ApiError
 from agonize.standin.objects import Json
-from agonize.standin.web import Reply, run, serve, server_tls
+from agonize.standin.web import Reply, serve, server_tls
 
 _ALLOCATIONS = {"name": "gameserverallocations", "kind": "GameServerAllocation", "namespaced": True}
 _DISCOVERY = {
@@ -35,5 +35,5 @@ def _failure(code: int, message: str) -> Reply:
     return code, {"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message}
 
 
-if __name__ == "__main__":
-    run(lambda: serve(partial(answer, Api("extensions")), 8443, tls=server_tls(verify_clients=False)))
+def start() -> None:
+    serve(partial(answer, Api("extensions")), 8443, tls=server_tls(verify_clients=False))

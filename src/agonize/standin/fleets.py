@@ -26,7 +26,7 @@ def reconcile(store: Store, fleet: Json) -> None:
         metadata = {"generateName": f"{name(fleet)}-", "labels": {FLEET_LABEL: name(fleet)}} | owned_by(fleet)
         store.create({"apiVersion": "agones.dev/v1", "kind": "GameServerSet", "metadata": metadata, "spec": wanted})
     elif current["spec"] != wanted:
-        store.swap(current, {"spec": dict.fromkeys(_INHERITED) | wanted})
+        store.replace(current | {"spec": wanted})
     for each, old_size in zip(old, old_sizes, strict=True):
         if each["spec"]["replicas"] != old_size:
             store.swap(each, {"spec": {"replicas": old_size}})

@@ -58,6 +58,6 @@ def _sidecar(server: Json) -> Json:
     return {
         "name": "agones-gameserver-sidecar",
         "image": os.environ["SIDECAR_IMAGE"],
-        "args": ["agonize.standin.sidecar"],
+        "args": ["sidecar"],
         "env": [{"name": key, "value": value} for key, value in env.items()],
     }

@@ -9,7 +9,7 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
-from agonize.standin.holdings import GROUPS, room
+from agonize.standin.holdings import GROUPS, LARGEST_LIST, room
 from agonize.standin.objects import Json, annotations, labels, name, percentage
 from agonize.standin.planted import planted
 
@@ -39,7 +39,7 @@ def _buffer(settings: Json, fleet: Json) -> tuple[int, int, int]:
 
 def _capacity(settings: Json, group: str, fleet: Json) -> tuple[int, int, int]:
     fresh = fleet["spec"]["template"]["spec"].get(group, {}).get(settings["key"])
-    if not fresh or room(fresh) <= 0:
+    if fresh is None or room(fresh := {"capacity": LARGEST_LIST} | fresh) <= 0:
         raise PolicyFailed(f"a new server would have no room in {settings['key']}")
     sums = fleet["status"].get(group, {}).get(settings["key"], {})
     short = _spare(settings, sums.get("allocatedCount", 0)) - room(sums)

@@ -11,7 +11,7 @@ from agonize.standin.objects import LAST_ALLOCATED, Json, live, metadata_complai
 from agonize.standin.planted import planted
 from agonize.standin.pods import PROBE_PORT, SDK_PORT
 from agonize.standin.sdk_holdings import Refusal, updated
-from agonize.standin.web import Reply, run, serve, spawn
+from agonize.standin.web import Reply, serve, spawn
 
 _STATES = {"ready": "RequestReady", "allocate": "Allocated", "reserve": "Reserved", "shutdown": "Shutdown"}
 
@@ -72,15 +72,19 @@ class Sidecar:
         if wanted == "RequestReady" and planted("sidecar-crashes"):
             threading.Timer(3, os._exit, [2]).start()
 
-    def _enter(self, wanted: str, seconds: int = 0) -> None:
+    def _enter(self, wanted: str, seconds: int = 0, only_from: str | None = None) -> None:
         changes: Json = {"status": {"state": wanted, "reservedUntil": timestamp(seconds) if seconds else None}}
         if wanted == "Allocated":
             changes["metadata"] = {"annotations": {LAST_ALLOCATED: timestamp()}}
-        self._write(lambda server: changes if live(server) and state(server) != "Unhealthy" else {})
+
+        def may_leave(server: Json) -> bool:
+            return live(server) and state(server) != "Unhealthy" and only_from in (None, state(server))
+
+        self._write(lambda server: changes if may_leave(server) else {})
 
     def _release(self, over: threading.Event, seconds: int) -> None:
         if not over.wait(seconds):
-            self._insist("RequestReady")
+            self._insist("RequestReady", only_from="Reserved")
 
     def _replay_ready(self) -> None:
         if any(state(server) == "Allocated" for server in self._versions()):
@@ -93,11 +97,11 @@ class Sidecar:
             self._pinged.clear()
         self._insist("Unhealthy")
 
-    def _insist(self, wanted: str) -> None:
+    def _insist(self, wanted: str, only_from: str | None = None) -> None:
         """For a write that no caller waits for, and so nobody else would repeat."""
         while True:
             with suppress(ApiError):
-                return self._enter(wanted)
+                return self._enter(wanted, only_from=only_from)
             time.sleep(0.5)
 
     def _mark(self, metadata: Json) -> Reply:
@@ -143,5 +147,5 @@ def _for_the_game(server: Json) -> Json:
     return {"object_meta": metadata, "spec": {"health": server["spec"]["health"]}, "status": server["status"]}
 
 
-if __name__ == "__main__":
-    run(Sidecar(Api("sdk-server"), os.environ["POD_NAMESPACE"], os.environ["GAMESERVER_NAME"]).start)
+def start() -> None:
+    Sidecar(Api("sdk-server"), os.environ["POD_NAMESPACE"], os.environ["GAMESERVER_NAME"]).start()

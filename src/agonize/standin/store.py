@@ -1,4 +1,4 @@
-"""The controller's picture of the cluster. One thread uses it, and sees its own writes at once."""
+"""The controller's picture of the cluster. One thread uses it, and sees its own writes at once, but for deletions."""
 
 import time
 from collections import Counter, defaultdict
@@ -49,10 +49,11 @@ class Store:
     def swap(self, item: Json, changes: Json) -> Json:
         return self._keep(self.api.swap(item, changes))
 
+    def replace(self, item: Json, *subresource: str) -> Json:
+        return self._keep(self.api.request("PUT", path_of(item, *subresource), item))
+
     def report(self, item: Json, status: Json) -> Json:
-        if item.get("status") == status:
-            return item
-        return self._keep(self.api.request("PUT", path_of(item, "status"), item | {"status": status}))
+        return item if item.get("status") == status else self.replace(item | {"status": status}, "status")
 
     def delete(self, item: Json) -> None:
         self.api.request("DELETE", path_of(item), {"preconditions": {"uid": item["metadata"]["uid"]}})

@@ -1,8 +1,6 @@
-"""Serving JSON over HTTP, and running until the kubelet says stop."""
+"""Serving JSON over HTTP."""
 
 import json
-import os
-import signal
 import ssl
 import threading
 from collections.abc import Callable, Iterator
@@ -18,19 +16,6 @@ from agonize.standin.objects import Json
 Reply = tuple[int, Json | Iterator[Json]]
 # Takes the method, the steps of the path and the body.
 Answer = Callable[[str, list[str], Json], Reply]
-
-
-def run(start: Callable[[], object]) -> None:
-    """Call `start`, then wait for SIGTERM. A thread that dies takes the program with it, for the checks to see."""
-
-    def die(failure: threading.ExceptHookArgs) -> None:
-        threading.__excepthook__(failure)
-        os._exit(1)
-
-    threading.excepthook = die
-    signal.signal(signal.SIGTERM, lambda number, frame: os._exit(0))
-    start()
-    threading.Event().wait()
 
 
 def spawn(work: Callable[..., object], *arguments: object) -> None:

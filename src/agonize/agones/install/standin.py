@@ -13,6 +13,7 @@ from agonize.cluster.progress import Progress
 
 _SOURCE = Path(__file__).parents[2] / "standin"
 _IMAGE = "agonize.invalid/standin:1"  # as in the chart's values
+_ENTRYPOINT = ["python", "-I", "-S", "-m", "agonize.standin"]
 
 STANDIN_CHART = _SOURCE / "chart"
 
@@ -28,8 +29,8 @@ def standin_image(progress: Progress) -> Archive:
         for name, code in modules.items():
             (package / name).write_bytes(code)
         compile_modules(PYTHON.obtain(progress) / "bin/python", root)
-        write_archive(folder / "image.tar", _IMAGE, root, ["python", "-I", "-S", "-m"], base=python.path)
+        write_archive(folder / "image.tar", _IMAGE, root, _ENTRYPOINT, base=python.path)
         shutil.rmtree(root)
 
-    digest = hashlib.sha256(repr((python.images, modules)).encode()).hexdigest()
+    digest = hashlib.sha256(repr((python.images, _ENTRYPOINT, modules)).encode()).hexdigest()
     return read_archive(cached(f"images/standin-{digest[:16]}", fill) / "image.tar")

@@ -171,7 +171,7 @@ def _over_udp(line: socket.socket, request: bytes, timeout: float) -> bytes:
         line.send(request)
         with suppress(TimeoutError):
             return line.recv(1 << 16)
-    raise TimeoutError(f"silent for {timeout:.0f} s")
+    raise TimeoutError("no reply in time")
 
 
 def _over_tcp(line: socket.socket, request: bytes) -> bytes:

@@ -52,7 +52,7 @@ no-compare-and-swap:
   scenarios:
     - e2e/test_allocation.py::test_concurrent_clients_never_share_a_server_on_any_route[kubernetes]
     - e2e/test_allocation.py::test_concurrent_clients_never_share_a_server
-  seconds: 20
+  seconds: 30
 allocation-drops-labels:
   does: An allocation does not store its labels.
   check: allocation-stored
@@ -75,10 +75,10 @@ ignores-match-labels:
   scenarios:
     - e2e/test_selectors.py::test_selectors_are_tried_in_order[rest]
 hides-ready-servers:
-  does: Every request is refused, after a long search.
+  does: Requests for a server that has a Pod are refused, after a long search.
   check: ready-allocatable
   scenarios:
-    - e2e/test_game_servers.py::test_development_server_lives_without_a_pod
+    - e2e/test_ports.py::test_server_needs_no_port
   seconds: 90
 scales-down-allocated:
   does: Scaling down shuts down servers in use.
@@ -132,7 +132,7 @@ failure-keeps-figures:
   check: policy-error-harmless
   scenarios:
     - e2e/test_autoscalers.py::test_policy_for_a_counter_that_the_fleet_lacks_leaves_it_alone
-  seconds: 10
+  seconds: 20
 sdk-drops-metadata:
   does: The SDK acknowledges labels and annotations, and stores none.
   check: sdk-writes-stored

@@ -21,7 +21,7 @@ spec:
       containers:
         - name: {{ $role }}
           image: {{ $.Values.image }}
-          args: [agonize.standin.{{ $role }}]
+          args: [{{ $role }}]
           resources:
             requests: {cpu: 100m}
           volumeMounts:
