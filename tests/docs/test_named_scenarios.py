@@ -1,0 +1,36 @@
+"""The manual names only scenarios that exist."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from agonize.checks.known_faults import KNOWN_FAULTS
+
+ROOT = Path(__file__).parents[2]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_coverage_lists_each_of_upstreams_tests_once():
+    names = re.findall(r"`(Test\w+)`", page("coverage.md"))
+
+    assert len(names) == len(set(names)) == 115
+
+
+@pytest.mark.parametrize("name", ["coverage.md", "track-record.md"])
+def test_named_scenarios_exist(name):
+    named = re.findall(r"(test_\w+\.py)::(\w+)", page(name))
+
+    assert named
+    assert [test for file, test in named if f"def {test}(" not in (ROOT / "e2e" / file).read_text()] == []
+
+
+@pytest.mark.parametrize("fault", KNOWN_FAULTS)
+def test_each_known_fault_has_a_scenario_and_a_command(fault):
+    scenario = f"test_{fault.replace('-', '_')}"
+
+    assert f'known_fault("{fault}")\ndef {scenario}(' in (ROOT / "e2e/test_known_faults.py").read_text()
+    assert f"agonize run e2e/test_known_faults.py::{scenario}" in page("track-record.md")
