@@ -9,7 +9,8 @@ given = $(call option,$(1),$(value $(2)))
 # IMAGES is one path, which may have spaces in it, or else several paths and patterns.
 images = $(if $(shell test -e '$(subst ','\'',$(value IMAGES))' && echo one),$(call given,images,IMAGES),\
 	$(foreach word,$(value IMAGES),$(foreach path,$(or $(wildcard $(word)),$(word)),$(call option,images,$(path)))))
-BUILD = $(call given,cluster,CLUSTER) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)
+WHERE = $(call given,cluster,CLUSTER) $(call given,node-image,NODE_IMAGE)
+BUILD = $(WHERE) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)
 RUN = $(call given,seed,SEED) $(call given,out,OUT)
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing names an Agones and the release cannot be downloaded.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(1)))
@@ -19,14 +20,14 @@ fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fall
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
 
-e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, SEED, OUT, ARGS
-	@exec $(BIN)/agonize run $(call fallback,$(ARGS)) $(BUILD) $(RUN) $(ARGS)
+e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, NODE_IMAGE, SEED, OUT, ARGS
+	@exec $(BIN)/agonize run $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 test: lint ## Test the harness itself, on a real cluster where one can run. Needs no Agones
 	$(BIN)/pytest tests $(ARGS)
 
 test-unit: $(INSTALLED) ## Only the harness's tests that need no cluster
-	$(BIN)/pytest tests -m 'not cluster' -n auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest tests -m 'not cluster and not docker' -n auto --maxprocesses 8 $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and imports
 	$(BIN)/ruff check

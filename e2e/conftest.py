@@ -1,6 +1,6 @@
 import pytest
 
-ROUTES = {"kubernetes": [], "grpc": [pytest.mark.needs("grpc")], "rest": [pytest.mark.needs("rest-allocator")]}
+ROUTES = {"kubernetes": [], "grpc": [pytest.mark.needs("allocator", "grpc")], "rest": [pytest.mark.needs("allocator")]}
 
 
 @pytest.fixture(

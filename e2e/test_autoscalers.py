@@ -7,6 +7,9 @@ import pytest
 
 from agonize import Refused, WaitFailed
 
+# Removing an autoscaler can stall those of other namespaces: see docs/track-record.md.
+pytestmark = pytest.mark.disruptive
+
 UNABLE = {"ableToScale": False, "desiredReplicas": 0}
 
 
@@ -221,8 +224,7 @@ def test_chain_falls_through_to_the_first_entry_that_applies(agones, idle_fleet)
     assert "/fail" in {request["path"] for request in stub.requests()}
 
 
-# Deleting an autoscaler can stop those of other namespaces, and wipe their state: see docs/track-record.md.
-@pytest.mark.alone
+@pytest.mark.alone  # since it deletes a busy autoscaler, which can wipe the state of others
 @pytest.mark.gates(WasmAutoscaler=True)
 def test_wasm_state_lasts_between_syncs_and_starts_afresh_with_a_new_autoscaler(agones, idle_fleet):
     policy = agones.stub().wasm()

@@ -52,7 +52,9 @@ def test_server_needs_no_port(agones):
 
 @pytest.mark.gates(PortRanges=True)
 def test_each_port_comes_from_its_named_range(agones):
-    ports = [port(name=name, range=name, protocol=p) for name, p in (("default", "UDP"), ("agonize", "TCP"))]
+    if not (named := sorted(agones.port_ranges.keys() - {"default"})):
+        pytest.skip("this Agones has no named port range")
+    ports = [port(name=name, range=name, protocol=p) for name, p in (("default", "UDP"), (named[0], "TCP"))]
 
     server = agones.server(ports=ports).ready()
 

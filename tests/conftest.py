@@ -1,25 +1,49 @@
 import os
+import signal
 
 import pytest
 
 from agonize.cluster import registry
+from agonize.cluster.docker import engine
+from agonize.cluster.embedded.host import require_capable_host
 from agonize.cluster.errors import Unavailable
+
+DOCKER_SETTINGS = {name: os.environ.get(name) for name in ("DOCKER_HOST", "DOCKER_CONTEXT")}
+
+
+def pytest_configure():
+    # A shell starts background jobs with Ctrl-C ignored, and the tests that send one would wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cluster"):
         try:
-            registry.require_provider("embedded")
+            require_capable_host()
         except Unavailable as reason:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"This machine cannot run a cluster. {reason}")
 
 
 @pytest.fixture(scope="module", autouse=True)
 def own_clusters(tmp_path_factory):
-    """Each module sees only the clusters that it made, never the developer's, and leaves none."""
+    """Each module sees no Docker and only the clusters that it made, never the developer's, and leaves none."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-        yield
-        for cluster in registry.all_clusters():
+        state = tmp_path_factory.mktemp("state")
+        patch.setenv("XDG_STATE_HOME", str(state))
+        patch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
+        patch.delenv("DOCKER_CONTEXT", raising=False)
+        yield patch
+        for cluster in sorted(registry.all_clusters(), key=lambda each: each.owned):
             cluster.destroy()
+
+
+@pytest.fixture(scope="module")
+def docker_engine(own_clusters):
+    """Gives the rest of the module this machine's engine."""
+    for name, value in DOCKER_SETTINGS.items():
+        own_clusters.setenv(name, value) if value else own_clusters.delenv(name, raising=False)
+    try:
+        return engine()
+    except Unavailable as reason:
+        pytest.skip(str(reason).splitlines()[0])

@@ -1,5 +1,6 @@
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
@@ -10,6 +11,7 @@ from google.protobuf import json_format
 from agonize.agones.allocator import client
 from agonize.agones.allocator.client import Allocator
 from agonize.agones.allocator.messages import Response
+from agonize.agones.resources import Home
 
 UNKNOWN = {"state": "Unknown", "gameServerName": "", "source": ""}
 NO_MATCH = "there is no available GameServer to allocate"
@@ -35,7 +37,7 @@ def mock(protocol, switches):
 
 @pytest.fixture
 def allocate(mock, protocol):
-    allocator = Allocator(mock, mock, "games")
+    allocator = Allocator(mock, mock, SimpleNamespace(home=Home(), game_namespace="games"))
     return lambda **spec: allocator.allocate(protocol, "ns", spec)
 
 

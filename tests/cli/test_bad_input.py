@@ -35,7 +35,7 @@ def assert_refused(done, status, cause, next_step):
         ("--agones=no/chart", "There is no chart at", "Give --agones"),
         ("--images=cut.tar", "cut.tar is corrupt", "docker save"),
         ("--gates=Exmaple=true", "no feature gate 'Exmaple'", "Did you mean Example?"),
-        ("--cluster=minikube", "no cluster provider 'minikube'", "--cluster embedded"),
+        ("--cluster=minikube", "no cluster provider 'minikube'", "kind, embedded, existing"),
         ("--nodes=99", "1 to 32 nodes", "--nodes"),
     ],
 )

@@ -52,9 +52,7 @@ def start(tmp_path):
     def start(*command):
         with (tmp_path / "output").open("w") as output:
             options = {"cwd": tmp_path, "env": environment(), "stdout": output, "stderr": output}
-            # A shell starts background jobs with Ctrl-C ignored, and they would inherit that.
-            heed_ctrl_c = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-            started.append(subprocess.Popen(command, start_new_session=True, preexec_fn=heed_ctrl_c, **options))
+            started.append(subprocess.Popen(command, start_new_session=True, **options))
         return started[-1]
 
     yield start

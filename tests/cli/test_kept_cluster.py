@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from rig import CHART, Footprint, agonize, write_hollow_image
@@ -74,9 +75,10 @@ def test_component_that_keeps_crashing_is_named_and_the_cluster_can_be_mended():
 @pytest.mark.usefixtures("build")
 def test_running_pods_are_not_enough_to_be_ready(monkeypatch):
     monkeypatch.setattr(readiness, "_TIMEOUT", 1)
+    cluster = registry.cluster_named("default")
 
-    with closing(Kube(registry.cluster_named("default").kubeconfig)) as kube, pytest.raises(Unavailable) as failure:
-        readiness.wait_until_ready(kube, "default", print)
+    with closing(Kube(cluster.kubeconfig)) as kube, pytest.raises(Unavailable) as failure:
+        readiness.wait_until_ready(kube, cluster, SimpleNamespace(game_namespace="default"), print)
 
     assert "for a GameServer to become Ready" in str(failure.value)
 

@@ -10,9 +10,10 @@ import pytest
 from rig import CHART, agonize, eventually, write_hollow_image
 from typer.testing import CliRunner
 
+from agonize.agones.deployed import find_controller
 from agonize.agones.recording.recorder import Recorder
 from agonize.agones.recording.sources import cluster_sources, observed_header
-from agonize.agones.resources import GAME_SERVERS, SYSTEM_NAMESPACE
+from agonize.agones.resources import GAME_SERVERS, SYSTEM_NAMESPACE, Home
 from agonize.checks.base import Check
 from agonize.cli import watch
 from agonize.cli.clusters import Launch
@@ -95,7 +96,7 @@ def kube():
 def watched(kube, tmp_path, monkeypatch):
     """Runs `agonize watch`, and calls `meanwhile` once it records."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(watch, "running_cluster", lambda name: SimpleNamespace(kubeconfig=None))
+    monkeypatch.setattr("agonize.cli.clusters.running_cluster", lambda name: SimpleNamespace(kubeconfig=None))
     monkeypatch.setattr(watch, "launch_inside", lambda cluster, command: Launch(command, {}))
     monkeypatch.setattr(watch, "Kube", lambda kubeconfig: kube)
     monkeypatch.setattr(watch, "SETTLE_LIMIT", 0)
@@ -232,7 +233,7 @@ def test_a_cluster_that_goes_away_leaves_the_verdict_unknown(watched, kube):
 
 
 def test_the_header_says_how_agones_is_set_up(kube):
-    header = observed_header(kube)
+    header = observed_header(find_controller(kube))
 
     assert (header.observed, header.system["version"]) == (True, "1.60.0")
     assert header.gates == {"Example": True, "SidecarContainers": False}
@@ -240,16 +241,18 @@ def test_the_header_says_how_agones_is_set_up(kube):
 
 
 def test_the_header_leaves_out_what_is_not_known():
-    header = observed_header(ReadOnlyKube("registry:5000/controller@sha256:12", {"SIDECAR_IMAGE": "sdk"}))
+    header = observed_header(
+        find_controller(ReadOnlyKube("registry:5000/controller@sha256:12", {"SIDECAR_IMAGE": "sdk"}))
+    )
 
     assert (header.system["version"], header.gates, header.port_ranges) == ("1.59.0", {}, {})
 
 
 def test_what_is_gone_is_forgotten_without_stalling_a_catch_up(kube, tmp_path):
-    recorder = Recorder(kube, tmp_path / "history.jsonl", observed_header(kube), (), keeps_gone=False)
+    recorder = Recorder(kube, tmp_path / "history.jsonl", observed_header(find_controller(kube)), (), keeps_gone=False)
     deleted = threading.Event()
     recorder.listeners.append(lambda event: getattr(event, "gone", False) and deleted.set())
-    recorder.watch(cluster_sources([])[0])
+    recorder.watch(cluster_sources([], Home())[0])
     kube.move("listed-then-gone", "Ready")
     kube.move("gone-later", "Ready")
     kube.after_listing = lambda: (kube.remove("listed-then-gone"), deleted.wait(30))

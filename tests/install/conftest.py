@@ -6,7 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agonize.agones.install.build import resolve_build
+from agonize.agones.install.images import Gathering
 from agonize.agones.settings import Settings
+from agonize.cluster.images.assemble import architecture
 from agonize.cluster.paths import cache_folder
 
 CHART = {
@@ -98,7 +100,8 @@ def build(chart, progress):
     """Resolves the small chart with these settings. It pulls nothing unless told to."""
 
     def resolve(pull=False, **settings):
-        return resolve_build(Settings(**{"agones": str(chart)} | settings), progress, nodes_pull_images=not pull)
+        gathering = Gathering(architecture(), False, progress) if pull else None
+        return resolve_build(Settings(**{"agones": str(chart)} | settings), progress, gathering)
 
     return resolve
 
@@ -121,7 +124,12 @@ class _Files(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         content = self.server.files.get(self.path)
-        self.send_response(404 if content is None else 200)
+        if self.server.login and self.headers["Authorization"] != f"Basic {self.server.login}":
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="toy"')
+            content = None
+        else:
+            self.send_response(404 if content is None else 200)
         self.send_header("Content-Length", str(len(content or b"")))
         if "/manifests/" in self.path:
             self.send_header("Content-Type", "application/vnd.oci.image.manifest.v1+json")
@@ -140,6 +148,7 @@ def site():
     """A read-only server on loopback. It serves `files`, and notes in `asked` what it was asked for."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Files) as server:
         server.files, server.asked, server.address = {}, [], f"127.0.0.1:{server.server_port}"
+        server.login = None
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         yield server

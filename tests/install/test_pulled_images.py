@@ -1,12 +1,19 @@
+import base64
 import gzip
 import hashlib
 import json
+import os
+from pathlib import Path
 
 import pytest
 
+from agonize.agones.install.images import Gathering
+from agonize.agones.install.standin import standin_image
 from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.images.archive import read_archive
 from agonize.cluster.images.assemble import architecture, write_archive
 from agonize.cluster.images.pull import pull
+from agonize.cluster.programs import CRANE, Bundle
 
 
 def digest(content):
@@ -17,13 +24,13 @@ def digest(content):
 def publish(site):
     """Makes the site a registry. It puts an image there under the tag `one`, and returns its id."""
 
-    def put(name, layer=b"first"):
+    def put(name, layer=b"first", processor=None):
         def blob(kind, content):
             site.files[f"/v2/toy/{name}/blobs/{digest(content)}"] = content
             return {"mediaType": f"application/vnd.oci.image.{kind}", "digest": digest(content), "size": len(content)}
 
         rootfs = {"type": "layers", "diff_ids": [digest(layer)]}
-        config = json.dumps({"architecture": architecture(), "os": "linux", "rootfs": rootfs}).encode()
+        config = json.dumps({"architecture": processor or architecture(), "os": "linux", "rootfs": rootfs}).encode()
         manifest = {
             "schemaVersion": 2,
             "mediaType": "application/vnd.oci.image.manifest.v1+json",
@@ -53,23 +60,23 @@ def registry(address):
 
 def test_the_image_of_a_release_is_pulled_once(site, publish, progress):
     image, first = f"{site.address}/toy/brain:one", publish("brain")
-    assert pull(image, progress, tag_may_move=False).images == {image: first}
+    assert pull(image, progress, architecture(), tag_may_move=False).images == {image: first}
     site.asked.clear()
 
-    assert pull(image, progress, tag_may_move=False).images == {image: first}
+    assert pull(image, progress, architecture(), tag_may_move=False).images == {image: first}
     assert site.asked == []
 
 
 def test_a_tag_that_may_move_is_pulled_again_only_once_it_has(site, publish, progress):
     image, first = f"{site.address}/toy/brain:one", publish("brain")
-    pull(image, progress, tag_may_move=True)
+    pull(image, progress, architecture(), tag_may_move=True)
     site.asked.clear()
 
-    assert pull(image, progress, tag_may_move=True).images == {image: first}
+    assert pull(image, progress, architecture(), tag_may_move=True).images == {image: first}
     assert not any("/blobs/" in path for path in site.asked)
 
     second = publish("brain", b"second")
-    assert pull(image, progress, tag_may_move=True).images == {image: second}
+    assert pull(image, progress, architecture(), tag_may_move=True).images == {image: second}
 
 
 def test_only_what_the_archives_lack_is_pulled(build, site, publish, saved, progress):
@@ -82,11 +89,13 @@ def test_only_what_the_archives_lack_is_pulled(build, site, publish, saved, prog
     assert progress == []
 
 
-def test_a_build_that_the_chart_passes_over_is_pointed_out(build, saved, progress):
-    build(images=saved("localhost/mine/brain:dev"))
+def test_a_build_that_the_chart_passes_over_is_pointed_out(build, site, publish, saved, progress):
+    publish("brain"), publish("helper")
+
+    build(pull=True, set=registry(site.address), images=saved("localhost/mine/brain:dev"))
 
     [warning] = progress
-    assert "uses 127.0.0.1:1/toy/brain:one, not localhost/mine/brain:dev" in warning
+    assert f"uses {site.address}/toy/brain:one, not localhost/mine/brain:dev" in warning
 
 
 def test_a_missing_image_is_named_beside_those_that_were_given(build, site, publish, saved):
@@ -109,3 +118,41 @@ def test_an_unreachable_registry_gets_one_message(build, closed_address):
     assert (
         advice == "Check the network, or give it with --images. To try agonize without Agones, give --agones standin."
     )
+
+
+def test_a_local_builds_suffix_is_taken_off(build, site, publish, saved, progress):
+    publish("helper")
+    archives = saved(f"{site.address}/toy/brain:one-{architecture()}")
+
+    built = build(pull=True, set=registry(site.address), images=archives)
+
+    assert [name for archive in built.archives for name in archive.images] == built.rendering.images
+    assert (built.rendering.tag, progress) == ("one", [])
+
+
+def test_an_archive_for_another_processor_is_refused_by_name(saved, progress):
+    [path] = saved("localhost/mine/brain:dev")
+
+    with pytest.raises(BadInput, match=f"brain:dev in {path} is for {architecture()}, and the nodes are riscv64"):
+        Gathering("riscv64", False, progress).complete([read_archive(Path(path))], [], released=False)
+
+
+def test_nodes_unlike_this_machine_get_the_public_python_and_a_standin_on_top(site, publish, progress, monkeypatch):
+    monkeypatch.setattr("agonize.cluster.images.python.PUBLIC_PYTHON", f"{site.address}/toy/python:one")
+    monkeypatch.setattr("agonize.agones.install.standin.compile_modules", lambda python, folder: None)
+    monkeypatch.setattr(Bundle, "obtain", lambda bundle, progress, real=Bundle.obtain: real(CRANE, progress))
+    publish("python", processor="riscv64")
+
+    assert standin_image(progress, "riscv64").architectures == {"agonize.invalid/standin:1": "riscv64"}
+
+
+def test_a_private_image_is_pulled_with_dockers_login(build, site, publish):
+    publish("brain"), publish("helper")
+    site.login = base64.b64encode(b"maintainer:password").decode()
+    with pytest.raises(Unavailable, match=f"`docker login {site.address}`"):
+        build(pull=True, set=registry(site.address))
+
+    config = {"auths": {site.address: {"auth": site.login}}}
+    Path(os.environ["DOCKER_CONFIG"], "config.json").write_text(json.dumps(config))
+
+    assert len(build(pull=True, set=registry(site.address)).archives) == 2

@@ -11,7 +11,9 @@ from agonize.cluster.images.archive import Archive
 @pytest.fixture(autouse=True)
 def no_image(monkeypatch):
     """Assembling it takes seconds, and the tests on a cluster run it."""
-    monkeypatch.setattr("agonize.agones.install.build.standin_image", lambda progress: Archive(Path(), {}))
+    monkeypatch.setattr(
+        "agonize.agones.install.build.standin_image", lambda progress, architecture: Archive(Path(), {})
+    )
 
 
 def test_standin_is_a_name_and_a_folder_of_that_name_is_a_path(tmp_path, monkeypatch):
@@ -24,7 +26,7 @@ def test_standin_is_a_name_and_a_folder_of_that_name_is_a_path(tmp_path, monkeyp
 def test_standin_declares_its_capabilities(build):
     chart = build(agones="standin").chart
 
-    assert (chart.name, chart.capabilities) == ("standin", ["rest-allocator"])
+    assert (chart.name, chart.capabilities) == ("standin", ["allocator"])
 
 
 @pytest.mark.parametrize("annotations", ["", "annotations:\n", "annotations: {category: games}\n"])

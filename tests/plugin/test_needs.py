@@ -4,14 +4,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from agonize.plugin.needs import gates_to_change, require_capabilities
+from agonize.plugin.needs import gates_to_change, require_capabilities, require_release
 
 STANDIN = {"name": "standin", "version": "1.60.0"}
 
 
 def stage(*capabilities):
     rendering = SimpleNamespace(gates="")
-    return SimpleNamespace(system=STANDIN, capabilities=capabilities, gates={"Moats": False}, rendering=rendering)
+    return SimpleNamespace(
+        system=STANDIN,
+        capabilities=capabilities,
+        gates={"Moats": False},
+        rendering=rendering,
+        lacking={},
+        may_disturb=True,
+    )
 
 
 def changes_for(node, marker, on):
@@ -23,22 +30,46 @@ def changes_for(node, marker, on):
 @pytest.mark.parametrize(
     ("marker", "capability", "words"),
     [
-        (pytest.mark.needs("rest-allocator", "grpc"), "grpc", "gRPC"),
+        (pytest.mark.needs("allocator", "grpc"), "grpc", "gRPC"),
         (pytest.mark.known_fault("false-unallocated"), "known-faults", "the known faults of Agones"),
         (pytest.mark.gates(Moats=True), "gate-switching", "Moats=true"),
     ],
 )
 def test_missing_capability_skips_with_its_name(request, marker, capability, words):
     with pytest.raises(pytest.skip.Exception, match=f"it needs {words}, which the stand-in lacks"):
-        changes_for(request.node, marker, stage("rest-allocator"))
+        changes_for(request.node, marker, stage("allocator"))
 
     try:
-        changes_for(request.node, marker, stage("rest-allocator", capability))
+        changes_for(request.node, marker, stage("allocator", capability))
     except pytest.skip.Exception as skip:
         pytest.fail(f"it skipped with the capability too: {skip}")
 
 
 @pytest.mark.parametrize("name", ["gprc", ["grpc"]])
 def test_misspelt_capability_fails_instead_of_skipping(request, name):
-    with pytest.raises(pytest.fail.Exception, match="takes some of: rest-allocator, grpc"):
+    with pytest.raises(pytest.fail.Exception, match="takes some of: allocator, grpc"):
         changes_for(request.node, pytest.mark.needs(name), stage("grpc"))
+
+
+def test_capability_that_this_run_cannot_use_skips_with_the_reason(request):
+    on = stage("gate-switching")
+    on.lacking["gate-switching"] = "and that takes a flag"
+
+    with pytest.raises(pytest.skip.Exception, match="it needs Moats=true, and that takes a flag"):
+        changes_for(request.node, pytest.mark.gates(Moats=True), on)
+
+
+@pytest.mark.parametrize(
+    ("release", "outcome"),
+    [("1.9", None), ("1.60", None), ("1.100", pytest.skip.Exception), (1.60, pytest.fail.Exception)],
+)
+def test_scenario_for_a_later_release_skips(request, release, outcome):
+    request.node.add_marker(pytest.mark.since(release))
+    raised = None
+
+    try:
+        require_release(request.node, stage())
+    except (pytest.skip.Exception, pytest.fail.Exception) as error:
+        raised = type(error)
+
+    assert raised is outcome

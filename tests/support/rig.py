@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 from agonize.cluster.images.assemble import add_host_libraries, write_archive
 from agonize.cluster.kube import PODS
 from agonize.report.progress import TerminalProgress
@@ -34,6 +36,10 @@ def run(*command, cwd=None, stdin=""):
 
 def agonize(*arguments, **options):
     return run(*AGONIZE, *arguments, **options)
+
+
+def context_of(cluster):
+    return yaml.safe_load(cluster.kubeconfig.read_bytes())["current-context"]
 
 
 def summary_of(out):

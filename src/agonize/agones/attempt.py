@@ -11,7 +11,6 @@ from agonize.agones import namespaces
 from agonize.agones.recording.pod_logs import PodLogs
 from agonize.agones.recording.recorder import Recorder
 from agonize.agones.recording.sources import namespace_sources
-from agonize.agones.resources import SYSTEM_NAMESPACE
 from agonize.agones.scenario.server import account_of
 from agonize.agones.scenario.workspace import Goal, WaitFailed, Workspace
 from agonize.agones.stage import Stage
@@ -48,8 +47,8 @@ class Attempt:
         self.workspace = Workspace(stage.cluster, kube, self.namespace, self._recorder)
 
     def begin(self) -> None:
-        namespaces.create_namespace(self._kube, self.namespace, self._stage.rendering)
-        for source in namespace_sources(self.namespace):
+        namespaces.create_namespace(self._kube, self.namespace, self.workspace.cluster, self._stage.rendering)
+        for source in namespace_sources(self.namespace, self._stage.rendering.home):
             self._recorder.watch(source)
 
     def end(self, *, failed: bool, keep_failure: bool) -> None:
@@ -92,7 +91,7 @@ class Attempt:
             for status in pod.view.container_statuses:
                 for previous in (False, True)[: 1 + bool(status.restart_count)]:
                     with suppress(ApiError):  # it may be the cluster that failed the test
-                        path = PODS.path(SYSTEM_NAMESPACE, name, "log")
+                        path = PODS.path(pod.view.metadata.namespace, name, "log")
                         log = self._kube.read("GET", path, container=status.name, sinceSeconds=since, previous=previous)
                         (self.folder / "logs" / f"{name}{'.previous' * previous}.log").write_bytes(log)
 

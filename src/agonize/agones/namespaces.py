@@ -2,6 +2,8 @@
 
 import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from agonize.agones.install.rendering import Rendering
 from agonize.agones.resources import FLEET_AUTOSCALERS, FLEETS, GAME_SERVER_SETS, GAME_SERVERS
@@ -11,11 +13,13 @@ from agonize.cluster.kube import (
     DISRUPTION_BUDGETS,
     NAMESPACES,
     ROLE_BINDINGS,
+    SECRETS,
     SERVICE_ACCOUNTS,
     ApiError,
     Json,
     Kube,
-)  # fmt: skip
+)
+from agonize.cluster.provider import RUN_LABEL, Cluster
 
 _TEST_LABEL = "agonize.dev/test"
 _IDLE = {"spec": {"sync": {"type": "FixedInterval", "fixedInterval": {"seconds": 86400}}}}
@@ -27,16 +31,32 @@ def namespace_name(test: str) -> str:
     return f"{words or 'test'}-{secrets.token_hex(3)}"
 
 
-def create_namespace(kube: Kube, name: str, rendering: Rendering) -> None:
+def create_namespace(kube: Kube, name: str, cluster: Cluster, rendering: Rendering) -> None:
     """A namespace with the game's code, and exactly what the chart gives to a namespace for games."""
-    kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name, "labels": {_TEST_LABEL: "true"}}))
+    labels = {_TEST_LABEL: "true", RUN_LABEL: cluster.folder.name}
+    kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name, "labels": labels}))
     for original in rendering.game_objects:
         kube.create(_RESOURCES[original["kind"]].path(name), _moved(original, rendering.game_namespace, name))
+        for secret in original.get("imagePullSecrets", ()):
+            _copy_secret(kube, secret["name"], rendering.game_namespace, name)
     code = {"game.py": (FIXTURES / "game/game.py").read_text(encoding="utf-8")}
     kube.create(
         CONFIG_MAPS.path(name),
         CONFIG_MAPS.manifest(metadata={"name": "agonize-game"}, data=code, immutable=True),
     )
+
+
+@contextmanager
+def probe_namespace(kube: Kube, cluster: Cluster, rendering: Rendering) -> Iterator[str]:
+    """Where a GameServer may be tried. If that fails, the namespace goes with the rest of the run."""
+    if cluster.owned:
+        yield rendering.game_namespace
+        return
+    name = namespace_name("agonize-probe")
+    create_namespace(kube, name, cluster, rendering)
+    yield name
+    delete_agones_objects(kube, name)
+    delete_namespace(kube, name)
 
 
 def delete_agones_objects(kube: Kube, name: str) -> None:
@@ -57,12 +77,24 @@ def delete_namespace(kube: Kube, name: str) -> None:
     kube.delete(NAMESPACES.path("", name))
 
 
-def delete_earlier_namespaces(kube: Kube) -> None:
-    """Those of runs that were killed, or that kept a failure."""
-    for namespace in kube.items(NAMESPACES.path(), labelSelector=_TEST_LABEL):
+def delete_earlier_namespaces(kube: Kube, cluster: Cluster) -> None:
+    """Those of runs that were killed, or that kept a failure. A colleague's run has another label."""
+    for namespace in kube.items(NAMESPACES.path(), labelSelector=f"{_TEST_LABEL},{RUN_LABEL}={cluster.folder.name}"):
         if namespace["status"]["phase"] == "Active":
             delete_agones_objects(kube, namespace["metadata"]["name"])
             delete_namespace(kube, namespace["metadata"]["name"])
+
+
+def _copy_secret(kube: Kube, name: str, old: str, new: str) -> None:
+    try:
+        found = kube.get(SECRETS.path(old, name))
+    except ApiError as error:
+        if error.status != 404:  # Kubernetes, too, goes on without one that is missing
+            raise
+    else:
+        kube.create(
+            SECRETS.path(new), SECRETS.manifest(metadata={"name": name}, type=found["type"], data=found["data"])
+        )
 
 
 def _moved(original: Json, old: str, new: str) -> Json:

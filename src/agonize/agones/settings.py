@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agonize.cluster.errors import BadInput
+from agonize.cluster.provider import Wishes
 from agonize.history.standin import STANDIN
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -26,6 +27,14 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     cluster: str | None = None
     name: str | None = None
     nodes: Positive | None = None
+    kubernetes: str | None = None
+    node_image: str | None = None
+    relay: bool = False
+    context: str | None = None
+    kubeconfig: str | None = None
+    python_image: str | None = None
+    allow_disruption: bool = False
+    any_kubernetes: bool = False
     agones: str | None = None
     chart_repo: str | None = None
     images: tuple[str, ...] = ()
@@ -44,6 +53,10 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
         """The settings that were asked for, by their names on the command line."""
         given: dict[str, Any] = msgspec.to_builtins(self)
         return {name: value for name, value in given.items() if value != ()}
+
+    @property
+    def wishes(self) -> Wishes:
+        return msgspec.convert(self.given(), Wishes)
 
     def over(self, other: "Settings") -> "Settings":
         return msgspec.convert(other.given() | self.given(), Settings)
@@ -112,5 +125,6 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
         # An unset shell variable gives an empty path, which must not stand for the current folder.
         images=tuple(absolute(path) for path in settings.images if path),
         values=tuple(absolute(path) for path in settings.values if path),
+        kubeconfig=settings.kubeconfig and absolute(settings.kubeconfig),
         out=settings.out and absolute(settings.out),
     )

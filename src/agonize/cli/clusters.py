@@ -3,12 +3,16 @@
 import os
 import shutil
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn
 
 from agonize.agones.settings import load_settings
-from agonize.agones.stage import keep_stage
+from agonize.agones.staging import keep_stage
 from agonize.cluster import registry
+from agonize.cluster.choice import provider_asked_for
 from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.existing.provider import ExistingCluster
 from agonize.cluster.programs import HELM, KUBECTL
 from agonize.cluster.provider import Cluster
 from agonize.history.standin import caveat_for, title_of
@@ -36,10 +40,10 @@ def bring_down(name: str | None) -> None:
         print("There is no cluster to remove.")
     for cluster in clusters:
         is_named = cluster.folder == named.folder
-        left_behind = not cluster.running or (not name and registry.made_by_a_run(cluster))
+        left_behind = registry.is_leftover(cluster) or (not name and registry.made_by_a_run(cluster))
         if not (is_named or left_behind):
             print(f"Left the cluster {cluster.folder.name}; `agonize down --name {cluster.folder.name}` removes it.")
-        elif registry.destroy_unless_in_use(cluster):
+        elif registry.unless_in_use(cluster, cluster.destroy):
             print(f"Removed the cluster {cluster.folder.name}.")
         elif is_named:
             raise Unavailable(f"A run is using the cluster {cluster.folder.name}. Let it end, or interrupt it.")
@@ -64,12 +68,30 @@ def launch_inside(cluster: Cluster, command: list[str]) -> Launch:
     return Launch(words, os.environ | {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig)})
 
 
+@contextmanager
+def cluster_to_read(options: dict[str, Any]) -> Iterator[Cluster]:
+    """An existing cluster if the options name one, or else a running one of ours."""
+    wishes = load_settings(options).wishes
+    if provider_asked_for(wishes) != "existing":
+        yield running_cluster(options["name"])
+        return
+    progress = TerminalProgress()
+    cluster = ExistingCluster(registry.cluster_for_one_run().folder, wishes)
+    with registry.using(cluster, progress):
+        try:
+            cluster.log_in(progress)
+            yield cluster
+        finally:
+            cluster.destroy()
+
+
 def running_cluster(name: str | None) -> Cluster:
     """The named one, or the default one, or else the only one."""
     name = load_settings({"name": name}).name
     running = {cluster.folder.name: cluster for cluster in registry.all_clusters() if cluster.running}
     if cluster := running.get(name or registry.DEFAULT_NAME):
         return cluster
+    running = {name: cluster for name, cluster in running.items() if cluster.owned}  # an existing one must be named
     if not running:
         raise Unavailable("No cluster is running. Start one with `agonize up`.")
     if name or len(running) > 1:

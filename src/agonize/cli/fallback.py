@@ -14,9 +14,9 @@ from urllib.request import urlopen
 
 from agonize.agones.install.chart import DEFAULT_RELEASE, DEFAULT_REPOSITORY, release_folder
 from agonize.agones.settings import load_settings
+from agonize.agones.staging import kept_cluster
 from agonize.cluster.errors import SetupError
 from agonize.cluster.paths import is_cached
-from agonize.cluster.registry import DEFAULT_NAME, cluster_named
 from agonize.history.standin import NOT_AGONES, STANDIN
 
 PATIENCE = 6.0
@@ -25,12 +25,12 @@ _INDEX_LIMIT = 16 * 2**20
 
 def falls_back(arguments: list[str]) -> bool:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    for name in ("agones", "chart-repo", "name"):
+    for name in ("agones", "chart-repo", "name", "cluster", "node-image", "kubernetes"):
         parser.add_argument(f"--{name}", f"--agonize-{name}")
     try:
         settings = load_settings(vars(parser.parse_known_args([word for word in arguments if word != "--"])[0]))
-        # A kept cluster goes on with the build that it has.
-        if settings.agones or _named_to_pytest() or cluster_named(settings.name or DEFAULT_NAME).running:
+        # A kept or an existing cluster goes on with the build that it has.
+        if settings.agones or _named_to_pytest() or settings.cluster == "existing" or kept_cluster(settings):
             return False
         repository = settings.chart_repo or DEFAULT_REPOSITORY
         is_address = repository.lower().startswith(("http://", "https://"))
@@ -42,7 +42,7 @@ def falls_back(arguments: list[str]) -> bool:
 def _named_to_pytest() -> bool:
     """In its `addopts`. Make runs beside pyproject.toml."""
     texts = [os.environb.get(b"PYTEST_ADDOPTS", b""), *map(Path.read_bytes, Path().glob("pyproject.toml"))]
-    return any(b"--agonize-agones" in text for text in texts)
+    return any(option in text for text in texts for option in (b"--agonize-agones", b"--agonize-context"))
 
 
 def _offers(repository: str) -> bool:

@@ -38,12 +38,18 @@ ChartRepo = Annotated[str | None, _option("chart-repo")]
 Provider = Annotated[str | None, _option("cluster")]
 Name = Annotated[str | None, _option("name")]
 Nodes = Annotated[int | None, _option("nodes")]
+Kubernetes = Annotated[str | None, _option("kubernetes")]
+NodeImage = Annotated[str | None, _option("node-image")]
+Relay = Annotated[bool | None, _option("relay")]
+AnyKubernetes = Annotated[bool | None, _option("any-kubernetes")]
+KubeContext = Annotated[str | None, _option("context")]
+Kubeconfig = Annotated[str | None, _option("kubeconfig")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")]
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
 def run(
-    context: typer.Context,
+    call: typer.Context,
     targets: Annotated[
         list[str] | None, typer.Argument(metavar="[SUITE|PATH]... [-- PYTEST ARGS]", show_default=False)
     ] = None,
@@ -56,6 +62,14 @@ def run(
     cluster: Provider = None,
     name: Name = None,
     nodes: Nodes = None,
+    kubernetes: Kubernetes = None,
+    node_image: NodeImage = None,
+    relay: Relay = None,
+    any_kubernetes: AnyKubernetes = None,
+    context: KubeContext = None,
+    kubeconfig: Kubeconfig = None,
+    python_image: Annotated[str | None, _option("python-image")] = None,
+    allow_disruption: Annotated[bool | None, _option("allow-disruption")] = None,
     seed: Annotated[int | None, _option("seed")] = None,
     out: Annotated[str | None, _option("out")] = None,
     game_image: Annotated[list[str] | None, _option("game-image")] = None,
@@ -70,13 +84,13 @@ def run(
     """
     from agonize.cli.run import run_tests
 
-    options = {key: value for key, value in context.params.items() if key != "targets"}
+    options = {key: value for key, value in call.params.items() if key != "targets"}
     raise typer.Exit(run_tests(targets or [], options))
 
 
 @app.command()
 def up(
-    context: typer.Context,
+    call: typer.Context,
     agones: Agones = None,
     images: Images = None,
     values: Values = None,
@@ -86,11 +100,15 @@ def up(
     cluster: Provider = None,
     name: Name = None,
     nodes: Nodes = None,
+    kubernetes: Kubernetes = None,
+    node_image: NodeImage = None,
+    relay: Relay = None,
+    any_kubernetes: AnyKubernetes = None,
 ) -> None:
     """Start a cluster with Agones and keep it for later runs, or bring the kept one up to date."""
     from agonize.cli.clusters import bring_up
 
-    bring_up(context.params)
+    bring_up(call.params)
 
 
 @app.command()
@@ -113,19 +131,32 @@ def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND..."
 def watch(
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", show_default=False)] = None,
     name: Name = None,
+    cluster: Annotated[str | None, typer.Option(metavar="existing", help="In place of the kept cluster.")] = None,
+    context: KubeContext = None,
+    kubeconfig: Kubeconfig = None,
     namespace: Annotated[
         list[str] | None, typer.Option("--namespace", metavar="NS", help="Record only this one. Repeatable.")
     ] = None,
     out: Annotated[Path | None, _option("out")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Record the kept cluster without writing to it, and judge the record.
+    """Record a cluster without writing to it, and judge the record.
 
     It records until the command ends, which runs as under `exec`, or without one until Ctrl-C.
     """
+    from agonize.cli.clusters import cluster_to_read
     from agonize.cli.watch import watch_cluster
 
-    raise typer.Exit(watch_cluster(name, namespace or [], out, as_json, command or []))
+    with cluster_to_read({"name": name, "cluster": cluster, "context": context, "kubeconfig": kubeconfig}) as found:
+        raise typer.Exit(watch_cluster(found, namespace or [], out, as_json, command or []))
+
+
+@app.command()
+def doctor() -> None:
+    """Say what this machine can run, what it lacks, and what earlier runs left."""
+    from agonize.cli.doctor import examine
+
+    raise typer.Exit(examine())
 
 
 @app.command()
@@ -156,8 +187,8 @@ def _exit_statuses() -> Iterator[None]:
 
 
 @app.callback()
-def _around_every_command(context: typer.Context) -> None:
-    context.with_resource(_exit_statuses())
+def _around_every_command(call: typer.Context) -> None:
+    call.with_resource(_exit_statuses())
 
 
 def main() -> None:

@@ -5,20 +5,22 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from agonize.agones.attempt import SETTLE_LIMIT
+from agonize.agones.deployed import Controller, find_controller
 from agonize.agones.recording.panics import PanicFinder
 from agonize.agones.recording.recorder import Recorder, RecordingFailed
 from agonize.agones.recording.sources import cluster_sources, observed_header
-from agonize.agones.resources import SYSTEM_NAMESPACE
+from agonize.agones.resources import Home
 from agonize.agones.stage import api_errors_explained
 from agonize.checks.catalog import CHECKS
 from agonize.cli.check import EXIT_STATUS, in_json, in_words, judge_paths, warn
-from agonize.cli.clusters import Launch, launch_inside, running_cluster
+from agonize.cli.clusters import Launch, launch_inside
 from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import NAMESPACES, ApiError, Kube
+from agonize.cluster.provider import Cluster
 from agonize.cluster.signals import Terminated, termination_interrupts, uninterrupted
 from agonize.history.events import Broken, Settled
 from agonize.history.standin import caveat_for
@@ -28,31 +30,32 @@ _POLL = 0.2
 _TIME_TO_STOP = 10.0
 
 
-def watch_cluster(name: str | None, namespaces: list[str], out: Path | None, as_json: bool, command: list[str]) -> int:
-    cluster = running_cluster(name)
+def watch_cluster(cluster: Cluster, namespaces: list[str], out: Path | None, as_json: bool, command: list[str]) -> int:
     launch = launch_inside(cluster, command) if command else None
     folder = out or Path(f"reports/{time.strftime('%Y%m%d-%H%M%S')}-watch-{secrets.token_hex(2)}")
     history = folder / "history.jsonl"
-    with closing(Kube(cluster.kubeconfig)) as kube, closing(_recorder(kube, history, namespaces)) as recorder:
+    with ExitStack() as held:
+        kube = held.enter_context(closing(Kube(cluster.kubeconfig)))
         with api_errors_explained():
-            for source in cluster_sources(namespaces):
+            controller = find_controller(kube)
+            recorder = held.enter_context(closing(_recorder(kube, controller, history, namespaces)))
+            for source in cluster_sources(namespaces, controller.home if controller else Home()):
                 recorder.watch(source)
-        with closing(PanicFinder(kube, recorder)):
-            status = _record(recorder, launch, as_json)
-            _conclude(recorder)
+        held.enter_context(closing(PanicFinder(kube, recorder)))
+        status = _record(recorder, launch, as_json)
+        _conclude(recorder)
     return _report(history, as_json, status)
 
 
-def _recorder(kube: Kube, history: Path, namespaces: Sequence[str]) -> Recorder:
-    with api_errors_explained():
-        header = observed_header(kube)
-        existing = {found["metadata"]["name"] for found in kube.items(NAMESPACES.path())}
+def _recorder(kube: Kube, controller: Controller | None, history: Path, namespaces: Sequence[str]) -> Recorder:
+    header = observed_header(controller)
+    existing = {found["metadata"]["name"] for found in kube.items(NAMESPACES.path())}
     if caveat := caveat_for(header.system):
         _say(caveat)
     for namespace in sorted(set(namespaces) - existing):
         warn(f"there is no namespace {namespace} yet")
     if not header.system:
-        warn(f"there is no Agones controller in {SYSTEM_NAMESPACE}, so its gates and port ranges are not known")
+        warn("there is no Agones controller, so its gates and port ranges are not known")
     try:
         return Recorder(kube, history, header, CHECKS, keeps_gone=False)
     except OSError as error:

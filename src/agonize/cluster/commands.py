@@ -1,7 +1,10 @@
 """Running other programs."""
 
+import os
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from agonize.cluster.errors import Unavailable
@@ -25,24 +28,31 @@ def run(
 ) -> str:
     """The command's output. It runs in a session of its own, so that Ctrl-C reaches only us."""
     try:
-        done = subprocess.run(
+        with subprocess.Popen(
             command,
-            input=stdin,
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
-            timeout=timeout,
             env=env,
             pass_fds=pass_fds,
             start_new_session=True,
-        )
+        ) as process:
+            try:
+                output, complaint = process.communicate(stdin, timeout)
+            except BaseException:
+                # With its children: those of kind would go on making nodes.
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                raise
     except subprocess.TimeoutExpired:
         raise CommandFailed(command, f"no answer within {timeout:g} s") from None
     except OSError as error:
         raise CommandFailed(command, str(error)) from None
-    if done.returncode:
-        raise CommandFailed(command, last_lines(done.stderr or done.stdout) or f"status {done.returncode}")
-    return done.stdout
+    if process.returncode:
+        raise CommandFailed(command, last_lines(complaint or output) or f"status {process.returncode}")
+    return output
 
 
 def last_lines(text: str, count: int = 8) -> str:

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import urllib3
+
+if TYPE_CHECKING:
+    from websocket import WebSocket
 
 Json = dict[str, Any]
 
@@ -123,6 +126,21 @@ class Kube:
 
     def stream(self, path: str, silence_limit: float | None, **query: object) -> Stream:
         return Stream(self._send("GET", path, None, query, silence_limit))
+
+    def websocket(self, path: str, **query: object) -> "WebSocket":
+        import websocket
+        from kubernetes.stream import ws_client
+
+        websocket.setdefaulttimeout(REQUEST_TIMEOUT)  # the client has no way to pass one on
+        _, url, headers, *_ = self._client.param_serialize(
+            "GET", path, query_params=list(query.items()), auth_settings=["BearerToken"]
+        )
+        headers = {name.lower(): value for name, value in headers.items()}
+        headers["sec-websocket-protocol"] = ws_client.V4_CHANNEL_PROTOCOL
+        tunnel: WebSocket = ws_client.create_websocket(
+            self._client.configuration, ws_client.get_websocket_url(url), headers
+        )
+        return tunnel
 
     def close(self) -> None:
         self._client.rest_client.close()

@@ -45,6 +45,7 @@ KUBERNETES = Bundle(
 )
 KUBECTL = Bundle("kubectl", (f"kubernetes-client=={KUBERNETES_VERSION}",))
 HELM = Bundle("helm", ("kubernetes-helm==4.2.0",))
+KIND = Bundle("kind", ("kubernetes-kind==0.31.0",))
 CRANE = Bundle("crane", ("crane==0.21.6",))
 PYTHON = Bundle("python", (f"python=={PYTHON_VERSION}.15",))
 

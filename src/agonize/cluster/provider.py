@@ -5,27 +5,55 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
+from msgspec import Struct
+
 from agonize.cluster.commands import Command
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.progress import Progress
 
 Transport = Literal["UDP", "TCP"]
 
+# On every namespace that the harness makes for itself. Its value is the name of the cluster's folder.
+RUN_LABEL = "agonize.dev/run"
+
+
+class Wishes(Struct, frozen=True, rename="kebab", omit_defaults=True):
+    """The options that choose a cluster. What is left empty was not asked for."""
+
+    cluster: str | None = None
+    kubernetes: str | None = None
+    node_image: str | None = None
+    relay: bool = False
+    context: str | None = None
+    kubeconfig: str | None = None
+    python_image: str | None = None
+
 
 class Cluster(Protocol):
     provider: str
     # The harness's own files about this cluster. It is named after the cluster, and goes with it.
     folder: Path
-    # An image with `python` on its path, which the game server runs on.
-    python_image: str
-    # Whether nodes can reach a registry. If not, every image must be loaded.
-    pulls_images: bool
+    # Whether the harness made it. Only then does it load images, and act on nodes.
+    owned: bool
+
+    @property
+    def wishes(self) -> Wishes:
+        """What it was, or will be, made from."""
+
+    @property
+    def architecture(self) -> str:
+        """The nodes' processor, as images name it. Known before `start`."""
+
+    @property
+    def python_image(self) -> str:
+        """An image with `python` on its path, which the game server runs on."""
 
     @property
     def kubeconfig(self) -> Path: ...
 
     @property
-    def nodes(self) -> list[str]: ...
+    def nodes(self) -> list[str]:
+        """Those that run Pods."""
 
     @property
     def running(self) -> bool: ...
@@ -34,21 +62,24 @@ class Cluster(Protocol):
     def kept(self) -> bool: ...
 
     def start(self, nodes: int, progress: Progress) -> None:
-        """Return when the nodes are Ready. Unless it is kept, the cluster ends with this process."""
+        """Return when the nodes are Ready. Call `destroy` even if this fails."""
 
     def keep(self) -> None: ...
 
     def destroy(self) -> None:
-        """Remove all that there is of the cluster, however little was made or is left."""
+        """Remove all that the harness made, however little that was or is left."""
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
-        """A socket to a node's or a Pod's address, which the host may have no route to."""
+        """A socket to a node's or a Pod's address, which the host may have no route to. For UDP, use send and recv."""
 
     def inside(self, command: Command) -> Command:
-        """A command line that runs `command` where the cluster's addresses can be reached."""
+        """A command line that runs `command` as near to the cluster's network as it can get."""
 
     def load_images(self, archives: Sequence[Archive]) -> None:
         """Put the archives' images on every node, in place of any with the same names."""
+
+    def export_logs(self, folder: Path) -> None:
+        """Write what can be had of the logs of Kubernetes itself."""
 
     def pause_node(self, node: str) -> None: ...
 

@@ -2,14 +2,16 @@
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from agonize.cluster.embedded.provider import EmbeddedCluster
-from agonize.cluster.errors import BadInput
+from agonize.cluster.errors import BadInput, SetupError
+from agonize.cluster.existing.provider import ExistingCluster
+from agonize.cluster.kind.provider import KindCluster
 from agonize.cluster.paths import clusters_folder
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
@@ -18,26 +20,22 @@ DEFAULT_NAME = "default"
 _RUN_PREFIX = "run-"
 
 
-def require_provider(provider: str | None) -> None:
-    """Refuse a provider that does not exist, or that this machine cannot run."""
-    if provider not in (None, EmbeddedCluster.provider):
-        raise BadInput(f"There is no cluster provider {provider!r}. Use --cluster embedded.")
-    EmbeddedCluster.require_host()
-
-
 def cluster_at(folder: Path) -> Cluster:
+    for provider in (KindCluster, ExistingCluster):
+        if (folder / provider.RECORD).exists():
+            return provider(folder)
     return EmbeddedCluster(folder)
 
 
 def cluster_named(name: str) -> Cluster:
     """The cluster of this name, whether or not it exists yet."""
-    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", name):
-        raise BadInput(f"{name!r} cannot name a cluster. Use up to 40 lower-case letters, digits and hyphens.")
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?", name):
+        raise BadInput(f"{name!r} cannot name a cluster. Use up to 40 lower-case letters, digits and inner hyphens.")
     return cluster_at(clusters_folder() / name)
 
 
 def cluster_for_one_run() -> Cluster:
-    return cluster_named(_RUN_PREFIX + secrets.token_hex(3))
+    return cluster_named(_RUN_PREFIX + secrets.token_hex(4))
 
 
 def all_clusters() -> list[Cluster]:
@@ -46,6 +44,11 @@ def all_clusters() -> list[Cluster]:
 
 def made_by_a_run(cluster: Cluster) -> bool:
     return cluster.folder.name.startswith(_RUN_PREFIX)
+
+
+def is_leftover(cluster: Cluster) -> bool:
+    """True also of a cluster that a run is using."""
+    return not (cluster.kept and cluster.running)
 
 
 @contextmanager
@@ -63,24 +66,32 @@ def using(cluster: Cluster, progress: Progress) -> Iterator[None]:
         _release(cluster, lock)
 
 
-def destroy_unless_in_use(cluster: Cluster) -> bool:
+def unless_in_use(cluster: Cluster, act: Callable[[], None] = lambda: None) -> bool:
+    """Whether no run was using it."""
     lock = _lock(cluster)
     try:
         lock.acquire(blocking=False)
     except Timeout:
         return False
     try:
-        cluster.destroy()
+        act()
     finally:
         _release(cluster, lock)
     return True
 
 
-def clear_leftovers() -> None:
-    """Remove what killed runs and reboots have left of clusters that no longer run."""
-    for cluster in all_clusters():
-        if not cluster.running:
-            destroy_unless_in_use(cluster)
+def clear_leftovers(progress: Progress) -> None:
+    """Remove what killed runs and reboots have left."""
+    for found in all_clusters():
+
+        def clear(folder: Path = found.folder) -> None:
+            if is_leftover(cluster := cluster_at(folder)):
+                cluster.destroy()
+
+        try:
+            unless_in_use(found, clear)
+        except SetupError as error:
+            progress.note(f"Warning: cannot clear what is left of the cluster {found.folder.name}. {error}")
 
 
 def _lock(cluster: Cluster) -> FileLock:

@@ -6,7 +6,9 @@ import pytest
 
 from agonize.agones.install.capabilities import CAPABILITIES
 from agonize.agones.install.gates import parse_gates
-from agonize.agones.stage import Stage, planned_gates
+from agonize.agones.install.versions import minor_release
+from agonize.agones.stage import Stage
+from agonize.agones.staging import planned_gates
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.errors import SetupError
 from agonize.history.standin import title_of
@@ -38,8 +40,25 @@ def require_capabilities(item: pytest.Item, stage: Stage) -> None:
     if not all(isinstance(name, str) and name in CAPABILITIES for name in needed):
         pytest.fail(f"The marker `needs` takes some of: {', '.join(CAPABILITIES)}.", pytrace=False)
     for name in [*needed, *["known-faults"] * bool(marked_fault(item))]:
-        if name not in stage.capabilities:
-            pytest.skip(f"it needs {CAPABILITIES[name]}, which {title_of(stage.system)} lacks")
+        _require(stage, name, CAPABILITIES[name])
+    if item.get_closest_marker("disruptive") and not stage.may_disturb:
+        pytest.skip("it can disturb the rest of the cluster, which takes --allow-disruption")
+
+
+def require_release(item: pytest.Item, stage: Stage) -> None:
+    for marker in item.iter_markers("since"):
+        oldest = minor_release(marker.args[0]) if [type(each) for each in marker.args] == [str] else None
+        if oldest is None:
+            pytest.fail("The marker `since` takes a release as text, as in since('1.59').", pytrace=False)
+        if (minor_release(stage.system["version"]) or oldest) < oldest:
+            pytest.skip(f"it needs Agones {marker.args[0]} or later")
+
+
+def _require(stage: Stage, capability: str, words: str) -> None:
+    if capability not in stage.capabilities:
+        pytest.skip(f"it needs {words}, which {title_of(stage.system)} lacks")
+    if capability in stage.lacking:
+        pytest.skip(f"it needs {words}, {stage.lacking[capability]}")
 
 
 def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
@@ -49,8 +68,7 @@ def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
     for name, on in changes.items():
         if name not in stage.gates:
             pytest.skip(f"{title_of(stage.system)} has no feature gate {name}")
-        if "gate-switching" not in stage.capabilities:
-            pytest.skip(f"it needs {name}={str(on).lower()}, which {title_of(stage.system)} lacks")
+        _require(stage, "gate-switching", f"{name}={str(on).lower()}")
         if name in set_by_user:
             pytest.skip(f"it needs {name}={str(on).lower()}, and the run was given the opposite")
     return changes
@@ -61,7 +79,8 @@ def order_by_gates(items: list[pytest.Item], config: pytest.Config) -> None:
     if any(item.get_closest_marker("gates") for item in items):
         with suppress(SetupError):  # starting the cluster will say so
             gates = planned_gates(settings_of(config), TerminalProgress())
-            items.sort(key=lambda item: (sorted(_differences(item, gates).items()), _is_quick(item)))
+            if gates is not None:
+                items.sort(key=lambda item: (sorted(_differences(item, gates).items()), _is_quick(item)))
 
 
 def _is_quick(item: pytest.Item) -> bool:

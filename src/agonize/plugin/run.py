@@ -17,9 +17,10 @@ from msgspec import Struct
 from agonize.agones.namespaces import delete_earlier_namespaces
 from agonize.agones.recording.panics import PanicFinder
 from agonize.agones.recording.recorder import Recorder, RecordingFailed
-from agonize.agones.recording.sources import RUN_SOURCES
+from agonize.agones.recording.sources import run_sources
 from agonize.agones.settings import Settings, load_settings
-from agonize.agones.stage import Stage, api_errors_explained, stage_for_run
+from agonize.agones.stage import Stage, api_errors_explained
+from agonize.agones.staging import stage_for_run
 from agonize.checks.base import Check
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
@@ -36,6 +37,8 @@ from agonize.report.junit import write_junit
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Summary
 from agonize.report.text import shown_path
+
+_CLUSTER_LOGS = "cluster-logs"
 
 
 class Briefing(Struct, frozen=True):
@@ -63,6 +66,8 @@ class Run:
             system=stage.system,
             caveat=caveat_for(stage.system),
             gates=stage.gates,
+            kubernetes=stage.kubernetes,
+            tag=stage.rendering.tag,
             images=stage.images,
         )
         self.unproven_fixes = set(expect_fixed)
@@ -90,8 +95,10 @@ class Run:
         summary.measurements = [{"test": test.id} | each for test in summary.tests for each in test.measurements]
         summary.write(self.out / "summary.json")
         write_junit(summary, self.out / "junit.xml")
-        if self.briefing.keep_on_failure and (summary.failed or summary.inconclusive):
-            self.briefing.stage.keep()
+        if summary.failed or summary.inconclusive:
+            self.briefing.stage.cluster.export_logs(self.out / _CLUSTER_LOGS)
+            if self.briefing.keep_on_failure:
+                self.briefing.stage.keep()
 
 
 def settings_of(config: pytest.Config) -> Settings:
@@ -130,8 +137,8 @@ def start_run(settings: Settings) -> Iterator[Run]:
         )
         with closing(Recorder(kube, out / "history.jsonl", header, checks=())) as recorder:
             with api_errors_explained():
-                delete_earlier_namespaces(kube)
-                for source in RUN_SOURCES:
+                delete_earlier_namespaces(kube, stage.cluster)
+                for source in run_sources(stage.rendering.home, whole_cluster=stage.cluster.owned):
                     recorder.watch(source)
             with closing(PanicFinder(kube, recorder)):
                 yield Run(_briefing(settings, stage, out), recorder, settings.expect_fixed)
@@ -198,5 +205,6 @@ def _clear_earlier_run(out: Path) -> None:
     """Its verdicts must not pass for this run's. Only files that a run writes are touched."""
     for history in out.glob("attempts/*/history.jsonl"):
         shutil.rmtree(history.parent)
+    shutil.rmtree(out / _CLUSTER_LOGS, ignore_errors=True)
     for name in ("summary.json", "junit.xml", "history.jsonl"):
         (out / name).unlink(missing_ok=True)

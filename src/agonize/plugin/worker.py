@@ -27,7 +27,7 @@ from agonize.plugin.budget import PodBudget
 from agonize.plugin.controller import BRIEFING_FILE
 from agonize.plugin.faults import FaultTrial
 from agonize.plugin.gate_turns import GateTurns
-from agonize.plugin.needs import gates_to_change, marked_fault, marked_number, require_capabilities
+from agonize.plugin.needs import gates_to_change, marked_fault, marked_number, require_capabilities, require_release
 from agonize.plugin.run import Briefing, checks_of
 from agonize.plugin.time_limit import TimeLimit
 from agonize.report.progress import TerminalProgress
@@ -85,6 +85,7 @@ class Worker:
         budget = PodBudget(Path(briefing.stage.folder, "budget"), briefing.pod_budget)
         pods = budget.size if item.get_closest_marker("alone") else int(marked_number(item, "pods", DEFAULT_PODS))
         require_capabilities(item, briefing.stage)
+        require_release(item, briefing.stage)
         notices: list[str] = []
         with ExitStack() as held:
             with self._limit.suspended(), self._before_the_test(item):

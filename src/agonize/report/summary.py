@@ -44,6 +44,8 @@ class Summary(Struct, kw_only=True):
     system: dict[str, str]
     caveat: str | None = None
     gates: dict[str, bool]
+    kubernetes: str = ""
+    tag: str = ""  # of the controller's image
     images: dict[str, str]
     interrupted: bool = False
     seconds: float = 0.0

@@ -55,6 +55,7 @@ def _container(server: Json, container: Json) -> Json:
 
 def _sidecar(server: Json) -> Json:
     env = {"GAMESERVER_NAME": name(server), "POD_NAMESPACE": server["metadata"]["namespace"], "PLANTED_FAULT": FAULT}
+    env["FEATURE_GATES"] = os.environ["ALL_GATES"]
     return {
         "name": "agones-gameserver-sidecar",
         "image": os.environ["SIDECAR_IMAGE"],

@@ -1,6 +1,5 @@
 """Allocating through the agones-allocator service, in the terms of a GameServerAllocation."""
 
-import socket
 import threading
 import time
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from google.protobuf.message import Message
 from agonize.agones.allocator import wire
 from agonize.agones.allocator.convert import empty_status, request_for, status_of
 from agonize.agones.allocator.route import NoRoute, Protocol, Route, find_route
+from agonize.agones.install.rendering import Rendering
 from agonize.cluster.kube import ApiError, Json, Kube
 from agonize.cluster.provider import Cluster
 
@@ -39,10 +39,10 @@ class Answer(NamedTuple):
 class Allocator:
     """Thread-safe. Each call has a connection of its own, and nothing is ever sent twice."""
 
-    def __init__(self, cluster: Cluster, kube: Kube, game_namespace: str) -> None:
+    def __init__(self, cluster: Cluster, kube: Kube, rendering: Rendering) -> None:
         self._cluster = cluster
         self._kube = kube
-        self._game_namespace = game_namespace
+        self._rendering = rendering
         self._routes: dict[Protocol, Route] = {}
         self._finding = threading.Lock()
 
@@ -61,7 +61,6 @@ class Allocator:
         route = self._route(protocol, deadline)
         connection = self._cluster.connect(route.address, route.port, "TCP", wire.time_left(deadline))
         with wire.Line(connection, deadline) as line:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             if route.tls:
                 line.secure(route.tls)
             return _CALLS[protocol](line, request)
@@ -69,7 +68,7 @@ class Allocator:
     def _route(self, protocol: Protocol, deadline: float) -> Route:
         with self._finding:
             wire.time_left(deadline)  # so that callers queued behind a silent API server do not each ask it again
-            route = self._routes.get(protocol) or find_route(self._kube, protocol, self._game_namespace)
+            route = self._routes.get(protocol) or find_route(self._kube, protocol, self._rendering)
             self._routes[protocol] = route
             return route
 

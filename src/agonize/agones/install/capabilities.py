@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 CAPABILITIES = {
-    "rest-allocator": "the allocator service over REST",
+    "allocator": "the allocator service",
     "grpc": "gRPC",
     "multi-cluster": "multi-cluster allocation",
     "gate-switching": "feature gates that can be switched",

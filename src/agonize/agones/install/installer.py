@@ -7,13 +7,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from agonize.agones.deployed import find_controller
 from agonize.agones.install.build import Build
 from agonize.agones.install.helm import helm
 from agonize.agones.install.readiness import wait_until_ready
 from agonize.agones.install.rendering import RELEASE
 from agonize.agones.resources import SYSTEM_NAMESPACE
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.errors import Unavailable
+from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.kube import DEPLOYMENTS, NAMESPACES, PODS, REPLICA_SETS, SECRETS, Kube
 from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
@@ -50,24 +51,31 @@ def install(build: Build, cluster: Cluster, progress: Progress) -> None:
         title = f"Reinstalling {title_of(build.chart.system)} (changed: {', '.join(differing)})"
     with closing(Kube(cluster.kubeconfig)) as kube:
         if not differing:
-            wait_until_ready(kube, build.rendering.game_namespace, lambda detail: None)
+            wait_until_ready(kube, cluster, build.rendering, lambda detail: None)
             return
         installed.release = {}
         _save(installed, record)
         with progress.step(title) as report:
             _upgrade(build, cluster, kube, progress)
-            wait_until_ready(kube, build.rendering.game_namespace, report)
+            wait_until_ready(kube, cluster, build.rendering, report)
     installed.release = wanted
     _save(installed, record)
 
 
 def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> None:
+    if (there := find_controller(kube)) and there.namespace != SYSTEM_NAMESPACE:
+        raise BadInput(
+            f"--agones installs into {SYSTEM_NAMESPACE}, and this cluster has Agones in {there.namespace}. "
+            "Leave --agones out to test that one."
+        )
     present = {namespace["metadata"]["name"] for namespace in kube.items(NAMESPACES.path())}
     for name in {SYSTEM_NAMESPACE, *build.rendering.namespaces} - present:
         kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name}))
-    # Helm will not follow an operation that was interrupted.
-    kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector="owner=helm,status in (pending-install,pending-upgrade)")
-    _stop_components(kube)
+    if cluster.owned:
+        # Helm will not follow an operation that was interrupted.
+        pending = "owner=helm,status in (pending-install,pending-upgrade)"
+        kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector=pending)
+        _stop_components(kube)
     # Server-side apply, Helm 4's default, rejects the chart's CRDs.
     options = [f"--namespace={SYSTEM_NAMESPACE}", "--install", "--server-side=false", "--history-max=2"]
     try:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import msgspec
 
+from agonize.agones.install.rendering import Rendering
+from agonize.agones.namespaces import probe_namespace
 from agonize.agones.recording.recorder import state_writer
 from agonize.agones.resources import ALLOCATIONS, GAME_SERVERS, SYSTEM_NAMESPACE
 from agonize.agones.trouble import hopeless, pod_trouble
@@ -13,18 +15,20 @@ from agonize.cluster.commands import last_lines
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.kube import DEPLOYMENTS, PODS, Json, Kube
 from agonize.cluster.polling import wait_out
+from agonize.cluster.provider import Cluster
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod
 
 _TIMEOUT = 180
 _PROBE_LABEL = "agonize.dev/probe"
 
 
-def wait_until_ready(kube: Kube, game_namespace: str, report: Callable[[str], None]) -> None:
+def wait_until_ready(kube: Kube, cluster: Cluster, rendering: Rendering, report: Callable[[str], None]) -> None:
     report("its Pods")
     wait_out(lambda: _unready_component(kube), "Agones's Pods", _TIMEOUT, interval=0.2)
 
     report("a first allocation")
-    allocate_a_server(kube, game_namespace)
+    with probe_namespace(kube, cluster, rendering) as namespace:
+        allocate_a_server(kube, namespace)
 
 
 def allocate_a_server(kube: Kube, game_namespace: str) -> None:

@@ -8,9 +8,10 @@ import msgspec
 import yaml
 from msgspec import Struct
 
+from agonize.agones.deployed import environment_of, port_ranges, tag_of
 from agonize.agones.install.chart import Chart
 from agonize.agones.install.helm import helm
-from agonize.agones.resources import SYSTEM_NAMESPACE
+from agonize.agones.resources import SYSTEM_NAMESPACE, Home
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import BadInput
 from agonize.cluster.images.archive import full_name
@@ -25,6 +26,8 @@ RELEASE = "agones"
 class Rendering(Struct, frozen=True):
     gates: str  # as the controller is given them
     images: list[str]
+    tag: str  # of the controller's image
+    home: Home
     namespaces: list[str]
     port_ranges: dict[str, tuple[int, int]]
     sdk_account: str
@@ -64,10 +67,10 @@ def render(chart: Chart, arguments: Sequence[str], values_digest: str, progress:
 def _summarise(objects: list[Json], chart: Chart) -> Rendering:
     pods = [found["spec"]["template"]["spec"] for found in objects if found["kind"] == "Deployment"]
     containers = [container for pod in pods for container in pod["containers"] + (pod.get("initContainers") or [])]
-    environments = [{v["name"]: v.get("value") or "" for v in each.get("env") or ()} for each in containers]
-    controller = next((env for env in environments if "SIDECAR_IMAGE" in env), None)
-    if controller is None:
+    found = next((each for each in containers if "SIDECAR_IMAGE" in environment_of(each)), None)
+    if found is None:
         raise BadInput(f"The chart {chart.path} installs no Agones controller. Give --agones Agones's own chart.")
+    controller, tag = environment_of(found), tag_of(found["image"])
     accounts = [
         found
         for found in objects
@@ -83,6 +86,8 @@ def _summarise(objects: list[Json], chart: Chart) -> Rendering:
     return Rendering(
         gates=controller["FEATURE_GATES"],
         images=sorted(map(full_name, images)),
+        tag=tag,
+        home=Home(),
         namespaces=sorted({found["metadata"].get("namespace") or SYSTEM_NAMESPACE for found in objects}),
         port_ranges=port_ranges(controller),
         sdk_account=controller["SDK_SERVICE_ACCOUNT"],
@@ -94,9 +99,3 @@ def _summarise(objects: list[Json], chart: Chart) -> Rendering:
             and found["metadata"].get("namespace") == game_namespace
         ],
     )
-
-
-def port_ranges(controller_environment: dict[str, str]) -> dict[str, tuple[int, int]]:
-    env = controller_environment
-    ranges = msgspec.json.decode(env.get("ADDITIONAL_PORT_RANGES") or "{}", type=dict[str, tuple[int, int]])
-    return ranges | {"default": (int(env["MIN_PORT"]), int(env["MAX_PORT"]))} if "MIN_PORT" in env else ranges

@@ -1,13 +1,11 @@
 """The stand-in as a build: its chart, and an image of its code on top of Python."""
 
 import hashlib
-import shutil
 from pathlib import Path
 
-from agonize.cluster.embedded.base_images import compile_modules, python_image
-from agonize.cluster.images.archive import Archive, read_archive
-from agonize.cluster.images.assemble import write_archive
-from agonize.cluster.paths import cached
+from agonize.cluster.images.archive import Archive
+from agonize.cluster.images.assemble import assembled
+from agonize.cluster.images.python import compile_modules, python_image
 from agonize.cluster.programs import PYTHON, PYTHON_VERSION
 from agonize.cluster.progress import Progress
 
@@ -18,19 +16,17 @@ _ENTRYPOINT = ["python", "-I", "-S", "-m", "agonize.standin"]
 STANDIN_CHART = _SOURCE / "chart"
 
 
-def standin_image(progress: Progress) -> Archive:
-    python = python_image(progress)
+def standin_image(progress: Progress, architecture: str) -> Archive:
+    python = python_image(progress, architecture)
     modules = {file.name: file.read_bytes() for file in sorted(_SOURCE.glob("*.py"))}
 
-    def fill(folder: Path) -> None:
-        root = folder / "root"
+    def populate(root: Path) -> list[str]:
         package = root / f"usr/local/lib/python{PYTHON_VERSION}/agonize/standin"
         package.mkdir(parents=True)
         for name, code in modules.items():
             (package / name).write_bytes(code)
         compile_modules(PYTHON.obtain(progress) / "bin/python", root)
-        write_archive(folder / "image.tar", _IMAGE, root, _ENTRYPOINT, base=python.path)
-        shutil.rmtree(root)
+        return _ENTRYPOINT
 
     digest = hashlib.sha256(repr((python.images, _ENTRYPOINT, modules)).encode()).hexdigest()
-    return read_archive(cached(f"images/standin-{digest[:16]}", fill) / "image.tar")
+    return assembled(f"standin-{digest[:16]}", _IMAGE, populate, base=python.path)

@@ -4,17 +4,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
-
 from agonize.agones import resources
+from agonize.agones.deployed import Controller, port_ranges
 from agonize.agones.install.gates import parse_gates
 from agonize.agones.recording.watch import Source
-from agonize.cluster.kube import DEPLOYMENTS, EVENTS, PODS, Json, Kube
+from agonize.cluster.kube import EVENTS, PODS
 from agonize.history import events
 from agonize.history.objects import GAME_SERVER_LABEL
-from agonize.history.standin import STANDIN
 
-_AGONES_ITSELF = Source(events.SystemPodSeen.watch, PODS.path(resources.SYSTEM_NAMESPACE))
+_OUR_GAMES = "agonize.dev/game-container"
 _KINDS = {
     events.GameServerSeen.watch: resources.GAME_SERVERS,
     events.GameServerSetSeen.watch: resources.GAME_SERVER_SETS,
@@ -24,9 +22,6 @@ _KINDS = {
     events.KubernetesEventSeen.watch: EVENTS,
 }
 
-# Host ports and Agones's own health are shared between tests.
-RUN_SOURCES = [Source(events.PodSeen.watch, PODS.path(), GAME_SERVER_LABEL), _AGONES_ITSELF]
-
 
 @dataclass(frozen=True)
 class Narrowed(Source):
@@ -35,11 +30,17 @@ class Narrowed(Source):
     namespaces: frozenset[str] = frozenset()
 
 
-def namespace_sources(namespace: str) -> list[Source]:
-    return [*(Source(watch, kind.path(namespace)) for watch, kind in _KINDS.items()), _AGONES_ITSELF]
+def run_sources(home: resources.Home, whole_cluster: bool) -> list[Source]:
+    """Host ports and Agones's own health are shared between tests. Other people's Pods stay out of the record."""
+    selector = GAME_SERVER_LABEL if whole_cluster else f"{GAME_SERVER_LABEL},{_OUR_GAMES}"
+    return [Source(events.PodSeen.watch, PODS.path(), selector), _agones_itself(home)]
 
 
-def cluster_sources(namespaces: Sequence[str]) -> list[Source]:
+def namespace_sources(namespace: str, home: resources.Home) -> list[Source]:
+    return [*(Source(watch, kind.path(namespace)) for watch, kind in _KINDS.items()), _agones_itself(home)]
+
+
+def cluster_sources(namespaces: Sequence[str], home: resources.Home) -> list[Source]:
     """Of these namespaces, or of all if none is named."""
 
     def source(watch: str, path: str) -> Source:
@@ -48,33 +49,18 @@ def cluster_sources(namespaces: Sequence[str]) -> list[Source]:
             return Narrowed(watch, path, selector, namespaces=frozenset(namespaces))
         return Source(watch, path, selector)
 
-    return [*(source(watch, kind.path()) for watch, kind in _KINDS.items()), _AGONES_ITSELF]
+    return [*(source(watch, kind.path()) for watch, kind in _KINDS.items()), _agones_itself(home)]
 
 
-def observed_header(kube: Kube) -> events.Header:
+def observed_header(controller: Controller | None) -> events.Header:
     """With what the controller's Deployment tells of this Agones. The defaults of other gates are not there."""
     header = events.Header(events.FORMAT, "a watched cluster", time.time(), observed=True)
-    for deployment in kube.items(DEPLOYMENTS.path(resources.SYSTEM_NAMESPACE)):
-        for container in deployment["spec"]["template"]["spec"]["containers"]:
-            environment = {each["name"]: each.get("value") or "" for each in container.get("env") or ()}
-            if "SIDECAR_IMAGE" in environment:
-                header.system = _system(deployment, container["image"])
-                header.gates = parse_gates(environment.get("FEATURE_GATES", ""), known={})
-                header.port_ranges = _port_ranges(environment)
+    if controller:
+        header.system = controller.system
+        header.gates = parse_gates(controller.environment.get("FEATURE_GATES", ""), known={})
+        header.port_ranges = port_ranges(controller.environment)
     return header
 
 
-def _system(deployment: Json, image: str) -> dict[str, str]:
-    tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
-    chart: str = deployment["metadata"].get("labels", {}).get("chart", "")
-    if chart.startswith(f"{STANDIN}-"):
-        return {"name": STANDIN, "version": chart.partition("-")[2]}
-    return {"name": "agones", "version": tag if tag[:1].isdigit() else chart.removeprefix("agones-") or tag}
-
-
-def _port_ranges(environment: dict[str, str]) -> dict[str, tuple[int, int]]:
-    try:
-        named = msgspec.json.decode(environment.get("ADDITIONAL_PORT_RANGES") or "{}", type=dict[str, tuple[int, int]])
-        return named | {"default": (int(environment["MIN_PORT"]), int(environment["MAX_PORT"]))}
-    except (KeyError, ValueError, msgspec.DecodeError):
-        return {}
+def _agones_itself(home: resources.Home) -> Source:
+    return Source(events.SystemPodSeen.watch, PODS.path(home.namespace), home.selector)

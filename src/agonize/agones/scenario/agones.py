@@ -42,7 +42,7 @@ class Agones:
         self.random = random.Random(seed)
         self._workspace = workspace
         self._account = stage.rendering.sdk_account
-        self._allocator = Allocator(workspace.cluster, workspace.kube, stage.rendering.game_namespace)
+        self._allocator = Allocator(workspace.cluster, workspace.kube, stage.rendering)
         self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def server(self, name: str | None = None, **options: Unpack[ServerOptions]) -> GameServer:

@@ -17,20 +17,23 @@ from msgspec import Struct
 
 from agonize.cluster.commands import Command, CommandFailed, last_lines, run
 from agonize.cluster.embedded import control_plane, distribution, layout, node
-from agonize.cluster.embedded.base_images import PYTHON_IMAGE, base_images
+from agonize.cluster.embedded.base_images import base_images
 from agonize.cluster.embedded.cgroups import Cgroup
-from agonize.cluster.embedded.host import SYSTEM_PATH, require_capable_host, system_program
+from agonize.cluster.embedded.host import SYSTEM_PATH, system_program
 from agonize.cluster.embedded.layout import CONTROL_PLANE, Node
 from agonize.cluster.embedded.plan import Plan
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.kube import NODES, Kube
+from agonize.cluster.images.assemble import architecture
+from agonize.cluster.images.python import python_image_name
+from agonize.cluster.kube import Kube
+from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
 from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
 from agonize.cluster.processors import usable_cores
 from agonize.cluster.programs import KUBERNETES, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import Transport
+from agonize.cluster.provider import Transport, Wishes
 from agonize.cluster.signals import uninterrupted
 
 _INIT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("init.py"))]
@@ -49,17 +52,15 @@ class _Record(Struct):
 
 class EmbeddedCluster:
     provider = "embedded"
-    python_image = PYTHON_IMAGE
-    pulls_images = False
+    owned = True
+    wishes = Wishes()
+    architecture = architecture()
+    python_image = python_image_name(architecture)
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._record_file = folder / "embedded.json"
         self._lifeline: int | None = None
-
-    @staticmethod
-    def require_host() -> None:
-        require_capable_host()
 
     @property
     def kubeconfig(self) -> Path:
@@ -98,7 +99,7 @@ class EmbeddedCluster:
                 self._wait_out(lambda: None if kube.read("GET", "/readyz") else "no reply", "the API server")
                 self._outside(layout.API_READY).touch()
                 report("the nodes")
-                self._wait_out(lambda: self._unready_nodes(kube), "the nodes to be Ready")
+                self._wait_out(lambda: unready_nodes(kube, self.nodes), "the nodes to be Ready")
 
     def keep(self) -> None:
         self._outside(layout.KEPT).touch()
@@ -117,18 +118,11 @@ class EmbeddedCluster:
             with Path(f"/proc/{self._pid()}/ns/net").open("rb") as namespace:
                 if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), _CLONE_NEWNET):
                     raise OSError(ctypes.get_errno(), "cannot enter the cluster's network")
-            return socket.socket(type=socket.SOCK_DGRAM if transport == "UDP" else socket.SOCK_STREAM)
+            return new_socket(transport)
 
         # A socket stays in the network where it was made, and only this short-lived thread goes there.
         with ThreadPoolExecutor(1) as thread:
-            connection = thread.submit(make_inside).result()
-        try:
-            connection.settimeout(timeout)
-            connection.connect((address, port))
-        except OSError:
-            connection.close()
-            raise
-        return connection
+            return connected(thread.submit(make_inside).result(), address, port, timeout)
 
     def inside(self, command: Command) -> Command:
         return [*self._enter("--net"), *command]
@@ -141,6 +135,9 @@ class EmbeddedCluster:
                     running.result()
             finally:
                 threads.shutdown(cancel_futures=True)
+
+    def export_logs(self, folder: Path) -> None:
+        shutil.copytree(self._outside(layout.LOGS), folder, dirs_exist_ok=True)
 
     def pause_node(self, node: str) -> None:
         self._cgroup(self._node(node).name).freeze()
@@ -171,10 +168,7 @@ class EmbeddedCluster:
         return [Node(number) for number in range(1, self._record.nodes + 1)]
 
     def _node(self, name: str) -> Node:
-        for each in self._nodes:
-            if each.name == name:
-                return each
-        raise ValueError(f"There is no node {name!r}; there are {', '.join(self.nodes)}")
+        return self._nodes[self.nodes.index(require_node(name, self.nodes))]
 
     def _cgroup(self, machine: str) -> Cgroup:
         return self._record.cgroup.child(machine)
@@ -230,7 +224,7 @@ class EmbeddedCluster:
         except CommandFailed as error:
             raise Unavailable(
                 f"Cannot set up {plan.name} of the embedded cluster: {error.complaint}\n"
-                "docs/clusters.md lists what it needs of the kernel."
+                "docs/embedded.md lists what it needs of the kernel."
             ) from None
 
     def _import(self, archive: Archive, each: Node) -> None:
@@ -258,17 +252,6 @@ class EmbeddedCluster:
                 "Check that the archive is for this machine's processor, and that there is free memory."
             )
 
-    def _unready_nodes(self, kube: Kube) -> str | None:
-        # The node controller lifts the not-ready taint a moment after the kubelet reports Ready.
-        ready = {
-            found["metadata"]["name"]
-            for found in kube.items(NODES.path())
-            if not found["spec"].get("taints")
-            and any(c["type"] == "Ready" and c["status"] == "True" for c in found["status"].get("conditions", ()))
-        }
-        unready = [name for name in self.nodes if name not in ready]
-        return f"{', '.join(unready)} not Ready" if unready else None
-
     def _wait_out(self, obstacle: Callable[[], str | None], goal: str) -> None:
         def unless_broken() -> str | None:
             self._raise_if_a_service_keeps_ending()
@@ -285,5 +268,5 @@ class EmbeddedCluster:
                     log = (logs / f"{machine}-{service}.log").read_text(errors="replace")
                     raise Unavailable(
                         f"{service} keeps failing on {machine} of the embedded cluster:\n  {last_lines(log, 4)}\n"
-                        "docs/clusters.md lists what it needs of the kernel."
+                        "docs/embedded.md lists what it needs of the kernel."
                     )

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 import msgspec
 from msgspec import Struct
@@ -24,6 +24,15 @@ class Archive(Struct, frozen=True):
     path: Path
     # The full name of each image, and its id: the digest of its configuration, which covers its layers.
     images: dict[str, str]
+    architectures: dict[str, str] = {}
+
+    def require_architecture(self, of_nodes: str) -> None:
+        for name, architecture in self.architectures.items():
+            if architecture not in ("", of_nodes):
+                raise BadInput(
+                    f"{name} in {self.path} is for {architecture}, and the nodes are {of_nodes}. "
+                    f"Build or pull it with --platform linux/{of_nodes}."
+                )
 
     @contextmanager
     def uncompressed(self) -> Iterator[IO[bytes]]:
@@ -45,6 +54,12 @@ class _Rootfs(Struct):
 
 class _Config(Struct):
     rootfs: _Rootfs
+    architecture: str = ""
+
+
+class _Image(NamedTuple):
+    digest: str
+    architecture: str
 
 
 def full_name(image: str) -> str:
@@ -82,8 +97,9 @@ def read_archive(path: Path) -> Archive:
     def verify(folder: Path) -> None:
         (folder / "images.json").write_bytes(msgspec.json.encode(_verified_images(path)))
 
-    folder = cached(f"verified/{hashlib.sha256(repr(version).encode()).hexdigest()[:24]}", verify)
-    return Archive(path, msgspec.json.decode((folder / "images.json").read_bytes(), type=dict[str, str]))
+    folder = cached(f"verified/{hashlib.sha256(repr((version, _Image._fields)).encode()).hexdigest()[:24]}", verify)
+    found = msgspec.json.decode((folder / "images.json").read_bytes(), type=dict[str, _Image]).items()
+    return Archive(path, {name: each.digest for name, each in found}, {name: each.architecture for name, each in found})
 
 
 def _files(path: Path) -> list[Path]:
@@ -107,7 +123,7 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _verified_images(path: Path) -> dict[str, str]:
+def _verified_images(path: Path) -> dict[str, _Image]:
     try:
         with tarfile.open(path) as tar:
             if "manifest.json" not in tar.getnames():
@@ -116,14 +132,14 @@ def _verified_images(path: Path) -> dict[str, str]:
                 pass
             _verify_blobs(tar)
             entries = msgspec.json.decode(_member(tar, "manifest.json").read(), type=list[_Entry])
-            digests = [_verified_digest(tar, entry) for entry in entries]
+            verified = [_verified_image(tar, entry) for entry in entries]
     except PermissionError:
         raise BadInput(f"The image archive {path} cannot be read. Check its permissions.") from None
     except (tarfile.TarError, OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
         cause = "it is not a tar file" if "could not be opened" in str(error) else error
         raise BadInput(f"The image archive {path} is corrupt: {cause}. {_SAVE_AGAIN}") from None
     images = {
-        full_name(tag): digest for entry, digest in zip(entries, digests, strict=True) for tag in entry.repo_tags or ()
+        full_name(tag): image for entry, image in zip(entries, verified, strict=True) for tag in entry.repo_tags or ()
     }
     if not images:
         raise BadInput(f"The image in {path} has no name, as when it is saved by its id. {_SAVE_AGAIN}")
@@ -139,12 +155,13 @@ def _verify_blobs(tar: tarfile.TarFile) -> None:
                 raise ValueError(f"{member.name} does not match its digest")
 
 
-def _verified_digest(tar: tarfile.TarFile, entry: _Entry) -> str:
+def _verified_image(tar: tarfile.TarFile, entry: _Entry) -> _Image:
     config = _member(tar, entry.config).read()
     digest = hashlib.sha256(config).hexdigest()
     if digest not in entry.config:
         raise ValueError(f"{entry.config} does not match its digest")
-    diff_ids = msgspec.json.decode(config, type=_Config).rootfs.diff_ids
+    described = msgspec.json.decode(config, type=_Config)
+    diff_ids = described.rootfs.diff_ids
     if len(diff_ids) != len(entry.layers):
         raise ValueError(f"manifest.json lists {len(entry.layers)} layers for an image of {len(diff_ids)}")
     for layer, diff_id in zip(entry.layers, diff_ids, strict=True):
@@ -155,7 +172,7 @@ def _verified_digest(tar: tarfile.TarFile, entry: _Entry) -> str:
         # A plain layer has the digest that the configuration gives; a compressed one is named after its own.
         if f"sha256:{found}" != diff_id and found not in layer:
             raise ValueError(f"the layer {layer} does not match its digest")
-    return f"sha256:{digest}"
+    return _Image(f"sha256:{digest}", described.architecture)
 
 
 def _member(tar: tarfile.TarFile, name: str) -> tarfile.ExFileObject:

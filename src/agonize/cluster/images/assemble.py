@@ -9,14 +9,16 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import IO, cast
 
+from agonize.cluster.images.archive import Archive, read_archive
+from agonize.cluster.paths import cached
 
-def architecture() -> str:
-    """This machine's processor, as images name it."""
-    machine = platform.machine()
+
+def architecture(machine: str = platform.machine()) -> str:
+    """A processor as images name it."""
     return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
 
 
@@ -31,30 +33,52 @@ def add_host_libraries(root: Path, programs: Iterable[Path]) -> None:
             shutil.copy(library, copy)
 
 
+def assembled(key: str, name: str, populate: Callable[[Path], list[str]], base: Path | None = None) -> Archive:
+    """An image in the cache. `populate` fills its top layer, and returns its entry point."""
+
+    def fill(folder: Path) -> None:
+        root = folder / "root"
+        (root / "usr/local/bin").mkdir(parents=True)
+        write_archive(folder / "image.tar", name, root, populate(root), base)
+        shutil.rmtree(root)
+
+    return read_archive(cached(f"images/{key}", fill) / "image.tar")
+
+
 def write_archive(
     archive: Path, name: str, root: Path, entrypoint: Sequence[str] = (), base: Path | None = None
 ) -> None:
-    """Write the files under `root` as an image's top layer. `base` is an archive that this function wrote."""
+    """Write the files under `root` as an image's top layer. `base` is an archive of one image."""
     with tempfile.TemporaryFile(dir=archive.parent) as layer, tarfile.open(archive, "w") as tar:
-        digests = []
-        if base:
-            with tarfile.open(base) as lower:
-                layers = (lower.extractfile(member) for member in lower if member.name.endswith(".tar"))
-                digests += [_add_named_by_digest(tar, each, ".tar") for each in layers if each]
+        layers, diff_ids, processor = _copy_layers(base, tar) if base else ([], [], architecture())
         with tarfile.open(fileobj=layer, mode="w") as files:
             for top in sorted(root.iterdir()):
                 files.add(top, top.name, filter=_for_any_user)
-        digests.append(_add_named_by_digest(tar, layer, ".tar"))
+        digest = _add_named_by_digest(tar, layer, ".tar")
 
         config = {
-            "architecture": architecture(),
+            "architecture": processor,
             "os": "linux",
             "config": {"Entrypoint": list(entrypoint), "Env": ["PATH=/usr/local/bin"]},
-            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in digests]},
+            "rootfs": {"type": "layers", "diff_ids": [*diff_ids, f"sha256:{digest}"]},
         }
         image_id = _add_named_by_digest(tar, io.BytesIO(json.dumps(config).encode()), ".json")
-        entry = {"Config": f"{image_id}.json", "RepoTags": [name], "Layers": [f"{digest}.tar" for digest in digests]}
+        entry = {"Config": f"{image_id}.json", "RepoTags": [name], "Layers": [*layers, f"{digest}.tar"]}
         _add(tar, "manifest.json", io.BytesIO(json.dumps([entry]).encode()))
+
+
+def _copy_layers(base: Path, tar: tarfile.TarFile) -> tuple[list[str], list[str], str]:
+    """Returns their names, their digests when unpacked, and the processor that they are for."""
+    with tarfile.open(base) as lower:
+
+        def member(name: str) -> IO[bytes]:
+            return cast(IO[bytes], lower.extractfile(name))
+
+        [entry] = json.load(member("manifest.json"))
+        config = json.load(member(entry["Config"]))
+        for layer in dict.fromkeys(entry["Layers"]):
+            _add(tar, layer, member(layer))
+    return entry["Layers"], config["rootfs"]["diff_ids"], config["architecture"]
 
 
 def _add_named_by_digest(tar: tarfile.TarFile, content: IO[bytes], suffix: str) -> str:

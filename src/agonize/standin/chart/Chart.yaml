@@ -5,4 +5,4 @@ version: 0.1.0
 appVersion: "1.60.0" # the release whose documented behaviour it follows
 annotations:
   # Which of the optional capabilities it has. Its feature gates say the rest.
-  agonize.dev/capabilities: rest-allocator
+  agonize.dev/capabilities: allocator

@@ -1,3 +1,7 @@
+{{- $gates := list }}
+{{- range $name, $on := .Files.Get "defaultfeaturegates.yaml" | fromYaml }}
+{{- $gates = append $gates (printf "%s=%t" $name $on) }}
+{{- end }}
 {{- range $role := list "controller" "extensions" "allocator" }}
 ---
 apiVersion: apps/v1
@@ -6,6 +10,7 @@ metadata:
   name: agones-{{ $role }}
   namespace: {{ $.Release.Namespace }}
   labels: {chart: {{ $.Chart.Name }}-{{ $.Chart.AppVersion }}}
+  annotations: {{ toJson $.Chart.Annotations }}
 spec:
   replicas: 1
   strategy: {type: Recreate}
@@ -34,6 +39,7 @@ spec:
             - {name: SIDECAR_IMAGE, value: {{ quote $.Values.image }}}
             - {name: SDK_SERVICE_ACCOUNT, value: standin-sdk}
             - {name: FEATURE_GATES, value: {{ quote $.Values.agones.featureGates }}}
+            - {name: ALL_GATES, value: {{ join "&" $gates | quote }}}
             - {name: MIN_PORT, value: {{ quote $.Values.gameservers.minPort }}}
             - {name: MAX_PORT, value: {{ quote $.Values.gameservers.maxPort }}}
             - {name: ADDITIONAL_PORT_RANGES, value: {{ toJson $.Values.gameservers.additionalPortRanges | quote }}}

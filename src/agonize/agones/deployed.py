@@ -1,0 +1,61 @@
+"""What the Deployment of its controller tells of an Agones that is in a cluster."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from agonize.agones.resources import SYSTEM_NAMESPACE, Home
+from agonize.cluster.kube import DEPLOYMENTS, ApiError, Json, Kube
+from agonize.history.standin import STANDIN
+
+_ALLOCATION_API = "/apis/apiregistration.k8s.io/v1/apiservices/v1.allocation.agones.dev"
+
+
+@dataclass(frozen=True)
+class Controller:
+    namespace: str
+    metadata: Json
+    image: str
+    environment: dict[str, str]
+
+    @property
+    def home(self) -> Home:
+        app = self.metadata.get("labels", {}).get("app")
+        return Home(self.namespace, f"app={app}" if app else "")
+
+    @property
+    def system(self) -> dict[str, str]:
+        tag = tag_of(self.image)
+        chart: str = self.metadata.get("labels", {}).get("chart", "")
+        if chart.startswith(f"{STANDIN}-"):
+            return {"name": STANDIN, "version": chart.partition("-")[2]}
+        return {"name": "agones", "version": tag if tag[:1].isdigit() else chart.removeprefix("agones-") or tag}
+
+
+def find_controller(kube: Kube) -> Controller | None:
+    try:
+        namespace = kube.get(_ALLOCATION_API)["spec"]["service"]["namespace"]
+    except (ApiError, KeyError):
+        namespace = SYSTEM_NAMESPACE
+    for deployment in kube.items(DEPLOYMENTS.path(namespace)):
+        for container in deployment["spec"]["template"]["spec"]["containers"]:
+            if "SIDECAR_IMAGE" in (environment := environment_of(container)):
+                return Controller(namespace, deployment["metadata"], container["image"], environment)
+    return None
+
+
+def environment_of(container: Json) -> dict[str, str]:
+    return {each["name"]: each.get("value") or "" for each in container.get("env") or ()}
+
+
+def tag_of(image: str) -> str:
+    return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+
+
+def port_ranges(controller_environment: dict[str, str]) -> dict[str, tuple[int, int]]:
+    env = controller_environment
+    try:
+        named = msgspec.json.decode(env.get("ADDITIONAL_PORT_RANGES") or "{}", type=dict[str, tuple[int, int]])
+        return named | {"default": (int(env["MIN_PORT"]), int(env["MAX_PORT"]))}
+    except (KeyError, ValueError, msgspec.DecodeError):
+        return {}

@@ -1,0 +1,128 @@
+"""Getting a stage: on a cluster that is started for one run, kept between runs, or somebody else's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from agonize.agones.install.build import resolve_build
+from agonize.agones.settings import Settings
+from agonize.agones.stage import Stage, as_found, installed
+from agonize.cluster import registry
+from agonize.cluster.choice import mismatch, new_cluster, provider_asked_for
+from agonize.cluster.errors import BadInput, SetupError
+from agonize.cluster.existing.provider import NO_LOADING
+from agonize.cluster.progress import Progress
+from agonize.cluster.provider import Cluster
+from agonize.history.standin import NOT_AGONES, STANDIN
+
+DEFAULT_NODES = 2
+_BUILD_SETTINGS = ("agones", "chart-repo", "images", "values", "set", "gates", "game-image", "any-kubernetes")
+
+
+def kept_cluster(settings: Settings) -> Cluster | None:
+    """The one that a run with these settings uses. The default one is passed over if it is not what they ask for."""
+    cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
+    return cluster if cluster.running and (settings.name or not mismatch(cluster, settings.wishes)) else None
+
+
+def _planned_settings(settings: Settings) -> Settings:
+    """These settings, with what they will inherit from a kept cluster."""
+    cluster = kept_cluster(settings)
+    return _with_remembered(settings, cluster) if cluster else settings
+
+
+def planned_gates(settings: Settings, progress: Progress) -> dict[str, bool] | None:
+    """The gates that a run with these settings will start with, if that is known before there is a cluster."""
+    if settings.cluster == "existing" and not settings.agones:
+        return None
+    chosen = msgspec.structs.replace(_planned_settings(settings), images=())
+    return resolve_build(chosen, progress, gathering=None).gates
+
+
+def keep_stage(settings: Settings, progress: Progress) -> Stage:
+    """Start or update a cluster that outlives this process."""
+    _announce_standin(settings, progress)
+    with _prepared(registry.cluster_named(settings.name or registry.DEFAULT_NAME), settings, progress) as stage:
+        stage.remember_build()
+        stage.cluster.keep()
+    return stage
+
+
+@contextmanager
+def stage_for_run(settings: Settings, progress: Progress) -> Iterator[Stage]:
+    """The kept cluster if there is one, or else a new one that goes at the end unless it is kept."""
+    _announce_standin(settings, progress)
+    if cluster := kept_cluster(settings):
+        progress.note(f"Using the kept cluster {cluster.folder.name}")
+    else:
+        cluster = registry.cluster_named(settings.name) if settings.name else registry.cluster_for_one_run()
+    with _prepared(cluster, settings, progress) as stage:
+        yield stage
+
+
+def _announce_standin(settings: Settings, progress: Progress) -> None:
+    if _planned_settings(settings).agones == STANDIN:
+        progress.note(NOT_AGONES)
+
+
+@contextmanager
+def _prepared(cluster: Cluster, settings: Settings, progress: Progress) -> Iterator[Stage]:
+    # A kept cluster is shared by whoever runs next, and nobody may come upon an existing one unasked.
+    if provider_asked_for(settings.wishes) == "existing" and not registry.made_by_a_run(cluster):
+        raise BadInput("An existing cluster is not kept or named. Give --cluster existing and --context to each run.")
+    registry.clear_leftovers(progress)
+    with registry.using(cluster, progress):
+        cluster = registry.cluster_at(cluster.folder)  # whoever had it before may have made it anew
+        if cluster.running:
+            _require_as_asked(cluster, settings)
+        else:
+            cluster.destroy()
+            cluster = new_cluster(cluster.folder, settings.wishes)
+        try:
+            yield _prepare(cluster, settings, progress)
+        finally:
+            if not cluster.kept:
+                _destroy(cluster, progress)
+
+
+def _destroy(cluster: Cluster, progress: Progress) -> None:
+    try:
+        cluster.destroy()
+    except SetupError as error:  # it must not take the place of the verdict
+        progress.note(f"Warning: {error}")
+
+
+def _require_as_asked(cluster: Cluster, settings: Settings) -> None:
+    advice = "Remove it with `agonize down`, or start another with --name."
+    if option := mismatch(cluster, settings.wishes):
+        raise BadInput(f"The kept cluster {cluster.folder.name} was not made with {option}. {advice}")
+    if settings.nodes and settings.nodes != len(cluster.nodes):
+        raise BadInput(
+            f"The kept cluster {cluster.folder.name} has {len(cluster.nodes)} nodes, not {settings.nodes}. {advice}"
+        )
+
+
+def _prepare(cluster: Cluster, settings: Settings, progress: Progress) -> Stage:
+    def start() -> None:
+        if not cluster.running:
+            cluster.start(settings.nodes or DEFAULT_NODES, progress)
+
+    build = _with_remembered(settings, cluster).only(*_BUILD_SETTINGS)
+    if cluster.owned:
+        return installed(cluster, build, progress, start)
+    if build.images or build.agones == STANDIN:
+        raise BadInput(NO_LOADING)
+    stage = installed(cluster, build, progress, start) if build.agones else as_found(cluster, build, progress, start)
+    if settings.allow_disruption:
+        return stage
+    lacking = {"gate-switching": "and reinstalling Agones for it takes --allow-disruption"} | stage.lacking
+    return msgspec.structs.replace(stage, lacking=lacking, may_disturb=False)
+
+
+def _with_remembered(settings: Settings, cluster: Cluster) -> Settings:
+    """Unless `--agones` names another build, what `agonize up` was given fills in the rest."""
+    remembered = cluster.folder / "settings.json"
+    if settings.agones or not remembered.exists():
+        return settings
+    return settings.over(msgspec.json.decode(remembered.read_bytes(), type=Settings))

@@ -1,0 +1,93 @@
+"""Copying one context out of the user's kubeconfig, which is only ever read."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import yaml
+from msgspec import Struct
+
+from agonize.cluster.errors import BadInput
+from agonize.cluster.kube import Json
+
+_SIZE_LIMIT = 16 * 2**20
+_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+class _File(Struct):
+    clusters: list[dict[str, Any]] | None = None
+    contexts: list[dict[str, Any]] | None = None
+    users: list[dict[str, Any]] | None = None
+
+
+class _Entry(NamedTuple):
+    body: Json
+    folder: Path  # which its paths are relative to
+
+
+def only_context(name: str, kubeconfig: str | None) -> Json:
+    """A kubeconfig that holds this context alone, and works from any folder."""
+    files = {path: _read(path) for path in _paths(kubeconfig)}
+    place = " or ".join(map(str, files))
+    contexts, clusters, users = (_entries(files, kind) for kind in ("context", "cluster", "user"))
+    if name not in contexts:
+        known = f"Choose from: {', '.join(sorted(contexts)[:30])}." if contexts else "It has none. Check --kubeconfig."
+        raise BadInput(f"There is no context {name!r} in {place}. {known}")
+    context = contexts[name].body
+    cluster, user = clusters.get(str(context.get("cluster"))), users.get(str(context.get("user")))
+    if not cluster or not cluster.body.get("server"):
+        raise BadInput(f"The context {name!r} names no cluster that has a server in {place}. Mend that file.")
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": _anchored(cluster)}],
+        "users": [{"name": name, "user": _anchored(user) if user else {}}],
+    }
+
+
+def _paths(kubeconfig: str | None) -> list[Path]:
+    listed = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
+    paths = [Path(each).absolute() for each in ([listed] if kubeconfig else listed.split(os.pathsep)) if each]
+    if not (present := [path for path in paths if path.exists()]):
+        raise BadInput(f"There is no kubeconfig at {listed}. Give --kubeconfig the file that holds the context.")
+    return present
+
+
+def _read(path: Path) -> _File:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_SIZE_LIMIT + 1)
+        if len(content) > _SIZE_LIMIT:
+            raise BadInput(f"{path} is over the limit of {_SIZE_LIMIT >> 20} MiB for a kubeconfig.")
+        return msgspec.convert(yaml.load(content, yaml.CSafeLoader) or {}, _File)
+    except OSError as error:
+        raise BadInput(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        # Not the parser's own message, which may quote a token.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise BadInput(f"The kubeconfig {path} is not valid YAML at line {line}. Mend that file.") from None
+    except yaml.YAMLError:
+        raise BadInput(f"The kubeconfig {path} is not text in UTF-8. Save it again.") from None
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{path} is no kubeconfig: {error}. Check --kubeconfig.") from None
+
+
+def _entries(files: dict[Path, _File], kind: str) -> dict[str, _Entry]:
+    """As with kubectl, the first file to use a name wins."""
+    entries: dict[str, _Entry] = {}
+    for path, file in files.items():
+        for each in getattr(file, f"{kind}s") or ():
+            if isinstance(each.get(kind), dict):
+                entries.setdefault(str(each.get("name")), _Entry(each[kind], path.parent))
+    return entries
+
+
+def _anchored(entry: _Entry) -> Json:
+    body = entry.body | {key: str(entry.folder / str(entry.body[key])) for key in _FILE_FIELDS if entry.body.get(key)}
+    plugin = body.get("exec")
+    if isinstance(plugin, dict) and "/" in str(plugin.get("command")):
+        body["exec"] = plugin | {"command": str(entry.folder / plugin["command"])}
+    return body

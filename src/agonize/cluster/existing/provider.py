@@ -1,0 +1,125 @@
+"""An existing cluster behind the provider protocol. All that it makes there is in labelled namespaces."""
+
+import shutil
+import socket
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+
+from agonize.cluster.commands import Command
+from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.existing.access import require_login, require_permissions
+from agonize.cluster.existing.kubeconfig import only_context
+from agonize.cluster.images.archive import Archive
+from agonize.cluster.images.assemble import architecture
+from agonize.cluster.images.python import PUBLIC_PYTHON
+from agonize.cluster.kube import NAMESPACES, NODES, ApiError, Kube
+from agonize.cluster.paths import replace_file
+from agonize.cluster.polling import wait_out
+from agonize.cluster.progress import Progress
+from agonize.cluster.provider import RUN_LABEL, Transport, Wishes
+from agonize.cluster.relay.pod import Relay
+from agonize.cluster.signals import uninterrupted
+
+NO_LOADING = (
+    "Images cannot be loaded into an existing cluster. Push them to a registry that its nodes reach, "
+    "and name them with --set agones.image.registry=... and --set agones.image.tag=..."
+)
+_REMOVAL_TIMEOUT = 120
+
+
+class ExistingCluster:
+    provider = "existing"
+    owned = False
+    RECORD = "existing.json"
+
+    def __init__(self, folder: Path, wishes: Wishes | None = None) -> None:
+        self.folder = folder
+        self.kubeconfig = folder / "kubeconfig"
+        self.architecture = architecture()  # it matters only to images that are loaded
+        self.wishes = wishes or msgspec.json.decode((folder / self.RECORD).read_bytes(), type=Wishes)
+        self.python_image = self.wishes.python_image or PUBLIC_PYTHON
+        self._context = self.wishes.context or ""
+        self._written_to = folder / "written-to"
+        self._relay = Relay(self.kubeconfig, folder.name)
+
+    @property
+    def nodes(self) -> list[str]:
+        with closing(Kube(self.kubeconfig)) as kube:
+            return [node["metadata"]["name"] for node in kube.items(NODES.path()) if not node["spec"].get("taints")]
+
+    @property
+    def running(self) -> bool:
+        return self._written_to.exists()
+
+    @property
+    def kept(self) -> bool:
+        return (self.folder / "kept").exists()
+
+    def log_in(self, progress: Progress) -> None:
+        """Enough to read the cluster. It writes nothing there."""
+        config = only_context(self._context, self.wishes.kubeconfig)
+        self.folder.mkdir(mode=0o700)
+        replace_file(self.folder / self.RECORD, msgspec.json.encode(self.wishes))
+        self.kubeconfig.touch(mode=0o600)
+        self.kubeconfig.write_bytes(msgspec.json.encode(config))
+        require_login(self.kubeconfig, self._context, progress)
+
+    def start(self, nodes: int, progress: Progress) -> None:
+        self.log_in(progress)
+        with progress.step(f"Joining the cluster of the context {self._context}") as report:
+            with closing(Kube(self.kubeconfig)) as kube:
+                require_permissions(kube, self._context)
+            report("the relay")
+            self._written_to.touch()
+            self._relay.start(self.python_image)
+
+    def keep(self) -> None:
+        (self.folder / "kept").touch()
+
+    def destroy(self) -> None:
+        ours = f"{RUN_LABEL}={self.folder.name}"
+        with uninterrupted():
+            try:
+                if self.running:
+                    self._remove_namespaces(ours)
+            except (ApiError, Unavailable) as error:
+                raise Unavailable(
+                    f"Namespaces of this run may be left in the cluster: {error}\n"
+                    f"Remove them with `kubectl --context {self._context} delete namespaces -l {ours}`."
+                ) from None
+            finally:
+                # It holds a login, and a cluster that is gone for good must not hold up every later run.
+                shutil.rmtree(self.folder, ignore_errors=True)
+
+    def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
+        if not self.running:
+            raise Unavailable(f"The relay in the cluster of the context {self._context} is not running.")
+        return self._relay.connect(address, port, transport, timeout)
+
+    def inside(self, command: Command) -> Command:
+        return command
+
+    def load_images(self, archives: Sequence[Archive]) -> None:
+        raise BadInput(NO_LOADING)
+
+    def export_logs(self, folder: Path) -> None:
+        """They are its owner's."""
+
+    def pause_node(self, node: str) -> NoReturn:
+        raise Unavailable("The nodes of an existing cluster cannot be paused, killed or restarted. Use kind.")
+
+    resume_node = kill_node = restart_node = pause_node
+
+    def _remove_namespaces(self, selector: str) -> None:
+        with closing(Kube(self.kubeconfig)) as kube:
+
+            def left() -> list[str]:
+                return [each["metadata"]["name"] for each in kube.items(NAMESPACES.path(), labelSelector=selector)]
+
+            for name in left():
+                kube.delete(NAMESPACES.path("", name))
+            wait_out(lambda: ", ".join(left()[:5]), "them to go", _REMOVAL_TIMEOUT, interval=0.5)

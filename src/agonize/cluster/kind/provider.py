@@ -1,0 +1,220 @@
+"""kind behind the provider protocol."""
+
+import secrets
+import shutil
+import socket
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from ipaddress import IPv4Network, ip_address, ip_network
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agonize.cluster.commands import Command, CommandFailed
+from agonize.cluster.docker import docker, engine
+from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.images.archive import Archive
+from agonize.cluster.images.python import python_image, python_image_name
+from agonize.cluster.kind.program import configuration, find_kind, kind, node_image, obtain_node_image
+from agonize.cluster.kube import DEPLOYMENTS, Kube
+from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
+from agonize.cluster.paths import replace_file
+from agonize.cluster.polling import wait_out
+from agonize.cluster.progress import Progress
+from agonize.cluster.provider import Transport, Wishes
+from agonize.cluster.relay.pod import Relay
+from agonize.cluster.signals import uninterrupted
+
+NAME_PREFIX = "agonize-"
+CLUSTER_LABEL = "io.x-k8s.kind.cluster"
+_MAX_NODES = 32
+_START_TIMEOUT = 180
+
+
+class _Record(Struct):
+    """Written before anything is made, so that whatever follows can be found and removed."""
+
+    name: str
+    workers: int
+    wishes: Wishes
+    program: str
+    engine: str
+    architecture: str
+    routed: str | None = None  # the nodes' network, if this host is on it
+
+
+class KindCluster:
+    provider = "kind"
+    owned = True
+    RECORD = "kind.json"
+
+    def __init__(self, folder: Path, wishes: Wishes | None = None) -> None:
+        self.folder = folder
+        self.kubeconfig = folder / "kubeconfig"
+        self._wishes = wishes or Wishes()
+        self._record_file = folder / self.RECORD
+        self._relay = Relay(self.kubeconfig, folder.name)
+
+    @property
+    def name(self) -> str:
+        """As `kind get clusters` has it."""
+        return self._record.name
+
+    @property
+    def wishes(self) -> Wishes:
+        return self._record.wishes if self._record_file.exists() else self._wishes
+
+    @cached_property
+    def architecture(self) -> str:
+        return self._record.architecture if self._record_file.exists() else engine().architecture
+
+    @property
+    def python_image(self) -> str:
+        return python_image_name(self.architecture)
+
+    @property
+    def nodes(self) -> list[str]:
+        return [f"{self.name}-worker{number if number > 1 else ''}" for number in range(1, self._record.workers + 1)]
+
+    @property
+    def running(self) -> bool:
+        with suppress(CommandFailed):
+            return self._record_file.exists() and self._control_plane in self._containers()
+        return False
+
+    @property
+    def kept(self) -> bool:
+        return (self.folder / "kept").exists()
+
+    def start(self, nodes: int, progress: Progress) -> None:
+        if not 1 <= nodes <= _MAX_NODES:
+            raise BadInput(f"A kind cluster has 1 to {_MAX_NODES} workers. Change --nodes {nodes}.")
+        image, found = node_image(self._wishes), engine()
+        program = find_kind(progress)
+        obtain_node_image(image, progress)
+        python = python_image(progress, found.architecture)
+        with progress.step(f"Starting Kubernetes (kind, {nodes} workers)") as report:
+            self.folder.mkdir(mode=0o700)
+            # Short, since it starts every node's host name.
+            name = f"{NAME_PREFIX}{self.folder.name[:20]}-{secrets.token_hex(2)}"
+            self._save(_Record(name, nodes, self._wishes, program, found.id, found.architecture))
+            self._create(image)
+            if not (self._wishes.relay or "Desktop" in found.operating_system):
+                self._save(msgspec.structs.replace(self._record, routed=_network_of_this_host()))
+            self._load(python, [self._control_plane, *self.nodes])
+            with closing(Kube(self.kubeconfig)) as kube:
+                report("the nodes")
+                wait_out(lambda: unready_nodes(kube, self.nodes), "the nodes to be Ready", _START_TIMEOUT, 0.3)
+                report("the relay")
+                self._relay.start(self.python_image, self._control_plane)  # where no fault of a worker reaches it
+                report("DNS")
+                wait_out(lambda: _without_dns(kube), "CoreDNS", _START_TIMEOUT, 0.3)
+
+    def keep(self) -> None:
+        (self.folder / "kept").touch()
+
+    def destroy(self) -> None:
+        """Through Docker, because `kind delete` fails over a stale lock of a kubeconfig that goes anyway."""
+        with uninterrupted():
+            if self._record_file.exists():
+                if engine().id != self._record.engine:
+                    raise Unavailable(
+                        f"The cluster {self.folder.name} is in another Docker engine than the one that answers now.\n"
+                        f"Switch back to it or, if it is gone, delete {self.folder}."
+                    )
+                while containers := self._containers("--all"):
+                    docker("rm", "--force", "--volumes", *containers)
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
+        if not self._record_file.exists():
+            raise Unavailable(f"The cluster {self.folder.name} is not running. Start one with `agonize up`.")
+        with suppress(ValueError):  # a host name
+            if (routed := self._record.routed) and ip_address(address) in ip_network(routed):
+                return connected(new_socket(transport), address, port, timeout)
+        return self._relay.connect(address, port, transport, timeout)
+
+    def inside(self, command: Command) -> Command:
+        return command
+
+    def load_images(self, archives: Sequence[Archive]) -> None:
+        for archive in archives:
+            self._load(archive, self.nodes)
+
+    def export_logs(self, folder: Path) -> None:
+        with suppress(CommandFailed):  # a paused or killed node fails it, after the others are written
+            kind(self._record.program, "export", "logs", folder, f"--name={self.name}", timeout=120)
+        # These show the engine's proxy settings, which may hold a login.
+        for file in [*folder.glob("docker-info.txt"), *folder.glob("*/inspect.json")]:
+            file.unlink()
+
+    def pause_node(self, node: str) -> None:
+        docker("pause", require_node(node, self.nodes))
+
+    def resume_node(self, node: str) -> None:
+        docker("unpause", require_node(node, self.nodes))
+
+    def kill_node(self, node: str) -> None:
+        if require_node(node, self.nodes) in self._containers():
+            docker("kill", node)
+
+    def restart_node(self, node: str) -> None:
+        self.kill_node(node)
+        docker("start", node)
+
+    @property
+    def _record(self) -> _Record:
+        return msgspec.json.decode(self._record_file.read_bytes(), type=_Record)
+
+    def _save(self, record: _Record) -> None:
+        replace_file(self._record_file, msgspec.json.encode(record))
+
+    @property
+    def _control_plane(self) -> str:
+        return f"{self.name}-control-plane"
+
+    def _containers(self, *options: str) -> list[str]:
+        return docker("ps", *options, f"--filter=label={CLUSTER_LABEL}={self.name}", "--format={{.Names}}").split()
+
+    def _create(self, image: str) -> None:
+        record = self._record
+        options = [f"--name={record.name}", f"--image={image}", f"--kubeconfig={self.kubeconfig}", "--config=-"]
+        try:
+            kind(record.program, "create", "cluster", *options, stdin=configuration(record.workers), timeout=600)
+        except CommandFailed as error:
+            raise Unavailable(
+                f"kind could not start a cluster from {image}: {error.complaint}\n"
+                "Check that it is a node image for this kind, and run `agonize doctor`."
+            ) from None
+
+    def _load(self, archive: Archive, nodes: list[str]) -> None:
+        # Older node images take no compressed archive.
+        with archive.uncompressed() as content, tempfile.NamedTemporaryFile(dir=self.folder) as plain:
+            shutil.copyfileobj(content, plain, 1 << 20)
+            plain.flush()
+            options = [f"--name={self.name}", f"--nodes={','.join(nodes)}"]
+            try:
+                kind(self._record.program, "load", "image-archive", plain.name, *options, timeout=900)
+            except CommandFailed as error:
+                raise Unavailable(
+                    f"kind could not load {archive.path}: {error.complaint}\nCheck that Docker has free space."
+                ) from None
+
+
+def _network_of_this_host() -> str | None:
+    """Found without sending anything: from a host that is not on it, a packet would go to a stranger."""
+    ranges = docker("network", "inspect", "kind", "--format={{range .IPAM.Config}}{{.Subnet}} {{end}}")
+    for network in map(ip_network, ranges.split()):
+        if isinstance(network, IPv4Network):
+            with socket.socket() as probe, suppress(OSError):
+                probe.bind((str(network[1]), 0))  # the gateway
+                return str(network)
+    return None
+
+
+def _without_dns(kube: Kube) -> str | None:
+    ready = kube.get(DEPLOYMENTS.path("kube-system", "coredns"))["status"].get("readyReplicas")
+    return None if ready else "none of its Pods is ready"

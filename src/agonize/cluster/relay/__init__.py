@@ -1,0 +1,1 @@
+"""Reaching addresses that the host has no route to, through a Pod and the API server."""

@@ -1,0 +1,76 @@
+"""The relay as a Pod, in a namespace of the harness's own."""
+
+import socket
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+
+from agonize.cluster.errors import Unavailable
+from agonize.cluster.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, Json, Kube
+from agonize.cluster.polling import wait_out
+from agonize.cluster.provider import RUN_LABEL, Transport
+from agonize.cluster.relay import server
+from agonize.cluster.relay.client import connect_through
+
+_NAME = "relay"
+_PORT = 7600
+_TIMEOUT = 180
+_NO_IMAGE = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+
+
+class Relay:
+    def __init__(self, kubeconfig: Path, run: str) -> None:
+        self._kubeconfig = kubeconfig
+        self._run = run
+        self._namespace = f"agonize-{run}"
+
+    @cached_property
+    def _kube(self) -> Kube:
+        return Kube(self._kubeconfig)
+
+    def start(self, image: str, node: str | None = None) -> None:
+        metadata = {"name": self._namespace, "labels": {RUN_LABEL: self._run}}
+        with closing(Kube(self._kubeconfig)) as kube:
+            kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata=metadata))
+            accounts = SERVICE_ACCOUNTS.path(self._namespace)
+            wait_out(lambda: None if kube.items(accounts) else "none", "the relay's service account", _TIMEOUT)
+            kube.create(PODS.path(self._namespace), _manifest(image, node))
+            wait_out(lambda: self._obstacle(kube, image), "the relay's Pod", _TIMEOUT, interval=0.2)
+
+    def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
+        from agonize.cluster.relay.port_forward import forward  # few runs need its library
+
+        return connect_through(forward(self._kube, self._namespace, _NAME, _PORT), address, port, transport, timeout)
+
+    def _obstacle(self, kube: Kube, image: str) -> str | None:
+        status = kube.get(PODS.path(self._namespace, _NAME))["status"]
+        for container in status.get("containerStatuses", ()):
+            waiting = container["state"].get("waiting", {})
+            if waiting.get("reason") in (*_NO_IMAGE, "CrashLoopBackOff", "RunContainerError"):
+                raise Unavailable(
+                    f"The cluster cannot run {image}: {waiting.get('message', waiting['reason'])}\n"
+                    "Give --python-image an image with Python 3.11 or later that its nodes can pull."
+                )
+        if status["phase"] != "Running":
+            messages = [each["message"] for each in status.get("conditions", ()) if "message" in each]
+            return messages[-1] if messages else str(status["phase"])
+        try:
+            self.connect("127.0.0.1", _PORT, "TCP", timeout=5).close()
+        except OSError as error:
+            return str(error)
+        return None
+
+
+def _manifest(image: str, node: str | None) -> Json:
+    container = {
+        "name": _NAME,
+        "image": image,
+        "command": ["python", "-I", "-S", "-c", Path(server.__file__).read_text(encoding="utf-8"), str(_PORT)],
+        "securityContext": {"runAsUser": 65532, "allowPrivilegeEscalation": False},
+    }
+    placement = {"nodeName": node} if node else {"nodeSelector": {"kubernetes.io/os": "linux"}}
+    return PODS.manifest(
+        metadata={"name": _NAME, "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}},
+        spec={"containers": [container], "automountServiceAccountToken": False, "terminationGracePeriodSeconds": 1}
+        | placement,
+    )

@@ -1,0 +1,26 @@
+import pytest
+
+from agonize.agones.install.versions import require_supported
+from agonize.cluster.errors import BadInput
+
+
+@pytest.mark.parametrize(
+    ("kubernetes", "agones", "supported"),
+    [
+        ("1.34.0", "1.60.0", True),
+        ("v1.36.2-gke.100", "1.60.0-dev-abc123", True),
+        ("1.33.9", "1.60.0", False),
+        ("1.37.0", "1.60.0", False),
+        ("1.33.9", "1.58.0", True),
+        ("1.99.0", "9.0.0", True),
+        ("1.20.0", "latest", True),
+    ],
+)
+def test_each_release_takes_three_versions_of_kubernetes(kubernetes, agones, supported):
+    try:
+        require_supported(kubernetes, {"version": agones})
+        refusal = ""
+    except BadInput as error:
+        refusal = str(error)
+
+    assert (f"supports Kubernetes 1.34 to 1.36, not {kubernetes}" in refusal) != supported
