@@ -30,7 +30,7 @@ from pathlib import Path
 from playing_agones import give_pod
 
 def test_waits_to_be_told(agones):
-    server = agones.server()
+    server = agones.server(never_ready=True)
     give_pod(agones, server, host_port=7000)
     server.listening()
     Path("pid").write_text(str(os.getpid()))

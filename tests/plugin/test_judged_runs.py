@@ -155,15 +155,15 @@ def test_each_test_has_its_outcome_and_verdict(outcome):
         "legal": ("passed", "valid"),
         "illegal": ("failed", "invalid"),
         "illegal_and_expected_to_fail": ("failed", "invalid"),
-        "skipped": ("skipped", "not-checked"),
-        "nothing_to_judge": ("passed", "not-checked"),
+        "skipped": ("skipped", "valid"),
+        "nothing_to_judge": ("passed", "valid"),
         "doubtful": ("inconclusive", "unknown"),
         "hanging": ("failed", "valid"),
         "hopeless_wait": ("failed", "valid"),
-        "crashing_game": ("failed", "not-checked"),
+        "crashing_game": ("failed", "unknown"),  # nothing stores what its SDK acknowledged
         "dead_watcher": ("failed", "unknown"),
-        "broken_fixture": ("failed", "not-checked"),
-        "permissions": ("passed", "not-checked"),
+        "broken_fixture": ("failed", "valid"),
+        "permissions": ("passed", "valid"),
     }
 
 
