@@ -6,9 +6,10 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-from rig import CHART, Footprint, agonize, write_hollow_image
+from rig import CHART, Footprint, agonize, context_of, write_hollow_image
 
 from agonize.agones.install import readiness
+from agonize.agones.resources import Home
 from agonize.cluster import registry
 from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import Kube
@@ -78,7 +79,7 @@ def test_running_pods_are_not_enough_to_be_ready(monkeypatch):
     cluster = registry.cluster_named("default")
 
     with closing(Kube(cluster.kubeconfig)) as kube, pytest.raises(Unavailable) as failure:
-        readiness.wait_until_ready(kube, cluster, SimpleNamespace(game_namespace="default"), print)
+        readiness.wait_until_ready(kube, cluster, SimpleNamespace(game_namespace="default", home=Home()), print)
 
     assert "for a GameServer to become Ready" in str(failure.value)
 
@@ -94,6 +95,21 @@ def test_another_number_of_nodes_is_refused():
 def test_exec_passes_on_arguments_and_status():
     assert agonize("exec", "--", "sh", "-c", 'test "$0" = "a  b" && exit 7', "a  b").returncode == 7
     assert agonize("exec", "no-such-program").returncode == 2
+
+
+@pytest.mark.usefixtures("build")
+def test_as_an_existing_cluster_its_release_is_upgraded_with_its_own_values(tmp_path):
+    host = registry.cluster_named("default")
+    (tmp_path / "test_it.py").write_text("def test_it(agones): assert agones.gates['Example']")
+    where = [f"--context={context_of(host)}", f"--kubeconfig={host.kubeconfig}", f"--python-image={host.python_image}"]
+    helm = ["exec", "--", "helm", "--namespace=agones-system"]
+    assert agonize(*helm, "upgrade", "agones", CHART, "--set=theirs=kept", "--server-side=false").returncode == 0
+
+    done = agonize("run", "--cluster=existing", *where, f"--agones={CHART}", "--gates=Example=true", ".", cwd=tmp_path)
+
+    assert done.returncode == 0
+    values = json.loads(agonize(*helm, "get", "values", "agones", "--output=json").stdout)
+    assert values == {"theirs": "kept", "agones": {"featureGates": "Example=true"}}
 
 
 @pytest.mark.usefixtures("build")

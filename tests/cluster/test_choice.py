@@ -14,6 +14,7 @@ from agonize.cluster.kind import program
 from agonize.cluster.programs import Bundle
 from agonize.cluster.provider import Wishes
 
+RECORD = {"name": "n", "workers": 1, "wishes": {}, "program": "kind", "engine": "one", "architecture": "arm64"}
 DESKTOP = {"ID": "one", "ServerVersion": "28.1.1", "Architecture": "aarch64", "MemTotal": 2 * 10**9}
 
 
@@ -105,8 +106,7 @@ def test_cluster_in_another_engine_is_not_forgotten(install, capfd):
     install("docker", json.dumps(DESKTOP))
     folder = registry.cluster_named("elsewhere").folder
     folder.mkdir()
-    record = {"name": "n", "workers": 1, "wishes": {}, "program": "kind", "engine": "two", "architecture": "arm64"}
-    (folder / "kind.json").write_text(json.dumps(record))
+    (folder / "kind.json").write_text(json.dumps(RECORD | {"engine": "two"}))
 
     registry.clear_leftovers(PROGRESS)
 
@@ -138,3 +138,15 @@ def test_doctor_names_the_default_its_doubts_and_leftovers(install):
         "use kind by",
     ):
         assert words in done.stdout
+
+
+def test_kept_kind_cluster_outlasts_an_engine_that_does_not_show_it(install):
+    install("docker", json.dumps(DESKTOP))
+    folder = registry.cluster_named("asleep").folder
+    folder.mkdir()
+    (folder / "kind.json").write_text(json.dumps(RECORD))
+    (folder / "kept").touch()
+
+    registry.clear_leftovers(PROGRESS)
+
+    assert folder.exists()

@@ -30,6 +30,7 @@ def test_only_the_named_context_is_copied_and_its_paths_hold_anywhere(file):
 
     assert "SECRET" not in str(copy)
     assert copy["current-context"] == "staging"
+    assert copy["contexts"][0]["context"]["namespace"] == "games"
     [cluster], [user] = copy["clusters"], copy["users"]
     assert cluster["cluster"] == {"server": "https://small.invalid", "certificate-authority": f"{file.parent}/ca.crt"}
     assert user["user"]["exec"]["command"] == f"{file.parent}/bin/log-in"
@@ -56,6 +57,7 @@ def test_first_file_of_the_variable_wins_and_missing_ones_are_passed_over(file, 
         (CONFIG.replace("name: staging", "name: other"), "no context 'staging'.*Choose from: other, production"),
         (CONFIG.replace("name: small", "name: other"), "names no cluster that has a server"),
         (CONFIG.replace("SECRET", "'SECRET"), r"not valid YAML at line \d+"),
+        (CONFIG.replace("{exec:", "{as: guest, exec:"), "impersonates a user"),
         ("", "It has none"),
         ("[SECRET]", "is no kubeconfig"),
         ("\0", "not text"),

@@ -124,8 +124,9 @@ def test_listed_permissions_are_enough_and_disruption_must_be_allowed(visit, tok
 def test_watching_needs_no_permission_to_write(visit, token_with, tmp_path):
     token = token_with("reader", dict.fromkeys(NEEDED, "get list watch"))
 
-    visit(giving(token), "watch", "--", "true")
+    done = visit(giving(token), "watch", "--", "true")
 
+    assert (done.returncode, "\nvalid: " in done.stdout) == (0, True)
     assert "agones-controller" in (tmp_path / "out/history.jsonl").read_text()
 
 

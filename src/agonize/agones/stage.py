@@ -12,6 +12,7 @@ from agonize.agones.install.found import find_agones, running_images
 from agonize.agones.install.gates import format_gates
 from agonize.agones.install.images import Gathering
 from agonize.agones.install.installer import install
+from agonize.agones.install.release import release_in
 from agonize.agones.install.rendering import Rendering
 from agonize.agones.install.versions import require_supported
 from agonize.agones.settings import Settings
@@ -51,12 +52,18 @@ class Stage(Struct, frozen=True):
         Path(self.folder, _GATES_CHANGED).touch()
         return installed(self.cluster, settings, progress, before_installing=lambda: None)
 
-    def restore_gates(self, progress: Progress) -> None:
-        """Whoever uses a kept cluster next expects the gates that it was given, not those of the last test."""
-        changed = Path(self.folder, _GATES_CHANGED)
-        if changed.exists() and (self.cluster.kept or not self.cluster.owned):
-            self.with_gates({}, progress)
-            changed.unlink()
+    @contextmanager
+    def gates_restored(self, progress: Progress) -> Iterator[None]:
+        """Whoever uses the cluster next expects the gates that it was given, not those of the last test."""
+        changed, cluster, interrupted = Path(self.folder, _GATES_CHANGED), self.cluster, True
+        try:
+            yield
+            interrupted = False
+        finally:
+            # After Ctrl-C a kept cluster can wait for the next run. Somebody else's cannot.
+            if changed.exists() and (not cluster.owned or (cluster.kept and not interrupted)):
+                self.with_gates({}, progress)
+                changed.unlink()
 
     def keep(self) -> None:
         """Let the cluster outlive this process. Later runs inherit its build, unless it was kept before."""
@@ -79,8 +86,13 @@ def api_errors_explained() -> Iterator[None]:
 
 
 def installed(cluster: Cluster, settings: Settings, progress: Progress, before_installing: Callable[[], None]) -> Stage:
-    gathering = Gathering(cluster.architecture, cluster.provider == "kind", progress) if cluster.owned else None
-    build = resolve_build(settings, progress, gathering)
+    if cluster.owned:
+        build = resolve_build(settings, progress, Gathering(cluster.architecture, cluster.provider == "kind", progress))
+    else:
+        with api_errors_explained():
+            before_installing()
+            with closing(Kube(cluster.kubeconfig)) as kube:
+                build = resolve_build(settings, progress, None, release_in(kube, cluster, progress))
     chart = build.chart
     _require_supported(cluster.wishes.kubernetes or "", chart.system, settings)
     with api_errors_explained():

@@ -69,8 +69,9 @@ def _announce_standin(settings: Settings, progress: Progress) -> None:
 @contextmanager
 def _prepared(cluster: Cluster, settings: Settings, progress: Progress) -> Iterator[Stage]:
     # A kept cluster is shared by whoever runs next, and nobody may come upon an existing one unasked.
-    if provider_asked_for(settings.wishes) == "existing" and not registry.made_by_a_run(cluster):
+    if not cluster.owned or (settings.cluster == "existing" and not registry.made_by_a_run(cluster)):
         raise BadInput("An existing cluster is not kept or named. Give --cluster existing and --context to each run.")
+    provider_asked_for(settings.wishes)
     registry.clear_leftovers(progress)
     with registry.using(cluster, progress):
         cluster = registry.cluster_at(cluster.folder)  # whoever had it before may have made it anew

@@ -11,7 +11,7 @@ from agonize.agones.settings import load_settings
 from agonize.agones.staging import keep_stage
 from agonize.cluster import registry
 from agonize.cluster.choice import provider_asked_for
-from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.errors import BadInput, SetupError, Unavailable
 from agonize.cluster.existing.provider import ExistingCluster
 from agonize.cluster.programs import HELM, KUBECTL
 from agonize.cluster.provider import Cluster
@@ -38,17 +38,25 @@ def bring_down(name: str | None) -> None:
     clusters = registry.all_clusters()
     if not clusters:
         print("There is no cluster to remove.")
+    failures = []
     for cluster in clusters:
-        is_named = cluster.folder == named.folder
-        left_behind = registry.is_leftover(cluster) or (not name and registry.made_by_a_run(cluster))
-        if not (is_named or left_behind):
-            print(f"Left the cluster {cluster.folder.name}; `agonize down --name {cluster.folder.name}` removes it.")
-        elif registry.unless_in_use(cluster, cluster.destroy):
-            print(f"Removed the cluster {cluster.folder.name}.")
-        elif is_named:
-            raise Unavailable(f"A run is using the cluster {cluster.folder.name}. Let it end, or interrupt it.")
-        else:
-            print(f"Left the cluster {cluster.folder.name}, which a run is using.")
+        try:
+            print(_remove(cluster, is_named=cluster.folder == named.folder, with_those_of_runs=not name))
+        except SetupError as error:
+            failures.append(str(error))
+    if failures:
+        raise Unavailable("\n".join(failures))
+
+
+def _remove(cluster: Cluster, is_named: bool, with_those_of_runs: bool) -> str:
+    name = cluster.folder.name
+    if not (is_named or registry.is_leftover(cluster) or (with_those_of_runs and registry.made_by_a_run(cluster))):
+        return f"Left the cluster {name}; `agonize down --name {name}` removes it."
+    if registry.unless_in_use(cluster, cluster.destroy):
+        return f"Removed the cluster {name}." if cluster.owned else f"Removed the namespaces of {name}."
+    if is_named:
+        raise Unavailable(f"A run is using the cluster {name}. Let it end, or interrupt it.")
+    return f"Left the cluster {name}, which a run is using."
 
 
 def execute_inside(name: str | None, command: list[str]) -> NoReturn:

@@ -15,3 +15,7 @@ class Unavailable(SetupError):
     """The machine or the network cannot give what the run needs."""
 
     exit_status = 3
+
+
+class RelayDown(Unavailable):
+    """What a test could not reach may be well, so the test is inconclusive."""

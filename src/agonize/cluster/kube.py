@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import urllib3
 
+from agonize.cluster.login import client_settings
+
 if TYPE_CHECKING:
     from websocket import WebSocket
 
@@ -87,12 +89,9 @@ class Kube:
     """A thread-safe client for the cluster in one kubeconfig. It never reads the user's own."""
 
     def __init__(self, kubeconfig: Path) -> None:
-        from kubernetes import client, config  # takes a third of a second
+        from kubernetes import client
 
-        settings = client.Configuration(retries=False, no_proxy="127.0.0.1")
-        config.load_kube_config(str(kubeconfig), client_configuration=settings, persist_config=False)
-        settings.connection_pool_maxsize = 64
-        self._client = client.ApiClient(settings)
+        self._client = client.ApiClient(client_settings(kubeconfig))
         self._client.user_agent = USER_AGENT
         self._failures = (urllib3.exceptions.HTTPError, client.ApiException)
 

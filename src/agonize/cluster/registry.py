@@ -85,7 +85,9 @@ def clear_leftovers(progress: Progress) -> None:
     for found in all_clusters():
 
         def clear(folder: Path = found.folder) -> None:
-            if is_leftover(cluster := cluster_at(folder)):
+            # A kept kind cluster only sleeps while Docker does, so it waits for `agonize down` or `up`.
+            cluster = cluster_at(folder)
+            if not (cluster.kept and isinstance(cluster, KindCluster)) and is_leftover(cluster):
                 cluster.destroy()
 
         try:

@@ -125,6 +125,7 @@ def start_run(settings: Settings) -> Iterator[Run]:
         termination_interrupts(),
         _folder(out),
         stage_for_run(settings, TerminalProgress()) as stage,
+        stage.gates_restored(TerminalProgress()),
         closing(Kube(stage.cluster.kubeconfig)) as kube,
     ):
         header = Header(
@@ -142,7 +143,6 @@ def start_run(settings: Settings) -> Iterator[Run]:
                     recorder.watch(source)
             with closing(PanicFinder(kube, recorder)):
                 yield Run(_briefing(settings, stage, out), recorder, settings.expect_fixed)
-        stage.restore_gates(TerminalProgress())
 
 
 def as_arguments(settings: Settings, prefix: str = "--") -> list[str]:

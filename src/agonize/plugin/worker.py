@@ -20,7 +20,7 @@ from agonize.agones.scenario.agones import Agones
 from agonize.agones.scenario.workspace import WaitFailed
 from agonize.agones.shipped import ROOT, SUITES
 from agonize.agones.stage import Stage
-from agonize.cluster.errors import SetupError
+from agonize.cluster.errors import RelayDown, SetupError
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.signals import uninterrupted
 from agonize.plugin.budget import PodBudget
@@ -215,6 +215,8 @@ class Worker:
             raise pytest.fail.Exception(complaint, pytrace=False) from error
         if trouble:
             result.outcome = "failed"
+        elif isinstance(error, RelayDown):
+            result.outcome = "inconclusive"
         elif not failed and error is None:
             result.outcome = "inconclusive" if judgement.doubts else "known-fault"
             if judgement.doubts:

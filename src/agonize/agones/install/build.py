@@ -7,6 +7,7 @@ from pathlib import Path
 from agonize.agones.install.chart import Chart, find_chart
 from agonize.agones.install.gates import format_gates, parse_gates, refuse_stray_gates
 from agonize.agones.install.images import Gathering
+from agonize.agones.install.release import Release
 from agonize.agones.install.rendering import Rendering, render
 from agonize.agones.install.standin import standin_image
 from agonize.agones.settings import Settings
@@ -16,12 +17,14 @@ from agonize.cluster.images.archive import Archive, full_name, read_archives
 from agonize.cluster.progress import Progress
 from agonize.history.standin import STANDIN
 
+_OUR_OWN = Release()
 _VALUES_LIMIT = 16 * 2**20
 
 
 @dataclass(frozen=True)
 class Build:
     chart: Chart
+    release: Release
     helm_arguments: list[str]
     values_digest: str
     gates: dict[str, bool]  # every gate, as it will be
@@ -29,9 +32,11 @@ class Build:
     archives: list[Archive]
 
 
-def resolve_build(settings: Settings, progress: Progress, gathering: Gathering | None) -> Build:
+def resolve_build(
+    settings: Settings, progress: Progress, gathering: Gathering | None, release: Release = _OUR_OWN
+) -> Build:
     """Without `gathering`, no image is fetched."""
-    files = [FIXTURES / "values/small-cluster.yaml", *map(Path, settings.values)]
+    files = [release.values or FIXTURES / "values/small-cluster.yaml", *map(Path, settings.values)]
     contents = [_read_values(file) for file in files]
     archives = read_archives(map(Path, settings.images))
     chart = find_chart(settings.agones, settings.chart_repo, progress)
@@ -40,24 +45,25 @@ def resolve_build(settings: Settings, progress: Progress, gathering: Gathering |
 
     # Helm reads --values as a row of CSV, so a path with a comma in it needs quotes.
     values = ['--values="{}"'.format(str(file).replace('"', '""')) for file in files]
-    # With any other product, Agones calls a cloud's metadata address.
-    sets = [f"--set={each}" for each in (*settings.set, "agones.cloudProduct=generic")]
+    # With any other product, Agones calls a cloud's metadata address. Somebody else's release keeps its own.
+    product = [] if release.values else ["agones.cloudProduct=generic"]
+    sets = [f"--set={each}" for each in (*settings.set, *product)]
 
     def digest() -> str:
         return hashlib.sha256(repr((contents, sets)).encode()).hexdigest()
 
-    rendering = render(chart, values + sets, digest(), progress)
+    rendering = render(chart, values + sets, digest(), release, progress)
     gates = parse_gates(rendering.gates, chart.default_gates) | asked
     # Also when only the values name gates: Agones takes no commas, and its chart takes `A=f` for true.
     if format_gates(gates) != rendering.gates:
         sets.append(f"--set-string=agones.featureGates={format_gates(gates)}")
-        rendering = render(chart, values + sets, digest(), progress)
+        rendering = render(chart, values + sets, digest(), release, progress)
     if gathering:
         if chart.name == STANDIN:
             archives.append(standin_image(progress, gathering.architecture))
         archives = gathering.complete(archives, rendering.images, released=chart.released)
         archives = gathering.complete(archives, list(map(full_name, settings.game_image)), released=False)
-    return Build(chart, values + sets, digest(), chart.default_gates | gates, rendering, archives)
+    return Build(chart, release, values + sets, digest(), chart.default_gates | gates, rendering, archives)
 
 
 def _read_values(file: Path) -> bytes:

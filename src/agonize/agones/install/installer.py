@@ -1,25 +1,24 @@
 """Bringing a cluster's Agones in line with a build, changing only what differs."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from agonize.agones.deployed import find_controller
 from agonize.agones.install.build import Build
 from agonize.agones.install.helm import helm
 from agonize.agones.install.readiness import wait_until_ready
-from agonize.agones.install.rendering import RELEASE
 from agonize.agones.resources import SYSTEM_NAMESPACE
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import DEPLOYMENTS, NAMESPACES, PODS, REPLICA_SETS, SECRETS, Kube
 from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
+from agonize.cluster.signals import uninterrupted
 from agonize.history.standin import title_of
 
 
@@ -63,13 +62,9 @@ def install(build: Build, cluster: Cluster, progress: Progress) -> None:
 
 
 def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> None:
-    if (there := find_controller(kube)) and there.namespace != SYSTEM_NAMESPACE:
-        raise BadInput(
-            f"--agones installs into {SYSTEM_NAMESPACE}, and this cluster has Agones in {there.namespace}. "
-            "Leave --agones out to test that one."
-        )
-    present = {namespace["metadata"]["name"] for namespace in kube.items(NAMESPACES.path())}
-    for name in {SYSTEM_NAMESPACE, *build.rendering.namespaces} - present:
+    namespace = build.release.home.namespace
+    present = {each["metadata"]["name"] for each in kube.items(NAMESPACES.path())}
+    for name in {namespace, *build.rendering.namespaces} - present:
         kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name}))
     if cluster.owned:
         # Helm will not follow an operation that was interrupted.
@@ -77,16 +72,18 @@ def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> 
         kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector=pending)
         _stop_components(kube)
     # Server-side apply, Helm 4's default, rejects the chart's CRDs.
-    options = [f"--namespace={SYSTEM_NAMESPACE}", "--install", "--server-side=false", "--history-max=2"]
+    options = [f"--namespace={namespace}", "--install", "--server-side=false", *["--history-max=2"] * cluster.owned]
     try:
-        helm(
-            "upgrade", RELEASE, build.chart.path, *options, *build.helm_arguments,
-            progress=progress, timeout=300, kubeconfig=cluster.kubeconfig,
-        )  # fmt: skip
+        # Cut short, it would leave somebody else's release unable to be upgraded.
+        with nullcontext() if cluster.owned else uninterrupted():
+            helm(
+                "upgrade", build.release.name, build.chart.path, *options, *build.helm_arguments,
+                progress=progress, timeout=300, kubeconfig=cluster.kubeconfig,
+            )  # fmt: skip
     except CommandFailed as error:
+        afresh = " On a kept cluster, `agonize down` starts afresh." * cluster.owned
         raise Unavailable(
-            f"Helm could not install Agones: {error.complaint}\n"
-            "Mend the chart or its values. On a kept cluster, `agonize down` starts afresh."
+            f"Helm could not install Agones: {error.complaint}\nMend the chart or its values.{afresh}"
         ) from None
 
 

@@ -8,7 +8,7 @@ import msgspec
 from agonize.agones.install.rendering import Rendering
 from agonize.agones.namespaces import probe_namespace
 from agonize.agones.recording.recorder import state_writer
-from agonize.agones.resources import ALLOCATIONS, GAME_SERVERS, SYSTEM_NAMESPACE
+from agonize.agones.resources import ALLOCATIONS, GAME_SERVERS, Home
 from agonize.agones.trouble import hopeless, pod_trouble
 from agonize.checks import states
 from agonize.cluster.commands import last_lines
@@ -24,7 +24,7 @@ _PROBE_LABEL = "agonize.dev/probe"
 
 def wait_until_ready(kube: Kube, cluster: Cluster, rendering: Rendering, report: Callable[[str], None]) -> None:
     report("its Pods")
-    wait_out(lambda: _unready_component(kube), "Agones's Pods", _TIMEOUT, interval=0.2)
+    wait_out(lambda: _unready_component(kube, rendering.home), "Agones's Pods", _TIMEOUT, interval=0.2)
 
     report("a first allocation")
     with probe_namespace(kube, cluster, rendering) as namespace:
@@ -81,8 +81,8 @@ def _probe_server(name: str) -> Json:
     )
 
 
-def _unready_component(kube: Kube) -> str | None:
-    pods = msgspec.convert(kube.items(PODS.path(SYSTEM_NAMESPACE)), list[Pod])
+def _unready_component(kube: Kube, home: Home) -> str | None:
+    pods = msgspec.convert(kube.items(PODS.path(home.namespace), labelSelector=home.selector), list[Pod])
     for pod in pods:
         if not pod.terminating:
             _raise_if_broken(kube, pod)
@@ -91,7 +91,7 @@ def _unready_component(kube: Kube) -> str | None:
             return f"{pod.metadata.name} is still terminating"
         if not pod.finished and not all(status.ready for status in pod.status.container_statuses):
             return f"{pod.metadata.name}: {pod_trouble(pod)}"
-    for deployment in kube.items(DEPLOYMENTS.path(SYSTEM_NAMESPACE)):
+    for deployment in kube.items(DEPLOYMENTS.path(home.namespace), labelSelector=home.selector):
         status, wanted = deployment["status"], deployment["spec"]["replicas"]
         counts = {status.get(field, 0) for field in ("replicas", "updatedReplicas", "readyReplicas")}
         if status.get("observedGeneration") != deployment["metadata"]["generation"] or counts != {wanted}:
@@ -106,7 +106,7 @@ def _raise_if_broken(kube: Kube, pod: Pod) -> None:
         raise Unavailable(f"Agones cannot start: {name}: {cause}\nCheck --images and the chart's image values.")
     for status in pod.status.container_statuses:
         if status.restart_count >= 2 and not status.state.running:
-            log = kube.read("GET", PODS.path(SYSTEM_NAMESPACE, name, "log"), container=status.name, tailLines=4)
+            log = kube.read("GET", PODS.path(pod.metadata.namespace, name, "log"), container=status.name, tailLines=4)
             raise Unavailable(
                 f"Agones cannot start: {name} keeps crashing ({pod_trouble(pod)}). Its log ends:\n"
                 f"  {last_lines(log.decode(errors='replace'))}\nCheck that the images match the chart and its values."

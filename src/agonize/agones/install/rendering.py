@@ -11,7 +11,8 @@ from msgspec import Struct
 from agonize.agones.deployed import environment_of, port_ranges, tag_of
 from agonize.agones.install.chart import Chart
 from agonize.agones.install.helm import helm
-from agonize.agones.resources import SYSTEM_NAMESPACE, Home
+from agonize.agones.install.release import Release
+from agonize.agones.resources import Home
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import BadInput
 from agonize.cluster.images.archive import full_name
@@ -19,8 +20,6 @@ from agonize.cluster.kube import Json
 from agonize.cluster.paths import cached
 from agonize.cluster.programs import HELM, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
-
-RELEASE = "agones"
 
 
 class Rendering(Struct, frozen=True):
@@ -36,20 +35,24 @@ class Rendering(Struct, frozen=True):
     game_objects: list[Json]
 
 
-def render(chart: Chart, arguments: Sequence[str], values_digest: str, progress: Progress) -> Rendering:
+def render(
+    chart: Chart, arguments: Sequence[str], values_digest: str, release: Release, progress: Progress
+) -> Rendering:
     """Cached, because a run on a kept cluster cannot spare the time."""
 
     def fill(folder: Path) -> None:
-        options = [f"--namespace={SYSTEM_NAMESPACE}", f"--kube-version={KUBERNETES_VERSION}", "--no-hooks"]
+        options = [f"--namespace={release.home.namespace}", f"--kube-version={KUBERNETES_VERSION}", "--no-hooks"]
         try:
-            text = helm("template", RELEASE, chart.path, *options, *arguments, progress=progress, timeout=120)
+            text = helm("template", release.name, chart.path, *options, *arguments, progress=progress, timeout=120)
         except CommandFailed as error:
             complaint = error.complaint.partition("Use --debug")[0].removeprefix("Error: ").strip()
             raise BadInput(
                 f"Helm refuses the chart or its values: {complaint}\nMend --values, --set or the chart."
             ) from None
         try:
-            rendering = _summarise([found for found in yaml.load_all(text, yaml.CSafeLoader) if found], chart)
+            rendering = _summarise(
+                [found for found in yaml.load_all(text, yaml.CSafeLoader) if found], chart, release.home
+            )
         except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
             # Helm checks only that its output is YAML, not that the objects are whole.
             cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
@@ -60,11 +63,12 @@ def render(chart: Chart, arguments: Sequence[str], values_digest: str, progress:
         (folder / "rendering.json").write_bytes(msgspec.json.encode(rendering))
 
     inputs = f"{Rendering.__struct_fields__} {HELM.key} {KUBERNETES_VERSION} {chart.digest} {values_digest}"
+    inputs += f" {release.name} {release.home}"
     folder = cached(f"rendered/{hashlib.sha256(inputs.encode()).hexdigest()[:24]}", fill)
     return msgspec.json.decode((folder / "rendering.json").read_bytes(), type=Rendering)
 
 
-def _summarise(objects: list[Json], chart: Chart) -> Rendering:
+def _summarise(objects: list[Json], chart: Chart, home: Home) -> Rendering:
     pods = [found["spec"]["template"]["spec"] for found in objects if found["kind"] == "Deployment"]
     containers = [container for pod in pods for container in pod["containers"] + (pod.get("initContainers") or [])]
     found = next((each for each in containers if "SIDECAR_IMAGE" in environment_of(each)), None)
@@ -87,8 +91,8 @@ def _summarise(objects: list[Json], chart: Chart) -> Rendering:
         gates=controller["FEATURE_GATES"],
         images=sorted(map(full_name, images)),
         tag=tag,
-        home=Home(),
-        namespaces=sorted({found["metadata"].get("namespace") or SYSTEM_NAMESPACE for found in objects}),
+        home=home,
+        namespaces=sorted({found["metadata"].get("namespace") or home.namespace for found in objects}),
         port_ranges=port_ranges(controller),
         sdk_account=controller["SDK_SERVICE_ACCOUNT"],
         game_namespace=game_namespace,

@@ -136,15 +136,21 @@ class Game:
         numbers = {port.name: port.port for port in server.status.ports or ()}
         for port in server.spec.ports or ():
             if port.name in numbers and over in (None, port.protocol) and name in (None, port.name):
-                address = self._pod_address() if port.port_policy == "None" else server.status.address
+                address = self._pod_address() if port.port_policy == "None" else self._node_address()
                 return address, numbers[port.name], "TCP" if port.protocol == "TCP" else "UDP"
         raise GameSilent(f"{server.metadata.name} is {server.status.state} and has no {name or over or 'game'} port")
 
-    def _pod_address(self) -> str:
-        def found() -> list[str]:
-            addresses = self._server.manifest["status"].get("addresses") or ()
-            return [each["address"] for each in addresses if each["type"] == "PodIP"]
+    def _node_address(self) -> str:
+        """A cloud's firewall may stand between a Pod and a node's public address."""
+        inner = [] if self._workspace.cluster.owned else self._addresses("InternalIP")
+        return inner[0] if inner else self._server.view.status.address
 
+    def _addresses(self, kind: str) -> list[str]:
+        addresses = self._server.manifest["status"].get("addresses") or ()
+        return [each["address"] for each in addresses if each["type"] == kind]
+
+    def _pod_address(self) -> str:
+        found = partial(self._addresses, "PodIP")
         name = self._server.view.metadata.name
         self._workspace.wait(Goal(f"{name} to show its Pod's address", found, lambda: "only its node's"))
         return found()[0]

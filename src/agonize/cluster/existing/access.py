@@ -15,6 +15,7 @@ _ALL = "create get list watch patch delete deletecollection"
 NEEDED = {
     "namespaces": "create list delete",
     "nodes": "list",
+    "apiservices.apiregistration.k8s.io": "get",
     "pods": "create get list watch delete",
     "pods/log": "get",
     "pods/portforward": "create get",

@@ -38,11 +38,14 @@ def only_context(name: str, kubeconfig: str | None) -> Json:
     cluster, user = clusters.get(str(context.get("cluster"))), users.get(str(context.get("user")))
     if not cluster or not cluster.body.get("server"):
         raise BadInput(f"The context {name!r} names no cluster that has a server in {place}. Mend that file.")
+    if user and any(user.body.get(field) for field in ("as", "as-uid", "as-groups")):
+        # The client would leave it out, and act with all the rights of the real user.
+        raise BadInput(f"The context {name!r} impersonates a user, which agonize cannot do. Give one that does not.")
     return {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": name,
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "contexts": [{"name": name, "context": context | {"cluster": name, "user": name}}],
         "clusters": [{"name": name, "cluster": _anchored(cluster)}],
         "users": [{"name": name, "user": _anchored(user) if user else {}}],
     }
@@ -51,8 +54,8 @@ def only_context(name: str, kubeconfig: str | None) -> Json:
 def _paths(kubeconfig: str | None) -> list[Path]:
     listed = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
     paths = [Path(each).absolute() for each in ([listed] if kubeconfig else listed.split(os.pathsep)) if each]
-    if not (present := [path for path in paths if path.exists()]):
-        raise BadInput(f"There is no kubeconfig at {listed}. Give --kubeconfig the file that holds the context.")
+    if not (present := [path for path in paths if os.path.exists(path)]):  # noqa: PTH110 (Path's may raise)
+        raise BadInput(f"There is no kubeconfig at {listed}, or it is out of your reach. Check --kubeconfig.")
     return present
 
 

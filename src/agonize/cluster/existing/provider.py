@@ -10,7 +10,7 @@ from typing import NoReturn
 import msgspec
 
 from agonize.cluster.commands import Command
-from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.errors import BadInput, SetupError, Unavailable
 from agonize.cluster.existing.access import require_login, require_permissions
 from agonize.cluster.existing.kubeconfig import only_context
 from agonize.cluster.images.archive import Archive
@@ -61,11 +61,7 @@ class ExistingCluster:
 
     def log_in(self, progress: Progress) -> None:
         """Enough to read the cluster. It writes nothing there."""
-        config = only_context(self._context, self.wishes.kubeconfig)
-        self.folder.mkdir(mode=0o700)
-        replace_file(self.folder / self.RECORD, msgspec.json.encode(self.wishes))
-        self.kubeconfig.touch(mode=0o600)
-        self.kubeconfig.write_bytes(msgspec.json.encode(config))
+        self._copy_login()
         require_login(self.kubeconfig, self._context, progress)
 
     def start(self, nodes: int, progress: Progress) -> None:
@@ -86,14 +82,16 @@ class ExistingCluster:
             try:
                 if self.running:
                     self._remove_namespaces(ours)
-            except (ApiError, Unavailable) as error:
+            except (ApiError, SetupError) as error:
+                # The login goes all the same. The next try copies a fresh one.
+                for file in self.folder.iterdir():
+                    if file.is_file() and file.name not in (self.RECORD, self._written_to.name):
+                        file.unlink()
                 raise Unavailable(
-                    f"Namespaces of this run may be left in the cluster: {error}\n"
-                    f"Remove them with `kubectl --context {self._context} delete namespaces -l {ours}`."
+                    f"Namespaces labelled {ours} may be left in the cluster of the context {self._context}: {error}\n"
+                    f"`agonize down` tries again. If that cluster is gone, delete {self.folder}."
                 ) from None
-            finally:
-                # It holds a login, and a cluster that is gone for good must not hold up every later run.
-                shutil.rmtree(self.folder, ignore_errors=True)
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
         if not self.running:
@@ -114,7 +112,16 @@ class ExistingCluster:
 
     resume_node = kill_node = restart_node = pause_node
 
+    def _copy_login(self) -> None:
+        config = only_context(self._context, self.wishes.kubeconfig)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        replace_file(self.folder / self.RECORD, msgspec.json.encode(self.wishes))
+        self.kubeconfig.touch(mode=0o600)
+        self.kubeconfig.write_bytes(msgspec.json.encode(config))
+
     def _remove_namespaces(self, selector: str) -> None:
+        if not self.kubeconfig.exists():
+            self._copy_login()
         with closing(Kube(self.kubeconfig)) as kube:
 
             def left() -> list[str]:

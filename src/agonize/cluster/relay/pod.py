@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
-from agonize.cluster.errors import Unavailable
+from agonize.cluster.errors import RelayDown, Unavailable
 from agonize.cluster.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, Json, Kube
 from agonize.cluster.polling import wait_out
 from agonize.cluster.provider import RUN_LABEL, Transport
@@ -56,7 +56,7 @@ class Relay:
             return messages[-1] if messages else str(status["phase"])
         try:
             self.connect("127.0.0.1", _PORT, "TCP", timeout=5).close()
-        except OSError as error:
+        except (OSError, RelayDown) as error:
             return str(error)
         return None
 
@@ -66,6 +66,7 @@ def _manifest(image: str, node: str | None) -> Json:
         "name": _NAME,
         "image": image,
         "command": ["python", "-I", "-S", "-c", Path(server.__file__).read_text(encoding="utf-8"), str(_PORT)],
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}},  # so that it is not the first to be evicted
         "securityContext": {"runAsUser": 65532, "allowPrivilegeEscalation": False},
     }
     placement = {"nodeName": node} if node else {"nodeSelector": {"kubernetes.io/os": "linux"}}

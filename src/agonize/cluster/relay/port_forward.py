@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import websocket
 
+from agonize.cluster.errors import RelayDown
 from agonize.cluster.kube import PODS, Kube
 
 _DATA = 0  # the first byte of a message is its channel, and the other channel brings an error
@@ -17,8 +18,8 @@ def forward(kube: Kube, namespace: str, pod: str, port: int) -> socket.socket:
     """The library's own forwarder gives no real socket, and lets its thread die of a reset."""
     try:
         tunnel = kube.websocket(PODS.path(namespace, pod, "portforward"), ports=port)
-    except websocket.WebSocketException as error:
-        raise ConnectionError(f"no port-forward to the Pod {namespace}/{pod}: {str(error)[:200]}") from None
+    except (OSError, websocket.WebSocketException) as error:
+        raise RelayDown(f"There is no port-forward to the Pod {namespace}/{pod}: {str(error)[:200]}") from None
     ours, pumped = socket.socketpair()
     threading.Thread(target=_pump, args=(tunnel, pumped), daemon=True).start()
     return ours
