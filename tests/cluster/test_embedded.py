@@ -56,6 +56,13 @@ def test_second_cluster_runs_beside_the_first_and_goes_without_a_trace(cluster):
     assert any("time.sleep" in command for command in processes_of(cluster).values())
 
 
+def test_dns_answers_for_localhost(cluster):
+    with cluster.connect("10.77.0.1", 53, "UDP", timeout=10) as line:
+        line.send(bytes.fromhex("0001 0100 0001 0000 0000 0000 09") + b"localhost" + bytes.fromhex("00 0001 0001"))
+
+        assert line.recv(512).endswith(socket.inet_aton("127.0.0.1"))
+
+
 def test_cluster_loopback_is_not_the_hosts(cluster):
     with socket.create_server(("127.0.0.1", 0)) as on_host, pytest.raises(ConnectionRefusedError):
         cluster.connect(*on_host.getsockname(), "TCP", timeout=5)

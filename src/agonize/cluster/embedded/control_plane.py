@@ -12,9 +12,11 @@ _CLIENT_FLAGS = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200"
 
 
 def write_config(config: Path) -> None:
+    # `local` answers for localhost, which a sidecar asks for if it finds /etc/hosts being rewritten.
     (config / "Corefile").write_text(
         f""".:53 {{
     errors
+    local
     kubernetes cluster.local in-addr.arpa {{
         kubeconfig {CONFIG}/kubeconfig agonize
         pods insecure
