@@ -64,7 +64,8 @@ def test_changed_gates_and_chart_are_installed(build):
 
 @pytest.mark.usefixtures("build")
 def test_component_that_keeps_crashing_is_named_and_the_cluster_can_be_mended():
-    done = agonize("up", "--set=command={sleep,never}")
+    # Nothing is allocated on this chart, so a moment of running would pass for being ready.
+    done = agonize("up", "--set=command={sleep,never},minReadySeconds=30")
 
     assert done.returncode == 3
     assert "keeps crashing" in done.stderr

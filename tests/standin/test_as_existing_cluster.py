@@ -149,6 +149,6 @@ def test_bad_input_gets_one_message(visit, token_with, script, option, status, m
 
     done = visit(script, "run", "test_it.py", option)
 
-    assert (done.returncode, done.stderr.count("agonize: ")) == (status, 1)
+    assert (done.returncode, f"\n{done.stderr}".count("\nagonize: ")) == (status, 1)
     assert message in done.stderr
     assert "Traceback" not in done.output

@@ -28,7 +28,11 @@ def wait_until_ready(kube: Kube, cluster: Cluster, rendering: Rendering, report:
 
     report("a first allocation")
     with probe_namespace(kube, cluster, rendering) as namespace:
-        allocate_a_server(kube, namespace)
+        try:
+            allocate_a_server(kube, namespace)
+        except Unavailable:
+            _unready_component(kube, rendering.home)  # one that keeps crashing may have looked ready for a moment
+            raise
 
 
 def allocate_a_server(kube: Kube, game_namespace: str) -> None:
@@ -93,7 +97,7 @@ def _unready_component(kube: Kube, home: Home) -> str | None:
             return f"{pod.metadata.name}: {pod_trouble(pod)}"
     for deployment in kube.items(DEPLOYMENTS.path(home.namespace), labelSelector=home.selector):
         status, wanted = deployment["status"], deployment["spec"]["replicas"]
-        counts = {status.get(field, 0) for field in ("replicas", "updatedReplicas", "readyReplicas")}
+        counts = {status.get(field, 0) for field in ("replicas", "updatedReplicas", "availableReplicas")}
         if status.get("observedGeneration") != deployment["metadata"]["generation"] or counts != {wanted}:
             troubles = "".join(f"; {pod.metadata.name}: {pod_trouble(pod)}" for pod in pods if not pod.spec.node_name)
             return f"{deployment['metadata']['name']} has {status.get('readyReplicas', 0)} of {wanted} ready{troubles}"

@@ -47,6 +47,7 @@ spec:
   replicas: 1
   selector:
     matchLabels: {app: controller}
+  minReadySeconds: {{ .Values.minReadySeconds | default 0 }}
   template:
     metadata:
       labels: {app: controller}
