@@ -24,7 +24,7 @@ e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUS
 	@exec $(BIN)/agonize run $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 test: lint ## Test the harness itself, on a real cluster where one can run. Needs no Agones
-	$(BIN)/pytest tests $(ARGS)
+	$(BIN)/pytest tests -n 2 --dist loadgroup $(ARGS)
 
 test-unit: $(INSTALLED) ## Only the harness's tests that need no cluster
 	$(BIN)/pytest tests -m 'not cluster and not docker' -n auto --maxprocesses 8 $(ARGS)

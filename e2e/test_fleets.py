@@ -94,6 +94,7 @@ def test_status_adds_up_counters_and_lists(agones):
 
 
 @pytest.mark.pods(1)
+@pytest.mark.since("1.59")
 def test_status_counts_allocations_past_the_end_of_their_matches(agones):
     fleet = agones.fleet(replicas=1).ready()
     server = agones.allocate(fleet).server

@@ -39,6 +39,7 @@ def test_older_fields_prefer_and_then_require(agones, route, lobby, choose):
     assert [choose(**older), choose(**older)] == [snow, dust]
 
 
+@pytest.mark.since("1.59")  # the allocator service and the processor had none before
 def test_match_expressions(lobby, choose):
     # Between equals Agones goes by name, so each test has to pass over an earlier server.
     _, snow, lake, duel, bare = lobby(

@@ -17,6 +17,14 @@ def pytest_configure():
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One cluster at a time, while another worker runs the rest."""
+    for item in items:
+        if item.get_closest_marker("cluster") or item.get_closest_marker("docker"):
+            item.add_marker(pytest.mark.xdist_group("cluster"))
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cluster"):
         try:
