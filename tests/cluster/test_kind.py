@@ -73,6 +73,13 @@ def test_node_image_that_cannot_be_pulled_gets_one_message(options):
     assert containers(options) == registry.all_clusters() == []
 
 
+def test_unsupported_kubernetes_is_refused_before_anything_is_pulled():
+    done = agonize("up", "--kubernetes=1.30.0", "--agones=standin")
+
+    assert (done.returncode, "Pulling kindest" in done.output, registry.all_clusters()) == (2, False, [])
+    assert "supports Kubernetes 1.34 to 1.36, not 1.30.0" in done.stderr
+
+
 def test_local_build_is_taken_from_the_engine_without_its_suffix(docker_engine, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     image = f"agonize.invalid/built:{secrets.token_hex(4)}"
