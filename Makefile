@@ -15,7 +15,7 @@ RUN = $(call given,seed,SEED) $(call given,out,OUT)
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing names an Agones and the release cannot be downloaded.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(1)))
 
-.PHONY: help e2e test test-unit lint mutants bench
+.PHONY: help e2e stress test test-unit lint mutants bench
 
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
@@ -23,11 +23,14 @@ help: ## List the targets
 e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, NODE_IMAGE, SEED, OUT, ARGS
 	@exec $(BIN)/agonize run $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
+stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2e
+	@exec $(BIN)/agonize run --default-suite=stress $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
+
 test: lint ## Test the harness itself, on a real cluster where one can run. Needs no Agones
 	$(BIN)/pytest tests -n 2 --dist loadgroup $(ARGS)
 
 test-unit: $(INSTALLED) ## Only the harness's tests that need no cluster
-	$(BIN)/pytest tests -m 'not cluster and not docker' -n auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest tests -m 'not cluster and not docker and not compiles' -n auto --maxprocesses 8 $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and imports
 	$(BIN)/ruff check
@@ -38,9 +41,11 @@ lint: $(INSTALLED) ## Check style, types and imports
 mutants: $(INSTALLED) ## Plant each fault in the stand-in, and see a check catch it. ARGS names some of them
 	@exec $(BIN)/python tests/support/mutants.py $(ARGS)
 
-bench: $(INSTALLED) ## Measure the harness: judging, then start-up on a cluster. Variables: AGONES, IMAGES
+bench: $(INSTALLED) ## Measure the harness: judging and load, then on a cluster. Variables: AGONES, IMAGES
 	$(BIN)/python benchmarks/judging.py
+	$(BIN)/python benchmarks/generating.py
 	$(BIN)/python benchmarks/start_up.py $(call fallback,--name=bench) $(BUILD)
+	$(BIN)/python benchmarks/at_scale.py $(call fallback,--name=bench) $(BUILD)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@echo 'Installing agonize into $(VENV)...'

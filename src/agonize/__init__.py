@@ -18,25 +18,31 @@ if TYPE_CHECKING:
     from agonize.agones.scenario.workspace import Refused, WaitFailed
     from agonize.checks.base import Check
     from agonize.history import events
+    from agonize.load.arrivals import Arrivals
+    from agonize.load.handle import Load
+    from agonize.load.stress import Stress
 
 _HOMES = {
     "Agones": "agones.scenario.agones",
     "Allocation": "agones.scenario.allocation",
+    "Arrivals": "load.arrivals",
     "Autoscaler": "agones.scenario.autoscaler",
     "Check": "checks.base",
     "Fleet": "agones.scenario.fleet",
     "Game": "agones.scenario.game",
     "GameServer": "agones.scenario.server",
     "GameSilent": "agones.scenario.game",
+    "Load": "load.handle",
     "Pod": "agones.scenario.pod",
     "Refused": "agones.scenario.workspace",
+    "Stress": "load.stress",
     "Stub": "agones.scenario.autoscaler",
     "WaitFailed": "agones.scenario.workspace",
 }
 
 __all__ = [
-    "Agones", "Allocation", "Autoscaler", "Check", "Fleet", "Game", "GameServer", "GameSilent", "Pod", "Refused",
-    "Stub", "WaitFailed", "events",
+    "Agones", "Allocation", "Arrivals", "Autoscaler", "Check", "Fleet", "Game", "GameServer", "GameSilent", "Load",
+    "Pod", "Refused", "Stress", "Stub", "WaitFailed", "events",
 ]  # fmt: skip
 
 

@@ -60,19 +60,19 @@ def serve_grpc(connection, mock):
     while received := connection.recv(65536):
         for event in http2.receive_data(received):
             if isinstance(event, h2.events.RequestReceived):
-                path = dict(event.headers)[":path"]
+                path, stream, body = dict(event.headers)[":path"], event.stream_id, b""
             elif isinstance(event, h2.events.DataReceived):
                 body += event.data
-                http2.acknowledge_received_data(event.flow_controlled_length, 1)
+                http2.acknowledge_received_data(event.flow_controlled_length, stream)
             elif isinstance(event, h2.events.StreamEnded):
                 if not (reply := mock.take(path, body)):
                     return
                 trailers, unsent = reply
-                http2.send_headers(1, [(":status", "200"), *(() if unsent else trailers.items())], not unsent)
-        while unsent and (room := min(http2.local_flow_control_window(1), http2.max_outbound_frame_size)):
-            http2.send_data(1, unsent[:room])
+                http2.send_headers(stream, [(":status", "200"), *(() if unsent else trailers.items())], not unsent)
+        while unsent and (room := min(http2.local_flow_control_window(stream), http2.max_outbound_frame_size)):
+            http2.send_data(stream, unsent[:room])
             if not (unsent := unsent[room:]):
-                http2.send_headers(1, list(trailers.items()), end_stream=True)
+                http2.send_headers(stream, list(trailers.items()), end_stream=True)
         connection.sendall(http2.data_to_send())
 
 
@@ -140,5 +140,5 @@ class Mock(socketserver.ThreadingTCPServer):
             raise ApiError(404, f"{path} not found")
         return self.objects[path]
 
-    def items(self, path):
+    def items(self, path, **query):
         return [node("10.0.0.1", "Unknown"), node(NODE, "True")]

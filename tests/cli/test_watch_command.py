@@ -69,6 +69,10 @@ class ReadOnlyKube:
     def items(self, path):
         return [self.deployment] if path.endswith("deployments") else [{"metadata": {"name": "default"}}]
 
+    def read(self, method, path, **query):
+        assert method == "GET"
+        return json.dumps(self.get(path, **query))
+
     def get(self, path, **query):
         listing = {"items": [], "metadata": {"resourceVersion": str(self.version)}}
         if path == GAME_SERVERS.path():

@@ -9,7 +9,7 @@ from agonize.cluster.kube import ApiError
 
 
 def test_autoscaler_that_refuses_to_fall_idle_does_not_stop_the_clean_up():
-    kube = Mock()
+    kube = MagicMock()
     kube.items.return_value = [{"metadata": {"name": name}} for name in ("expired", "other")]
     kube.patch.side_effect = [ApiError(422, "end time must be after the current time"), {}]
 
@@ -22,7 +22,7 @@ def test_autoscaler_that_refuses_to_fall_idle_does_not_stop_the_clean_up():
 def test_history_is_brought_to_its_end_when_objects_will_not_go(tmp_path, monkeypatch):
     recorder = MagicMock()
     recorder.world.servers.return_value = [Mock()]
-    monkeypatch.setattr(attempt, "Recorder", lambda *arguments: recorder)
+    monkeypatch.setattr(attempt, "Recorder", lambda *arguments, **options: recorder)
     monkeypatch.setattr(attempt, "account_of", lambda server, world: "it keeps its finalizer")
     stuck = attempt.Attempt(Mock(), MagicMock(), "test_stuck", tmp_path / "attempt", checks=())
 

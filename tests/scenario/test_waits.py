@@ -163,3 +163,12 @@ def test_has_wants_the_exact_count(picture):
     assert fleet.has(2, "Ready", timeout=0) == servers
     assert "it has 2" in complaint(lambda timeout: fleet.has(1, "Ready", timeout=timeout))
     assert fleet.has(0, "Ready", labels={"version": "2"}, timeout=0) == []
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_fleet_has_not_reached_a_size_that_it_is_on_either_side_of(picture, count):
+    picture.server("a", "Ready"), picture.server("b", "Allocated"), picture.server("c", "Starting")
+    fleet = picture.fleet(3)
+
+    assert "it has 2" in complaint(lambda timeout: fleet.reaches(count, timeout))
+    assert fleet.reaches(2, timeout=0) == fleet

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_every_check_has_a_fault_or_a_reason_for_none():
-    planted = {fault["check"] for fault in FAULTS.values()}
+    planted = {fault["check"] for fault in FAULTS.values() if "budget" not in fault}
 
     assert planted.isdisjoint(PREVENTED)
     assert planted | PREVENTED.keys() == {check.name for check in CHECKS}
@@ -29,7 +29,9 @@ def test_the_code_plants_just_the_listed_faults():
 
 
 def test_faults_name_ordinary_scenarios():
-    listed = run(sys.executable, "-m", "pytest", "e2e", "--collect-only", "-q", "-m", "not known_fault", cwd=ROOT)
+    listed = run(
+        sys.executable, "-m", "pytest", "e2e", "stress", "--collect-only", "-q", "-m", "not known_fault", cwd=ROOT
+    )
 
     assert all(fault["scenarios"] for fault in FAULTS.values())
     assert {each for fault in FAULTS.values() for each in fault["scenarios"]} <= set(listed.stdout.splitlines())

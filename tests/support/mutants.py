@@ -35,6 +35,10 @@ def agonize(*arguments):
     return child.returncode, output
 
 
+def catcher(fault):
+    return fault.get("check") or fault["budget"]
+
+
 def hunt(name, cluster, out):
     """None once the fault's own check has caught it, or else what happened. A failed assertion is no catch."""
     fault, miss = FAULTS[name], None
@@ -47,9 +51,10 @@ def hunt(name, cluster, out):
             return f"DID NOT RUN: see {log}"
         summary = json.loads((folder / "summary.json").read_bytes())
         fired = {each["check"] for part in (summary, *summary["tests"]) for each in part["violations"]}
-        if fault["check"] in fired:
+        fired |= {each.split()[0].rpartition(".")[2] for test in summary["tests"] for each in test.get("timing", ())}
+        if catcher(fault) in fired:
             return None
-        miss = f"SURVIVED {fault['check']}, with violations of {', '.join(sorted(fired)) or 'no check'}: see {log}"
+        miss = f"SURVIVED {catcher(fault)}, with violations of {', '.join(sorted(fired)) or 'no check'}: see {log}"
     return miss
 
 
@@ -62,7 +67,7 @@ def report(names, miss_of):
         began = time.monotonic()
         if miss := miss_of(name):
             survivors.append(name)
-        check = "-" if miss else FAULTS[name]["check"]
+        check = "-" if miss else catcher(FAULTS[name])
         print(row(name, check, f"{time.monotonic() - began:.0f}", miss or "").rstrip(), flush=True)
     for check, reason in PREVENTED.items():
         print(f"No fault can be planted for {check}: {reason}.")

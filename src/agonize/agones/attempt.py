@@ -4,7 +4,7 @@ import itertools
 import shutil
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agonize.agones import namespaces
@@ -13,10 +13,12 @@ from agonize.agones.recording.recorder import Recorder
 from agonize.agones.recording.sources import namespace_sources
 from agonize.agones.scenario.server import account_of
 from agonize.agones.scenario.workspace import Goal, WaitFailed, Workspace
+from agonize.agones.simulation import simulation
 from agonize.agones.stage import Stage
 from agonize.checks.base import Check
 from agonize.checks.judge import Judgement, judge
 from agonize.cluster.kube import NAMESPACES, PODS, ApiError, Kube
+from agonize.cluster.progress import Progress
 from agonize.history.events import FORMAT, Ended, Header, Settled, SystemPodSeen, Target
 from agonize.history.file import read_history
 from agonize.history.objects import Pod
@@ -29,7 +31,10 @@ _SETTLE_LIMIT_AFTER_FAILURE = 3.0
 
 
 class Attempt:
-    def __init__(self, stage: Stage, kube: Kube, test: str, folder: Path, checks: Sequence[type[Check]]) -> None:
+    def __init__(
+        self, stage: Stage, kube: Kube, test: str, folder: Path, checks: Sequence[type[Check]], simulated: int = 0
+    ) -> None:
+        """`simulated` is how many servers its simulated nodes are for, or 0 if its Pods are real."""
         self.folder = folder
         self.history = folder / "history.jsonl"
         self.namespace = namespaces.namespace_name(test.partition("[")[0].rpartition("::")[2])
@@ -40,21 +45,33 @@ class Attempt:
         self._started = time.time()
         shutil.rmtree(folder, ignore_errors=True)
         header = Header(
-            FORMAT, test, self._started, self.namespace, stage.system, stage.gates, stage.rendering.port_ranges
+            FORMAT,
+            test,
+            self._started,
+            self.namespace,
+            stage.system,
+            stage.gates,
+            stage.rendering.port_ranges,
+            simulated=bool(simulated),
         )
-        self._recorder = Recorder(kube, self.history, header, checks)
+        self._recorder = Recorder(kube, self.history, header, checks, keeps_gone=not simulated)
         self._logs = PodLogs(kube, self._recorder, folder / "logs")
-        self.workspace = Workspace(stage.cluster, kube, self.namespace, self._recorder)
+        self._simulation = ExitStack()
+        self.workspace = Workspace(stage.cluster, kube, self.namespace, self._recorder, simulated)
 
-    def begin(self) -> None:
+    def begin(self, progress: Progress) -> None:
         namespaces.create_namespace(self._kube, self.namespace, self.workspace.cluster, self._stage.rendering)
         for source in namespace_sources(self.namespace, self._stage.rendering.home):
             self._recorder.watch(source)
+        if self.workspace.simulated:
+            self._logs.stop(patience=0)  # nothing runs that could write one
+            self._simulation.enter_context(simulation(self.workspace, self.folder / "logs/kwok.log", progress))
 
     def end(self, *, failed: bool, keep_failure: bool) -> None:
         """Catch up, let things settle, and delete the test's objects unless they show a failure to keep."""
         recorder = self._recorder
         try:
+            self.workspace.activities.close()
             recorder.catch_up()
             with recorder.changed:
                 began = time.monotonic()
@@ -77,8 +94,10 @@ class Attempt:
             self.stop_recording()
 
     def stop_recording(self) -> None:
+        self.workspace.activities.close()
         self._logs.stop(patience=0)
         self._recorder.close()
+        self._simulation.close()
 
     def judge(self) -> Judgement:
         """From the file, so that `agonize check` can only agree."""

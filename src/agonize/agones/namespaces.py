@@ -23,6 +23,7 @@ from agonize.cluster.provider import RUN_LABEL, Cluster
 
 _TEST_LABEL = "agonize.dev/test"
 _IDLE = {"spec": {"sync": {"type": "FixedInterval", "fixedInterval": {"seconds": 86400}}}}
+_DELETED_AT_ONCE = 200
 _RESOURCES = {each.kind: each for each in (SERVICE_ACCOUNTS, ROLE_BINDINGS, DISRUPTION_BUDGETS)}
 
 
@@ -69,8 +70,11 @@ def delete_agones_objects(kube: Kube, name: str) -> None:
         except ApiError as error:
             if not error.refused:  # as is any edit of one whose Schedule has ended
                 raise
-    for resource in (FLEETS, GAME_SERVER_SETS, GAME_SERVERS):
+    for resource in (FLEETS, GAME_SERVER_SETS):
         kube.delete(resource.path(name))
+    # Thousands would outlast one request. The garbage collector takes the rest of those in sets.
+    if len(kube.delete(GAME_SERVERS.path(name), limit=_DELETED_AT_ONCE).get("items", ())) == _DELETED_AT_ONCE:
+        kube.delete(GAME_SERVERS.path(name), labelSelector="!agones.dev/gameserverset")
 
 
 def delete_namespace(kube: Kube, name: str) -> None:

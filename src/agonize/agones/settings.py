@@ -16,6 +16,7 @@ from agonize.cluster.provider import Wishes
 from agonize.history.standin import STANDIN
 
 Positive = Annotated[int, Meta(ge=1)]
+Workers = Annotated[int, Meta(ge=1, le=256)]
 
 # What `agones` looks like when it is not a path. The first group is the version.
 RELEASE_NAME = re.compile(r"v?(\d+\.\d+\.\d+(-[\w.-]+)?)")
@@ -48,6 +49,15 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     keep_on_failure: bool = False
     pod_budget: Positive | None = None
     time_limit: Annotated[float, Meta(gt=0, le=1e7)] | None = None
+    level: Positive | None = None
+    soak: str | None = None
+    load_profile: str | None = None
+    load_workers: Workers | None = None
+    remote_workers: Workers | None = None
+    allocator: str | None = None
+    budget: tuple[str, ...] = ()
+    baseline: str | None = None
+    perf_output: str | None = None
 
     def given(self) -> dict[str, Any]:
         """The settings that were asked for, by their names on the command line."""
@@ -71,18 +81,27 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
 
 # Helm values that hold a private key, a credential, or the value of an environment variable.
 _SECRET_VALUE = re.compile(r"((?:tlsKey|token|password|env\[\d+]\.value)=)(?:\\.|[^,])*", re.IGNORECASE)
-_REPEATABLE = ("images", "values", "set", "gates", "game-image", "expect-fixed")
+_REPEATABLE = ("images", "values", "set", "gates", "game-image", "expect-fixed", "budget")
 
 
 def load_settings(options: Mapping[str, Any]) -> Settings:
     """`options` are those of the command line. The nearest pyproject.toml supplies the rest."""
     here = Path.cwd()
     given = {name.replace("_", "-"): value for name, value in options.items() if value not in (None, "", [], ())}
+    # Upstream's 0, for no stress, counts as not set.
+    if "level" not in given and (level := os.environ.get("STRESS_TEST_LEVEL", "").strip()) not in ("", "0"):
+        given["level"] = _convert({"level": level}, here, "STRESS_TEST_LEVEL is wrong").level
     settings = _convert(given, here, "The options are wrong")
     for project in (folder / "pyproject.toml" for folder in (here, *here.parents)):
         if project.is_file():
-            return settings.over(_convert(_table(project), project.parent, f"[tool.agonize] in {project} is wrong"))
+            defaults = _convert(_table(project), project.parent, f"[tool.agonize] in {project} is wrong")
+            return msgspec.structs.replace(settings.over(defaults), budget=_without_repeats(defaults, settings))
     return settings
+
+
+def _without_repeats(defaults: Settings, given: Settings) -> tuple[str, ...]:
+    """Budgets add up, and the last that applies counts."""
+    return (*(each for each in defaults.budget if each not in given.budget), *given.budget)
 
 
 def _table(project: Path) -> dict[str, Any]:
@@ -127,4 +146,7 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
         values=tuple(absolute(path) for path in settings.values if path),
         kubeconfig=settings.kubeconfig and absolute(settings.kubeconfig),
         out=settings.out and absolute(settings.out),
+        load_profile=settings.load_profile and absolute(settings.load_profile),
+        baseline=settings.baseline and absolute(settings.baseline),
+        perf_output=settings.perf_output and absolute(settings.perf_output),
     )

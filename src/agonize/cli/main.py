@@ -53,6 +53,8 @@ def run(
     targets: Annotated[
         list[str] | None, typer.Argument(metavar="[SUITE|PATH]... [-- PYTEST ARGS]", show_default=False)
     ] = None,
+    # For Make, whose ARGS may or may not name a part of the suite.
+    default_suite: Annotated[str, typer.Option(hidden=True)] = "e2e",
     agones: Agones = None,
     images: Images = None,
     values: Values = None,
@@ -77,15 +79,24 @@ def run(
     keep_on_failure: Annotated[bool | None, _option("keep-on-failure")] = None,
     pod_budget: Annotated[int | None, _option("pod-budget")] = None,
     time_limit: Annotated[float | None, _option("time-limit")] = None,
+    level: Annotated[int | None, _option("level")] = None,
+    soak: Annotated[str | None, _option("soak")] = None,
+    load_profile: Annotated[str | None, _option("load-profile")] = None,
+    load_workers: Annotated[int | None, _option("load-workers")] = None,
+    remote_workers: Annotated[int | None, _option("remote-workers")] = None,
+    allocator: Annotated[str | None, _option("allocator")] = None,
+    budget: Annotated[list[str] | None, _option("budget")] = None,
+    baseline: Annotated[str | None, _option("baseline")] = None,
+    perf_output: Annotated[str | None, _option("perf-output")] = None,
 ) -> None:
-    """Run a shipped suite (default: e2e) or your own test files.
+    """Run a shipped suite (e2e, the default, or stress) or your own test files.
 
     It uses the kept cluster if there is one. Options that it does not know, such as -k, go to pytest.
     """
     from agonize.cli.run import run_tests
 
-    options = {key: value for key, value in call.params.items() if key != "targets"}
-    raise typer.Exit(run_tests(targets or [], options))
+    options = {key: value for key, value in call.params.items() if key not in ("targets", "default_suite")}
+    raise typer.Exit(run_tests(targets or [], options, default_suite))
 
 
 @app.command()
@@ -149,6 +160,14 @@ def watch(
 
     with cluster_to_read({"name": name, "cluster": cluster, "context": context, "kubeconfig": kubeconfig}) as found:
         raise typer.Exit(watch_cluster(found, namespace or [], out, as_json, command or []))
+
+
+@app.command("load-worker")
+def load_worker() -> None:
+    """Send a share of the loads of a run on another machine, until Ctrl-C. It needs a tunnel: see docs/stress.md."""
+    from agonize.load.generator import serve_as_worker
+
+    serve_as_worker()
 
 
 @app.command()

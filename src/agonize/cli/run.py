@@ -14,6 +14,7 @@ from agonize.cluster.errors import BadInput
 from agonize.cluster.processors import usable_cores
 from agonize.plugin.controller import COULD_NOT_TELL, Controller, is_signal
 from agonize.plugin.entry import needs_cluster
+from agonize.plugin.needs import runs_alone
 from agonize.plugin.run import as_arguments, settings_of, start_run
 
 _BAD_USAGE = 2
@@ -57,6 +58,7 @@ class _Selection:
         self.tests = 0
         self.needs_cluster = False
         self.may_add_workers = False
+        self.simulates = False
         self.config: pytest.Config | None = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -71,10 +73,12 @@ class _Selection:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.tests = len(session.items)
         self.needs_cluster = needs_cluster(session)
+        self.simulates = any(item.get_closest_marker("simulated") for item in session.items)
+        self.may_add_workers &= not all(map(runs_alone, session.items))
 
 
-def run_tests(words: list[str], options: dict[str, Any]) -> int:
-    arguments = [*as_arguments(load_settings(options), "--agonize-"), *_with_suites(words)]
+def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e2e") -> int:
+    arguments = [*as_arguments(load_settings(options), "--agonize-"), *_with_suites(words, default_suite)]
     selection = _Selection()
     with redirect_stdout(io.StringIO()) as output:
         status = _pytest(arguments, selection)
@@ -94,13 +98,13 @@ def run_tests(words: list[str], options: dict[str, Any]) -> int:
         if settings.expect_fixed:
             raise BadInput("--expect-fixed would prove nothing: no selected test asks for `agones`.")
         return _exit_status(_pytest(arguments))
-    with start_run(settings) as run:
+    with start_run(settings, selection.simulates) as run:
         status = _pytest(arguments, Controller(run))
     return 1 if run.summary.failed else _exit_status(status)
 
 
-def _with_suites(words: list[str]) -> list[str]:
-    """Point at the shipped files wherever a target names a suite or a part of one. With none, at `e2e`."""
+def _with_suites(words: list[str], default: str) -> list[str]:
+    """Point at the shipped files wherever a target names a suite or a part of one. With none, at `default`."""
     marked = {
         f"{word}::{place}": place
         for place, word in enumerate(words)
@@ -118,7 +122,7 @@ def _with_suites(words: list[str]) -> list[str]:
     resolved = [str(ROOT / word) if place in places else word for place, word in enumerate(words)]
     # The root fixes test ids, so they are the same wherever agonize is installed.
     options = [f"--rootdir={ROOT}", f"--override-ini=cache_dir={Path.cwd() / '.pytest_cache'}"]
-    return [*options, *([] if targets else [str(ROOT / SUITES[0])]), *resolved]
+    return [*options, *([] if targets else [str(ROOT / default)]), *resolved]
 
 
 def _pytest(arguments: list[str], *plugins: object) -> int:

@@ -17,5 +17,9 @@ class Unavailable(SetupError):
     exit_status = 3
 
 
-class RelayDown(Unavailable):
-    """What a test could not reach may be well, so the test is inconclusive."""
+class Inconclusive(Unavailable):
+    """The harness's own equipment failed a test, which so says nothing about Agones."""
+
+
+class RelayDown(Inconclusive):
+    """What a test could not reach may be well."""

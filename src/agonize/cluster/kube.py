@@ -48,6 +48,7 @@ SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments")
 REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets")
 DISRUPTION_BUDGETS = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+ROLES = Resource("rbac.authorization.k8s.io/v1", "Role", "roles")
 ROLE_BINDINGS = Resource("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
 
 
@@ -162,7 +163,7 @@ class Kube:
             raise ApiError(0, str(error)) from None
         response: urllib3.HTTPResponse = reply.response
         if response.status >= 300:
-            raise ApiError(response.status, _complaint(self._body(response)))
+            raise ApiError(response.status, complaint_in(self._body(response)))
         return response
 
     def _body(self, response: urllib3.HTTPResponse) -> bytes:
@@ -172,7 +173,7 @@ class Kube:
             raise ApiError(0, str(error)) from None
 
 
-def _complaint(body: bytes) -> str:
+def complaint_in(body: bytes) -> str:
     try:
         return str(msgspec.json.decode(body, type=Json)["message"])
     except (msgspec.DecodeError, KeyError):

@@ -47,6 +47,7 @@ KUBECTL = Bundle("kubectl", (f"kubernetes-client=={KUBERNETES_VERSION}",))
 HELM = Bundle("helm", ("kubernetes-helm==4.2.0",))
 KIND = Bundle("kind", ("kubernetes-kind==0.31.0",))
 CRANE = Bundle("crane", ("crane==0.21.6",))
+GO = Bundle("go", ("go-nocgo==1.26.3",))
 PYTHON = Bundle("python", (f"python=={PYTHON_VERSION}.15",))
 
 

@@ -15,6 +15,8 @@ Transport = Literal["UDP", "TCP"]
 
 # On every namespace that the harness makes for itself. Its value is the name of the cluster's folder.
 RUN_LABEL = "agonize.dev/run"
+# A node port that is `direct` on every cluster that the harness makes. Kubernetes picks from this range last.
+PUBLISHED_PORT = 30080
 
 
 class Wishes(Struct, frozen=True, rename="kebab", omit_defaults=True):
@@ -71,6 +73,9 @@ class Cluster(Protocol):
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
         """A socket to a node's or a Pod's address, which the host may have no route to. For UDP, use send and recv."""
+
+    def direct(self, address: str, node_port: int) -> tuple[str, int] | None:
+        """Where a command `inside` reaches this port of a node with no relay between, if it does."""
 
     def inside(self, command: Command) -> Command:
         """A command line that runs `command` as near to the cluster's network as it can get."""

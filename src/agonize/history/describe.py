@@ -21,7 +21,8 @@ def _words(event: events.Event) -> str:
 
 @_words.register
 def _header(event: events.Header) -> str:
-    return ". ".join(filter(None, (f"The history of {event.name} begins", caveat_for(event.system))))
+    begins = f"The history of {event.name} begins{', on simulated nodes' * event.simulated}"
+    return ". ".join(filter(None, (begins, caveat_for(event.system))))
 
 
 @_words.register
@@ -78,7 +79,7 @@ def _invoked(event: events.Invoked) -> str:
     target = _target(event.target)
     match event.action:
         case "allocate":
-            wish = f"allocate a server in {event.target.namespace}"
+            wish = f"allocate a server in {event.target.namespace}" + (f" at {event.due:.3f} s" if event.due else "")
         case "game":
             wish = f"have the game of {target} do {_shorten(json.dumps(event.request))}"
         case "patch":

@@ -30,6 +30,8 @@ class Header(Event, tag="history"):
     port_ranges: dict[str, tuple[int, int]] = {}
     # Somebody else drove the cluster, so the history has no operations and no SDK calls.
     observed: bool = False
+    # Its servers ran on simulated nodes, and the harness played their games and sidecars.
+    simulated: bool = False
 
 
 class Seen(Event):
@@ -110,6 +112,7 @@ class Invoked(Event, tag="invoke"):
     action: str  # "create", "patch", "delete", "allocate" or "game"
     target: Target
     request: dict[str, Any] = {}
+    due: float | None = None  # when a load's request is to be sent, which is after it has been recorded
 
 
 class Completed(Event, tag="complete"):
@@ -119,6 +122,9 @@ class Completed(Event, tag="complete"):
     outcome: Outcome
     result: dict[str, Any] = {}
     error: str = ""
+    # When the generator of a load began the request, and when it had the answer or gave up.
+    sent: float | None = None
+    answered: float | None = None
 
 
 class SdkCall(Event, tag="sdk"):

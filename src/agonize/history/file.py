@@ -10,7 +10,7 @@ import msgspec
 
 from agonize.history.events import FORMAT, AnyEvent, Event, Header
 from agonize.history.lines import UNREADABLE, WHAT_TO_GIVE, CutOff, HistoryError, cause, is_cut, numbered_lines
-from agonize.history.redact import redact
+from agonize.history.redact import redacted_json
 
 _HEADER_START = b'{"type":"history"'
 
@@ -25,15 +25,17 @@ class HistoryWriter:
         self._file = path.open("wb")
         self._origin = time.monotonic()
 
+    def now(self) -> float:
+        return time.monotonic() - self._origin
+
     def write(self, event: Event | dict[str, Any]) -> Event:
         """Stamp, redact and store an event, and return it as a reader will see it.
 
         A dict keeps the fields of an object that its typed view would drop.
         """
-        fields = redact(event if isinstance(event, dict) else msgspec.to_builtins(event))
-        fields.pop("time", None)
-        stamp = {"type": fields["type"], "time": round(time.monotonic() - self._origin, 4)}
-        line = msgspec.json.encode(stamp | fields)
+        fields = event if isinstance(event, dict) else msgspec.to_builtins(event)
+        stamp = {"type": fields["type"], "time": round(self.now(), 4)}
+        line = redacted_json(stamp | fields | stamp)  # first in the line, and over any earlier time
         stored = _decode(line)  # first, because one line that no reader takes would spoil the whole file
         self._file.write(line + b"\n")
         self._file.flush()

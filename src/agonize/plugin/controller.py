@@ -19,12 +19,25 @@ from agonize.cluster.paths import replace_file
 from agonize.cluster.signals import Terminated
 from agonize.history.standin import title_of
 from agonize.plugin.run import Run, checks_of, settings_of, start_run
+from agonize.plugin.timing import timing_remarks
 from agonize.report.summary import AttemptResult, Outcome, Result
+from agonize.report.tables import measurement_tables
 from agonize.report.text import explain_violations, shown_path
 
 COULD_NOT_TELL = 3
 BRIEFING_FILE = "briefing.json"
-_JUDGED_FIELDS = ("verdict", "history", "known_fault", "violations", "checks", "notices", "measurements", "repeat")
+_JUDGED_FIELDS = (
+    "verdict",
+    "history",
+    "known_fault",
+    "violations",
+    "checks",
+    "notices",
+    "measurements",
+    "repeat",
+    "nodes",
+    "timing",
+)
 
 
 class Controller:
@@ -36,7 +49,7 @@ class Controller:
         self._results: dict[str, Result] = {}
 
     @classmethod
-    def of(cls, config: pytest.Config, meeting_place: Path | None = None) -> "Controller":
+    def of(cls, config: pytest.Config, meeting_place: Path | None = None, simulates: bool = False) -> "Controller":
         """The one that `agonize run` brought, or else a new one with a cluster that lasts as long as pytest."""
         if meeting_place:
             config.add_cleanup(lambda: shutil.rmtree(meeting_place, ignore_errors=True))
@@ -45,7 +58,7 @@ class Controller:
             resources = ExitStack()
             config.add_cleanup(resources.close)
             try:
-                controller = cls(resources.enter_context(start_run(settings_of(config))))
+                controller = cls(resources.enter_context(start_run(settings_of(config), simulates)))
             except SetupError as error:
                 print(f"\nagonize: {error}", file=sys.stderr)
                 pytest.exit("agonize could not start", returncode=error.exit_status)
@@ -127,7 +140,8 @@ class Controller:
 
     def _closing_lines(self) -> list[str]:
         summary, briefing = self.run.summary, self.run.briefing
-        lines = [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
+        lines = measurement_tables(summary.tests) + timing_remarks(summary, briefing.budgets, briefing.baseline)
+        lines += [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
         lines += [f"Notice: {test.id}: {notice}" for test in summary.tests for notice in test.notices]
         if known := sorted({test.known_fault or "" for test in summary.tests if test.outcome == "known-fault"}):
             lines.append(f"Known faults of Agones, reproduced: {', '.join(known)}")
@@ -136,8 +150,10 @@ class Controller:
         lines += [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
         verdicts = Counter(test.verdict for test in summary.tests if test.history)
         tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())) or "none"
+        simulated = sum(test.nodes == "simulated" for test in summary.tests)
+        nodes = f", {simulated} of the tests on simulated nodes" * bool(simulated)
         lines += [
-            f"Tested {title_of(summary.system)} on the {summary.cluster} cluster, with seed {summary.seed}.",
+            f"Tested {title_of(summary.system)} on the {summary.cluster} cluster{nodes}, with seed {summary.seed}.",
             f"Histories of tests: {tally}. Of the whole run: {summary.verdict}.",
         ]
         cluster = briefing.stage.cluster

@@ -14,6 +14,7 @@ from agonize.plugin.options import MARKERS, OPTIONS
 
 if TYPE_CHECKING:
     from agonize.agones.scenario.agones import Agones
+    from agonize.load.stress import Stress
 
 # Under xdist only workers see the tests, and only the controller may own the cluster. They meet in this
 # folder, which a worker makes if it needs a cluster.
@@ -104,7 +105,8 @@ def pytest_runtestloop(session: pytest.Session) -> None:
         from agonize.plugin.controller import Controller
         from agonize.plugin.worker import Worker
 
-        Worker.work_alone(config, Controller.of(config).run.briefing)
+        simulates = any(item.get_closest_marker("simulated") for item in session.items)
+        Worker.work_alone(config, Controller.of(config, simulates=simulates).run.briefing)
 
 
 @pytest.fixture
@@ -114,3 +116,11 @@ def agones(request: pytest.FixtureRequest) -> "Iterator[Agones]":
     if worker is None:
         pytest.fail("Name `agones` as an argument of the test or a fixture, so that a cluster starts.", pytrace=False)
     yield from worker.provide(request.node)
+
+
+@pytest.fixture
+def stress(request: pytest.FixtureRequest, agones: "Agones") -> "Stress":
+    """Allocation load and measurements, in the namespace of `agones`."""
+    worker: Any = request.config.pluginmanager.get_plugin("agonize-worker")
+    provided: Stress = worker.provide_stress(request.node)
+    return provided

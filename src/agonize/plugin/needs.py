@@ -28,6 +28,10 @@ def marked_number(item: pytest.Item, name: str, default: float) -> float:
     pytest.fail(f"The marker `{name}` takes one number, as in @pytest.mark.{name}(10).", pytrace=False)
 
 
+def runs_alone(item: pytest.Item) -> bool:
+    return any(map(item.get_closest_marker, ("alone", "simulated")))
+
+
 def marked_fault(item: pytest.Item) -> str | None:
     marker = item.get_closest_marker("known_fault")
     if marker and not (len(marker.args) == 1 and marker.args[0] in KNOWN_FAULTS):
@@ -41,6 +45,8 @@ def require_capabilities(item: pytest.Item, stage: Stage) -> None:
         pytest.fail(f"The marker `needs` takes some of: {', '.join(CAPABILITIES)}.", pytrace=False)
     for name in [*needed, *["known-faults"] * bool(marked_fault(item))]:
         _require(stage, name, CAPABILITIES[name])
+    if item.get_closest_marker("simulated") and not stage.cluster.owned:
+        pytest.skip("it needs simulated nodes, which are not added to an existing cluster")
     if item.get_closest_marker("disruptive") and not stage.may_disturb:
         pytest.skip("it can disturb the rest of the cluster, which takes --allow-disruption")
 

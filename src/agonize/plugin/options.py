@@ -36,11 +36,22 @@ OPTIONS = {
     "keep-on-failure": Option("", "Leave the cluster, and the objects of failed tests, for inspection."),
     "pod-budget": Option("N", "How many game Pods all running tests may have. Default: 8 a core."),
     "time-limit": Option("SECONDS", "How long a test may take unless it is marked otherwise. Default: 300."),
+    "level": Option("N", "The size of stress tests: ten Fleets of 10N servers. Default: STRESS_TEST_LEVEL, or 2."),
+    "soak": Option("DURATION", "How long the soak test churns, as in 90s or 2h. Default: 30s."),
+    "load-profile": Option("FILE", "One of upstream's scenario files, for the load profile test to play."),
+    "load-workers": Option("N", "How many Locust workers on this machine send a load. Default: 1."),
+    "remote-workers": Option("N", "For an existing cluster: how many Locust workers join from other machines."),
+    "allocator": Option("HOST:PORT", "For an existing cluster: where load reaches the allocator service."),
+    "budget": Option("'NAME <= LIMIT'", "A limit on measurements, over those of the scenarios.", True),
+    "baseline": Option("RUN", "An earlier run on a like cluster. A test whose figures are clearly worse fails."),
+    "perf-output": Option("DIR", "Also write times as upstream's Fortio JSON."),
 }
 
 MARKERS = (
     "pods(count): the most game Pods that the test has at once (agonize)",
     "alone: no other test runs on the cluster meanwhile (agonize)",
+    "simulated: the test runs alone, and its servers on simulated nodes (agonize)",
+    "budget('p99 <= 2s', ...): limits on what the test measures (agonize)",
     "disruptive: the test can disturb what is outside its namespace (agonize)",
     "since(release): the oldest release of Agones that the test is for, such as '1.59' (agonize)",
     "gates(Name=True): the feature gates that the test needs (agonize)",

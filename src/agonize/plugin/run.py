@@ -20,19 +20,26 @@ from agonize.agones.recording.recorder import Recorder, RecordingFailed
 from agonize.agones.recording.sources import run_sources
 from agonize.agones.settings import Settings, load_settings
 from agonize.agones.stage import Stage, api_errors_explained
-from agonize.agones.staging import stage_for_run
+from agonize.agones.staging import kept_cluster, stage_for_run
 from agonize.checks.base import Check
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
 from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.cluster.choice import new_cluster
 from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.processors import usable_cores
 from agonize.cluster.signals import termination_interrupts
+from agonize.cluster.simulated.capacity import require_memory
+from agonize.cluster.simulated.nodes import delete_earlier_nodes
+from agonize.cluster.simulated.program import find_kwok
 from agonize.history.events import FORMAT, Header
 from agonize.history.file import read_history
 from agonize.history.standin import caveat_for
+from agonize.load.options import StressOptions
 from agonize.plugin.options import OPTIONS
+from agonize.plugin.timing import read_timing_settings
+from agonize.report.baseline import Baseline
 from agonize.report.junit import write_junit
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Summary
@@ -49,10 +56,13 @@ class Briefing(Struct, frozen=True):
     seed: int
     keep_on_failure: bool
     pod_budget: int
-    time_limit: float
+    time_limit: float | None  # None for the default
     expected_faults: list[str]
     program: str  # how the user calls agonize
     repeat_options: list[str]
+    stress: StressOptions
+    budgets: tuple[str, ...]
+    baseline: Baseline | None
 
 
 class Run:
@@ -69,7 +79,10 @@ class Run:
             kubernetes=stage.kubernetes,
             tag=stage.rendering.tag,
             images=stage.images,
+            conditions=_conditions(briefing),
         )
+        if briefing.baseline and (unlike := briefing.baseline.unlikenesses(self.summary)):
+            raise BadInput(f"The baseline cannot be compared with this run. It had {'; '.join(unlike)}.")
         self.unproven_fixes = set(expect_fixed)
         self._recorder = recorder
         self._started = time.monotonic()
@@ -92,7 +105,9 @@ class Run:
         summary.verdict = "unknown" if summary.doubts and not summary.violations else judgement.verdict
         summary.seconds = round(time.monotonic() - self._started, 3)
         summary.tests.sort(key=lambda test: test.id)
-        summary.measurements = [{"test": test.id} | each for test in summary.tests for each in test.measurements]
+        summary.measurements = [
+            {"test": test.id, "nodes": test.nodes} | each for test in summary.tests for each in test.measurements
+        ]
         summary.write(self.out / "summary.json")
         write_junit(summary, self.out / "junit.xml")
         if summary.failed or summary.inconclusive:
@@ -117,9 +132,13 @@ def checks_of(config: pytest.Config) -> list[type[Check]]:
 
 
 @contextmanager
-def start_run(settings: Settings) -> Iterator[Run]:
+def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
     if unknown := set(settings.expect_fixed) - KNOWN_FAULTS.keys():
         raise BadInput(f"There is no known fault {min(unknown)!r}. Choose from: {', '.join(KNOWN_FAULTS)}.")
+    stress, baseline = StressOptions.of(settings), read_timing_settings(settings)
+    stress.prepare_folder()
+    if simulates and settings.cluster != "existing":
+        _prepare_simulation(settings, stress.servers)
     out = Path(settings.out or f"reports/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}").absolute()
     with (
         termination_interrupts(),
@@ -136,13 +155,15 @@ def start_run(settings: Settings) -> Iterator[Run]:
             gates=stage.gates,
             port_ranges=stage.rendering.port_ranges,
         )
-        with closing(Recorder(kube, out / "history.jsonl", header, checks=())) as recorder:
+        with closing(Recorder(kube, out / "history.jsonl", header, checks=(), keeps_gone=False)) as recorder:
             with api_errors_explained():
                 delete_earlier_namespaces(kube, stage.cluster)
+                if stage.cluster.owned:
+                    delete_earlier_nodes(kube)
                 for source in run_sources(stage.rendering.home, whole_cluster=stage.cluster.owned):
                     recorder.watch(source)
             with closing(PanicFinder(kube, recorder)):
-                yield Run(_briefing(settings, stage, out), recorder, settings.expect_fixed)
+                yield Run(_briefing(settings, stage, out, stress, baseline), recorder, settings.expect_fixed)
 
 
 def as_arguments(settings: Settings, prefix: str = "--") -> list[str]:
@@ -163,7 +184,30 @@ def program() -> str:
     return "agonize" if shutil.which("agonize") == str(script) else shlex.quote(shown_path(script))
 
 
-def _briefing(settings: Settings, stage: Stage, out: Path) -> Briefing:
+def _prepare_simulation(settings: Settings, servers: int) -> None:
+    """Before the cluster starts, so that a size is refused at once, and no compiler competes with a test."""
+    cluster = kept_cluster(settings) or new_cluster(Path("unmade"), settings.wishes)
+    require_memory(servers, cluster.provider)
+    with termination_interrupts():
+        find_kwok(TerminalProgress())
+
+
+def _conditions(briefing: Briefing) -> dict[str, int | str]:
+    cluster, stress = briefing.stage.cluster, briefing.stress
+    return {
+        "context": cluster.wishes.context or "",
+        "nodes": len(cluster.nodes),
+        "cores": usable_cores(),
+        "level": stress.level,
+        "load-workers": stress.workers + stress.remote_workers,
+        "load-profile": Path(stress.profile).name,
+        "soak": f"{stress.soak:g}s",
+    }
+
+
+def _briefing(
+    settings: Settings, stage: Stage, out: Path, stress: StressOptions, baseline: Baseline | None
+) -> Briefing:
     seed = random.randrange(1_000_000) if settings.seed is None else settings.seed
     repeated = Settings(seed=seed).over(settings.only(*OPTIONS.keys() - {"out", "keep-on-failure"})).over(stage.build)
     return Briefing(
@@ -172,7 +216,7 @@ def _briefing(settings: Settings, stage: Stage, out: Path) -> Briefing:
         seed,
         settings.keep_on_failure,
         settings.pod_budget or 8 * usable_cores(),
-        settings.time_limit or 300,
+        settings.time_limit,
         [
             name
             for name, fault in KNOWN_FAULTS.items()
@@ -180,6 +224,9 @@ def _briefing(settings: Settings, stage: Stage, out: Path) -> Briefing:
         ],
         program(),
         as_arguments(repeated.without_secrets()),
+        stress,
+        settings.budget,
+        baseline,
     )
 
 

@@ -1,6 +1,7 @@
 """The part of the plugin in each process that runs tests. It records and judges each of them."""
 
 import hashlib
+import os
 import re
 import shlex
 import tempfile
@@ -17,19 +18,30 @@ from agonize.agones.attempt import Attempt
 from agonize.agones.install.gates import format_gates
 from agonize.agones.recording.recorder import RecordingFailed
 from agonize.agones.scenario.agones import Agones
-from agonize.agones.scenario.workspace import WaitFailed
+from agonize.agones.scenario.workspace import SECONDS_PER_SERVER, WaitFailed
 from agonize.agones.shipped import ROOT, SUITES
 from agonize.agones.stage import Stage
-from agonize.cluster.errors import RelayDown, SetupError
+from agonize.cluster.errors import Inconclusive, SetupError
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.signals import uninterrupted
+from agonize.cluster.simulated.capacity import require_memory
+from agonize.cluster.simulated.program import find_kwok
+from agonize.load.stress import Stress
 from agonize.plugin.budget import PodBudget
 from agonize.plugin.controller import BRIEFING_FILE
 from agonize.plugin.faults import FaultTrial
 from agonize.plugin.gate_turns import GateTurns
-from agonize.plugin.needs import gates_to_change, marked_fault, marked_number, require_capabilities, require_release
+from agonize.plugin.needs import (
+    gates_to_change,
+    marked_fault,
+    marked_number,
+    require_capabilities,
+    require_release,
+    runs_alone,
+)
 from agonize.plugin.run import Briefing, checks_of
 from agonize.plugin.time_limit import TimeLimit
+from agonize.plugin.timing import marked_budgets, timing_complaints
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Result
 from agonize.report.text import explain_violations, shown_path, write_timelines
@@ -38,6 +50,7 @@ __tracebackhide__ = True
 
 # What a test that is not marked `pods` is taken to have.
 DEFAULT_PODS = 3
+DEFAULT_TIME_LIMIT = 300
 
 
 class Worker:
@@ -47,8 +60,13 @@ class Worker:
         self._config = config
         self._get_briefing = briefing
         self._turns = turns
+        # While a test runs, pytest has taken standard error over.
+        terminal = os.fdopen(os.dup(2), "w", errors="backslashreplace")
+        config.add_cleanup(terminal.close)
+        self._progress = TerminalProgress(terminal)
         # Of the test that is running.
         self._limit = TimeLimit(0)
+        self._stage: Stage | None = None
         self._attempt: Attempt | None = None
         self._result: Result | None = None
         self._keep_objects = False
@@ -83,23 +101,40 @@ class Worker:
     def provide(self, item: pytest.Item) -> Iterator[Agones]:
         briefing = self._briefing
         budget = PodBudget(Path(briefing.stage.folder, "budget"), briefing.pod_budget)
-        pods = budget.size if item.get_closest_marker("alone") else int(marked_number(item, "pods", DEFAULT_PODS))
+        pods = budget.size if runs_alone(item) else int(marked_number(item, "pods", DEFAULT_PODS))
         require_capabilities(item, briefing.stage)
         require_release(item, briefing.stage)
+        marked_budgets(item)  # a mistake in one should not wait for the test's end
+        simulated = self._simulated_servers(item)
         notices: list[str] = []
         with ExitStack() as held:
             with self._limit.suspended(), self._before_the_test(item):
-                stage = self._stage_for(item, notices)
+                if simulated:
+                    require_memory(simulated, briefing.stage.cluster.provider)
+                    find_kwok(self._progress)
+                stage = self._stage = self._stage_for(item, notices)
                 held.enter_context(budget.claim(pods))
             folder = Path(briefing.out, "attempts", _folder_name(item.nodeid))
-            attempt = self._attempt = Attempt(stage, self._kube, item.nodeid, folder, checks_of(self._config))
+            attempt = self._attempt = Attempt(
+                stage, self._kube, item.nodeid, folder, checks_of(self._config), simulated
+            )
             attempt.workspace.findings.notices += notices
             self._limit.waiting_for = attempt.workspace.waiting_for
             self._keep_objects = self._subtest_failed = False
             held.callback(self._release, attempt)
             with self._before_the_test(item):
-                attempt.begin()
+                attempt.begin(self._progress)
             yield Agones(attempt.workspace, stage, seed=f"{briefing.seed} {item.nodeid}")
+
+    def provide_stress(self, item: pytest.Item) -> Stress:
+        assert self._attempt
+        assert self._stage
+        briefing, attempt = self._briefing, self._attempt
+        seed, logs = f"{briefing.seed} {item.nodeid}", attempt.folder / "logs"
+        return Stress(attempt.workspace, self._stage, briefing.stress, item.nodeid, seed, logs, self._progress)
+
+    def _simulated_servers(self, item: pytest.Item) -> int:
+        return self._briefing.stress.servers if item.get_closest_marker("simulated") else 0
 
     def _stage_for(self, item: pytest.Item, notices: list[str]) -> Stage:
         own = self._briefing.stage
@@ -127,7 +162,9 @@ class Worker:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         self._limit = TimeLimit(0)
         if not self._config.option.usepdb:
-            self._limit = TimeLimit(marked_number(item, "time_limit", self._briefing.time_limit))
+            # Enough for a few waits that each take all their time.
+            usual = DEFAULT_TIME_LIMIT + 3 * SECONDS_PER_SERVER * self._simulated_servers(item)
+            self._limit = TimeLimit(marked_number(item, "time_limit", self._briefing.time_limit or usual))
         with self._judging(item, only_on_failure=True), self._limit.running():
             yield
 
@@ -193,6 +230,7 @@ class Worker:
         result = self._result = Result(
             id=item.nodeid,
             verdict=judgement.verdict,
+            nodes="simulated" if attempt.workspace.simulated else "real",
             history=attempt.history.relative_to(briefing.out).as_posix(),
             known_fault=fault if trial.reproduced else None,
             violations=judgement.violations,
@@ -201,7 +239,10 @@ class Worker:
             measurements=findings.measurements,
             repeat=f"{briefing.program} run {shlex.join([_address(item), *briefing.repeat_options])}",
         )
-        if not (failed or trouble or judgement.violations or judgement.doubts or findings.fault_seen):
+        # Figures from a history with holes in it prove nothing either way.
+        if error is None and not (failed or trouble or judgement.doubts):
+            result.timing = timing_complaints(item, result, briefing.budgets, briefing.baseline)
+        if not (failed or trouble or result.timing or judgement.violations or judgement.doubts or findings.fault_seen):
             if fault and error is None:
                 result.notices.append(f"{fault} did not reproduce")
             attempt.discard_logs()
@@ -209,14 +250,17 @@ class Worker:
 
         self._save_evidence(attempt, result, trouble if failed else None)
         # An outcome set here is the harness's own finding, which no xfail marker excuses.
-        complaints = [trial.complaint, explain_violations(trial.unexcused), None if failed else trouble]
+        complaints = [
+            trial.complaint,
+            explain_violations(trial.unexcused),
+            None if failed else trouble,
+            "\n".join(result.timing),
+        ]
         if complaint := "\n\n".join(filter(None, complaints)):
             result.outcome = "failed"
             raise pytest.fail.Exception(complaint, pytrace=False) from error
-        if trouble:
-            result.outcome = "failed"
-        elif isinstance(error, RelayDown):
-            result.outcome = "inconclusive"
+        if trouble or isinstance(error, Inconclusive):
+            result.outcome = "failed" if trouble else "inconclusive"
         elif not failed and error is None:
             result.outcome = "inconclusive" if judgement.doubts else "known-fault"
             if judgement.doubts:

@@ -30,6 +30,8 @@ def write_junit(summary: Summary, path: Path) -> None:
         file, _, name = _legal(result.id).partition("::")
         module = file.removesuffix(".py").replace("/", ".")
         case = SubElement(suite, "testcase", classname=module, name=name or file, time=f"{result.seconds:.3f}")
+        if result.nodes == "simulated":
+            SubElement(SubElement(case, "properties"), "property", name="nodes", value=result.nodes)
         if tag := _TAGS.get(result.outcome):
             SubElement(case, tag, message=_legal(result.reason)).text = _legal(result.detail)
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)

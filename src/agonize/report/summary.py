@@ -22,6 +22,7 @@ class Result(Struct, kw_only=True):
     id: str
     outcome: Outcome = "passed"
     verdict: Verdict = "not-checked"
+    nodes: Literal["real", "simulated"] = "real"
     seconds: float = 0.0
     history: str | None = None
     attempts: list[AttemptResult] = []
@@ -31,6 +32,7 @@ class Result(Struct, kw_only=True):
     checks: dict[str, Verdict] = {}
     notices: list[str] = []
     measurements: list[dict[str, Any]] = []
+    timing: list[str] = []  # the budgets that it broke, and where it fell behind the baseline
     # Why it did not pass, in one line and in full.
     reason: str = ""
     detail: str = ""
@@ -47,6 +49,8 @@ class Summary(Struct, kw_only=True):
     kubernetes: str = ""
     tag: str = ""  # of the controller's image
     images: dict[str, str]
+    # What else must be alike for two runs' measurements to be compared.
+    conditions: dict[str, int | str] = {}
     interrupted: bool = False
     seconds: float = 0.0
     tests: list[Result] = []

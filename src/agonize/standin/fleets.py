@@ -1,6 +1,7 @@
 """Sizing a Fleet's sets: one of its present template, and old ones that drain."""
 
 import math
+from datetime import UTC, datetime, timedelta
 
 from agonize.standin.holdings import added_up
 from agonize.standin.objects import FLEET_LABEL, Json, name, owned_by, percentage, terminating
@@ -59,6 +60,9 @@ def sizes(spec: Json, current: Json, old: list[Json]) -> tuple[int, list[int]]:
 
 
 def _report(store: Store, fleet: Json, sets: list[Json]) -> Json:
+    if planted("late-fleet-status") and _too_young(fleet):
+        store.look_again(fleet)
+        return fleet
     status = added_up([EMPTY_STATUS, *(each["status"] for each in sets)])
     status.pop("shutdownReplicas", None)
     key = (fleet["metadata"]["namespace"], name(fleet))
@@ -69,6 +73,10 @@ def _report(store: Store, fleet: Json, sets: list[Json]) -> Json:
     fleet = store.report(fleet, status)
     del store.allocations[key]
     return fleet
+
+
+def _too_young(fleet: Json) -> bool:
+    return datetime.now(UTC) - datetime.fromisoformat(fleet["metadata"]["creationTimestamp"]) < timedelta(minutes=2)
 
 
 def _in_use(server_set: Json) -> int:

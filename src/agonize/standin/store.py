@@ -20,6 +20,7 @@ class Store:
         self._objects: dict[str, dict[str, Json]] = defaultdict(dict)  # by kind and UID
         self._events: SimpleQueue[tuple[str, Json]] = SimpleQueue()
         self._changed: set[str] = set()
+        self._unfinished: set[str] = set()
         for kind in kinds:
             spawn(self._follow, kind, self._list(kind))
 
@@ -28,8 +29,12 @@ class Store:
         with suppress(Empty):
             while True:
                 self._take(*self._events.get(timeout=0 if self._changed else timeout))
-        changed, self._changed = self._changed, set()
+        changed, self._changed, self._unfinished = self._changed | self._unfinished, set(), set()
         return changed
+
+    def look_again(self, item: Json) -> None:
+        """Though nothing changes."""
+        self._unfinished.add(item["metadata"]["namespace"])
 
     def all(self, kind: str, namespace: str | None = None) -> list[Json]:
         items = self._objects[kind].values()

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # What a call raises when no whole reply came.
 NO_REPLY = (OSError, H2Error, http.client.HTTPException)
 
+REST_PATH = "/gameserverallocation"
 _HOST = "agones-allocator"
 _GRPC_PREFIX = struct.Struct(">?I")  # whether the message is compressed, and its length
 _GRPC_CODES = dict(
@@ -58,7 +59,7 @@ class Line(io.RawIOBase):
 
     def __init__(self, connection: socket.socket, deadline: float) -> None:
         self._socket = connection
-        self._deadline = deadline
+        self.deadline = deadline
 
     @property
     def scheme(self) -> str:
@@ -84,7 +85,7 @@ class Line(io.RawIOBase):
         super().close()
 
     def _timed(self) -> socket.socket:
-        self._socket.settimeout(time_left(self._deadline))
+        self._socket.settimeout(time_left(self.deadline))
         return self._socket
 
 
@@ -94,19 +95,25 @@ def time_left(deadline: float) -> float:
     return seconds
 
 
+def rest_body(request: Message) -> bytes:
+    return json_format.MessageToJson(request, indent=None).encode()
+
+
 def call_rest(line: Line, request: Message) -> Reply:
     connection = http.client.HTTPConnection(_HOST)
     connection.sock = line
-    body = json_format.MessageToJson(request, indent=None).encode()
-    connection.request(
-        "POST", "/gameserverallocation", body, {"Content-Type": "application/json", "User-Agent": USER_AGENT}
-    )
+    body = rest_body(request)
+    connection.request("POST", REST_PATH, body, {"Content-Type": "application/json", "User-Agent": USER_AGENT})
     # Not getresponse(), which closes the line before the body is read if the server says "Connection: close".
     with http.client.HTTPResponse(cast(socket.socket, line)) as reply:
         reply.begin()
-        code, text = str(reply.status), reply.read().decode(errors="replace")
+        return rest_reply(reply.status, reply.read())
+
+
+def rest_reply(status: int, body: bytes) -> Reply:
+    code, text = str(status), body.decode(errors="replace")
     try:
-        if reply.status == http.client.OK:
+        if status == http.client.OK:
             return Reply(code, json_format.Parse(text, Response(), ignore_unknown_fields=True))
         error = msgspec.json.decode(text, type=_RestError)
     except (json_format.ParseError, msgspec.DecodeError):
@@ -115,8 +122,18 @@ def call_rest(line: Line, request: Message) -> Reply:
 
 
 def call_grpc(line: Line, request: Message) -> Reply:
-    payload = request.SerializeToString()
-    headers, body = _exchange(line, _GRPC_PREFIX.pack(False, len(payload)) + payload)
+    return call_grpc_on(line, new_http2(), request.SerializeToString())
+
+
+def new_http2() -> H2Connection:
+    http2 = H2Connection(H2Configuration(header_encoding=None))
+    http2.initiate_connection()
+    return http2
+
+
+def call_grpc_on(line: Line, http2: H2Connection, payload: bytes) -> Reply:
+    """One of any number of calls on a connection, which must not overlap."""
+    headers, body = _exchange(line, http2, _GRPC_PREFIX.pack(False, len(payload)) + payload)
     if "grpc-status" not in headers:
         return Reply("", message=f"HTTP status {headers.get(':status')} with no gRPC status")
     code = _code_name(headers["grpc-status"])
@@ -131,10 +148,8 @@ def call_grpc(line: Line, request: Message) -> Reply:
         return Reply(code, message=f"an unreadable reply: {error}")
 
 
-def _exchange(line: Line, unsent: bytes) -> tuple[dict[str, str], bytes]:
+def _exchange(line: Line, http2: H2Connection, unsent: bytes) -> tuple[dict[str, str], bytes]:
     """The headers, trailers included, and the body of the answer to one HTTP/2 request."""
-    http2 = H2Connection(H2Configuration(header_encoding=None))
-    http2.initiate_connection()
     stream = http2.get_next_available_stream_id()
     http2.send_headers(
         stream,

@@ -2,11 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
 from agonize.agones.recording.sources import Narrowed
-from agonize.agones.recording.watch import Source, Watch
+from agonize.agones.recording.watch import Source, Versions, Watch
 from agonize.agones.recording.world import World
 from agonize.checks.base import Check
 from agonize.checks.judge import Judge
@@ -27,6 +30,10 @@ from agonize.history.file import HistoryWriter
 from agonize.history.writers import state_writer as state_writer
 
 CATCH_UP_LIMIT = 60.0
+# A wait that looks at thousands of objects must not do so after every event.
+_COSTLY_LOOK = 0.0005
+_SHARE_FOR_LOOKING = 0.01
+_LONGEST_REST = 0.5
 
 
 class RecordingFailed(Exception):
@@ -44,7 +51,9 @@ class Recorder:
         self, kube: Kube, path: Path, header: Header, checks: Iterable[type[Check]], keeps_gone: bool = True
     ) -> None:
         self.path = path
-        self.changed = threading.Condition()
+        lock = threading.RLock()
+        self.changed = threading.Condition(lock)
+        self._resting = threading.Condition(lock)  # never notified
         self.world = World()
         self.judge = Judge(checks)
         self.listeners: list[Callable[[Event], None]] = []
@@ -59,6 +68,10 @@ class Recorder:
         self._closed = False
         self.record(header)
 
+    def now(self) -> float:
+        """The time that an event would get."""
+        return self._writer.now()
+
     def watch(self, source: Source) -> None:
         """List now, and follow from there in the background."""
         if isinstance(source, Narrowed):
@@ -67,6 +80,16 @@ class Recorder:
         watch.relist()
         self._watches.append(watch)
         self.in_background(f"The watch on {source.path}", watch.follow)
+
+    @contextmanager
+    def listening(self, listener: Callable[[Event], None]) -> Iterator[None]:
+        with self.changed:
+            self.listeners.append(listener)
+        try:
+            yield
+        finally:
+            with self.changed:
+                self.listeners = [each for each in self.listeners if each != listener]
 
     def in_background(self, name: str, work: Callable[[], None]) -> threading.Thread:
         """Run a part of the recording. If it dies, so does every wait."""
@@ -85,13 +108,13 @@ class Recorder:
         thread.start()
         return thread
 
-    def record(self, event: Event | Json, manifest: Json | None = None) -> None:
+    def record(self, event: Event | Json, manifest: bytes = b"{}") -> None:
         with self.changed:
             if self._closed:
                 return
             stored = self._writer.write(event)
             if isinstance(stored, Seen):
-                self.world.apply(stored, manifest or {})
+                self.world.apply(stored, manifest)
             elif isinstance(stored, SdkCall):
                 self.world.started_games.add(stored.server.uid)
             self.judge.observe(stored)
@@ -108,12 +131,13 @@ class Recorder:
             self.changed.notify_all()
 
     def changed_object(self, watch: str, change: str, found: Json) -> None:
-        if not self._wanted(watch, found):
+        if not self._wanted(watch, found["metadata"].get("namespace", "")):
             return
-        event = {"type": watch, "change": change, "object": found}
+        metadata = {key: value for key, value in found["metadata"].items() if key != "managedFields"}
+        event = {"type": watch, "change": change, "object": found | {"metadata": metadata}}
         if watch == GameServerSeen.watch:
             event["writer"] = state_writer(found)
-        self.record(event, found)
+        self.record(event, msgspec.json.encode(found))
 
     def listed(self, watch: str, objects: list[Json], gap: str | None) -> None:
         with self.changed:
@@ -128,7 +152,7 @@ class Recorder:
             self.record(Synced(watch))
 
     def wait_for(self, reached: Callable[[], object], timeout: float) -> bool:
-        """Whether `reached` came true in time. It is asked again after each event, with the lock held."""
+        """Whether `reached` came true in time. It is asked again after events, with the lock held."""
         deadline = time.monotonic() + timeout
         with self.changed:
             while True:
@@ -136,18 +160,24 @@ class Recorder:
                     raise RecordingFailed("The recording has ended: the test's objects are gone.")
                 if self._failure:
                     raise RecordingFailed(self._failure)
+                before = time.thread_time()
                 if reached():
                     return True
+                cost = time.thread_time() - before
                 if (left := deadline - time.monotonic()) <= 0:
                     return False
-                self.changed.wait(left)
+                if cost > _COSTLY_LOOK:
+                    self._resting.wait(min(left, cost / _SHARE_FOR_LOOKING, _LONGEST_REST))
+                else:
+                    self.changed.wait(left)
 
-    def catch_up(self) -> None:
-        """Return when every watch has delivered all that the API server holds now."""
+    def catch_up(self, *only: type[Seen]) -> None:
+        """Return when these watches, or all, have delivered all that the API server holds now."""
+        names = {kind.watch for kind in only}
         self._catching_up = True
         try:
-            for watch in self._watches:
-                if not self.wait_for(self._as_new_as(watch.source.watch, watch.list_now()), CATCH_UP_LIMIT):
+            for watch in (each for each in self._watches if not names or each.source.watch in names):
+                if not self.wait_for(self._as_new_as(watch.source.watch, watch.versions_now()), CATCH_UP_LIMIT):
                     raise RecordingFailed(f"The watch on {watch.source.path} is over {CATCH_UP_LIMIT:g} s behind.")
         finally:
             self._catching_up = False
@@ -171,22 +201,19 @@ class Recorder:
         for watch in self._watches:
             watch.stop()
 
-    def _wanted(self, watch: str, found: Json) -> bool:
-        return watch not in self._only or found["metadata"].get("namespace") in self._only[watch]
+    def _wanted(self, watch: str, namespace: str) -> bool:
+        return watch not in self._only or namespace in self._only[watch]
 
     def _forget(self) -> None:
         # Catching up must tell an object that has come and gone from one that has yet to come.
         while self._to_forget and not self._catching_up:
-            seen = self._to_forget.pop()
-            known = self.world.of_watch(seen.watch)
-            if (tracked := known.get(seen.object.metadata.uid)) and tracked.gone:
-                del known[seen.object.metadata.uid]
+            self.world.forget(self._to_forget.pop())
 
-    def _as_new_as(self, watch: str, listing: Json) -> Callable[[], bool]:
+    def _as_new_as(self, watch: str, listing: Versions) -> Callable[[], bool]:
         known = self.world.of_watch(watch)
-        wanted = (each["metadata"] for each in listing["items"] if self._wanted(watch, each))
-        listed = {metadata["uid"]: int(metadata["resourceVersion"]) for metadata in wanted}
-        listed_at = int(listing["metadata"]["resourceVersion"])
+        wanted = (each.metadata for each in listing.items if self._wanted(watch, each.metadata.namespace))
+        listed = {metadata.uid: int(metadata.resource_version) for metadata in wanted}
+        listed_at = int(listing.metadata.resource_version)
 
         def caught_up() -> bool:
             updates = (uid in known and (known[uid].gone or known[uid].view.version >= v) for uid, v in listed.items())

@@ -26,6 +26,23 @@ class Source:
     renew_every: int = 120
 
 
+class _Version(msgspec.Struct, rename="camel", gc=False):
+    resource_version: str
+    uid: str = ""
+    namespace: str = ""
+
+
+class _Versioned(msgspec.Struct, gc=False):
+    metadata: _Version
+
+
+class Versions(msgspec.Struct):
+    """A list, with no more of each object than its version."""
+
+    metadata: _Version
+    items: list[_Versioned]
+
+
 class Sink(Protocol):
     def listed(self, watch: str, objects: list[Json], gap: str | None) -> None: ...
 
@@ -42,11 +59,12 @@ class Watch:
         self._stream: Stream | None = None
         self._failing_since: float | None = None
 
-    def list_now(self) -> Json:
-        return self._kube.get(self.source.path, labelSelector=self.source.label_selector)
+    def versions_now(self) -> Versions:
+        listing = self._kube.read("GET", self.source.path, labelSelector=self.source.label_selector)
+        return msgspec.json.decode(listing, type=Versions)
 
     def relist(self, gap: str | None = None) -> None:
-        listing = self.list_now()
+        listing = self._kube.get(self.source.path, labelSelector=self.source.label_selector)
         self._sink.listed(self.source.watch, listing["items"], gap)
         self._version = listing["metadata"]["resourceVersion"]
 

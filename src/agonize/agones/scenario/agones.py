@@ -10,7 +10,13 @@ from typing import Any, Literal, Unpack
 
 from agonize.agones.allocator.client import Allocator
 from agonize.agones.resources import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLEETS, GAME_SERVERS
-from agonize.agones.scenario.allocation import Allocation, request_allocation, through_kubernetes
+from agonize.agones.scenario.allocation import (
+    SERVER_LABEL,
+    Allocation,
+    narrowed,
+    request_allocation,
+    through_kubernetes,
+)
 from agonize.agones.scenario.autoscaler import Autoscaler, Stub
 from agonize.agones.scenario.fleet import Fleet
 from agonize.agones.scenario.quota import wait_until_in_force
@@ -19,15 +25,13 @@ from agonize.agones.scenario.template import ServerOptions, Templates, merged, s
 from agonize.agones.scenario.workspace import Refused, Workspace
 from agonize.agones.stage import Stage
 from agonize.cluster.kube import RESOURCE_QUOTAS
-from agonize.history.objects import FLEET_LABEL
+from agonize.cluster.simulated.nodes import placement
 
 __tracebackhide__ = True
 
 # The Kubernetes API, or the allocator service over either protocol.
 Route = Literal["kubernetes", "grpc", "rest"]
 
-# Lets an allocation select one server that is in no Fleet.
-_SERVER_LABEL = "agonize.dev/server"
 _ALLOCATION_TRIES = 5
 
 
@@ -41,6 +45,7 @@ class Agones:
         self.port_ranges = dict(stage.rendering.port_ranges)
         self.random = random.Random(seed)
         self._workspace = workspace
+        self._placement = placement(workspace.namespace) if workspace.simulated else None
         self._account = stage.rendering.sdk_account
         self._allocator = Allocator(workspace.cluster, workspace.kube, stage.rendering)
         self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
@@ -48,8 +53,8 @@ class Agones:
     def server(self, name: str | None = None, **options: Unpack[ServerOptions]) -> GameServer:
         """Create a GameServer that belongs to no Fleet."""
         name = name or self._new_name("server")
-        template = server_template(options, self._workspace.cluster.python_image)
-        metadata = {"name": name, "labels": {_SERVER_LABEL: name}}
+        template = server_template(options, self._workspace.cluster.python_image, self._placement)
+        metadata = {"name": name, "labels": {SERVER_LABEL: name}}
         manifest = merged(GAME_SERVERS.manifest(**template), {"metadata": metadata})
         return GameServer(self._workspace, self._workspace.create(GAME_SERVERS, manifest), since=0)
 
@@ -62,7 +67,7 @@ class Agones:
         fleet_spec: dict[str, Any] | None = None,
         **options: Unpack[ServerOptions],
     ) -> Fleet:
-        templates = Templates(options, self._workspace.cluster.python_image)
+        templates = Templates(options, self._workspace.cluster.python_image, self._placement)
         spec = {"replicas": replicas, "strategy": {"type": strategy}, "template": templates.current()}
         manifest = FLEETS.manifest(
             metadata={"name": name or self._new_name("fleet")}, spec=merged(spec, fleet_spec or {})
@@ -128,12 +133,7 @@ class Agones:
         route: Route = "kubernetes",
     ) -> Allocation:
         """Ask once, and return whatever Agones answers. `source` narrows each selector of `spec`."""
-        spec = dict(spec or {})
-        if isinstance(source, GameServer) and _SERVER_LABEL not in source.labels:
-            raise ValueError(f"No label tells {source.name} from the rest of its Fleet. Allocate from the Fleet.")
-        if source:
-            only = {"matchLabels": {FLEET_LABEL if isinstance(source, Fleet) else _SERVER_LABEL: source.name}}
-            spec["selectors"] = [merged(selector, only) for selector in spec.get("selectors", [{}])]
+        spec = narrowed(spec or {}, source)
         if route == "kubernetes":
             return request_allocation(self._workspace, spec, partial(through_kubernetes, self._workspace))
         return request_allocation(self._workspace, spec, partial(self._allocator.allocate, route, self.namespace))

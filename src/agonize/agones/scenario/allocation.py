@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import cast
 
-from agonize.agones.allocator.client import Answer
+from agonize.agones.allocator.answers import Answer, answer_of_error
 from agonize.agones.recording.world import Tracked
 from agonize.agones.resources import ALLOCATIONS
+from agonize.agones.scenario.fleet import Fleet
 from agonize.agones.scenario.server import GameServer
 from agonize.agones.scenario.template import merged
 from agonize.agones.scenario.workspace import Goal, Refused, Workspace
@@ -14,6 +15,9 @@ from agonize.history import objects
 from agonize.history.events import GameServerSeen, Target
 
 __tracebackhide__ = True
+
+# Lets an allocation select one server that is in no Fleet.
+SERVER_LABEL = "agonize.dev/server"
 
 
 class Allocation:
@@ -42,18 +46,30 @@ class Allocation:
         return f"<Allocation: {self._server.name if self._server else self.state}>"
 
 
+def narrowed(spec: Json, source: Fleet | GameServer | None) -> Json:
+    """The same request, with each selector held to this source."""
+    if source is None:
+        return spec
+    if isinstance(source, GameServer) and SERVER_LABEL not in source.labels:
+        raise ValueError(f"No label tells {source.name} from the rest of its Fleet. Allocate from the Fleet.")
+    only = {"matchLabels": {objects.FLEET_LABEL if isinstance(source, Fleet) else SERVER_LABEL: source.name}}
+    return spec | {"selectors": [merged(selector, only) for selector in spec.get("selectors", [{}])]}
+
+
+def stamped(spec: Json, operation: str) -> Json:
+    return merged(spec, {"metadata": {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
+
+
 def request_allocation(workspace: Workspace, spec: Json, send: Callable[[Json], Answer]) -> Allocation:
     """One request, by whichever route `send` takes."""
     operation = workspace.operations.new_id()
-    spec = merged(spec, {"metadata": {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
+    spec = stamped(spec, operation)
     with workspace.operations.perform(
         "allocate", Target(ALLOCATIONS.kind, workspace.namespace), spec, operation
     ) as ending:
         answer = send(spec)
-        state = answer.status["state"]
-        ending.outcome = "ok" if state == "Allocated" else "unknown" if state == "Unknown" else "failed"
-        ending.result, ending.error = answer.status, answer.message
-    server = _stored_on(workspace, answer.status["gameServerName"], operation) if state == "Allocated" else None
+        ending.outcome, ending.result, ending.error = answer.outcome, answer.status, answer.message
+    server = _stored_on(workspace, answer.status["gameServerName"], operation) if answer.outcome == "ok" else None
     return Allocation(answer, server)
 
 
@@ -61,8 +77,7 @@ def through_kubernetes(workspace: Workspace, spec: Json) -> Answer:
     try:
         reply = workspace.kube.create(ALLOCATIONS.path(workspace.namespace), ALLOCATIONS.manifest(spec=spec))
     except ApiError as error:
-        # Agones answers 500 when its last try loses a race. A server may have been allocated all the same.
-        return Answer(str(error.status or ""), {"state": "Invalid" if error.refused else "Unknown"}, error.message)
+        return answer_of_error(error)
     return Answer("201", reply["status"], "")
 
 

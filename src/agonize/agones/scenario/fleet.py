@@ -9,7 +9,7 @@ from agonize.agones.resources import FLEETS
 from agonize.agones.scenario.handle import Handle
 from agonize.agones.scenario.server import GameServer, account_of, require_state
 from agonize.agones.scenario.template import ServerOptions, Templates, replacing, revision_of
-from agonize.agones.scenario.workspace import WAIT_LIMIT, Goal, Workspace
+from agonize.agones.scenario.workspace import Goal, Workspace
 from agonize.agones.trouble import hopeless
 from agonize.history import objects
 
@@ -50,16 +50,16 @@ class Fleet(Handle[objects.Fleet]):
         self._workspace.patch(FLEETS, self._tracked.view, {"spec": {"template": replacing(old, new)}})
         return self
 
-    def ready(self, timeout: float = WAIT_LIMIT) -> Self:
+    def ready(self, timeout: float | None = None) -> Self:
         """Wait until it has as many servers as it should, all of them started, and its status says so."""
         return self._wait("to be ready", self._unready, timeout)
 
-    def settled(self, timeout: float = WAIT_LIMIT) -> Self:
+    def settled(self, timeout: float | None = None) -> Self:
         """Wait until it is ready, what it shut down is gone, and only servers in use have an old template."""
         return self._wait("to settle", lambda: self._unready() or self._unsettled(), timeout)
 
     def has(
-        self, count: int, state: str, *, labels: dict[str, str] | None = None, timeout: float = WAIT_LIMIT
+        self, count: int, state: str, *, labels: dict[str, str] | None = None, timeout: float | None = None
     ) -> list[GameServer]:
         """Wait until just that many of its servers are in this state, with these labels, and return them."""
 
@@ -73,7 +73,20 @@ class Fleet(Handle[objects.Fleet]):
             self._wait(f"to have {count} {state} servers{f' with {labels}' if labels else ''}", obstacle, timeout)
             return matching()
 
-    def _wait(self, wanted: str, obstacle: Callable[[], str | None], timeout: float) -> Self:
+    def reaches(self, count: int, timeout: float | None = None) -> Self:
+        """Wait until the number of its started servers has come to this one, or gone past it."""
+
+        def started() -> int:
+            return sum(each.view.live and each.view.status.state in _AT_REST for each in self._members())
+
+        rising = self._workspace.read(started) < count
+
+        def obstacle() -> str | None:
+            return None if started() == count or (started() > count) == rising else f"it has {started()}"
+
+        return self._wait(f"to reach {count} started servers", obstacle, timeout)
+
+    def _wait(self, wanted: str, obstacle: Callable[[], str | None], timeout: float | None) -> Self:
         goal = Goal(
             f"{self.name} {wanted}",
             reached=lambda: not obstacle(),

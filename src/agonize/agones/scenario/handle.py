@@ -1,11 +1,10 @@
 """What all the objects that a scenario holds have in common."""
 
-import copy
 import json
 from typing import Any, ClassVar, Generic, Self
 
 from agonize.agones.recording.world import Tracked, View
-from agonize.agones.scenario.workspace import WAIT_LIMIT, Goal, Workspace
+from agonize.agones.scenario.workspace import Goal, Workspace
 from agonize.cluster.kube import Resource
 
 __tracebackhide__ = True
@@ -34,14 +33,14 @@ class Handle(Generic[View]):
 
     @property
     def manifest(self) -> dict[str, Any]:
-        return copy.deepcopy(self._tracked.manifest)
+        return self._tracked.manifest
 
     @property
     def status(self) -> dict[str, Any]:
         status: dict[str, Any] = self.manifest.get("status", {})
         return status
 
-    def shows(self, timeout: float = WAIT_LIMIT, **parts: dict[str, Any]) -> Self:
+    def shows(self, timeout: float | None = None, **parts: dict[str, Any]) -> Self:
         """Wait until it has these `labels`, `annotations`, `spec` or `status`, among others."""
 
         def found() -> dict[str, Any]:
@@ -66,7 +65,7 @@ class Handle(Generic[View]):
         self._workspace.delete(self._resource, self._tracked.view)
         return self
 
-    def gone(self, timeout: float = WAIT_LIMIT) -> Self:
+    def gone(self, timeout: float | None = None) -> Self:
         """Wait until the object no longer exists."""
         self._workspace.wait(Goal(f"{self.name} to be gone", lambda: self._tracked.gone, self._account), timeout)
         return self

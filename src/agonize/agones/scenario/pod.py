@@ -3,7 +3,7 @@
 from typing import Self
 
 from agonize.agones.scenario.handle import Handle
-from agonize.agones.scenario.workspace import WAIT_LIMIT, Goal
+from agonize.agones.scenario.workspace import Goal
 from agonize.agones.trouble import pod_trouble
 from agonize.cluster.kube import PODS
 from agonize.history import objects
@@ -22,14 +22,14 @@ class Pod(Handle[objects.Pod]):
             workspace.kube.create(PODS.path(workspace.namespace, self.name, "eviction"), eviction)
         return self
 
-    def terminating(self, timeout: float = WAIT_LIMIT) -> Self:
+    def terminating(self, timeout: float | None = None) -> Self:
         """Wait until its containers have been told to stop."""
         world = self._workspace.world
         goal = Goal(f"the kubelet to stop {self.name}", lambda: world.events_about(self.name, "Killing"), self._account)
         self._workspace.wait(goal, timeout)
         return self
 
-    def restarted(self, container: str = "game", timeout: float = WAIT_LIMIT) -> Self:
+    def restarted(self, container: str = "game", timeout: float | None = None) -> Self:
         """Wait until a container has been started again."""
 
         def restarts() -> int:
@@ -44,7 +44,7 @@ class Pod(Handle[objects.Pod]):
         self._workspace.wait(goal, timeout)
         return self
 
-    def exited(self, container: str = "game", timeout: float = WAIT_LIMIT) -> Self:
+    def exited(self, container: str = "game", timeout: float | None = None) -> Self:
         """Wait until the kubelet reports that a container has ended, whether or not it runs again."""
 
         def ended() -> bool:

@@ -6,8 +6,9 @@ from agonize.agones.recording.world import Tracked, World
 from agonize.agones.resources import GAME_SERVERS
 from agonize.agones.scenario.game import Game
 from agonize.agones.scenario.handle import Handle
+from agonize.agones.scenario.played import PlayedGame
 from agonize.agones.scenario.pod import Pod
-from agonize.agones.scenario.workspace import WAIT_LIMIT, Goal, WaitFailed, Workspace
+from agonize.agones.scenario.workspace import Goal, WaitFailed, Workspace
 from agonize.agones.trouble import hopeless, pod_trouble
 from agonize.history import objects
 from agonize.history.events import PodSeen
@@ -27,7 +28,7 @@ class GameServer(Handle[objects.GameServer]):
         super().__init__(workspace, tracked)
         # Where in its states the scenario last acted or waited. What came before can meet no wait.
         self._since = len(tracked.states) - 1 if since is None else since
-        self.game = Game(workspace, tracked, self._forget_the_past)
+        self.game = (PlayedGame if workspace.simulated else Game)(workspace, tracked, self._forget_the_past)
 
     @property
     def state(self) -> str:
@@ -61,10 +62,10 @@ class GameServer(Handle[objects.GameServer]):
         assert pod
         return Pod(self._workspace, cast(Tracked[objects.Pod], world.of_watch(PodSeen.watch)[pod.metadata.uid]))
 
-    def ready(self, timeout: float = WAIT_LIMIT) -> Self:
+    def ready(self, timeout: float | None = None) -> Self:
         return self.becomes("Ready", timeout)
 
-    def becomes(self, state: str, timeout: float = WAIT_LIMIT) -> Self:
+    def becomes(self, state: str, timeout: float | None = None) -> Self:
         """Wait until it has been in this state, however briefly, since the last action or wait on it."""
         require_state(state)
         states = self._tracked.states
@@ -78,7 +79,7 @@ class GameServer(Handle[objects.GameServer]):
         self._since = states.index(state, self._since)
         return self
 
-    def listening(self, timeout: float = WAIT_LIMIT) -> Self:
+    def listening(self, timeout: float | None = None) -> Self:
         """Wait until its game takes commands and has reached the sidecar, which may be long before Ready."""
         goal = Goal(
             f"the game of {self.name} to start",

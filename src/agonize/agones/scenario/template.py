@@ -40,7 +40,10 @@ _REVISION = "agonize.dev/template"
 _GAME_OPTIONS = ("ready_after", "never_ready", "crash_before_ready", "shutdown_after", "linger")
 
 
-def server_template(options: ServerOptions, image: str) -> Json:
+def server_template(options: ServerOptions, image: str, placement: Json | None = None) -> Json:
+    """`placement` is what sends a Pod to simulated nodes."""
+    if placement and (needing := options.keys() & set(_GAME_OPTIONS)):
+        raise TypeError(f"The option {min(needing)} needs a game that runs, and this test's nodes are simulated")
     if unknown := options.keys() - ServerOptions.__annotations__.keys():
         raise TypeError(f"Unknown option {min(unknown)!r}; there are {', '.join(ServerOptions.__annotations__)}")
     spec = copy.deepcopy(_base_spec())
@@ -58,7 +61,7 @@ def server_template(options: ServerOptions, image: str) -> Json:
         game = {"name": game["name"], "image": foreign}
         del spec["template"]["metadata"]
     containers = [merged(game, options.get("container", {})), *companions]
-    spec["template"]["spec"] = merged(pod | {"containers": containers}, options.get("pod", {}))
+    spec["template"]["spec"] = merged(pod | {"containers": containers} | (placement or {}), options.get("pod", {}))
     metadata = {"labels": options.get("labels", {}), "annotations": annotations}
     return {"metadata": metadata, "spec": merged(spec, options.get("spec", {}))}
 
@@ -69,13 +72,14 @@ class Templates:
     Agones rewrites a template as it copies it into a GameServerSet, so only a mark can match the two.
     """
 
-    def __init__(self, options: ServerOptions, image: str) -> None:
+    def __init__(self, options: ServerOptions, image: str, placement: Json | None = None) -> None:
         self._options = options
         self._image = image
+        self._placement = placement
         self._seen: list[Json] = []
 
     def current(self) -> Json:
-        template = server_template(self._options, self._image)
+        template = server_template(self._options, self._image, self._placement)
         if template not in self._seen:
             self._seen.append(template)
         return merged(template, {"metadata": {"annotations": {_REVISION: str(self._seen.index(template) + 1)}}})

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -18,6 +18,8 @@ __tracebackhide__ = True
 
 # Long, because a wait ends as soon as its goal is reached or has become impossible.
 WAIT_LIMIT = 90.0
+# Added for each simulated server: about ten times what one takes to start on two cores.
+SECONDS_PER_SERVER = 0.5
 
 T = TypeVar("T")
 
@@ -50,7 +52,8 @@ class Findings:
 
 
 class Workspace:
-    def __init__(self, cluster: Cluster, kube: Kube, namespace: str, recorder: Recorder) -> None:
+    def __init__(self, cluster: Cluster, kube: Kube, namespace: str, recorder: Recorder, simulated: int = 0) -> None:
+        """`simulated` is how many servers its simulated nodes are for, or 0 if its Pods are real."""
         self.cluster = cluster
         self.kube = kube
         self.namespace = namespace
@@ -58,13 +61,18 @@ class Workspace:
         self.world = recorder.world
         self.operations = Operations(recorder)
         self.findings = Findings()
+        self.simulated = simulated
+        self.wait_limit = WAIT_LIMIT + simulated * SECONDS_PER_SERVER
+        # What acts in the background, and must stop when the test does.
+        self.activities = ExitStack()
         self._goals: dict[int, Goal] = {}
 
     def read(self, reader: Callable[[], T]) -> T:
         with self.recorder.changed:
             return reader()
 
-    def wait(self, goal: Goal, timeout: float = WAIT_LIMIT) -> None:
+    def wait(self, goal: Goal, timeout: float | None = None) -> None:
+        timeout = self.wait_limit if timeout is None else timeout
         thread = threading.get_ident()
         self._goals[thread] = goal
         try:

@@ -124,6 +124,9 @@ class EmbeddedCluster:
         with ThreadPoolExecutor(1) as thread:
             return connected(thread.submit(make_inside).result(), address, port, timeout)
 
+    def direct(self, address: str, node_port: int) -> tuple[str, int] | None:
+        return address, node_port
+
     def inside(self, command: Command) -> Command:
         return [*self._enter("--net"), *command]
 

@@ -98,6 +98,10 @@ class ExistingCluster:
             raise Unavailable(f"The relay in the cluster of the context {self._context} is not running.")
         return self._relay.connect(address, port, transport, timeout)
 
+    def direct(self, address: str, node_port: int) -> tuple[str, int] | None:
+        """From here, a node's private address may be a stranger's."""
+        return None
+
     def inside(self, command: Command) -> Command:
         return command
 

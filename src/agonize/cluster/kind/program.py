@@ -12,7 +12,7 @@ from agonize.cluster.docker import docker, image_id
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.programs import KIND, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import Wishes
+from agonize.cluster.provider import PUBLISHED_PORT, Wishes
 
 SUPPORTED = ("0.31", "0.32", "0.33")
 # For amd64 and arm64, from the release of the pinned kind.
@@ -69,11 +69,12 @@ def obtain_node_image(image: str, progress: Progress) -> None:
 
 def configuration(workers: int) -> str:
     patch = {"kind": "ClusterConfiguration", "controllerManager": _FASTER}
+    published = {"containerPort": PUBLISHED_PORT, "listenAddress": "127.0.0.1"}
     return json.dumps(
         {
             "kind": "Cluster",
             "apiVersion": "kind.x-k8s.io/v1alpha4",
             "kubeadmConfigPatches": [json.dumps(patch)],
-            "nodes": [{"role": "control-plane"}, *[{"role": "worker"}] * workers],
+            "nodes": [{"role": "control-plane", "extraPortMappings": [published]}, *[{"role": "worker"}] * workers],
         }
     )

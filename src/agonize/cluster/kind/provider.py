@@ -24,7 +24,7 @@ from agonize.cluster.nodes import connected, new_socket, require_node, unready_n
 from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import Transport, Wishes
+from agonize.cluster.provider import PUBLISHED_PORT, Transport, Wishes
 from agonize.cluster.relay.pod import Relay
 from agonize.cluster.signals import uninterrupted
 
@@ -136,6 +136,14 @@ class KindCluster:
             if (routed := self._record.routed) and ip_address(address) in ip_network(routed):
                 return connected(new_socket(transport), address, port, timeout)
         return self._relay.connect(address, port, transport, timeout)
+
+    def direct(self, address: str, node_port: int) -> tuple[str, int] | None:
+        if self._record.routed:
+            return address, node_port
+        if node_port != PUBLISHED_PORT:
+            return None
+        host, _, port = docker("port", self._control_plane, f"{node_port}/tcp").split()[0].rpartition(":")
+        return host, int(port)
 
     def inside(self, command: Command) -> Command:
         return command

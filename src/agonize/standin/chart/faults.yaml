@@ -1,5 +1,5 @@
-# The faults that `--set fault=NAME` plants, each with the check that must catch it and the scenarios, in order,
-# that should expose it. `seconds` limits a scenario that the fault leaves waiting; the default is 50.
+# The faults that `--set fault=NAME` plants, each with the check or default budget that must catch it and the scenarios,
+# in order, that should expose it. `seconds` limits a scenario that the fault leaves waiting; the default is 50.
 skips-request-ready:
   does: The sidecar writes Ready itself.
   check: legal-transitions
@@ -158,3 +158,9 @@ loses-counter-update:
   check: counters-conserved
   scenarios:
     - e2e/test_counters_and_lists.py::test_game_and_allocator_lose_none_of_each_others_updates
+late-fleet-status:
+  does: A Fleet's status comes two minutes late, and is then right.
+  budget: status_lag
+  scenarios:
+    - stress/test_scaling.py::test_fleets_turn_round_in_mid_scale
+  seconds: 300

@@ -1,0 +1,67 @@
+"""A scenario for `at_scale.py`: our load and a bare client take turns, each in a namespace of its own.
+
+Nothing watches the bare client's. The servers are development servers, which need no Pod.
+"""
+
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+import psutil
+import pytest
+
+from agonize import Agones, Arrivals, Stress
+from agonize.agones.namespaces import create_namespace
+from agonize.agones.resources import GAME_SERVERS
+from agonize.agones.scenario.template import server_template
+from agonize.agones.scenario.workspace import Workspace
+from agonize.cluster.polling import wait_out
+from agonize.load.endpoints import kubernetes_endpoint
+
+SERVERS = 1000
+IN_FLIGHT = 150
+TURNS = ("bare", "ours", "ours", "bare") * 2
+
+
+def fill(workspace: Workspace) -> None:
+    """With servers that are all Ready, on a machine that has gone quiet."""
+    kube, path = workspace.kube, GAME_SERVERS.path(workspace.namespace)
+    manifest = GAME_SERVERS.manifest(**server_template({"development": "127.0.0.1"}, "none"))
+    manifest["metadata"]["generateName"] = "server-"
+    names = [each["metadata"]["name"] for each in kube.items(path)]
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda name: kube.patch(f"{path}/{name}", {"status": {"state": "Ready"}}), names))
+        list(threads.map(lambda _: kube.create(path, manifest), range(SERVERS - len(names))))
+
+    def unready() -> str | None:
+        return next((state for each in kube.items(path) if (state := each["status"]["state"]) != "Ready"), None)
+
+    wait_out(unready, "the servers", 300, interval=1)
+    deadline = time.monotonic() + 30
+    while psutil.cpu_percent(interval=1) > 25 and time.monotonic() < deadline:
+        pass
+
+
+@pytest.mark.alone
+@pytest.mark.time_limit(1800)
+def test_side_by_side(agones: Agones, stress: Stress) -> None:
+    ours = stress._workspace
+    bare = Workspace(ours.cluster, ours.kube, f"bare-{ours.namespace}", ours.recorder)
+    create_namespace(bare.kube, bare.namespace, bare.cluster, stress._stage.rendering)
+    endpoint = msgspec.json.encode(kubernetes_endpoint(bare))
+    client = [sys.executable, str(Path(__file__).with_name("at_scale_client.py")), str(SERVERS), str(IN_FLIGHT)]
+    fill(bare)
+    fill(ours)
+    for turn in TURNS:
+        if turn == "bare":
+            rate = float(subprocess.check_output(bare.cluster.inside(client), input=endpoint, timeout=300))
+        else:
+            # All are due at once and wait for a connection, as the bare client's do.
+            load = stress.load(None, Arrivals.constant(SERVERS, seconds=1), connections=IN_FLIGHT)
+            rate = load._finish()["allocation_rate"]
+        assert rate > 0
+        agones.measure(turn, rate, "/s", "higher")
+        fill(bare if turn == "bare" else ours)

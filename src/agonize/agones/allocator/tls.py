@@ -1,0 +1,34 @@
+"""The certificates of a TLS client, in a form that another process can be sent."""
+
+import ssl
+import tempfile
+from functools import lru_cache
+
+from msgspec import Struct
+
+
+class Tls(Struct, frozen=True):
+    authority: str  # empty for those that the system trusts
+    identity: bytes = b""  # the client's certificate and its key
+    server_name: str = ""  # empty if the server's certificate names no host
+
+    def context(self, http2: bool) -> ssl.SSLContext:
+        return _context(self, http2)
+
+
+@lru_cache(maxsize=8)
+def _context(tls: Tls, http2: bool) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = bool(tls.server_name)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # given a certificate, the chart offers it as its own CA
+    context.set_alpn_protocols(["h2" if http2 else "http/1.1"])
+    if tls.authority:
+        context.load_verify_locations(cadata=tls.authority)
+    else:
+        context.load_default_certs()
+    if tls.identity:
+        # The ssl module takes a key only from a file. This one is private, and gone at once.
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(tls.identity)
+            context.load_cert_chain(file.name)
+    return context

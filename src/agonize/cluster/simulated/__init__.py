@@ -1,0 +1,1 @@
+"""Nodes that exist only in the API server, played by KWOK."""

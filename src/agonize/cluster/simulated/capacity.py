@@ -1,0 +1,34 @@
+"""Whether this machine has the memory for so many simulated servers."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from agonize.cluster.docker import engine
+from agonize.cluster.errors import BadInput
+
+# Of the control plane, Agones, KWOK and the harness together. docs/performance.md has the measurement.
+_IDLE = 1.5e9
+_PER_SERVER = 1.0e6
+
+
+def require_memory(servers: int, provider: str) -> None:
+    needed, there = _IDLE + servers * _PER_SERVER, usable_memory(provider)
+    if needed > there:
+        fitting = int((there - _IDLE) / _PER_SERVER / 100)
+        advice = f"Level {fitting} is the most that fits." if fitting > 0 else "Not even level 1 fits."
+        raise BadInput(
+            f"{servers:,} simulated servers need about {needed / 1e9:.1f} GB of memory, "
+            f"and the cluster can have {there / 1e9:.1f} GB. {advice}"
+        )
+
+
+def usable_memory(provider: str, cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    if provider == "kind":
+        return engine().mem_total  # which may be a virtual machine's
+    limits = [psutil.virtual_memory().total]
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # another version of cgroups, or the limit "max"
+            limits.append(int((cgroups / file).read_text()))
+    return min(limits)

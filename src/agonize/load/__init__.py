@@ -1,0 +1,1 @@
+"""The `stress` fixture: allocation load through Locust, measured phases, searches and soaks."""

@@ -1,0 +1,82 @@
+"""When the requests of a load are due, whatever has become of the earlier ones."""
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_RATE = 100_000
+MAX_SECONDS = 7 * 86_400
+
+
+@dataclass(frozen=True)
+class Stretch:
+    seconds: float
+    first_rate: float
+    last_rate: float
+    poisson: bool = False
+    together: int = 1  # requests that are due at the same moment
+
+    def __post_init__(self) -> None:
+        if not 0 < self.seconds <= MAX_SECONDS:
+            raise ValueError(f"a load lasts over 0 s and up to {MAX_SECONDS // 86_400} days, not {self.seconds:g} s")
+        for rate in (self.first_rate, self.last_rate):
+            if not 0 <= rate <= MAX_RATE:
+                raise ValueError(f"a load has 0 to {MAX_RATE:,} requests a second, not {rate:g}")
+
+    def times(self, chance: random.Random) -> Iterator[float]:
+        """Each is when the rate, added up over time, reaches the next count."""
+        first, slope = self.first_rate, (self.last_rate - self.first_rate) / self.seconds
+        total = (first + self.last_rate) / 2 * self.seconds
+        count = chance.expovariate(1) if self.poisson else 0.0
+        while count < total - 1e-9:
+            time = 2 * count / (first + math.sqrt(max(0, first**2 + 2 * slope * count))) if count else 0.0
+            yield from [time] * self.together
+            count += chance.expovariate(1) if self.poisson else self.together
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """Rates are in requests a second. `+` plays one after another."""
+
+    _stretches: tuple[Stretch, ...]
+
+    @classmethod
+    def constant(cls, rate: float, seconds: float) -> "Arrivals":
+        return cls((Stretch(seconds, rate, rate),))
+
+    @classmethod
+    def ramp(cls, first_rate: float, last_rate: float, seconds: float) -> "Arrivals":
+        return cls((Stretch(seconds, first_rate, last_rate),))
+
+    @classmethod
+    def spike(cls, rate: float, peak: float, seconds: float, lasting: float = 1) -> "Arrivals":
+        """`peak` for `lasting` seconds in the middle."""
+        calm = cls.constant(rate, (seconds - lasting) / 2)
+        return calm + cls.constant(peak, lasting) + calm
+
+    @classmethod
+    def poisson(cls, rate: float, seconds: float) -> "Arrivals":
+        return cls((Stretch(seconds, rate, rate, poisson=True),))
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> "Arrivals":
+        """One of upstream's scenario files, with `duration,clients,interval_ms` on each line."""
+        from agonize.load.profiles import read_profile
+
+        return cls(tuple(read_profile(Path(path))))
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.seconds for each in self._stretches)
+
+    def __add__(self, other: "Arrivals") -> "Arrivals":
+        return Arrivals(self._stretches + other._stretches)
+
+    def times(self, chance: random.Random) -> Iterator[float]:
+        """Seconds from the start, rising."""
+        start = 0.0
+        for stretch in self._stretches:
+            yield from (start + time for time in stretch.times(chance))
+            start += stretch.seconds

@@ -1,0 +1,139 @@
+"""Has Locust send the requests of one load, and puts each in the history."""
+
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from agonize.agones.allocator.answers import Answer
+from agonize.agones.allocator.convert import request_for
+from agonize.agones.allocator.wire import rest_body
+from agonize.agones.recording.recorder import Recorder
+from agonize.agones.resources import ALLOCATIONS
+from agonize.agones.scenario.allocation import stamped
+from agonize.cluster.kube import Json
+from agonize.history.events import Completed, Invoked, Target
+from agonize.load.generator import Crew, Generator
+from agonize.load.orders import DEADLINE, PLACEHOLDER, Endpoint, Job, Order, Report
+
+# A request is recorded this long before it is due, so that it precedes its effects in the history.
+LEAD = 1.0
+_TICK = 0.1
+_START_LIMIT = 120.0
+# After a request's deadline, how long its report may take.
+_REPORT_LIMIT = 45.0
+
+
+class Driver:
+    """`trouble` says why the load did not run as planned, if it did not."""
+
+    def __init__(self, recorder: Recorder, namespace: str, number: int, spec: Json) -> None:
+        self.prefix = f"load{number}-"
+        self.trouble: str | None = None
+        self.ordered = 0
+        self.generator: Generator | None = None
+        self._recorder, self._namespace, self._spec = recorder, namespace, spec
+        self._unanswered: dict[str, float] = {}  # when each is due, oldest first
+        self._ready, self._stopping, self._over = threading.Event(), threading.Event(), threading.Event()
+        self._epoch = time.time() - recorder.now()
+        self._threads: list[threading.Thread] = []
+
+    @property
+    def over(self) -> bool:
+        return self._over.is_set()
+
+    @property
+    def under_way(self) -> int:
+        return len(self._unanswered)
+
+    def start(self, endpoint: Endpoint, times: Iterator[float], crew: Crew, connections: int, logs: Path) -> None:
+        """Returns as the first request is ordered."""
+        job = Job(endpoint, _body(endpoint, self._namespace, stamped(self._spec, PLACEHOLDER)), connections)
+        generator = self.generator = Generator(crew, job, logs, self.prefix.rstrip("-"))
+        for work in (lambda: self._collect(generator), lambda: self._feed(generator, times)):
+            self._threads.append(self._recorder.in_background("The load", work))
+        self._threads.append(self._recorder.in_background("The load", lambda: self._supervise(generator)))
+        self._ready.wait()
+
+    def stop(self) -> None:
+        """Order no more. What has been ordered is still sent."""
+        self._stopping.set()
+
+    def close(self) -> None:
+        self._end("the test ended first")
+        for thread in self._threads:
+            thread.join()
+
+    def _feed(self, generator: Generator, times: Iterator[float]) -> None:
+        self._ready.wait()
+        start, target = self._recorder.now() + LEAD, Target(ALLOCATIONS.kind, self._namespace)
+        upcoming = next(times, None)
+        while upcoming is not None and not self._stopping.is_set():
+            orders: list[Order] = []
+            with self._recorder.changed:
+                horizon = self._recorder.now() + LEAD
+                # In bounded lots, so that a rate beyond this machine cannot keep the watches from the lock.
+                while upcoming is not None and start + upcoming < horizon and len(orders) < 2000 and not self.over:
+                    self.ordered += 1
+                    operation = f"{self.prefix}{self.ordered:0{len(PLACEHOLDER) - len(self.prefix)}}"
+                    due = self._unanswered[operation] = round(start + upcoming, 6)
+                    self._recorder.record(Invoked(operation, "allocate", target, stamped(self._spec, operation), due))
+                    orders.append(Order(operation, self._epoch + due))
+                    upcoming = next(times, None)
+            if orders:
+                generator.order(orders)
+            self._stopping.wait(_TICK)
+        self._stopping.set()
+
+    def _collect(self, generator: Generator) -> None:
+        for reports in generator.reports():
+            self._ready.set()
+            with self._recorder.changed:
+                for report in reports:
+                    if self._unanswered.pop(report.operation, None) is not None:
+                        self._recorder.record(self._completion(report))
+
+    def _supervise(self, generator: Generator) -> None:
+        began = self._recorder.now()
+        while not self._over.wait(_TICK):
+            with self._recorder.changed:
+                now, oldest = self._recorder.now(), next(iter(self._unanswered.values()), None)
+                finished = oldest is None and self._stopping.is_set()
+            if finished:
+                self._end(None)
+            elif casualty := generator.casualty():
+                self._end(f"Locust's {casualty}")
+            elif not self._ready.is_set() and now - began > _START_LIMIT:
+                self._end(f"Locust's workers were not all ready within {_START_LIMIT:g} s")
+            elif oldest is not None and now - oldest > DEADLINE + _REPORT_LIMIT:
+                self._end(
+                    f"a request was not reported {now - oldest:.0f} s after it was due: a worker is lost or behind"
+                )
+
+    def _end(self, trouble: str | None) -> None:
+        with self._recorder.changed:
+            if not self.over:
+                self.trouble = trouble
+                for operation in self._unanswered:
+                    self._recorder.record(Completed(operation, "unknown", error="the load ended with no report of it"))
+                self._unanswered.clear()
+            for event in (self._over, self._stopping, self._ready):
+                event.set()
+            if self.generator:
+                self.generator.close()
+            self._recorder.changed.notify_all()
+
+    def _completion(self, report: Report) -> Completed:
+        outcome = Answer(report.code, report.status, report.message).outcome
+        result = report.status if outcome == "ok" else report.status | {"code": report.code}
+        times = (round(each - self._epoch, 6) for each in (report.sent, report.answered))
+        return Completed(report.operation, outcome, result, report.message, *times)
+
+
+def _body(endpoint: Endpoint, namespace: str, spec: Json) -> bytes:
+    if endpoint.route == "kubernetes":
+        return msgspec.json.encode(ALLOCATIONS.manifest(spec=spec))
+    request = request_for(namespace, spec)
+    return request.SerializeToString() if endpoint.route == "grpc" else rest_body(request)

@@ -1,0 +1,88 @@
+"""Where Locust sends its requests, and as whom. No relay is ever between, since it would limit the load."""
+
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from agonize.agones.allocator import wire
+from agonize.agones.allocator.route import SERVICE, NoRoute, Protocol, find_route, find_tls
+from agonize.agones.allocator.tls import Tls
+from agonize.agones.install.rendering import Rendering
+from agonize.agones.resources import ALLOCATIONS
+from agonize.agones.scenario.workspace import Workspace
+from agonize.cluster.kube import ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, ApiError, Kube
+from agonize.cluster.login import client_settings
+from agonize.cluster.polling import wait_out
+from agonize.cluster.provider import PUBLISHED_PORT
+from agonize.load.arrivals import MAX_SECONDS
+from agonize.load.orders import Endpoint
+
+_MATCHMAKER = "agonize-matchmaker"
+_ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+
+
+def kubernetes_endpoint(workspace: Workspace) -> Endpoint:
+    """As a matchmaker would come: with an account that may only allocate, and only in this namespace."""
+    kube, namespace = workspace.kube, workspace.namespace
+    _create_matchmaker(kube, namespace)
+    request = {"spec": {"expirationSeconds": MAX_SECONDS + 3600}}
+    token = kube.create(SERVICE_ACCOUNTS.path(namespace, _MATCHMAKER, "token"), request)["status"]["token"]
+    settings = client_settings(workspace.cluster.kubeconfig)
+    server = urlsplit(settings.host)
+    authority = Path(settings.ssl_ca_cert).read_text() if settings.ssl_ca_cert else ""
+    tls = Tls(authority, server_name=settings.tls_server_name or server.hostname) if server.scheme == "https" else None
+    path = server.path.rstrip("/") + ALLOCATIONS.path(namespace)
+    return Endpoint("kubernetes", server.hostname, server.port or (443 if tls else 80), tls, path, token)
+
+
+def allocator_endpoint(workspace: Workspace, rendering: Rendering, protocol: Protocol, given: str | None) -> Endpoint:
+    """Raises NoRoute if only a relay leads there."""
+    kube, cluster = workspace.kube, workspace.cluster
+    if given:
+        place: tuple[str, int] | None = host_and_port(given)
+    elif cluster.owned:
+        route = find_route(kube, protocol, rendering)
+        place = cluster.direct(route.address, route.port)
+        if place is None:
+            _publish(kube, rendering.home.namespace, route.port)
+            place = cluster.direct(route.address, PUBLISHED_PORT)
+    else:
+        place = None
+    if place is None:
+        raise NoRoute("load on the allocator of an existing cluster takes --allocator HOST:PORT")
+    return Endpoint(protocol, *place, find_tls(kube, rendering), wire.REST_PATH)
+
+
+def host_and_port(text: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        place = urlsplit(f"//{text}")
+        if place.hostname and place.port and place.netloc == text and not place.username:
+            return place.hostname, place.port
+    raise ValueError(f"--allocator takes HOST:PORT, not {text[:80]!r}.")
+
+
+def _create_matchmaker(kube: Kube, namespace: str) -> None:
+    group, metadata = ALLOCATIONS.api_version.partition("/")[0], {"name": _MATCHMAKER}
+    rule = {"apiGroups": [group], "resources": [ALLOCATIONS.plural], "verbs": ["create"]}
+    binding = {
+        "roleRef": {"apiGroup": ROLES.api_version.partition("/")[0], "kind": ROLES.kind, **metadata},
+        "subjects": [{"kind": SERVICE_ACCOUNTS.kind, "namespace": namespace, **metadata}],
+    }
+    for resource, fields in ((SERVICE_ACCOUNTS, {}), (ROLES, {"rules": [rule]}), (ROLE_BINDINGS, binding)):
+        kube.create(resource.path(namespace), resource.manifest(metadata=metadata, **fields))
+    wish = {"namespace": namespace, "group": group, "resource": ALLOCATIONS.plural, "verb": "create"}
+    review = {"spec": {"user": f"system:serviceaccount:{namespace}:{_MATCHMAKER}", "resourceAttributes": wish}}
+    wait_out(lambda: None if kube.create(_ACCESS_REVIEWS, review)["status"]["allowed"] else "denied", "its role", 30)
+
+
+def _publish(kube: Kube, namespace: str, node_port: int) -> None:
+    """A twin of the allocator's Service, on the one node port that Docker publishes."""
+    spec = kube.get(SERVICES.path(namespace, SERVICE))["spec"]
+    port = next(each for each in spec["ports"] if each.get("nodePort") == node_port) | {"nodePort": PUBLISHED_PORT}
+    twin = {"type": "NodePort", "selector": spec["selector"], "ports": [port]}
+    try:
+        kube.patch(SERVICES.path(namespace, _MATCHMAKER), {"spec": twin})
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        kube.create(SERVICES.path(namespace), SERVICES.manifest(metadata={"name": _MATCHMAKER}, spec=twin))

@@ -1,0 +1,61 @@
+"""Ends the matches that a load began, so that their servers come back and the load can last."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+from agonize.agones.recording.world import Tracked
+from agonize.agones.scenario.chores import Chores
+from agonize.agones.scenario.game import GameSilent
+from agonize.agones.scenario.played import counted, write_status
+from agonize.agones.scenario.server import GameServer
+from agonize.agones.scenario.workspace import Workspace
+from agonize.cluster.kube import Json
+from agonize.history import objects
+from agonize.history.events import Event, GameServerSeen
+
+Afterwards = Literal["ready", "shutdown"]
+
+
+class Matches:
+    """It goes by the watch, and so also frees a server whose client never heard of it."""
+
+    def __init__(
+        self, workspace: Workspace, prefix: str, seconds: float, then: Afterwards, counter: str | None
+    ) -> None:
+        self.chores = Chores(workspace.recorder, "Ending matches")
+        self._workspace, self._prefix, self._seconds = workspace, prefix, seconds
+        self._then, self._counter = then, counter
+        self._latest: dict[str, str] = {}
+
+    def observe(self, event: Event) -> None:
+        if not isinstance(event, GameServerSeen):
+            return
+        metadata = event.object.metadata
+        operation = metadata.annotations.get(objects.OPERATION_ANNOTATION, "")
+        if event.gone:
+            self._latest.pop(metadata.uid, None)
+        elif operation.startswith(self._prefix) and self._latest.get(metadata.uid) != operation:
+            self._latest[metadata.uid] = operation
+            self.chores.add(partial(self._end, self._workspace.world.server(metadata.uid)), after=self._seconds)
+
+    def _end(self, server: Tracked[objects.GameServer]) -> None:
+        if self._workspace.simulated:
+            write_status(self._workspace, server, self._after_match)
+            return
+        game = self._workspace.read(lambda: GameServer(self._workspace, server)).game
+        with suppress(GameSilent):  # the checks judge a game that has gone
+            if self._counter:
+                game.count(self._counter, -1)  # through the SDK, going Ready at zero would race with the next session
+            elif self._then == "ready":
+                game.ready()
+            else:
+                game.shutdown()
+
+    def _after_match(self, server: objects.GameServer) -> Json:
+        if server.status.state != "Allocated":
+            return {}
+        status = counted(server, self._counter, -1) if self._counter else {}
+        if self._counter and status["counters"][self._counter]["count"]:
+            return status
+        return status | {"state": "RequestReady" if self._then == "ready" else "Shutdown"}

@@ -1,0 +1,45 @@
+"""What the harness and Locust's processes tell each other, as lines of JSON."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from agonize.agones.allocator.tls import Tls
+
+# Stands for an operation's id in a request's body. It has the length of every id, as protobuf needs.
+PLACEHOLDER = "load000-000000000000"
+# As upstream's load test has it.
+DEADLINE = 15.0
+
+
+class Endpoint(Struct, frozen=True):
+    route: Literal["kubernetes", "grpc", "rest"]
+    host: str
+    port: int
+    tls: Tls | None
+    path: str = ""
+    token: str = ""
+
+
+class Job(Struct, frozen=True):
+    """The first line. Each later one is a list of orders."""
+
+    endpoint: Endpoint
+    body: bytes
+    connections: int  # for each worker
+
+
+class Order(Struct, array_like=True, gc=False):
+    operation: str
+    due: float  # Unix time, as are those of a report
+
+
+class Report(Struct, array_like=True, gc=False):
+    """Locust answers with lists of these. The first is empty, and says that every worker is ready."""
+
+    operation: str
+    sent: float
+    answered: float
+    code: str
+    status: dict[str, Any]
+    message: str

@@ -1,0 +1,206 @@
+"""The `stress` fixture."""
+
+import itertools
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from agonize.agones.allocator.route import NoRoute
+from agonize.agones.scenario.agones import Route
+from agonize.agones.scenario.allocation import narrowed
+from agonize.agones.scenario.fleet import Fleet
+from agonize.agones.scenario.workspace import Workspace
+from agonize.agones.stage import Stage
+from agonize.cluster.errors import Inconclusive
+from agonize.cluster.progress import Progress
+from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen, PodSeen
+from agonize.history.objects import Object
+from agonize.history.standin import caveat_for
+from agonize.load.arrivals import MAX_RATE, Arrivals
+from agonize.load.endpoints import allocator_endpoint, kubernetes_endpoint
+from agonize.load.footprint import footprint
+from agonize.load.generator import Crew
+from agonize.load.handle import Load
+from agonize.load.matches import Afterwards
+from agonize.load.options import StressOptions
+from agonize.load.orders import Endpoint
+from agonize.load.search import highest_rate
+from agonize.load.ticker import ticking
+from agonize.measure.allocations import AllocationMeter
+from agonize.measure.durations import Durations
+from agonize.measure.figures import Figures, as_measurements
+from agonize.measure.scaling import ScalingMeter
+from agonize.report.fortio import write_fortio
+
+__tracebackhide__ = True
+
+_SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
+_CONNECTIONS = 900  # with those of Locust itself, within the usual limit of 1,024 open files
+_LEFTOVER_PATIENCE = 45.0
+
+
+class Stress:
+    """Loads and measures the test's namespace."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        stage: Stage,
+        options: StressOptions,
+        test: str,
+        seed: str,
+        logs: Path,
+        progress: Progress,
+    ) -> None:
+        self.level = options.level
+        self.soak_seconds = options.soak
+        self.profile = Arrivals.from_file(options.profile)
+        self._workspace, self._stage, self._options, self._logs = workspace, stage, options, logs
+        self._test = test.rpartition("::")[2].removeprefix("test_").removesuffix("]")
+        self._random = random.Random(seed)
+        self._numbers = itertools.count(1)
+        self._endpoint = cache(self._find_endpoint)
+        self._loads: dict[str, Load] = {}
+        self._phases: list[str] = []
+        workspace.activities.enter_context(ticking(workspace, progress, test, self._doing))
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[Figures]:
+        """Measure how the Fleets scale during the block. What it yields is filled when the block ends."""
+        recorder, figures = self._workspace.recorder, Figures()
+        with recorder.changed:
+            began = recorder.now()
+            meter = ScalingMeter(began, self._present(*(kind.watch for kind in _SCALED)))
+            listening = ExitStack()
+            listening.enter_context(recorder.listening(meter.observe))
+        self._phases.append(name)
+        with listening:
+            try:
+                yield figures
+            finally:
+                self._phases.remove(name)
+            recorder.catch_up(*_SCALED)
+        end = recorder.now()
+        figures |= meter.figures(end)
+        self._measured(name, figures)
+        self._export(f"fleet_{meter.largest_fleet(end)}_{name}", meter.convergence(end), end - began, resolution=1)
+
+    def load(
+        self,
+        fleet: Fleet | None,
+        arrivals: Arrivals,
+        *,
+        name: str | None = "allocation",
+        route: Route = "kubernetes",
+        spec: dict[str, Any] | None = None,
+        match_length: float | None = None,
+        then: Afterwards = "ready",
+        connections: int = _CONNECTIONS,
+    ) -> Load:
+        """Start allocating in the background. After `match_length` seconds each server goes `then`."""
+        if then not in ("ready", "shutdown"):
+            raise ValueError(f"then is 'ready' or 'shutdown', not {then!r}")
+        workspace, options, endpoint = self._workspace, self._options, self._endpoint(route)
+        request = narrowed(spec or {}, fleet)
+        load = Load(workspace, next(self._numbers), request, match_length, then, partial(self._publish, name))
+        self._loads[name or "load"] = load
+        crew = Crew(options.workers, options.remote_workers, workspace.cluster.inside)
+        times = arrivals.times(random.Random(self._random.random()))
+        load._driver.start(endpoint, times, crew, connections, self._logs)
+        return load
+
+    def search(
+        self,
+        fleet: Fleet,
+        *,
+        p99: float,
+        failure_rate: float,
+        name: str = "search",
+        route: Route = "kubernetes",
+        first: float = 20,
+        limit: float = MAX_RATE,
+        seconds: float = 5,
+    ) -> float:
+        """The highest rate at which p99 and the percentage of requests that get no server stay within these."""
+        steps = []
+
+        def holds(rate: float) -> bool:
+            load = self.load(fleet, Arrivals.constant(rate, seconds), name=name, route=route, match_length=0)
+            figures = load._finish()
+            fleet.ready()
+            failures, latency = figures["failure_rate"], figures["p99"]
+            steps.append(f"{rate:g}/s: p99 {latency:.2f} s, {failures:.0f}% failed")
+            steps[-1] += f", {figures['exhausted']:g} for want of a server" * bool(figures["exhausted"])
+            if failures > failure_rate or load._meter.service_time.percentile(99) > p99:
+                return False  # even without the generator's own delay
+            if not load._meter.kept_up:
+                raise Inconclusive(f"At {rate:g} requests a second: {load._falling_behind()}")
+            return latency <= p99
+
+        found = highest_rate(holds, first, limit)
+        self._measured(name, {"highest_rate": found})
+        self._workspace.findings.notices.append(f"{name} tried {'; '.join(steps)}")
+        return found
+
+    def soak(self, churn: Callable[[], object], *, name: str = "soak") -> Figures:
+        """Repeat `churn`, which should undo what it does, for `soak_seconds`, and measure what grows."""
+        self._phases.append(f"{name}, warming up")
+        objects = len(self._churned())
+        churn()  # caches and connections that fill once are no growth
+        before, deadline = footprint(self._workspace), time.monotonic() + self.soak_seconds
+        for number in itertools.count(1):
+            self._phases[-1] = f"{name}, round {number}"
+            churn()
+            if time.monotonic() >= deadline:
+                break
+        self._phases.pop()
+        self._workspace.recorder.catch_up()
+        self._workspace.recorder.wait_for(lambda: len(self._churned()) <= objects, _LEFTOVER_PATIENCE)
+        after = footprint(self._workspace)
+        figures = {key: after[key] - before[key] for key in before if key in after}
+        figures["leftovers"] = max(0, len(self._churned()) - objects)
+        self._measured(name, figures)
+        return figures
+
+    def _find_endpoint(self, route: Route) -> Endpoint:
+        if route == "kubernetes":
+            return kubernetes_endpoint(self._workspace)
+        try:
+            return allocator_endpoint(self._workspace, self._stage.rendering, route, self._options.allocator)
+        except NoRoute as reason:
+            pytest.skip(str(reason))
+
+    def _present(self, *watches: str) -> list[Object]:
+        world = self._workspace.world
+        return self._workspace.read(lambda: [each.view for watch in watches for each in world.present(watch, Object)])
+
+    def _churned(self) -> list[Object]:
+        return self._present(*(kind.watch for kind in (*_SCALED, PodSeen)), "fleetautoscaler")
+
+    def _doing(self) -> list[str]:
+        running = {name: load for name, load in list(self._loads.items()) if not load._driver.over}
+        return [*self._phases, *(f"{name}: {len(load._meter.latency)} answers" for name, load in running.items())]
+
+    def _publish(self, name: str | None, figures: Figures, meter: AllocationMeter) -> None:
+        if name is None:
+            return
+        self._measured(name, figures)
+        self._export(f"{self._test}_{name}", meter.latency, meter.seconds, resolution=0.001)
+        for words, count in meter.codes.most_common(3):
+            self._workspace.findings.notices.append(f"{count} requests of {name} ended with {words}")
+
+    def _measured(self, name: str, figures: Figures) -> None:
+        self._workspace.findings.measurements += as_measurements(name, figures)
+
+    def _export(self, name: str, times: Durations, seconds: float, resolution: float) -> None:
+        if self._options.perf_output and times:
+            system = self._stage.system
+            remark = f"({'simulated' if self._workspace.simulated else 'real'} nodes) {caveat_for(system) or ''}"
+            folder, name = Path(self._options.perf_output), f"stress_{self.level}_{name}"
+            write_fortio(folder, name, system["version"], remark.strip(), times, seconds, resolution)

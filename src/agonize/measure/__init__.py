@@ -1,0 +1,1 @@
+"""Figures, computed from the events of a history. They break no promise by themselves; budgets judge them."""

@@ -1,0 +1,66 @@
+"""Every figure that a phase, a load, a search or a soak gives. `docs/stress.md` defines them."""
+
+from typing import Any, Literal, NamedTuple
+
+Figures = dict[str, float]
+
+STARTING_STATES = ("PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady")
+OUTCOMES = ("allocated", "exhausted", "refused_while_free", "contention", "error", "unknown")
+
+
+class Kind(NamedTuple):
+    unit: str
+    better: Literal["lower", "higher"] = "lower"
+    # A headline figure is shown on the terminal and compared with a baseline. This much of a change may be chance.
+    noise: float | None = None
+
+
+def stay_figure(state: str, percentile: str) -> str:
+    return f"in_{state.lower()}_{percentile}"
+
+
+KINDS = {
+    "converge": Kind("s", noise=10),
+    "status_lag": Kind("s", noise=15),
+    "status_lag_behind_sets": Kind("s"),
+    "status_error": Kind("servers"),
+    "status_error_against_sets": Kind("servers"),
+    "overshoot": Kind("%", noise=25),
+    "overshoot_servers": Kind("servers"),
+    "empty_buffer": Kind("s", noise=10),
+    "reversals": Kind("changes"),
+    "discarded": Kind("servers"),
+    "startup_p50": Kind("s"),
+    "startup_p99": Kind("s"),
+    **{stay_figure(state, each): Kind("s") for state in (*STARTING_STATES, "Shutdown") for each in ("p50", "p99")},
+    "requests": Kind("requests", "higher"),
+    "offered_rate": Kind("/s", "higher"),
+    "allocation_rate": Kind("/s", "higher", noise=2),
+    "p50": Kind("s", noise=0.5),
+    "p90": Kind("s"),
+    "p99": Kind("s", noise=2),
+    "slowest": Kind("s"),
+    **{outcome: Kind("requests", "higher" if outcome == "allocated" else "lower") for outcome in OUTCOMES},
+    "failure_rate": Kind("%", noise=20),
+    "error_rate": Kind("%"),
+    "generator_delay": Kind("s"),
+    "packing": Kind("%", "higher", noise=10),
+    "highest_rate": Kind("/s", "higher", noise=10),
+    "memory_growth": Kind("MB", noise=50),
+    "heap_growth": Kind("MB", noise=20),
+    "goroutine_growth": Kind("goroutines", noise=20),
+    "leftovers": Kind("objects", noise=0),
+}
+
+
+def figure_of(measurement: str) -> str:
+    """`up.converge` is the figure `converge` of the phase `up`."""
+    return measurement.rpartition(".")[2]
+
+
+def as_measurements(prefix: str, figures: Figures) -> list[dict[str, Any]]:
+    kinds = {name: KINDS[figure_of(name)] for name in figures}
+    return [
+        {"name": f"{prefix}.{name}", "value": round(value, 4), "unit": kinds[name].unit, "better": kinds[name].better}
+        for name, value in figures.items()
+    ]

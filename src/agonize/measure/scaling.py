@@ -1,0 +1,177 @@
+"""How Fleets follow what is asked of them, and how their status follows the truth."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen
+from agonize.history.objects import FLEET_LABEL, Fleet, GameServer, GameServerSet, Object, ReplicaStatus
+from agonize.measure.durations import Durations
+from agonize.measure.figures import STARTING_STATES, Figures, stay_figure
+from agonize.measure.series import Series, greatest_error, in_step, longest_lag
+
+_REPORTED = ("live", "Ready", "Allocated", "Reserved")
+_AT_REST = _REPORTED[1:]
+# A creation may answer a wish that has since been withdrawn, or one that its own watch has yet to show.
+_WISH_BEFORE, _WISH_AFTER = 30.0, 5.0
+
+
+class _Course:
+    """Of one Fleet: what it was asked for, and its counts by three accounts."""
+
+    def __init__(self, start: float) -> None:
+        def counts() -> defaultdict[str, Series]:
+            return defaultdict(lambda: Series(start))
+
+        self.desired, self.templates = Series(start), Series(start)
+        self.template: object = None
+        self.reported, self.by_sets, self.real = counts(), counts(), counts()
+        self.start = start
+
+    def convergence(self, end: float) -> float | None:
+        """From the last change of size or template until it had its servers, and no others, for good."""
+        asked = max((time for each in (self.desired, self.templates) for time, _, _ in each.changes()), default=None)
+        if asked is None:
+            return None
+        reached = asked
+        real = [self.real[name] for name in ("all", *_AT_REST)]
+        for _, stop, (desired, there, ready, allocated, reserved) in in_step(end, self.desired, *real):
+            if not there == ready + allocated + reserved == max(desired, allocated + reserved):
+                reached = max(reached, stop)
+        return reached - asked
+
+    def overshoot(self) -> int:
+        """Judged as servers are made: having too many after a scale-down is only slowness."""
+        return max(
+            (
+                live - max(self.desired.highest(time - _WISH_BEFORE, time + _WISH_AFTER), self._in_use(time))
+                for time, before, live in self.real["live"].changes()
+                if live > before
+            ),
+            default=0,
+        )
+
+    def empty_buffer(self, end: float) -> float:
+        spans = in_step(end, self.desired, self.real["Ready"])
+        return sum(stop - start for start, stop, (desired, ready) in spans if desired and not ready)
+
+    def reversals(self) -> int:
+        rises = [new > old for _, old, new in self.desired.changes()]
+        return sum(one != other for one, other in pairwise(rises))
+
+    def _in_use(self, time: float) -> int:
+        return self.real["Allocated"].at(time) + self.real["Reserved"].at(time)
+
+
+@dataclass(slots=True)
+class _Stay:
+    state: str
+    since: float | None  # None if it began before the meter did
+    created: float | None  # until it is first Ready
+
+
+class ScalingMeter:
+    def __init__(self, start: float, present: Iterable[Object] = ()) -> None:
+        self._courses: defaultdict[str, _Course] = defaultdict(lambda: _Course(start))
+        self._shares: dict[str, Counter[str]] = {}  # what each server and set, by UID, adds to its Fleet's counts
+        self._stays: dict[str, _Stay] = {}
+        self._time_in: defaultdict[str, Durations] = defaultdict(Durations)
+        self._startup = Durations()
+        self._discarded = 0
+        for each in present:
+            self._see(start, each, gone=False)
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, (GameServerSeen, GameServerSetSeen, FleetSeen)):
+            self._see(event.time, event.object, event.gone)
+            if isinstance(event, GameServerSeen):
+                self._time_stay(event)
+
+    def largest_fleet(self, end: float) -> int:
+        return max((each.desired.highest(each.start, end) for each in self._courses.values()), default=0)
+
+    def convergence(self, end: float) -> Durations:
+        durations = Durations()
+        for seconds in (each.convergence(end) for each in self._courses.values()):
+            if seconds is not None:
+                durations.add(seconds)
+        return durations
+
+    def figures(self, end: float) -> Figures:
+        """Those of the worst Fleet, or sums over all. A figure with nothing behind it is left out."""
+        courses = list(self._courses.values())
+        if not courses:
+            return {}
+        figures: Figures = {"converge": times.percentile(100)} if (times := self.convergence(end)) else {}
+        to_servers = [(each.reported[name], each.real[name], end) for each in courses for name in _REPORTED]
+        to_sets = [(each.reported[name], each.by_sets[name], end) for each in courses for name in _REPORTED]
+        excess = [(max(0, each.overshoot()), max(1, each.desired.highest(each.start, end))) for each in courses]
+        figures |= {
+            "status_lag": max(longest_lag(*each) for each in to_servers),
+            "status_lag_behind_sets": max(longest_lag(*each) for each in to_sets),
+            "status_error": max(greatest_error(*each) for each in to_servers),
+            "status_error_against_sets": max(greatest_error(*each) for each in to_sets),
+            "overshoot": max(100 * servers / size for servers, size in excess),
+            "overshoot_servers": max(servers for servers, _ in excess),
+            "empty_buffer": max(each.empty_buffer(end) for each in courses),
+            "reversals": max(each.reversals() for each in courses),
+            "discarded": self._discarded,
+        }
+        for percent in (50, 99):
+            if self._startup:
+                figures[f"startup_p{percent}"] = self._startup.percentile(percent)
+            for state, durations in self._time_in.items():
+                figures[stay_figure(state, f"p{percent}")] = durations.percentile(percent)
+        return figures
+
+    def _see(self, time: float, found: Object, gone: bool) -> None:
+        if isinstance(found, Fleet):
+            course = self._courses[found.metadata.name]
+            course.desired.set(time, 0 if gone else found.spec.replicas)
+            if found.spec.template != course.template:
+                course.template = found.spec.template
+                course.templates.set(time, course.templates.last + 1)
+            for name, count in _counts_in(ReplicaStatus() if gone else found.status).items():
+                course.reported[name].set(time, count)
+        elif fleet := found.metadata.labels.get(FLEET_LABEL):
+            if isinstance(found, GameServerSet):
+                self._share(time, found, self._courses[fleet].by_sets, None if gone else _counts_in(found.status))
+            elif isinstance(found, GameServer):
+                share = Counter(["all", "live", found.status.state] if found.live else ["all"])
+                self._share(time, found, self._courses[fleet].real, None if gone else share)
+
+    def _share(self, time: float, member: Object, totals: dict[str, Series], share: Counter[str] | None) -> None:
+        old, new = self._shares.pop(member.metadata.uid, Counter[str]()), share or Counter[str]()
+        if share is not None:
+            self._shares[member.metadata.uid] = share
+        for name in ("all", *_REPORTED):
+            if change := new[name] - old[name]:
+                totals[name].set(time, totals[name].last + change)
+
+    def _time_stay(self, event: GameServerSeen) -> None:
+        server, time = event.object, event.time
+        state = "gone" if event.gone else server.status.state if server.live else "Shutdown"
+        known = None if event.change in ("listed", "vanished") else time
+        first = _Stay(state, known, time if state in STARTING_STATES else None) if event.change == "added" else _Stay("", None, None)
+        stay = self._stays.setdefault(server.metadata.uid, first)
+        if state != stay.state:
+            if known is not None and stay.since is not None and stay.state in (*STARTING_STATES, "Shutdown"):
+                self._time_in[stay.state].add(time - stay.since)
+            if stay.created is not None and state not in STARTING_STATES:
+                self._discarded += state not in _AT_REST
+                if state == "Ready" and known is not None:
+                    self._startup.add(time - stay.created)
+                stay.created = None
+            stay.state, stay.since = state, known
+        if event.gone:
+            del self._stays[server.metadata.uid]
+
+
+def _counts_in(status: ReplicaStatus) -> Counter[str]:
+    return Counter(
+        live=status.replicas,
+        Ready=status.ready_replicas,
+        Allocated=status.allocated_replicas,
+        Reserved=status.reserved_replicas,
+    )

@@ -1,0 +1,56 @@
+"""Holding a test's measurements to its budgets and to the baseline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pytest
+
+from agonize.agones.settings import Settings
+from agonize.cluster.errors import BadInput
+from agonize.report.baseline import Baseline
+from agonize.report.budgets import DEFAULT_BUDGETS, Budget, over_budget, unused
+from agonize.report.summary import Result, Summary
+
+__tracebackhide__ = True
+
+
+def read_timing_settings(settings: Settings) -> Baseline | None:
+    """Before the run's folder is cleared, which may be the baseline's."""
+    try:
+        for text in settings.budget:
+            Budget.parse(text)
+        return Baseline.read(Path(settings.baseline)) if settings.baseline else None
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+
+
+def marked_budgets(item: pytest.Item) -> list[Budget]:
+    """The nearest last, as that one counts."""
+    try:
+        markers = reversed(list(item.iter_markers("budget")))
+        return [Budget.parse(str(text)) for marker in markers for text in marker.args]
+    except ValueError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+
+def timing_complaints(item: pytest.Item, result: Result, users: Sequence[str], baseline: Baseline | None) -> list[str]:
+    own, measured = marked_budgets(item), result.measurements
+    budgets = [*map(Budget.parse, DEFAULT_BUDGETS), *own, *map(Budget.parse, users)]
+    idle = unused(own, [(result.id, each) for each in measured])
+    return [
+        *over_budget(result.id, measured, budgets),
+        *(f"The test measured nothing that its budget {budget.text} applies to" for budget in idle),
+        *(baseline.regressions(result.id, result.nodes, measured) if baseline else ()),
+    ]
+
+
+def timing_remarks(summary: Summary, users: Sequence[str], baseline: Baseline | None) -> list[str]:
+    """What the user asked to have judged, and was not."""
+    measured = [(test.id, each) for test in summary.tests for each in test.measurements]
+    idle = unused(map(Budget.parse, users), measured) if measured else []
+    remarks = [f"Notice: nothing was measured that the budget {budget.text} applies to" for budget in idle]
+    if baseline:
+        tests = [test for test in summary.tests if test.measurements]
+        compared = sum(bool(baseline.figures_of(test.id, test.nodes)) for test in tests)
+        remarks.append(f"The baseline has {compared} of the {len(tests)} tests that measured something.")
+    return remarks

@@ -1,0 +1,62 @@
+"""Limits on measurements, such as `p99 <= 2s`."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from agonize.measure.figures import KINDS, figure_of
+
+# Far beyond what a healthy Agones shows on two overloaded cores: docs/performance.md.
+DEFAULT_BUDGETS = ("status_lag <= 90s", "overshoot <= 100%")
+
+_FORM = re.compile(
+    r"(?:(?P<test>.*\S)\s*:\s+)?(?P<name>[\w.*?-]+)\s*(?P<sign><=|>=)\s*(?P<limit>-?\d+(\.\d+)?)\s*(?P<unit>[A-Za-z%/]*)"
+)
+_LONGEST = 500
+_IN_SECONDS = {"ms": 0.001, "m": 60}
+
+Measurement = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Budget:
+    text: str
+    test: str  # a part of a test's id
+    name: str  # a pattern, for a measurement or for its figure alone
+    sign: str
+    limit: float
+    unit: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Budget":
+        found = _FORM.fullmatch(text.strip()) if len(text) <= _LONGEST else None
+        if not found:
+            raise ValueError(f"{text[:80]!r} is no budget. Write it like 'p99 <= 2s' or 'test_x: up.converge <= 60s'.")
+        unit, limit = found["unit"], float(found["limit"])
+        if unit in _IN_SECONDS:
+            unit, limit = "s", limit * _IN_SECONDS[unit]
+        budget = cls(text.strip(), found["test"] or "", found["name"], found["sign"], limit, unit)
+        if (kind := KINDS.get(figure_of(budget.name))) and unit not in ("", kind.unit):
+            raise ValueError(f"The budget {budget.text!r} is in {unit}, and that figure is in {kind.unit}.")
+        return budget
+
+    def applies(self, test: str, measurement: Measurement) -> bool:
+        named = any(fnmatchcase(name, self.name) for name in (measurement["name"], figure_of(measurement["name"])))
+        return named and self.test in test and self.unit in ("", measurement["unit"])
+
+    def holds(self, value: float) -> bool:
+        return value <= self.limit if self.sign == "<=" else value >= self.limit
+
+
+def over_budget(test: str, measurements: Iterable[Measurement], budgets: Sequence[Budget]) -> Iterator[str]:
+    """Of the budgets that apply to a measurement, the last with each sign counts."""
+    for each in measurements:
+        for budget in {budget.sign: budget for budget in budgets if budget.applies(test, each)}.values():
+            if not budget.holds(each["value"]):
+                yield f"{each['name']} is {each['value']:g} {each['unit']}, which breaks the budget {budget.text}"
+
+
+def unused(budgets: Iterable[Budget], measured: Sequence[tuple[str, Measurement]]) -> list[Budget]:
+    return [budget for budget in budgets if not any(budget.applies(*each) for each in measured)]

@@ -1,0 +1,139 @@
+"""Real Locust processes against servers on loopback."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from contextlib import closing
+
+import pytest
+from allocator_rig import Mock, framed
+from generating import latencies, running, stub
+from rig import eventually, is_alive
+
+from agonize import Arrivals
+from agonize.agones.allocator.messages import Request, Response
+from agonize.agones.allocator.route import find_tls
+from agonize.agones.resources import Home
+from agonize.cluster.companion import Companion
+from agonize.cluster.errors import Inconclusive
+from agonize.history.events import Completed, Invoked
+from agonize.history.file import read_history
+from agonize.history.objects import OPERATION_ANNOTATION
+from agonize.load import generator
+from agonize.load.generator import Crew
+from agonize.load.orders import Endpoint
+
+
+class Rendering:
+    home, game_namespace = Home(), "games"
+
+
+def recorded(folder, kind):
+    return [each for each in read_history(folder / "history.jsonl", warn=print) if isinstance(each, kind)]
+
+
+def figures_of(load):
+    """Whether the generator kept up depends on the machine."""
+    return load._finish()
+
+
+@pytest.fixture
+def allocator():
+    mocks = []
+
+    def start(protocol, reply):
+        mocks.append(mock := Mock(protocol))
+        mock.reply = reply
+        return mock, Endpoint(protocol, *mock.server_address, find_tls(mock, Rendering), "/gameserverallocation")
+
+    yield start
+    for mock in mocks:
+        mock.stop()
+
+
+def test_requests_leave_when_due_though_none_has_been_answered(tmp_path, allocator):
+    mock, endpoint = allocator("rest", (200, {"gameServerName": "a"}))
+    mock.speaking.clear()
+
+    with running(tmp_path, endpoint, Arrivals.constant(20, 1)) as load:
+        eventually(lambda: len(mock.requests) == 20)
+        mock.speaking.set()
+        assert figures_of(load)["allocated"] == 20
+
+    assert max(latencies(tmp_path)) >= 0.95
+    sent = sorted(body["metadata"]["annotations"][OPERATION_ANNOTATION] for _, body in mock.requests)
+    assert sent == [each.operation for each in recorded(tmp_path, Invoked)]
+
+
+def test_grpc_calls_share_a_connection_and_each_has_its_own_id(tmp_path, allocator):
+    mock, endpoint = allocator("grpc", ({"grpc-status": "0"}, framed(Response(gameServerName="a").SerializeToString())))
+
+    with running(tmp_path, endpoint, Arrivals.constant(20, 0.25), connections=1) as load:
+        assert figures_of(load)["allocated"] == 5
+
+    sent = [Request.FromString(body[5:]).metadata.annotations[OPERATION_ANNOTATION] for _, body in mock.requests]
+    assert sent == [each.operation for each in recorded(tmp_path, Invoked)]
+
+
+def test_request_on_a_connection_that_breaks_is_unknown_and_not_sent_again(tmp_path, allocator):
+    mock, endpoint = allocator("rest", None)
+
+    with running(tmp_path, endpoint, Arrivals.constant(20, 0.2)) as load:
+        assert figures_of(load)["unknown"] == 4
+
+    assert len(mock.requests) == 4
+
+
+def test_request_that_finds_no_server_surely_failed(tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with running(tmp_path, Endpoint("kubernetes", *unused.getsockname(), None), Arrivals.constant(20, 0.1)) as load:
+            assert figures_of(load)["error"] == 2
+
+    assert [each.outcome for each in recorded(tmp_path, Completed)] == ["failed"] * 2
+
+
+def test_generator_that_falls_behind_is_inconclusive_not_slow(tmp_path):
+    with (
+        stub(stall_at=1, stall=1) as endpoint,
+        running(tmp_path, endpoint, Arrivals.constant(50, 0.2), connections=1) as load,
+        pytest.raises(Inconclusive, match="could not keep up"),
+    ):
+        load.result()
+
+
+def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch):
+    """One of them joins as a worker of another machine would."""
+    monkeypatch.setattr(generator, "MASTER_PORT", port := generator._free_port())
+    code = f"from agonize.load import generator as g; g.MASTER_PORT = {port}; g.serve_as_worker()"
+    with (
+        closing(Companion([sys.executable, "-c", code], tmp_path / "remote.log", os.environ)),
+        stub() as endpoint,
+        running(tmp_path, endpoint, Arrivals.constant(40, 0.5), Crew(local=1, remote=1)) as load,
+    ):
+        assert figures_of(load)["allocated"] == 20
+
+    assert "2 workers connected" in (tmp_path / "load1-locust-master.log").read_text()
+    operations = [{each.operation for each in recorded(tmp_path, kind)} for kind in (Invoked, Completed)]
+    assert operations[0] == operations[1]
+    assert all(each.time < each.due for each in recorded(tmp_path, Invoked)[:1])
+
+
+def test_worker_that_dies_makes_the_load_inconclusive_and_keeps_what_was_recorded(tmp_path):
+    with stub() as endpoint, running(tmp_path, endpoint, Arrivals.constant(50, 600), Crew(local=2)) as load:
+        processes = load._driver.generator.processes
+        eventually(lambda: len(load._meter.latency) >= 5)
+
+        os.kill(processes["worker-2"].pid, signal.SIGKILL)
+
+        with pytest.raises(Inconclusive, match="Locust's worker-2 ended with status -9"):
+            load.result()
+
+    outcomes = [each.outcome for each in recorded(tmp_path, Completed)]
+    assert outcomes.count("ok") >= 5
+    assert "unknown" in outcomes
+    assert len(outcomes) == len(recorded(tmp_path, Invoked))
+    assert not any(is_alive(each.pid) for each in processes.values())
+    assert not [each for each in threading.enumerate() if each.name == "The load"]
