@@ -153,7 +153,11 @@ class ScalingMeter:
         server, time = event.object, event.time
         state = "gone" if event.gone else server.status.state if server.live else "Shutdown"
         known = None if event.change in ("listed", "vanished") else time
-        first = _Stay(state, known, time if state in STARTING_STATES else None) if event.change == "added" else _Stay("", None, None)
+        first = (
+            _Stay(state, known, time if state in STARTING_STATES else None)
+            if event.change == "added"
+            else _Stay("", None, None)
+        )
         stay = self._stays.setdefault(server.metadata.uid, first)
         if state != stay.state:
             if known is not None and stay.since is not None and stay.state in (*STARTING_STATES, "Shutdown"):
