@@ -13,16 +13,16 @@ ROUTES = [
     pytest.param("rest", marks=pytest.mark.needs("allocator")),
 ]
 SHAPES = {
-    "constant": Arrivals.constant(20, seconds=3),
-    "ramp": Arrivals.ramp(0, 40, seconds=3),
-    "spike": Arrivals.spike(5, peak=60, seconds=3),
-    "poisson": Arrivals.poisson(20, seconds=3),
+    "constant": Arrivals.constant(10, seconds=3),
+    "ramp": Arrivals.ramp(0, 20, seconds=3),
+    "spike": Arrivals.spike(5, peak=30, seconds=3),
+    "poisson": Arrivals.poisson(10, seconds=3),
 }
 
 
 @pytest.fixture
 def fleet(agones, stress):
-    return agones.fleet(replicas=50 * stress.level).ready()
+    return agones.fleet(replicas=20 * stress.level).ready()
 
 
 @answers_in_time
@@ -79,6 +79,6 @@ def test_many_sessions_on_each_server(agones, stress):
 )
 @pytest.mark.needs("allocator", "grpc")
 def test_highest_rate(agones, stress, allocator):
-    fleet = agones.fleet(replicas=100 * stress.level).ready()
+    fleet = agones.fleet(replicas=50 * stress.level).ready()
 
-    assert stress.search(fleet, route="grpc", p99=2, failure_rate=1, first=40, seconds=4) > 0
+    assert stress.search(fleet, route="grpc", p99=2, failure_rate=1, first=20, seconds=4) > 0

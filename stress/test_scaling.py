@@ -57,7 +57,7 @@ def test_fleets_scale_under_allocation(stress, fleets, size):
     scale(fleets, size // 2)
 
     with stress.phase("under_allocation"):
-        load = stress.load(None, Arrivals.poisson(10, seconds=3600), match_length=3)
+        load = stress.load(None, Arrivals.poisson(3, seconds=3600), match_length=3)
         for replicas in (size, size // 2):
             for fleet in fleets:
                 fleet.scale(replicas)

@@ -22,10 +22,11 @@ def test_coverage_lists_each_of_upstreams_tests_once():
 
 @pytest.mark.parametrize("name", ["coverage.md", "track-record.md"])
 def test_named_scenarios_exist(name):
-    named = re.findall(r"(test_\w+\.py)::(\w+)", page(name))
+    named = re.findall(r"(stress/)?(test_\w+\.py)::(\w+)", page(name))
 
     assert named
-    assert [test for file, test in named if f"def {test}(" not in (ROOT / "e2e" / file).read_text()] == []
+    for suite, file, test in named:
+        assert f"def {test}(" in (ROOT / (suite or "e2e") / file).read_text()
 
 
 @pytest.mark.parametrize("fault", KNOWN_FAULTS)

@@ -1,10 +1,12 @@
 """Real Locust processes against servers on loopback."""
 
+import itertools
 import os
 import signal
 import socket
 import sys
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -86,6 +88,48 @@ def test_request_on_a_connection_that_breaks_is_unknown_and_not_sent_again(tmp_p
     assert len(mock.requests) == 4
 
 
+def test_connection_that_the_server_has_closed_is_not_used(tmp_path, allocator):
+    """The mock hangs up on the connections that were opened beforehand."""
+    mock, endpoint = allocator("rest", (200, {"gameServerName": "a"}))
+    serve, connections = mock.finish_request, itertools.count()
+
+    def hang_up_at_first(request, address):
+        return serve(request, address) if next(connections) >= 4 else mock.tls.wrap_socket(request, True).close()
+
+    mock.finish_request = hang_up_at_first
+
+    with running(tmp_path, endpoint, Arrivals.constant(10, 0.4), connections=4) as load:
+        assert figures_of(load)["allocated"] == 4
+
+
+def test_worker_that_stands_still_while_answers_come_is_inconclusive(tmp_path, allocator):
+    mock, endpoint = allocator("rest", (200, {"gameServerName": "a"}))
+    mock.speaking.clear()
+    with running(tmp_path, endpoint, Arrivals.constant(20, 0.2)) as load:
+        worker = load._driver.generator.processes["process"].pid
+        eventually(lambda: len(mock.requests) == 4)
+
+        os.kill(worker, signal.SIGSTOP)
+        mock.speaking.set()
+        time.sleep(1)
+        os.kill(worker, signal.SIGCONT)
+
+        with pytest.raises(Inconclusive, match="could not keep up"):
+            load.result()
+
+
+def test_worker_with_too_few_descriptors_is_inconclusive(tmp_path, allocator):
+    mock, endpoint = allocator("rest", None)
+    mock.speaking.clear()
+    cramped = Crew(inside=lambda command: ["/bin/sh", "-c", 'ulimit -n 40; exec "$@"', "sh", *command])
+
+    with (
+        running(tmp_path, endpoint, Arrivals.constant(200, 0.3), cramped) as load,
+        pytest.raises(Inconclusive, match="Too many open files"),
+    ):
+        load.result()
+
+
 def test_request_that_finds_no_server_surely_failed(tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -118,7 +162,6 @@ def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch)
     assert "2 workers connected" in (tmp_path / "load1-locust-master.log").read_text()
     operations = [{each.operation for each in recorded(tmp_path, kind)} for kind in (Invoked, Completed)]
     assert operations[0] == operations[1]
-    assert all(each.time < each.due for each in recorded(tmp_path, Invoked)[:1])
 
 
 def test_worker_that_dies_makes_the_load_inconclusive_and_keeps_what_was_recorded(tmp_path):

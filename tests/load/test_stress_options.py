@@ -14,6 +14,7 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("STRESS_TEST_LEVEL", raising=False)
     (tmp_path / "bad.txt").write_text("1s,1,500\n1s;1;500")
+    (tmp_path / "deep.json").write_text('{"x":' + "[" * 100_000)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,9 @@ def test_budgets_of_the_command_come_after_those_of_the_project(tmp_path):
         ({"budget": ["p99 < 1"]}, "is no budget"),
         ({"budget": ["p99 <= 5%"]}, "is in %, and that figure is in s"),
         ({"baseline": "."}, "Cannot read the baseline"),
+        ({"baseline": "night/summary.json", "out": "night"}, "would replace its own baseline"),
+        ({"baseline": "deep.json"}, "Cannot read the baseline"),
+        ({"level": "9" * 400}, "level"),
         ({"perf-output": "bad.txt"}, "Cannot write to --perf-output"),
         ({"remote-workers": 2}, "only with --cluster existing"),
         ({"allocator": "https://host"}, "takes HOST:PORT"),
@@ -61,6 +65,14 @@ def test_bad_option(tmp_path, options, says):
         pass
 
     assert not (tmp_path / "reports").exists()
+
+
+def test_profiles_are_alike_by_what_they_ask_for(tmp_path):
+    def condition(text):
+        (tmp_path / "profile.txt").write_text(text)
+        return StressOptions.of(load_settings({"load-profile": "profile.txt"})).conditions()["load-profile"]
+
+    assert condition("60s,1,500") == condition("# a minute\n1m, 1, 500") != condition("1m,2,500")
 
 
 def test_size_beyond_the_machine_is_refused_with_the_estimate(monkeypatch):

@@ -95,4 +95,7 @@ def test_packing_is_the_share_of_allocated_room_in_use_over_time():
     steps = [asks(1, 0), asks(2, 100), holding("idle", "Ready", 0), holding("a", "Allocated", 8), wait(9.9)]
     steps += [holding("a", "Allocated", 2), wait(9.9), holding("a", "Ready", 0)]
 
-    assert measured(*steps, counters={"sessions": {}})[1]["packing"] == pytest.approx(50)
+    assert measured(*steps, counters={"sessions": {"action": "Increment", "amount": 2}})[1]["packing"] == pytest.approx(
+        50
+    )
+    assert "packing" not in measured(*steps, counters={"sessions": {"action": "Decrement", "amount": 1}})[1]

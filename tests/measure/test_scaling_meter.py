@@ -59,18 +59,26 @@ def test_status_that_is_minutes_late_breaks_the_default_budget(late, broken):
     assert broken_defaults(found) == broken
 
 
-@pytest.mark.parametrize(("made", "percent", "broken"), [(2, 0, []), (3, 50, []), (5, 150, ["up.overshoot"])])
+@pytest.mark.parametrize(("made", "percent", "broken"), [(20, 0, []), (25, 25, []), (40, 100, ["up.overshoot"])])
 def test_overshoot(made, percent, broken):
-    found = figures(wants(2), *(server("Ready", str(number)) for number in range(made)))
+    found = figures(wants(20), *(server("Ready", str(number)) for number in range(made)))
 
-    assert (found["overshoot_servers"], found["overshoot"], broken_defaults(found)) == (made - 2, percent, broken)
+    assert (found["overshoot_servers"], found["overshoot"], broken_defaults(found)) == (made - 20, percent, broken)
 
 
-@pytest.mark.parametrize(("pause", "overshoot"), [(1, 0), (60, 2)])
-def test_servers_made_for_a_wish_just_withdrawn_are_no_overshoot(pause, overshoot):
-    found = figures(wants(3), server("Ready", "a"), wants(0), wait(pause), server("Creating", "b"))
+@pytest.mark.parametrize(("had_followed", "overshoot"), [(False, (0, 0)), (True, (1, 10))])
+def test_a_withdrawn_wish_explains_new_servers_until_the_fleet_has_followed(had_followed, overshoot):
+    following = [server("Shutdown", "b")] * had_followed
 
-    assert found["overshoot_servers"] == overshoot
+    found = figures(
+        wants(200), server("Ready", "a"), server("Ready", "b"), wants(1), *following, wait(100), server("Creating", "c")
+    )
+
+    assert (found["overshoot_servers"], found["overshoot"]) == overshoot
+
+
+def test_fleet_that_never_converged_has_no_time_for_it():
+    assert "converge" not in figures(wants(2), server("Ready"), wait(2))
 
 
 def test_flapping():

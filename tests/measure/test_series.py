@@ -26,6 +26,7 @@ def climbing(delay):
         pytest.param(series((12, 3), (13, 10)), series((10, 10)), 3, 10, id="a number that the truth jumped over"),
         pytest.param(series((10, 5), (400, 0)), series((10, 5), (401, 0)), 1, 5, id="its watch is ahead"),
         pytest.param(series((10, 7), (30, 0)), series(), 20, 7, id="never true"),
+        pytest.param(series(), series((10, 10), (180, 0)), 170, 10, id="frozen while the truth left and came back"),
     ],
 )
 def test_lag_and_error(reported, truth, lag, error):

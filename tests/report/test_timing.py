@@ -1,10 +1,11 @@
 import json
+import math
 
 import pytest
 
 from agonize.measure.durations import Durations
 from agonize.measure.figures import as_measurements
-from agonize.report.baseline import Baseline
+from agonize.report.baseline import Baseline, conditions_of
 from agonize.report.budgets import Budget, over_budget
 from agonize.report.fortio import write_fortio
 from agonize.report.summary import Result, Summary
@@ -33,6 +34,13 @@ def test_the_last_budget_that_applies_counts(budgets, broken):
     assert [each.split()[0] for each in over_budget(TEST, measured, [*map(Budget.parse, budgets)])] == broken
 
 
+@pytest.mark.parametrize(("budget", "broken"), [("<= 100ms", True), ("<= 1s", False), ("<= 899", True)])
+def test_measurement_in_another_unit_of_time(budget, broken):
+    measured = [{"name": "join", "value": 900, "unit": "ms"}]
+
+    assert any(over_budget(TEST, measured, [Budget.parse(f"join {budget}")])) == broken
+
+
 def summary(figures, outcome="passed", **changes):
     result = Result(id=TEST, nodes="simulated", outcome=outcome, measurements=as_measurements("up", figures))
     fields = {"cluster": "kind", "system": {"name": "agones", "version": "1.60.0"}, "conditions": {"cores": 2}}
@@ -41,7 +49,9 @@ def summary(figures, outcome="passed", **changes):
 
 @pytest.fixture
 def baseline(tmp_path):
-    summary({"converge": 100, "p99": 0.5, "highest_rate": 100, "slowest": 1}).write(tmp_path / "summary.json")
+    summary({"converge": 100, "p99": 0.5, "highest_rate": 100, "slowest": 1, "p50": math.nan}).write(
+        tmp_path / "summary.json"
+    )
     return Baseline.read(tmp_path)
 
 
@@ -75,7 +85,7 @@ def test_baseline_allows_for_noise(baseline, figure, value, regressed):
     ],
 )
 def test_baseline_names_what_is_unlike(baseline, changes, unlike):
-    assert baseline.unlikenesses(summary({}, **changes)) == unlike
+    assert baseline.unlikenesses(conditions_of(summary({}, **changes))) == unlike
 
 
 def test_failed_test_is_no_baseline(tmp_path):

@@ -49,7 +49,7 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     keep_on_failure: bool = False
     pod_budget: Positive | None = None
     time_limit: Annotated[float, Meta(gt=0, le=1e7)] | None = None
-    level: Positive | None = None
+    level: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     soak: str | None = None
     load_profile: str | None = None
     load_workers: Workers | None = None

@@ -125,6 +125,7 @@ class Completed(Event, tag="complete"):
     # When the generator of a load began the request, and when it had the answer or gave up.
     sent: float | None = None
     answered: float | None = None
+    paused: float = 0.0  # for how long in between the generator itself stood still
 
 
 class SdkCall(Event, tag="sdk"):

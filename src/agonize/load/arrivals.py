@@ -53,6 +53,8 @@ class Arrivals:
     @classmethod
     def spike(cls, rate: float, peak: float, seconds: float, lasting: float = 1) -> "Arrivals":
         """`peak` for `lasting` seconds in the middle."""
+        if lasting >= seconds:
+            raise ValueError(f"a load of {seconds:g} s has no room around a spike of {lasting:g} s")
         calm = cls.constant(rate, (seconds - lasting) / 2)
         return calm + cls.constant(peak, lasting) + calm
 

@@ -3,11 +3,14 @@
 Locust's own HTTP clients send a request again when a connection breaks, which could allocate a second server.
 """
 
+import errno
 import socket
+import ssl
 import time
 from contextlib import suppress
 
 import gevent
+import h2.events
 import msgspec
 from geventhttpclient.response import HTTPSocketResponse
 
@@ -18,7 +21,8 @@ from agonize.cluster.kube import USER_AGENT, ApiError, Json, complaint_in
 from agonize.load.orders import DEADLINE, Endpoint
 from agonize.measure.allocations import UNSENT
 
-# A server may have closed one that was idle for longer, and the request on it would have no known outcome.
+_OUR_OWN_LIMITS = (errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL, errno.ENOBUFS)
+# A gateway may silently have forgotten one that was idle for longer.
 _IDLE_LIMIT = 20.0
 
 
@@ -46,6 +50,8 @@ class Connections:
         except wire.NO_REPLY as error:
             if connection:
                 connection.close()
+            elif isinstance(error, OSError) and error.errno in _OUR_OWN_LIMITS:
+                raise  # it ends the worker, and so the load is inconclusive
             return Answer("", empty_status("Unknown" if connection else UNSENT), f"{type(error).__name__}: {error}")
         if connection.reusable:
             self._idle.append((time.monotonic(), connection))
@@ -56,8 +62,9 @@ class Connections:
     def _take(self) -> "_Http | _Grpc | None":
         while self._idle:
             since, connection = self._idle.pop()
-            if time.monotonic() - since < _IDLE_LIMIT:
-                return connection
+            with suppress(*wire.NO_REPLY):
+                if time.monotonic() - since < _IDLE_LIMIT and connection.is_open():
+                    return connection
             connection.close()
         return None
 
@@ -82,6 +89,9 @@ class _Http:
         head += [f"Authorization: Bearer {endpoint.token}"] * bool(endpoint.token)
         self._head = "\r\n".join([*head, "Content-Length: "]).encode()
 
+    def is_open(self) -> bool:
+        return _unread(self._line) is None
+
     def allocate(self, body: bytes) -> Answer:
         self._line.sendall(b"%b%d\r\n\r\n%b" % (self._head, len(body), body))
         response = HTTPSocketResponse(self._line, method="POST")
@@ -101,10 +111,28 @@ class _Grpc:
     reusable = True
 
     def __init__(self, line: socket.socket) -> None:
+        self._socket = line
         self._line = wire.Line(line, deadline=0)
         self._http2 = wire.new_http2()
         self.close = self._line.close
 
+    def is_open(self) -> bool:
+        while received := _unread(self._socket):
+            if any(isinstance(each, h2.events.ConnectionTerminated) for each in self._http2.receive_data(received)):
+                return False
+        return received is None
+
     def allocate(self, body: bytes) -> Answer:
         self._line.deadline = time.monotonic() + DEADLINE
         return answer_of_service(wire.call_grpc_on(self._line, self._http2, body))
+
+
+def _unread(line: socket.socket) -> bytes | None:
+    """What the server has sent meanwhile, which is empty if it has hung up."""
+    line.settimeout(0)
+    try:
+        return line.recv(1 << 16)
+    except (BlockingIOError, ssl.SSLWantReadError):
+        return None
+    finally:
+        line.settimeout(None)

@@ -21,6 +21,7 @@ from agonize.load.orders import DEADLINE, PLACEHOLDER, Endpoint, Job, Order, Rep
 # A request is recorded this long before it is due, so that it precedes its effects in the history.
 LEAD = 1.0
 _TICK = 0.1
+_LOT = 2000
 _START_LIMIT = 120.0
 # After a request's deadline, how long its report may take.
 _REPORT_LIMIT = 45.0
@@ -43,10 +44,6 @@ class Driver:
     @property
     def over(self) -> bool:
         return self._over.is_set()
-
-    @property
-    def under_way(self) -> int:
-        return len(self._unanswered)
 
     def start(self, endpoint: Endpoint, times: Iterator[float], crew: Crew, connections: int, logs: Path) -> None:
         """Returns as the first request is ordered."""
@@ -75,7 +72,7 @@ class Driver:
             with self._recorder.changed:
                 horizon = self._recorder.now() + LEAD
                 # In bounded lots, so that a rate beyond this machine cannot keep the watches from the lock.
-                while upcoming is not None and start + upcoming < horizon and len(orders) < 2000 and not self.over:
+                while upcoming is not None and start + upcoming < horizon and len(orders) < _LOT and not self.over:
                     self.ordered += 1
                     operation = f"{self.prefix}{self.ordered:0{len(PLACEHOLDER) - len(self.prefix)}}"
                     due = self._unanswered[operation] = round(start + upcoming, 6)
@@ -84,7 +81,7 @@ class Driver:
                     upcoming = next(times, None)
             if orders:
                 generator.order(orders)
-            self._stopping.wait(_TICK)
+            self._stopping.wait(_TICK if len(orders) < _LOT else 0.001)
         self._stopping.set()
 
     def _collect(self, generator: Generator) -> None:
@@ -128,7 +125,7 @@ class Driver:
     def _completion(self, report: Report) -> Completed:
         outcome = Answer(report.code, report.status, report.message).outcome
         result = report.status if outcome == "ok" else report.status | {"code": report.code}
-        times = (round(each - self._epoch, 6) for each in (report.sent, report.answered))
+        times = (round(each, 6) for each in (report.sent - self._epoch, report.answered - self._epoch, report.paused))
         return Completed(report.operation, outcome, result, report.message, *times)
 
 

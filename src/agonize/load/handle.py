@@ -13,7 +13,7 @@ from agonize.cluster.kube import Json
 from agonize.history.events import GameServerSeen
 from agonize.load.driver import Driver
 from agonize.load.matches import Afterwards, Matches
-from agonize.measure.allocations import AllocationMeter
+from agonize.measure.allocations import AllocationMeter, session_in
 from agonize.measure.figures import Figures
 
 __tracebackhide__ = True
@@ -42,8 +42,7 @@ class Load:
             self._meter = AllocationMeter(self._driver.prefix, request, recorder.now(), present)
             self._held.enter_context(recorder.listening(self._meter.observe))
         if match_length is not None:
-            counter = next(iter(request.counters or ()), None)
-            self._matches = Matches(workspace, self._driver.prefix, match_length, then, counter)
+            self._matches = Matches(workspace, self._driver.prefix, match_length, then, session_in(request))
             self._held.callback(self._matches.chores.close)
             self._held.enter_context(recorder.listening(self._matches.observe))
         self._held.callback(self._driver.close)
@@ -85,6 +84,6 @@ class Load:
     def _falling_behind(self) -> str:
         delay = self._meter.generator_delay.percentile(99)
         return (
-            f"The generator could not keep up: 1% of its requests left over {delay:.2f} s late, so their latency "
-            "is not Agones's. Lower the rate, or give it more with --load-workers or `connections`."
+            f"The generator could not keep up: it held up 1% of its requests by {delay:.2f} s or more, so their "
+            "latency is not Agones's. Lower the rate, or give it more with --load-workers or `connections`."
         )

@@ -10,8 +10,8 @@ import argparse
 import itertools
 import logging
 import os
+import resource
 import socket
-import sys
 import time
 from typing import Any
 
@@ -27,6 +27,7 @@ from agonize.load.orders import PLACEHOLDER, Job, Order, Report
 
 _WARM_CONNECTIONS = 16
 _REPORT_EVERY = 0.05
+_OPEN_FILES = 10_240  # the most that macOS gives
 
 
 class Matchmaker(locust.User):  # type: ignore[misc]
@@ -39,6 +40,7 @@ class Matchmaker(locust.User):  # type: ignore[misc]
         self._under_way = Pool(self._job.connections)
         self._reports: list[Report] = []
         self._epoch = time.time() - time.monotonic()
+        self._paused, self._next_beat = 0.0, self._now() + _REPORT_EVERY
         self._tell("ready", b"")
         gevent.spawn(self._keep_reporting)
 
@@ -50,10 +52,10 @@ class Matchmaker(locust.User):  # type: ignore[misc]
             self._under_way.spawn(self._allocate, order)
 
     def _allocate(self, order: Order) -> None:
-        sent = self._now()
+        sent, paused = self._now(), self._paused_so_far()
         answer = self._connections.allocate(self._job.body.replace(PLACEHOLDER.encode(), order.operation.encode()))
-        answered = self._now()
-        self._reports.append(Report(order.operation, sent, answered, *answer))
+        answered, paused = self._now(), self._paused_so_far() - paused
+        self._reports.append(Report(order.operation, sent, answered, paused, *answer))
         self.environment.events.request.fire(
             request_type=self._job.endpoint.route,
             name=answer.status["state"],
@@ -64,9 +66,14 @@ class Matchmaker(locust.User):  # type: ignore[misc]
     def _keep_reporting(self) -> None:
         while True:
             gevent.sleep(_REPORT_EVERY)
+            self._paused, self._next_beat = self._paused_so_far(), self._now() + _REPORT_EVERY
             if self._reports:
                 reports, self._reports = self._reports, []
                 self._tell("reports", msgspec.json.encode(reports))
+
+    def _paused_so_far(self) -> float:
+        """A worker that misses its own beat would not have read an answer either."""
+        return self._paused + max(0.0, self._now() - self._next_beat - _REPORT_EVERY)
 
     def _tell(self, subject: str, data: bytes) -> None:
         self.environment.runner.send_message(subject, data)
@@ -107,9 +114,9 @@ def lead(runner: Any, channel: socket.socket, workers: int) -> None:
         addresses.append(addresses.pop(0))  # so that lists of one order take turns too
 
 
-def die(*_: object, **details: object) -> None:
+def die(**details: Any) -> None:
     """Locust and gevent would log the error and go on, with a request never reported."""
-    logging.critical("%r", details.get("exception", _), exc_info=sys.exception())
+    logging.critical("%r", details["exception"], exc_info=details["exception"])
     os._exit(1)
 
 
@@ -120,6 +127,9 @@ def main() -> None:
     parser.add_argument("--port", type=int, help="The master's, on 127.0.0.1.")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))
     gevent.get_hub().handle_error = lambda _, kind, error, trace: die(exception=error)
     environment = Environment(user_classes=[Matchmaker])
     environment.events.user_error.add_listener(die)

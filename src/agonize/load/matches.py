@@ -21,11 +21,12 @@ class Matches:
     """It goes by the watch, and so also frees a server whose client never heard of it."""
 
     def __init__(
-        self, workspace: Workspace, prefix: str, seconds: float, then: Afterwards, counter: str | None
+        self, workspace: Workspace, prefix: str, seconds: float, then: Afterwards, session: tuple[str, int] | None
     ) -> None:
         self.chores = Chores(workspace.recorder, "Ending matches")
         self._workspace, self._prefix, self._seconds = workspace, prefix, seconds
-        self._then, self._counter = then, counter
+        self._then = then
+        self._counter, self._amount = session or ("", 0)
         self._latest: dict[str, str] = {}
 
     def observe(self, event: Event) -> None:
@@ -45,8 +46,8 @@ class Matches:
             return
         game = self._workspace.read(lambda: GameServer(self._workspace, server)).game
         with suppress(GameSilent):  # the checks judge a game that has gone
-            if self._counter:
-                game.count(self._counter, -1)  # through the SDK, going Ready at zero would race with the next session
+            if self._counter:  # through the SDK, going Ready at zero would race with the next session
+                game.count(self._counter, -self._amount)
             elif self._then == "ready":
                 game.ready()
             else:
@@ -55,7 +56,7 @@ class Matches:
     def _after_match(self, server: objects.GameServer) -> Json:
         if server.status.state != "Allocated":
             return {}
-        status = counted(server, self._counter, -1) if self._counter else {}
+        status = counted(server, self._counter, -self._amount) if self._counter else {}
         if self._counter and status["counters"][self._counter]["count"]:
             return status
         return status | {"state": "RequestReady" if self._then == "ready" else "Shutdown"}

@@ -1,5 +1,6 @@
 """The settings that stress tests use, checked before a cluster starts."""
 
+import hashlib
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from agonize.agones.settings import Settings
 from agonize.agones.shipped import FIXTURES
 from agonize.cluster.errors import BadInput
+from agonize.cluster.processors import usable_cores
 from agonize.load.arrivals import MAX_SECONDS, Arrivals
 from agonize.load.endpoints import host_and_port
 from agonize.load.profiles import seconds_in
@@ -47,6 +49,16 @@ class StressOptions(Struct, frozen=True):
         return cls(
             settings.level or DEFAULT_LEVEL, soak, profile, workers, remote, settings.allocator, settings.perf_output
         )
+
+    def conditions(self) -> dict[str, int | str]:
+        """What a baseline must share with a run, as far as that is known before there is a cluster."""
+        return {
+            "cores": usable_cores(),
+            "level": self.level,
+            "load-workers": self.workers + self.remote_workers,
+            "load-profile": hashlib.sha256(repr(Arrivals.from_file(self.profile)).encode()).hexdigest()[:8],
+            "soak": f"{self.soak:g}s",
+        }
 
     def prepare_folder(self) -> None:
         if self.perf_output:

@@ -40,6 +40,7 @@ class Report(Struct, array_like=True, gc=False):
     operation: str
     sent: float
     answered: float
+    paused: float
     code: str
     status: dict[str, Any]
     message: str

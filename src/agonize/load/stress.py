@@ -41,7 +41,7 @@ from agonize.report.fortio import write_fortio
 __tracebackhide__ = True
 
 _SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
-_CONNECTIONS = 900  # with those of Locust itself, within the usual limit of 1,024 open files
+_CONNECTIONS = 2000
 _LEFTOVER_PATIENCE = 45.0
 
 

@@ -21,6 +21,12 @@ _DELAY_SHARE = 0.1
 UNSENT = "Unsent"
 
 
+def session_in(request: Request) -> tuple[str, int] | None:
+    """The counter that a request increments, and by how much."""
+    actions = (request.counters or {}).items()
+    return next(((name, each.amount) for name, each in actions if each.action == "Increment" and each.amount), None)
+
+
 class AllocationMeter:
     """Follows the operations whose ids begin with `prefix`, all of which ask for `request`."""
 
@@ -37,7 +43,7 @@ class AllocationMeter:
         self._refusals: list[tuple[float, float]] = []
         self._free_since: dict[str, float] = {}
         self._were_free: list[tuple[float, float]] = []
-        self._packing = _Packing(next(iter(request.counters))) if request.counters else None
+        self._packing = _Packing(session[0]) if (session := session_in(request)) else None
         for server in present:
             self._see(start, server, gone=False)
 
@@ -90,8 +96,8 @@ class AllocationMeter:
             self._outcomes["unknown"] += 1  # lost with its worker
             return
         self.latency.add(event.answered - due)
-        self.service_time.add(event.answered - event.sent)
-        self.generator_delay.add(event.sent - due)
+        self.service_time.add(event.answered - event.sent - event.paused)
+        self.generator_delay.add(event.sent - due + event.paused)
         self._last_answer = max(self._last_answer, event.answered)
         if state == "UnAllocated":
             self._refusals.append((event.sent, event.answered))

@@ -1,7 +1,7 @@
 """How Fleets follow what is asked of them, and how their status follows the truth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,6 +15,8 @@ _REPORTED = ("live", "Ready", "Allocated", "Reserved")
 _AT_REST = _REPORTED[1:]
 # A creation may answer a wish that has since been withdrawn, or one that its own watch has yet to show.
 _WISH_BEFORE, _WISH_AFTER = 30.0, 5.0
+# Or else one server of surge would be 100% of a Fleet of one.
+_SMALLEST_SIZE = 10
 
 
 class _Course:
@@ -29,28 +31,33 @@ class _Course:
         self.reported, self.by_sets, self.real = counts(), counts(), counts()
         self.start = start
 
+    def asked(self) -> float | None:
+        """When its size or template last changed."""
+        return max((time for each in (self.desired, self.templates) for time, _, _ in each.changes()), default=None)
+
     def convergence(self, end: float) -> float | None:
-        """From the last change of size or template until it had its servers, and no others, for good."""
-        asked = max((time for each in (self.desired, self.templates) for time, _, _ in each.changes()), default=None)
-        if asked is None:
+        """From then until it had its servers, and no others, for good."""
+        if (asked := self.asked()) is None:
             return None
         reached = asked
         real = [self.real[name] for name in ("all", *_AT_REST)]
         for _, stop, (desired, there, ready, allocated, reserved) in in_step(end, self.desired, *real):
             if not there == ready + allocated + reserved == max(desired, allocated + reserved):
                 reached = max(reached, stop)
-        return reached - asked
+        return reached - asked if reached < end else None
 
-    def overshoot(self) -> int:
-        """Judged as servers are made: having too many after a scale-down is only slowness."""
-        return max(
-            (
-                live - max(self.desired.highest(time - _WISH_BEFORE, time + _WISH_AFTER), self._in_use(time))
-                for time, before, live in self.real["live"].changes()
-                if live > before
-            ),
-            default=0,
-        )
+    def overshoots(self, end: float) -> Iterator[tuple[int, int]]:
+        """The excess and the size, as each server is made: having too many after a scale-down is only slowness."""
+        last_in_step, before = self.start, self.real["live"].at(self.start)
+        counts = (self.real[name] for name in ("live", "Allocated", "Reserved"))
+        for start, stop, (desired, live, allocated, reserved) in in_step(end, self.desired, *counts):
+            if live > before:
+                wished = self.desired.highest(min(last_in_step, start - _WISH_BEFORE), start + _WISH_AFTER)
+                size = max(wished, allocated + reserved)
+                yield max(0, live - size), size
+            if live == max(desired, allocated + reserved):
+                last_in_step = stop
+            before = live
 
     def empty_buffer(self, end: float) -> float:
         spans = in_step(end, self.desired, self.real["Ready"])
@@ -59,9 +66,6 @@ class _Course:
     def reversals(self) -> int:
         rises = [new > old for _, old, new in self.desired.changes()]
         return sum(one != other for one, other in pairwise(rises))
-
-    def _in_use(self, time: float) -> int:
-        return self.real["Allocated"].at(time) + self.real["Reserved"].at(time)
 
 
 @dataclass(slots=True)
@@ -103,16 +107,18 @@ class ScalingMeter:
         courses = list(self._courses.values())
         if not courses:
             return {}
-        figures: Figures = {"converge": times.percentile(100)} if (times := self.convergence(end)) else {}
+        times = self.convergence(end)
+        all_converged = len(times) == sum(each.asked() is not None for each in courses)
+        figures: Figures = {"converge": times.percentile(100)} if times and all_converged else {}
         to_servers = [(each.reported[name], each.real[name], end) for each in courses for name in _REPORTED]
         to_sets = [(each.reported[name], each.by_sets[name], end) for each in courses for name in _REPORTED]
-        excess = [(max(0, each.overshoot()), max(1, each.desired.highest(each.start, end))) for each in courses]
+        excess = [(0, 0), *(found for each in courses for found in each.overshoots(end))]
         figures |= {
             "status_lag": max(longest_lag(*each) for each in to_servers),
             "status_lag_behind_sets": max(longest_lag(*each) for each in to_sets),
             "status_error": max(greatest_error(*each) for each in to_servers),
             "status_error_against_sets": max(greatest_error(*each) for each in to_sets),
-            "overshoot": max(100 * servers / size for servers, size in excess),
+            "overshoot": max(100 * servers / max(size, _SMALLEST_SIZE) for servers, size in excess),
             "overshoot_servers": max(servers for servers, _ in excess),
             "empty_buffer": max(each.empty_buffer(end) for each in courses),
             "reversals": max(each.reversals() for each in courses),

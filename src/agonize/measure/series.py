@@ -54,9 +54,9 @@ def greatest_error(reported: Series, truth: Series, end: float) -> int:
 
 
 def longest_lag(reported: Series, truth: Series, end: float) -> float:
-    """The furthest that any moment was from one at which the number then reported was true.
+    """The longest that a report stood while wrong or, if greater, its distance in time from when it was true.
 
-    Later moments count too, because the watch that shows the report may be ahead of the one that shows the truth.
+    Later moments count for that too: the watch that shows the report may be ahead of the one that shows the truth.
     """
     true_during: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
     previous = truth.at(-math.inf)
@@ -69,12 +69,12 @@ def longest_lag(reported: Series, truth: Series, end: float) -> float:
 
 
 def _furthest(start: float, stop: float, spans: list[tuple[float, float]]) -> float:
-    """The greatest distance from a moment between `start` and `stop` to the nearest of these spans."""
+    """For a report that stood from `start` to `stop`, and was true during these spans."""
     first = bisect_left(spans, (start, -math.inf))
     left = spans[first - 1][1] if first else start
     furthest = 0.0
     for begins, ends in [*spans[first : bisect_right(spans, (stop, math.inf)) + 1], (math.inf, math.inf)]:
         moment = min(max((left + begins) / 2, start), stop)
-        furthest = max(furthest, min(moment - left, begins - moment))
+        furthest = max(furthest, min(moment - left, begins - moment), min(begins, stop) - max(left, start))
         left = ends
     return furthest

@@ -38,8 +38,8 @@ from agonize.history.file import read_history
 from agonize.history.standin import caveat_for
 from agonize.load.options import StressOptions
 from agonize.plugin.options import OPTIONS
-from agonize.plugin.timing import read_timing_settings
-from agonize.report.baseline import Baseline
+from agonize.plugin.timing import read_timing_settings, require_alike
+from agonize.report.baseline import Baseline, conditions_of
 from agonize.report.junit import write_junit
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Summary
@@ -79,10 +79,13 @@ class Run:
             kubernetes=stage.kubernetes,
             tag=stage.rendering.tag,
             images=stage.images,
-            conditions=_conditions(briefing),
+            conditions={
+                "context": stage.cluster.wishes.context or "",
+                "nodes": len(stage.cluster.nodes),
+                **briefing.stress.conditions(),
+            },
         )
-        if briefing.baseline and (unlike := briefing.baseline.unlikenesses(self.summary)):
-            raise BadInput(f"The baseline cannot be compared with this run. It had {'; '.join(unlike)}.")
+        require_alike(briefing.baseline, conditions_of(self.summary))
         self.unproven_fixes = set(expect_fixed)
         self._recorder = recorder
         self._started = time.monotonic()
@@ -136,6 +139,7 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
     if unknown := set(settings.expect_fixed) - KNOWN_FAULTS.keys():
         raise BadInput(f"There is no known fault {min(unknown)!r}. Choose from: {', '.join(KNOWN_FAULTS)}.")
     stress, baseline = StressOptions.of(settings), read_timing_settings(settings)
+    require_alike(baseline, stress.conditions())
     stress.prepare_folder()
     if simulates and settings.cluster != "existing":
         _prepare_simulation(settings, stress.servers)
@@ -190,19 +194,6 @@ def _prepare_simulation(settings: Settings, servers: int) -> None:
     require_memory(servers, cluster.provider)
     with termination_interrupts():
         find_kwok(TerminalProgress())
-
-
-def _conditions(briefing: Briefing) -> dict[str, int | str]:
-    cluster, stress = briefing.stage.cluster, briefing.stress
-    return {
-        "context": cluster.wishes.context or "",
-        "nodes": len(cluster.nodes),
-        "cores": usable_cores(),
-        "level": stress.level,
-        "load-workers": stress.workers + stress.remote_workers,
-        "load-profile": Path(stress.profile).name,
-        "soak": f"{stress.soak:g}s",
-    }
 
 
 def _briefing(

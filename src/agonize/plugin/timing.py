@@ -1,6 +1,6 @@
 """Holding a test's measurements to its budgets and to the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pytest
@@ -15,13 +15,21 @@ __tracebackhide__ = True
 
 
 def read_timing_settings(settings: Settings) -> Baseline | None:
-    """Before the run's folder is cleared, which may be the baseline's."""
+    if settings.baseline and settings.out:
+        baseline = Path(settings.baseline).resolve()
+        if Path(settings.out).resolve() in (baseline, baseline.name == "summary.json" and baseline.parent):
+            raise BadInput("This run would replace its own baseline. Give --out another folder.")
     try:
         for text in settings.budget:
             Budget.parse(text)
         return Baseline.read(Path(settings.baseline)) if settings.baseline else None
     except ValueError as error:
         raise BadInput(str(error)) from None
+
+
+def require_alike(baseline: Baseline | None, conditions: Mapping[str, object]) -> None:
+    if baseline and (unlike := baseline.unlikenesses(conditions)):
+        raise BadInput(f"The baseline cannot be compared with this run. It had {'; '.join(unlike)}.")
 
 
 def marked_budgets(item: pytest.Item) -> list[Budget]:

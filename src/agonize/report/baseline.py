@@ -1,6 +1,6 @@
 """Comparing a run's measurements with an earlier run's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,7 @@ _SIZE_LIMIT = 256 * 2**20
 
 class _Figure(Struct):
     name: str
-    value: float
+    value: float | None  # as JSON has what is not a number
 
 
 class _Test(Struct):
@@ -44,7 +44,7 @@ class Baseline(Struct):
             if not file.is_file() or file.stat().st_size > _SIZE_LIMIT:
                 raise ValueError(f"there is no such file of up to {_SIZE_LIMIT >> 20} MiB")
             baseline = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=cls)
-        except (OSError, ValueError, msgspec.DecodeError) as error:
+        except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
             raise ValueError(f"Cannot read the baseline {file}: {error}. Give --baseline a run's folder.") from None
         if baseline.format > FORMAT:
             raise ValueError(f"The baseline {file} has format {baseline.format}. Upgrade agonize.")
@@ -53,9 +53,8 @@ class Baseline(Struct):
             raise ValueError(f"The baseline {file} has no test that passed and measured something. Give another.")
         return baseline
 
-    def unlikenesses(self, summary: Summary) -> list[str]:
-        """Agones's version and gates may differ: comparing those is what a baseline is for."""
-        then, now = _conditions(self), _conditions(summary)
+    def unlikenesses(self, now: Mapping[str, object]) -> list[str]:
+        then = conditions_of(self)
         return [f"{name} {then.get(name)}, not {now[name]}" for name in now if then.get(name) != now[name]]
 
     def regressions(self, test: str, nodes: str, measurements: Iterable[Measurement]) -> Iterator[str]:
@@ -68,10 +67,11 @@ class Baseline(Struct):
                 if worse - better > abs(better) * (_NOISE_FACTOR - 1) + noise:
                     yield f"{each['name']} is {each['value']:g} {each['unit']}, and was {before:g} in the baseline"
 
-    def figures_of(self, test: str, nodes: str) -> dict[str, float]:
+    def figures_of(self, test: str, nodes: str) -> dict[str, float | None]:
         alike = (each for each in self.tests if (each.id, each.nodes) == (test, nodes))
         return {figure.name: figure.value for each in alike for figure in each.measurements}
 
 
-def _conditions(run: Baseline | Summary) -> dict[str, object]:
+def conditions_of(run: Baseline | Summary) -> dict[str, object]:
+    """Agones's version and gates may differ: comparing those is what a baseline is for."""
     return {"cluster": run.cluster, "Kubernetes": run.kubernetes, "system": run.system.get("name"), **run.conditions}

@@ -8,14 +8,14 @@ from typing import Any
 
 from agonize.measure.figures import KINDS, figure_of
 
-# Far beyond what a healthy Agones shows on two overloaded cores: docs/performance.md.
-DEFAULT_BUDGETS = ("status_lag <= 90s", "overshoot <= 100%")
+# Beyond what Agones shows on two overloaded cores. Upstream's own test lets a rollout overshoot by 75%.
+DEFAULT_BUDGETS = ("status_lag <= 90s", "overshoot <= 75%")
 
 _FORM = re.compile(
     r"(?:(?P<test>.*\S)\s*:\s+)?(?P<name>[\w.*?-]+)\s*(?P<sign><=|>=)\s*(?P<limit>-?\d+(\.\d+)?)\s*(?P<unit>[A-Za-z%/]*)"
 )
 _LONGEST = 500
-_IN_SECONDS = {"ms": 0.001, "m": 60}
+_IN_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 Measurement = dict[str, Any]
 
@@ -34,9 +34,7 @@ class Budget:
         found = _FORM.fullmatch(text.strip()) if len(text) <= _LONGEST else None
         if not found:
             raise ValueError(f"{text[:80]!r} is no budget. Write it like 'p99 <= 2s' or 'test_x: up.converge <= 60s'.")
-        unit, limit = found["unit"], float(found["limit"])
-        if unit in _IN_SECONDS:
-            unit, limit = "s", limit * _IN_SECONDS[unit]
+        limit, unit = _plain(float(found["limit"]), found["unit"])
         budget = cls(text.strip(), found["test"] or "", found["name"], found["sign"], limit, unit)
         if (kind := KINDS.get(figure_of(budget.name))) and unit not in ("", kind.unit):
             raise ValueError(f"The budget {budget.text!r} is in {unit}, and that figure is in {kind.unit}.")
@@ -44,17 +42,22 @@ class Budget:
 
     def applies(self, test: str, measurement: Measurement) -> bool:
         named = any(fnmatchcase(name, self.name) for name in (measurement["name"], figure_of(measurement["name"])))
-        return named and self.test in test and self.unit in ("", measurement["unit"])
+        return named and self.test in test and self.unit in ("", _plain(0, measurement["unit"])[1])
 
-    def holds(self, value: float) -> bool:
+    def holds(self, measurement: Measurement) -> bool:
+        value: float = _plain(measurement["value"], measurement["unit"])[0] if self.unit else measurement["value"]
         return value <= self.limit if self.sign == "<=" else value >= self.limit
+
+
+def _plain(value: float, unit: str) -> tuple[float, str]:
+    return (value * _IN_SECONDS[unit], "s") if unit in _IN_SECONDS else (value, unit)
 
 
 def over_budget(test: str, measurements: Iterable[Measurement], budgets: Sequence[Budget]) -> Iterator[str]:
     """Of the budgets that apply to a measurement, the last with each sign counts."""
     for each in measurements:
         for budget in {budget.sign: budget for budget in budgets if budget.applies(test, each)}.values():
-            if not budget.holds(each["value"]):
+            if not budget.holds(each):
                 yield f"{each['name']} is {each['value']:g} {each['unit']}, which breaks the budget {budget.text}"
 
 

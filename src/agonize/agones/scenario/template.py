@@ -60,6 +60,9 @@ def server_template(options: ServerOptions, image: str, placement: Json | None =
     if foreign := options.get("image"):
         game = {"name": game["name"], "image": foreign}
         del spec["template"]["metadata"]
+    elif placement:  # nothing runs, and each field costs the API server time at every write
+        game, pod = {"name": game["name"], "image": image}, {}
+        del spec["template"]["metadata"]
     containers = [merged(game, options.get("container", {})), *companions]
     spec["template"]["spec"] = merged(pod | {"containers": containers} | (placement or {}), options.get("pod", {}))
     metadata = {"labels": options.get("labels", {}), "annotations": annotations}
