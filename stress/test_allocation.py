@@ -79,6 +79,6 @@ def test_many_sessions_on_each_server(agones, stress):
 )
 @pytest.mark.needs("allocator", "grpc")
 def test_highest_rate(agones, stress, allocator):
-    fleet = agones.fleet(replicas=50 * stress.level).ready()
+    fleet = agones.fleet(replicas=100 * stress.level).ready()
 
     assert stress.search(fleet, route="grpc", p99=2, failure_rate=1, first=20, seconds=4) > 0

@@ -21,8 +21,14 @@ def measurement_tables(tests: Iterable[Result]) -> list[str]:
 
 
 def _aligned(rows: dict[str, dict[str, str]]) -> list[str]:
-    columns = list(dict.fromkeys(figure for cells in rows.values() for figure in cells))
-    grid = [["", *columns], *([name, *(cells.get(each, "") for each in columns)] for name, cells in rows.items())]
+    """Rows with the same figures share a heading."""
+    grids: dict[tuple[str, ...], list[list[str]]] = {}
+    for name, cells in rows.items():
+        grids.setdefault(tuple(cells), [["", *cells]]).append([name, *cells.values()])
+    return [line for grid in grids.values() for line in _lines(grid)]
+
+
+def _lines(grid: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     return ["  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in grid]
 
