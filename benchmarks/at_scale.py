@@ -65,7 +65,7 @@ def beside_a_bare_client(out: Path) -> bool:
     rates = {name: [value for each, value in measurements(out) if each == name] for name in ("bare", "ours")}
     for name, values in rates.items():
         print(f"Allocations a second, {name}: {', '.join(f'{each:.0f}' for each in values)}")
-    ratio = statistics.mean(rates["ours"]) / statistics.mean(rates["bare"])
+    ratio = statistics.median(rates["ours"]) / statistics.median(rates["bare"])
     print(f"Ours reached {ratio:.2f} times the bare client's; target 0.9: {verdict(ratio >= 0.9)}")
     return ratio >= 0.9
 

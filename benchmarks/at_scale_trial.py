@@ -23,7 +23,8 @@ from agonize.load.endpoints import kubernetes_endpoint
 
 SERVERS = 1000
 IN_FLIGHT = 150
-TURNS = ("bare", "ours", "ours", "bare") * 2
+WARM_UP = ("bare", "ours")
+TURNS = ("bare", "ours", "ours", "bare", "bare", "ours", "ours", "bare", "bare", "ours")
 
 
 def fill(workspace: Workspace) -> None:
@@ -55,7 +56,7 @@ def test_side_by_side(agones: Agones, stress: Stress) -> None:
     client = [sys.executable, str(Path(__file__).with_name("at_scale_client.py")), str(SERVERS), str(IN_FLIGHT)]
     fill(bare)
     fill(ours)
-    for turn in TURNS:
+    for number, turn in enumerate([*WARM_UP, *TURNS]):
         if turn == "bare":
             rate = float(subprocess.check_output(bare.cluster.inside(client), input=endpoint, timeout=300))
         else:
@@ -63,5 +64,6 @@ def test_side_by_side(agones: Agones, stress: Stress) -> None:
             load = stress.load(None, Arrivals.constant(SERVERS, seconds=1), connections=IN_FLIGHT)
             rate = load._finish()["allocation_rate"]
         assert rate > 0
-        agones.measure(turn, rate, "/s", "higher")
+        if number >= len(WARM_UP):
+            agones.measure(turn, rate, "/s", "higher")
         fill(bare if turn == "bare" else ours)

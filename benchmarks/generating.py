@@ -44,7 +44,7 @@ def running(
         workspace = Workspace(nothing, nothing, "games", recorder)
         with workspace.activities:
             load = Load(workspace, 1, _SPEC, None, "ready", publish=lambda *_: None)
-            load._driver.start(endpoint, arrivals.times(random.Random(1)), crew, connections, folder)
+            load._driver.start(endpoint, arrivals, random.Random(1), crew, connections, folder)
             yield load
 
 

@@ -6,7 +6,7 @@ from history_builder import deleted, fleet, history, server, server_set, wait
 from agonize.history.objects import FLEET_LABEL
 from agonize.measure.figures import as_measurements
 from agonize.measure.scaling import ScalingMeter
-from agonize.report.budgets import DEFAULT_BUDGETS, Budget, over_budget
+from agonize.report.budgets import default_budgets, over_budget
 
 
 def wants(replicas, ready=0):
@@ -29,7 +29,7 @@ def figures(*steps):
 
 
 def broken_defaults(found):
-    complaints = over_budget("test", as_measurements("up", found), [*map(Budget.parse, DEFAULT_BUDGETS)])
+    complaints = over_budget("test", as_measurements("up", found), default_budgets(servers=200))
     return [each.split()[0] for each in complaints]
 
 

@@ -1,5 +1,6 @@
 """The Kubernetes API as plain dicts, with no hidden retries."""
 
+import select
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -79,6 +80,15 @@ class Stream:
             raise ApiError(0, str(error)) from None
         finally:
             self._response.close()
+
+    @property
+    def drained(self) -> bool:
+        """Whether nothing waits in the socket. A line or two may still be in a buffer."""
+        poll = select.poll()
+        with suppress(OSError, ValueError, AttributeError):  # it has ended
+            poll.register(self._response.fileno(), select.POLLIN)
+            return not poll.poll(0)
+        return False
 
     def interrupt(self) -> None:
         # Each of these only means that the stream has ended already.

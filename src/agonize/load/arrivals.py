@@ -73,6 +73,10 @@ class Arrivals:
     def seconds(self) -> float:
         return sum(each.seconds for each in self._stretches)
 
+    @property
+    def peak_rate(self) -> float:
+        return max(rate for each in self._stretches for rate in (each.first_rate, each.last_rate))
+
     def __add__(self, other: "Arrivals") -> "Arrivals":
         return Arrivals(self._stretches + other._stretches)
 

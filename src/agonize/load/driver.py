@@ -1,5 +1,7 @@
 """Has Locust send the requests of one load, and puts each in the history."""
 
+import math
+import random
 import threading
 import time
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from agonize.agones.resources import ALLOCATIONS
 from agonize.agones.scenario.allocation import stamped
 from agonize.cluster.kube import Json
 from agonize.history.events import Completed, Invoked, Target
+from agonize.load.arrivals import Arrivals
 from agonize.load.generator import Crew, Generator
 from agonize.load.orders import DEADLINE, PLACEHOLDER, Endpoint, Job, Order, Report
 
@@ -22,6 +25,7 @@ from agonize.load.orders import DEADLINE, PLACEHOLDER, Endpoint, Job, Order, Rep
 LEAD = 1.0
 _TICK = 0.1
 _LOT = 2000
+_MOST_WARMED = 200
 _START_LIMIT = 120.0
 # After a request's deadline, how long its report may take.
 _REPORT_LIMIT = 45.0
@@ -45,14 +49,22 @@ class Driver:
     def over(self) -> bool:
         return self._over.is_set()
 
-    def start(self, endpoint: Endpoint, times: Iterator[float], crew: Crew, connections: int, logs: Path) -> None:
+    def start(
+        self, endpoint: Endpoint, arrivals: Arrivals, chance: random.Random, crew: Crew, connections: int, logs: Path
+    ) -> None:
         """Returns as the first request is ordered."""
-        job = Job(endpoint, _body(endpoint, self._namespace, stamped(self._spec, PLACEHOLDER)), connections)
+        # Enough for a second of the peak, so that a spike's latency is not that of its handshakes.
+        warm = min(math.ceil(arrivals.peak_rate / (crew.local + crew.remote)), connections, _MOST_WARMED)
+        job = Job(endpoint, _body(endpoint, self._namespace, stamped(self._spec, PLACEHOLDER)), connections, warm)
+        times = arrivals.times(chance)
         generator = self.generator = Generator(crew, job, logs, self.prefix.rstrip("-"))
         for work in (lambda: self._collect(generator), lambda: self._feed(generator, times)):
             self._threads.append(self._recorder.in_background("The load", work))
         self._threads.append(self._recorder.in_background("The load", lambda: self._supervise(generator)))
         self._ready.wait()
+
+    def wait(self, timeout: float) -> bool:
+        return self._over.wait(timeout)
 
     def stop(self) -> None:
         """Order no more. What has been ordered is still sent."""
@@ -120,7 +132,6 @@ class Driver:
                 event.set()
             if self.generator:
                 self.generator.close()
-            self._recorder.changed.notify_all()
 
     def _completion(self, report: Report) -> Completed:
         outcome = Answer(report.code, report.status, report.message).outcome

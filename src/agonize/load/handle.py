@@ -65,8 +65,8 @@ class Load:
     def _finish(self) -> Figures:
         workspace, driver = self._workspace, self._driver
         # The driver ends by itself, since it waits only so long for any request.
-        while not workspace.recorder.wait_for(lambda: driver.over, timeout=60):
-            pass
+        while not driver.wait(0.5):
+            workspace.recorder.wait_for(lambda: True, timeout=0)  # which raises if the recording has failed
         if driver.trouble:
             raise Inconclusive(f"The load broke off after {driver.ordered} requests: {driver.trouble}")
         workspace.recorder.catch_up(GameServerSeen)

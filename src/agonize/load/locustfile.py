@@ -25,7 +25,6 @@ from locust.env import Environment
 from agonize.load.connections import Connections
 from agonize.load.orders import PLACEHOLDER, Job, Order, Report
 
-_WARM_CONNECTIONS = 16
 _REPORT_EVERY = 0.05
 _OPEN_FILES = 10_240  # the most that macOS gives
 
@@ -36,7 +35,7 @@ class Matchmaker(locust.User):  # type: ignore[misc]
     def on_start(self) -> None:
         self._job = msgspec.json.decode(self.inbox.get(), type=Job)
         self._connections = Connections(self._job.endpoint)
-        self._connections.warm_up(min(_WARM_CONNECTIONS, self._job.connections))
+        self._connections.warm_up(self._job.warm_connections)
         self._under_way = Pool(self._job.connections)
         self._reports: list[Report] = []
         self._epoch = time.time() - time.monotonic()

@@ -26,7 +26,9 @@ class Job(Struct, frozen=True):
 
     endpoint: Endpoint
     body: bytes
-    connections: int  # for each worker
+    # For each worker: the most that it may have, and how many it opens beforehand.
+    connections: int
+    warm_connections: int
 
 
 class Order(Struct, array_like=True, gc=False):

@@ -111,8 +111,7 @@ class Stress:
         load = Load(workspace, next(self._numbers), request, match_length, then, partial(self._publish, name))
         self._loads[name or "load"] = load
         crew = Crew(options.workers, options.remote_workers, workspace.cluster.inside)
-        times = arrivals.times(random.Random(self._random.random()))
-        load._driver.start(endpoint, times, crew, connections, self._logs)
+        load._driver.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
         return load
 
     def search(

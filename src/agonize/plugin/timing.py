@@ -8,7 +8,7 @@ import pytest
 from agonize.agones.settings import Settings
 from agonize.cluster.errors import BadInput
 from agonize.report.baseline import Baseline
-from agonize.report.budgets import DEFAULT_BUDGETS, Budget, over_budget, unused
+from agonize.report.budgets import Budget, default_budgets, over_budget, unused
 from agonize.report.summary import Result, Summary
 
 __tracebackhide__ = True
@@ -41,9 +41,11 @@ def marked_budgets(item: pytest.Item) -> list[Budget]:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
-def timing_complaints(item: pytest.Item, result: Result, users: Sequence[str], baseline: Baseline | None) -> list[str]:
+def timing_complaints(
+    item: pytest.Item, result: Result, servers: int, users: Sequence[str], baseline: Baseline | None
+) -> list[str]:
     own, measured = marked_budgets(item), result.measurements
-    budgets = [*map(Budget.parse, DEFAULT_BUDGETS), *own, *map(Budget.parse, users)]
+    budgets = [*default_budgets(servers), *own, *map(Budget.parse, users)]
     idle = unused(own, [(result.id, each) for each in measured])
     return [
         *over_budget(result.id, measured, budgets),

@@ -241,7 +241,9 @@ class Worker:
         )
         # Figures from a history with holes in it prove nothing either way.
         if error is None and not (failed or trouble or judgement.doubts):
-            result.timing = timing_complaints(item, result, briefing.budgets, briefing.baseline)
+            result.timing = timing_complaints(
+                item, result, attempt.workspace.simulated, briefing.budgets, briefing.baseline
+            )
         if not (failed or trouble or result.timing or judgement.violations or judgement.doubts or findings.fault_seen):
             if fault and error is None:
                 result.notices.append(f"{fault} did not reproduce")

@@ -8,9 +8,6 @@ from typing import Any
 
 from agonize.measure.figures import KINDS, figure_of
 
-# Beyond what Agones shows on two overloaded cores. Upstream's own test lets a rollout overshoot by 75%.
-DEFAULT_BUDGETS = ("status_lag <= 90s", "overshoot <= 75%")
-
 _FORM = re.compile(
     r"(?:(?P<test>.*\S)\s*:\s+)?(?P<name>[\w.*?-]+)\s*(?P<sign><=|>=)\s*(?P<limit>-?\d+(\.\d+)?)\s*(?P<unit>[A-Za-z%/]*)"
 )
@@ -47,6 +44,14 @@ class Budget:
     def holds(self, measurement: Measurement) -> bool:
         value: float = _plain(measurement["value"], measurement["unit"])[0] if self.unit else measurement["value"]
         return value <= self.limit if self.sign == "<=" else value >= self.limit
+
+
+def default_budgets(servers: int) -> list[Budget]:
+    """Far beyond what Agones shows on two busy cores, where its status lags more as it has more to make.
+
+    Upstream's own test lets a rollout overshoot by 75%.
+    """
+    return [Budget.parse(f"status_lag <= {max(90, 0.15 * servers):.0f}s"), Budget.parse("overshoot <= 75%")]
 
 
 def _plain(value: float, unit: str) -> tuple[float, str]:

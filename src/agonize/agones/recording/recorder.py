@@ -31,7 +31,7 @@ from agonize.history.writers import state_writer as state_writer
 
 CATCH_UP_LIMIT = 60.0
 # A wait that looks at thousands of objects must not do so after every event.
-_COSTLY_LOOK = 0.0005
+_COSTLY_LOOK = 0.0002
 _SHARE_FOR_LOOKING = 0.01
 _LONGEST_REST = 0.5
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -14,6 +14,9 @@ from agonize.cluster.kube import ApiError, Json, Kube, Stream
 # How long the API server may be away before the watch gives up.
 OUTAGE_LIMIT = 60.0
 _GONE = 410
+# A stream is busy once it has brought so many lines without a second's silence.
+_BUSY_LINES = 200
+_BATCH_SECONDS = 0.04
 _FATAL = (400, 401, 403, 404)
 
 
@@ -104,7 +107,7 @@ class Watch:
         )
         if self._stopped.is_set():
             self._stream.interrupt()
-        for line in self._stream:
+        for line in _in_batches(self._stream):
             notice = msgspec.json.decode(line)
             change, found = notice["type"].lower(), notice["object"]
             if change == "error":
@@ -113,3 +116,14 @@ class Watch:
             if change != "bookmark":
                 self._sink.changed_object(self.source.watch, change, found)
             self._version = found["metadata"]["resourceVersion"]
+
+
+def _in_batches(stream: Stream) -> Iterator[bytes]:
+    """Waking for each line of a busy stream costs more than recording it, so let some gather."""
+    streak, last = 0, time.monotonic()
+    for line in stream:
+        yield line
+        now = time.monotonic()
+        streak, last = streak + 1 if now - last < 1 else 0, now
+        if streak > _BUSY_LINES and stream.drained:
+            time.sleep(_BATCH_SECONDS)

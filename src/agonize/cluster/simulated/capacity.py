@@ -10,7 +10,7 @@ from agonize.cluster.errors import BadInput
 
 # Of the control plane, Agones, KWOK and the harness together. docs/performance.md has the measurement.
 _IDLE = 1.5e9
-_PER_SERVER = 1.0e6
+_PER_SERVER = 1.7e6
 
 
 def require_memory(servers: int, provider: str) -> None:
