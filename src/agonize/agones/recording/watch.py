@@ -17,6 +17,7 @@ _GONE = 410
 # A stream is busy once it has brought so many lines without a second's silence.
 _BUSY_LINES = 200
 _BATCH_SECONDS = 0.04
+_FROM_A_BUFFER = 0.0003
 _FATAL = (400, 401, 403, 404)
 
 
@@ -120,10 +121,11 @@ class Watch:
 
 def _in_batches(stream: Stream) -> Iterator[bytes]:
     """Waking for each line of a busy stream costs more than recording it, so let some gather."""
-    streak, last = 0, time.monotonic()
+    streak, asked = 0, time.monotonic()
     for line in stream:
+        waited = time.monotonic() - asked
         yield line
-        now = time.monotonic()
-        streak, last = streak + 1 if now - last < 1 else 0, now
-        if streak > _BUSY_LINES and stream.drained:
+        streak = streak + 1 if waited < 1 else 0
+        if streak > _BUSY_LINES and waited > _FROM_A_BUFFER and stream.drained:
             time.sleep(_BATCH_SECONDS)
+        asked = time.monotonic()
