@@ -37,6 +37,7 @@ def level_20(out: Path, idle_memory: int) -> bool:
     """The harness is the whole of `agonize run`, from command to exit. KWOK counts with the cluster."""
     command = [sys.executable, "-m", "agonize", "run", UP_AND_DOWN, "--level=20", f"--name=bench-{os.getpid()}"]
     began, busy, memory, machine = time.monotonic(), 0.0, 0, 0
+    at_rest = idle_memory - psutil.virtual_memory().available
     with psutil.Popen([*command, f"--out={out}"], stdout=subprocess.DEVNULL) as harness:
         while harness.poll() is None:
             with suppress(psutil.Error):
@@ -56,7 +57,7 @@ def level_20(out: Path, idle_memory: int) -> bool:
     print(f"{len(gaps):,} events with {sum(gaps)} gaps; target 0: {verdict(not any(gaps))}")
     print(f"The harness took {share:.1%} of a core; target 15%: {verdict(share <= 0.15)}")
     print(f"It took {memory / 1e6:.0f} MB; target 400 MB: {verdict(memory <= 400e6)}")
-    print(f"With the cluster, that was {machine / 1e9:.1f} GB")
+    print(f"With the cluster, that was {machine / 1e9:.1f} GB, from {at_rest / 1e9:.1f} GB at rest")
     return not any(gaps) and share <= 0.15 and memory <= 400e6
 
 

@@ -62,7 +62,7 @@ def test_side_by_side(agones: Agones, stress: Stress) -> None:
         else:
             # All are due at once and wait for a connection, as the bare client's do.
             load = stress.load(None, Arrivals.constant(SERVERS, seconds=1), connections=IN_FLIGHT)
-            rate = load._finish()["allocation_rate"]
+            rate = load._run.finish()["allocation_rate"]
         assert rate > 0
         if number >= len(WARM_UP):
             agones.measure(turn, rate, "/s", "higher")

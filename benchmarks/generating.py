@@ -20,6 +20,7 @@ from agonize.load.arrivals import Arrivals
 from agonize.load.generator import Crew
 from agonize.load.handle import Load
 from agonize.load.orders import Endpoint
+from agonize.load.run import LoadRun
 
 _ONE_WORKER = Crew()
 _SPEC = {"selectors": [{"matchLabels": {"agones.dev/fleet": "fleet"}}]}
@@ -43,9 +44,9 @@ def running(
     with closing(Recorder(nothing, folder / "history.jsonl", header, CHECKS)) as recorder:
         workspace = Workspace(nothing, nothing, "games", recorder)
         with workspace.activities:
-            load = Load(workspace, 1, _SPEC, None, "ready", publish=lambda *_: None)
-            load._driver.start(endpoint, arrivals, random.Random(1), crew, connections, folder)
-            yield load
+            run = LoadRun(workspace, 1, _SPEC, None, "ready")
+            run.driver.start(endpoint, arrivals, random.Random(1), crew, connections, folder)
+            yield Load(run, publish=lambda figures: None)
 
 
 def latencies(folder: Path) -> list[float]:

@@ -38,7 +38,7 @@ def recorded(folder, kind):
 
 def figures_of(load):
     """Whether the generator kept up depends on the machine."""
-    return load._finish()
+    return load._run.finish()
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ def test_worker_that_stands_still_while_answers_come_is_inconclusive(tmp_path, a
     mock, endpoint = allocator("rest", (200, {"gameServerName": "a"}))
     mock.speaking.clear()
     with running(tmp_path, endpoint, Arrivals.constant(20, 0.2)) as load:
-        worker = load._driver.generator.processes["process"].pid
+        worker = load._run.driver.generator.processes["process"].pid
         eventually(lambda: len(mock.requests) == 4)
 
         os.kill(worker, signal.SIGSTOP)
@@ -166,8 +166,8 @@ def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch)
 
 def test_worker_that_dies_makes_the_load_inconclusive_and_keeps_what_was_recorded(tmp_path):
     with stub() as endpoint, running(tmp_path, endpoint, Arrivals.constant(50, 600), Crew(local=2)) as load:
-        processes = load._driver.generator.processes
-        eventually(lambda: len(load._meter.latency) >= 5)
+        processes = load._run.driver.generator.processes
+        eventually(lambda: len(load._run.meter.latency) >= 5)
 
         os.kill(processes["worker-2"].pid, signal.SIGKILL)
 

@@ -17,9 +17,8 @@ from agonize.agones.scenario.allocation import narrowed
 from agonize.agones.scenario.fleet import Fleet
 from agonize.agones.scenario.workspace import Workspace
 from agonize.agones.stage import Stage
-from agonize.cluster.errors import Inconclusive
 from agonize.cluster.progress import Progress
-from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen, PodSeen
+from agonize.history.events import FleetAutoscalerSeen, FleetSeen, GameServerSeen, GameServerSetSeen, PodSeen
 from agonize.history.objects import Object
 from agonize.history.standin import caveat_for
 from agonize.load.arrivals import MAX_RATE, Arrivals
@@ -30,6 +29,7 @@ from agonize.load.handle import Load
 from agonize.load.matches import Afterwards
 from agonize.load.options import StressOptions
 from agonize.load.orders import Endpoint
+from agonize.load.run import LoadRun
 from agonize.load.search import highest_rate
 from agonize.load.ticker import ticking
 from agonize.measure.allocations import AllocationMeter
@@ -66,7 +66,7 @@ class Stress:
         self._random = random.Random(seed)
         self._numbers = itertools.count(1)
         self._endpoint = cache(self._find_endpoint)
-        self._loads: dict[str, Load] = {}
+        self._loads: dict[str, LoadRun] = {}
         self._phases: list[str] = []
         workspace.activities.enter_context(ticking(workspace, progress, test, self._doing))
 
@@ -74,17 +74,14 @@ class Stress:
     def phase(self, name: str) -> Iterator[Figures]:
         """Measure how the Fleets scale during the block. What it yields is filled when the block ends."""
         recorder, figures = self._workspace.recorder, Figures()
-        with recorder.changed:
-            began = recorder.now()
-            meter = ScalingMeter(began, self._present(*(kind.watch for kind in _SCALED)))
-            listening = ExitStack()
-            listening.enter_context(recorder.listening(meter.observe))
-        self._phases.append(name)
-        with listening:
-            try:
-                yield figures
-            finally:
-                self._phases.remove(name)
+        with ExitStack() as held:
+            with recorder.changed:
+                began = recorder.now()
+                meter = ScalingMeter(began, self._present(*(kind.watch for kind in _SCALED)))
+                held.enter_context(recorder.listening(meter.observe))
+            self._phases.append(name)
+            held.callback(self._phases.remove, name)
+            yield figures
             recorder.catch_up(*_SCALED)
         end = recorder.now()
         figures |= meter.figures(end)
@@ -106,13 +103,8 @@ class Stress:
         """Start allocating in the background. After `match_length` seconds each server goes `then`."""
         if then not in ("ready", "shutdown"):
             raise ValueError(f"then is 'ready' or 'shutdown', not {then!r}")
-        workspace, options, endpoint = self._workspace, self._options, self._endpoint(route)
-        request = narrowed(spec or {}, fleet)
-        load = Load(workspace, next(self._numbers), request, match_length, then, partial(self._publish, name))
-        self._loads[name or "load"] = load
-        crew = Crew(options.workers, options.remote_workers, workspace.cluster.inside)
-        load._driver.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
-        return load
+        run = self._start(name or "load", arrivals, route, narrowed(spec or {}, fleet), match_length, then, connections)
+        return Load(run, partial(self._publish, name, run.meter))
 
     def search(
         self,
@@ -130,16 +122,15 @@ class Stress:
         steps = []
 
         def holds(rate: float) -> bool:
-            load = self.load(fleet, Arrivals.constant(rate, seconds), name=name, route=route, match_length=0)
-            figures = load._finish()
+            run = self._start(name, Arrivals.constant(rate, seconds), route, narrowed({}, fleet), match_length=0)
+            figures = run.finish()
             fleet.ready()
             failures, latency = figures["failure_rate"], figures["p99"]
             steps.append(f"{rate:g}/s: p99 {latency:.2f} s, {failures:.0f}% failed")
             steps[-1] += f", {figures['exhausted']:g} for want of a server" * bool(figures["exhausted"])
-            if failures > failure_rate or load._meter.service_time.percentile(99) > p99:
+            if failures > failure_rate or run.meter.service_time.percentile(99) > p99:
                 return False  # even without the generator's own delay
-            if not load._meter.kept_up:
-                raise Inconclusive(f"At {rate:g} requests a second: {load._falling_behind()}")
+            run.require_kept_up()
             return latency <= p99
 
         found = highest_rate(holds, first, limit)
@@ -167,6 +158,22 @@ class Stress:
         self._measured(name, figures)
         return figures
 
+    def _start(
+        self,
+        name: str,
+        arrivals: Arrivals,
+        route: Route,
+        spec: dict[str, Any],
+        match_length: float | None,
+        then: Afterwards = "ready",
+        connections: int = _CONNECTIONS,
+    ) -> LoadRun:
+        endpoint = self._endpoint(route)
+        run = self._loads[name] = LoadRun(self._workspace, next(self._numbers), spec, match_length, then)
+        crew = Crew(self._options.workers, self._options.remote_workers, self._workspace.cluster.inside)
+        run.driver.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
+        return run
+
     def _find_endpoint(self, route: Route) -> Endpoint:
         if route == "kubernetes":
             return kubernetes_endpoint(self._workspace)
@@ -180,13 +187,13 @@ class Stress:
         return self._workspace.read(lambda: [each.view for watch in watches for each in world.present(watch, Object)])
 
     def _churned(self) -> list[Object]:
-        return self._present(*(kind.watch for kind in (*_SCALED, PodSeen)), "fleetautoscaler")
+        return self._present(*(kind.watch for kind in (*_SCALED, PodSeen)), FleetAutoscalerSeen.watch)
 
     def _doing(self) -> list[str]:
-        running = {name: load for name, load in list(self._loads.items()) if not load._driver.over}
-        return [*self._phases, *(f"{name}: {len(load._meter.latency)} answers" for name, load in running.items())]
+        running = {name: load for name, load in list(self._loads.items()) if not load.driver.over}
+        return [*self._phases, *(f"{name}: {len(load.meter.latency)} answers" for name, load in running.items())]
 
-    def _publish(self, name: str | None, figures: Figures, meter: AllocationMeter) -> None:
+    def _publish(self, name: str | None, meter: AllocationMeter, figures: Figures) -> None:
         if name is None:
             return
         self._measured(name, figures)

@@ -5,10 +5,9 @@ import secrets
 import shlex
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -38,14 +37,13 @@ from agonize.history.file import read_history
 from agonize.history.standin import caveat_for
 from agonize.load.options import StressOptions
 from agonize.plugin.options import OPTIONS
+from agonize.plugin.run_folder import CLUSTER_LOGS, run_folder
 from agonize.plugin.timing import read_timing_settings, require_alike
 from agonize.report.baseline import Baseline, conditions_of
 from agonize.report.junit import write_junit
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Summary
 from agonize.report.text import shown_path
-
-_CLUSTER_LOGS = "cluster-logs"
 
 
 class Briefing(Struct, frozen=True):
@@ -114,7 +112,7 @@ class Run:
         summary.write(self.out / "summary.json")
         write_junit(summary, self.out / "junit.xml")
         if summary.failed or summary.inconclusive:
-            self.briefing.stage.cluster.export_logs(self.out / _CLUSTER_LOGS)
+            self.briefing.stage.cluster.export_logs(self.out / CLUSTER_LOGS)
             if self.briefing.keep_on_failure:
                 self.briefing.stage.keep()
 
@@ -146,7 +144,7 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
     out = Path(settings.out or f"reports/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}").absolute()
     with (
         termination_interrupts(),
-        _folder(out),
+        run_folder(out),
         stage_for_run(settings, TerminalProgress()) as stage,
         stage.gates_restored(TerminalProgress()),
         closing(Kube(stage.cluster.kubeconfig)) as kube,
@@ -219,30 +217,3 @@ def _briefing(
         settings.budget,
         baseline,
     )
-
-
-@contextmanager
-def _folder(out: Path) -> Iterator[None]:
-    """Made first, to learn early that it cannot be, and taken back if the run never starts."""
-    is_new = not out.exists()
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=out):
-            _clear_earlier_run(out)
-    except OSError as error:
-        raise BadInput(f"Cannot write the run to {out}: {error.strerror}. Choose another folder with --out.") from None
-    try:
-        yield
-    finally:
-        if is_new:
-            with suppress(OSError):
-                out.rmdir()
-
-
-def _clear_earlier_run(out: Path) -> None:
-    """Its verdicts must not pass for this run's. Only files that a run writes are touched."""
-    for history in out.glob("attempts/*/history.jsonl"):
-        shutil.rmtree(history.parent)
-    shutil.rmtree(out / _CLUSTER_LOGS, ignore_errors=True)
-    for name in ("summary.json", "junit.xml", "history.jsonl"):
-        (out / name).unlink(missing_ok=True)

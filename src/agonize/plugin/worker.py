@@ -1,8 +1,6 @@
 """The part of the plugin in each process that runs tests. It records and judges each of them."""
 
-import hashlib
 import os
-import re
 import shlex
 import tempfile
 from collections.abc import Callable, Generator, Iterator
@@ -40,6 +38,7 @@ from agonize.plugin.needs import (
     runs_alone,
 )
 from agonize.plugin.run import Briefing, checks_of
+from agonize.plugin.run_folder import attempt_folder
 from agonize.plugin.time_limit import TimeLimit
 from agonize.plugin.timing import marked_budgets, timing_complaints
 from agonize.report.progress import TerminalProgress
@@ -114,7 +113,7 @@ class Worker:
                     find_kwok(self._progress)
                 stage = self._stage = self._stage_for(item, notices)
                 held.enter_context(budget.claim(pods))
-            folder = Path(briefing.out, "attempts", _folder_name(item.nodeid))
+            folder = attempt_folder(Path(briefing.out), item.nodeid)
             attempt = self._attempt = Attempt(
                 stage, self._kube, item.nodeid, folder, checks_of(self._config), simulated
             )
@@ -283,11 +282,6 @@ class Worker:
             attempt.stop_recording()
             if not self._keep_objects:
                 attempt.delete_namespace()
-
-
-def _folder_name(test: str) -> str:
-    readable = re.sub(r"[^A-Za-z0-9_]+", "-", test.replace(".py::", "::"))[-100:].strip("-")
-    return f"{readable}-{hashlib.sha256(test.encode()).hexdigest()[:6]}"
 
 
 def _address(item: pytest.Item) -> str:

@@ -1,0 +1,61 @@
+"""A soak of a mock Agones whose controller leaks."""
+
+from contextlib import closing
+from itertools import count
+from unittest.mock import Mock
+
+import pytest
+
+from agonize import Stress
+from agonize.agones.recording.recorder import Recorder
+from agonize.agones.scenario.workspace import Workspace
+from agonize.agones.settings import Settings
+from agonize.cluster.errors import Inconclusive
+from agonize.history.events import FORMAT, Header
+from agonize.load import stress
+from agonize.load.options import StressOptions
+
+METRICS = """# HELP go_goroutines Number of goroutines.
+go_goroutines {0}
+go_memstats_next_gc_bytes {0}e+06
+process_resident_memory_bytes 5e+07
+"""
+
+
+def named(name):
+    return {"metadata": {"name": name, "uid": name, "resourceVersion": "1"}}
+
+
+def soak(folder, metrics):
+    with closing(Recorder(None, folder / "history.jsonl", Header(FORMAT, "test", 0), checks=())) as recorder:
+        workspace, rounds = Workspace(None, Mock(), "test", recorder), []
+        workspace.kube.read = lambda method, path: metrics.format(100 * len(rounds)).encode()
+        recorder.changed_object("system-pod", "added", named("agones-controller-abc"))
+        names = map(str, count())
+
+        def churn():
+            rounds.append(recorder.changed_object("gameserver", "added", named(next(names))))
+
+        with workspace.activities:
+            options = StressOptions.of(Settings(soak="1ms"))
+            return Stress(workspace, Mock(), options, "test", "seed", folder, Mock()).soak(churn), len(rounds)
+
+
+def test_growth_counts_from_the_first_round_and_leftovers_from_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(stress, "_LEFTOVER_PATIENCE", 0)
+
+    figures, rounds = soak(tmp_path, METRICS)
+
+    assert figures == pytest.approx(
+        {
+            "controller.goroutine_growth": 100 * (rounds - 1),
+            "controller.heap_growth": 50 * (rounds - 1),
+            "controller.memory_growth": 0,
+            "leftovers": rounds,
+        }
+    )
+
+
+def test_agones_without_metrics_is_inconclusive(tmp_path):
+    with pytest.raises(Inconclusive, match="no Go metrics"):
+        soak(tmp_path, "")
