@@ -115,7 +115,14 @@ def test_known_fault_is_excused_only_in_its_own_scenario(project, tmp_path):
     assert "the known fault label-lock-reopens" in tests["elsewhere"]["detail"]
     assert "test_gone: label-lock-reopens did not reproduce" in done.stdout
     assert summary_of(tmp_path)["measurements"] == [
-        {"test": "test_faults.py::test_gone", "name": "wait", "value": 2.5, "unit": "s", "better": "lower"}
+        {
+            "test": "test_faults.py::test_gone",
+            "nodes": "real",
+            "name": "wait",
+            "value": 2.5,
+            "unit": "s",
+            "better": "lower",
+        }
     ]
 
 
