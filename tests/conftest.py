@@ -14,6 +14,9 @@ DOCKER_SETTINGS = {name: os.environ.get(name) for name in ("DOCKER_HOST", "DOCKE
 def pytest_configure():
     # A shell starts background jobs with Ctrl-C ignored, and the tests that send one would wait for ever.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The tests start Python hundreds of times and keep an API server busy, so they trade disk and memory for time.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["GOGC"] = "400"
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,8 +1,10 @@
 """What the embedded cluster promises beyond the contract of all providers."""
 
 import json
+import os
 import socket
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from rig import PROGRESS, Footprint, eventually, host_state, processes_of, run, start_pod
@@ -54,6 +56,12 @@ def test_second_cluster_runs_beside_the_first_and_goes_without_a_trace(cluster):
 
     assert footprint.remains() == []
     assert any("time.sleep" in command for command in processes_of(cluster).values())
+
+
+def test_control_plane_collects_garbage_as_the_user_says(cluster):
+    [pid] = [pid for pid, command in processes_of(cluster).items() if "kube-apiserver" in command]
+
+    assert f"GOGC={os.environ['GOGC']}" in Path(f"/proc/{pid}/environ").read_text().split("\0")
 
 
 def test_dns_answers_for_localhost(cluster):

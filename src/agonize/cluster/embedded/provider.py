@@ -203,7 +203,7 @@ class EmbeddedCluster:
             plan = Plan(
                 CONTROL_PLANE,
                 self._cgroup(CONTROL_PLANE).folders,
-                {"PATH": SYSTEM_PATH},
+                {"PATH": SYSTEM_PATH, "GOGC": os.environ.get("GOGC", "")},
                 control_plane.setup(self.folder, programs, packages, self._nodes),
                 control_plane.services(port, listener.fileno()),
                 lifeline=(lifeline, layout.KEPT),
