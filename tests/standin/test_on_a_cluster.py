@@ -14,8 +14,8 @@ from agonize.history.standin import NOT_AGONES
 pytestmark = pytest.mark.cluster
 
 AGONIZE = [sys.executable, "-m", "agonize"]
-# One of each family of checks. `make mutants` has the rest, many of which must outwait a resync.
-SAMPLE = ["skips-request-ready", "no-compare-and-swap", "scales-down-allocated", "failure-keeps-figures", "stale-reads"]
+# Quick ones, from different families of checks. `make mutants` has the rest, many of which must outwait a resync.
+SAMPLE = ["skips-request-ready", "no-compare-and-swap", "scales-down-allocated", "stale-reads"]
 
 
 def assert_disclaimed(text):
