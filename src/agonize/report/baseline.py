@@ -10,7 +10,7 @@ from agonize.measure.figures import KINDS, figure_of
 from agonize.report.budgets import Measurement
 from agonize.report.summary import FORMAT, Summary
 
-# Runs of one build on one small machine differ by less than this factor: docs/performance.md.
+# Chosen wide: timings on a small machine vary from run to run, and a false alarm costs more than a late one.
 _NOISE_FACTOR = 1.5
 _SIZE_LIMIT = 256 * 2**20
 
