@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from rig import PROGRESS, environment, eventually, is_alive, run
+from rig import PROGRESS, eventually, is_alive, run
 
 from agonize.cluster.companion import Companion
 from agonize.cluster.simulated import program
@@ -47,8 +47,4 @@ def test_kwok_on_the_path_is_used_if_it_is_the_pinned_one(tmp_path, monkeypatch,
 
 @pytest.mark.compiles
 def test_pinned_kwok_is_obtained():
-    # Only with the CPU that the cluster tests leave over: they are what `make test` waits for.
-    obtain = "import rig; from agonize.cluster.simulated.program import find_kwok; find_kwok(rig.PROGRESS)"
-    subprocess.run(["nice", "-n19", sys.executable, "-c", obtain], env=environment(), check=True)
-
     assert f"v{program.VERSION}" in run(program.find_kwok(PROGRESS), "--version").stdout
