@@ -119,6 +119,27 @@ def _panicked(event: events.Panicked) -> str:
 
 
 @_words.register
+def _fault_begun(event: events.FaultBegun) -> str:
+    victims = _shorten(", ".join(map(_victim, event.victims)))
+    return f"Fault {event.fault} begins: {event.name} ({event.via}), aimed at {victims}"
+
+
+@_words.register
+def _fault_landed(event: events.FaultLanded) -> str:
+    return f"Fault {event.fault} {'landed' if event.landed else 'did not land'}: {_shorten(event.proof)}"
+
+
+@_words.register
+def _fault_healed(event: events.FaultHealed) -> str:
+    return f"Fault {event.fault} " + ("is healed" if event.healed else f"was not healed: {_shorten(event.error)}")
+
+
+@_words.register
+def _match_heard(event: events.MatchHeard) -> str:
+    return f"The game of {_target(event.server)} {'answers again' if event.answers else 'has stopped answering'}"
+
+
+@_words.register
 def _broken(event: events.Broken) -> str:
     return _shorten(event.reason)
 
@@ -155,6 +176,12 @@ def _target(target: events.Target) -> str:
     if not target.name:
         return f"a {target.kind} in {target.namespace}"
     return f"{target.kind} {target.namespace}/{target.name}"
+
+
+def _victim(victim: events.Victim) -> str:
+    if victim.kind == "Pod":
+        return f"the {victim.role} in Pod {victim.namespace}/{victim.name}"
+    return "the API server" if victim.kind == "APIServer" else f"{victim.kind} {victim.name}"
 
 
 def _shorten(text: str) -> str:

@@ -156,6 +156,53 @@ class Panicked(Event, tag="panic"):
     line: str
 
 
+class Victim(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a fault is aimed at."""
+
+    kind: Literal["Pod", "Node", "APIServer", "Namespace"]
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+    # The rest is of a Pod. Its role is "sidecar", "game", "controller", "extensions", "allocator" or "processor".
+    role: str = ""
+    container: str = ""
+    server: str = ""  # the UID of its GameServer
+
+
+class FaultBegun(Event, tag="fault"):
+    """The harness is about to break something. Written before anything is done."""
+
+    fault: str  # its id
+    name: str
+    # "kill", "pause", "delete", "evict", "scale-to-zero", "drain", "partition", "lose-replies", "delay", "stress"
+    # or "quota". Any other excuses nothing.
+    action: str
+    via: str
+    victims: list[Victim]
+
+
+class FaultLanded(Event, tag="fault-landed"):
+    fault: str
+    landed: bool
+    proof: str  # or why there is none
+
+
+class FaultHealed(Event, tag="fault-healed"):
+    """The fault is undone and its victims work again, or the harness has given up on that."""
+
+    fault: str
+    healed: bool
+    undone: float  # when the harness had undone it, or when one that needs no undoing had landed
+    error: str = ""
+
+
+class MatchHeard(Event, tag="match"):
+    """The game of an Allocated server has stopped answering its player, or answers again."""
+
+    server: Target
+    answers: bool
+
+
 class Settled(Event, tag="settled"):
     """The test has stopped acting and the watches have caught up: eventual guarantees are judged here."""
 
@@ -189,6 +236,10 @@ AnyEvent = (
     | SdkCall
     | SdkLogEnded
     | Panicked
+    | FaultBegun
+    | FaultLanded
+    | FaultHealed
+    | MatchHeard
     | Settled
     | Broken
     | Ended
