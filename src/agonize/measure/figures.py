@@ -1,4 +1,4 @@
-"""Every figure that a phase, a load, a search or a soak gives. `docs/stress.md` defines them."""
+"""Every figure of a phase, a load, a search, a soak or a fault. `docs/stress.md` and `docs/chaos.md` define them."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -50,6 +50,14 @@ KINDS = {
     "heap_growth": Kind("MB", noise=20),
     "goroutine_growth": Kind("goroutines", noise=20),
     "leftovers": Kind("objects", noise=0),
+    "detect": Kind("s", noise=15),
+    "recover": Kind("s", noise=30),
+    "failed_requests": Kind("requests", noise=100),
+    "unknown_requests": Kind("requests", noise=100),
+    "refused_requests": Kind("requests", noise=100),
+    "matches_lost": Kind("matches", noise=5),
+    "silence": Kind("s", noise=10),
+    "orphaned": Kind("servers", noise=10),
 }
 
 
