@@ -63,6 +63,8 @@ def history(*steps):
             header["gates"] = step["gates"]
         else:
             clock += 0.1
+            if step["type"] == "fault-healed":
+                step["undone"] = clock
             lines += [line | {"time": clock} for line in versions.expand(step)]
     return [msgspec.json.decode(msgspec.json.encode(line), type=AnyEvent) for line in lines]
 

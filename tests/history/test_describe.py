@@ -72,6 +72,19 @@ LINES = {
     ),
     "The SDK log of GameServer demo/abc breaks off": event("sdk-log-end", server=SERVER, whole=False),
     "The test stopped acting and waited 1.5 s for things to settle": event("settled", waited=1.5),
+    "Fault f1 begins: drain (native), aimed at Node n1, the game in Pod demo/abc": event(
+        "fault",
+        fault="f1",
+        name="drain",
+        action="drain",
+        via="native",
+        victims=[{"kind": "Node", "name": "n1"}, {"kind": "Pod", "namespace": "demo", "name": "abc", "role": "game"}],
+    ),
+    "Fault f1 landed: it exited": event("fault-landed", fault="f1", landed=True, proof="it exited"),
+    "Fault f1 did not land: it runs on": event("fault-landed", fault="f1", landed=False, proof="it runs on"),
+    "Fault f1 is healed": event("fault-healed", fault="f1", healed=True, undone=1),
+    "Fault f1 was not healed: no node": event("fault-healed", fault="f1", healed=False, undone=1, error="no node"),
+    "The game of GameServer demo/abc has stopped answering": event("match", server=SERVER, answers=False),
     "The history ends": event("end"),
 }
 

@@ -171,6 +171,17 @@ def with_gap(lines, watch, random):
     ]
 
 
+def in_an_outage(lines):
+    """The harness has killed the API server just before each gap."""
+    victims = [{"kind": "APIServer"}]
+    outage = [
+        {"type": "fault", "fault": "1", "name": "restart", "action": "kill", "via": "native", "victims": victims},
+        {"type": "fault-landed", "fault": "1", "landed": True, "proof": ""},
+        {"type": "fault-healed", "fault": "1", "healed": True, "undone": 0},
+    ]
+    return [each for line in lines for each in ([*outage, line] if line["type"] == "gap" else [line])]
+
+
 def _present(lines, watch):
     latest = {line["object"]["metadata"]["uid"]: line for line in lines if line["type"] == watch}
     return {uid: line for uid, line in latest.items() if line["change"] != "deleted"}

@@ -3,7 +3,7 @@ from judging_history import write_history
 from agonize.cli.check import judge_paths
 
 # These wait for a game that outlives its crash, a Counter or List policy, and a policy that fails.
-IDLE = {"game-alive", "capacity-policy", "policy-error-harmless"}
+IDLE = {"game-alive", "capacity-policy", "faults-landed", "policy-error-harmless"}
 
 
 def test_the_benchmark_gives_the_checks_work_and_no_fault(tmp_path):

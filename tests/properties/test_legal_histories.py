@@ -2,7 +2,7 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
-from legal_histories import actions, examples, fleets, interleaved, judged, play, randoms, with_gap
+from legal_histories import actions, examples, fleets, in_an_outage, interleaved, judged, play, randoms, with_gap
 
 scripts = st.lists(actions, min_size=5, max_size=25)
 
@@ -21,6 +21,16 @@ def test_a_gap_raises_no_alarm(fleets, script, random, watch):
     lines = interleaved(play(fleets, script, random), random)
 
     assert judged(with_gap(lines, watch, random)).violations == []
+
+
+@examples(20)
+@given(fleets, scripts, randoms, st.sampled_from(["gameserver", "pod", "gameserverset", "fleet"]))
+def test_a_gap_that_the_test_caused_leaves_no_doubt(fleets, script, random, watch):
+    lines = with_gap(interleaved(play(fleets, script, random), random), watch, random)
+
+    judgement = judged(in_an_outage(lines))
+
+    assert (judgement.violations, judgement.doubts) == ([], [])
 
 
 @examples(10)

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from agonize.checks.disruptions import Disruptions
 from agonize.history.describe import describe
 from agonize.history.events import Event
 
@@ -47,6 +48,8 @@ class Check:
         self.violations: list[Violation] = []
         self.doubts: list[str] = []
         self.notices: list[str] = []
+        self.faults = Disruptions()  # the judge puts its own here, and keeps that up to date
+        self._hidden: list[str] = []
         self._judged = False
 
     def observe(self, event: Event) -> None:
@@ -74,6 +77,19 @@ class Check:
 
     def cannot_tell(self, reason: str) -> None:
         self.doubts.append(reason)
+
+    def cannot_see(self, reason: str) -> None:
+        """A doubt that would not arise in a history that has its end and no gap."""
+        self.cannot_tell(reason)
+        self._hidden.append(reason)
+
+    def overlook_gaps(self) -> None:
+        """The test itself caused the gaps, so what they hide does not make it inconclusive."""
+        if self._hidden:
+            hidden = set(self._hidden)
+            self.doubts = [doubt for doubt in self.doubts if doubt not in hidden]
+            more = f" (and {len(self._hidden) - 1} more)" if len(self._hidden) > 1 else ""
+            self.noticed(f"not judged across an outage of the API server: {self._hidden[0]}{more}")
 
     @property
     def verdict(self) -> Verdict:

@@ -2,6 +2,7 @@
 
 from agonize.checks import allocation, autoscalers, fleets, sdk, servers
 from agonize.checks.base import Check
+from agonize.checks.faults import FaultsLanded
 
 CHECKS: tuple[type[Check], ...] = (
     *servers.CHECKS,
@@ -9,4 +10,5 @@ CHECKS: tuple[type[Check], ...] = (
     *fleets.CHECKS,
     *autoscalers.CHECKS,
     *sdk.CHECKS,
+    FaultsLanded,
 )

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from agonize.checks.base import Check, Verdict, Violation, worst
+from agonize.checks.disruptions import Disruptions
 from agonize.history.events import Broken, Event, Header
 from agonize.history.standin import caveat_for
+
+_FOR_THE_JUDGE = Disruptions.EVENTS | {Broken, Header}
 
 
 class Judgement(Struct, frozen=True):
@@ -22,6 +25,9 @@ class Judgement(Struct, frozen=True):
 class Judge:
     def __init__(self, checks: Iterable[type[Check]]) -> None:
         self._checks = [check() for check in checks]
+        self._faults = Disruptions()
+        for check in self._checks:
+            check.faults = self._faults
         self._working = list(self._checks)
         self._observers: dict[type[Event], list[Check]] = {}
         self._events = 0
@@ -31,10 +37,8 @@ class Judge:
     def observe(self, event: Event) -> None:
         self._events += 1
         kind = type(event)
-        if isinstance(event, Broken):
-            self._doubts.append(f"the recording failed: {event.reason}")
-        elif isinstance(event, Header):
-            self._caveat = caveat_for(event.system)
+        if kind in _FOR_THE_JUDGE:
+            self._note(event)
         observers = self._observers.get(kind)
         if observers is None:
             observers = [check for check in self._working if issubclass(kind, check.observes)]
@@ -60,6 +64,9 @@ class Judge:
                 check.finish()
             except Exception as error:
                 self._retire(check, error)
+        if self._faults.caused_every_gap:
+            for check in self._checks:
+                check.overlook_gaps()
         return Judgement(
             verdict=worst(["unknown" if self._doubts else "not-checked", *(check.verdict for check in self._checks)]),
             events=self._events,
@@ -69,6 +76,14 @@ class Judge:
             notices=[f"{check.name}: {notice}" for check in self._checks for notice in check.notices],
             caveat=self._caveat,
         )
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event, Broken):
+            self._doubts.append(f"the recording failed: {event.reason}")
+        elif isinstance(event, Header):
+            self._caveat = caveat_for(event.system)
+        else:
+            self._faults.observe(event)
 
     def _retire(self, check: Check, error: Exception) -> None:
         """A check that crashed has not said yes, and its state can no longer be trusted."""

@@ -1,11 +1,15 @@
 """How long Agones has had, undisturbed, to keep an eventual promise."""
 
+from agonize.checks.disruptions import SLOWDOWNS, Disruptions, Fault, role_of
 from agonize.history.events import SystemPodSeen
+from agonize.history.objects import GameServer
 
 # Agones looks at every object again after 30 s, so by then even a missed change must show.
 PATIENCE = 35.0
 # A new controller first waits for the lease of the old one.
 _TAKEOVER = 20.0
+# A program that was cut off from the API server backs off before it watches again.
+RECONNECTION = 20.0
 # The controller cannot create a server, or change a set or a Fleet, without the webhooks of extensions.
 _NEEDED_ROLES = ("controller", "extensions")
 
@@ -21,7 +25,7 @@ class Quiet:
         pod = event.object
         if event.change != "listed" or self._down():
             self.restart(event.time + _TAKEOVER)
-        if (role := pod.metadata.labels.get("agones.dev/role", "")) in _NEEDED_ROLES:
+        if (role := role_of(pod)) in _NEEDED_ROLES:
             running = self._running.setdefault(role, set())
             states = [status.state for status in pod.status.container_statuses]
             if event.gone or not states or any(state.waiting or state.terminated for state in states):
@@ -32,9 +36,25 @@ class Quiet:
     def restart(self, time: float) -> None:
         self._calm_since = max(self._calm_since, time)
 
-    def between(self, start: float, end: float) -> float:
+    def between(self, start: float, end: float, faults: Disruptions) -> float:
         """The seconds of quiet that lead up to `end`, which is now."""
-        return 0.0 if self._down() else max(0.0, end - max(start, self._calm_since))
+        calm_since = max(start, self._calm_since, *map(_controller_free_since, faults))
+        return 0.0 if self._down() else max(0.0, end - calm_since)
 
     def _down(self) -> bool:
         return not all(self._running.values())
+
+
+def sidecar_free_since(server: GameServer, faults: Disruptions) -> float:
+    """When the last fault was healed that could hold up this server's sidecar or kubelet. Infinite if one is not."""
+    return max((each.healed for each in faults if each.api_server or each.hits_server(server, "sidecar")), default=0.0)
+
+
+def _controller_free_since(fault: Fault) -> float:
+    if fault.action == "quota":
+        return fault.healed
+    if fault.api_server:
+        return fault.healed + RECONNECTION
+    if fault.roles.isdisjoint(_NEEDED_ROLES):
+        return 0.0
+    return fault.healed + (0.0 if fault.action in SLOWDOWNS else _TAKEOVER)

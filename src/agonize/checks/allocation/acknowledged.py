@@ -3,7 +3,9 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from agonize.checks.allocation.outages import reply_lost_to
 from agonize.checks.base import Check
+from agonize.checks.disruptions import Fault
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked
 from agonize.history.objects import OPERATION_ANNOTATION
 
@@ -31,6 +33,7 @@ class AllocationAcknowledged(Check):
         self._refused: OrderedDict[str, _Request] = OrderedDict()
         self._last_operation: dict[str, str] = {}  # by UID
         self._untold: list[str] = []
+        self._orphans: dict[Fault, list[str]] = {}
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -52,8 +55,9 @@ class AllocationAcknowledged(Check):
         for operation, request in self._requests.items():
             self._untold += [f"{write.object.ref} by {operation}" for write in request.unjudged]
         if self._untold:
-            more = f" and {len(self._untold) - 3} more" if len(self._untold) > 3 else ""
-            self.noticed(f"Allocated for a request that got no clear answer: {', '.join(self._untold[:3])}{more}")
+            self.noticed(f"Allocated for a request that got no clear answer: {_some(self._untold)}")
+        for fault, orphans in self._orphans.items():
+            self.noticed(f"Allocated under {fault} for a request that was answered otherwise: {_some(orphans)}")
 
     def _see(self, event: GameServerSeen) -> None:
         metadata = event.object.metadata
@@ -88,8 +92,16 @@ class AllocationAcknowledged(Check):
             ref = write.object.ref
             if answer.outcome == "unknown":
                 self._untold.append(f"{ref} by {answer.operation}")
-            elif write.object.metadata.name != granted:
+            elif write.object.metadata.name == granted:
+                continue
+            elif fault := reply_lost_to(self.faults, request.invoked, answer):
+                self._orphans.setdefault(fault, []).append(f"{ref} by {answer.operation}")
+            else:
                 told = f"answered with {granted}" if granted else "refused"
                 message = f"GameServer {ref} was allocated for request {answer.operation}, which was {told}."
                 self.violated(ref, message, request.invoked, write, answer)
         request.unjudged.clear()
+
+
+def _some(allocations: list[str]) -> str:
+    return ", ".join(allocations[:3]) + (f" and {len(allocations) - 3} more" if len(allocations) > 3 else "")

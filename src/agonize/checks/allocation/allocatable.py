@@ -6,6 +6,7 @@ from itertools import islice
 import msgspec
 
 from agonize.checks.allocation.messages import Request
+from agonize.checks.allocation.outages import cache_held_back
 from agonize.checks.base import Check
 from agonize.checks.coverage import Coverage, follows_directly, repeats
 from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
@@ -94,6 +95,8 @@ class ReadyAllocatable(Check):
         request = msgspec.convert(asked.request, Request, strict=False)
         if request.multi_cluster_setting and request.multi_cluster_setting.enabled:
             return
+        if cache_held_back(self.faults, asked.time, refusal.time):
+            return
         self.judged()
         for state in dict.fromkeys(selector.state for selector in request.choices):
             for uid, server in islice(self._on_offer.get(state, {}).items(), _SERVERS_SEARCHED):
@@ -102,6 +105,10 @@ class ReadyAllocatable(Check):
                     continue
                 if self._matches(request, server):
                     earlier = self._streaks.get(uid)
+                    if earlier and cache_held_back(self.faults, earlier.last.time, asked.time):
+                        # The time under the fault must not lengthen the streak.
+                        self._judge(server, earlier, unbroken=True)
+                        earlier = None
                     first, length = (earlier.first, earlier.length + 1) if earlier else (refusal, 1)
                     self._streaks[uid] = _Streak(first, refusal, asked, request, length)
                     return
@@ -125,7 +132,7 @@ class ReadyAllocatable(Check):
         if unbroken:
             self.violated(ref, f"{finding}.", server, streak.first, streak.last_asked, streak.last)
         else:
-            self.cannot_tell(f"{finding}, but a gap hides when it changed")
+            self.cannot_see(f"{finding}, but a gap hides when it changed")
 
 
 def _too_long(server: GameServerSeen, streak: _Streak) -> bool:

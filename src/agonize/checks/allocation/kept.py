@@ -8,7 +8,18 @@ from agonize.checks.allocation.replays import Replays
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, follows_directly, repeats
 from agonize.checks.sdk.calls import Call, parse_call
-from agonize.history.events import Completed, Ended, Event, GameServerSeen, Invoked, PodSeen, SdkCall, SdkLogEnded
+from agonize.checks.sdk.losses import REPEATS_READY, kills_sidecar, reply_lost
+from agonize.history.events import (
+    Completed,
+    Ended,
+    Event,
+    FaultLanded,
+    GameServerSeen,
+    Invoked,
+    PodSeen,
+    SdkCall,
+    SdkLogEnded,
+)
 from agonize.history.objects import OPERATION_ANNOTATION
 
 _CALL_NAMES = {"RequestReady": "Ready", "Reserved": "Reserve", "Shutdown": "Shutdown"}
@@ -29,7 +40,7 @@ class _Slot:
 class AllocationKept(Check):
     name = "allocation-kept"
     promise = "An allocation is not overwritten by an SDK call that had returned before it was asked for."
-    observes = (GameServerSeen, PodSeen, Invoked, Completed, SdkCall, SdkLogEnded, Ended)
+    observes = (GameServerSeen, PodSeen, Invoked, Completed, SdkCall, SdkLogEnded, FaultLanded, Ended)
 
     def __init__(self) -> None:
         super().__init__()
@@ -53,15 +64,18 @@ class AllocationKept(Check):
             self._replays.see_pod(event, self._servers)
         elif isinstance(event, SdkCall | SdkLogEnded):
             self._replays.read_log(event)
+        elif isinstance(event, FaultLanded):
+            self._lose_slots(event)
         else:
             self._ended = True
 
     def finish(self) -> None:
         reported = {violation.object for violation in self.violations}
-        for before, after in self._replays.overwrites() if self._ended else ():
+        for before, after, first_written_at in self._replays.overwrites() if self._ended else ():
             if (ref := after.object.ref) not in reported:
                 message = f"The allocation of GameServer {ref} was overwritten by a Ready call that was written twice."
-                self.violated(ref, message, before, after)
+                lost = reply_lost(self.faults, after.object, first_written_at, after.time)
+                self.violated(ref, message, before, after, known_fault=REPEATS_READY if lost else None)
         for slot in self._slots.values():
             if slot.later_allocation and not self._ended:
                 self.cannot_tell(f"GameServer {slot.call.ref} was allocated with an SDK call pending, and {CUT_SHORT}")
@@ -112,7 +126,7 @@ class AllocationKept(Check):
         call, state = slot.call, event.object.status.state
         if not follows_directly(event):
             if slot.later_allocation and call.name in _CALL_NAMES and (state != "Allocated" or event.gone):
-                self.cannot_tell(f"GameServer {call.ref} was allocated with an SDK call pending, and a gap follows")
+                self.cannot_see(f"GameServer {call.ref} was allocated with an SDK call pending, and a gap follows")
             if state != "Allocated":
                 self._empty(call.uid)
             return
@@ -137,6 +151,11 @@ class AllocationKept(Check):
         proof = (call.events[-1], allocation, write, overwrite)
         # Reserve and Shutdown overwrite it in the same way as Ready: the sidecar writes without looking.
         self.violated(call.ref, message, *proof, known_fault="ready-overwrites-allocation")
+
+    def _lose_slots(self, event: FaultLanded) -> None:
+        if fault := self.faults.get(event.fault):
+            for uid in [uid for uid in self._slots if kills_sidecar(fault, self._servers[uid].object)]:
+                self._empty(uid)
 
     def _empty(self, uid: str) -> None:
         if self._slots.pop(uid, None) and not self._slots:

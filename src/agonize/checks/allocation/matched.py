@@ -27,12 +27,12 @@ class SelectorMatched(Check):
     def finish(self) -> None:
         for grant in self._ledger.unseen.values():
             if reason := self._ledger.blind_spot(grant):
-                self.cannot_tell(f"Allocation {grant.operation} was not seen on GameServer {grant.ref}, and {reason}")
+                self.cannot_see(f"Allocation {grant.operation} was not seen on GameServer {grant.ref}, and {reason}")
 
     def _judge(self, grant: Grant, write: Write) -> None:
         subject = f"Allocation {grant.operation} took GameServer {grant.ref}"
         if write.before is None or not write.exact:
-            self.cannot_tell(f"{subject} during a gap, which hides what it was chosen by")
+            self.cannot_see(f"{subject} during a gap, which hides what it was chosen by")
             return
         if write.only_marks:
             return  # an earlier write chose the server, which allocation-stored reports

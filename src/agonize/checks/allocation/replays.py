@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agonize.checks import states
 from agonize.checks.coverage import follows_directly
@@ -10,14 +11,21 @@ from agonize.history.events import GameServerSeen, PodSeen, SdkCall, SdkLogEnded
 _GAME_AND_SIDECAR = 2
 
 
+class Overwrite(NamedTuple):
+    before: GameServerSeen
+    after: GameServerSeen
+    first_written_at: float
+
+
 @dataclass(slots=True)
 class _Tally:
     """The game's log and the watch have no common order, so only their totals can be compared."""
 
     calls: int = 0
     writes: int = 0
+    written_at: float = 0.0  # the last of those
     whole: bool | None = None  # whether the log holds every call; None until it ends
-    overwrite: tuple[GameServerSeen, GameServerSeen] | None = None
+    overwrite: Overwrite | None = None
 
 
 class Replays:
@@ -33,7 +41,8 @@ class Replays:
             if after.writer in states.SIDECAR:
                 tally.writes += 1
                 if left == "Allocated" and follows_directly(after):
-                    tally.overwrite = before, after
+                    tally.overwrite = Overwrite(before, after, tally.written_at)
+                tally.written_at = after.time
         elif after.gone and tally.overwrite is None:
             del self._tallies[uid]
 
@@ -53,7 +62,7 @@ class Replays:
         elif event.path.startswith(("/ready", "/reserve")):  # a reservation ends in Ready too
             tally.calls += 1
 
-    def overwrites(self) -> Iterator[tuple[GameServerSeen, GameServerSeen]]:
+    def overwrites(self) -> Iterator[Overwrite]:
         for tally in self._tallies.values():
             if tally.overwrite and tally.whole and tally.writes > tally.calls:
                 yield tally.overwrite

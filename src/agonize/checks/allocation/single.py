@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 from agonize.checks.allocation.ledger import Grant, Ledger, Write
 from agonize.checks.base import Check
-from agonize.history.events import Completed, Event, GameServerSeen
+from agonize.checks.intents import patched_state
+from agonize.history.events import Completed, Event, GameServerSeen, Invoked, SdkCall, SdkLogEnded
+
+_WAYS_TO_READY = ("/ready", "/reserve")  # a reservation ends in Ready too
 
 
 @dataclass(slots=True)
@@ -16,10 +19,20 @@ class _Tally:
     times_ready: int = 0
     grants: int = 0
     last_replies: list[Completed] = field(default_factory=list)
+    # How often it can have become Ready, for when a gap hides how often it did.
+    logged_calls: int = 0
+    commands: int = 0
+    whole_log: bool | None = None  # None until the game's log ends
+    in_doubt: bool = False
 
     @property
     def overdrawn(self) -> bool:
         return self.grants > max(self.times_ready, 1)
+
+    @property
+    def recycled(self) -> bool:
+        """It was asked to become Ready often enough for a second allocation, and for each that was granted."""
+        return max(self.logged_calls, 1 + self.commands) >= max(self.grants, 2)
 
 
 class SingleAllocation(Check):
@@ -27,7 +40,7 @@ class SingleAllocation(Check):
 
     name = "single-allocation"
     promise = "A Ready GameServer is handed to one request only, until it becomes Ready again."
-    observes = Ledger.EVENTS
+    observes = (*Ledger.EVENTS, SdkCall, SdkLogEnded)
 
     def __init__(self) -> None:
         super().__init__()
@@ -35,10 +48,16 @@ class SingleAllocation(Check):
         self._tallies: dict[str, _Tally] = {}
         self._departed: deque[tuple[float, str]] = deque()
         self._reported: set[str] = set()
+        self._across_gaps: list[tuple[Grant, GameServerSeen, GameServerSeen]] = []
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
             self._count_readiness(event)
+        elif isinstance(event, (SdkCall, SdkLogEnded)):
+            self._read_log(event)
+            return
+        elif isinstance(event, Invoked) and event.action != "allocate":
+            self._count_command(event)
         grant = self._ledger.observe(event)
         if grant is None or not grant.request.ready_only:
             return
@@ -60,21 +79,34 @@ class SingleAllocation(Check):
                 f"GameServer {grant.ref} was handed to {tally.grants} requests for a Ready server, "
                 f"but was seen to become Ready {times}"
             )
+            rival = next(reply for reply in tally.last_replies if reply is not grant.completed)
             if reason := self._ledger.blind_spot(grant):
-                self.cannot_tell(f"{finding}, and {reason}")
+                self._judge_unseen(grant, finding, reason, rival)
             else:
-                rival = next(reply for reply in tally.last_replies if reply is not grant.completed)
                 self._report(grant.ref, f"{finding}.", rival, grant.completed)
+        for grant, before, after in self._across_gaps:
+            self._judge_unseen(grant, _handed(grant), "a gap hides whether it had become Ready again", before, after)
+
+    def _judge_unseen(self, grant: Grant, finding: str, reason: str, *proof: Event) -> None:
+        """No fault excuses a double allocation, so a gap is overlooked only if the server had a way back to Ready."""
+        tally = self._tally(grant.ref)
+        if tally.recycled:
+            self.cannot_see(f"{finding}, and {reason}")
+        elif tally.whole_log and self.faults.caused_every_gap:
+            message = f"{finding}, though its game had not asked to be Ready again."
+            self._report(grant.ref, message, *proof, grant.completed)
+        else:
+            self.cannot_tell(f"{finding}, and {reason}")
 
     def _judge_write(self, grant: Grant, write: Write) -> None:
         if write.before is None or write.before.object.status.state != "Allocated" or write.only_marks:
             return
-        finding = f"GameServer {grant.ref} was handed to request {grant.operation} as a Ready server"
         if write.exact:
-            message = f"{finding} while it was already Allocated."
+            message = f"{_handed(grant)} while it was already Allocated."
             self._report(grant.ref, message, write.before, write.after, grant.completed)
         else:
-            self.cannot_tell(f"{finding}, and a gap hides whether it had become Ready again")
+            self._tally(grant.ref).in_doubt = True
+            self._across_gaps.append((grant, write.before, write.after))
 
     def _report(self, ref: str, message: str, *events: Event) -> None:
         if ref not in self._reported:
@@ -95,13 +127,35 @@ class SingleAllocation(Check):
                 tally.uid = server.metadata.uid
                 tally.times_ready += 1
 
+    def _read_log(self, event: SdkCall | SdkLogEnded) -> None:
+        if isinstance(event, SdkCall) and not event.path.startswith(_WAYS_TO_READY):
+            return
+        ref = f"{event.server.namespace}/{event.server.name}"
+        # A log may be read after its server has gone, when a new tally would never be dropped.
+        tally = self._tally(ref) if event.server.uid in self._ledger.servers else self._tallies.get(ref)
+        if tally is None:
+            return
+        if isinstance(event, SdkCall):
+            tally.logged_calls += 1
+        else:
+            tally.whole_log = event.whole and tally.whole_log is not False
+
+    def _count_command(self, event: Invoked) -> None:
+        target = event.target
+        if (event.request.get("path") in _WAYS_TO_READY or patched_state(event)) and target.uid in self._ledger.servers:
+            self._tally(f"{target.namespace}/{target.name}").commands += 1
+
     def _forget_departed(self) -> None:
         """A reply can name a deleted server only if its request is older than the deletion."""
         oldest = next(iter(self._ledger.in_flight.values()), None)
         while self._departed and (oldest is None or self._departed[0][0] < oldest.invoked.time):
             _, ref = self._departed.popleft()
-            if (tally := self._tallies.get(ref)) and not tally.uid and not tally.overdrawn:
+            if (tally := self._tallies.get(ref)) and not (tally.uid or tally.overdrawn or tally.in_doubt):
                 del self._tallies[ref]
 
     def _tally(self, ref: str) -> _Tally:
         return self._tallies.get(ref) or self._tallies.setdefault(ref, _Tally())
+
+
+def _handed(grant: Grant) -> str:
+    return f"GameServer {grant.ref} was handed to request {grant.operation} as a Ready server"

@@ -40,7 +40,7 @@ class AllocationStored(Check):
             finding = f"Allocation {grant.operation} was answered with GameServer {grant.ref}"
             writes = grant.attempt.writes
             if reason := self._ledger.blind_spot(grant):
-                self.cannot_tell(f"{finding}; its write was not seen, but {reason}")
+                self.cannot_see(f"{finding}; its write was not seen, but {reason}")
             elif near := [write for write in writes if write.after.object.ref == grant.ref]:
                 self._judge(grant, near[-1])
             else:
@@ -59,7 +59,7 @@ class AllocationStored(Check):
             proof = (grant.attempt.invoked, write.before, write.after, grant.completed)
             self.violated(grant.ref, f"{subject} was acknowledged, but {'; '.join(faults)}.", *proof)
         else:
-            self.cannot_tell(f"{subject} was written during a gap, and in the next version seen {faults[0]}")
+            self.cannot_see(f"{subject} was written during a gap, and in the next version seen {faults[0]}")
 
 
 def _write_faults(request: Request, write: Write) -> Iterator[str]:

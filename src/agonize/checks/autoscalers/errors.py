@@ -95,7 +95,7 @@ class PolicyErrorHarmless(EventualCheck):
         change = scaling.unexplained
         if change is None:
             return
-        overdue = self.quiet.between(change.time, after.time) > _REPORT_SECONDS
+        overdue = self.quiet.between(change.time, after.time, self.faults) > _REPORT_SECONDS
         if overdue and not able(before.object) and not self.observed and self._saw_everything():
             self._blame(f"{title(before)} was unable to scale, yet {_resized(change)}.", change, before)
         if overdue or edited or able(after.object):

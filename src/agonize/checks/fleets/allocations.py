@@ -1,9 +1,11 @@
 """A Fleet counts its allocations."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 
+from agonize.checks.disruptions import SLOWDOWNS, Fault, role_of
 from agonize.checks.fleets import known_faults
 from agonize.checks.fleets.census import Census, FleetFamily
 from agonize.checks.fleets.eventual import EventualCheck, Finding, latest, title
@@ -27,7 +29,7 @@ class AllocationsCounted(EventualCheck):
         self._entries: Counter[str] = Counter()  # by the UID of a set, which may be gone
         self._last_entry: dict[str, GameServerSeen] = {}
         self._sets_of: dict[str, set[str]] = {}  # by the UID of a Fleet
-        self._seen_from_birth: set[str] = set()
+        self._born: dict[str, float] = {}  # the Fleets whose creation the history shows
         self._borrowed_names: set[tuple[str, str]] = set()  # of Fleets whose label a server outside any set bears
         self._restarts: dict[str, int] = {}
         self._controller_changed = False
@@ -59,16 +61,29 @@ class AllocationsCounted(EventualCheck):
             errors = [f"allocations is {reported} and should be {entries}"] if reported != entries else []
             last = latest(family.last_change, *map(self._last_entry.get, sets))
             finding = Finding(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen))
-            if self._controller_changed or not self.coverage.unbroken(SystemPodSeen.watch):
+            if (
+                self._controller_changed
+                or self._upset_by(fleet.metadata.uid)
+                or not self.coverage.unbroken(SystemPodSeen.watch)
+            ):
                 finding.awaited, finding.patience = False, float("inf")
             elif not all(self.coverage.unbroken(kind.watch) for kind in (GameServerSeen, GameServerSetSeen)):
                 finding.awaited, finding.patience = False, float("-inf")
-                finding.excuse = "a gap in a watch may hide allocations"
+                finding.excuse, finding.hidden = "a gap in a watch may hide allocations", True
             yield finding
 
     def unawaited(self, finding: Finding) -> None:
         if self._controller_changed:
             self.noticed(f"a controller restarted or was replaced, and in {title(finding.subject)} {finding.errors[0]}")
+        elif fault := self._upset_by(finding.subject.object.metadata.uid):
+            self.noticed(f"{fault} reached a controller, and in {title(finding.subject)} {finding.errors[0]}")
+
+    def _upset_by(self, fleet_uid: str) -> Fault | None:
+        """A controller that is cut off misses allocations, and one that loses a reply adds its tally twice."""
+        for fault in self.faults.during(self._born[fleet_uid], math.inf):
+            if fault.api_server or ("controller" in fault.roles and fault.action not in SLOWDOWNS):
+                return fault
+        return None
 
     def _countable(self, family: FleetFamily) -> bool:
         fleet = family.seen.object
@@ -76,7 +91,7 @@ class AllocationsCounted(EventualCheck):
         has_field = self._release >= _FIRST_RELEASE if self._release else fleet.status.allocations or not self.observed
         return (
             bool(has_field)
-            and fleet.metadata.uid in self._seen_from_birth
+            and fleet.metadata.uid in self._born
             and (fleet.metadata.namespace, fleet.metadata.name) not in self._borrowed_names
             and not known_faults.frozen(family)  # then the whole status is stale, which is reported once
         )
@@ -98,9 +113,9 @@ class AllocationsCounted(EventualCheck):
         self._census.see_owner(event)
         uid = event.object.metadata.uid
         if event.change == "added":
-            self._seen_from_birth.add(uid)
+            self._born[uid] = event.time
         elif event.gone:
-            self._seen_from_birth.discard(uid)
+            self._born.pop(uid, None)
             for set_uid in self._sets_of.pop(uid, ()):
                 self._entries.pop(set_uid, None)
                 self._last_entry.pop(set_uid, None)
@@ -108,7 +123,7 @@ class AllocationsCounted(EventualCheck):
     def _see_system_pod(self, event: SystemPodSeen) -> None:
         """The controller keeps its tally in memory."""
         pod = event.object
-        if pod.metadata.labels.get("agones.dev/role") == "controller":
+        if role_of(pod) == "controller":
             restarts = sum(status.restart_count for status in pod.container_statuses)
             restarted = self._restarts.setdefault(pod.metadata.uid, restarts) != restarts
             if restarted or event.change == "added" or event.gone or pod.terminating:

@@ -24,6 +24,7 @@ class Finding:
     patience: float = PATIENCE
     # Something that the history cannot rule out, and that would clear Agones.
     excuse: str = ""
+    hidden: bool = False  # that excuse is a gap
 
 
 class EventualCheck(Check):
@@ -88,7 +89,7 @@ class EventualCheck(Check):
                 self._doubt(finding, settled)
 
     def _quiet_for(self, finding: Finding, settled: Settled) -> float:
-        return self.quiet.between(finding.last_change.time, settled.time)
+        return self.quiet.between(finding.last_change.time, settled.time, self.faults)
 
     def _doubt(self, finding: Finding, settled: Settled | None) -> None:
         name, errors = title(finding.subject), "; ".join(finding.errors)
@@ -106,7 +107,7 @@ class EventualCheck(Check):
         quiet, errors = self._quiet_for(finding, settled), "; ".join(finding.errors)
         text = f"{self.aspect} of {title(subject)} is still wrong after {quiet:.0f} s of quiet: {errors}"
         if finding.excuse:
-            self.cannot_tell(f"the {text}; but {finding.excuse}")
+            (self.cannot_see if finding.hidden else self.cannot_tell)(f"the {text}; but {finding.excuse}")
         else:
             evidence = [subject, *([] if last is subject else [last]), settled]
             self.violated(subject.object.ref, f"The {text}.", *evidence, known_fault=finding.known_fault)

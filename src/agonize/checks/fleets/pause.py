@@ -113,7 +113,7 @@ class RolloutPauses(Check):
         if self._observed:
             self.cannot_tell(f"{finding}, and an observed history does not show who resized the set")
         elif not self._coverage.unbroken(FleetSeen.watch):
-            self.cannot_tell(f"{finding}, and a gap in the watch of Fleets may hide why")
+            self.cannot_see(f"{finding}, and a gap in the watch of Fleets may hide why")
         elif not self._coverage.ended:
             self.cannot_tell(f"{finding}, and {CUT_SHORT}")
         else:

@@ -6,6 +6,7 @@ from typing import Literal
 from agonize.checks import states
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage, follows_directly
+from agonize.checks.disruptions import REMOVALS
 from agonize.checks.fleets.census import IN_USE
 from agonize.checks.fleets.known_faults import DELETES_ALLOCATED
 from agonize.checks.fleets.owners import Owners
@@ -26,6 +27,7 @@ from agonize.history.events import (
 from agonize.history.objects import FLEET_LABEL, GameServer
 
 _EXAMPLES = 3
+_GAME_UNHEARD = "neither the writer nor a whole SDK log tells whether its game asked for that"
 
 # "stopped" is deletion. A game may exit cleanly after that, but as its effect, not as its cause.
 PodFate = Literal["running", "succeeded", "stopped", "hidden"]
@@ -79,6 +81,7 @@ class AllocatedSpared(Check):
         self._servers: dict[str, GameServerSeen] = {}
         self._losses: dict[str, _Loss] = {}
         self._pods: dict[str, PodFate] = {}
+        self._stopped_at: dict[str, float] = {}
         self._called_shutdown: set[str] = set()
         self._log_is_whole: dict[str, bool] = {}
 
@@ -109,7 +112,7 @@ class AllocatedSpared(Check):
                 continue
             if not self._observed:
                 if reason := self._blind_spot(uid, loss):
-                    self.cannot_tell(f"{loss}, and {reason}")
+                    (self.cannot_tell if reason == _GAME_UNHEARD else self.cannot_see)(f"{loss}, and {reason}")
                 else:
                     self._blame(loss)
             elif self._plainly_agones(uid, loss):
@@ -150,6 +153,7 @@ class AllocatedSpared(Check):
             self._suspect(before, after)
         if after.gone:
             del self._servers[uid]
+            self._stopped_at.pop(uid, None)
             self._intents.forget(after.object.metadata)
             self._tidy(uid)
 
@@ -164,7 +168,7 @@ class AllocatedSpared(Check):
             loss = _Loss("shut down" if follows_directly(after) else "lost in a gap", before, after, set())
         else:
             loss = None
-        if loss is None:
+        if loss is None or (loss.how != "deleted" and self._struck(before.object, after.time)):
             return
         requests = self._requests_behind(loss)
         if all(map(self._intents.unanswered, requests)):
@@ -174,6 +178,16 @@ class AllocatedSpared(Check):
                 loss.unanswered.add(request.operation)
                 self._hanging_on.setdefault(request.operation, []).append(uid)
             self._review(uid)
+
+    def _struck(self, server: GameServer, now: float) -> bool:
+        """A fault took its game. The Pod may then succeed while it terminates, for which Agones shuts it down."""
+        # A controller that was down acts long after the Pod began to stop.
+        moments = now, self._stopped_at.get(server.metadata.uid, now)
+        return any(
+            (fault.action == "kill" or fault.action in REMOVALS) and fault.hits_server(server, "game")
+            for moment in moments
+            for fault in self.faults.during(moment, moment)
+        )
 
     def _requests_behind(self, loss: _Loss) -> list[Invoked]:
         server, metadata = loss.before.object, loss.before.object.metadata
@@ -209,6 +223,8 @@ class AllocatedSpared(Check):
         if self._pods.get(owner.uid, "running") == "running":
             if pod.terminating or event.gone:
                 self._pods[owner.uid] = "stopped" if follows_directly(event) else "hidden"
+                if owner.uid in self._servers:
+                    self._stopped_at[owner.uid] = event.time
             elif pod.status.phase == "Succeeded":
                 self._pods[owner.uid] = "succeeded"
                 self._review(owner.uid)
@@ -254,7 +270,7 @@ class AllocatedSpared(Check):
         if loss.how == "deleted":
             return None
         if loss.may_be_the_game and not self._log_is_whole.get(uid):
-            return "neither the writer nor a whole SDK log tells whether its game asked for that"
+            return _GAME_UNHEARD
         fate = self._pods.get(uid)
         seen_to_the_end = fate == "stopped" or (fate == "running" and self._coverage.current(PodSeen.watch))
         if not seen_to_the_end and not self._coverage.unbroken(PodSeen.watch):

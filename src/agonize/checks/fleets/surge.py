@@ -161,7 +161,7 @@ class SurgeBounded(Check):
         if self._observed:
             self.cannot_tell(f"{finding}, and an observed history does not show who resized the set")
         elif not self._coverage.unbroken(FleetSeen.watch):
-            self.cannot_tell(f"{finding}, and a gap in the watch of Fleets may hide a wider limit")
+            self.cannot_see(f"{finding}, and a gap in the watch of Fleets may hide a wider limit")
         elif not (self._coverage.ended or rollouts.gone):
             self.cannot_tell(f"{finding}, and {CUT_SHORT}")
         else:

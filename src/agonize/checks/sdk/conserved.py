@@ -1,13 +1,16 @@
 """Counters and lists change by what was asked for: no less, and no more."""
 
 import collections
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import follows_directly
+from agonize.checks.disruptions import Fault
 from agonize.checks.intents import may_edit
 from agonize.checks.sdk.calls import Call
+from agonize.checks.sdk.losses import REPEATS_COUNT, reply_lost
 from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
 from agonize.history.events import GameServerSeen
 from agonize.history.objects import Counter, ValueList
@@ -22,6 +25,8 @@ class _Account:
     # What calls have asked for and no write has used yet: units "up" and "down", or a list's (verb, value).
     credit: collections.Counter[str | tuple[str, str]] = field(default_factory=collections.Counter)
     unwritten: int = 0  # acknowledged increments, less those written
+    batch: list[int] = field(default_factory=list)  # those acknowledged since all had last been written
+    kill: Fault | None = None  # it closed the account, and the watch may yet show the sidecar's last write
     unsure: int = 0  # calls that are open, or whose outcome is unknown
     hidden: bool = False
     # The sidecar refuses what would pass a bound, so it truncates only where an allocation pushed the same way.
@@ -34,6 +39,17 @@ class _Account:
         if counter.count >= counter.capacity:
             self.touched.add("up")
         self.closed |= not 0 <= counter.count <= counter.capacity
+
+    def owe(self, amount: int) -> None:
+        self.unwritten += amount
+        if not self.unwritten:
+            self.batch.clear()
+
+    @property
+    def unwritten_calls(self) -> int:
+        """Batches are written in order, so these are the last calls, which add up to what is missing."""
+        totals = itertools.accumulate(reversed(self.batch))
+        return next((count for count, total in enumerate(totals, 1) if total == self.unwritten), 0)
 
     @property
     def truncated(self) -> bool:
@@ -52,6 +68,7 @@ class CountersConserved(SidecarCheck):
         if call.kind not in ("counter", "list") or call.verb == "get":
             return
         account = self._account(call.uid, call.kind, call.name)
+        self._write_off(account)
         account.last_call = call
         account.unsure += 1
         account.credit.update(_credit(call))
@@ -67,9 +84,10 @@ class CountersConserved(SidecarCheck):
         account.unsure -= 1
         if call.refused:
             account.credit.subtract(_credit(call))
-        elif not account.closed:
+        elif not account.closed or account.kill:
             self.judged()
-            account.unwritten += call.delta
+            account.batch.append(call.delta)
+            account.owe(call.delta)
             account.last_call = call
 
     def changed(self, before: GameServerSeen, after: GameServerSeen) -> None:
@@ -94,12 +112,14 @@ class CountersConserved(SidecarCheck):
                 if may_edit(patch, "status", f"{kind}s", name):
                     self._account(uid, kind, name).closed = True
 
-    def restarted(self, uid: str) -> None:
+    def restarted(self, uid: str, kill: Fault | None) -> None:
         for account in self._accounts.get(uid, {}).values():
-            account.closed |= account.last_call is not None
+            if account.last_call and not account.closed:
+                account.closed, account.kill = True, kill
 
     def forget(self, uid: str) -> None:
-        self._accounts.pop(uid, None)
+        for account in self._accounts.pop(uid, {}).values():
+            self._write_off(account)
 
     def debts(self) -> Iterator[Debt]:
         for uid, accounts in self._accounts.items():
@@ -109,6 +129,11 @@ class CountersConserved(SidecarCheck):
                 if account.hidden or not account.truncated:
                     what = f"a change of {account.unwritten:+} to counter {name}, which its SDK acknowledged"
                     yield Debt(self.servers[uid], what, account.last_call.events, account.hidden)
+
+    def _write_off(self, account: _Account) -> None:
+        if account.kill and account.last_call and not account.hidden:
+            self.lost(account.last_call.ref, account.kill, account.unwritten_calls)
+        account.kill = None
 
     def _account(self, uid: str, kind: str, name: str) -> _Account:
         accounts = self._accounts.setdefault(uid, {})
@@ -125,12 +150,17 @@ class CountersConserved(SidecarCheck):
                 account.pushed.add(_direction(change))
             if new.capacity < old.capacity:
                 account.pushed.add("up")
+        elif account.kill:
+            account.owe(-change)
         elif account.last_call and change and not account.closed:
-            account.unwritten -= change
+            account.owe(-change)
             account.credit[_direction(change)] -= abs(change)
             if account.credit[_direction(change)] < 0:
                 finding = f"counter {name} went from {old.count} to {new.count}, further than was asked for"
-                self._report(account, account.last_call, finding, before, after)
+                lost = reply_lost(
+                    self.faults, after.object, min(account.last_call.invoked.time, before.time), after.time
+                )
+                self._report(account, account.last_call, finding, before, after, REPEATS_COUNT if lost else None)
 
     def _follow_list(
         self,
@@ -155,10 +185,18 @@ class CountersConserved(SidecarCheck):
                     del account.credit[verb, value]
 
     def _report(
-        self, account: _Account, call: Call, finding: str, before: GameServerSeen, after: GameServerSeen
+        self,
+        account: _Account,
+        call: Call,
+        finding: str,
+        before: GameServerSeen,
+        after: GameServerSeen,
+        known_fault: str | None = None,
     ) -> None:
         account.closed = True
-        self.violated(call.ref, f"On GameServer {call.ref}, {finding}.", call.invoked, before, after)
+        self.violated(
+            call.ref, f"On GameServer {call.ref}, {finding}.", call.invoked, before, after, known_fault=known_fault
+        )
 
 
 def _direction(change: int) -> str:

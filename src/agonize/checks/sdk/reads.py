@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import CUT_SHORT
+from agonize.checks.disruptions import Fault
 from agonize.checks.intents import may_edit
-from agonize.checks.quiet import PATIENCE
+from agonize.checks.quiet import PATIENCE, RECONNECTION, sidecar_free_since
 from agonize.checks.sdk.calls import Call, number
+from agonize.checks.sdk.losses import REPEATS_COUNT, reply_lost
 from agonize.checks.sdk.sidecar import SidecarCheck
 from agonize.history.events import Event, GameServerSeen, Invoked, PodSeen
 from agonize.history.objects import GameServerStatus
@@ -22,12 +24,14 @@ class _Model:
     values: set[str] = field(default_factory=set)
     known: bool = True
     last_write: Call | None = None
+    agreed_at: float = math.inf  # the first write, or the last read that was right
     written_at: float = -math.inf  # the last answer to a write; infinite if one may yet take effect
     open_writes: set[Call] = field(default_factory=set)
     clean_reads: set[Call] = field(default_factory=set)  # open, and so far overlapping no write
 
     def apply(self, call: Call) -> None:
         self.last_write = call
+        self.agreed_at = min(self.agreed_at, call.invoked.time)
         if call.verb == "add":
             self.values.add(call.value)
         elif call.verb == "remove":
@@ -58,7 +62,7 @@ class SdkReadsOwnWrites(SidecarCheck):
         # An allocation may land on any server, and the sidecar learns of it at a time of its own.
         self._shared: set[tuple[str, str]] = set()
         # Held to the end, because the restart that explains one may be seen later.
-        self._misreads: dict[str, tuple[Call, Call, str]] = {}
+        self._misreads: dict[str, tuple[Call, Call, str, str | None]] = {}
         # Held too, because the sidecar's watch may be ahead of the recorder's.
         self._stale_reads: dict[str, tuple[GameServerSeen, Call, str]] = {}
 
@@ -90,7 +94,7 @@ class SdkReadsOwnWrites(SidecarCheck):
                 return
             if model.last_write and model.known and (call.kind, call.name) not in self._shared:
                 self._judge(call, model.last_write, model)
-            elif call.invoked.time - max(self.servers[call.uid].time, model.written_at) > PATIENCE:
+            elif call.invoked.time - max(self._current_since(call.uid), model.written_at) > PATIENCE:
                 self._judge_at_rest(call, self.servers[call.uid])
         elif call in model.open_writes:
             model.open_writes.remove(call)
@@ -115,8 +119,11 @@ class SdkReadsOwnWrites(SidecarCheck):
                 if may_edit(patch, "status", f"{kind}s", name):
                     self._model(uid, kind, name).known = False
 
-    def restarted(self, uid: str) -> None:
-        self._misreads.pop(uid, None)
+    def restarted(self, uid: str, kill: Fault | None) -> None:
+        if uid in self._misreads:
+            _, read, _, _ = self._misreads[uid]
+            if kill is None or read.events[-1].time >= kill.begun.time:
+                del self._misreads[uid]
         for model in self._models.get(uid, {}).values():
             model.known = False
 
@@ -124,20 +131,26 @@ class SdkReadsOwnWrites(SidecarCheck):
         self._models.pop(uid, None)
 
     def finish(self) -> None:
-        for write, read, finding in self._misreads.values():
+        for write, read, finding, known_fault in self._misreads.values():
             if not self.coverage.ended:
                 self.cannot_tell(f"{finding}, but {CUT_SHORT}, so its sidecar may have restarted")
             elif not self.coverage.current(PodSeen.watch):
                 self.cannot_tell(f"{finding}, but a gap hides whether its sidecar restarted")
             else:
-                self.violated(read.ref, f"{finding}.", *write.events, *read.events)
+                self.violated(read.ref, f"{finding}.", *write.events, *read.events, known_fault=known_fault)
         for server, read, finding in self._stale_reads.values():
             if not self.coverage.ended:
                 self.cannot_tell(f"{finding}, but {CUT_SHORT}, so that may have changed")
             elif not self.coverage.unbroken(GameServerSeen.watch):
-                self.cannot_tell(f"{finding}, but a gap may hide a change")
+                self.cannot_see(f"{finding}, but a gap may hide a change")
             else:
                 self.violated(read.ref, f"{finding}.", server, *read.events)
+
+    def _current_since(self, uid: str) -> float:
+        """Since when the sidecar has been able to learn of the server's present version."""
+        server = self.servers[uid]
+        freed = sidecar_free_since(server.object, self.faults)
+        return max(server.time, freed and freed + RECONNECTION)
 
     def _model(self, uid: str, kind: str, name: str) -> _Model:
         models = self._models.setdefault(uid, {})
@@ -148,7 +161,12 @@ class SdkReadsOwnWrites(SidecarCheck):
     def _judge(self, read: Call, write: Call, model: _Model) -> None:
         self.judged()
         if finding := _misread(read, model):
-            self._misreads.setdefault(read.uid, (write, read, finding))
+            # A read adds the pending batch to what is stored, so it too shows a batch that was kept after its write.
+            server, now = self.servers[read.uid].object, read.events[-1].time
+            lost = read.kind == "counter" and reply_lost(self.faults, server, model.agreed_at, now)
+            self._misreads.setdefault(read.uid, (write, read, finding, REPEATS_COUNT if lost else None))
+        else:
+            model.agreed_at = read.invoked.time
 
     def _judge_at_rest(self, read: Call, server: GameServerSeen) -> None:
         """Nothing should be pending or on its way to the sidecar, so it must read what is stored."""

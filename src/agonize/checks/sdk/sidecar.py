@@ -1,13 +1,16 @@
 """What the checks of the SDK share: each server's calls and versions, and whether its sidecar lives."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage, repeats
-from agonize.checks.quiet import PATIENCE
+from agonize.checks.disruptions import Fault
+from agonize.checks.quiet import PATIENCE, sidecar_free_since
 from agonize.checks.sdk.calls import Call, parse_call
-from agonize.history.events import Completed, Event, GameServerSeen, Invoked, PodSeen, Settled
+from agonize.checks.sdk.losses import kills_sidecar
+from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, Settled
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, GameServer
 
 _SIDECAR_CONTAINER = "agones-gameserver-sidecar"
@@ -31,6 +34,7 @@ class SidecarCheck(Check):
         Invoked,
         Completed,
         Settled,
+        FaultLanded,
         *Coverage.EVENTS,
     )
 
@@ -40,6 +44,7 @@ class SidecarCheck(Check):
         self.coverage = Coverage()
         self._calls: dict[str, Call] = {}
         self._restarts: dict[str, int] = {}  # by the server's UID, where there were any
+        self._lost_writes: Counter[tuple[str, Fault]] = Counter()  # by the server's name
         self._podless: set[str] = set()
         self._settled = False
 
@@ -55,11 +60,11 @@ class SidecarCheck(Check):
     def edited(self, uid: str, patch: Any) -> None:
         """The harness is about to patch a server."""
 
-    def restarted(self, uid: str) -> None:
-        """A sidecar lost what it held in memory, some time before now."""
+    def restarted(self, uid: str, kill: Fault | None) -> None:
+        """A sidecar lost what it held in memory, some time before now. A kill is told again by the Pod's status."""
 
     def forget(self, uid: str) -> None:
-        """A server is gone."""
+        """A server is gone, or the history is over."""
 
     def debts(self) -> Iterable[Debt]:
         return ()
@@ -78,6 +83,8 @@ class SidecarCheck(Check):
         elif isinstance(event, Settled):
             self._settled = True
             self._collect(event)
+        elif isinstance(event, FaultLanded):
+            self._see_fault(event)
         else:
             self.coverage.observe(event)
 
@@ -88,6 +95,15 @@ class SidecarCheck(Check):
         if not self._settled and not self.coverage.ended:
             for debt in self._due():
                 self.cannot_tell(f"GameServer {debt.server.object.ref} does not show {debt.what}, but {CUT_SHORT}")
+        for uid in self.servers:
+            self.forget(uid)
+        for (ref, kill), count in self._lost_writes.items():
+            writes = "1 acknowledged write was" if count == 1 else f"{count} acknowledged writes were"
+            self.noticed(f"{writes} lost when {kill} killed the sidecar of GameServer {ref}")
+
+    def lost(self, ref: str, kill: Fault, writes: int = 1) -> None:
+        if writes:
+            self._lost_writes[ref, kill] += writes
 
     def ever_restarted(self, uid: str) -> bool:
         return uid in self._restarts
@@ -108,9 +124,10 @@ class SidecarCheck(Check):
             ref = debt.server.object.ref
             finding = f"GameServer {ref} does not show {debt.what}"
             # A sidecar writes straight to the API server, so its time runs on while Agones's own Pods are down.
-            quiet = settled.time - max(event.time for event in (debt.server, *debt.proof))
+            start = max(event.time for event in (debt.server, *debt.proof))
+            quiet = max(0.0, settled.time - max(start, sidecar_free_since(debt.server.object, self.faults)))
             if debt.hidden or not watching:
-                self.cannot_tell(f"{finding}, but a watch has a gap")
+                (self.cannot_see if watching else self.cannot_tell)(f"{finding}, but a watch has a gap")
             elif quiet <= PATIENCE:
                 self.cannot_tell(f"{finding}, but has been quiet for only {quiet:.0f} s")
             else:
@@ -130,10 +147,10 @@ class SidecarCheck(Check):
         uid = event.object.metadata.uid
         before = self.servers.get(uid)
         if event.gone:
+            self.forget(uid)
             self.servers.pop(uid, None)
             self._restarts.pop(uid, None)
             self._podless.discard(uid)
-            self.forget(uid)
         elif not repeats(event, before):
             self.servers[uid] = event
             if before is not None:
@@ -153,7 +170,18 @@ class SidecarCheck(Check):
                 stops = container.restart_count + (container.state.terminated is not None)
                 if stops > self._restarts.get(owner.uid, 0):
                     self._restarts[owner.uid] = stops
-                    self.restarted(owner.uid)
+                    server, faults = self.servers[owner.uid].object, self.faults.during(event.time, event.time)
+                    self.restarted(
+                        owner.uid, next((each for each in faults[::-1] if kills_sidecar(each, server)), None)
+                    )
+
+    def _see_fault(self, event: FaultLanded) -> None:
+        """Even a kill with no proof may have happened."""
+        if fault := self.faults.get(event.fault):
+            for uid, server in self.servers.items():
+                if kills_sidecar(fault, server.object):
+                    self._restarts.setdefault(uid, 0)
+                    self.restarted(uid, fault)
 
 
 def allocates(before: GameServer, after: GameServer) -> bool:

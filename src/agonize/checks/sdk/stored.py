@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import follows_directly
+from agonize.checks.disruptions import Fault
 from agonize.checks.intents import may_edit
 from agonize.checks.sdk.calls import METADATA_PREFIX, STATE_ROUTES, Call
 from agonize.checks.sdk.effects import STATE, Effect, Place, displaces, effects, metadata_value
@@ -30,6 +31,8 @@ class _Queue:
     """What one sidecar has been told."""
 
     writes: list[_Write] = field(default_factory=list)
+    # Those that a killed sidecar held. It may have sent them, and the watch have yet to show that.
+    orphans: dict[_Write, Fault] = field(default_factory=dict)
     unsure: list[Call] = field(default_factory=list)  # open, or with an unknown outcome
     last_call: dict[str, Call] = field(default_factory=dict)  # by kind, refusals left out
     jammed: set[str] = field(default_factory=set)  # the kinds of metadata that hold an impossible key
@@ -49,6 +52,7 @@ class SdkWritesStored(SidecarCheck):
         # A game's own state calls are logged late, so all that can be asked is that the state was ever shown.
         self._last_logged: dict[str, SdkCall] = {}
         self._shown: dict[str, set[str]] = {}  # earlier states; "" stands for any that a gap hid
+        self._last_kill: dict[str, Fault] = {}
 
     def observe(self, event: Event) -> None:
         if not isinstance(event, SdkCall):
@@ -61,6 +65,7 @@ class SdkWritesStored(SidecarCheck):
         if call.verb == "get":
             return
         queue = self._queues.setdefault(call.uid, _Queue())
+        self._write_off(queue, [write for write in queue.orphans if displaces(call, write.effect.place)])
         for effect in effects(call):
             rivalled = any(displaces(other, effect.place) for other in queue.unsure)
             if not rivalled and not effect.shown_by(server.object):
@@ -100,7 +105,9 @@ class SdkWritesStored(SidecarCheck):
             for write in queue.writes
             if not write.effect.shown_by(new) and not (allocation and write.effect.place.part == "values")
         ]
-        for write in queue.writes:
+        if queue.orphans:
+            queue.orphans = {write: kill for write, kill in queue.orphans.items() if not write.effect.shown_by(new)}
+        for write in (*queue.writes, *queue.orphans):
             write.hidden |= not direct
         if not allocation and (old.metadata.labels, old.metadata.annotations) != (
             new.metadata.labels,
@@ -116,13 +123,20 @@ class SdkWritesStored(SidecarCheck):
             if may_edit(patch, *path) and not _sets_otherwise(patch, path, call.value):
                 queue.credit[Effect(place, call.value)] += 1
 
-    def restarted(self, uid: str) -> None:
+    def restarted(self, uid: str, kill: Fault | None) -> None:
+        if kill:
+            self._last_kill[uid] = kill
         if queue := self._queues.get(uid):
+            if kill:
+                queue.orphans |= dict.fromkeys(queue.writes, kill)
             queue.writes.clear()
             queue.jammed.clear()
 
     def forget(self, uid: str) -> None:
-        self._queues.pop(uid, None)
+        if (kill := self._last_kill.pop(uid, None)) and (debt := self._logged_debt(uid)) and not debt.hidden:
+            self.lost(debt.server.object.ref, kill)
+        if queue := self._queues.pop(uid, None):
+            self._write_off(queue, list(queue.orphans))
         self._last_logged.pop(uid, None)
         self._shown.pop(uid, None)
 
@@ -142,18 +156,28 @@ class SdkWritesStored(SidecarCheck):
                 more = f" (and {len(owed) - 1} more)" if len(owed) > 1 else ""
                 what = f"{first.effect}{more}, which its SDK acknowledged"
                 yield Debt(self.servers[uid], what, first.call.events, all(write.hidden for write in owed))
-        yield from self._logged_debts()
+        for uid in self._last_logged:
+            if not self.ever_restarted(uid) and (debt := self._logged_debt(uid)):
+                yield debt
 
-    def _logged_debts(self) -> Iterator[Debt]:
-        for uid, logged in self._last_logged.items():
-            effect, shown = Effect(STATE, STATE_ROUTES[logged.path]), self._shown.get(uid, ())
-            if logged.status != 200 or effect.wanted in shown or effect.shown_by(self.servers[uid].object):
-                continue
-            queue = self._queues.get(uid, _Queue())
-            commanded = "state" in queue.last_call or any(call.kind == "state" for call in queue.unsure)
-            if not commanded and not self.ever_restarted(uid) and not (logged.path == "/ready" and "Ready" in shown):
-                hidden = "" in shown or self.servers[uid].change == "listed"
-                yield Debt(self.servers[uid], f"{effect}, which its SDK acknowledged", (logged,), hidden)
+    def _logged_debt(self, uid: str) -> Debt | None:
+        if (logged := self._last_logged.get(uid)) is None:
+            return None
+        effect, shown = Effect(STATE, STATE_ROUTES[logged.path]), self._shown.get(uid, ())
+        if logged.status != 200 or effect.wanted in shown or effect.shown_by(self.servers[uid].object):
+            return None
+        queue = self._queues.get(uid, _Queue())
+        commanded = "state" in queue.last_call or any(call.kind == "state" for call in queue.unsure)
+        if commanded or (logged.path == "/ready" and "Ready" in shown):
+            return None
+        hidden = "" in shown or self.servers[uid].change == "listed"
+        return Debt(self.servers[uid], f"{effect}, which its SDK acknowledged", (logged,), hidden)
+
+    def _write_off(self, queue: _Queue, orphans: list[_Write]) -> None:
+        for write in orphans:
+            kill = queue.orphans.pop(write)
+            if write.call.acknowledged and not write.hidden:
+                self.lost(write.call.ref, kill)
 
     def _judge_key(self, queue: _Queue, call: Call) -> None:
         """No wait is needed to see that a key will never be stored."""
@@ -184,7 +208,7 @@ class SdkWritesStored(SidecarCheck):
         effect, call = returned[0]
         finding = f"GameServer {call.ref} shows {effect} again after it was replaced, though nobody set it again"
         if not follows_directly(after):
-            self.cannot_tell(f"{finding}, but a gap hides how")
+            self.cannot_see(f"{finding}, but a gap hides how")
             return
         calls = [*queue.unsure, *queue.last_call.values()]
         carrier = next((other for other in calls if other.kind == call.kind and other.name != call.name), None)

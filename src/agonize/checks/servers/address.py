@@ -51,7 +51,7 @@ class AddressFixed(Check):
             return
         move = f"GameServer {server.ref} moved from {_place(before.object.status)} to {_place(server.status)}"
         if not follows_directly(after):
-            self.cannot_tell(f"{move} during a gap, perhaps while it was RequestReady")
+            self.cannot_see(f"{move} during a gap, perhaps while it was RequestReady")
         elif self._observed and not writer:
             self.cannot_tell(f"{move}, but the history does not say who wrote that")
         else:

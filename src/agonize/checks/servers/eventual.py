@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage
-from agonize.checks.quiet import PATIENCE, Quiet
+from agonize.checks.quiet import PATIENCE, Quiet, sidecar_free_since
 from agonize.checks.servers.pods import server_uid
 from agonize.history.events import Ended, Event, GameServerSeen, Header, PodSeen, Settled, Synced, SystemPodSeen
 
@@ -45,6 +45,8 @@ class EventualCheck(Check):
     )
     # The clean-up after `Settled` puts the promise to the test, so the last word is said at `Ended`.
     judges_clean_up: ClassVar[bool] = False
+    # The controller alone cannot keep the promise: it waits for the server's sidecar or kubelet.
+    needs_the_node: ClassVar[bool] = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -146,7 +148,10 @@ class EventualCheck(Check):
 
     def _report_if_overdue(self, pair: Pair, lapse: Lapse, now: Event) -> None:
         evidence = [event for event in (pair.server, pair.pod) if event]
-        quiet = self._quiet.between(max(event.time for event in evidence), now.time)
+        start = max(event.time for event in evidence)
+        if pair.server and self.needs_the_node:
+            start = max(start, sidecar_free_since(pair.server.object, self.faults))
+        quiet = self._quiet.between(start, now.time, self.faults)
         if quiet > PATIENCE and self._whole() and not pair.reported:
             pair.reported = True
             finding = f"{lapse.text}, and nothing has changed for {quiet:.0f} s"

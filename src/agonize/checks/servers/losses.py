@@ -1,10 +1,7 @@
 """Agones takes a GameServer out of service when its Pod or its game is lost."""
 
-import math
-from datetime import datetime
-
 from agonize.checks.servers.eventual import EventualCheck, Lapse, Pair
-from agonize.checks.servers.pods import has_native_sidecar, status_of
+from agonize.checks.servers.pods import has_native_sidecar, seconds_lived, status_of
 from agonize.checks.states import CONTROLLER, IN_SERVICE, is_development
 from agonize.history.objects import ContainerStatus, GameServer, Pod, Termination
 
@@ -65,6 +62,7 @@ class LostPodNoticed(EventualCheck):
 class GameAlive(EventualCheck):
     name = "game-alive"
     promise = "A GameServer does not stay Ready, Reserved or Allocated once its game has died."
+    needs_the_node = True
 
     def tests_promise(self, pair: Pair) -> bool:
         if pair.server is None or pair.pod is None:
@@ -115,19 +113,13 @@ def _final_exit(server: GameServer, pod: Pod, end: Termination) -> Lapse | None:
         return None
     health = server.spec.health
     # The sidecar starts to count missed pings at the kubelet's first probe, within a period after the initial delay.
-    life = _seconds_lived(end)
+    life = seconds_lived(end)
     unchecked = health.disabled or life < health.initial_delay_seconds
     if not unchecked and (health.failure_threshold + 1) * health.period_seconds > _SLOWEST_HEALTH_CHECKS:
         return None
     if unchecked or life <= health.initial_delay_seconds + health.period_seconds:
         return _exited(server, end)._replace(known_fault="dead-game-stays-allocated")
     return _exited(server, end)
-
-
-def _seconds_lived(end: Termination) -> float:
-    if not (end.started_at and end.finished_at):
-        return math.inf
-    return (datetime.fromisoformat(end.finished_at) - datetime.fromisoformat(end.started_at)).total_seconds()
 
 
 def _may_wait_for_ports(pair: Pair) -> bool:

@@ -1,6 +1,9 @@
 """How Agones builds a game's Pod, as far as the checks need to know."""
 
-from agonize.history.objects import ContainerStatus, Pod
+import math
+from datetime import datetime
+
+from agonize.history.objects import ContainerStatus, Pod, Termination
 
 SIDECAR_CONTAINER = "agones-gameserver-sidecar"
 
@@ -25,3 +28,9 @@ def status_of(pod: Pod, container: str) -> ContainerStatus | None:
         if status.name == container:
             return status
     return None
+
+
+def seconds_lived(end: Termination) -> float:
+    if not (end.started_at and end.finished_at):
+        return math.inf
+    return (datetime.fromisoformat(end.finished_at) - datetime.fromisoformat(end.started_at)).total_seconds()

@@ -1,6 +1,7 @@
 """Agones's own programs keep running."""
 
 from agonize.checks.base import Check
+from agonize.checks.servers.causes import Causes, side_effect_of
 from agonize.checks.servers.pods import SIDECAR_CONTAINER, has_native_sidecar, server_uid, status_of
 from agonize.history.events import Event, GameServerSeen, Panicked, PodSeen, SystemPodSeen
 from agonize.history.objects import ContainerStatus, Pod, Termination
@@ -20,6 +21,7 @@ class ComponentsStable(Check):
         self._retired: set[str] = set()
         # A panic, the crash that follows and a loop of further crashes are one fault.
         self._reported: set[str] = set()
+        self._causes = Causes()
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -59,17 +61,25 @@ class ComponentsStable(Check):
         for status in statuses:
             self.judged()
             # What befell a Pod before it was first seen is not part of this history.
-            if before and (ends := _ends(status)) and ends > _ends(status_of(before.object, status.name)):
-                self._judge_end(status, before, after)
+            if before and (ends := _ends(status)) and (new := ends - _ends(status_of(before.object, status.name))) > 0:
+                self._judge_ends(status, new, before, after)
 
-    def _judge_end(self, status: ContainerStatus, before: Event, after: PodSeen | SystemPodSeen) -> None:
+    def _judge_ends(self, status: ContainerStatus, count: int, before: Event, after: PodSeen | SystemPodSeen) -> None:
         pod = after.object
-        end = status.state.terminated or status.last_state.terminated or Termination()
-        if _being_evicted(pod) or (isinstance(after, PodSeen) and self._sidecar_may_end(pod, end)):
+        last = status.state.terminated or status.last_state.terminated or Termination()
+        if _being_evicted(pod) or (isinstance(after, PodSeen) and self._sidecar_may_end(pod, last)):
             return
-        how = "restarted" if end.exit_code is None else f"exited with code {end.exit_code}"
-        message = f"Container {status.name} of Pod {pod.ref} {how}{f' ({end.reason})' if end.reason else ''}."
-        self._report(pod.metadata.uid, pod.ref, message, before, after)
+        # A status tells only how the last life ended.
+        for end in (last, *[Termination()] * (count - 1)):
+            if self._causes.take_kill(self.faults, pod, status.name, end, after.time):
+                continue
+            how = "restarted" if end.exit_code is None else f"exited with code {end.exit_code}"
+            finding = f"Container {status.name} of Pod {pod.ref} {how}{f' ({end.reason})' if end.reason else ''}"
+            if fault := side_effect_of(self.faults, pod, status.name, end, after.time):
+                self.noticed(f"{finding} under {fault}")
+            else:
+                self._report(pod.metadata.uid, pod.ref, f"{finding}.", before, after)
+                return
 
     def _sidecar_may_end(self, pod: Pod, end: Termination) -> bool:
         if self._sees_servers and server_uid(pod) not in self._live_servers:
