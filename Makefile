@@ -10,12 +10,13 @@ given = $(call option,$(1),$(value $(2)))
 images = $(if $(shell test -e '$(subst ','\'',$(value IMAGES))' && echo one),$(call given,images,IMAGES),\
 	$(foreach word,$(value IMAGES),$(foreach path,$(or $(wildcard $(word)),$(word)),$(call option,images,$(path)))))
 WHERE = $(call given,cluster,CLUSTER) $(call given,node-image,NODE_IMAGE)
-BUILD = $(WHERE) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)
+BUILD = $(WHERE) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)\
+	$(call given,chaos-mesh,CHAOS_MESH)
 RUN = $(call given,seed,SEED) $(call given,out,OUT)
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing names an Agones and the release cannot be downloaded.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(1)))
 
-.PHONY: help e2e stress test test-unit lint mutants bench
+.PHONY: help e2e stress chaos test test-unit lint mutants bench
 
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
@@ -25,6 +26,9 @@ e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUS
 
 stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2e
 	@exec $(BIN)/agonize run --default-suite=stress $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
+
+chaos: $(INSTALLED) ## Break Agones under load. Variables: CHAOS_MESH, and those of e2e
+	@exec $(BIN)/agonize run --default-suite=chaos $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 test: lint ## Test the harness itself, on a real cluster where one can run. Needs no Agones
 	$(BIN)/pytest tests -n 2 --dist loadgroup $(ARGS)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from agonize.agones.scenario.server import GameServer
     from agonize.agones.scenario.workspace import Refused, WaitFailed
     from agonize.checks.base import Check
+    from agonize.faults.chaos import Chaos
+    from agonize.faults.handle import Injection
     from agonize.history import events
     from agonize.load.arrivals import Arrivals
     from agonize.load.handle import Load
@@ -27,11 +29,13 @@ _HOMES = {
     "Allocation": "agones.scenario.allocation",
     "Arrivals": "load.arrivals",
     "Autoscaler": "agones.scenario.autoscaler",
+    "Chaos": "faults.chaos",
     "Check": "checks.base",
     "Fleet": "agones.scenario.fleet",
     "Game": "agones.scenario.game",
     "GameServer": "agones.scenario.server",
     "GameSilent": "agones.scenario.game",
+    "Injection": "faults.handle",
     "Load": "load.handle",
     "Pod": "agones.scenario.pod",
     "Refused": "agones.scenario.workspace",
@@ -41,8 +45,8 @@ _HOMES = {
 }
 
 __all__ = [
-    "Agones", "Allocation", "Arrivals", "Autoscaler", "Check", "Fleet", "Game", "GameServer", "GameSilent", "Load",
-    "Pod", "Refused", "Stress", "Stub", "WaitFailed", "events",
+    "Agones", "Allocation", "Arrivals", "Autoscaler", "Chaos", "Check", "Fleet", "Game", "GameServer", "GameSilent",
+    "Injection", "Load", "Pod", "Refused", "Stress", "Stub", "WaitFailed", "events",
 ]  # fmt: skip
 
 

@@ -28,6 +28,8 @@ __tracebackhide__ = True
 # Longer than the 30 s after which Agones looks at every object again.
 SETTLE_LIMIT = 45.0
 _SETTLE_LIMIT_AFTER_FAILURE = 3.0
+# After a fault the checks first give a new controller time to take over.
+_SETTLE_LIMIT_AFTER_FAULTS = SETTLE_LIMIT + 25
 
 
 class Attempt:
@@ -72,10 +74,13 @@ class Attempt:
         recorder = self._recorder
         try:
             self.workspace.activities.close()
+            for epilogue in self.workspace.epilogues:
+                epilogue()
             recorder.catch_up()
             with recorder.changed:
                 began = time.monotonic()
-                limit = _SETTLE_LIMIT_AFTER_FAILURE if failed else SETTLE_LIMIT
+                usual = _SETTLE_LIMIT_AFTER_FAULTS if self.workspace.findings.faults else SETTLE_LIMIT
+                limit = _SETTLE_LIMIT_AFTER_FAILURE if failed else usual
                 recorder.wait_for(lambda: not recorder.judge.awaited(), limit)
                 recorder.record(Settled(round(time.monotonic() - began, 3)))
             if keep_failure and (failed or self._fails_so_far()):

@@ -1,5 +1,6 @@
 """What the Deployment of its controller tells of an Agones that is in a cluster."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -8,6 +9,7 @@ from agonize.agones.resources import SYSTEM_NAMESPACE, Home
 from agonize.cluster.kube import DEPLOYMENTS, ApiError, Json, Kube
 from agonize.history.standin import STANDIN
 
+ROLES = ("controller", "extensions", "allocator", "processor")
 _ALLOCATION_API = "/apis/apiregistration.k8s.io/v1/apiservices/v1.allocation.agones.dev"
 
 
@@ -42,6 +44,21 @@ def find_controller(kube: Kube) -> Controller | None:
             if "SIDECAR_IMAGE" in (environment := environment_of(container)):
                 return Controller(namespace, deployment["metadata"], container["image"], environment)
     return None
+
+
+def role_in(labels: Mapping[str, str]) -> str:
+    """Which of Agones's programs a Pod with these labels runs, if any."""
+    role = labels.get("agones.dev/role") or labels.get("multicluster.agones.dev/role", "")
+    return role if role in ROLES else ""
+
+
+def by_role(deployments: Iterable[Json]) -> dict[str, Json]:
+    roles = {role_in(each["spec"]["template"].get("metadata", {}).get("labels") or {}): each for each in deployments}
+    return {role: each for role, each in roles.items() if role}
+
+
+def is_replicated(deployments: Iterable[Json]) -> bool:
+    return all(each["spec"].get("replicas", 1) > 1 for each in by_role(deployments).values())
 
 
 def environment_of(container: Json) -> dict[str, str]:

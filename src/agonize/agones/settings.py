@@ -42,6 +42,7 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     values: tuple[str, ...] = ()
     set: tuple[str, ...] = ()
     gates: tuple[str, ...] = ()
+    chaos_mesh: str | None = None
     seed: int | None = None
     out: str | None = None
     game_image: tuple[str, ...] = ()
@@ -58,6 +59,8 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     budget: tuple[str, ...] = ()
     baseline: str | None = None
     perf_output: str | None = None
+    storm: str | None = None
+    storm_plan: str | None = None
 
     def given(self) -> dict[str, Any]:
         """The settings that were asked for, by their names on the command line."""
@@ -137,16 +140,20 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
         # Make and TOML leave a tilde as it is. Path.expanduser would raise for `~name` with no such user.
         return str(base / os.path.expanduser(path))  # noqa: PTH111
 
-    agones = settings.agones
+    def chart(source: str | None) -> str | None:
+        return absolute(source) if source and source != STANDIN and not RELEASE_NAME.fullmatch(source) else source
+
     return msgspec.structs.replace(
         settings,
-        agones=absolute(agones) if agones and agones != STANDIN and not RELEASE_NAME.fullmatch(agones) else agones,
+        agones=chart(settings.agones),
+        chaos_mesh=chart(settings.chaos_mesh),
         # An unset shell variable gives an empty path, which must not stand for the current folder.
         images=tuple(absolute(path) for path in settings.images if path),
         values=tuple(absolute(path) for path in settings.values if path),
         kubeconfig=settings.kubeconfig and absolute(settings.kubeconfig),
         out=settings.out and absolute(settings.out),
         load_profile=settings.load_profile and absolute(settings.load_profile),
+        storm_plan=settings.storm_plan and absolute(settings.storm_plan),
         baseline=settings.baseline and absolute(settings.baseline),
         perf_output=settings.perf_output and absolute(settings.perf_output),
     )

@@ -6,4 +6,4 @@ _PACKAGE = Path(__file__).parents[1]
 
 ROOT = _PACKAGE if (_PACKAGE / "fixtures").is_dir() else _PACKAGE.parents[1]
 FIXTURES = ROOT / "fixtures"
-SUITES = ("e2e", "stress")
+SUITES = ("e2e", "stress", "chaos")

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from agonize.agones.install.build import resolve_build
+from agonize.agones.install.chaos_mesh import has_chaos_mesh
 from agonize.agones.install.found import find_agones, running_images
 from agonize.agones.install.gates import format_gates
 from agonize.agones.install.images import Gathering
@@ -24,6 +25,11 @@ from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 from agonize.history.standin import caveat_for
 
+# Not a gate of Agones, but tests take turns with it in the same way.
+REPLICATED = "replicated"
+_TWO_OF_EACH = [
+    f"agones.{each}.replicas=2" for each in ("controller", "extensions", "allocator", "allocator.processor")
+]
 _GATES_CHANGED = "gates-changed"
 _NEED_AGONES = ("chart-repo", "values", "set", "gates")
 
@@ -41,14 +47,17 @@ class Stage(Struct, frozen=True):
     kubernetes: str
     lacking: dict[str, str] = {}  # capabilities that the build has and this run cannot use, each with the reason
     may_disturb: bool = True
+    chaos_mesh: bool = False
 
     @property
     def cluster(self) -> Cluster:
         return registry.cluster_at(Path(self.folder))
 
     def with_gates(self, gates: dict[str, bool], progress: Progress) -> "Stage":
-        """Reinstall this build with further gates."""
-        settings = msgspec.structs.replace(self.build, gates=(*self.build.gates, format_gates(gates)))
+        """Reinstall this build with further gates, of which `REPLICATED` may be one."""
+        real = format_gates({name: on for name, on in gates.items() if name != REPLICATED})
+        values = (*self.build.set, *(_TWO_OF_EACH if gates.get(REPLICATED) else ()))
+        settings = msgspec.structs.replace(self.build, gates=(*self.build.gates, real), set=values)
         Path(self.folder, _GATES_CHANGED).touch()
         return installed(self.cluster, settings, progress, before_installing=lambda: None)
 
@@ -102,6 +111,7 @@ def installed(cluster: Cluster, settings: Settings, progress: Progress, before_i
             install(build, cluster, progress)
             images = {name: digest for archive in build.archives for name, digest in archive.images.items()}
             images = images or running_images(kube, build.rendering)
+            mesh = bool(build.chaos_mesh) if cluster.owned else has_chaos_mesh(kube)
     return Stage(
         str(cluster.folder),
         chart.system,
@@ -111,6 +121,7 @@ def installed(cluster: Cluster, settings: Settings, progress: Progress, before_i
         build.rendering,
         settings,
         kubernetes,
+        chaos_mesh=mesh,
     )
 
 
@@ -123,9 +134,21 @@ def as_found(cluster: Cluster, settings: Settings, progress: Progress, start: Ca
             system, gates, rendering, capabilities, lacking = find_agones(kube, cluster)
             kubernetes = _require_supported(_version_of(kube), system, settings)
             images = running_images(kube, rendering)
+            mesh = has_chaos_mesh(kube)
     if caveat := caveat_for(system):
         progress.note(caveat)
-    return Stage(str(cluster.folder), system, capabilities, gates, images, rendering, settings, kubernetes, lacking)
+    return Stage(
+        str(cluster.folder),
+        system,
+        capabilities,
+        gates,
+        images,
+        rendering,
+        settings,
+        kubernetes,
+        lacking,
+        chaos_mesh=mesh,
+    )
 
 
 def _version_of(kube: Kube) -> str:

@@ -6,18 +6,30 @@ from contextlib import contextmanager
 import msgspec
 
 from agonize.agones.install.build import resolve_build
+from agonize.agones.install.installer import forget_release
 from agonize.agones.settings import Settings
-from agonize.agones.stage import Stage, as_found, installed
+from agonize.agones.stage import Stage, api_errors_explained, as_found, installed
 from agonize.cluster import registry
 from agonize.cluster.choice import mismatch, new_cluster, provider_asked_for
 from agonize.cluster.errors import BadInput, SetupError
 from agonize.cluster.existing.provider import NO_LOADING
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
+from agonize.cluster.undo import UndoLog
 from agonize.history.standin import NOT_AGONES, STANDIN
 
 DEFAULT_NODES = 2
-_BUILD_SETTINGS = ("agones", "chart-repo", "images", "values", "set", "gates", "game-image", "any-kubernetes")
+_BUILD_SETTINGS = (
+    "agones",
+    "chart-repo",
+    "images",
+    "values",
+    "set",
+    "gates",
+    "game-image",
+    "any-kubernetes",
+    "chaos-mesh",
+)
 
 
 def kept_cluster(settings: Settings) -> Cluster | None:
@@ -77,6 +89,7 @@ def _prepared(cluster: Cluster, settings: Settings, progress: Progress) -> Itera
         cluster = registry.cluster_at(cluster.folder)  # whoever had it before may have made it anew
         if cluster.running:
             _require_as_asked(cluster, settings)
+            _undo_what_was_left(cluster, progress)
         else:
             cluster.destroy()
             cluster = new_cluster(cluster.folder, settings.wishes)
@@ -85,6 +98,13 @@ def _prepared(cluster: Cluster, settings: Settings, progress: Progress) -> Itera
         finally:
             if not cluster.kept:
                 _destroy(cluster, progress)
+
+
+def _undo_what_was_left(cluster: Cluster, progress: Progress) -> None:
+    with api_errors_explained():
+        if UndoLog(cluster).play():
+            progress.note("Undid the faults that an earlier run left behind")
+            forget_release(cluster)
 
 
 def _destroy(cluster: Cluster, progress: Progress) -> None:
@@ -114,6 +134,8 @@ def _prepare(cluster: Cluster, settings: Settings, progress: Progress) -> Stage:
         return installed(cluster, build, progress, start)
     if build.images or build.agones == STANDIN:
         raise BadInput(NO_LOADING)
+    if build.chaos_mesh:
+        raise BadInput("Chaos Mesh is not installed into an existing cluster. Install it yourself, and it is found.")
     stage = installed(cluster, build, progress, start) if build.agones else as_found(cluster, build, progress, start)
     if settings.allow_disruption:
         return stage

@@ -35,6 +35,7 @@ Values = Annotated[list[str] | None, _option("values")]
 Set = Annotated[list[str] | None, _option("set")]
 Gates = Annotated[list[str] | None, _option("gates")]
 ChartRepo = Annotated[str | None, _option("chart-repo")]
+ChaosMesh = Annotated[str | None, _option("chaos-mesh")]
 Provider = Annotated[str | None, _option("cluster")]
 Name = Annotated[str | None, _option("name")]
 Nodes = Annotated[int | None, _option("nodes")]
@@ -61,6 +62,7 @@ def run(
     set: Set = None,
     gates: Gates = None,
     chart_repo: ChartRepo = None,
+    chaos_mesh: ChaosMesh = None,
     cluster: Provider = None,
     name: Name = None,
     nodes: Nodes = None,
@@ -88,8 +90,10 @@ def run(
     budget: Annotated[list[str] | None, _option("budget")] = None,
     baseline: Annotated[str | None, _option("baseline")] = None,
     perf_output: Annotated[str | None, _option("perf-output")] = None,
+    storm: Annotated[str | None, _option("storm")] = None,
+    storm_plan: Annotated[str | None, _option("storm-plan")] = None,
 ) -> None:
-    """Run a shipped suite (e2e, the default, or stress) or your own test files.
+    """Run a shipped suite (e2e, the default, stress or chaos) or your own test files.
 
     It uses the kept cluster if there is one. Options that it does not know, such as -k, go to pytest.
     """
@@ -108,6 +112,7 @@ def up(
     set: Set = None,
     gates: Gates = None,
     chart_repo: ChartRepo = None,
+    chaos_mesh: ChaosMesh = None,
     cluster: Provider = None,
     name: Name = None,
     nodes: Nodes = None,

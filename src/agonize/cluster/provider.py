@@ -95,3 +95,9 @@ class Cluster(Protocol):
 
     def restart_node(self, node: str) -> None:
         """Boot a node again with its disk, killing it first if it runs. Does not wait for Ready."""
+
+    def run_on_node(self, node: str, command: Command) -> str:
+        """Run a command as root on a node that is up, and return its output. Raises `CommandFailed`."""
+
+    def kill_api_server(self) -> None:
+        """With SIGKILL. The cluster starts it again."""

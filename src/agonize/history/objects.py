@@ -243,6 +243,10 @@ class Pod(Object, frozen=True):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
+    def ready(self) -> bool:
+        return any(each.type == "Ready" and each.status == "True" for each in self.status.conditions)
+
+    @property
     def container_statuses(self) -> list[ContainerStatus]:
         return self.status.init_container_statuses + self.status.container_statuses
 

@@ -9,7 +9,7 @@ from agonize.agones.scenario.chores import Chores
 from agonize.agones.scenario.game import GameSilent
 from agonize.agones.scenario.played import counted, write_status
 from agonize.agones.scenario.server import GameServer
-from agonize.agones.scenario.workspace import Workspace
+from agonize.agones.scenario.workspace import Refused, Workspace
 from agonize.cluster.kube import Json
 from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen
@@ -45,7 +45,7 @@ class Matches:
             write_status(self._workspace, server, self._after_match)
             return
         game = self._workspace.read(lambda: GameServer(self._workspace, server)).game
-        with suppress(GameSilent):  # the checks judge a game that has gone
+        with suppress(GameSilent, Refused):  # the checks judge a game or a sidecar that has gone
             if self._counter:  # through the SDK, going Ready at zero would race with the next session
                 game.count(self._counter, -self._amount)
             elif self._then == "ready":

@@ -30,6 +30,7 @@ _JUDGED_FIELDS = (
     "verdict",
     "history",
     "known_fault",
+    "faults",
     "violations",
     "checks",
     "notices",

@@ -14,6 +14,7 @@ from agonize.plugin.options import MARKERS, OPTIONS
 
 if TYPE_CHECKING:
     from agonize.agones.scenario.agones import Agones
+    from agonize.faults.chaos import Chaos
     from agonize.load.stress import Stress
 
 # Under xdist only workers see the tests, and only the controller may own the cluster. They meet in this
@@ -123,4 +124,12 @@ def stress(request: pytest.FixtureRequest, agones: "Agones") -> "Stress":
     """Allocation load and measurements, in the namespace of `agones`."""
     worker: Any = request.config.pluginmanager.get_plugin("agonize-worker")
     provided: Stress = worker.provide_stress(request.node)
+    return provided
+
+
+@pytest.fixture
+def chaos(request: pytest.FixtureRequest, agones: "Agones") -> "Chaos":
+    """Faults, each proven to land and healed by the end of the test."""
+    worker: Any = request.config.pluginmanager.get_plugin("agonize-worker")
+    provided: Chaos = worker.provide_chaos(request.node)
     return provided

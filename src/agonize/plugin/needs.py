@@ -7,7 +7,7 @@ import pytest
 from agonize.agones.install.capabilities import CAPABILITIES
 from agonize.agones.install.gates import parse_gates
 from agonize.agones.install.versions import minor_release
-from agonize.agones.stage import Stage
+from agonize.agones.stage import REPLICATED, Stage
 from agonize.agones.staging import planned_gates
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.errors import SetupError
@@ -30,6 +30,10 @@ def marked_number(item: pytest.Item, name: str, default: float) -> float:
 
 def runs_alone(item: pytest.Item) -> bool:
     return any(map(item.get_closest_marker, ("alone", "simulated")))
+
+
+def may_disturb(item: pytest.Item) -> bool:
+    return runs_alone(item) and item.get_closest_marker("disruptive") is not None
 
 
 def marked_fault(item: pytest.Item) -> str | None:
@@ -69,9 +73,12 @@ def _require(stage: Stage, capability: str, words: str) -> None:
 
 def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
     """How the run's gates must differ for this test. Skips it if they cannot."""
-    changes = _differences(item, stage.gates)
+    changes = _differences(item, stage.gates | {REPLICATED: stage.rendering.replicated})
     set_by_user = parse_gates(stage.rendering.gates, stage.gates)
     for name, on in changes.items():
+        if name == REPLICATED:
+            _require(stage, "gate-switching", "two replicas of each program")
+            continue
         if name not in stage.gates:
             pytest.skip(f"{title_of(stage.system)} has no feature gate {name}")
         _require(stage, "gate-switching", f"{name}={str(on).lower()}")
@@ -82,7 +89,7 @@ def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
 
 def order_by_gates(items: list[pytest.Item], config: pytest.Config) -> None:
     """Tests of one combination together, the run's own first. Known faults lead, since they wait longest."""
-    if any(item.get_closest_marker("gates") for item in items):
+    if any(item.get_closest_marker(name) for item in items for name in ("gates", REPLICATED)):
         with suppress(SetupError):  # starting the cluster will say so
             gates = planned_gates(settings_of(config), TerminalProgress())
             if gates is not None:
@@ -96,4 +103,6 @@ def _is_quick(item: pytest.Item) -> bool:
 def _differences(item: pytest.Item, gates: dict[str, bool]) -> dict[str, bool]:
     nearest_last = reversed(list(item.iter_markers("gates")))
     wanted = {name: bool(on) for marker in nearest_last for name, on in marker.kwargs.items()}
+    if item.get_closest_marker(REPLICATED):
+        wanted[REPLICATED] = True
     return {name: on for name, on in wanted.items() if gates.get(name) != on}

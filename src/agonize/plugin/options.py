@@ -18,6 +18,7 @@ OPTIONS = {
     "set": Option("KEY=VALUE", "A Helm value for the chart.", True),
     "gates": Option("A=true,B=false", "Agones feature gates. `&` separates them too.", True),
     "chart-repo": Option("URL", "The Helm repository that releases come from. Default: Agones's own."),
+    "chaos-mesh": Option("VERSION|CHART", "Install this Chaos Mesh, and have it inject the faults that it can."),
     "cluster": Option("kind|embedded|existing", "Default: kind where a Docker engine answers, else embedded."),
     "name": Option("NAME", "Which kept cluster, when you keep more than one. Default: default."),
     "nodes": Option("N", "How many nodes a new cluster has. Default: 2."),
@@ -45,6 +46,8 @@ OPTIONS = {
     "budget": Option("'NAME <= LIMIT'", "A limit on measurements, over those of the scenarios.", True),
     "baseline": Option("RUN", "An earlier run on a like cluster. A test whose figures are clearly worse fails."),
     "perf-output": Option("DIR", "Also write times as upstream's Fortio JSON."),
+    "storm": Option("DURATION", "How long a storm of faults lasts, as in 90s or 2h. Default: 45s."),
+    "storm-plan": Option("FILE", "The plan.json of an earlier storm, to play again."),
 }
 
 MARKERS = (
@@ -53,6 +56,7 @@ MARKERS = (
     "simulated: the test runs alone, and its servers on simulated nodes (agonize)",
     "budget('p99 <= 2s', ...): limits on what the test measures (agonize)",
     "disruptive: the test can disturb what is outside its namespace (agonize)",
+    "replicated: the test needs two or more replicas of each of Agones's programs (agonize)",
     "since(release): the oldest release of Agones that the test is for, such as '1.59' (agonize)",
     "gates(Name=True): the feature gates that the test needs (agonize)",
     "needs(capability, ...): the optional parts of Agones that the test uses (agonize)",

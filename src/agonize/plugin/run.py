@@ -32,10 +32,12 @@ from agonize.cluster.signals import termination_interrupts
 from agonize.cluster.simulated.capacity import require_memory
 from agonize.cluster.simulated.nodes import delete_earlier_nodes
 from agonize.cluster.simulated.program import find_kwok
+from agonize.faults.options import StormOptions
 from agonize.history.events import FORMAT, Header
 from agonize.history.file import read_history
 from agonize.history.standin import caveat_for
 from agonize.load.options import StressOptions
+from agonize.plugin.fault_feed import RunRecorder
 from agonize.plugin.options import OPTIONS
 from agonize.plugin.run_folder import CLUSTER_LOGS, run_folder
 from agonize.plugin.timing import read_timing_settings, require_alike
@@ -61,6 +63,7 @@ class Briefing(Struct, frozen=True):
     stress: StressOptions
     budgets: tuple[str, ...]
     baseline: Baseline | None
+    storm: StormOptions
 
 
 class Run:
@@ -137,6 +140,7 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
     if unknown := set(settings.expect_fixed) - KNOWN_FAULTS.keys():
         raise BadInput(f"There is no known fault {min(unknown)!r}. Choose from: {', '.join(KNOWN_FAULTS)}.")
     stress, baseline = StressOptions.of(settings), read_timing_settings(settings)
+    storm = StormOptions.of(settings)
     require_alike(baseline, stress.conditions())
     stress.prepare_folder()
     if simulates and settings.cluster != "existing":
@@ -157,7 +161,7 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
             gates=stage.gates,
             port_ranges=stage.rendering.port_ranges,
         )
-        with closing(Recorder(kube, out / "history.jsonl", header, checks=(), keeps_gone=False)) as recorder:
+        with closing(RunRecorder(kube, out / "history.jsonl", header, stage.cluster.folder)) as recorder:
             with api_errors_explained():
                 delete_earlier_namespaces(kube, stage.cluster)
                 if stage.cluster.owned:
@@ -165,7 +169,7 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
                 for source in run_sources(stage.rendering.home, whole_cluster=stage.cluster.owned):
                     recorder.watch(source)
             with closing(PanicFinder(kube, recorder)):
-                yield Run(_briefing(settings, stage, out, stress, baseline), recorder, settings.expect_fixed)
+                yield Run(_briefing(settings, stage, out, stress, baseline, storm), recorder, settings.expect_fixed)
 
 
 def as_arguments(settings: Settings, prefix: str = "--") -> list[str]:
@@ -195,7 +199,7 @@ def _prepare_simulation(settings: Settings, servers: int) -> None:
 
 
 def _briefing(
-    settings: Settings, stage: Stage, out: Path, stress: StressOptions, baseline: Baseline | None
+    settings: Settings, stage: Stage, out: Path, stress: StressOptions, baseline: Baseline | None, storm: StormOptions
 ) -> Briefing:
     seed = random.randrange(1_000_000) if settings.seed is None else settings.seed
     repeated = Settings(seed=seed).over(settings.only(*OPTIONS.keys() - {"out", "keep-on-failure"})).over(stage.build)
@@ -216,4 +220,5 @@ def _briefing(
         stress,
         settings.budget,
         baseline,
+        storm,
     )

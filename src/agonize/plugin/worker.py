@@ -5,7 +5,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +24,20 @@ from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.simulated.capacity import require_memory
 from agonize.cluster.simulated.program import find_kwok
+from agonize.faults.chaos import Chaos
+from agonize.faults.health import restore
+from agonize.faults.site import Site
 from agonize.load.stress import Stress
 from agonize.plugin.budget import PodBudget
 from agonize.plugin.controller import BRIEFING_FILE
+from agonize.plugin.fault_feed import announce
 from agonize.plugin.faults import FaultTrial
 from agonize.plugin.gate_turns import GateTurns
 from agonize.plugin.needs import (
     gates_to_change,
     marked_fault,
     marked_number,
+    may_disturb,
     require_capabilities,
     require_release,
     runs_alone,
@@ -113,6 +118,7 @@ class Worker:
                     find_kwok(self._progress)
                 stage = self._stage = self._stage_for(item, notices)
                 held.enter_context(budget.claim(pods))
+                restore(stage, self._kube)
             folder = attempt_folder(Path(briefing.out), item.nodeid)
             attempt = self._attempt = Attempt(
                 stage, self._kube, item.nodeid, folder, checks_of(self._config), simulated
@@ -131,6 +137,14 @@ class Worker:
         briefing, attempt = self._briefing, self._attempt
         seed, logs = f"{briefing.seed} {item.nodeid}", attempt.folder / "logs"
         return Stress(attempt.workspace, self._stage, briefing.stress, item.nodeid, seed, logs, self._progress)
+
+    def provide_chaos(self, item: pytest.Item) -> Chaos:
+        assert self._attempt
+        assert self._stage
+        briefing, attempt = self._briefing, self._attempt
+        site, plan = Site(attempt.workspace, self._stage), briefing.storm.plan(f"{briefing.seed} {item.name}")
+        tell_the_run = partial(announce, site.cluster.folder, attempt.namespace)
+        return Chaos(site, plan, attempt.folder, tell_the_run, may_disturb(item))
 
     def _simulated_servers(self, item: pytest.Item) -> int:
         return self._briefing.stress.servers if item.get_closest_marker("simulated") else 0
@@ -232,6 +246,7 @@ class Worker:
             nodes="simulated" if attempt.workspace.simulated else "real",
             history=attempt.history.relative_to(briefing.out).as_posix(),
             known_fault=fault if trial.reproduced else None,
+            faults=findings.faults,
             violations=judgement.violations,
             checks=judgement.checks,
             notices=[*findings.notices, *judgement.notices, *filter(None, [findings.fault_seen])],
@@ -260,7 +275,9 @@ class Worker:
         if complaint := "\n\n".join(filter(None, complaints)):
             result.outcome = "failed"
             raise pytest.fail.Exception(complaint, pytrace=False) from error
-        if trouble or isinstance(error, Inconclusive):
+        # What a scenario expects of a fault proves nothing if that never landed.
+        missed = failed and not all(each["landed"] for each in findings.faults)
+        if trouble or missed or isinstance(error, Inconclusive):
             result.outcome = "failed" if trouble else "inconclusive"
         elif not failed and error is None:
             result.outcome = "inconclusive" if judgement.doubts else "known-fault"

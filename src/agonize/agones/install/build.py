@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from agonize.agones.install.chaos_mesh import ChaosMesh, resolve_chaos_mesh
 from agonize.agones.install.chart import Chart, find_chart
 from agonize.agones.install.gates import format_gates, parse_gates, refuse_stray_gates
 from agonize.agones.install.images import Gathering
@@ -30,6 +31,7 @@ class Build:
     gates: dict[str, bool]  # every gate, as it will be
     rendering: Rendering
     archives: list[Archive]
+    chaos_mesh: ChaosMesh | None
 
 
 def resolve_build(
@@ -58,12 +60,15 @@ def resolve_build(
     if format_gates(gates) != rendering.gates:
         sets.append(f"--set-string=agones.featureGates={format_gates(gates)}")
         rendering = render(chart, values + sets, digest(), release, progress)
+    mesh = resolve_chaos_mesh(settings.chaos_mesh, progress) if gathering and settings.chaos_mesh else None
     if gathering:
         if chart.name == STANDIN:
             archives.append(standin_image(progress, gathering.architecture))
         archives = gathering.complete(archives, rendering.images, released=chart.released)
         archives = gathering.complete(archives, list(map(full_name, settings.game_image)), released=False)
-    return Build(chart, release, values + sets, digest(), chart.default_gates | gates, rendering, archives)
+        if mesh:
+            archives = gathering.complete(archives, mesh.images, released=mesh.chart.released)
+    return Build(chart, release, values + sets, digest(), chart.default_gates | gates, rendering, archives, mesh)
 
 
 def _read_values(file: Path) -> bytes:

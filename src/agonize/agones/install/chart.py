@@ -29,9 +29,28 @@ TRY_THE_STANDIN = f"To try agonize without Agones, give --agones {STANDIN}."
 
 # Helm's own limit. Agones's chart is under 1 MiB.
 _SIZE_LIMIT = 100 * 2**20
-_WHAT_TO_GIVE = f"Give --agones a release, such as {DEFAULT_RELEASE}, or a chart's folder or .tgz archive."
 
 _Shape = TypeVar("_Shape")
+
+
+@dataclass(frozen=True)
+class Product:
+    """Whose chart is wanted, and the advice that goes with each failure to get it."""
+
+    chart: str
+    title: str
+    what_to_give: str
+    when_offline: str
+    in_source_tree: str  # the option, and the chart's folder in a checkout
+
+
+_AGONES = Product(
+    "agones",
+    "Agones",
+    what_to_give=f"Give --agones a release, such as {DEFAULT_RELEASE}, or a chart's folder or .tgz archive.",
+    when_offline=f"Check the network, or test a local build with --agones CHART --images ARCHIVES. {TRY_THE_STANDIN}",
+    in_source_tree="--agones install/helm/agones",
+)
 
 
 class _About(msgspec.Struct, rename="camel"):
@@ -57,12 +76,15 @@ class Chart:
 
 
 def find_chart(source: str | None, repository: str | None, progress: Progress) -> Chart:
-    source = source or DEFAULT_RELEASE
     if source == STANDIN:
-        return _read(STANDIN_CHART, released=False)
+        return _read(_AGONES, STANDIN_CHART, released=False)
+    return find_product(_AGONES, source or DEFAULT_RELEASE, repository or DEFAULT_REPOSITORY, progress)
+
+
+def find_product(product: Product, source: str, repository: str, progress: Progress) -> Chart:
     if release := RELEASE_NAME.fullmatch(source):
-        return _read(_download(release[1], repository or DEFAULT_REPOSITORY, progress), released=True)
-    return _read(Path(source), released=False)
+        return _read(product, _download(product, release[1], repository, progress), released=True)
+    return _read(product, Path(source), released=False)
 
 
 def release_folder(version: str, repository: str) -> str:
@@ -70,47 +92,46 @@ def release_folder(version: str, repository: str) -> str:
     return f"charts/{version}-{hashlib.sha256(repository.encode()).hexdigest()[:8]}"
 
 
-def _download(version: str, repository: str, progress: Progress) -> Path:
+def _download(product: Product, version: str, repository: str, progress: Progress) -> Path:
     if not repository.lower().startswith(("http://", "https://")):
         raise BadInput(f"{repository} is no Helm repository. Give --chart-repo a URL, such as {DEFAULT_REPOSITORY}.")
 
     def pull(folder: Path) -> None:
         HELM.obtain(progress)  # a step of its own, and steps do not nest
-        arguments = ["pull", "agones", f"--repo={repository}", f"--version={version}", f"--destination={folder}"]
+        arguments = ["pull", product.chart, f"--repo={repository}", f"--version={version}", f"--destination={folder}"]
         try:
-            with progress.step(f"Downloading the chart of Agones {version}"):
+            with progress.step(f"Downloading the chart of {product.title} {version}"):
                 helm(*arguments, progress=progress, timeout=15)
         except CommandFailed as error:
             if f'version "{version}" not found' in error.complaint:
-                raise BadInput(f"{repository} has no Agones {version}. {_WHAT_TO_GIVE}") from None
+                raise BadInput(f"{repository} has no {product.title} {version}. {product.what_to_give}") from None
             raise Unavailable(
-                f"Cannot download Agones {version} from {repository}: {error.complaint}\n"
-                f"Check the network, or test a local build with --agones CHART --images ARCHIVES. {TRY_THE_STANDIN}"
+                f"Cannot download {product.title} {version} from {repository}: {error.complaint}\n"
+                + product.when_offline
             ) from None
         # Helm saves whatever it is sent, such as a proxy's login page, and the cache would keep that for good.
         try:
-            _read(next(folder.iterdir()).replace(folder / "agones.tgz"), released=True)
+            _read(product, next(folder.iterdir()).replace(folder / f"{product.chart}.tgz"), released=True)
         except BadInput:
             raise Unavailable(
-                f"What {repository} sent for Agones {version} is no whole chart. "
-                f"Check the network and --chart-repo, then run this again. {TRY_THE_STANDIN}"
+                f"What {repository} sent for {product.title} {version} is no whole chart. {product.when_offline}"
             ) from None
 
     folder = cached(release_folder(version, repository), pull)
     return next(folder.glob("*.tgz"))
 
 
-def _read(path: Path, released: bool) -> Chart:
+def _read(product: Product, path: Path, released: bool) -> Chart:
     try:
-        files = _folder_files(path) if path.is_dir() else _archive_files(path)
+        files = _folder_files(product, path) if path.is_dir() else _archive_files(product, path)
     except FileNotFoundError:
-        raise BadInput(f"There is no chart at {path}. {_WHAT_TO_GIVE}") from None
+        raise BadInput(f"There is no chart at {path}. {product.what_to_give}") from None
     except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged, or is not a .tgz archive ({error})"
-        raise BadInput(f"Cannot read the chart {path}: {cause}. {_WHAT_TO_GIVE}") from None
+        raise BadInput(f"Cannot read the chart {path}: {cause}. {product.what_to_give}") from None
     if "Chart.yaml" not in files:
-        inner = path / "install/helm/agones"
-        advice = f"Try --agones {inner}." if inner.is_dir() else _WHAT_TO_GIVE
+        option, inner = product.in_source_tree.split()
+        advice = f"Try {option} {path / inner}." if (path / inner).is_dir() else product.what_to_give
         raise BadInput(f"{path} is no Helm chart: it has no Chart.yaml. {advice}")
     digest = hashlib.sha256()
     for name, content in sorted(files.items()):
@@ -122,30 +143,30 @@ def _read(path: Path, released: bool) -> Chart:
     return Chart(path, released, digest.hexdigest(), about.name, version, gates, capabilities)
 
 
-def _folder_files(folder: Path) -> dict[str, bytes]:
+def _folder_files(product: Product, folder: Path) -> dict[str, bytes]:
     if not (folder / "Chart.yaml").is_file():
         return {}  # it may be a whole source tree
     # Helm follows links to folders, so what is behind them belongs in the digest.
     entries = (Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names)
     files = [file for file in entries if file.is_file()]
-    _require_small(folder, (file.stat().st_size for file in files))
+    _require_small(product, folder, (file.stat().st_size for file in files))
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
-def _archive_files(archive: Path) -> dict[str, bytes]:
+def _archive_files(product: Product, archive: Path) -> dict[str, bytes]:
     with tarfile.open(archive, "r:gz") as tar:
-        _require_small(archive, (member.size for member in tar))
+        _require_small(product, archive, (member.size for member in tar))
         tar.fileobj.read(_SIZE_LIMIT)  # gzip's checksum comes after the tar's end
         contents = {member.name: tar.extractfile(member) for member in tar if member.isfile()}
         return {name.partition("/")[2]: content.read() for name, content in contents.items() if content}
 
 
-def _require_small(path: Path, sizes: Iterable[int]) -> None:
+def _require_small(product: Product, path: Path, sizes: Iterable[int]) -> None:
     total = 0
     for size in sizes:
         total += size
         if total > _SIZE_LIMIT:
-            raise BadInput(f"{path} is over the limit of {_SIZE_LIMIT >> 20} MiB for a chart. {_WHAT_TO_GIVE}")
+            raise BadInput(f"{path} is over the limit of {_SIZE_LIMIT >> 20} MiB for a chart. {product.what_to_give}")
 
 
 def _parse(files: dict[str, bytes], name: str, shape: type[_Shape], chart: Path) -> _Shape:

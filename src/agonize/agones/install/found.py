@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agonize.agones.allocator.route import NoRoute, find_route
-from agonize.agones.deployed import Controller, environment_of, find_controller, port_ranges, tag_of
+from agonize.agones.deployed import Controller, environment_of, find_controller, is_replicated, port_ranges, tag_of
 from agonize.agones.install import readiness
 from agonize.agones.install.capabilities import declared_capabilities
 from agonize.agones.install.gates import parse_gates
@@ -11,7 +11,16 @@ from agonize.agones.install.rendering import Rendering
 from agonize.agones.namespaces import probe_namespace
 from agonize.agones.resources import GAME_SERVERS
 from agonize.cluster.errors import Unavailable
-from agonize.cluster.kube import DISRUPTION_BUDGETS, PODS, ROLE_BINDINGS, SERVICE_ACCOUNTS, ApiError, Json, Kube
+from agonize.cluster.kube import (
+    DEPLOYMENTS,
+    DISRUPTION_BUDGETS,
+    PODS,
+    ROLE_BINDINGS,
+    SERVICE_ACCOUNTS,
+    ApiError,
+    Json,
+    Kube,
+)
 from agonize.cluster.polling import wait_out
 from agonize.cluster.provider import Cluster
 
@@ -91,6 +100,7 @@ def _as_rendered(kube: Kube, controller: Controller) -> Rendering:
         sdk_account=account,
         game_namespace=namespace,
         game_objects=[kind.manifest(**_as_written(each)) for kind, found in kinds for each in found],
+        replicated=is_replicated(kube.items(DEPLOYMENTS.path(controller.namespace))),
     )
 
 

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from agonize.agones.install.build import Build
+from agonize.agones.install.chaos_mesh import install_chaos_mesh
 from agonize.agones.install.helm import helm
 from agonize.agones.install.readiness import wait_until_ready
 from agonize.agones.resources import SYSTEM_NAMESPACE
@@ -21,17 +22,20 @@ from agonize.cluster.provider import Cluster
 from agonize.cluster.signals import uninterrupted
 from agonize.history.standin import title_of
 
+_RECORD = "installed.json"
+
 
 class _Installed(Struct):
     """What a cluster holds, by digest. An entry is absent while it is being changed."""
 
     loaded: dict[str, str] = {}
     release: dict[str, str] = {}
+    chaos_mesh: list[str] = []
 
 
 def install(build: Build, cluster: Cluster, progress: Progress) -> None:
-    record = cluster.folder / "installed.json"
-    installed = msgspec.json.decode(record.read_bytes(), type=_Installed) if record.exists() else _Installed()
+    record = cluster.folder / _RECORD
+    installed = _read(record)
 
     if stale := [each for each in build.archives if not each.images.items() <= installed.loaded.items()]:
         images = {name: digest for archive in stale for name, digest in archive.images.items()}
@@ -41,6 +45,13 @@ def install(build: Build, cluster: Cluster, progress: Progress) -> None:
             cluster.load_images(stale)
         installed.loaded |= images
         _save(installed, record)
+
+    if mesh := build.chaos_mesh:
+        digests = [mesh.chart.digest, *(installed.loaded.get(image, "") for image in mesh.images)]
+        if installed.chaos_mesh != digests:
+            install_chaos_mesh(mesh, cluster, progress)
+            installed.chaos_mesh = digests
+            _save(installed, record)
 
     wanted = {"chart": build.chart.digest, "values": build.values_digest}
     wanted |= {image: installed.loaded.get(image, "") for image in build.rendering.images}
@@ -59,6 +70,12 @@ def install(build: Build, cluster: Cluster, progress: Progress) -> None:
             wait_until_ready(kube, cluster, build.rendering, report)
     installed.release = wanted
     _save(installed, record)
+
+
+def forget_release(cluster: Cluster) -> None:
+    """Have the next `install` make Agones's Pods anew."""
+    record = cluster.folder / _RECORD
+    _save(msgspec.structs.replace(_read(record), release={}), record)
 
 
 def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> None:
@@ -100,6 +117,10 @@ def _stop_components(kube: Kube) -> None:
 
 def _first_name(kube: Kube, path: str) -> str | None:
     return next((each["metadata"]["name"] for each in kube.items(path)), None)
+
+
+def _read(record: Path) -> _Installed:
+    return msgspec.json.decode(record.read_bytes(), type=_Installed) if record.exists() else _Installed()
 
 
 def _save(installed: _Installed, record: Path) -> None:

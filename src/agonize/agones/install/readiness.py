@@ -41,7 +41,7 @@ def allocate_a_server(kube: Kube, game_namespace: str) -> None:
 
     def uncreated() -> None:
         if not kube.items(path, labelSelector=f"{_PROBE_LABEL}={name}"):
-            kube.create(path, _probe_server(name))
+            kube.create(path, probe_server(name))
 
     def unready() -> str | None:
         state = kube.get(f"{path}/{name}")["status"]["state"]
@@ -70,7 +70,7 @@ def _require_known_writer(server: Json, names: frozenset[str]) -> None:
         )
 
 
-def _probe_server(name: str) -> Json:
+def probe_server(name: str) -> Json:
     """A development server: it passes through the webhooks and the controller, but needs no Pod."""
     return GAME_SERVERS.manifest(
         metadata={

@@ -8,7 +8,7 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from agonize.agones.deployed import environment_of, port_ranges, tag_of
+from agonize.agones.deployed import environment_of, is_replicated, port_ranges, tag_of
 from agonize.agones.install.chart import Chart
 from agonize.agones.install.helm import helm
 from agonize.agones.install.release import Release
@@ -33,6 +33,7 @@ class Rendering(Struct, frozen=True):
     game_namespace: str
     # What the chart gives that namespace: the SDK's account, its binding and the disruption budget.
     game_objects: list[Json]
+    replicated: bool = False  # each of Agones's programs runs more than once
 
 
 def render(
@@ -102,4 +103,5 @@ def _summarise(objects: list[Json], chart: Chart, home: Home) -> Rendering:
             if found["kind"] in ("ServiceAccount", "RoleBinding", "PodDisruptionBudget")
             and found["metadata"].get("namespace") == game_namespace
         ],
+        replicated=is_replicated(found for found in objects if found["kind"] == "Deployment"),
     )

@@ -68,6 +68,10 @@ class Recorder:
         self._closed = False
         self.record(header)
 
+    @property
+    def is_open(self) -> bool:
+        return not self._closed
+
     def now(self) -> float:
         """The time that an event would get."""
         return self._writer.now()
@@ -117,6 +121,8 @@ class Recorder:
                 self.world.apply(stored, manifest)
             elif isinstance(stored, SdkCall):
                 self.world.started_games.add(stored.server.uid)
+                if stored.status:
+                    self.world.sdk_answered[stored.server.uid] = stored.time
             self.judge.observe(stored)
             for listener in self.listeners:
                 listener(stored)

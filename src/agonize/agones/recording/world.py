@@ -35,6 +35,8 @@ class World:
         self._pods_by_server: dict[str, Tracked[objects.Object]] = {}
         # The UIDs of the servers whose games have called the SDK.
         self.started_games: set[str] = set()
+        # For each of them, when the last call that its sidecar answered was recorded.
+        self.sdk_answered: dict[str, float] = {}
 
     def apply(self, seen: events.Seen, encoded: bytes) -> None:
         view, known = seen.object, self._by_watch[seen.watch]

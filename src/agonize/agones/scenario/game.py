@@ -46,6 +46,14 @@ class Game:
         """Through the first port, or the first of that transport or that name."""
         return str(self._send({"do": "echo", "text": text}, self._route(over, port), timeout)["text"])
 
+    def answers(self, timeout: float = 2) -> bool:
+        """Whether an echo comes back in time. Unlike a command, it is not recorded."""
+        try:
+            self._exchange({"do": "echo", "text": ""}, self._route(), timeout)
+        except (OSError, GameSilent):
+            return False
+        return True
+
     def sdk(self, method: str, path: str, body: Any = None) -> Any:
         """Have the game call any route of the REST SDK, and return the decoded reply."""
         reply = self._act({"do": "sdk", "method": method.upper(), "path": path, "body": body})
@@ -111,13 +119,11 @@ class Game:
         server = self._server.view
         name = server.metadata.name
         address, port, transport = route
-        request = msgspec.json.encode({"id": secrets.token_hex(8), **command}) + b"\n"
         with self._workspace.operations.perform(
             "game", self._workspace.target(GAME_SERVERS, server), command
         ) as ending:
             try:
-                connect = partial(self._workspace.cluster.connect, address, port, transport)
-                answer = exchange(connect, transport, request, timeout)
+                answer = self._exchange(command, route, timeout)
             except OSError as error:
                 place = f"{address}:{port} over {transport}"
                 raise GameSilent(f"The game of {name} did not answer {command['do']} at {place}: {error}") from None
@@ -127,6 +133,10 @@ class Game:
         if "refused" in reply:
             raise Refused(f"The game of {name} refused {command}: {reply['refused']}")
         return reply
+
+    def _exchange(self, command: Json, route: tuple[str, int, Transport], timeout: float) -> bytes:
+        request = msgspec.json.encode({"id": secrets.token_hex(8), **command}) + b"\n"
+        return exchange(partial(self._workspace.cluster.connect, *route), route[2], request, timeout)
 
     def _route(self, over: Transport | None = None, name: str | None = None) -> tuple[str, int, Transport]:
         server = self._server.view

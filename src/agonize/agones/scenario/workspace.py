@@ -47,6 +47,7 @@ class Findings:
 
     notices: list[str] = field(default_factory=list)
     measurements: list[Json] = field(default_factory=list)
+    faults: list[Json] = field(default_factory=list)
     # What shows its known fault, where no guarantee is broken and so no check can.
     fault_seen: str | None = None
 
@@ -65,6 +66,8 @@ class Workspace:
         self.wait_limit = WAIT_LIMIT + simulated * SECONDS_PER_SERVER
         # What acts in the background, and must stop when the test does.
         self.activities = ExitStack()
+        # What follows that, unless the run is being interrupted.
+        self.epilogues: list[Callable[[], None]] = []
         self._goals: dict[int, Goal] = {}
 
     def read(self, reader: Callable[[], T]) -> T:

@@ -4,6 +4,7 @@ import ctypes
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -38,6 +39,7 @@ from agonize.cluster.signals import uninterrupted
 
 _INIT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("init.py"))]
 _CLONE_NEWNET = 0x40000000
+_NODE_NAMESPACES = ("--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup")
 _START_TIMEOUT = 120
 
 
@@ -158,6 +160,19 @@ class EmbeddedCluster:
         self.kill_node(node)
         self._boot_node(self._node(node))
 
+    def run_on_node(self, node: str, command: Command) -> str:
+        if not self._cgroup(self._node(node).name).processes():
+            raise CommandFailed(command, f"{node} is down")
+        # Its id counts only among the control plane's processes.
+        into_node = ["nsenter", f"--target={self._first_process_file(node).read_text()}", *_NODE_NAMESPACES, "--"]
+        return run([*self._enter("--mount", "--pid"), *into_node, *command], timeout=30, env=self._node_environment)
+
+    def kill_api_server(self) -> None:
+        for process in self._cgroup(CONTROL_PLANE).processes():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if Path(f"/proc/{process}/comm").read_text().strip() == "kube-apiserver":
+                    os.kill(process, signal.SIGKILL)
+
     @property
     def _record(self) -> _Record:
         """Read each time, since another process may have replaced the cluster."""
@@ -213,9 +228,17 @@ class EmbeddedCluster:
 
     def _boot_node(self, each: Node) -> None:
         cgroup = self._cgroup(each.name)
-        env = distribution.environment(Path(self._record.distribution), layout.DISTRIBUTION) | {"TMPDIR": "/run/tmp"}
-        plan = Plan(each.name, cgroup.folders, env, node.setup(each, self._nodes, cgroup), node.services(each))
-        self._boot(plan, [*self._enter("--net", "--mount", "--pid"), *_INIT])
+        setup = node.setup(each, self._nodes, cgroup)
+        plan = Plan(each.name, cgroup.folders, self._node_environment, setup, node.services(each))
+        pid = self._boot(plan, [*self._enter("--net", "--mount", "--pid"), *_INIT])
+        self._first_process_file(each.name).write_text(str(pid))
+
+    @property
+    def _node_environment(self) -> dict[str, str]:
+        return distribution.environment(Path(self._record.distribution), layout.DISTRIBUTION) | {"TMPDIR": "/run/tmp"}
+
+    def _first_process_file(self, node: str) -> Path:
+        return self.folder / f"{node}.pid"
 
     def _boot(self, plan: Plan, command: Command, pass_fds: Sequence[int] = ()) -> int:
         cgroup = self._cgroup(plan.name)

@@ -23,6 +23,7 @@ from agonize.cluster.progress import Progress
 from agonize.cluster.provider import RUN_LABEL, Transport, Wishes
 from agonize.cluster.relay.pod import Relay
 from agonize.cluster.signals import uninterrupted
+from agonize.cluster.undo import UndoLog
 
 NO_LOADING = (
     "Images cannot be loaded into an existing cluster. Push them to a registry that its nodes reach, "
@@ -81,7 +82,7 @@ class ExistingCluster:
         with uninterrupted():
             try:
                 if self.running:
-                    self._remove_namespaces(ours)
+                    self._clear(ours)
             except (ApiError, SetupError) as error:
                 # The login goes all the same. The next try copies a fresh one.
                 for file in self.folder.iterdir():
@@ -116,6 +117,12 @@ class ExistingCluster:
 
     resume_node = kill_node = restart_node = pause_node
 
+    def run_on_node(self, node: str, command: Command) -> NoReturn:
+        raise Unavailable("Nothing is run on the nodes of an existing cluster. Use kind.")
+
+    def kill_api_server(self) -> NoReturn:
+        raise Unavailable("The API server of an existing cluster cannot be killed. Use kind.")
+
     def _copy_login(self) -> None:
         config = only_context(self._context, self.wishes.kubeconfig)
         self.folder.mkdir(mode=0o700, exist_ok=True)
@@ -123,9 +130,10 @@ class ExistingCluster:
         self.kubeconfig.touch(mode=0o600)
         self.kubeconfig.write_bytes(msgspec.json.encode(config))
 
-    def _remove_namespaces(self, selector: str) -> None:
+    def _clear(self, selector: str) -> None:
         if not self.kubeconfig.exists():
             self._copy_login()
+        UndoLog(self).play()
         with closing(Kube(self.kubeconfig)) as kube:
 
             def left() -> list[str]:

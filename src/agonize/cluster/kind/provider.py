@@ -173,6 +173,15 @@ class KindCluster:
         self.kill_node(node)
         docker("start", node)
 
+    def run_on_node(self, node: str, command: Command) -> str:
+        return docker("exec", require_node(node, self.nodes), *command, timeout=30)
+
+    def kill_api_server(self) -> None:
+        ctr = ("exec", self._control_plane, "ctr", "--namespace=k8s.io")
+        lives = docker(*ctr, "containers", "list", "--quiet", 'labels."io.kubernetes.container.name"==kube-apiserver')
+        for container in set(lives.split()) & set(docker(*ctr, "tasks", "list", "--quiet").split()):
+            docker(*ctr, "tasks", "kill", "--signal=SIGKILL", container)
+
     @property
     def _record(self) -> _Record:
         return msgspec.json.decode(self._record_file.read_bytes(), type=_Record)

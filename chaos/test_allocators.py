@@ -1,0 +1,79 @@
+"""Allocation under load while its programs stop and die. Each request has a deadline, and none is sent twice."""
+
+import pytest
+
+from agonize import Arrivals
+from agonize.faults import Component, Delete, Kill, Leader, LoseReplies, Replica, ScaleToZero
+
+pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
+
+over_grpc = pytest.mark.needs("allocator", "grpc")
+gracefully_and_not = pytest.mark.parametrize("fault", [Delete, Kill], ids=["deleted", "killed"])
+
+
+@pytest.fixture
+def fleet(agones):
+    return agones.fleet(replicas=6).ready()
+
+
+@pytest.fixture
+def load_on(stress, fleet):
+    """Matches of half a second, two a second, until the load is stopped."""
+    return lambda route: stress.load(fleet, Arrivals.constant(2, seconds=300), route=route, match_length=0.5)
+
+
+@over_grpc
+@gracefully_and_not
+@pytest.mark.replicated
+def test_allocator_replica_goes(agones, chaos, fleet, load_on, fault):
+    load = load_on("grpc")
+
+    chaos.aim(fault(Replica("allocator")), after=3).heal()
+
+    assert load.stop().outcomes()["allocated"] > 0
+    assert agones.allocate(fleet.ready(), route="grpc")
+
+
+@over_grpc
+def test_allocator_service_works_while_extensions_is_down(agones, chaos, fleet, load_on):
+    load = load_on("kubernetes")
+
+    with chaos.inject(ScaleToZero("extensions")):
+        assert not agones.try_allocate(fleet).allocated
+        assert agones.allocate(fleet, route="grpc").server.game.echo("hello") == "hello"
+
+    assert load.stop().outcomes()["allocated"] > 0
+    assert agones.allocate(fleet.scale(7).ready())
+
+
+def test_extensions_killed(agones, chaos, fleet, load_on):
+    load = load_on("kubernetes")
+
+    chaos.aim(Kill(Component("extensions")), after=3).heal()
+
+    assert load.stop().outcomes()["allocated"] > 0
+    assert agones.allocate(fleet.ready())
+
+
+@over_grpc
+@gracefully_and_not
+@pytest.mark.replicated
+@pytest.mark.gates(ProcessorAllocator=True)
+def test_processors_leader_goes(agones, chaos, fleet, load_on, fault):
+    load = load_on("grpc")
+
+    chaos.aim(fault(Leader("processor")), after=3).heal()
+
+    assert agones.allocate(fleet, route="grpc")
+    assert load.stop().outcomes()["allocated"] > 0
+
+
+@pytest.mark.needs("allocator")
+def test_allocation_whose_reply_is_lost(agones, stress, chaos, fleet):
+    """Agones tries another server, and nothing takes the first back. The figure `orphaned` counts those."""
+    with chaos.inject(LoseReplies(Component("allocator"))):
+        load = stress.load(fleet, Arrivals.constant(1, seconds=1), route="rest")
+        [first] = fleet.has(1, "Allocated")
+
+    assert load.outcomes()["requests"] == 1
+    assert first.state == "Allocated"

@@ -1,0 +1,70 @@
+"""Whichever controller comes next finishes what the last one began."""
+
+import pytest
+
+from agonize.faults import Delete, GameOf, Kill, Leader, Partition, Pause, Quota, ScaleToZero, enters, new_set
+
+pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
+
+
+@pytest.mark.replicated
+def test_leader_killed_in_mid_scale(agones, chaos):
+    fleet = agones.fleet(replicas=1).ready()
+    match = agones.allocate(fleet)
+    kill = chaos.aim(Kill(Leader("controller")), when=enters("Starting", servers=2))
+
+    fleet.scale(8)
+    kill.landed()
+
+    assert len(fleet.settled().servers("Ready")) == 7
+    assert match.server.game.echo("still here") == "still here"
+
+
+@pytest.mark.replicated
+def test_leader_killed_in_mid_rollout(agones, chaos):
+    fleet = agones.fleet(replicas=4).ready()
+    match = agones.allocate(fleet)
+    kill = chaos.aim(Kill(Leader("controller")), when=new_set)
+
+    fleet.roll_out(labels={"version": "2"})
+    kill.landed()
+
+    fleet.settled().has(3, "Ready", labels={"version": "2"})
+    assert fleet.servers("Allocated") == [match.server]
+
+
+@pytest.mark.replicated
+@pytest.mark.parametrize("fault", [Pause, Partition])
+def test_standby_takes_over_from_a_silent_leader(agones, chaos, fault):
+    """The old leader comes back believing that it still leads."""
+    fleet = agones.fleet(replicas=2).ready()
+
+    with chaos.inject(fault(Leader("controller"))):
+        fleet.scale(4).ready()
+
+    assert len(fleet.settled().servers()) == 4
+
+
+def test_pods_deleted_while_no_controller_runs(agones, chaos):
+    fleet = agones.fleet(replicas=3).ready()
+    match = agones.allocate(fleet).server
+    lost, spared = fleet.servers("Ready")
+
+    with chaos.inject(ScaleToZero("controller")):
+        chaos.inject(Delete(GameOf(match), force=True)).heal()
+        chaos.inject(Delete(GameOf(lost))).heal()
+        assert (match.state, lost.state) == ("Allocated", "Ready")
+
+    match.gone()
+    lost.gone()
+    assert spared in fleet.settled().servers("Ready")
+
+
+def test_fleet_grows_once_a_quota_is_lifted(agones, chaos):
+    fleet = agones.fleet(replicas=1).ready()
+
+    with chaos.inject(Quota()):
+        match = agones.allocate(fleet.scale(3))
+        assert fleet.servers() == [match.server]
+
+    assert len(fleet.settled().servers()) == 3

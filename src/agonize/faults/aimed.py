@@ -1,0 +1,83 @@
+"""What all faults that are aimed at containers share."""
+
+from functools import cached_property
+
+from agonize.agones.deployed import ROLES
+from agonize.agones.trouble import pod_trouble
+from agonize.checks.servers.pods import SIDECAR_CONTAINER
+from agonize.cluster.undo import Reboot, Undoing
+from agonize.faults.backend import Backend, Effect
+from agonize.faults.base import Fault, NotYet
+from agonize.faults.chaos_mesh import ChaosMesh
+from agonize.faults.health import Recovery
+from agonize.faults.native import Native
+from agonize.faults.targets import Container, Target
+from agonize.history.events import Victim
+
+
+class ContainerFault(Fault):
+    """A subclass says how it is done, as the `effect` of a back end or of its own."""
+
+    verb: str
+
+    def __init__(self, target: Target) -> None:
+        self.name = f"{self.verb}-{target.name}"
+        self._target = target
+        self._containers: list[Container] = []
+        self._back_since: dict[str, float] = {}
+
+    def effect(self, containers: list[Container]) -> Effect:
+        raise NotImplementedError
+
+    def choose(self) -> list[Victim]:
+        self._containers = self._target.find(self.site)
+        self._effect = self.effect(self._containers)
+        self.via = self._effect.via
+        return [each.victim for each in self._containers]
+
+    def inject(self) -> None:
+        self._effect.start()
+
+    def proof(self) -> str:
+        return self._effect.proof()
+
+    def undo(self) -> None:
+        self._effect.stop()
+
+    def recovered(self) -> None:
+        for each in self._containers:
+            if each.role == "sidecar":
+                self._require_serving(each)
+            elif each.role == "game" and not (each.leaving or _games_running(each)):
+                raise NotYet(f"the kubelet has neither restarted {each} nor given its Pod up")
+        if any(each.role in ROLES for each in self._containers):
+            self._recovery.require()
+
+    def undoings(self) -> list[Undoing]:
+        nodes = sorted({each.node for each in self._containers})
+        return [Reboot(node) for node in nodes if self.lasts and self.site.cluster.owned]
+
+    @property
+    def _backend(self) -> Backend:
+        return ChaosMesh(self.site) if self.site.has_chaos_mesh else Native(self.site)
+
+    @cached_property
+    def _recovery(self) -> Recovery:
+        site = self.site
+        return Recovery(site.kube, site.home, site.namespace, frozenset(each.role for each in self._containers))
+
+    def _require_serving(self, sidecar: Container) -> None:
+        """It runs some time before it listens. Our own game shows when, by its health pings."""
+        if sidecar.leaving:
+            return
+        if not sidecar.running:
+            raise NotYet(f"{sidecar} is not running: {pod_trouble(sidecar.pod)}")
+        workspace = self.site.workspace
+        since = self._back_since.setdefault(sidecar.status.container_id, workspace.recorder.now())
+        answered = workspace.world.sdk_answered.get(sidecar.victim.server, since)
+        if answered < since and _games_running(sidecar):
+            raise NotYet(f"{sidecar} does not answer its game")
+
+
+def _games_running(member: Container) -> bool:
+    return any(each.state.running for each in member.pod.status.container_statuses if each.name != SIDECAR_CONTAINER)

@@ -1,0 +1,164 @@
+"""The `chaos` fixture."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from agonize.agones.scenario.fleet import Fleet
+from agonize.agones.scenario.workspace import WAIT_LIMIT
+from agonize.cluster.errors import Inconclusive
+from agonize.cluster.undo import UndoLog
+from agonize.faults import storm
+from agonize.faults.base import Fault, NotYet, Unsupported, keep_trying
+from agonize.faults.course import Course
+from agonize.faults.handle import Injection
+from agonize.faults.moments import Moment
+from agonize.faults.plan import Plan
+from agonize.faults.players import Players
+from agonize.faults.site import Site
+from agonize.history.events import Event, FaultBegun, FaultLanded
+from agonize.history.file import read_history
+from agonize.measure.figures import as_measurements
+from agonize.measure.recovery import RecoveryMeter
+
+__tracebackhide__ = True
+
+PLAN_FILE = "plan.json"
+
+
+class Chaos:
+    """Breaks things for one test. Whatever the test leaves broken is healed when it ends, however it ends."""
+
+    def __init__(
+        self, site: Site, plan: Plan, folder: Path, announce: Callable[[Event], None], may_disturb: bool
+    ) -> None:
+        """`announce` tells the run's history. Without `may_disturb`, faults must stay in the test's namespace."""
+        self._site, self._plan, self._folder = site, plan, folder
+        self._announce, self._may_disturb = announce, may_disturb
+        self._courses: list[Course] = []
+        self._listed: dict[str, dict[str, object]] = {}
+        self._meter = RecoveryMeter()
+        self._ending = threading.Event()
+        workspace = self._workspace = site.workspace
+        self._players = Players(workspace)
+        with workspace.recorder.changed:  # another fixture may have acted already
+            for event in read_history(workspace.recorder.path, warn=lambda text: None):
+                self._meter.observe(event)
+                self._players.observe(event)
+            workspace.recorder.listeners += [self._meter.observe, self._players.observe]
+        workspace.activities.callback(self._undo_all)
+        workspace.epilogues.append(self._conclude)
+
+    @property
+    def nodes(self) -> list[str]:
+        return self._site.cluster.nodes
+
+    def inject(self, fault: Fault) -> Injection:
+        """Return once it has landed."""
+        return _fired(self._prepare(fault))
+
+    def aim(self, fault: Fault, *, when: Moment | None = None, after: float = 0) -> Injection:
+        """Choose its victims now. Inject it `after` so many seconds: from now, or from an event that meets `when`."""
+        course, recorder, has_come = self._prepare(fault), self._workspace.recorder, threading.Event()
+        course.delay = after
+
+        def fire_in_time() -> None:
+            if not self._ending.wait(after):
+                course.fire()
+
+        def look(event: Event | None) -> None:
+            if not has_come.is_set() and (when is None or (event and when(event))):
+                has_come.set()
+                recorder.in_background(f"The fault {fault.name}", fire_in_time)
+
+        look(None)
+        self._workspace.activities.enter_context(recorder.listening(look))
+        return Injection(course)
+
+    def storm(self, fleet: Fleet) -> None:
+        """Play the run's plan, with the servers of this Fleet as the games to break, and heal all of it."""
+        self._plan.write(self._folder / PLAN_FILE)
+        recovering: dict[str, Injection] = {}
+        for step in self._plan.steps:
+            time.sleep(step.pause)
+            subject = storm.subject_of(step)
+            for earlier in [each for each in recovering if each == subject or storm.EVERYTHING in (each, subject)]:
+                recovering.pop(earlier).heal()
+            try:
+                injection = _fired(self._choose(partial(storm.fault_of, step, fleet, self.nodes)))
+            except Unsupported as reason:
+                self._workspace.findings.notices.append(f"the storm left out {step.fault}: {reason}")
+                continue
+            time.sleep(step.hold)
+            recovering[subject] = injection.undo()
+        for injection in recovering.values():
+            injection.heal()
+        if not self._courses:
+            pytest.skip("this cluster can do no fault of the storm")
+
+    def _prepare(self, fault: Fault) -> Course:
+        if hasattr(fault, "site"):
+            raise ValueError(f"This {type(fault).__name__} has been injected already. Make another.")
+        try:
+            return self._choose(lambda: fault)
+        except Unsupported as reason:
+            pytest.skip(str(reason))
+
+    def _choose(self, make: Callable[[], Fault]) -> Course:
+        site = self._site
+
+        def choose() -> Course:
+            fault = make()
+            fault.site = site
+            victims = fault.choose()
+            shared = any(victim.namespace != site.namespace for victim in victims)
+            if shared and not self._may_disturb:
+                complaint = f"{fault.name} reaches beyond the test's namespace. Mark the test `disruptive` and `alone`."
+                pytest.fail(complaint, pytrace=False)
+            log = UndoLog(site.cluster) if shared else None
+            return Course(f"fault-{len(self._courses) + 1}", fault, victims, self._record, log)
+
+        try:
+            self._courses.append(keep_trying(choose, WAIT_LIMIT))
+        except NotYet as error:
+            raise Inconclusive(f"A fault found nothing to aim at: {error}") from None
+        return self._courses[-1]
+
+    def _record(self, event: Event) -> None:
+        if isinstance(event, FaultBegun):
+            self._listed[event.fault] = {"name": event.name, "via": event.via, "landed": False}
+            self._workspace.findings.faults.append(self._listed[event.fault])
+        elif isinstance(event, FaultLanded):
+            self._listed[event.fault]["landed"] = event.landed
+        self._announce(event)
+        self._workspace.recorder.record(event)
+
+    def _undo_all(self) -> None:
+        """The last first, since an earlier fault of a container cannot be undone while its node is down."""
+        self._ending.set()
+        with ExitStack() as undoing:
+            for course in self._courses:
+                undoing.callback(course.undo)
+
+    def _conclude(self) -> None:
+        for course in self._courses:
+            with suppress(Inconclusive):  # the history has it, and so will the verdict
+                course.require_healed()
+        self._players.close()
+        self._workspace.recorder.catch_up()
+        numbers: Counter[str] = Counter()
+        for begun, figures in self._workspace.read(self._meter.figures):
+            numbers[begun.name] += 1
+            name = begun.name if numbers[begun.name] == 1 else f"{begun.name}-{numbers[begun.name]}"
+            self._workspace.findings.measurements += as_measurements(name, figures)
+
+
+def _fired(course: Course) -> Injection:
+    course.fire()
+    return Injection(course).landed()

@@ -1,0 +1,103 @@
+"""The back end that has Chaos Mesh do it, through its custom resources."""
+
+import secrets
+
+from agonize.agones.install.chaos_mesh import wait_until_usable
+from agonize.cluster.kube import ApiError, Json, Resource
+from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
+from agonize.faults.base import NotYet, keep_trying
+from agonize.faults.process import require_netem
+from agonize.faults.site import Site
+from agonize.faults.targets import Container
+
+_POD_CHAOS, _NETWORK_CHAOS, _STRESS_CHAOS = (
+    Resource("chaos-mesh.org/v1alpha1", kind, kind.lower()) for kind in ("PodChaos", "NetworkChaos", "StressChaos")
+)
+_LASTING = {"duration": f"{LONGEST_EFFECT}s"}
+_WEBHOOK_PATIENCE = 30
+
+
+class ChaosMesh:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        wait_until_usable(site.kube)
+
+    def kill(self, containers: list[Container]) -> Effect:
+        spec = {"action": "container-kill", "containerNames": _names(containers)}
+        return _Experiment(self._site, _POD_CHAOS, containers, spec)
+
+    def delete(self, containers: list[Container], grace: int | None) -> Effect:
+        # Left out, it would mean none.
+        own = max(each.tracked.manifest["spec"]["terminationGracePeriodSeconds"] for each in containers)
+        spec = {"action": "pod-kill", "gracePeriod": own if grace is None else grace}
+        return _PodKill(self._site, _POD_CHAOS, containers, spec)
+
+    def partition(self, containers: list[Container], addresses: list[str]) -> Effect:
+        spec = {"action": "partition", "direction": "to", "externalTargets": addresses}
+        return _Experiment(self._site, _NETWORK_CHAOS, containers, spec | _LASTING)
+
+    def delay(self, containers: list[Container], seconds: float) -> Effect:
+        # Without netem its deletion would hang, and spoil later faults of the Pod.
+        if self._site.cluster.owned:
+            require_netem(self._site, containers)
+        spec = {"action": "delay", "delay": {"latency": f"{seconds * 1000:.0f}ms"}}
+        return _Experiment(self._site, _NETWORK_CHAOS, containers, spec | _LASTING)
+
+    def stress(self, containers: list[Container], workers: int) -> Effect:
+        spec = {"stressors": {"cpu": {"workers": workers}}, "containerNames": _names(containers)}
+        return _Experiment(self._site, _STRESS_CHAOS, containers, spec | _LASTING)
+
+
+class _Experiment(Effect):
+    """It lives in the test's namespace, so it ends with that at the latest, and names each Pod that it selects."""
+
+    via = "chaos-mesh"
+
+    def __init__(self, site: Site, resource: Resource, containers: list[Container], spec: Json) -> None:
+        self._kube, self._containers = site.kube, containers
+        name = f"agonize-{secrets.token_hex(4)}"
+        self._title = f"{resource.kind} {site.namespace}/{name}"
+        self._collection, self._path = resource.path(site.namespace), resource.path(site.namespace, name)
+        namespace = containers[0].pod.metadata.namespace
+        selector = {"pods": {namespace: [each.pod.metadata.name for each in containers]}}
+        self._manifest = resource.manifest(metadata={"name": name}, spec=spec | {"mode": "all", "selector": selector})
+
+    def start(self) -> None:
+        keep_trying(self._create, _WEBHOOK_PATIENCE)
+
+    def proof(self) -> str:
+        """Its conditions are no proof: they can be true with nothing selected, or before anything is done."""
+        records = self._kube.get(self._path).get("status", {}).get("experiment", {}).get("containerRecords") or []
+        injected = [each for each in records if each.get("phase") == "Injected" and each.get("injectedCount")]
+        if len(injected) < len(self._containers):
+            failures = [
+                event["message"] for each in records for event in each.get("events") or () if "message" in event
+            ]
+            raise NotYet(": ".join([f"{self._title} has reached {len(injected)} Pods", *failures[-1:]]))
+        return f"{self._title} has reached {', '.join(each['id'] for each in injected)}"
+
+    def stop(self) -> None:
+        self._kube.delete(self._path)
+        try:
+            finalizers = self._kube.get(self._path)["metadata"].get("finalizers", ())
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        else:
+            raise NotYet(f"{self._title} is stuck on its finalizer {', '.join(finalizers)}")
+
+    def _create(self) -> None:
+        try:
+            self._kube.create(self._collection, self._manifest)
+        except ApiError as error:
+            if error.status != 409:  # an earlier try was stored after all
+                raise
+
+
+class _PodKill(_Experiment):
+    def proof(self) -> str:
+        return f"{super().proof()}, and {require_leaving(self._containers)}"
+
+
+def _names(containers: list[Container]) -> list[str]:
+    return sorted({each.name for each in containers})

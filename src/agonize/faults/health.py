@@ -1,0 +1,112 @@
+"""Whether Agones works again, and bringing a cluster back to that before the next test."""
+
+from typing import NamedTuple
+
+import msgspec
+from filelock import FileLock
+
+from agonize.agones.deployed import by_role, environment_of, role_in
+from agonize.agones.install.readiness import probe_server
+from agonize.agones.resources import ALLOCATIONS, GAME_SERVERS, Home
+from agonize.agones.stage import Stage
+from agonize.agones.trouble import pod_trouble
+from agonize.cluster.errors import Unavailable
+from agonize.cluster.kube import DEPLOYMENTS, PODS, Json, Kube, Resource
+from agonize.cluster.nodes import unready_nodes
+from agonize.cluster.undo import UndoLog
+from agonize.faults.base import NotYet, keep_trying
+from agonize.history.objects import Pod
+
+RECOVERY_LIMIT = 180.0
+_LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
+
+
+class Lease(NamedTuple):
+    holder: str
+    renewed: str
+
+
+def lease_of(kube: Kube, deployment: Json) -> Lease | None:
+    """None if its replicas hold no election."""
+    template = deployment["spec"]["template"]
+    if environment_of(template["spec"]["containers"][0]).get("LEADER_ELECTION") != "true":
+        return None
+    name = f"agones-{role_in(template['metadata']['labels'])}-lock"
+    spec = kube.get(_LEASES.path(deployment["metadata"]["namespace"], name))["spec"]
+    return Lease(spec.get("holderIdentity") or "", spec.get("renewTime", ""))
+
+
+class Recovery:
+    """Watches some of Agones's programs, or all, from the moment at which they should begin to work again."""
+
+    def __init__(self, kube: Kube, home: Home, namespace: str, roles: frozenset[str] | None = None) -> None:
+        self._kube, self._home, self._namespace, self._roles = kube, home, namespace, roles
+        self._first_leases: dict[str, Lease] = {}
+
+    def require(self) -> None:
+        """Raises `NotYet`, or the API server's own error."""
+        deployments = by_role(self._kube.items(DEPLOYMENTS.path(self._home.namespace)))
+        deployments = {role: each for role, each in deployments.items() if self._roles is None or role in self._roles}
+        pods = self.pods()
+        for role, deployment in deployments.items():
+            _require_replicas(role, deployment, [each for each in pods if role_in(each.metadata.labels) == role])
+        # All at once, as each takes a renewal to tell.
+        if leaderless := [role for role, each in deployments.items() if not self._is_led(role, each)]:
+            raise NotYet(f"the {leaderless[0]} has no leader")
+        if "extensions" in deployments:
+            self._kube.create(GAME_SERVERS.path(self._namespace), probe_server("agonize-probe"), dryRun="All")
+            self._kube.get(f"/apis/{ALLOCATIONS.api_version}")
+
+    def pods(self) -> list[Pod]:
+        found = self._kube.items(PODS.path(self._home.namespace), labelSelector=self._home.selector)
+        return [pod for pod in msgspec.convert(found, list[Pod]) if role_in(pod.metadata.labels) and not pod.finished]
+
+    def _is_led(self, role: str, deployment: Json) -> bool:
+        """A dead leader still holds its lease, so only a renewal shows a live one."""
+        lease = lease_of(self._kube, deployment)
+        return lease is None or (lease != self._first_leases.setdefault(role, lease) and bool(lease.holder))
+
+
+def restore(stage: Stage, kube: Kube) -> None:
+    """If an earlier test disturbed the cluster, return only once that is healthy."""
+    cluster = stage.cluster
+    log = UndoLog(cluster)
+    if not log.disturbed:
+        return
+
+    def recovery() -> Recovery:
+        return Recovery(kube, stage.rendering.home, stage.rendering.game_namespace)
+
+    def require_nodes() -> None:
+        if unready := unready_nodes(kube, cluster.nodes):
+            raise NotYet(unready)
+
+    with FileLock(cluster.folder / "restoring.lock"):
+        if not log.disturbed:
+            return
+        try:
+            keep_trying(log.play, RECOVERY_LIMIT)
+            if cluster.owned:
+                keep_trying(require_nodes, RECOVERY_LIMIT)
+                _replace_restarted(kube, recovery().pods())
+            keep_trying(recovery().require, RECOVERY_LIMIT)
+        except NotYet as error:
+            raise Unavailable(f"It has not recovered from the faults of an earlier test: {error}") from None
+        log.close()
+
+
+def _replace_restarted(kube: Kube, pods: list[Pod]) -> None:
+    """The kubelet waits longer before each further restart, which the next test would measure as Agones's."""
+    for pod in pods:
+        if any(status.restart_count for status in pod.container_statuses):
+            kube.delete(PODS.path(pod.metadata.namespace, pod.metadata.name), gracePeriodSeconds=1)
+
+
+def _require_replicas(role: str, deployment: Json, pods: list[Pod]) -> None:
+    for pod in pods:
+        if pod.terminating:
+            raise NotYet(f"{pod.metadata.name} is still terminating")
+        if not (pod.ready and all(status.state.running for status in pod.status.container_statuses)):
+            raise NotYet(f"{pod.metadata.name} is not ready: {pod_trouble(pod)}")
+    if len(pods) < (wanted := deployment["spec"]["replicas"]):
+        raise NotYet(f"the {role} has {len(pods)} of {wanted} Pods")

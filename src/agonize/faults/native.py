@@ -1,0 +1,220 @@
+"""The back end that needs nothing installed. It runs a node's own programs, through the provider."""
+
+import secrets
+from contextlib import suppress
+from typing import ClassVar
+
+from agonize.cluster.commands import CommandFailed
+from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
+from agonize.faults.base import NotYet
+from agonize.faults.process import Process, require_netem
+from agonize.faults.site import Site
+from agonize.faults.targets import Container
+
+_OR_CHAOS_MESH = ", or one with Chaos Mesh"
+# Scripts are fixed, and take what varies as arguments.
+_CONNECT = 'timeout 1 bash -c \'exec 3<>"/dev/tcp/$0/443"\' "$0" && echo connected || echo "$?"'
+_TIMED_OUT = "124"
+# Joins the cgroup and the PID namespace of process $0, and spins there with $1 workers, named $2, for $3 seconds.
+_BURN = """
+while IFS=: read -r _ controllers path; do
+  case ",$controllers," in
+    ,,) [ -e /sys/fs/cgroup/cgroup.controllers ] && group=/sys/fs/cgroup$path;;
+    *,cpu,*) group=/sys/fs/cgroup/$controllers$path;;
+  esac
+done <"/proc/$0/cgroup"
+echo $$ >"$group/cgroup.procs" || exit
+for _ in $(seq "$1"); do
+  setsid nsenter --target="$0" --pid -- timeout "$3" bash -c 'while :; do :; done' "$2" >/dev/null 2>&1 </dev/null &
+  echo $!
+done
+"""
+# Ends the groups that $1... lead, if those are still the processes named $0.
+_QUENCH = 'for leader; do ! grep -qsF "$0" "/proc/$leader/cmdline" || kill -KILL -- "-$leader"; done'
+_SPINNING = 'grep -lsF "$0" /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs grep -hs "(bash) R" | wc -l'
+
+
+class Native:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    def kill(self, containers: list[Container]) -> Effect:
+        self._site.require_nodes("killing a container", _OR_CHAOS_MESH)
+        return _Killed(self._site, containers)
+
+    def delete(self, containers: list[Container], grace: int | None) -> Effect:
+        return _Deleted(self._site, containers, grace)
+
+    def partition(self, containers: list[Container], addresses: list[str]) -> Effect:
+        self._site.require_nodes("a partition", _OR_CHAOS_MESH)
+        return _Partitioned(self._site, containers, addresses)
+
+    def delay(self, containers: list[Container], seconds: float) -> Effect:
+        self._site.require_nodes("network delay", _OR_CHAOS_MESH)
+        require_netem(self._site, containers)
+        return _Delayed(self._site, containers, seconds)
+
+    def stress(self, containers: list[Container], workers: int) -> Effect:
+        self._site.require_nodes("CPU pressure", _OR_CHAOS_MESH)
+        return _Stressed(self._site, containers, workers)
+
+
+class OnNodes(Effect):
+    in_sandbox: ClassVar[bool] = False
+
+    def __init__(self, site: Site, containers: list[Container]) -> None:
+        self._site = site
+        self._containers = containers
+        self._started: list[Process] = []
+
+    def start(self) -> None:
+        for each in self._containers:
+            self._started.append(Process(self._site, each, self.in_sandbox))
+            self._apply(self._started[-1])
+
+    def stop(self) -> None:
+        while self._started:
+            if self._started[-1].find():  # or else it took the effect with it
+                self._lift(self._started[-1])
+            self._started.pop()
+
+    def _apply(self, process: Process) -> None:
+        raise NotImplementedError
+
+    def _lift(self, process: Process) -> None:
+        raise NotImplementedError
+
+
+class Firewall:
+    """Rules in a Pod's own network, which no other fault's rules are taken for."""
+
+    def __init__(self, *rules: tuple[str, ...]) -> None:
+        self._name = f"agonize-{secrets.token_hex(4)}"
+        self._rules = [(*rule, "--match=comment", f"--comment={self._name}") for rule in rules]
+
+    def put_up(self, process: Process) -> None:
+        for rule in self._rules:
+            process.in_network("iptables", "--wait", "--insert", *rule)
+
+    def take_down(self, process: Process) -> None:
+        for rule in self._rules:
+            with suppress(CommandFailed):  # it may never have been put up
+                process.in_network("iptables", "--wait", "--delete", *rule)
+        if self._listed(process):
+            raise NotYet(f"the firewall rules {self._name} are still there")
+
+    def packets(self, process: Process) -> int:
+        return sum(int(line.split()[0]) for line in self._listed(process))
+
+    def _listed(self, process: Process) -> list[str]:
+        rules = process.in_network("iptables", "--wait", "--list", "--numeric", "--verbose", "--exact")
+        return [line for line in rules.splitlines() if self._name in line]
+
+
+class _Killed(Effect):
+    def __init__(self, site: Site, containers: list[Container]) -> None:
+        self._site, self._containers = site, containers
+
+    def start(self) -> None:
+        for each in self._containers:
+            Process(self._site, each).signal("SIGKILL")
+
+    def proof(self) -> str:
+        return "containerd sent SIGKILL"
+
+
+class _Deleted(Effect):
+    def __init__(self, site: Site, containers: list[Container], grace: int | None) -> None:
+        self._site, self._containers, self._grace = site, containers, grace
+
+    def start(self) -> None:
+        for each in self._containers:
+            options = {"gracePeriodSeconds": self._grace, "preconditions": {"uid": each.pod.metadata.uid}}
+            self._site.kube.request("DELETE", each.path, options)
+
+    def proof(self) -> str:
+        return require_leaving(self._containers)
+
+
+class Paused(OnNodes):
+    def _apply(self, process: Process) -> None:
+        process.signal("SIGSTOP")
+
+    def proof(self) -> str:
+        for process in self._started:
+            if (state := process.state()) != "T":
+                raise NotYet(f"its process is in the state {state}")
+        return "the node shows its process as stopped"
+
+    def _lift(self, process: Process) -> None:
+        process.signal("SIGCONT")
+
+
+class _Partitioned(OnNodes):
+    in_sandbox = True
+
+    def __init__(self, site: Site, containers: list[Container], addresses: list[str]) -> None:
+        super().__init__(site, containers)
+        self._address, listed = addresses[0], ",".join(addresses)
+        self._wall = Firewall(
+            ("OUTPUT", f"--destination={listed}", "--jump=DROP"), ("INPUT", f"--source={listed}", "--jump=DROP")
+        )
+
+    def _apply(self, process: Process) -> None:
+        self._wall.put_up(process)
+
+    def proof(self) -> str:
+        for process in self._started:
+            if (outcome := process.in_network("bash", "-c", _CONNECT, self._address).strip()) != _TIMED_OUT:
+                raise NotYet(f"a connection to the API server ends with: {outcome}")
+        dropped = sum(map(self._wall.packets, self._started))
+        if not dropped:
+            raise NotYet("no packet has been dropped")
+        return f"a connection from the Pod to the API server times out, and {dropped} packets were dropped"
+
+    def _lift(self, process: Process) -> None:
+        self._wall.take_down(process)
+
+
+class _Delayed(OnNodes):
+    in_sandbox = True
+
+    def __init__(self, site: Site, containers: list[Container], seconds: float) -> None:
+        super().__init__(site, containers)
+        self._delay = f"{seconds * 1000:.0f}ms"
+
+    def _apply(self, process: Process) -> None:
+        process.in_network("tc", "qdisc", "add", "dev", "eth0", "root", "netem", "delay", self._delay)
+
+    def proof(self) -> str:
+        if not all(map(self._is_delayed, self._started)):
+            raise NotYet("its network has no netem queue")
+        return f"its packets leave through a netem queue of {self._delay}"
+
+    def _lift(self, process: Process) -> None:
+        if self._is_delayed(process):
+            process.in_network("tc", "qdisc", "delete", "dev", "eth0", "root")
+
+    def _is_delayed(self, process: Process) -> bool:
+        return "netem" in process.in_network("tc", "qdisc", "show", "dev", "eth0")
+
+
+class _Stressed(OnNodes):
+    def __init__(self, site: Site, containers: list[Container], workers: int) -> None:
+        super().__init__(site, containers)
+        self._workers = workers
+        self._name = f"agonize-stress-{secrets.token_hex(4)}"
+        self._leaders: dict[Process, list[str]] = {}
+
+    def _apply(self, process: Process) -> None:
+        arguments = (process.pid, str(self._workers), self._name, str(LONGEST_EFFECT))
+        self._leaders[process] = process.on_node("bash", "-c", _BURN, *arguments).split()
+
+    def proof(self) -> str:
+        for process in self._started:
+            if (spinning := int(process.on_node("sh", "-c", _SPINNING, self._name))) < self._workers:
+                raise NotYet(f"{spinning} of {self._workers} workers spin")
+        return f"{self._workers} workers spin in its cgroup"
+
+    def _lift(self, process: Process) -> None:
+        process.on_node("bash", "-c", _QUENCH, self._name, *self._leaders.get(process, ()))

@@ -1,0 +1,183 @@
+"""Faults of a whole node, and of the API server."""
+
+from functools import cached_property
+
+from agonize.agones.deployed import role_in
+from agonize.cluster.kube import NODES, ApiError
+from agonize.cluster.nodes import require_node, unready_nodes
+from agonize.cluster.undo import Patch, Reboot, Undoing
+from agonize.faults.backend import require_leaving
+from agonize.faults.base import Fault, NotYet
+from agonize.faults.health import Recovery
+from agonize.faults.pods import evict, require_gone
+from agonize.faults.targets import Container, component_in
+from agonize.history.events import Victim
+
+_KUBELET_PORT = 10250
+_ANSWER_LIMIT = 2
+
+
+class _ClusterFault(Fault):
+    def recovered(self) -> None:
+        self._recovery.require()
+
+    @cached_property
+    def _recovery(self) -> Recovery:
+        return Recovery(self.site.kube, self.site.home, self.site.namespace)
+
+
+class _NodeFault(_ClusterFault):
+    def __init__(self, node: str) -> None:
+        self._node = node
+
+    def choose(self) -> list[Victim]:
+        self.site.require_nodes("a fault of a node")
+        return [Victim("Node", name=require_node(self._node, self.site.cluster.nodes))]
+
+    def recovered(self) -> None:
+        if unready := unready_nodes(self.site.kube, [self._node]):
+            raise NotYet(unready)
+        super().recovered()
+
+    def _containers(self) -> list[Container]:
+        here = [each for each in self.site.pods() if each.view.spec.node_name == self._node and not each.view.finished]
+        return [component_in(each, role_in(each.view.metadata.labels) or "game") for each in here]
+
+
+class _Silenced(_NodeFault):
+    def choose(self) -> list[Victim]:
+        victims = super().choose()
+        if silence := self._silence():
+            raise NotYet(silence)
+        return victims
+
+    def proof(self) -> str:
+        if silence := self._silence():
+            return silence
+        raise NotYet("its kubelet still answers")
+
+    def recovered(self) -> None:
+        if silence := self._silence():
+            raise NotYet(silence)
+        super().recovered()
+
+    def undoings(self) -> list[Undoing]:
+        return [Reboot(self._node)]
+
+    def _silence(self) -> str | None:
+        """A frozen machine's kernel still takes connections, so the kubelet is made to say something."""
+        addresses = self.site.kube.get(NODES.path("", self._node))["status"]["addresses"]
+        address = next(each["address"] for each in addresses if each["type"] == "InternalIP")
+        try:
+            with self.site.cluster.connect(address, _KUBELET_PORT, "TCP", _ANSWER_LIMIT) as line:
+                line.sendall(b"GET / HTTP/1.0\r\n\r\n")
+                return None if line.recv(1) else f"the kubelet of {self._node} hangs up"
+        except OSError as error:
+            return f"the kubelet of {self._node} does not answer: {error}"
+
+
+class PauseNode(_Silenced):
+    """Every process on it stands still."""
+
+    name, action = "pause-node", "pause"
+    _paused = False
+
+    def inject(self) -> None:
+        self._paused = True
+        self.site.cluster.pause_node(self._node)
+
+    def undo(self) -> None:
+        if self._paused:
+            self.site.cluster.resume_node(self._node)
+        self._paused = False
+
+
+class KillNode(_Silenced):
+    """As if its power failed. Healing boots it again."""
+
+    name, action = "kill-node", "kill"
+
+    def inject(self) -> None:
+        self._lives = {each.status.container_id: each for each in self._containers() if each.running}
+        self.site.cluster.kill_node(self._node)
+
+    def undo(self) -> None:
+        self.site.cluster.restart_node(self._node)
+
+    def recovered(self) -> None:
+        # Until the new kubelet has reported, the API shows everything as it was.
+        for life, each in self._lives.items():
+            if each.running and each.status.container_id == life:
+                raise NotYet(f"the kubelet has not reported the end of {each}")
+        super().recovered()
+
+
+class RestartNode(KillNode):
+    """Killed, and booted again at once."""
+
+    name = "restart-node"
+    lasts = False
+
+
+class DrainNode(_NodeFault):
+    """Cordoned, with one try at evicting each Pod of the test and of Agones. Disruption budgets keep the rest."""
+
+    name, action = "drain-node", "drain"
+
+    def choose(self) -> list[Victim]:
+        victims = super().choose()
+        self._residents = self._containers()
+        self._evicted: list[Container] = []
+        return [*victims, *(each.victim for each in self._residents)]
+
+    def inject(self) -> None:
+        self.site.kube.patch(NODES.path("", self._node), {"spec": {"unschedulable": True}})
+        self._evicted = [each for each in self._residents if evict(self.site, each.pod)]
+
+    def proof(self) -> str:
+        if not self.site.kube.get(NODES.path("", self._node))["spec"].get("taints"):
+            raise NotYet("it has no taint")
+        require_leaving(self._evicted)
+        kept = len(self._residents) - len(self._evicted)
+        return f"it takes no new Pod, {len(self._evicted)} were evicted, and disruption budgets kept {kept}"
+
+    def undo(self) -> None:
+        self.site.kube.patch(self._uncordon.path, self._uncordon.patch)
+
+    def recovered(self) -> None:
+        require_gone(self._evicted)
+        super().recovered()
+
+    def undoings(self) -> list[Undoing]:
+        return [self._uncordon]
+
+    @property
+    def _uncordon(self) -> Patch:
+        return Patch(NODES.path("", self._node), {"spec": {"unschedulable": None}})
+
+
+class RestartApiServer(_ClusterFault):
+    """Killed, and started again by the cluster. Every watch loses its place."""
+
+    name, action = "restart-api-server", "kill"
+    lasts = False
+
+    def choose(self) -> list[Victim]:
+        self.site.require_nodes("restarting the API server")
+        self.site.kube.read("GET", "/readyz")
+        return [Victim("APIServer")]
+
+    def inject(self) -> None:
+        self.site.cluster.kill_api_server()
+
+    def proof(self) -> str:
+        try:
+            self.site.kube.read("GET", "/readyz")
+        except ApiError as error:
+            return f"it was ready, and now gives {error}"[:200]
+        raise NotYet("it is still ready")
+
+    def recovered(self) -> None:
+        self.site.kube.read("GET", "/readyz")
+        super().recovered()
+        self.site.workspace.recorder.catch_up()

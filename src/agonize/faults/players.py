@@ -1,0 +1,60 @@
+"""A player for each match, who keeps talking to its game and notes when that stops answering."""
+
+import threading
+from contextlib import suppress
+
+from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL
+from agonize.agones.recording.world import Tracked
+from agonize.agones.resources import GAME_SERVERS
+from agonize.agones.scenario.server import GameServer
+from agonize.agones.scenario.workspace import Workspace
+from agonize.cluster.errors import RelayDown
+from agonize.history import objects
+from agonize.history.events import Event, GameServerSeen, MatchHeard
+
+_EVERY = 0.5
+
+
+class Players:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._playing: set[str] = set()
+        self._closed = threading.Event()
+
+    def observe(self, event: Event) -> None:
+        if self._workspace.simulated:
+            return
+        if isinstance(event, GameServerSeen) and (uid := event.object.metadata.uid) not in self._playing:
+            server = self._workspace.world.server(uid)
+            if self._is_in_play(server) and self._is_ours(server.view):
+                self._playing.add(uid)
+                self._workspace.recorder.in_background("A player", lambda: self._play(server))
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _play(self, server: Tracked[objects.GameServer]) -> None:
+        workspace, answered = self._workspace, True
+        game = workspace.read(lambda: GameServer(workspace, server)).game
+        while workspace.recorder.is_open:
+            answers = answered
+            with suppress(RelayDown):  # which says nothing about the game
+                answers = game.answers()
+            with workspace.recorder.changed:
+                if not self._is_in_play(server):
+                    self._playing.remove(server.view.metadata.uid)
+                    return
+                if answers != answered:
+                    workspace.recorder.record(MatchHeard(workspace.target(GAME_SERVERS, server.view), answers))
+            answered = answers
+            self._closed.wait(_EVERY)
+
+    def _is_in_play(self, server: Tracked[objects.GameServer]) -> bool:
+        view = server.view
+        allocated = view.status.state == "Allocated" and view.live and bool(view.status.ports)
+        return allocated and not (server.gone or self._closed.is_set())
+
+    def _is_ours(self, server: objects.GameServer) -> bool:
+        """Somebody else's game would not answer."""
+        pod = self._workspace.world.pod_of(server)
+        return pod is not None and GAME_CONTAINER_LABEL in pod.metadata.labels

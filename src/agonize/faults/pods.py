@@ -1,0 +1,111 @@
+"""Faults that take Pods away through the API."""
+
+from agonize.cluster.kube import DEPLOYMENTS, PODS, ApiError
+from agonize.cluster.undo import Patch, Undoing
+from agonize.faults.aimed import ContainerFault
+from agonize.faults.backend import Effect, require_leaving
+from agonize.faults.base import NotYet
+from agonize.faults.site import Site
+from agonize.faults.targets import Component, Container, Target
+from agonize.history.objects import Pod
+
+_FORBIDDEN_BY_A_BUDGET = 429
+
+
+class _Removal(ContainerFault):
+    lasts = False
+
+    def recovered(self) -> None:
+        require_gone(self._containers)
+        super().recovered()
+
+
+class Delete(_Removal):
+    """The target's Pod. With `force` it has no grace period, and leaves the API before its containers have stopped."""
+
+    verb = action = "delete"
+
+    def __init__(self, target: Target, *, force: bool = False) -> None:
+        super().__init__(target)
+        self.name = "force-" * force + self.name
+        self._grace = 0 if force else None
+
+    def effect(self, containers: list[Container]) -> Effect:
+        return self._backend.delete(containers, self._grace)
+
+
+class Evict(_Removal):
+    """It does not land if a disruption budget forbids it."""
+
+    verb = action = "evict"
+
+    def effect(self, containers: list[Container]) -> Effect:
+        return _Evicted(self.site, containers)
+
+
+class ScaleToZero(ContainerFault):
+    """It has landed when the last Pod is gone, since one that is terminating goes on answering."""
+
+    verb = action = "scale-to-zero"
+
+    def __init__(self, role: str) -> None:
+        self._component = Component(role)
+        super().__init__(self._component)
+        self.name = f"scale-{role}-to-zero"
+
+    def effect(self, containers: list[Container]) -> Effect:
+        found = self._component.deployment(self.site)
+        path = DEPLOYMENTS.path(found["metadata"]["namespace"], found["metadata"]["name"], "scale")
+        self._scale_back = Patch(path, {"spec": {"replicas": found["spec"]["replicas"]}})
+        return _ScaledToZero(self.site, containers, self._scale_back)
+
+    def undoings(self) -> list[Undoing]:
+        return [self._scale_back]
+
+
+class _Evicted(Effect):
+    def __init__(self, site: Site, containers: list[Container]) -> None:
+        self._site, self._containers = site, containers
+
+    def start(self) -> None:
+        for each in self._containers:
+            if not evict(self._site, each.pod):
+                raise NotYet(f"a disruption budget forbids the eviction of {each.pod.metadata.name}")
+
+    def proof(self) -> str:
+        return require_leaving(self._containers)
+
+
+class _ScaledToZero(Effect):
+    def __init__(self, site: Site, containers: list[Container], scale_back: Patch) -> None:
+        self._site, self._containers, self._scale_back = site, containers, scale_back
+
+    def start(self) -> None:
+        self._site.kube.patch(self._scale_back.path, {"spec": {"replicas": 0}})
+
+    def proof(self) -> str:
+        require_gone(self._containers)
+        return f"the kubelet has stopped {', '.join(each.pod.metadata.name for each in self._containers)}"
+
+    def stop(self) -> None:
+        self._site.kube.patch(self._scale_back.path, self._scale_back.patch)
+
+
+def evict(site: Site, pod: Pod) -> bool:
+    """False if a disruption budget forbids it."""
+    metadata = pod.metadata
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": metadata.name}}
+    try:
+        site.kube.create(PODS.path(metadata.namespace, metadata.name, "eviction"), eviction)
+    except ApiError as error:
+        if error.status == _FORBIDDEN_BY_A_BUDGET:
+            return False
+        if error.status != 404:
+            raise
+    return True
+
+
+def require_gone(containers: list[Container]) -> None:
+    for each in containers:
+        if not each.tracked.gone:
+            raise NotYet(f"{each.pod.metadata.name} is still there")

@@ -1,0 +1,174 @@
+"""What a fault can be aimed at: the containers of a server, and of Agones's own programs."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from agonize.agones.deployed import ROLES, by_role
+from agonize.agones.recording.world import Tracked
+from agonize.agones.scenario.server import GameServer
+from agonize.agones.trouble import pod_trouble
+from agonize.checks.servers.pods import SIDECAR_CONTAINER, status_of
+from agonize.cluster.kube import DEPLOYMENTS, PODS, Json
+from agonize.faults.base import NotYet, Unsupported
+from agonize.faults.health import lease_of
+from agonize.faults.site import Site
+from agonize.history.events import Victim
+from agonize.history.objects import ContainerStatus, Pod
+
+# A program names its identity among its first lines.
+_LOG_START = 1 << 18
+
+
+@dataclass(frozen=True)
+class Container:
+    """It follows the watch, and so shows the latest version of its Pod."""
+
+    role: str
+    name: str
+    tracked: Tracked[Pod]
+
+    @property
+    def pod(self) -> Pod:
+        return self.tracked.view
+
+    @property
+    def node(self) -> str:
+        return self.pod.spec.node_name
+
+    @property
+    def path(self) -> str:
+        return PODS.path(self.pod.metadata.namespace, self.pod.metadata.name)
+
+    @property
+    def status(self) -> ContainerStatus:
+        return status_of(self.pod, self.name) or ContainerStatus(self.name)
+
+    @property
+    def leaving(self) -> bool:
+        return self.tracked.gone or self.pod.terminating or self.pod.finished
+
+    @property
+    def running(self) -> bool:
+        return self.status.state.running is not None and not self.leaving
+
+    @property
+    def victim(self) -> Victim:
+        metadata, server = self.pod.metadata, self.pod.owner("GameServer")
+        uid = server.uid if server else ""
+        return Victim("Pod", metadata.namespace, metadata.name, metadata.uid, self.role, self.name, uid)
+
+    def __str__(self) -> str:
+        return f"the {self.role} in {self.pod.metadata.name}"
+
+
+class Target(Protocol):
+    @property
+    def name(self) -> str:
+        """As it stands in the name of a fault."""
+
+    def find(self, site: Site) -> list[Container]:
+        """Containers that run. Raises `NotYet` while there are none."""
+
+
+@dataclass(frozen=True)
+class SidecarOf:
+    server: GameServer
+    name = "sidecar"
+
+    def find(self, site: Site) -> list[Container]:
+        return _running([Container(self.name, SIDECAR_CONTAINER, _pod_of(self.server, site))])
+
+
+@dataclass(frozen=True)
+class GameOf:
+    server: GameServer
+    name = "game"
+
+    def find(self, site: Site) -> list[Container]:
+        return _running([Container(self.name, self.server.manifest["spec"]["container"], _pod_of(self.server, site))])
+
+
+@dataclass(frozen=True)
+class Component:
+    """Every replica of one of Agones's programs."""
+
+    role: str
+
+    def __post_init__(self) -> None:
+        if self.role not in ROLES:
+            raise ValueError(f"Agones has no component {self.role!r}; there are {', '.join(ROLES)}")
+
+    @property
+    def name(self) -> str:
+        return self.role
+
+    def find(self, site: Site) -> list[Container]:
+        return _running(self._replicas(site))
+
+    def deployment(self, site: Site) -> Json:
+        found = by_role(site.kube.items(DEPLOYMENTS.path(site.home.namespace))).get(self.role)
+        if found is None:
+            raise Unsupported(f"this Agones has no {self.role}")
+        return found
+
+    def _replicas(self, site: Site) -> list[Container]:
+        pods = [each for each in site.pods_of(self.role) if not each.view.terminating]
+        if not pods:
+            self.deployment(site)
+            raise NotYet(f"the {self.role} has no Pod")
+        return [component_in(each, self.role) for each in pods]
+
+
+@dataclass(frozen=True)
+class Replica(Component):
+    """One replica, counted in the order of their names and round again."""
+
+    number: int = 0
+
+    def find(self, site: Site) -> list[Container]:
+        replicas = self._replicas(site)
+        return _running([replicas[self.number % len(replicas)]])
+
+
+@dataclass(frozen=True)
+class Leader(Component):
+    """The replica that holds the lease, or the only one."""
+
+    def __post_init__(self) -> None:
+        if self.role not in ("controller", "processor"):
+            raise ValueError(f"Only the controller and the processor have a leader, not {self.role!r}")
+
+    @property
+    def name(self) -> str:
+        return "leader" if self.role == "controller" else "processor-leader"
+
+    def find(self, site: Site) -> list[Container]:
+        replicas = self._replicas(site)
+        lease = lease_of(site.kube, self.deployment(site))
+        if lease is None:
+            return _running(replicas[:1])
+        # A holder is a random id, which only its log ties to a Pod. The standby logs it too, as `identity`.
+        mark = f'"id":"{lease.holder}"'.encode()
+        for each in replicas:
+            if each.running and mark in site.kube.read("GET", f"{each.path}/log", limitBytes=_LOG_START):
+                return [each]
+        raise NotYet(f"no log of the {self.role} shows that it holds the lease")
+
+
+def component_in(pod: Tracked[Pod], role: str) -> Container:
+    return Container(role, pod.view.spec.containers[0].name, pod)
+
+
+def _pod_of(server: GameServer, site: Site) -> Tracked[Pod]:
+    if site.workspace.simulated:
+        raise Unsupported("on simulated nodes no container runs")
+    if server.manifest["metadata"]["namespace"] != site.namespace:
+        raise ValueError(f"{server.name} belongs to another test")
+    return site.pod(server.pod.manifest["metadata"]["uid"])
+
+
+def _running(containers: list[Container]) -> list[Container]:
+    for each in containers:
+        if not each.running:
+            raise NotYet(f"{each} is not running: {pod_trouble(each.pod)}")
+    return containers
