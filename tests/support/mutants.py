@@ -16,7 +16,10 @@ from agonize.history.standin import NOT_AGONES
 
 FAULTS = yaml.safe_load((STANDIN_CHART / "faults.yaml").read_bytes())
 # The checks that no fault can be planted for, and why. Their tables in tests/checks are the only proof.
-PREVENTED = {"unique-host-ports": "the Kubernetes scheduler keeps host ports apart"}
+PREVENTED = {
+    "unique-host-ports": "the Kubernetes scheduler keeps host ports apart",
+    "faults-landed": "it judges the harness, and not Agones",
+}
 # Long enough for a Pod to start and an eventual promise to become overdue.
 TIME_LIMIT = 50
 

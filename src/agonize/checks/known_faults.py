@@ -30,4 +30,6 @@ KNOWN_FAULTS = {
     "rollout-deletes-allocated": KnownFault("under a quota, a rollout deletes an Allocated server"),
     "label-lock-reopens": KnownFault("an SDK label write brings back values that others have changed"),
     "processor-ignores-required": KnownFault("the processor takes any server for `required` and `preferred`"),
+    "lost-reply-repeats-count": KnownFault("a counter's change is applied twice if the API server's reply is lost"),
+    "lost-reply-repeats-ready": KnownFault("a Ready whose reply is lost is written again, over an allocation"),
 }

@@ -90,7 +90,7 @@ class Firewall:
 
     def __init__(self, *rules: tuple[str, ...]) -> None:
         self._name = f"agonize-{secrets.token_hex(4)}"
-        self._rules = [(*rule, "--match=comment", f"--comment={self._name}") for rule in rules]
+        self._rules = [(*rule, "-m", "comment", "--comment", self._name) for rule in rules]
 
     def put_up(self, process: Process) -> None:
         for rule in self._rules:
@@ -157,7 +157,7 @@ class _Partitioned(OnNodes):
         super().__init__(site, containers)
         self._address, listed = addresses[0], ",".join(addresses)
         self._wall = Firewall(
-            ("OUTPUT", f"--destination={listed}", "--jump=DROP"), ("INPUT", f"--source={listed}", "--jump=DROP")
+            ("OUTPUT", "-d", listed, "-j", "DROP"), ("INPUT", "-s", listed, "-j", "DROP")
         )
 
     def _apply(self, process: Process) -> None:

@@ -2,6 +2,7 @@
 
 import time
 
+from agonize.agones.recording.world import Tracked
 from agonize.cluster.kube import SERVICES, Json, Resource
 from agonize.faults.aimed import ContainerFault
 from agonize.faults.backend import Effect
@@ -10,11 +11,14 @@ from agonize.faults.native import Firewall, OnNodes
 from agonize.faults.process import Process, require_own_networks
 from agonize.faults.site import Site
 from agonize.faults.targets import Container, Target
+from agonize.history.events import Event, GameServerSeen
+from agonize.history.objects import GameServer
 
 _ENDPOINT_SLICES = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 _LONGEST_DELAY = 60
-# TCP sends a request again at doubling intervals, and only then can it be told that its connection is reset.
-_RESEND_PATIENCE = 8.0
+# A connection can be reset only when its client next sends something. Go's does within 30 s.
+_RESET_PATIENCE = 35.0
+_WITH_DATA = ("-m", "length", "--length", "81:")
 
 
 class Partition(ContainerFault):
@@ -24,9 +28,12 @@ class Partition(ContainerFault):
 
     def effect(self, containers: list[Container]) -> Effect:
         require_own_networks(containers)
-        endpoints = self.site.kube.get(_ENDPOINT_SLICES.path("default", "kubernetes"))["endpoints"]
-        own = [address for each in endpoints for address in each["addresses"]]
-        return self._backend.partition(containers, [_service_address(self.site), *own])
+        addresses = [_service_address(self.site)]
+        # The API server also calls extensions, from its own address. To a game, that may be a player's.
+        if containers[0].role == "extensions":
+            endpoints = self.site.kube.get(_ENDPOINT_SLICES.path("default", "kubernetes"))["endpoints"]
+            addresses += [address for each in endpoints for address in each["addresses"]]
+        return self._backend.partition(containers, addresses)
 
 
 class Delay(ContainerFault):
@@ -67,20 +74,26 @@ class _Deaf(OnNodes):
         super().__init__(site, containers)
         # Only the Service's address, so that the API server's own calls to extensions go on.
         address = _service_address(site)
-        self._wall = Firewall(("INPUT", f"--source={address}", "--jump=DROP"))
-        reset = ("--protocol=tcp", "!", "--syn", "--jump=REJECT", "--reject-with=tcp-reset")
-        self._reset = Firewall(("OUTPUT", f"--destination={address}", *reset))
+        # With no acknowledgement, TCP sends nothing but its first request again and again. That suits a sidecar,
+        # which has no other to make and is so reset at once. The rest must get all of theirs through.
+        dropped = () if containers[0].role == "sidecar" else _WITH_DATA
+        self._wall = Firewall(("INPUT", "!", "-i", "lo", "-s", address, *dropped, "-j", "DROP"))
+        reset = ("-p", "tcp", "!", "--syn", "-j", "REJECT", "--reject-with", "tcp-reset")
+        self._reset = Firewall(("OUTPUT", "-d", address, *reset))
         self._writer = {"sidecar": "sdk-server"}.get(containers[0].role, containers[0].role)
-        self._before: dict[str, list[Json]] = {}
+        self._own = {each.victim.server for each in containers} - {""}
+        self._written: set[str] = set()
 
     def start(self) -> None:
         super().start()
-        self._site.workspace.recorder.catch_up()
-        self._before = self._writes()
+        workspace = self._site.workspace
+        workspace.recorder.catch_up(GameServerSeen)
+        with workspace.recorder.changed:
+            self._before = {each.view.metadata.uid: self._writes(each) for each in workspace.world.servers()}
+            workspace.recorder.listeners.append(self._notice)
 
     def proof(self) -> str:
-        written = [name for name, writes in self._writes().items() if writes != self._before.get(name, [])]
-        if not written:
+        if not (written := self._site.workspace.read(lambda: sorted(self._written))):
             raise NotYet(f"{self._writer} has written to none of the test's GameServers")
         dropped = sum(map(self._wall.packets, self._started))
         return f"{self._writer} wrote to {', '.join(written)}, and {dropped} packets from the API server were dropped"
@@ -90,7 +103,7 @@ class _Deaf(OnNodes):
         for process in alive:
             self._reset.take_down(process)  # in case an earlier try was cut short
             self._reset.put_up(process)
-        deadline = time.monotonic() + _RESEND_PATIENCE
+        deadline = time.monotonic() + _RESET_PATIENCE
         while time.monotonic() < deadline and not all(map(self._reset.packets, alive)):
             time.sleep(0.05)
         super().stop()
@@ -102,17 +115,17 @@ class _Deaf(OnNodes):
         self._reset.take_down(process)
         self._wall.take_down(process)
 
-    def _writes(self) -> dict[str, list[Json]]:
-        """What the API server has noted of this writer on each server: its fields, and the second of its last write."""
-        workspace, own = self._site.workspace, {each.victim.server for each in self._containers} - {""}
-        servers = workspace.read(workspace.world.servers)
-        return {
-            each.view.metadata.name: [
-                entry for entry in each.manifest["metadata"]["managedFields"] if entry["manager"] == self._writer
-            ]
-            for each in servers
-            if not own or each.view.metadata.uid in own
-        }
+    def _notice(self, event: Event) -> None:
+        """At each version, since the next writer may take the fields over."""
+        if isinstance(event, GameServerSeen) and not event.gone:
+            metadata = event.object.metadata
+            writes = self._writes(self._site.workspace.world.server(metadata.uid))
+            if writes not in ([], self._before.get(metadata.uid)) and (not self._own or metadata.uid in self._own):
+                self._written.add(metadata.name)
+
+    def _writes(self, server: Tracked[GameServer]) -> list[Json]:
+        """What the API server has noted of this writer: its fields, and the second of its last write."""
+        return [each for each in server.manifest["metadata"]["managedFields"] if each["manager"] == self._writer]
 
 
 def _service_address(site: Site) -> str:

@@ -275,9 +275,7 @@ class Worker:
         if complaint := "\n\n".join(filter(None, complaints)):
             result.outcome = "failed"
             raise pytest.fail.Exception(complaint, pytrace=False) from error
-        # What a scenario expects of a fault proves nothing if that never landed.
-        missed = failed and not all(each["landed"] for each in findings.faults)
-        if trouble or missed or isinstance(error, Inconclusive):
+        if trouble or isinstance(error, Inconclusive):
             result.outcome = "failed" if trouble else "inconclusive"
         elif not failed and error is None:
             result.outcome = "inconclusive" if judgement.doubts else "known-fault"
