@@ -22,7 +22,7 @@ def test_coverage_lists_each_of_upstreams_tests_once():
 
 @pytest.mark.parametrize("name", ["coverage.md", "track-record.md"])
 def test_named_scenarios_exist(name):
-    named = re.findall(r"(stress/)?(test_\w+\.py)::(\w+)", page(name))
+    named = re.findall(r"(stress/|chaos/)?(test_\w+\.py)::(\w+)", page(name))
 
     assert named
     for suite, file, test in named:
@@ -32,6 +32,6 @@ def test_named_scenarios_exist(name):
 @pytest.mark.parametrize("fault", KNOWN_FAULTS)
 def test_each_known_fault_has_a_scenario_and_a_command(fault):
     scenario = f"test_{fault.replace('-', '_')}"
+    [file] = re.findall(rf"agonize run (\S+)::{scenario}\n", page("track-record.md"))
 
-    assert f'known_fault("{fault}")\ndef {scenario}(' in (ROOT / "e2e/test_known_faults.py").read_text()
-    assert f"agonize run e2e/test_known_faults.py::{scenario}" in page("track-record.md")
+    assert f'known_fault("{fault}")\ndef {scenario}(' in (ROOT / file).read_text()

@@ -1,15 +1,15 @@
 """What the Deployment of its controller tells of an Agones that is in a cluster."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
 
 from agonize.agones.resources import SYSTEM_NAMESPACE, Home
 from agonize.cluster.kube import DEPLOYMENTS, ApiError, Json, Kube
+from agonize.history.objects import role_in
 from agonize.history.standin import STANDIN
 
-ROLES = ("controller", "extensions", "allocator", "processor")
 _ALLOCATION_API = "/apis/apiregistration.k8s.io/v1/apiservices/v1.allocation.agones.dev"
 
 
@@ -44,12 +44,6 @@ def find_controller(kube: Kube) -> Controller | None:
             if "SIDECAR_IMAGE" in (environment := environment_of(container)):
                 return Controller(namespace, deployment["metadata"], container["image"], environment)
     return None
-
-
-def role_in(labels: Mapping[str, str]) -> str:
-    """Which of Agones's programs a Pod with these labels runs, if any."""
-    role = labels.get("agones.dev/role") or labels.get("multicluster.agones.dev/role", "")
-    return role if role in ROLES else ""
 
 
 def by_role(deployments: Iterable[Json]) -> dict[str, Json]:

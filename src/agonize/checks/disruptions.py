@@ -115,9 +115,4 @@ class Disruptions:
         if event.gone or pod.finished:
             self._components.pop(pod.metadata.uid, None)
         else:
-            self._components[pod.metadata.uid] = pod.spec.node_name, role_of(pod)
-
-
-def role_of(pod: Pod) -> str:
-    labels = pod.metadata.labels
-    return labels.get("agones.dev/role") or labels.get("multicluster.agones.dev/role", "")
+            self._components[pod.metadata.uid] = pod.spec.node_name(pod)

@@ -1,6 +1,6 @@
 """How long Agones has had, undisturbed, to keep an eventual promise."""
 
-from agonize.checks.disruptions import SLOWDOWNS, Disruptions, Fault, role_of
+from agonize.checks.disruptions import SLOWDOWNS, Disruptions, Fault
 from agonize.history.events import SystemPodSeen
 from agonize.history.objects import GameServer
 
@@ -25,7 +25,7 @@ class Quiet:
         pod = event.object
         if event.change != "listed" or self._down():
             self.restart(event.time + _TAKEOVER)
-        if (role := role_of(pod)) in _NEEDED_ROLES:
+        if (role := pod.role) in _NEEDED_ROLES:
             running = self._running.setdefault(role, set())
             states = [status.state for status in pod.status.container_statuses]
             if event.gone or not states or any(state.waiting or state.terminated for state in states):

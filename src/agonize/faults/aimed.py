@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from agonize.agones.deployed import ROLES
 from agonize.agones.trouble import pod_trouble
 from agonize.checks.servers.pods import SIDECAR_CONTAINER
 from agonize.cluster.undo import Reboot, Undoing
@@ -13,6 +12,7 @@ from agonize.faults.health import Recovery
 from agonize.faults.native import Native
 from agonize.faults.targets import Container, Target
 from agonize.history.events import Victim
+from agonize.history.objects import ROLES
 
 
 class ContainerFault(Fault):

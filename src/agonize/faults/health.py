@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 from filelock import FileLock
 
-from agonize.agones.deployed import by_role, environment_of, role_in
+from agonize.agones.deployed import by_role, environment_of
 from agonize.agones.install.readiness import probe_server
 from agonize.agones.resources import ALLOCATIONS, GAME_SERVERS, Home
 from agonize.agones.stage import Stage
@@ -15,7 +15,7 @@ from agonize.cluster.kube import DEPLOYMENTS, PODS, Json, Kube, Resource
 from agonize.cluster.nodes import unready_nodes
 from agonize.cluster.undo import UndoLog
 from agonize.faults.base import NotYet, keep_trying
-from agonize.history.objects import Pod
+from agonize.history.objects import Pod, role_in
 
 RECOVERY_LIMIT = 180.0
 _LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
@@ -49,7 +49,7 @@ class Recovery:
         deployments = {role: each for role, each in deployments.items() if self._roles is None or role in self._roles}
         pods = self.pods()
         for role, deployment in deployments.items():
-            _require_replicas(role, deployment, [each for each in pods if role_in(each.metadata.labels) == role])
+            _require_replicas(role, deployment, [each for each in pods if each.role == role])
         # All at once, as each takes a renewal to tell.
         if leaderless := [role for role, each in deployments.items() if not self._is_led(role, each)]:
             raise NotYet(f"the {leaderless[0]} has no leader")
@@ -59,7 +59,7 @@ class Recovery:
 
     def pods(self) -> list[Pod]:
         found = self._kube.items(PODS.path(self._home.namespace), labelSelector=self._home.selector)
-        return [pod for pod in msgspec.convert(found, list[Pod]) if role_in(pod.metadata.labels) and not pod.finished]
+        return [pod for pod in msgspec.convert(found, list[Pod]) if pod.role and not pod.finished]
 
     def _is_led(self, role: str, deployment: Json) -> bool:
         """A dead leader still holds its lease, so only a renewal shows a live one."""

@@ -156,9 +156,7 @@ class _Partitioned(OnNodes):
     def __init__(self, site: Site, containers: list[Container], addresses: list[str]) -> None:
         super().__init__(site, containers)
         self._address, listed = addresses[0], ",".join(addresses)
-        self._wall = Firewall(
-            ("OUTPUT", "-d", listed, "-j", "DROP"), ("INPUT", "-s", listed, "-j", "DROP")
-        )
+        self._wall = Firewall(("OUTPUT", "-d", listed, "-j", "DROP"), ("INPUT", "-s", listed, "-j", "DROP"))
 
     def _apply(self, process: Process) -> None:
         self._wall.put_up(process)

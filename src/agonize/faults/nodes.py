@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from agonize.agones.deployed import role_in
 from agonize.cluster.kube import NODES, ApiError
 from agonize.cluster.nodes import require_node, unready_nodes
 from agonize.cluster.undo import Patch, Reboot, Undoing
@@ -41,7 +40,7 @@ class _NodeFault(_ClusterFault):
 
     def _containers(self) -> list[Container]:
         here = [each for each in self.site.pods() if each.view.spec.node_name == self._node and not each.view.finished]
-        return [component_in(each, role_in(each.view.metadata.labels) or "game") for each in here]
+        return [component_in(each, each.view.role or "game") for each in here]
 
 
 class _Silenced(_NodeFault):
@@ -127,12 +126,14 @@ class DrainNode(_NodeFault):
     def choose(self) -> list[Victim]:
         victims = super().choose()
         self._residents = self._containers()
+        # Only these are declared, so that the checks excuse nothing that befalls the rest.
+        self._evictable = [each for each in self._residents if evict(self.site, each.pod, dry_run=True)]
         self._evicted: list[Container] = []
-        return [*victims, *(each.victim for each in self._residents)]
+        return [*victims, *(each.victim for each in self._evictable)]
 
     def inject(self) -> None:
         self.site.kube.patch(NODES.path("", self._node), {"spec": {"unschedulable": True}})
-        self._evicted = [each for each in self._residents if evict(self.site, each.pod)]
+        self._evicted = [each for each in self._evictable if evict(self.site, each.pod)]
 
     def proof(self) -> str:
         if not self.site.kube.get(NODES.path("", self._node))["spec"].get("taints"):

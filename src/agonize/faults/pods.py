@@ -91,12 +91,13 @@ class _ScaledToZero(Effect):
         self._site.kube.patch(self._scale_back.path, self._scale_back.patch)
 
 
-def evict(site: Site, pod: Pod) -> bool:
+def evict(site: Site, pod: Pod, dry_run: bool = False) -> bool:
     """False if a disruption budget forbids it."""
     metadata = pod.metadata
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": metadata.name}}
+    options = {"dryRun": "All"} if dry_run else {}
     try:
-        site.kube.create(PODS.path(metadata.namespace, metadata.name, "eviction"), eviction)
+        site.kube.create(PODS.path(metadata.namespace, metadata.name, "eviction"), eviction, **options)
     except ApiError as error:
         if error.status == _FORBIDDEN_BY_A_BUDGET:
             return False

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from agonize.agones.deployed import role_in
 from agonize.agones.recording.world import Tracked
 from agonize.agones.scenario.workspace import Workspace
 from agonize.agones.stage import Stage
@@ -42,12 +41,12 @@ class Site:
         return self.workspace.read(
             lambda: [
                 *world.present(PodSeen.watch, Pod),
-                *(each for each in world.present(SystemPodSeen.watch, Pod) if role_in(each.view.metadata.labels)),
+                *(each for each in world.present(SystemPodSeen.watch, Pod) if each.view.role),
             ]
         )
 
     def pods_of(self, role: str) -> list[Tracked[Pod]]:
-        found = (each for each in self.pods() if role_in(each.view.metadata.labels) == role and not each.view.finished)
+        found = (each for each in self.pods() if each.view.role == role and not each.view.finished)
         return sorted(found, key=lambda each: each.view.metadata.name)
 
     def pod(self, uid: str) -> Tracked[Pod]:

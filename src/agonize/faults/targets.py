@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from agonize.agones.deployed import ROLES, by_role
+from agonize.agones.deployed import by_role
 from agonize.agones.recording.world import Tracked
 from agonize.agones.scenario.server import GameServer
 from agonize.agones.trouble import pod_trouble
@@ -13,7 +13,7 @@ from agonize.faults.base import NotYet, Unsupported
 from agonize.faults.health import lease_of
 from agonize.faults.site import Site
 from agonize.history.events import Victim
-from agonize.history.objects import ContainerStatus, Pod
+from agonize.history.objects import ROLES, ContainerStatus, Pod
 
 # A program names its identity among its first lines.
 _LOG_START = 1 << 18

@@ -14,6 +14,13 @@ DEVELOPMENT_ANNOTATION = "agones.dev/dev-address"
 LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated"
 # Every allocation request stamps its operation id here, which joins a reply to the write behind it.
 OPERATION_ANNOTATION = "agonize.dev/operation"
+ROLES = ("controller", "extensions", "allocator", "processor")
+
+
+def role_in(labels: dict[str, str]) -> str:
+    """Which of Agones's own programs a Pod with these labels runs, if any."""
+    role = labels.get("agones.dev/role") or labels.get("multicluster.agones.dev/role", "")
+    return role if role in ROLES else ""
 
 
 class View(Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
@@ -241,6 +248,10 @@ class Pod(Object, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def role(self) -> str:
+        return role_in(self.metadata.labels)
 
     @property
     def ready(self) -> bool:

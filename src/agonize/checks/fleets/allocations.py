@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from agonize.checks.disruptions import SLOWDOWNS, Fault, role_of
+from agonize.checks.disruptions import SLOWDOWNS, Fault
 from agonize.checks.fleets import known_faults
 from agonize.checks.fleets.census import Census, FleetFamily
 from agonize.checks.fleets.eventual import EventualCheck, Finding, latest, title
@@ -123,7 +123,7 @@ class AllocationsCounted(EventualCheck):
     def _see_system_pod(self, event: SystemPodSeen) -> None:
         """The controller keeps its tally in memory."""
         pod = event.object
-        if role_of(pod) == "controller":
+        if pod.role == "controller":
             restarts = sum(status.restart_count for status in pod.container_statuses)
             restarted = self._restarts.setdefault(pod.metadata.uid, restarts) != restarts
             if restarted or event.change == "added" or event.gone or pod.terminating:

@@ -1,6 +1,6 @@
 """Which ends of a container a declared fault can cause."""
 
-from agonize.checks.disruptions import AFTERMATH, CUTS, GRACE, SLOWDOWNS, Disruptions, Fault, role_of
+from agonize.checks.disruptions import AFTERMATH, CUTS, GRACE, SLOWDOWNS, Disruptions, Fault
 from agonize.checks.servers.pods import seconds_lived
 from agonize.history.objects import Pod, Termination
 
@@ -49,7 +49,7 @@ def _exit_codes(fault: Fault, pod: Pod, container: str, end: Termination, now: f
     codes = set(_STOPPED) if stalled and (current or now <= fault.undone + GRACE + AFTERMATH) else set()
     if current and (stalled or fault.api_server or (aimed and fault.action in CUTS)):
         # It exits with 0 when it loses its lease, and with 1 if it has just won that and cannot start its work.
-        if role_of(pod) in _LEASE_HOLDERS:
+        if pod.role in _LEASE_HOLDERS:
             codes |= {0, _FATAL}
         # One that is starting gives up, or waits until it fails its probe. Lengths of time need no common clock.
         if seconds_lived(end) <= now - fault.begun.time + AFTERMATH:
