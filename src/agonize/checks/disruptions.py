@@ -115,4 +115,4 @@ class Disruptions:
         if event.gone or pod.finished:
             self._components.pop(pod.metadata.uid, None)
         else:
-            self._components[pod.metadata.uid] = pod.spec.node_name(pod)
+            self._components[pod.metadata.uid] = pod.spec.node_name, pod.role
