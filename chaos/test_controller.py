@@ -2,7 +2,7 @@
 
 import pytest
 
-from agonize.faults import Delete, GameOf, Kill, Leader, Partition, Pause, Quota, ScaleToZero, enters, new_set
+from agonize.faults import Delete, GameOf, Kill, Leader, Partition, Pause, Quota, Replica, ScaleToZero, enters, new_set
 
 pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
 
@@ -34,15 +34,23 @@ def test_leader_killed_in_mid_rollout(agones, chaos):
 
 
 @pytest.mark.replicated
-@pytest.mark.parametrize("fault", [Pause, Partition])
-def test_standby_takes_over_from_a_silent_leader(agones, chaos, fault):
-    """The old leader comes back believing that it still leads."""
+@pytest.mark.parametrize("fault", [Delete, Pause, Partition])
+def test_standby_takes_over(agones, chaos, fault):
+    """A leader that was only silent comes back believing that it still leads."""
     fleet = agones.fleet(replicas=2).ready()
 
     with chaos.inject(fault(Leader("controller"))):
         fleet.scale(4).ready()
 
     assert len(fleet.settled().servers()) == 4
+
+
+@pytest.mark.replicated
+def test_servers_are_created_while_an_extensions_pod_goes(agones, chaos):
+    with chaos.inject(Delete(Replica("extensions"))):
+        assert agones.allocate(agones.server().ready())
+
+    assert agones.allocate(agones.server().ready())
 
 
 def test_pods_deleted_while_no_controller_runs(agones, chaos):

@@ -98,10 +98,11 @@ def test_short_pause_costs_no_match(agones, chaos):
     server.stays("Allocated", seconds=5)
 
 
+@either_sidecar
 @pytest.mark.parametrize(
     "fault", [Partition, CpuPressure, lambda target: Delay(target, 0.3)], ids=["partition", "cpu", "delay"]
 )
-def test_write_gets_through_in_the_end(agones, chaos, fault):
+def test_write_gets_through_in_the_end(agones, chaos, fault, mode):
     server = agones.allocate(agones.server().ready()).server
 
     with chaos.inject(fault(SidecarOf(server))):

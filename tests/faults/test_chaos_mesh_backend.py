@@ -10,7 +10,7 @@ from agonize.agones.install.chaos_mesh import has_chaos_mesh, resolve_chaos_mesh
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import BadInput, Inconclusive
 from agonize.cluster.kube import PODS, ApiError
-from agonize.faults import Component, CpuPressure, Delay, Delete, GameOf, Kill, Partition, Pause
+from agonize.faults import Component, CpuPressure, Delay, Delete, GameOf, Kill, Partition, Pause, SidecarOf
 from agonize.history.events import FaultBegun, FaultLanded
 
 COLLECTIONS = "/apis/chaos-mesh.org/v1alpha1/namespaces/test/"
@@ -106,6 +106,20 @@ def test_selector_names_exactly_the_victims_in_their_own_namespace(rig, mesh):
     assert mesh.made[0][1]["spec"]["selector"] == {"pods": {"agones-system": ["a", "b"]}}
     assert [each.name for each in rig.events(FaultBegun)[0].victims] == ["a", "b"]
     assert rig.events(FaultLanded)[0].proof.endswith("has reached agones-system/a, agones-system/b")
+
+
+@pytest.mark.parametrize("make", [Kill, CpuPressure])
+def test_init_container_which_it_cannot_select_is_left_to_the_native_back_end(rig, mesh, make):
+    server = rig.server("a", initContainers=[{"name": "agones-gameserver-sidecar"}])
+    fault = make(SidecarOf(server))
+    fault.site = rig.site
+
+    fault.choose()
+    assert fault.via == "native"
+
+    rig.cluster.owned = False
+    with pytest.raises(pytest.skip.Exception, match="cannot select an init container"):
+        rig.chaos().inject(make(SidecarOf(server)))
 
 
 def test_what_chaos_mesh_lacks_is_done_natively(rig, mesh):

@@ -1,5 +1,6 @@
 """The life of a fault that a user wrote, through the `chaos` fixture."""
 
+import threading
 import time
 from contextlib import suppress
 from unittest.mock import Mock
@@ -11,7 +12,7 @@ from fault_rig import rig as rig
 from agonize.cluster.errors import Inconclusive
 from agonize.cluster.kube import ApiError
 from agonize.cluster.undo import Reboot, UndoLog
-from agonize.faults import Fault, NotYet, Unsupported, enters, new_set
+from agonize.faults import Fault, NotYet, Quota, Unsupported, enters, new_set
 from agonize.history.events import FaultBegun, FaultHealed, FaultLanded, Victim
 from agonize.history.file import read_history
 from agonize.plugin.needs import may_disturb
@@ -372,3 +373,42 @@ def test_summary_lists_every_fault_and_measures_those_that_landed(rig):
     names = [each["name"] for each in findings.measurements]
     assert [each for each in names if each.endswith(".recover")] == ["flood.recover", "flood-2.recover", "fire.recover"]
     assert len(set(names)) == len(names)
+
+
+def test_aimed_fault_that_fired_last_is_undone_first(rig, monkeypatch):
+    be_patient(monkeypatch)
+    chaos, diary = rig.chaos(), []
+    aimed = chaos.aim(Own("node", diary), when=new_set)
+    chaos.inject(Own("container", diary))
+    show_set(rig)
+    aimed.landed()
+
+    rig.end_the_test()
+
+    assert diary == ["inject container", "inject node", "undo node", "undo container"]
+
+
+def test_pytest_fail_in_recovered_does_not_hang_the_end_of_the_test(rig):
+    rig.chaos().inject(Own(recovered=lambda: pytest.fail("down")))
+    ending = threading.Thread(target=rig.end_the_test, daemon=True)
+
+    ending.start()
+    ending.join(2)
+    rig.workspace.epilogues.clear()
+
+    assert not ending.is_alive()
+
+
+def test_inject_does_not_return_without_a_landing_if_proof_returns_nothing(rig):
+    fault = Own()
+    fault.proof = lambda: None
+
+    with pytest.raises(TypeError, match="must return what shows that it landed"):
+        rig.chaos().inject(fault)
+
+
+def test_quota_that_the_api_server_forbids_is_inconclusive(rig):
+    rig.api.answers["POST", "/resourcequotas"] = ApiError(403, "forbidden")
+
+    with pytest.raises(Inconclusive, match="forbidden"):
+        rig.chaos().inject(Quota())

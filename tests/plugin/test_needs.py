@@ -10,7 +10,7 @@ STANDIN = {"name": "standin", "version": "1.60.0"}
 
 
 def stage(*capabilities):
-    rendering = SimpleNamespace(gates="")
+    rendering = SimpleNamespace(gates="", replicated=False)
     return SimpleNamespace(
         system=STANDIN,
         capabilities=capabilities,

@@ -143,7 +143,7 @@ class Chaos:
         """The last first, since an earlier fault of a container cannot be undone while its node is down."""
         self._ending.set()
         with ExitStack() as undoing:
-            for course in self._courses:
+            for course in sorted(self._courses, key=lambda each: each.fired_at):
                 undoing.callback(course.undo)
 
     def _conclude(self) -> None:

@@ -2,17 +2,16 @@
 
 import secrets
 
-from agonize.agones.install.chaos_mesh import wait_until_usable
+from agonize.agones.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
+from agonize.cluster.errors import Inconclusive, Unavailable
 from agonize.cluster.kube import ApiError, Json, Resource
 from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
 from agonize.faults.base import NotYet, keep_trying
+from agonize.faults.native import Native
 from agonize.faults.process import require_netem
 from agonize.faults.site import Site
 from agonize.faults.targets import Container
 
-_POD_CHAOS, _NETWORK_CHAOS, _STRESS_CHAOS = (
-    Resource("chaos-mesh.org/v1alpha1", kind, kind.lower()) for kind in ("PodChaos", "NetworkChaos", "StressChaos")
-)
 _LASTING = {"duration": f"{LONGEST_EFFECT}s"}
 _WEBHOOK_PATIENCE = 30
 
@@ -20,32 +19,46 @@ _WEBHOOK_PATIENCE = 30
 class ChaosMesh:
     def __init__(self, site: Site) -> None:
         self._site = site
-        wait_until_usable(site.kube)
+        try:
+            wait_until_usable(site.kube, site.namespace)
+        except Unavailable as error:
+            raise Inconclusive(str(error)) from None
 
     def kill(self, containers: list[Container]) -> Effect:
+        if self._is_blind_to(containers):
+            return Native(self._site).kill(containers)
         spec = {"action": "container-kill", "containerNames": _names(containers)}
-        return _Experiment(self._site, _POD_CHAOS, containers, spec)
+        return _Experiment(self._site, POD_CHAOS, containers, spec)
 
     def delete(self, containers: list[Container], grace: int | None) -> Effect:
         # Left out, it would mean none.
         own = max(each.tracked.manifest["spec"]["terminationGracePeriodSeconds"] for each in containers)
         spec = {"action": "pod-kill", "gracePeriod": own if grace is None else grace}
-        return _PodKill(self._site, _POD_CHAOS, containers, spec)
+        return _PodKill(self._site, POD_CHAOS, containers, spec)
 
     def partition(self, containers: list[Container], addresses: list[str]) -> Effect:
         spec = {"action": "partition", "direction": "to", "externalTargets": addresses}
-        return _Experiment(self._site, _NETWORK_CHAOS, containers, spec | _LASTING)
+        return _Experiment(self._site, NETWORK_CHAOS, containers, spec | _LASTING)
 
     def delay(self, containers: list[Container], seconds: float) -> Effect:
         # Without netem its deletion would hang, and spoil later faults of the Pod.
         if self._site.cluster.owned:
             require_netem(self._site, containers)
         spec = {"action": "delay", "delay": {"latency": f"{seconds * 1000:.0f}ms"}}
-        return _Experiment(self._site, _NETWORK_CHAOS, containers, spec | _LASTING)
+        return _Experiment(self._site, NETWORK_CHAOS, containers, spec | _LASTING)
 
     def stress(self, containers: list[Container], workers: int) -> Effect:
+        if self._is_blind_to(containers):
+            return Native(self._site).stress(containers, workers)
         spec = {"stressors": {"cpu": {"workers": workers}}, "containerNames": _names(containers)}
-        return _Experiment(self._site, _STRESS_CHAOS, containers, spec | _LASTING)
+        return _Experiment(self._site, STRESS_CHAOS, containers, spec | _LASTING)
+
+    def _is_blind_to(self, containers: list[Container]) -> bool:
+        """With SidecarContainers on, the sidecar is an init container, and Chaos Mesh selects none of those."""
+        blind = any(each.name == init.name for each in containers for init in each.pod.spec.init_containers)
+        if blind:
+            self._site.require_nodes("Chaos Mesh cannot select an init container, so this")
+        return blind
 
 
 class _Experiment(Effect):

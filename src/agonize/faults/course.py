@@ -1,9 +1,11 @@
 """The life of one fault: injected, proven, undone and healed, with each step in the history."""
 
+import math
 import threading
 from collections.abc import Callable
 
 from agonize.agones.recording.recorder import RecordingFailed
+from agonize.agones.scenario.workspace import Refused
 from agonize.cluster.errors import Inconclusive
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
@@ -25,6 +27,7 @@ class Course:
         self, id: str, fault: Fault, victims: list[Victim], record: Callable[[Event], None], log: UndoLog | None
     ) -> None:
         """`log` is for a fault that would outlast the test's namespace."""
+        self.fired_at = math.inf
         self.delay = 0.0  # between its moment and its injection
         self._fault, self._record, self._log = fault, record, log
         self._begun = FaultBegun(id, fault.name, fault.action, fault.via, victims)
@@ -57,7 +60,7 @@ class Course:
                 if self._log:
                     self._log.note(self._entry, self._fault.undoings())
                 self._record(self._begun)
-                self._injected = True
+                self._injected, self.fired_at = True, self._recorder.now()
                 self._prove(self._inject_and_prove)
             finally:
                 self._fired.set()
@@ -67,13 +70,18 @@ class Course:
     def _inject_and_prove(self) -> str | None:
         keep_trying(self._fault.inject, timeout=0)
         self._in_place = True
-        return None if self._fault.lands_on_use else self._patiently(self._fault.proof, LANDING_LIMIT)
+        return None if self._fault.lands_on_use else self._patiently(self._proof, LANDING_LIMIT)
+
+    def _proof(self) -> str:
+        if not (proof := self._fault.proof()):
+            raise TypeError(f"proof() of {self._fault.name} must return what shows that it landed, or raise NotYet")
+        return proof
 
     def _last_proof(self) -> str:
         if not (self._fault.lands_on_use and self._in_place):
             raise NotYet("the test ended first")
         try:
-            return keep_trying(self._fault.proof, _WATCH_LAG)
+            return keep_trying(self._proof, _WATCH_LAG)
         except Exception as error:  # it must still be undone
             raise NotYet(str(error)) from None
 
@@ -81,7 +89,7 @@ class Course:
         try:
             if proof := find_proof():
                 self._land(True, proof)
-        except NotYet as error:
+        except (NotYet, Refused) as error:
             self._land(False, str(error))
 
     def _land(self, landed: bool, proof: str) -> None:
@@ -116,7 +124,7 @@ class Course:
         try:
             if self._injected and not error:
                 self._patiently(self._fault.recovered, RECOVERY_LIMIT)
-        except Exception as failure:
+        except BaseException as failure:  # pytest's own too, or the test would wait for this thread for ever
             error = str(failure) if isinstance(failure, NotYet | RecordingFailed) else repr(failure)
         self._healing = FaultHealed(self._begun.fault, not error, round(undone, 4), error)
         try:

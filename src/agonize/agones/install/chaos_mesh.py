@@ -29,6 +29,9 @@ _PRODUCT = Product(
     when_offline="Check the network, give a local build with --chaos-mesh CHART --images ARCHIVES, or leave it out.",
     in_source_tree="--chaos-mesh helm/chaos-mesh",
 )
+POD_CHAOS, NETWORK_CHAOS, STRESS_CHAOS = (
+    Resource("chaos-mesh.org/v1alpha1", kind, kind.lower()) for kind in ("PodChaos", "NetworkChaos", "StressChaos")
+)
 _DAEMON_SETS = Resource("apps/v1", "DaemonSet", "daemonsets")
 _PARTS = {"controller-manager", "chaos-daemon"}
 _SELECTOR = f"app.kubernetes.io/part-of={_NAME},app.kubernetes.io/component in ({','.join(sorted(_PARTS))})"
@@ -71,24 +74,32 @@ def install_chaos_mesh(mesh: ChaosMesh, cluster: Cluster, progress: Progress) ->
             _do_without_modules(kube)
         # A rebuilt image that kept its tag changes no Pod.
         kube.delete(PODS.path(_NAME), gracePeriodSeconds=1)
-        wait_until_usable(kube)
+        wait_until_usable(kube, _NAME, is_new=True)
 
 
 def has_chaos_mesh(kube: Kube) -> bool:
     return _missing_parts(_pods(kube)) == set()
 
 
-def wait_until_usable(kube: Kube) -> None:
+def wait_until_usable(kube: Kube, namespace: str, is_new: bool = False) -> None:
+    """Its Pods have no probes, so only its webhook's answer to a dry run shows that it works."""
+    spec = {"action": "pod-kill", "mode": "all", "selector": {"pods": {namespace: ["agonize-nobody"]}}}
+
     def obstacle() -> str | None:
         pods = _pods(kube)
         for pod in pods:
-            if cause := hopeless(pod):
+            crashing = is_new and any(status.restart_count >= 2 for status in pod.container_statuses)
+            if cause := hopeless(pod) or (crashing and pod_trouble(pod)):
                 raise Unavailable(f"Chaos Mesh cannot start: {pod.metadata.name}: {cause}\nCheck --images.")
             if pod.terminating or not pod.ready:
                 return f"{pod.metadata.name}: {pod_trouble(pod)}"
-        return ", ".join(f"no Pod of {part}" for part in _missing_parts(pods))
+        if missing := _missing_parts(pods):
+            return f"no Pod of {min(missing)}"
+        trial = POD_CHAOS.manifest(metadata={"name": "agonize-probe"}, spec=spec)
+        kube.create(POD_CHAOS.path(namespace), trial, dryRun="All")
+        return None
 
-    wait_out(obstacle, "Chaos Mesh's Pods", _TIMEOUT, interval=0.3)
+    wait_out(obstacle, "Chaos Mesh", _TIMEOUT, interval=0.3)
 
 
 def _pods(kube: Kube) -> list[Pod]:

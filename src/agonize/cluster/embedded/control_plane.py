@@ -13,10 +13,12 @@ _CLIENT_FLAGS = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200"
 
 def write_config(config: Path) -> None:
     # `local` answers for localhost, which a sidecar asks for if it finds /etc/hosts being rewritten.
+    # `loadbalance` shuffles addresses, as kubeadm's does. Agones's clients only ever try the processor that is first.
     (config / "Corefile").write_text(
         f""".:53 {{
     errors
     local
+    loadbalance
     kubernetes cluster.local in-addr.arpa {{
         kubeconfig {CONFIG}/kubeconfig agonize
         pods insecure
