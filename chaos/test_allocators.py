@@ -26,11 +26,15 @@ def load_on(stress, fleet):
 @gracefully_and_not
 @pytest.mark.replicated
 def test_allocator_replica_goes(agones, chaos, fleet, load_on, fault):
+    """Each in its turn, since a light load may keep to one of them."""
     load = load_on("grpc")
 
-    chaos.aim(fault(Replica("allocator")), after=3).heal()
+    for injection in [chaos.aim(fault(Replica("allocator", number)), after=3 + 6 * number) for number in (0, 1)]:
+        injection.heal()
 
-    assert load.stop().outcomes()["allocated"] > 0
+    outcomes = load.stop().outcomes()
+    if fault is Delete:
+        assert outcomes["error"] == outcomes["unknown"] == 0
     assert agones.allocate(fleet.ready(), route="grpc")
 
 
@@ -75,5 +79,5 @@ def test_allocation_whose_reply_is_lost(agones, stress, chaos, fleet):
         load = stress.load(fleet, Arrivals.constant(1, seconds=1), route="rest")
         [first] = fleet.has(1, "Allocated")
 
-    assert load.outcomes()["requests"] == 1
-    assert first.state == "Allocated"
+    told = load.outcomes()["allocated"]
+    assert first in fleet.has(told + 1, "Allocated")

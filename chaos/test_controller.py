@@ -73,6 +73,7 @@ def test_fleet_grows_once_a_quota_is_lifted(agones, chaos):
 
     with chaos.inject(Quota()):
         match = agones.allocate(fleet.scale(3))
+        match.server.stays("Allocated", seconds=2)  # while the controller tries, and is refused
         assert fleet.servers() == [match.server]
 
     assert len(fleet.settled().servers()) == 3

@@ -7,44 +7,51 @@ from agonize.faults import DrainNode, KillNode, PauseNode, RestartApiServer, Res
 
 pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
 
-SPREAD = {"scheduling": "Distributed"}
+
+def on(node):
+    return {"nodeSelector": {"kubernetes.io/hostname": node}}
 
 
 @pytest.fixture
-def fleet(agones):
-    return agones.fleet(replicas=4, fleet_spec=SPREAD).ready()
+def nodes(chaos):
+    if len(chaos.nodes) < 2:
+        pytest.skip("it needs two nodes")
+    return chaos.nodes[:2]
 
 
 @pytest.fixture
-def matches(agones, fleet):
-    return [agones.allocate(fleet).server for _ in range(3)]
+def fleets(agones, nodes):
+    """One on each node."""
+    return [fleet.ready() for fleet in [agones.fleet(replicas=2, pod=on(node)) for node in nodes]]
+
+
+@pytest.fixture
+def matches(agones, fleets):
+    return [agones.allocate(fleet).server for fleet in fleets]
 
 
 @pytest.mark.parametrize("fault", [KillNode, RestartNode])
-def test_lost_node_takes_only_its_own_matches(chaos, fleet, matches, fault):
-    node = matches[0].node
-    elsewhere = [match for match in matches if match.node != node]
+def test_lost_node_takes_only_its_own_matches(chaos, fleets, matches, fault):
+    lost, elsewhere = matches
 
-    with chaos.inject(fault(node)):
-        assert [match for match in matches if match.game.answers()] == elsewhere
+    with chaos.inject(fault(lost.node)):
+        assert (lost.game.answers(), elsewhere.game.echo("still here")) == (False, "still here")
 
-    for match in set(matches) - set(elsewhere):
-        match.gone()
-    assert set(fleet.settled().servers("Allocated")) == set(elsewhere)
+    lost.gone()
+    assert [fleet.settled().servers("Allocated") for fleet in fleets] == [[], [elsewhere]]
 
 
-def test_matches_outlive_a_short_pause_of_their_node(chaos, fleet, matches):
+def test_matches_outlive_a_short_pause_of_their_node(chaos, fleets, matches):
     with chaos.inject(PauseNode(matches[0].node)):
         assert not matches[0].game.answers()
 
     assert all(match.game.echo("still here") == "still here" for match in matches)
-    assert set(fleet.settled().servers("Allocated")) == set(matches)
+    assert [fleet.settled().servers("Allocated") for fleet in fleets] == [[match] for match in matches]
 
 
 def test_drain_spares_matches_unless_they_are_safe_to_evict(agones, chaos, matches):
     node = matches[0].node
-    there = {"nodeSelector": {"kubernetes.io/hostname": node}}
-    evictable = agones.allocate(agones.server(pod=there, spec={"eviction": {"safe": "Always"}}).ready()).server
+    evictable = agones.allocate(agones.server(pod=on(node), spec={"eviction": {"safe": "Always"}}).ready()).server
 
     with chaos.inject(DrainNode(node)):
         evictable.pod.gone()
@@ -53,7 +60,8 @@ def test_drain_spares_matches_unless_they_are_safe_to_evict(agones, chaos, match
     assert {match.state for match in matches} == {"Allocated"}
 
 
-def test_api_server_restarts_under_load(agones, stress, chaos, fleet):
+def test_api_server_restarts_under_load(agones, stress, chaos):
+    fleet = agones.fleet(replicas=4).ready()
     match = agones.allocate(fleet)
     load = stress.load(fleet, Arrivals.constant(1, seconds=300), match_length=0.5)
 

@@ -64,7 +64,7 @@ def history(*steps):
         else:
             clock += 0.1
             if step["type"] == "fault-healed":
-                step["undone"] = clock
+                step = {"undone": clock} | step
             lines += [line | {"time": clock} for line in versions.expand(step)]
     return [msgspec.json.decode(msgspec.json.encode(line), type=AnyEvent) for line in lines]
 

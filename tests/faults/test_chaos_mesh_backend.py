@@ -10,6 +10,7 @@ from agonize.agones.install.chaos_mesh import has_chaos_mesh, resolve_chaos_mesh
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import BadInput, Inconclusive
 from agonize.cluster.kube import PODS, ApiError
+from agonize.cluster.undo import UndoLog
 from agonize.faults import Component, CpuPressure, Delay, Delete, GameOf, Kill, Partition, Pause, SidecarOf
 from agonize.history.events import FaultBegun, FaultLanded
 
@@ -45,6 +46,8 @@ class Mesh:
         return [path for path in self._rig.api.objects if path.startswith(COLLECTIONS)]
 
     def create(self, plural, manifest):
+        if manifest["metadata"]["name"] == "agonize-probe":  # the dry run
+            return
         self.made.append((plural, manifest))
         selected = manifest["spec"]["selector"]["pods"].items()
         reached = [injected(f"{namespace}/{name}") for namespace, names in selected for name in names]
@@ -120,6 +123,14 @@ def test_init_container_which_it_cannot_select_is_left_to_the_native_back_end(ri
     rig.cluster.owned = False
     with pytest.raises(pytest.skip.Exception, match="cannot select an init container"):
         rig.chaos().inject(make(SidecarOf(server)))
+
+
+def test_resource_aimed_at_agones_is_removed_by_whoever_comes_after_a_crash(rig, mesh):
+    rig.component("allocator", "a")
+    rig.chaos().inject(Partition(Component("allocator")))
+
+    assert UndoLog(rig.cluster).play()
+    assert (mesh.left, rig.cluster.restarted) == ([], [])
 
 
 def test_what_chaos_mesh_lacks_is_done_natively(rig, mesh):

@@ -1,5 +1,7 @@
 """The life of a fault that a user wrote, through the `chaos` fixture."""
 
+import os
+import signal
 import threading
 import time
 from contextlib import suppress
@@ -412,3 +414,22 @@ def test_quota_that_the_api_server_forbids_is_inconclusive(rig):
 
     with pytest.raises(Inconclusive, match="forbidden"):
         rig.chaos().inject(Quota())
+
+
+def test_ctrl_c_in_the_middle_of_an_undo_is_heeded_and_the_undo_is_done_again(rig):
+    tries = []
+
+    def undo():
+        tries.append(len(tries))
+        if len(tries) == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    fault = Own()
+    fault.undo = undo
+    injection = rig.chaos().inject(fault)
+
+    with pytest.raises(KeyboardInterrupt):
+        injection.heal()
+    rig.end_the_test()
+
+    assert (tries, [each.healed for each in rig.events(FaultHealed)]) == ([0, 1], [True])

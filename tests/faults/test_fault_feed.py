@@ -7,7 +7,7 @@ from fault_rig import eventually
 
 from agonize.history.events import FORMAT, Ended, FaultBegun, FaultHealed, FaultLanded, Header, Synced, Victim
 from agonize.history.file import read_history
-from agonize.plugin.fault_feed import RunRecorder, announce
+from agonize.plugin.fault_feed import RunRecorder, announce, announce_restored
 
 BEGUN = FaultBegun("fault-1", "kill-node", "kill", "native", [Victim("Node", name="node-1")])
 
@@ -81,3 +81,25 @@ def test_faults_of_an_earlier_run_excuse_nothing(tmp_path):
         recorder.end()
 
     assert [type(each) for each in history(recorder)] == [Ended]
+
+
+def test_time_of_undoing_is_moved_to_the_runs_clock(recorder, tmp_path):
+    announce(tmp_path, "one", FaultHealed("fault-1", True, undone=900.0, time=903.0))
+
+    recorder.end()
+
+    healed, _ = history(recorder)
+    assert healed.time - healed.undone == pytest.approx(3, abs=0.5)
+
+
+def test_restoring_heals_what_a_test_left_open_or_gave_up_on(recorder, tmp_path):
+    for test in ("crashed", "gave-up", "healed"):
+        announce(tmp_path, test, BEGUN)
+    announce(tmp_path, "gave-up", FaultHealed("fault-1", False, 1.0))
+    announce(tmp_path, "healed", FaultHealed("fault-1", True, 1.0))
+
+    announce_restored(tmp_path)
+    recorder.end()
+
+    healed = [each.fault for each in history(recorder) if isinstance(each, FaultHealed) and each.healed]
+    assert healed == ["healed/fault-1", "crashed/fault-1", "gave-up/fault-1"]

@@ -107,7 +107,7 @@ SHUT_DOWN = tell_game(do="sdk", method="POST", path="/shutdown")
         "scaled down": (*IDLE, begin(NODE), server("Shutdown"), pod(deleting=True), None),
         "told to end": (*PLAYING, begin(NODE), SHUT_DOWN, pod(game=exited(0)), None),
         "a component": (system_pod(), begin(CONTROLLER), system_pod(restarted(137)), 0.1),
-        "the API server": (begin(API_SERVER), wait(1), gap("pod"), gap("gameserver"), 1.1),
+        "the API server": (begin(API_SERVER), wait(1), gap("pod"), gap("gameserver"), None),
         "a gap with another cause": (begin(), gap("fleet"), None),
         "too late": (*IDLE, begin(), heal(), server("Unhealthy"), None),
     }

@@ -95,7 +95,7 @@ def test_allocation_that_gets_a_server_error_is_unknown(tmp_path):
 
     with recording(kube, tmp_path) as recorder:
         workspace = Workspace(None, kube, "test", recorder)
-        allocation = request_allocation(workspace, {}, partial(through_kubernetes, workspace))
+        allocation = request_allocation(workspace, {}, "kubernetes", partial(through_kubernetes, workspace))
 
     assert (allocation.state, allocation.allocated) == ("Unknown", False)
     assert [reply.outcome for reply in recorded(recorder, events.Completed)] == ["unknown"]

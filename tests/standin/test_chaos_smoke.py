@@ -32,7 +32,7 @@ pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
 def test_1_fails(agones, chaos):
     server = agones.server().ready()
     chaos.inject(Partition(SidecarOf(server)))
-    chaos.inject(CpuPressure(GameOf(server), workers=1))
+    chaos.inject(CpuPressure(Component("allocator"), workers=1))
     chaos.inject(Pause(Leader("controller")))
     assert False
 
@@ -100,7 +100,7 @@ def test_faults_are_healed_however_a_test_ends(tmp_path, cluster):
 
     assert [test["outcome"] for test in tests] == ["failed", "failed", "inconclusive", "passed"]
     assert [faults_in(tmp_path / "out" / test["history"]) for test in tests] == [
-        [(name, True, True) for name in ("partition-sidecar", "stress-game", "pause-leader")],
+        [(name, True, True) for name in ("partition-sidecar", "stress-allocator", "pause-leader")],
         [("pause-node", True, True)],
         [("evict-game", False, True)],
         [],

@@ -17,13 +17,17 @@ class Patch(Struct, tag=True):
     patch: Json
 
 
+class Remove(Struct, tag=True):
+    path: str
+
+
 class Reboot(Struct, tag=True):
     """It also ends whatever was done to the node's containers."""
 
     node: str
 
 
-Undoing = Patch | Reboot
+Undoing = Patch | Remove | Reboot
 
 
 class UndoLog:
@@ -61,7 +65,7 @@ class UndoLog:
             return
         with closing(Kube(self._cluster.kubeconfig)) as kube:
             try:
-                kube.patch(undoing.path, undoing.patch)
+                kube.patch(undoing.path, undoing.patch) if isinstance(undoing, Patch) else kube.delete(undoing.path)
             except ApiError as error:
                 if error.status != 404:
                     raise

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from agonize.agones.trouble import pod_trouble
 from agonize.checks.servers.pods import SIDECAR_CONTAINER
-from agonize.cluster.undo import Reboot, Undoing
+from agonize.cluster.undo import Undoing
 from agonize.faults.backend import Backend, Effect
 from agonize.faults.base import Fault, NotYet
 from agonize.faults.chaos_mesh import ChaosMesh
@@ -54,8 +54,7 @@ class ContainerFault(Fault):
             self._recovery.require()
 
     def undoings(self) -> list[Undoing]:
-        nodes = sorted({each.node for each in self._containers})
-        return [Reboot(node) for node in nodes if self.lasts and self.site.cluster.owned]
+        return self._effect.undoings()
 
     @property
     def _backend(self) -> Backend:

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from agonize.cluster.undo import Undoing
 from agonize.faults.base import NotYet
 from agonize.faults.targets import Container
 
@@ -21,6 +22,9 @@ class Effect:
 
     def stop(self) -> None:
         """Safe whether or not it has started, or has been stopped."""
+
+    def undoings(self) -> list[Undoing]:
+        return []
 
 
 class Backend(Protocol):

@@ -13,23 +13,28 @@ import pytest
 from agonize.agones.scenario.fleet import Fleet
 from agonize.agones.scenario.workspace import WAIT_LIMIT
 from agonize.cluster.errors import Inconclusive
+from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
 from agonize.faults import storm
 from agonize.faults.base import Fault, NotYet, Unsupported, keep_trying
 from agonize.faults.course import Course
 from agonize.faults.handle import Injection
+from agonize.faults.health import Recovery, replace, worn_out
 from agonize.faults.moments import Moment
 from agonize.faults.plan import Plan
 from agonize.faults.players import Players
 from agonize.faults.site import Site
 from agonize.history.events import Event, FaultBegun, FaultLanded
 from agonize.history.file import read_history
+from agonize.history.objects import Pod
 from agonize.measure.figures import as_measurements
 from agonize.measure.recovery import RecoveryMeter
 
 __tracebackhide__ = True
 
 PLAN_FILE = "plan.json"
+# After these the kubelet waits 40 s, and soon longer than a recovery may take.
+_MOST_RESTARTS = 3
 
 
 class Chaos:
@@ -87,9 +92,12 @@ class Chaos:
         recovering: dict[str, Injection] = {}
         for step in self._plan.steps:
             time.sleep(step.pause)
-            subject = storm.subject_of(step)
+            worn = self._site.cluster.owned and worn_out([each.view for each in self._site.pods()], _MOST_RESTARTS)
+            subject = storm.EVERYTHING if worn else storm.subject_of(step)
             for earlier in [each for each in recovering if each == subject or storm.EVERYTHING in (each, subject)]:
                 recovering.pop(earlier).heal()
+            if worn:
+                self._replace(worn)
             try:
                 injection = _fired(self._choose(partial(storm.fault_of, step, fleet, self.nodes)))
             except Unsupported as reason:
@@ -101,6 +109,13 @@ class Chaos:
             injection.heal()
         if not self._courses:
             pytest.skip("this cluster can do no fault of the storm")
+
+    def _replace(self, pods: list[Pod]) -> None:
+        site = self._site
+        try:
+            replace(site.kube, pods, Recovery(site.kube, site.home, site.namespace))
+        except NotYet as error:
+            raise Inconclusive(f"Agones did not recover from the replacement of its Pods: {error}") from None
 
     def _prepare(self, fault: Fault) -> Course:
         if hasattr(fault, "site"):
@@ -142,7 +157,7 @@ class Chaos:
     def _undo_all(self) -> None:
         """The last first, since an earlier fault of a container cannot be undone while its node is down."""
         self._ending.set()
-        with ExitStack() as undoing:
+        with uninterrupted(), ExitStack() as undoing:
             for course in sorted(self._courses, key=lambda each: each.fired_at):
                 undoing.callback(course.undo)
 

@@ -5,6 +5,7 @@ import secrets
 from agonize.agones.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
 from agonize.cluster.errors import Inconclusive, Unavailable
 from agonize.cluster.kube import ApiError, Json, Resource
+from agonize.cluster.undo import Remove, Undoing
 from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
 from agonize.faults.base import NotYet, keep_trying
 from agonize.faults.native import Native
@@ -98,6 +99,9 @@ class _Experiment(Effect):
                 raise
         else:
             raise NotYet(f"{self._title} is stuck on its finalizer {', '.join(finalizers)}")
+
+    def undoings(self) -> list[Undoing]:
+        return [Remove(self._path)]
 
     def _create(self) -> None:
         try:

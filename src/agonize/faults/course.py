@@ -7,7 +7,6 @@ from collections.abc import Callable
 from agonize.agones.recording.recorder import RecordingFailed
 from agonize.agones.scenario.workspace import Refused
 from agonize.cluster.errors import Inconclusive
-from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
 from agonize.faults.base import Fault, NotYet, keep_trying
 from agonize.faults.health import RECOVERY_LIMIT
@@ -97,7 +96,7 @@ class Course:
         self._record(self._landing)
 
     def undo(self) -> None:
-        with uninterrupted(), self._acting:
+        with self._acting:
             if self._undone:
                 return
             if not self._injected:
@@ -106,10 +105,9 @@ class Course:
             elif self._landing is None:
                 self._prove(self._last_proof)
             error = self._lift() if self._injected else ""
-            self._undone = True
+            threading.Thread(target=self._see_to_recovery, args=(self._recorder.now(), error), daemon=True).start()
+            self._undone = True  # last, so that whatever interrupts this leaves it to be done again
             self._fired.set()
-            undone = self._recorder.now()
-            threading.Thread(target=self._see_to_recovery, args=(undone, error), daemon=True).start()
 
     def _lift(self) -> str:
         try:
@@ -126,7 +124,7 @@ class Course:
                 self._patiently(self._fault.recovered, RECOVERY_LIMIT)
         except BaseException as failure:  # pytest's own too, or the test would wait for this thread for ever
             error = str(failure) if isinstance(failure, NotYet | RecordingFailed) else repr(failure)
-        self._healing = FaultHealed(self._begun.fault, not error, round(undone, 4), error)
+        self._healing = FaultHealed(self._begun.fault, not error, round(undone, 4), error, time=self._recorder.now())
         try:
             self._record(self._healing)
         finally:

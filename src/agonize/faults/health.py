@@ -1,5 +1,8 @@
 """Whether Agones works again, and bringing a cluster back to that before the next test."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +16,7 @@ from agonize.agones.trouble import pod_trouble
 from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import DEPLOYMENTS, PODS, Json, Kube, Resource
 from agonize.cluster.nodes import unready_nodes
+from agonize.cluster.provider import Cluster
 from agonize.cluster.undo import UndoLog
 from agonize.faults.base import NotYet, keep_trying
 from agonize.history.objects import Pod, role_in
@@ -67,39 +71,53 @@ class Recovery:
         return lease is None or (lease != self._first_leases.setdefault(role, lease) and bool(lease.holder))
 
 
-def restore(stage: Stage, kube: Kube) -> None:
+def restore(stage: Stage, kube: Kube, when_restored: Callable[[], None] = lambda: None) -> None:
     """If an earlier test disturbed the cluster, return only once that is healthy."""
     cluster = stage.cluster
     log = UndoLog(cluster)
     if not log.disturbed:
         return
+    with FileLock(cluster.folder / "restoring.lock"):
+        if log.disturbed:
+            undo_leftovers(cluster, kube)
+            recovery = Recovery(kube, stage.rendering.home, stage.rendering.game_namespace)
+            with _from_earlier_faults():
+                replace(kube, worn_out(recovery.pods(), restarts=1) if cluster.owned else [], recovery)
+            when_restored()
+            log.close()
 
-    def recovery() -> Recovery:
-        return Recovery(kube, stage.rendering.home, stage.rendering.game_namespace)
+
+def undo_leftovers(cluster: Cluster, kube: Kube) -> None:
+    """Enough for Agones to be installed anew."""
 
     def require_nodes() -> None:
-        if unready := unready_nodes(kube, cluster.nodes):
+        if cluster.owned and (unready := unready_nodes(kube, cluster.nodes)):
             raise NotYet(unready)
 
-    with FileLock(cluster.folder / "restoring.lock"):
-        if not log.disturbed:
-            return
-        try:
+    if (log := UndoLog(cluster)).disturbed:
+        with _from_earlier_faults():
             keep_trying(log.play, RECOVERY_LIMIT)
-            if cluster.owned:
-                keep_trying(require_nodes, RECOVERY_LIMIT)
-                _replace_restarted(kube, recovery().pods())
-            keep_trying(recovery().require, RECOVERY_LIMIT)
-        except NotYet as error:
-            raise Unavailable(f"It has not recovered from the faults of an earlier test: {error}") from None
-        log.close()
+            keep_trying(require_nodes, RECOVERY_LIMIT)
 
 
-def _replace_restarted(kube: Kube, pods: list[Pod]) -> None:
-    """The kubelet waits longer before each further restart, which the next test would measure as Agones's."""
+def worn_out(pods: list[Pod], restarts: int) -> list[Pod]:
+    """Agones's own. The kubelet waits longer before each further restart, which would be measured as Agones's time."""
+    return [pod for pod in pods if pod.role and any(each.restart_count >= restarts for each in pod.container_statuses)]
+
+
+def replace(kube: Kube, pods: list[Pod], recovery: Recovery) -> None:
     for pod in pods:
-        if any(status.restart_count for status in pod.container_statuses):
-            kube.delete(PODS.path(pod.metadata.namespace, pod.metadata.name), gracePeriodSeconds=1)
+        path = PODS.path(pod.metadata.namespace, pod.metadata.name)
+        keep_trying(partial(kube.delete, path, gracePeriodSeconds=1), RECOVERY_LIMIT)
+    keep_trying(recovery.require, RECOVERY_LIMIT)
+
+
+@contextmanager
+def _from_earlier_faults() -> Iterator[None]:
+    try:
+        yield
+    except NotYet as error:
+        raise Unavailable(f"It has not recovered from the faults of an earlier test: {error}") from None
 
 
 def _require_replicas(role: str, deployment: Json, pods: list[Pod]) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import ClassVar
 
 from agonize.cluster.commands import CommandFailed
+from agonize.cluster.undo import Reboot, Undoing
 from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
 from agonize.faults.base import NotYet
 from agonize.faults.process import Process, require_netem
@@ -15,7 +16,7 @@ _OR_CHAOS_MESH = ", or one with Chaos Mesh"
 # Scripts are fixed, and take what varies as arguments.
 _CONNECT = 'timeout 1 bash -c \'exec 3<>"/dev/tcp/$0/443"\' "$0" && echo connected || echo "$?"'
 _TIMED_OUT = "124"
-# Joins the cgroup and the PID namespace of process $0, and spins there with $1 workers, named $2, for $3 seconds.
+# Joins the cgroup and the PID namespace of process $0, and spins there with $1 workers, named after $2, for $3 seconds.
 _BURN = """
 while IFS=: read -r _ controllers path; do
   case ",$controllers," in
@@ -25,13 +26,12 @@ while IFS=: read -r _ controllers path; do
 done <"/proc/$0/cgroup"
 echo $$ >"$group/cgroup.procs" || exit
 for _ in $(seq "$1"); do
-  setsid nsenter --target="$0" --pid -- timeout "$3" bash -c 'while :; do :; done' "$2" >/dev/null 2>&1 </dev/null &
-  echo $!
+  setsid nsenter --target="$0" --pid -- \\
+    timeout --foreground "$3" bash -c 'while :; do :; done' "${2}0" >/dev/null 2>&1 </dev/null &
 done
 """
-# Ends the groups that $1... lead, if those are still the processes named $0.
-_QUENCH = 'for leader; do ! grep -qsF "$0" "/proc/$leader/cmdline" || kill -KILL -- "-$leader"; done'
-_SPINNING = 'grep -lsF "$0" /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs grep -hs "(bash) R" | wc -l'
+# The status line of each process that is named after $0.
+_NAMED = 'grep -lszx -- "${0}0" /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs -r cat 2>/dev/null || true'
 
 
 class Native:
@@ -77,6 +77,9 @@ class OnNodes(Effect):
             if self._started[-1].find():  # or else it took the effect with it
                 self._lift(self._started[-1])
             self._started.pop()
+
+    def undoings(self) -> list[Undoing]:
+        return [Reboot(node) for node in sorted({each.node for each in self._containers})]
 
     def _apply(self, process: Process) -> None:
         raise NotImplementedError
@@ -202,17 +205,20 @@ class _Stressed(OnNodes):
         super().__init__(site, containers)
         self._workers = workers
         self._name = f"agonize-stress-{secrets.token_hex(4)}"
-        self._leaders: dict[Process, list[str]] = {}
 
     def _apply(self, process: Process) -> None:
-        arguments = (process.pid, str(self._workers), self._name, str(LONGEST_EFFECT))
-        self._leaders[process] = process.on_node("bash", "-c", _BURN, *arguments).split()
+        process.on_node("bash", "-c", _BURN, process.pid, str(self._workers), self._name, str(LONGEST_EFFECT))
 
     def proof(self) -> str:
         for process in self._started:
-            if (spinning := int(process.on_node("sh", "-c", _SPINNING, self._name))) < self._workers:
+            if (spinning := sum("(bash) R" in line for line in self._named(process))) < self._workers:
                 raise NotYet(f"{spinning} of {self._workers} workers spin")
         return f"{self._workers} workers spin in its cgroup"
 
     def _lift(self, process: Process) -> None:
-        process.on_node("bash", "-c", _QUENCH, self._name, *self._leaders.get(process, ()))
+        if left := [line.split()[0] for line in self._named(process)]:
+            process.on_node("bash", "-c", 'kill -KILL "$@" || true', "kill", *left)
+            raise NotYet(f"{len(left)} processes of the workers are left")
+
+    def _named(self, process: Process) -> list[str]:
+        return process.on_node("sh", "-c", _NAMED, self._name).splitlines()

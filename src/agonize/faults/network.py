@@ -64,6 +64,9 @@ class LoseReplies(ContainerFault):
     def effect(self, containers: list[Container]) -> Effect:
         self.site.require_nodes("losing replies")
         require_own_networks(containers)
+        role = containers[0].role
+        if role in ("allocator", "extensions") and len(containers) < len(self.site.pods_of(role)):
+            raise ValueError(f"Nothing tells which replica wrote. Aim LoseReplies at Component({role!r}).")
         return _Deaf(self.site, containers)
 
 
@@ -95,7 +98,8 @@ class _Deaf(OnNodes):
     def proof(self) -> str:
         if not (written := self._site.workspace.read(lambda: sorted(self._written))):
             raise NotYet(f"{self._writer} has written to none of the test's GameServers")
-        dropped = sum(map(self._wall.packets, self._started))
+        if not (dropped := sum(map(self._wall.packets, self._started))):
+            raise NotYet("no reply has been dropped")
         return f"{self._writer} wrote to {', '.join(written)}, and {dropped} packets from the API server were dropped"
 
     def stop(self) -> None:

@@ -56,11 +56,7 @@ class ScaleToZero(ContainerFault):
     def effect(self, containers: list[Container]) -> Effect:
         found = self._component.deployment(self.site)
         path = DEPLOYMENTS.path(found["metadata"]["namespace"], found["metadata"]["name"], "scale")
-        self._scale_back = Patch(path, {"spec": {"replicas": found["spec"]["replicas"]}})
-        return _ScaledToZero(self.site, containers, self._scale_back)
-
-    def undoings(self) -> list[Undoing]:
-        return [self._scale_back]
+        return _ScaledToZero(self.site, containers, Patch(path, {"spec": {"replicas": found["spec"]["replicas"]}}))
 
 
 class _Evicted(Effect):
@@ -89,6 +85,9 @@ class _ScaledToZero(Effect):
 
     def stop(self) -> None:
         self._site.kube.patch(self._scale_back.path, self._scale_back.patch)
+
+    def undoings(self) -> list[Undoing]:
+        return [self._scale_back]
 
 
 def evict(site: Site, pod: Pod, dry_run: bool = False) -> bool:

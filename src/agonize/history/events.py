@@ -113,6 +113,7 @@ class Invoked(Event, tag="invoke"):
     target: Target
     request: dict[str, Any] = {}
     due: float | None = None  # when a load's request is to be sent, which is after it has been recorded
+    route: str = ""  # of an allocation: "kubernetes", "grpc" or "rest"
 
 
 class Completed(Event, tag="complete"):

@@ -58,7 +58,7 @@ class Driver:
         job = Job(endpoint, _body(endpoint, self._namespace, stamped(self._spec, PLACEHOLDER)), connections, warm)
         times = arrivals.times(chance)
         generator = self.generator = Generator(crew, job, logs, self.prefix.rstrip("-"))
-        for work in (lambda: self._collect(generator), lambda: self._feed(generator, times)):
+        for work in (lambda: self._collect(generator), lambda: self._feed(generator, times, endpoint.route)):
             self._threads.append(self._recorder.in_background("The load", work))
         self._threads.append(self._recorder.in_background("The load", lambda: self._supervise(generator)))
         self._ready.wait()
@@ -75,7 +75,7 @@ class Driver:
         for thread in self._threads:
             thread.join()
 
-    def _feed(self, generator: Generator, times: Iterator[float]) -> None:
+    def _feed(self, generator: Generator, times: Iterator[float], route: str) -> None:
         self._ready.wait()
         start, target = self._recorder.now() + LEAD, Target(ALLOCATIONS.kind, self._namespace)
         upcoming = next(times, None)
@@ -88,7 +88,8 @@ class Driver:
                     self.ordered += 1
                     operation = f"{self.prefix}{self.ordered:0{len(PLACEHOLDER) - len(self.prefix)}}"
                     due = self._unanswered[operation] = round(start + upcoming, 6)
-                    self._recorder.record(Invoked(operation, "allocate", target, stamped(self._spec, operation), due))
+                    spec = stamped(self._spec, operation)
+                    self._recorder.record(Invoked(operation, "allocate", target, spec, due, route))
                     orders.append(Order(operation, self._epoch + due))
                     upcoming = next(times, None)
             if orders:

@@ -12,7 +12,6 @@ from agonize.history.events import (
     FaultHealed,
     FaultLanded,
     GameServerSeen,
-    Gap,
     Invoked,
     MatchHeard,
     PodSeen,
@@ -137,8 +136,6 @@ class RecoveryMeter:
                 self._complete_ending(event)
             case MatchHeard():
                 self._hear(event)
-            case Gap():
-                self._notice(event.time, [each for each in self._open() if _stops_api_server(each.begun)])
             case FaultBegun() | FaultLanded() | FaultHealed():
                 self._follow_fault(event)
 
@@ -319,10 +316,6 @@ def _ends_matches(event: Invoked) -> bool:
         case ("delete", _) | ("game", {"do": "exit"} | {"do": "sdk", "path": "/shutdown" | "/ready"}):
             return True
     return patched_state(event) in ("Shutdown", "RequestReady", "Ready")  # how a played game ends
-
-
-def _stops_api_server(fault: FaultBegun) -> bool:
-    return any(each.kind == "APIServer" for each in fault.victims)
 
 
 def _operation_on(server: GameServer) -> str:

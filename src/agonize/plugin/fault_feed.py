@@ -7,7 +7,7 @@ import msgspec
 
 from agonize.agones.recording.recorder import Recorder
 from agonize.cluster.kube import Json, Kube
-from agonize.history.events import Event, Header
+from agonize.history.events import Event, FaultHealed, Header
 
 _FILE = "faults.jsonl"
 _READ_EVERY = 0.2
@@ -15,8 +15,19 @@ _READ_EVERY = 0.2
 
 def announce(cluster_folder: Path, namespace: str, event: Event) -> None:
     fields = msgspec.to_builtins(event)
+    _append(cluster_folder, fields | {"fault": f"{namespace}/{fields['fault']}"})
+
+
+def announce_restored(cluster_folder: Path) -> None:
+    """The cluster is healthy, so a fault that its own test never healed must excuse nothing further."""
+    lines = [msgspec.json.decode(line, type=Json) for line in (cluster_folder / _FILE).read_bytes().splitlines()]
+    for fault in sorted({each["fault"] for each in lines} - {each["fault"] for each in lines if each.get("healed")}):
+        _append(cluster_folder, msgspec.to_builtins(FaultHealed(fault, healed=True, undone=0)))
+
+
+def _append(cluster_folder: Path, fields: Json) -> None:
     with (cluster_folder / _FILE).open("ab", buffering=0) as feed:
-        feed.write(msgspec.json.encode(fields | {"fault": f"{namespace}/{fields['fault']}"}) + b"\n")
+        feed.write(msgspec.json.encode(fields) + b"\n")
 
 
 class RunRecorder(Recorder):
@@ -50,4 +61,7 @@ class RunRecorder(Recorder):
         if not self._over.is_set():
             *lines, self._unread = (self._unread + self._feed.readall()).split(b"\n")
             for line in lines:
-                super().record(msgspec.json.decode(line, type=Json))
+                fields = msgspec.json.decode(line, type=Json)
+                if "undone" in fields:  # which is on the test's clock
+                    fields["undone"] = round(self.now() - fields.get("time", 0) + fields["undone"], 4)
+                super().record(fields)

@@ -25,12 +25,12 @@ from agonize.cluster.signals import uninterrupted
 from agonize.cluster.simulated.capacity import require_memory
 from agonize.cluster.simulated.program import find_kwok
 from agonize.faults.chaos import Chaos
-from agonize.faults.health import restore
+from agonize.faults.health import restore, undo_leftovers
 from agonize.faults.site import Site
 from agonize.load.stress import Stress
 from agonize.plugin.budget import PodBudget
 from agonize.plugin.controller import BRIEFING_FILE
-from agonize.plugin.fault_feed import announce
+from agonize.plugin.fault_feed import announce, announce_restored
 from agonize.plugin.faults import FaultTrial
 from agonize.plugin.gate_turns import GateTurns
 from agonize.plugin.needs import (
@@ -118,7 +118,7 @@ class Worker:
                     find_kwok(self._progress)
                 stage = self._stage = self._stage_for(item, notices)
                 held.enter_context(budget.claim(pods))
-                restore(stage, self._kube)
+                restore(stage, self._kube, partial(announce_restored, stage.cluster.folder))
             folder = attempt_folder(Path(briefing.out), item.nodeid)
             attempt = self._attempt = Attempt(
                 stage, self._kube, item.nodeid, folder, checks_of(self._config), simulated
@@ -155,6 +155,7 @@ class Worker:
 
         def install() -> Stage:
             notices.append(f"Agones was reinstalled with {format_gates(changes) or 'the gates of the run'}")
+            undo_leftovers(own.cluster, self._kube)
             return own.with_gates(changes, TerminalProgress())
 
         return self._turns.wait_for(changes, install) or own

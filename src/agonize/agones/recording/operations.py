@@ -28,11 +28,13 @@ class Operations:
         return f"op-{next(self._numbers)}"
 
     @contextmanager
-    def perform(self, action: str, target: Target, request: Json, operation: str = "") -> Iterator[Ending]:
+    def perform(
+        self, action: str, target: Target, request: Json, operation: str = "", route: str = ""
+    ) -> Iterator[Ending]:
         operation = operation or self.new_id()
         # Nothing may be done that cannot be recorded.
         self._recorder.wait_for(lambda: True, timeout=0)
-        self._recorder.record(Invoked(operation, action, target, request))
+        self._recorder.record(Invoked(operation, action, target, request, route=route))
         ending = Ending()
         try:
             yield ending

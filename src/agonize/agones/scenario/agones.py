@@ -135,8 +135,10 @@ class Agones:
         """Ask once, and return whatever Agones answers. `source` narrows each selector of `spec`."""
         spec = narrowed(spec or {}, source)
         if route == "kubernetes":
-            return request_allocation(self._workspace, spec, partial(through_kubernetes, self._workspace))
-        return request_allocation(self._workspace, spec, partial(self._allocator.allocate, route, self.namespace))
+            return request_allocation(self._workspace, spec, route, partial(through_kubernetes, self._workspace))
+        return request_allocation(
+            self._workspace, spec, route, partial(self._allocator.allocate, route, self.namespace)
+        )
 
     def allocate_at_once(
         self,

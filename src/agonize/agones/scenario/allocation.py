@@ -60,12 +60,11 @@ def stamped(spec: Json, operation: str) -> Json:
     return merged(spec, {"metadata": {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
 
 
-def request_allocation(workspace: Workspace, spec: Json, send: Callable[[Json], Answer]) -> Allocation:
-    """One request, by whichever route `send` takes."""
+def request_allocation(workspace: Workspace, spec: Json, route: str, send: Callable[[Json], Answer]) -> Allocation:
     operation = workspace.operations.new_id()
     spec = stamped(spec, operation)
     with workspace.operations.perform(
-        "allocate", Target(ALLOCATIONS.kind, workspace.namespace), spec, operation
+        "allocate", Target(ALLOCATIONS.kind, workspace.namespace), spec, operation, route
     ) as ending:
         answer = send(spec)
         ending.outcome, ending.result, ending.error = answer.outcome, answer.status, answer.message

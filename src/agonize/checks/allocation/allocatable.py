@@ -95,7 +95,7 @@ class ReadyAllocatable(Check):
         request = msgspec.convert(asked.request, Request, strict=False)
         if request.multi_cluster_setting and request.multi_cluster_setting.enabled:
             return
-        if cache_held_back(self.faults, asked.time, refusal.time):
+        if cache_held_back(self.faults, asked, asked.time, refusal.time):
             return
         self.judged()
         for state in dict.fromkeys(selector.state for selector in request.choices):
@@ -105,7 +105,7 @@ class ReadyAllocatable(Check):
                     continue
                 if self._matches(request, server):
                     earlier = self._streaks.get(uid)
-                    if earlier and cache_held_back(self.faults, earlier.last.time, asked.time):
+                    if earlier and cache_held_back(self.faults, asked, earlier.last.time, asked.time):
                         # The time under the fault must not lengthen the streak.
                         self._judge(server, earlier, unbroken=True)
                         earlier = None
