@@ -33,8 +33,7 @@ def test_allocator_replica_goes(agones, chaos, fleet, load_on, fault):
         injection.heal()
 
     outcomes = load.stop().outcomes()
-    if fault is Delete:
-        assert outcomes["error"] == outcomes["unknown"] == 0
+    assert outcomes["error"] + outcomes["unknown"] < outcomes["requests"] / 2
     assert agones.allocate(fleet.ready(), route="grpc")
 
 

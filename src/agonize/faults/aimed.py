@@ -10,6 +10,7 @@ from agonize.faults.base import Fault, NotYet
 from agonize.faults.chaos_mesh import ChaosMesh
 from agonize.faults.health import Recovery
 from agonize.faults.native import Native
+from agonize.faults.reigns import Reigns
 from agonize.faults.targets import Container, Target
 from agonize.history.events import Victim
 from agonize.history.objects import ROLES
@@ -32,6 +33,7 @@ class ContainerFault(Fault):
     def choose(self) -> list[Victim]:
         self._containers = self._target.find(self.site)
         self._effect = self.effect(self._containers)
+        self._reigns = Reigns(self.site, self._containers if self.lasts else [])
         self.via = self._effect.via
         return [each.victim for each in self._containers]
 
@@ -52,6 +54,7 @@ class ContainerFault(Fault):
                 raise NotYet(f"the kubelet has neither restarted {each} nor given its Pod up")
         if any(each.role in ROLES for each in self._containers):
             self._recovery.require()
+            self._reigns.require_kept_or_ended()
 
     def undoings(self) -> list[Undoing]:
         return self._effect.undoings()

@@ -9,6 +9,7 @@ from agonize.faults.backend import require_leaving
 from agonize.faults.base import Fault, NotYet
 from agonize.faults.health import Recovery
 from agonize.faults.pods import evict, require_gone
+from agonize.faults.reigns import Reigns
 from agonize.faults.targets import Container, component_in
 from agonize.history.events import Victim
 
@@ -81,6 +82,11 @@ class PauseNode(_Silenced):
     name, action = "pause-node", "pause"
     _paused = False
 
+    def choose(self) -> list[Victim]:
+        victims = super().choose()
+        self._reigns = Reigns(self.site, self._containers())
+        return victims
+
     def inject(self) -> None:
         self._paused = True
         self.site.cluster.pause_node(self._node)
@@ -89,6 +95,10 @@ class PauseNode(_Silenced):
         if self._paused:
             self.site.cluster.resume_node(self._node)
         self._paused = False
+
+    def recovered(self) -> None:
+        super().recovered()
+        self._reigns.require_kept_or_ended()
 
 
 class KillNode(_Silenced):

@@ -15,6 +15,7 @@ from agonize.faults.site import Site
 from agonize.history.events import Victim
 from agonize.history.objects import ROLES, ContainerStatus, Pod
 
+LED = ("controller", "processor")
 # A program names its identity among its first lines.
 _LOG_START = 1 << 18
 
@@ -135,7 +136,7 @@ class Leader(Component):
     """The replica that holds the lease, or the only one."""
 
     def __post_init__(self) -> None:
-        if self.role not in ("controller", "processor"):
+        if self.role not in LED:
             raise ValueError(f"Only the controller and the processor have a leader, not {self.role!r}")
 
     @property

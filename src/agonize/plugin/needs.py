@@ -88,16 +88,17 @@ def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
 
 
 def order_by_gates(items: list[pytest.Item], config: pytest.Config) -> None:
-    """Tests of one combination together, the run's own first. Known faults lead, since they wait longest."""
+    """Tests of one combination together, the run's own first."""
     if any(item.get_closest_marker(name) for item in items for name in ("gates", REPLICATED)):
         with suppress(SetupError):  # starting the cluster will say so
             gates = planned_gates(settings_of(config), TerminalProgress())
             if gates is not None:
-                items.sort(key=lambda item: (sorted(_differences(item, gates).items()), _is_quick(item)))
+                items.sort(key=lambda item: (sorted(_differences(item, gates).items()), _turn(item)))
 
 
-def _is_quick(item: pytest.Item) -> bool:
-    return item.get_closest_marker("known_fault") is None
+def _turn(item: pytest.Item) -> tuple[bool, bool]:
+    """Known faults lead, since they wait longest. Tests that run alone come last, or each would hold up the rest."""
+    return runs_alone(item), item.get_closest_marker("known_fault") is None
 
 
 def _differences(item: pytest.Item, gates: dict[str, bool]) -> dict[str, bool]:
