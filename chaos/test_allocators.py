@@ -8,7 +8,6 @@ from agonize.faults import Component, Delete, Kill, Leader, LoseReplies, Replica
 pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
 
 over_grpc = pytest.mark.needs("allocator", "grpc")
-gracefully_and_not = pytest.mark.parametrize("fault", [Delete, Kill], ids=["deleted", "killed"])
 
 
 @pytest.fixture
@@ -22,18 +21,36 @@ def load_on(stress, fleet):
     return lambda route: stress.load(fleet, Arrivals.constant(2, seconds=300), route=route, match_length=0.5)
 
 
+def each_allocator_in_turn(chaos, fault):
+    """Both, since a light load may keep to one of them."""
+    for injection in [chaos.aim(fault(Replica("allocator", number)), after=3 + 5 * number) for number in (0, 1)]:
+        injection.heal()
+
+
 @over_grpc
-@gracefully_and_not
 @pytest.mark.replicated
-def test_allocator_replica_goes(agones, chaos, fleet, load_on, fault):
-    """Each in its turn, since a light load may keep to one of them."""
+def test_allocator_replica_killed(agones, chaos, fleet, load_on):
     load = load_on("grpc")
 
-    for injection in [chaos.aim(fault(Replica("allocator", number)), after=3 + 6 * number) for number in (0, 1)]:
-        injection.heal()
+    each_allocator_in_turn(chaos, Kill)
 
     outcomes = load.stop().outcomes()
     assert outcomes["error"] + outcomes["unknown"] < outcomes["requests"] / 2
+    assert agones.allocate(fleet.ready(), route="grpc")
+
+
+@over_grpc
+@pytest.mark.replicated
+@pytest.mark.known_fault("stopping-allocator-drops-requests")
+def test_stopping_allocator_drops_requests(agones, stress, chaos, fleet):
+    load = stress.load(fleet, Arrivals.constant(5, seconds=300), route="grpc", match_length=0)
+
+    each_allocator_in_turn(chaos, Delete)
+
+    outcomes = load.stop().outcomes()
+    if dropped := outcomes["unknown"]:
+        agones.saw_known_fault(f"{dropped:g} requests got no answer from allocators that were stopped gracefully")
+    assert outcomes["error"] + dropped < outcomes["requests"] / 10
     assert agones.allocate(fleet.ready(), route="grpc")
 
 
@@ -59,7 +76,7 @@ def test_extensions_killed(agones, chaos, fleet, load_on):
 
 
 @over_grpc
-@gracefully_and_not
+@pytest.mark.parametrize("fault", [Delete, Kill], ids=["deleted", "killed"])
 @pytest.mark.replicated
 @pytest.mark.gates(ProcessorAllocator=True)
 def test_processors_leader_goes(agones, chaos, fleet, load_on, fault):

@@ -151,6 +151,12 @@ def test_command_runs_inside(cluster):
     assert run(*cluster.inside(["echo", "two words"])).stdout == "two words\n"
 
 
+def test_command_runs_on_the_node_that_is_named(own_cluster):
+    assert [own_cluster.run_on_node(node, ["uname", "-n"]).strip() for node in own_cluster.nodes] == own_cluster.nodes
+    with pytest.raises(ValueError, match="There is no node"):
+        own_cluster.run_on_node("control-plane", ["true"])
+
+
 def test_loaded_image_runs_on_every_node(own_cluster, kube, tmp_path):
     own_cluster.load_images([read_archive(write_hollow_image(tmp_path / "image.tar"))])
 

@@ -44,6 +44,28 @@ def test_host_is_left_alone(host_before):
     assert host_state() == host_before
 
 
+def test_dns_shuffles_the_addresses_of_a_headless_service(cluster):
+    service = {"metadata": {"name": "two"}, "spec": {"clusterIP": "None"}}
+    endpoints = {
+        "metadata": {"name": "two"},
+        "subsets": [{"addresses": [{"ip": "10.244.1.98"}, {"ip": "10.244.1.99"}]}],
+    }
+    with closing(Kube(cluster.kubeconfig)) as kube:
+        kube.create("/api/v1/namespaces/default/services", service)
+        kube.create("/api/v1/namespaces/default/endpoints", endpoints)
+    labels = b"".join(bytes([len(each)]) + each for each in b"two.default.svc.cluster.local".split(b"."))
+    question = bytes.fromhex("000101000001000000000000") + labels + bytes.fromhex("0000010001")
+    last_addresses = set()
+
+    def has_seen_both_last():
+        with cluster.connect("10.77.0.1", 53, "UDP", timeout=10) as line:
+            line.send(question)
+            last_addresses.add(line.recv(512)[-1])
+        return last_addresses >= {98, 99}
+
+    assert eventually(has_seen_both_last, timeout=30)
+
+
 def test_second_cluster_runs_beside_the_first_and_goes_without_a_trace(cluster):
     second = registry.cluster_named("second")
     second.start(1, PROGRESS)

@@ -32,4 +32,5 @@ KNOWN_FAULTS = {
     "processor-ignores-required": KnownFault("the processor takes any server for `required` and `preferred`"),
     "lost-reply-repeats-count": KnownFault("a counter's change is applied twice if the API server's reply is lost"),
     "lost-reply-repeats-ready": KnownFault("a Ready whose reply is lost is written again, over an allocation"),
+    "stopping-allocator-drops-requests": KnownFault("an allocator exits without finishing the requests that it has"),
 }
