@@ -109,3 +109,14 @@ def test_build_whose_writes_the_checks_would_excuse_is_refused():
 
     with pytest.raises(BadInput, match="'my-controller'"):
         readiness.allocate_a_server(kube, "default")
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+def test_watch_outlasts_an_api_server_that_refuses_while_it_starts(tmp_path, status):
+    kube = ScriptedKube([ApiError(0, "reset")], [ApiError(status, "not yet")])
+
+    with recording(kube, tmp_path) as recorder:
+        recorder.watch(watch.Source("pod", "/pods"))
+
+        assert kube.used_up.wait(30)
+        assert recorded(recorder, events.Broken) == []

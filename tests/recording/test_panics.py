@@ -115,6 +115,15 @@ def test_a_log_that_cannot_be_had_is_given_up(rig, status):
     assert len(rig.queries) == 1
 
 
+def test_search_outlasts_an_api_server_that_refuses_while_it_starts(rig):
+    rig.present = [Log(ApiError(0, "reset")), Log(ApiError(403, "no")), Log("panic: later")]
+
+    with closing(panics.PanicFinder(rig, rig.recorder)):
+        rig.show(RUNNING)
+
+        assert rig.panics() == ["panic: later"]
+
+
 def test_the_search_ends_with_its_pod(rig):
     with closing(panics.PanicFinder(rig, rig.recorder)):
         rig.show(RUNNING)

@@ -57,7 +57,7 @@ class PanicFinder:
 
     def _follow(self, pod: Pod, container: str, life: int) -> None:
         """Read one life of a container, over as many requests as it takes."""
-        last_chances = 3
+        last_chances, is_first = 3, True
         while last_chances:
             status = self._status(pod, container)
             if status is None or status.restart_count > life + 1:
@@ -68,8 +68,10 @@ class PanicFinder:
                 if not running:
                     return
             except ApiError as error:
-                if error.status in (403, 404):
+                # A later refusal comes from an API server that is starting.
+                if error.status == 404 or (error.status == 403 and is_first):
                     return
+            is_first = False
             if self._closed.wait(RETRY_PAUSE):
                 return
             last_chances -= not running

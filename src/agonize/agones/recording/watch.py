@@ -83,11 +83,13 @@ class Watch:
             except ApiError as error:
                 now = time.monotonic()
                 # A watch that stood for a while before it broke begins a new outage.
-                if self._failing_since is None or now - began > OUTAGE_LIMIT:
+                if is_first := self._failing_since is None or now - began > OUTAGE_LIMIT:
                     self._failing_since = now
+                assert self._failing_since is not None
                 if error.status == _GONE:
                     step = partial(self.relist, gap=error.message)
-                elif error.status in _FATAL or now - self._failing_since > OUTAGE_LIMIT:
+                # An API server that is starting refuses everybody until it has read the roles and the kinds.
+                elif (is_first and error.status in _FATAL) or now - self._failing_since > OUTAGE_LIMIT:
                     raise
             self._stopped.wait(0.1)
 
