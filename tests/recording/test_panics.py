@@ -119,7 +119,7 @@ def test_search_outlasts_an_api_server_that_refuses_while_it_starts(rig):
     rig.present = [Log(ApiError(0, "reset")), Log(ApiError(403, "no")), Log("panic: later")]
 
     with closing(panics.PanicFinder(rig, rig.recorder)):
-        rig.show(RUNNING)
+        rig.show(CRASHED, "added")
 
         assert rig.panics() == ["panic: later"]
 
