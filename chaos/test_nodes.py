@@ -60,6 +60,7 @@ def test_drain_spares_matches_unless_they_are_safe_to_evict(agones, chaos, match
     assert {match.state for match in matches} == {"Allocated"}
 
 
+@pytest.mark.needs("queued-writes")
 def test_api_server_restarts_under_load(agones, stress, chaos):
     fleet = agones.fleet(replicas=4).ready()
     match = agones.allocate(fleet)

@@ -13,6 +13,7 @@ either_sidecar = pytest.mark.parametrize(
         for mode, on in (("init", True), ("ordinary", False))
     ],
 )
+queues_writes = pytest.mark.needs("queued-writes")
 # The sidecar answers the game's liveness probe, so the kubelet kills a game whose sidecar is away for longer.
 PATIENT = {"periodSeconds": 5, "failureThreshold": 20}
 
@@ -59,6 +60,7 @@ def test_match_goes_on_and_can_end(agones, chaos, mode):
     server.gone()
 
 
+@queues_writes
 @either_sidecar
 def test_killed_with_writes_pending(agones, chaos, mode):
     server = agones.allocate(agones.server(health=PATIENT).ready()).server
@@ -98,6 +100,7 @@ def test_short_pause_costs_no_match(agones, chaos):
     server.stays("Allocated", seconds=5)
 
 
+@queues_writes
 @either_sidecar
 @pytest.mark.parametrize(
     "fault", [Partition, CpuPressure, lambda target: Delay(target, 0.3)], ids=["partition", "cpu", "delay"]
@@ -111,6 +114,7 @@ def test_write_gets_through_in_the_end(agones, chaos, fault, mode):
     server.shows(labels={"agones.dev/sdk-score": "1"}, status={"state": "Allocated"})
 
 
+@queues_writes
 def test_label_survives_a_lost_reply(agones, chaos):
     server = agones.allocate(agones.server().ready()).server
 

@@ -20,7 +20,6 @@ SHIPPED = {
     "chaos/test_sidecars.py::test_match_goes_on_and_can_end[init]": ["kill-sidecar"],
     "chaos/test_sidecars.py::test_fleet_replaces_a_lost_game[evicted]": ["evict-game"],
     "chaos/test_nodes.py::test_lost_node_takes_only_its_own_matches[RestartNode]": ["restart-node"],
-    "chaos/test_nodes.py::test_api_server_restarts_under_load": ["restart-api-server"],
 }
 OWN_TESTS = """
 from pathlib import Path
@@ -44,8 +43,10 @@ def test_2_runs_out_of_time(agones, chaos):
 def test_3_does_not_land(agones, chaos):
     chaos.inject(Evict(GameOf(agones.server().ready())))
 
-def test_4_finds_all_well(agones):
-    assert agones.allocate(agones.server().ready())
+def test_4_finds_all_well_and_judges_across_a_gap(agones, chaos):
+    server = agones.allocate(agones.server().ready()).server
+    chaos.inject(RestartApiServer()).heal()
+    assert server.game.echo("still here") == "still here"
 
 def test_is_ended_from_outside(agones, chaos):
     chaos.inject(ScaleToZero("controller"))
@@ -80,7 +81,7 @@ def faults_in(history):
 
 
 def test_faults_land_heal_and_are_measured(tmp_path):
-    status, output = run(tmp_path, *SHIPPED, "-n", "2")
+    status, output = run(tmp_path, *SHIPPED, "-n", "3")
     summary = summary_of(tmp_path)
 
     assert (status, summary["verdict"]) == (0, "valid")
@@ -103,7 +104,7 @@ def test_faults_are_healed_however_a_test_ends(tmp_path, cluster):
         [(name, True, True) for name in ("partition-sidecar", "stress-allocator", "pause-leader")],
         [("pause-node", True, True)],
         [("evict-game", False, True)],
-        [],
+        [("restart-api-server", True, True)],
     ]
     assert "a disruption budget forbids" in tests[2]["reason"]
     assert not any("agonize-stress" in command for command in processes_of(cluster).values())

@@ -16,7 +16,7 @@ class _Removal(ContainerFault):
     lasts = False
 
     def recovered(self) -> None:
-        require_gone(self._containers)
+        require_gone([each for each in self._containers if each.leaving])  # none, if it did not land
         super().recovered()
 
 

@@ -6,6 +6,7 @@ CAPABILITIES = {
     "allocator": "the allocator service",
     "grpc": "gRPC",
     "multi-cluster": "multi-cluster allocation",
+    "queued-writes": "a sidecar that queues its writes",
     "gate-switching": "feature gates that can be switched",
     "known-faults": "the known faults of Agones",
 }
