@@ -88,11 +88,11 @@ def test_processors_leader_goes(agones, chaos, fleet, load_on, fault):
     assert load.stop().outcomes()["allocated"] > 0
 
 
-@pytest.mark.needs("allocator")
+@over_grpc
 def test_allocation_whose_reply_is_lost(agones, stress, chaos, fleet):
     """Agones tries another server, and nothing takes the first back. The figure `orphaned` counts those."""
     with chaos.inject(LoseReplies(Component("allocator"))):
-        load = stress.load(fleet, Arrivals.constant(1, seconds=1), route="rest")
+        load = stress.load(fleet, Arrivals.constant(1, seconds=1), route="grpc")
         [first] = fleet.has(1, "Allocated")
 
     told = load.outcomes()["allocated"]

@@ -17,7 +17,7 @@ from agonize.history.file import read_history
 pytestmark = pytest.mark.cluster
 
 SHIPPED = {
-    "chaos/test_sidecars.py::test_match_goes_on_and_can_end[init]": ["kill-sidecar"],
+    "chaos/test_sidecars.py::test_reserve_expires_although_its_timer_was_killed[init]": ["kill-sidecar"],
     "chaos/test_sidecars.py::test_fleet_replaces_a_lost_game[evicted]": ["evict-game"],
     "chaos/test_nodes.py::test_lost_node_takes_only_its_own_matches[RestartNode]": ["restart-node"],
 }

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import datetime
 
 from agonize.standin.api import Api, ApiError, path
 from agonize.standin.objects import LAST_ALLOCATED, Json, live, metadata_complaints, state, timestamp
@@ -26,6 +27,7 @@ class Sidecar:
         self._reservation_over = threading.Event()
 
     def start(self) -> None:
+        spawn(self._resume_reservation, self._reservation_over)
         serve(self._probe, PROBE_PORT)
         serve(self._answer, SDK_PORT, host="127.0.0.1")
         spawn(self._check_health)
@@ -82,7 +84,12 @@ class Sidecar:
 
         self._write(lambda server: changes if may_leave(server) else {})
 
-    def _release(self, over: threading.Event, seconds: int) -> None:
+    def _resume_reservation(self, over: threading.Event) -> None:
+        """That of an earlier life of this container."""
+        if until := next(self._versions())["status"].get("reservedUntil"):
+            self._release(over, datetime.fromisoformat(until).timestamp() - time.time())
+
+    def _release(self, over: threading.Event, seconds: float) -> None:
         if not over.wait(seconds):
             self._insist("RequestReady", only_from="Reserved")
 
