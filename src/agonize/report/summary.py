@@ -10,12 +10,25 @@ from agonize.checks.base import Verdict, Violation
 
 FORMAT = 1
 
-Outcome = Literal["passed", "failed", "skipped", "known-fault", "inconclusive"]
+Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
+
+
+class Cause(Struct, frozen=True):
+    """Whose failure it is, going by the evidence."""
+
+    kind: Literal["agones", "test", "environment"]
+    name: str  # the check that was broken, or such as `assertion` or `image-pull`
+    evidence: str
 
 
 class AttemptResult(Struct):
-    outcome: Outcome
+    outcome: Outcome  # never flaky
     history: str | None  # a path under the run's folder
+    seconds: float = 0.0
+    reason: str = ""
+    detail: str = ""
+    cause: Cause | None = None
+    violations: list[Violation] = []
 
 
 class Result(Struct, kw_only=True):
@@ -36,7 +49,9 @@ class Result(Struct, kw_only=True):
     # Why it did not pass, in one line and in full.
     reason: str = ""
     detail: str = ""
+    cause: Cause | None = None
     repeat: str = ""
+    quarantine: str | None = None  # the reason for it
 
 
 class Summary(Struct, kw_only=True):
@@ -52,6 +67,7 @@ class Summary(Struct, kw_only=True):
     # What else must be alike for two runs' measurements to be compared.
     conditions: dict[str, int | str] = {}
     interrupted: bool = False
+    started: float | None = None  # seconds since 1970
     seconds: float = 0.0
     tests: list[Result] = []
     # Of the run's own history, which holds what crosses tests.

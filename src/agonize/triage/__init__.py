@@ -1,0 +1,1 @@
+"""Flake triage: reading test results, grouping failures by signature, and keeping them."""

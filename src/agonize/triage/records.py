@@ -1,0 +1,52 @@
+"""What the readers find in a source of test results, and the store keeps."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Attempt(Struct, kw_only=True):
+    """One try of one test. A rerun is another."""
+
+    test: str
+    package: str = ""
+    outcome: Literal["passed", "failed", "skipped"]
+    parent: bool = False  # it has subtests, and if it failed, then only because one of them did
+    seconds: float = 0.0
+    labels: dict[str, str] = {}
+    # Of a failure. One that only passes on a subtest's has none.
+    signature: str | None = None
+    reason: str | None = None
+    excerpt: str = ""  # the lines that the reason was taken from, unmasked
+    # Only our own runs know these.
+    cause: str | None = None
+    quarantined: bool = False
+
+
+class PackageFailure(Struct, kw_only=True):
+    """A failure that belongs to no test, such as a build's."""
+
+    package: str
+    signature: str
+    reason: str
+    excerpt: str = ""
+    seconds: float = 0.0
+    labels: dict[str, str] = {}
+
+
+class Source(Struct, kw_only=True):
+    """What is known of the whole, once it has been read. It is the last record."""
+
+    format: str
+    digest: str  # of what it says, so the same however it was saved
+    when: float | None = None  # seconds since 1970, if it tells
+    standin: bool = False
+    lists_passes: bool = True  # without them, as in a pasted failure, there is no rate
+    unread: list[str] = []  # what could not be read, a sentence each
+
+
+Record = Attempt | PackageFailure | Source
+
+
+class Unreadable(Exception):
+    """The message names the source and the cause."""
