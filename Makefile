@@ -12,7 +12,7 @@ images = $(if $(shell test -e '$(subst ','\'',$(value IMAGES))' && echo one),$(c
 WHERE = $(call given,cluster,CLUSTER) $(call given,node-image,NODE_IMAGE)
 BUILD = $(WHERE) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)\
 	$(call given,chaos-mesh,CHAOS_MESH)
-RUN = $(call given,seed,SEED) $(call given,out,OUT)
+RUN = $(call given,seed,SEED) $(call given,retries,RETRIES) $(call given,out,OUT)
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing names an Agones and the release cannot be downloaded.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(1)))
 
@@ -21,7 +21,7 @@ fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fall
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
 
-e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, NODE_IMAGE, SEED, OUT, ARGS
+e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, NODE_IMAGE, SEED, RETRIES, OUT, ARGS
 	@exec $(BIN)/agonize run $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2e

@@ -15,6 +15,7 @@ from agonize.agones.scenario.server import account_of
 from agonize.agones.scenario.workspace import Goal, WaitFailed, Workspace
 from agonize.agones.simulation import simulation
 from agonize.agones.stage import Stage
+from agonize.agones.strain import Throttling
 from agonize.checks.base import Check
 from agonize.checks.judge import Judgement, judge
 from agonize.cluster.kube import NAMESPACES, PODS, ApiError, Kube
@@ -41,6 +42,7 @@ class Attempt:
         self.history = folder / "history.jsonl"
         self.namespace = namespaces.namespace_name(test.partition("[")[0].rpartition("::")[2])
         self.kept_objects = False
+        self.throttling = Throttling(kube)
         self._stage = stage
         self._kube = kube
         self._checks = checks

@@ -45,6 +45,10 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     chaos_mesh: str | None = None
     seed: int | None = None
     out: str | None = None
+    retries: Annotated[int, Meta(ge=0, le=100)] | None = None
+    repeat: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    fail_on_flaky: bool = False
+    quarantine: str | None = None
     game_image: tuple[str, ...] = ()
     expect_fixed: tuple[str, ...] = ()
     keep_on_failure: bool = False
@@ -152,6 +156,7 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
         values=tuple(absolute(path) for path in settings.values if path),
         kubeconfig=settings.kubeconfig and absolute(settings.kubeconfig),
         out=settings.out and absolute(settings.out),
+        quarantine=settings.quarantine and absolute(settings.quarantine),
         load_profile=settings.load_profile and absolute(settings.load_profile),
         storm_plan=settings.storm_plan and absolute(settings.storm_plan),
         baseline=settings.baseline and absolute(settings.baseline),

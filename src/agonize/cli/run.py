@@ -97,6 +97,8 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
     if not selection.needs_cluster:
         if settings.expect_fixed:
             raise BadInput("--expect-fixed would prove nothing: no selected test asks for `agones`.")
+        if options["retries"] or options["repeat"]:
+            print("agonize: no selected test asks for `agones`, so pytest runs each just once.", file=sys.stderr)
         return _exit_status(_pytest(arguments))
     with start_run(settings, selection.simulates) as run:
         status = _pytest(arguments, Controller(run))

@@ -19,26 +19,14 @@ from agonize.cluster.paths import replace_file
 from agonize.cluster.signals import Terminated
 from agonize.history.standin import title_of
 from agonize.plugin.run import Run, checks_of, settings_of, start_run
+from agonize.plugin.tally import Tally
 from agonize.plugin.timing import timing_remarks
-from agonize.report.summary import AttemptResult, Outcome, Result
+from agonize.report.flakes import flake_lines
 from agonize.report.tables import measurement_tables
 from agonize.report.text import explain_violations, shown_path
 
 COULD_NOT_TELL = 3
 BRIEFING_FILE = "briefing.json"
-_JUDGED_FIELDS = (
-    "verdict",
-    "history",
-    "known_fault",
-    "faults",
-    "violations",
-    "checks",
-    "notices",
-    "measurements",
-    "repeat",
-    "nodes",
-    "timing",
-)
 
 
 class Controller:
@@ -47,7 +35,7 @@ class Controller:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.meeting_place: Path | None = None
-        self._results: dict[str, Result] = {}
+        self._tally = Tally()
 
     @classmethod
     def of(cls, config: pytest.Config, meeting_place: Path | None = None, simulates: bool = False) -> "Controller":
@@ -67,6 +55,9 @@ class Controller:
         controller.meeting_place = meeting_place
         return controller
 
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.pluginmanager.register(self._tally, Tally.NAME)
+
     def invite_workers(self) -> None:
         assert self.meeting_place
         replace_file(self.meeting_place / BRIEFING_FILE, msgspec.json.encode(self.run.briefing))
@@ -75,40 +66,6 @@ class Controller:
     def pytest_testnodedown(self, node: Any) -> None:
         if self.meeting_place:  # its process id may soon be somebody else's
             (self.meeting_place / f"{node.gateway.id}.pid").unlink(missing_ok=True)
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            detail = report.longreprtext
-            self.run.summary.tests.append(
-                Result(id=report.nodeid, outcome="failed", reason="cannot be collected", detail=detail)
-            )
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        result = self._results.setdefault(report.nodeid, Result(id=report.nodeid))
-        result.seconds = round(result.seconds + report.duration, 3)
-        self.run.unproven_fixes.discard(getattr(report, "agonize_fault_tried", ""))
-        if judged := getattr(report, "agonize", None):
-            found = msgspec.convert(judged, Result)
-            for field in _JUDGED_FIELDS:
-                setattr(result, field, getattr(found, field))
-            if found.outcome == "known-fault" and result.outcome == "passed":
-                result.outcome = found.outcome
-        if not report.passed and result.outcome != "failed":
-            result.outcome = _outcome(report)
-            result.reason = _reason(report)
-            result.detail = "\n".join([report.longreprtext, *(text for _, text in report.get_sections("agonize"))])
-        # The last report of a test, or the only one of a worker that crashed.
-        if report.when not in ("setup", "call"):
-            result.attempts.append(AttemptResult(result.outcome, result.history))
-            self.run.summary.tests.append(self._results.pop(report.nodeid))
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
-        if report.failed and _outcome(report) == "inconclusive":
-            return "inconclusive", "?", ("INCONCLUSIVE", {"yellow": True})
-        if report.passed and _judged_outcome(report) == "known-fault":
-            return "known-fault", "k", ("KNOWN FAULT", {"yellow": True})
-        return None
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if is_signal(excinfo.value):
@@ -121,6 +78,8 @@ class Controller:
     @pytest.hookimpl(trylast=True)  # after the fixtures and the workers have ended
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         summary = self.run.summary
+        summary.tests = self._tally.results
+        self.run.unproven_fixes -= self._tally.faults_tried
         self.run.conclude(checks_of(session.config))
         if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             if summary.failed:
@@ -144,6 +103,7 @@ class Controller:
         lines = measurement_tables(summary.tests) + timing_remarks(summary, briefing.budgets, briefing.baseline)
         lines += [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
         lines += [f"Notice: {test.id}: {notice}" for test in summary.tests for notice in test.notices]
+        lines += flake_lines(summary.tests)
         if known := sorted({test.known_fault or "" for test in summary.tests if test.outcome == "known-fault"}):
             lines.append(f"Known faults of Agones, reproduced: {', '.join(known)}")
         if summary.violations:
@@ -158,7 +118,7 @@ class Controller:
             f"Histories of tests: {tally}. Of the whole run: {summary.verdict}.",
         ]
         cluster = briefing.stage.cluster
-        if briefing.keep_on_failure and (summary.failed or summary.inconclusive):
+        if briefing.keep_on_failure and summary.has_evidence:
             name = "" if cluster.folder.name == registry.DEFAULT_NAME else f" --name {cluster.folder.name}"
             lines += [
                 f"The cluster is kept. Look: {briefing.program} exec{name} -- kubectl get gameservers,pods -A",
@@ -170,21 +130,3 @@ class Controller:
 def is_signal(interruption: BaseException) -> bool:
     """pytest and xdist also stop a run, after `-x` for one, with subclasses of KeyboardInterrupt."""
     return type(interruption) in (KeyboardInterrupt, Terminated)
-
-
-def _outcome(report: pytest.TestReport) -> Outcome:
-    if report.skipped:
-        return "skipped"
-    return "inconclusive" if _judged_outcome(report) == "inconclusive" else "failed"
-
-
-def _judged_outcome(report: pytest.TestReport) -> str | None:
-    outcome: str | None = getattr(report, "agonize", {}).get("outcome")
-    return outcome
-
-
-def _reason(report: pytest.TestReport) -> str:
-    if isinstance(report.longrepr, tuple | list):
-        return str(report.longrepr[2]).removeprefix("Skipped: ")
-    crash = getattr(report.longrepr, "reprcrash", None)
-    return str(crash.message if crash else report.longreprtext).strip().partition("\n")[0].removeprefix("Failed: ")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from agonize.checks.base import Violation
+from agonize.report.summary import Cause
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,15 @@ class FaultTrial:
         """A known fault is excused only in its own scenario."""
         excused = self.name if self.expected else None
         return [each for each in self.violations if excused is None or each.known_fault != excused]
+
+    @property
+    def blame(self) -> Cause | None:
+        """What this shows to be wrong with Agones."""
+        if self.unexcused:
+            return Cause("agones", self.unexcused[0].check, self.unexcused[0].message)
+        if self.name and self.seen_by_scenario and not self.expected:
+            return Cause("agones", self.name, self.seen_by_scenario)
+        return None
 
     @property
     def complaint(self) -> str | None:

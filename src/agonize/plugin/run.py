@@ -39,6 +39,8 @@ from agonize.history.standin import caveat_for
 from agonize.load.options import StressOptions
 from agonize.plugin.fault_feed import RunRecorder
 from agonize.plugin.options import OPTIONS
+from agonize.plugin.quarantine import Quarantine
+from agonize.plugin.retries import RetryRules
 from agonize.plugin.run_folder import CLUSTER_LOGS, run_folder
 from agonize.plugin.timing import read_timing_settings, require_alike
 from agonize.report.baseline import Baseline, conditions_of
@@ -46,6 +48,9 @@ from agonize.report.junit import write_junit
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Summary
 from agonize.report.text import shown_path
+
+# A command that repeats a failure should show it plainly.
+_NOT_REPEATED = {"out", "keep-on-failure", "retries", "fail-on-flaky", "quarantine"}
 
 
 class Briefing(Struct, frozen=True):
@@ -64,6 +69,7 @@ class Briefing(Struct, frozen=True):
     budgets: tuple[str, ...]
     baseline: Baseline | None
     storm: StormOptions
+    retrying: RetryRules
 
 
 class Run:
@@ -80,6 +86,8 @@ class Run:
             kubernetes=stage.kubernetes,
             tag=stage.rendering.tag,
             images=stage.images,
+            fail_on_flaky=briefing.retrying.fail_on_flaky,
+            started=round(time.time(), 3),
             conditions={
                 "context": stage.cluster.wishes.context or "",
                 "nodes": len(stage.cluster.nodes),
@@ -108,13 +116,12 @@ class Run:
         ]
         summary.verdict = "unknown" if summary.doubts and not summary.violations else judgement.verdict
         summary.seconds = round(time.monotonic() - self._started, 3)
-        summary.tests.sort(key=lambda test: test.id)
         summary.measurements = [
             {"test": test.id, "nodes": test.nodes} | each for test in summary.tests for each in test.measurements
         ]
         summary.write(self.out / "summary.json")
         write_junit(summary, self.out / "junit.xml")
-        if summary.failed or summary.inconclusive:
+        if summary.has_evidence:
             self.briefing.stage.cluster.export_logs(self.out / CLUSTER_LOGS)
             if self.briefing.keep_on_failure:
                 self.briefing.stage.keep()
@@ -141,6 +148,9 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
         raise BadInput(f"There is no known fault {min(unknown)!r}. Choose from: {', '.join(KNOWN_FAULTS)}.")
     stress, baseline = StressOptions.of(settings), read_timing_settings(settings)
     storm = StormOptions.of(settings)
+    retrying = RetryRules(
+        settings.retries or 0, settings.repeat, settings.fail_on_flaky, Quarantine.read(settings.quarantine)
+    )
     require_alike(baseline, stress.conditions())
     stress.prepare_folder()
     if simulates and settings.cluster != "existing":
@@ -169,7 +179,8 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
                 for source in run_sources(stage.rendering.home, whole_cluster=stage.cluster.owned):
                     recorder.watch(source)
             with closing(PanicFinder(kube, recorder)):
-                yield Run(_briefing(settings, stage, out, stress, baseline, storm), recorder, settings.expect_fixed)
+                briefing = _briefing(settings, stage, out, stress, baseline, storm, retrying)
+                yield Run(briefing, recorder, settings.expect_fixed)
 
 
 def as_arguments(settings: Settings, prefix: str = "--") -> list[str]:
@@ -199,10 +210,16 @@ def _prepare_simulation(settings: Settings, servers: int) -> None:
 
 
 def _briefing(
-    settings: Settings, stage: Stage, out: Path, stress: StressOptions, baseline: Baseline | None, storm: StormOptions
+    settings: Settings,
+    stage: Stage,
+    out: Path,
+    stress: StressOptions,
+    baseline: Baseline | None,
+    storm: StormOptions,
+    retrying: RetryRules,
 ) -> Briefing:
     seed = random.randrange(1_000_000) if settings.seed is None else settings.seed
-    repeated = Settings(seed=seed).over(settings.only(*OPTIONS.keys() - {"out", "keep-on-failure"})).over(stage.build)
+    repeated = Settings(seed=seed).over(settings.only(*OPTIONS.keys() - _NOT_REPEATED)).over(stage.build)
     return Briefing(
         stage,
         str(out),
@@ -221,4 +238,5 @@ def _briefing(
         settings.budget,
         baseline,
         storm,
+        retrying,
     )

@@ -13,9 +13,10 @@ from agonize.cluster.errors import BadInput
 CLUSTER_LOGS = "cluster-logs"
 
 
-def attempt_folder(out: Path, test: str) -> Path:
+def attempt_folder(out: Path, test: str, number: int) -> Path:
     readable = re.sub(r"[^A-Za-z0-9_]+", "-", test.replace(".py::", "::"))[-100:].strip("-")
-    return out / "attempts" / f"{readable}-{hashlib.sha256(test.encode()).hexdigest()[:6]}"
+    later = f"-attempt-{number}" * (number > 1)
+    return out / "attempts" / f"{readable}-{hashlib.sha256(test.encode()).hexdigest()[:6]}{later}"
 
 
 @contextmanager

@@ -5,9 +5,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-import pytest
+from _pytest.outcomes import Failed
 
 __tracebackhide__ = True
+
+
+class OutOfTime(Failed):
+    def __init__(self, message: str, was_waiting: bool) -> None:
+        super().__init__(message)
+        self.was_waiting = was_waiting  # for the cluster
 
 
 class TimeLimit:
@@ -49,4 +55,4 @@ class TimeLimit:
         goals = self.waiting_for()
         place = f"in {frame.f_code.co_name} at {frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
         doing = "waiting for " + "\nand for ".join(dict.fromkeys(goals)) if goals else place
-        pytest.fail(f"The time limit of {self._seconds:g} s ran out while the test was {doing}")
+        raise OutOfTime(f"The time limit of {self._seconds:g} s ran out while the test was {doing}", bool(goals))

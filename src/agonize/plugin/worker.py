@@ -1,25 +1,21 @@
 """The part of the plugin in each process that runs tests. It records and judges each of them."""
 
 import os
-import shlex
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import pytest
 
 from agonize.agones.attempt import Attempt
 from agonize.agones.install.gates import format_gates
-from agonize.agones.recording.recorder import RecordingFailed
 from agonize.agones.scenario.agones import Agones
-from agonize.agones.scenario.workspace import SECONDS_PER_SERVER, WaitFailed
-from agonize.agones.shipped import ROOT, SUITES
+from agonize.agones.scenario.workspace import SECONDS_PER_SERVER
 from agonize.agones.stage import Stage
-from agonize.cluster.errors import Inconclusive, SetupError
+from agonize.cluster.errors import SetupError
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.simulated.capacity import require_memory
@@ -29,9 +25,9 @@ from agonize.faults.health import restore, undo_leftovers
 from agonize.faults.site import Site
 from agonize.load.stress import Stress
 from agonize.plugin.budget import PodBudget
+from agonize.plugin.conclusion import conclude
 from agonize.plugin.controller import BRIEFING_FILE
 from agonize.plugin.fault_feed import announce, announce_restored
-from agonize.plugin.faults import FaultTrial
 from agonize.plugin.gate_turns import GateTurns
 from agonize.plugin.needs import (
     gates_to_change,
@@ -42,13 +38,15 @@ from agonize.plugin.needs import (
     require_release,
     runs_alone,
 )
+from agonize.plugin.reports import attach
+from agonize.plugin.retries import ATTEMPT, Retries
 from agonize.plugin.run import Briefing, checks_of
 from agonize.plugin.run_folder import attempt_folder
 from agonize.plugin.time_limit import TimeLimit
-from agonize.plugin.timing import marked_budgets, timing_complaints
+from agonize.plugin.timing import marked_budgets
+from agonize.report.environment import environment
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Result
-from agonize.report.text import explain_violations, shown_path, write_timelines
 
 __tracebackhide__ = True
 
@@ -86,13 +84,17 @@ class Worker:
         turns = GateTurns(meeting_place, name)
         if replaces_another:  # xdist may keep it idle until the others have finished
             turns.stand_aside()
-        config.pluginmanager.register(cls(config, briefing, turns), cls.NAME)
+        cls(config, briefing, turns)._register(meeting_place)
 
     @classmethod
     def work_alone(cls, config: pytest.Config, briefing: Briefing) -> None:
         folder = tempfile.TemporaryDirectory(dir=briefing.stage.folder)
         config.add_cleanup(folder.cleanup)
-        config.pluginmanager.register(cls(config, lambda: briefing, GateTurns(Path(folder.name), "main")), cls.NAME)
+        cls(config, lambda: briefing, GateTurns(Path(folder.name), "main"))._register(Path(folder.name))
+
+    def _register(self, shared: Path) -> None:
+        self._config.pluginmanager.register(Retries(lambda: self._briefing.retrying, shared), Retries.NAME)
+        self._config.pluginmanager.register(self, self.NAME)
 
     @cached_property
     def _briefing(self) -> Briefing:
@@ -119,7 +121,7 @@ class Worker:
                 stage = self._stage = self._stage_for(item, notices)
                 held.enter_context(budget.claim(pods))
                 restore(stage, self._kube, partial(announce_restored, stage.cluster.folder))
-            folder = attempt_folder(Path(briefing.out), item.nodeid)
+            folder = attempt_folder(Path(briefing.out), item.nodeid, item.stash[ATTEMPT])
             attempt = self._attempt = Attempt(
                 stage, self._kube, item.nodeid, folder, checks_of(self._config), simulated
             )
@@ -129,7 +131,7 @@ class Worker:
             held.callback(self._release, attempt)
             with self._before_the_test(item):
                 attempt.begin(self._progress)
-            yield Agones(attempt.workspace, stage, seed=f"{briefing.seed} {item.nodeid}")
+            yield Agones(attempt.workspace, stage, f"{briefing.seed} {item.nodeid}", item.stash[ATTEMPT])
 
     def provide_stress(self, item: pytest.Item) -> Stress:
         assert self._attempt
@@ -165,7 +167,7 @@ class Worker:
         try:
             yield
         except (ApiError, SetupError) as error:
-            self._result = Result(id=item.nodeid, outcome="inconclusive")
+            self._result = Result(id=item.nodeid, outcome="inconclusive", cause=environment("equipment", str(error)))
             raise pytest.fail.Exception(f"The cluster failed before the test began: {error}", pytrace=False) from None
 
     @pytest.hookimpl(tryfirst=True)
@@ -201,13 +203,12 @@ class Worker:
         result, self._result = self._result, None
         self._subtest_failed |= report.failed and self._attempt is not None
         if result:
-            if result.outcome in ("failed", "inconclusive") and hasattr(report, "wasxfail"):
+            if result.went_wrong and hasattr(report, "wasxfail"):
                 report.outcome = "failed"
                 del report.wasxfail
-            extras: Any = report  # xdist carries any further attribute to the controller
-            extras.agonize = msgspec.to_builtins(result)
+            attach(report, "judged", result)
             if report.when == "call" and not report.skipped:
-                extras.agonize_fault_tried = marked_fault(item)
+                attach(report, "fault_tried", marked_fault(item))
             if report.failed:
                 report.sections.append(("agonize", result.detail))
         return report
@@ -229,68 +230,10 @@ class Worker:
         attempt, self._attempt = self._attempt, None
         if attempt is None:
             return
-        briefing = self._briefing
-        failed = self._subtest_failed or (error is not None and not isinstance(error, pytest.skip.Exception))
-        fault, trouble = marked_fault(item), None
-        expected = fault in briefing.expected_faults
-        try:
-            # What an expected fault leaves behind is no failure to look at, and would crowd later tests.
-            keep = (briefing.keep_on_failure or self._config.option.usepdb) and (failed or not expected)
-            attempt.end(failed=failed, keep_failure=keep)
-        except (WaitFailed, RecordingFailed, ApiError) as ending_error:
-            trouble = str(ending_error)
-        judgement, findings = attempt.judge(), attempt.workspace.findings
-        trial = FaultTrial(fault, expected, judgement.violations, findings.fault_seen)
-        result = self._result = Result(
-            id=item.nodeid,
-            verdict=judgement.verdict,
-            nodes="simulated" if attempt.workspace.simulated else "real",
-            history=attempt.history.relative_to(briefing.out).as_posix(),
-            known_fault=fault if trial.reproduced else None,
-            faults=findings.faults,
-            violations=judgement.violations,
-            checks=judgement.checks,
-            notices=[*findings.notices, *judgement.notices, *filter(None, [findings.fault_seen])],
-            measurements=findings.measurements,
-            repeat=f"{briefing.program} run {shlex.join([_address(item), *briefing.repeat_options])}",
-        )
-        # Figures from a history with holes in it prove nothing either way.
-        if error is None and not (failed or trouble or judgement.doubts):
-            result.timing = timing_complaints(
-                item, result, attempt.workspace.simulated, briefing.budgets, briefing.baseline
-            )
-        if not (failed or trouble or result.timing or judgement.violations or judgement.doubts or findings.fault_seen):
-            if fault and error is None:
-                result.notices.append(f"{fault} did not reproduce")
-            attempt.discard_logs()
-            return
-
-        self._save_evidence(attempt, result, trouble if failed else None)
-        # An outcome set here is the harness's own finding, which no xfail marker excuses.
-        complaints = [
-            trial.complaint,
-            explain_violations(trial.unexcused),
-            None if failed else trouble,
-            "\n".join(result.timing),
-        ]
-        if complaint := "\n\n".join(filter(None, complaints)):
-            result.outcome = "failed"
-            raise pytest.fail.Exception(complaint, pytrace=False) from error
-        if trouble or isinstance(error, Inconclusive):
-            result.outcome = "failed" if trouble else "inconclusive"
-        elif not failed and error is None:
-            result.outcome = "inconclusive" if judgement.doubts else "known-fault"
-            if judgement.doubts:
-                pytest.fail("\n".join(judgement.doubts), pytrace=False)
-
-    def _save_evidence(self, attempt: Attempt, result: Result, trouble: str | None) -> None:
-        attempt.save_agones_logs()
-        write_timelines(attempt.history)
-        self._keep_objects = self._briefing.keep_on_failure and attempt.kept_objects
-        lines = [trouble] if trouble else []
-        lines += [f"Its objects are kept in the namespace {attempt.namespace}"] if self._keep_objects else []
-        lines += [f"History, timeline, Events and logs: {shown_path(attempt.folder)}", f"Repeat: {result.repeat}"]
-        result.detail = "\n".join(lines)
+        conclusion = conclude(item, attempt, self._briefing, error, self._subtest_failed)
+        self._result, self._keep_objects = conclusion.result, conclusion.keep_objects
+        if conclusion.complaint:
+            raise pytest.fail.Exception(conclusion.complaint, pytrace=False) from error
 
     def _release(self, attempt: Attempt) -> None:
         self._attempt = None
@@ -298,10 +241,3 @@ class Worker:
             attempt.stop_recording()
             if not self._keep_objects:
                 attempt.delete_namespace()
-
-
-def _address(item: pytest.Item) -> str:
-    """How `agonize run` finds this test from the current folder."""
-    shipped = any(item.path.is_relative_to(ROOT / suite) for suite in SUITES)
-    file = item.path.relative_to(ROOT).as_posix() if shipped else shown_path(item.path)
-    return f"{file}::{item.nodeid.partition('::')[2]}"

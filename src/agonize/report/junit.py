@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
-from agonize.report.summary import Result, Summary
+from agonize.report.summary import AttemptResult, Result, Summary
 from agonize.report.text import explain_violations
 
 # An inconclusive test is neither a pass nor Agones's failure.
@@ -13,28 +13,59 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 def write_junit(summary: Summary, path: Path) -> None:
-    results = [*summary.tests, *_whole_run(summary)]
-    outcomes = [result.outcome for result in results]
+    cases = [_case(result, summary.fail_on_flaky) for result in [*summary.tests, *_whole_run(summary)]]
     root = Element("testsuites")
     suite = SubElement(
         root,
         "testsuite",
         name=f"agonize. {summary.caveat}" if summary.caveat else "agonize",
-        tests=str(len(results)),
-        failures=str(outcomes.count("failed")),
-        errors=str(outcomes.count("inconclusive")),
-        skipped=str(outcomes.count("skipped")),
+        tests=str(len(cases)),
+        failures=_count(cases, "failure"),
+        errors=_count(cases, "error"),
+        skipped=_count(cases, "skipped"),
+        flakes=str(sum(test.outcome == "flaky" for test in summary.tests)),
         time=f"{summary.seconds:.3f}",
     )
-    for result in results:
-        file, _, name = _legal(result.id).partition("::")
-        module = file.removesuffix(".py").replace("/", ".")
-        case = SubElement(suite, "testcase", classname=module, name=name or file, time=f"{result.seconds:.3f}")
-        if result.nodes == "simulated":
-            SubElement(SubElement(case, "properties"), "property", name="nodes", value=result.nodes)
-        if tag := _TAGS.get(result.outcome):
-            SubElement(case, tag, message=_legal(result.reason)).text = _legal(result.detail)
+    suite.extend(cases)
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _count(cases: list[Element], tag: str) -> str:
+    return str(sum(case.find(tag) is not None for case in cases))
+
+
+def _case(result: Result, fail_on_flaky: bool) -> Element:
+    """One for each test, with its other failed attempts inside, as Maven's Surefire writes them."""
+    file, _, name = _legal(result.id).partition("::")
+    module = file.removesuffix(".py").replace("/", ".")
+    case = Element("testcase", classname=module, name=name or file, time=f"{result.seconds:.3f}")
+    properties = {
+        "nodes": result.nodes == "simulated" and result.nodes,
+        "outcome": result.outcome == "flaky" and result.outcome,
+        "quarantine": result.quarantine,
+    }
+    if given := [Element("property", name=key, value=_legal(value)) for key, value in properties.items() if value]:
+        SubElement(case, "properties").extend(given)
+    failures = [each for each in result.attempts if each.went_wrong]
+    strict = fail_on_flaky and result.outcome == "flaky" and not result.excused
+    if result.excused and result.went_wrong:
+        SubElement(case, "skipped", message=_legal(f"quarantined: {result.quarantine}"))
+    elif tag := _TAGS.get("failed" if strict else result.outcome):
+        _account(case, tag, result).text = _legal(result.detail)
+        told = next((each for each in failures if (each.detail, each.cause) == (result.detail, result.cause)), None)
+        failures = [each for each in failures if each is not told]
+    for attempt in failures:
+        tag = ("flaky" if result.outcome == "flaky" else "rerun") + _TAGS[attempt.outcome].capitalize()
+        SubElement(_account(case, tag, attempt), "stackTrace").text = _legal(attempt.detail)
+    return case
+
+
+def _account(case: Element, tag: str, told: Result | AttemptResult) -> Element:
+    element = SubElement(case, tag, message=_legal(told.reason))
+    if told.cause:
+        marks = [each.known_fault for each in told.violations if each.check == told.cause.name]
+        element.set("type", _legal("/".join(filter(None, [told.cause.kind, told.cause.name, *marks[:1]]))))
+    return element
 
 
 def _whole_run(summary: Summary) -> list[Result]:

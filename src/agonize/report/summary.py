@@ -11,6 +11,7 @@ from agonize.checks.base import Verdict, Violation
 FORMAT = 1
 
 Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
+_WRONG = ("failed", "inconclusive")
 
 
 class Cause(Struct, frozen=True):
@@ -29,6 +30,18 @@ class AttemptResult(Struct):
     detail: str = ""
     cause: Cause | None = None
     violations: list[Violation] = []
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.outcome in _WRONG
+
+
+class FailureRate(Struct, frozen=True):
+    failed: int
+    attempts: int
+    # The bounds of the true share of failures, with 95% confidence.
+    low: float
+    high: float
 
 
 class Result(Struct, kw_only=True):
@@ -52,6 +65,16 @@ class Result(Struct, kw_only=True):
     cause: Cause | None = None
     repeat: str = ""
     quarantine: str | None = None  # the reason for it
+    failure_rate: FailureRate | None = None  # only under --repeat
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.outcome in _WRONG
+
+    @property
+    def excused(self) -> bool:
+        """Whether it went wrong under a quarantine. None covers a broken guarantee."""
+        return bool(self.quarantine and self.cause and self.cause.kind != "agones")
 
 
 class Summary(Struct, kw_only=True):
@@ -66,6 +89,7 @@ class Summary(Struct, kw_only=True):
     images: dict[str, str]
     # What else must be alike for two runs' measurements to be compared.
     conditions: dict[str, int | str] = {}
+    fail_on_flaky: bool = False
     interrupted: bool = False
     started: float | None = None  # seconds since 1970
     seconds: float = 0.0
@@ -77,15 +101,21 @@ class Summary(Struct, kw_only=True):
     measurements: list[dict[str, Any]] = []
 
     def count(self, outcome: Outcome) -> int:
-        return sum(test.outcome == outcome for test in self.tests)
+        """Of the tests that no quarantine excuses."""
+        return sum(test.outcome == outcome and not test.excused for test in self.tests)
 
     @property
     def failed(self) -> bool:
-        return bool(self.count("failed") or self.violations)
+        return bool(self.count("failed") or self.violations or (self.fail_on_flaky and self.count("flaky")))
 
     @property
     def inconclusive(self) -> bool:
         return bool(self.count("inconclusive") or self.doubts)
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether something went wrong, even if only at first, that somebody may want to look into."""
+        return self.failed or self.inconclusive or any(test.cause for test in self.tests)
 
     def write(self, path: Path) -> None:
         path.write_bytes(msgspec.json.format(msgspec.json.encode(_encodable(msgspec.to_builtins(self)))) + b"\n")

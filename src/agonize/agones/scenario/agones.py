@@ -38,8 +38,9 @@ _ALLOCATION_TRIES = 5
 class Agones:
     """Agones, as seen from a namespace that this test has to itself."""
 
-    def __init__(self, workspace: Workspace, stage: Stage, seed: str) -> None:
+    def __init__(self, workspace: Workspace, stage: Stage, seed: str, attempt: int = 1) -> None:
         self.namespace = workspace.namespace
+        self.attempt = attempt
         self.version = stage.system["version"]
         self.gates = dict(stage.gates)
         self.port_ranges = dict(stage.rendering.port_ranges)

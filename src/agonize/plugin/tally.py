@@ -1,0 +1,61 @@
+"""Gathers the results of tests from whichever processes run them, and names their outcomes in the terminal."""
+
+from typing import Any
+
+import pytest
+from msgspec.structs import replace
+
+from agonize.plugin.reports import attached, attached_result, result_of
+from agonize.report.attempts import blames_agones, combined
+from agonize.report.summary import Result
+
+_LETTERS = {
+    "inconclusive": "?",
+    "known-fault": "k",
+    "flaky": "f",
+    "retried": "R",
+    "repeated": ".",
+    "quarantined": "q",
+}
+
+
+class Tally:
+    NAME = "agonize-tally"
+
+    def __init__(self) -> None:
+        self._results: dict[str, Result] = {}
+        self.faults_tried: set[str] = set()
+
+    @property
+    def results(self) -> list[Result]:
+        return sorted(self._results.values(), key=lambda result: result.id)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._results[report.nodeid] = Result(
+                id=report.nodeid, outcome="failed", reason="cannot be collected", detail=report.longreprtext
+            )
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if fault := attached(report, "fault_tried"):
+            self.faults_tried.add(str(fault))
+        if result := attached_result(report, "result"):
+            self._results[report.nodeid] = result
+        elif report.when not in ("setup", "call", "teardown"):  # its worker crashed
+            self._results[report.nodeid] = self._after_crash(combined([result_of([report])]))
+
+    def _after_crash(self, crash: Result) -> Result:
+        earlier = self._results.get(crash.id)
+        if earlier is None:
+            return crash
+        attempts = [*earlier.attempts, *crash.attempts]
+        return replace(earlier if blames_agones(earlier) else crash, attempts=attempts)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
+        status = str(attached(report, "status"))
+        if status not in _LETTERS:
+            return None
+        # One that fails the run belongs in pytest's list of failures, whose details only this category gets.
+        category = "failed" if status == "flaky" and report.failed else status
+        return category, _LETTERS[status], (status.upper().replace("-", " "), {"yellow": status != "repeated"})

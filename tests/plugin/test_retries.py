@@ -1,0 +1,224 @@
+"""Retries, repeats and quarantine in whole pytest runs, with no cluster. tests/standin has them on a real one."""
+
+import datetime
+import json
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from rig import run
+
+from agonize.plugin.retries import MANY_FAILING
+
+CONFTEST = """
+import os
+from pathlib import Path
+import msgspec, pytest
+from agonize.plugin.quarantine import Quarantine
+from agonize.plugin.reports import attach
+from agonize.plugin.retries import ATTEMPT, Retries, RetryRules
+from agonize.plugin.tally import Tally
+from agonize.report.summary import Cause, Result
+
+RULES = RetryRules(**msgspec.json.decode(Path("rules.json").read_bytes()), quarantine=Quarantine.read(None))
+TALLY = Tally()
+
+def pytest_configure(config):
+    config.pluginmanager.register(Retries(lambda: RULES, Path.cwd()))
+    config.pluginmanager.register(TALLY)
+
+def pytest_sessionfinish(session):
+    if not hasattr(session.config, "workerinput"):
+        Path("results.json").write_bytes(msgspec.json.encode(TALLY.results))
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if call.excinfo and "twice" in str(call.excinfo.value):
+        cause = Cause("agones", "single-allocation", "twice")
+        attach(report, "judged", Result(id=item.nodeid, outcome="failed", verdict="invalid", cause=cause))
+    return report
+
+@pytest.fixture
+def attempt(request):
+    return request.node.stash[ATTEMPT]
+"""
+
+TESTS = """
+import os, pytest
+
+def test_steady(): assert True
+def test_flaky(attempt): print(f"output of {attempt}"); assert attempt > 1
+def test_broken(attempt): print(f"output of {attempt}"); assert attempt == 0
+def test_violation(attempt): assert attempt > 1, "allocated twice"
+def test_skips_later(attempt): assert attempt > 1; pytest.skip("no more")
+def test_skipped(): pytest.skip("never")
+def test_crashes_later(attempt): assert attempt > 1; os._exit(1)
+
+@pytest.mark.xfail
+def test_expected(): assert False
+
+def test_subtest(attempt, subtests):
+    with subtests.test(): assert attempt > 1
+
+@pytest.fixture
+def fragile(attempt):
+    if attempt == 1: raise ValueError("at set-up")
+    yield
+    if attempt == 2: raise ValueError("at teardown")
+
+def test_fixture(fragile): assert fragile is None
+
+class TestFresh:
+    def test_state(self, attempt, tmp_path):
+        assert not vars(self) and not list(tmp_path.iterdir())
+        self.used = (tmp_path / "used").touch()
+        assert attempt > 1
+"""
+
+HUNTED = """
+import pytest
+
+@pytest.fixture
+def untidy(attempt):
+    yield
+    assert attempt % 4
+
+def test_steady(): assert True
+def test_one_in_four(attempt, untidy): assert attempt % 4
+def test_violation(attempt): assert attempt != 3, "allocated twice"
+def test_skipped(): pytest.skip("never")
+"""
+
+
+def pytest_in(folder, tests, *arguments, **rules):
+    (folder / "conftest.py").write_text(CONFTEST)
+    (folder / "test_it.py").write_text(tests)
+    (folder / "rules.json").write_text(json.dumps(rules))
+    done = run(sys.executable, "-m", "pytest", "-pno:cacheprovider", "-pno:hypothesispytest", *arguments, cwd=folder)
+    results = json.loads((folder / "results.json").read_bytes())
+    done.tests = {test["id"].rpartition("::test_")[2]: test for test in results}
+    done.outcomes = {
+        name: (test["outcome"], *(each["outcome"] for each in test["attempts"])) for name, test in done.tests.items()
+    }
+    return done
+
+
+@pytest.fixture(scope="module", params=["-n0", "-n2"])
+def retried(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("retried")
+    done = pytest_in(folder, TESTS, request.param, "-k", "not crashes", "--junitxml=own.xml", retries=2)
+    done.folder = folder
+    return done
+
+
+def test_each_test_has_its_outcome_and_all_its_attempts(retried):
+    assert retried.outcomes == {
+        "steady": ("passed", "passed"),
+        "flaky": ("flaky", "failed", "passed"),
+        "broken": ("failed", "failed", "failed", "failed"),
+        "violation": ("failed", "failed"),
+        "skips_later": ("failed", "failed", "skipped"),
+        "skipped": ("skipped", "skipped"),
+        "expected": ("skipped", "skipped"),
+        "subtest": ("failed", "failed"),
+        "fixture": ("flaky", "failed", "failed", "passed"),
+        "state": ("flaky", "failed", "passed"),
+    }
+
+
+def test_terminal_counts_a_flaky_test_as_no_pass(retried):
+    assert "5 failed, 1 passed, 1 skipped, 1 xfailed, 7 retried, 3 flaky" in retried.stdout.replace(
+        "3 flaky, 7 retried", "7 retried, 3 flaky"
+    )
+
+
+def test_flaky_test_keeps_the_account_of_its_first_failure(retried):
+    test = retried.tests["fixture"]
+
+    assert test["cause"] == {"kind": "test", "name": "error", "evidence": "ValueError: at set-up"}
+    assert [each["reason"] for each in test["attempts"]] == ["ValueError: at set-up", "ValueError: at teardown", ""]
+
+
+def test_failure_shows_the_output_of_one_attempt(retried):
+    assert [f"\noutput of {number}" in retried.stdout for number in (1, 2, 3)] == [True, False, False]
+
+
+def test_pytests_own_junit_has_a_test_once_and_says_that_it_was_flaky(retried):
+    (case,) = ElementTree.parse(retried.folder / "own.xml").findall(".//testcase[@name='test_flaky']")
+
+    assert case.find("properties/property").attrib == {"name": "outcome", "value": "flaky"}
+
+
+@pytest.mark.parametrize(("strict", "status"), [(False, 0), (True, 1)])
+def test_flaky_test_fails_the_run_only_if_asked_and_exitfirst_lets_it_retry(tmp_path, strict, status):
+    done = pytest_in(tmp_path, TESTS, "-xk", "test_flaky", retries=1, fail_on_flaky=strict)
+
+    assert (done.returncode, done.outcomes) == (status, {"flaky": ("flaky", "failed", "passed")})
+    assert ("assert 1 > 1" in done.stdout) == strict
+
+
+def test_crash_of_a_worker_keeps_the_earlier_attempt(tmp_path):
+    done = pytest_in(tmp_path, TESTS, "-n1", "-k", "crashes", "--max-worker-restart=0", retries=5)
+
+    assert done.outcomes == {"crashes_later": ("failed", "failed", "failed")}
+
+
+def test_retries_stop_while_many_tests_fail_and_not_for_many_flakes(tmp_path):
+    tests = (
+        "import pytest\n"
+        "@pytest.mark.parametrize('n', range(12))\ndef test_flaky(n, attempt): assert attempt > 1\n"
+        "@pytest.mark.parametrize('n', range(12))\ndef test_broken(n): assert False\n"
+    )
+
+    done = pytest_in(tmp_path, tests, "--tb=no", retries=1)
+
+    assert {done.tests[f"flaky[{n}]"]["outcome"] for n in range(12)} == {"flaky"}
+    attempts = [len(done.tests[f"broken[{n}]"]["attempts"]) for n in range(12)]
+    assert attempts == [2] * (MANY_FAILING - 1) + [1] * (13 - MANY_FAILING)
+    assert done.tests["broken[11]"]["notices"] == ["not tried again, because 12 tests are failing"]
+
+
+def test_repeat_gives_a_rate_and_a_violation_among_passes_still_fails(tmp_path):
+    done = pytest_in(tmp_path, HUNTED, repeat=8, retries=3)
+
+    rates = {name: (test["outcome"], test["failure_rate"]) for name, test in done.tests.items()}
+    assert rates == {
+        "steady": ("passed", {"failed": 0, "attempts": 8, "low": 0.0, "high": 0.3244}),
+        "one_in_four": ("flaky", {"failed": 2, "attempts": 8, "low": 0.0715, "high": 0.5907}),
+        "violation": ("failed", {"failed": 1, "attempts": 8, "low": 0.0224, "high": 0.4709}),
+        "skipped": ("skipped", None),
+    }
+    assert done.tests["violation"]["verdict"] == "invalid"
+    assert "FAILED test_it.py::test_violation - AssertionError: allocated twice" in done.stdout
+    assert "= 1 failed, 1 passed, 1 skipped," in done.stdout
+
+
+def quarantine(folder, **days_left):
+    (folder / "quarantine.toml").write_text(
+        "".join(
+            f"[[test]]\nid = 'test_it.py::test_{name}'\nreason = 'known'\n"
+            f"until = {datetime.date.today() + datetime.timedelta(days)}\n"
+            for name, days in days_left.items()
+        )
+    )
+
+
+def test_quarantined_tests_run_and_count_but_do_not_fail_the_run(tmp_path):
+    quarantine(tmp_path, broken=1, flaky=1)
+
+    done = pytest_in(tmp_path, TESTS, "-n1", "-k", "test_broken or test_flaky", retries=1, fail_on_flaky=True)
+
+    assert done.returncode == 0
+    assert done.outcomes == {"broken": ("failed", "failed", "failed"), "flaky": ("flaky", "failed", "passed")}
+    assert done.tests["broken"]["quarantine"].startswith("known (until 20")
+    assert "1 quarantined" in done.stdout
+
+
+def test_quarantine_excuses_no_violation_and_nothing_after_its_last_day(tmp_path):
+    quarantine(tmp_path, violation=1, broken=-1)
+
+    done = pytest_in(tmp_path, TESTS, "-k", "test_violation or test_broken")
+
+    assert "= 2 failed," in done.stdout
+    assert done.tests["broken"]["notices"][0].startswith("its quarantine ended on 20")
