@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from agonize.cli import triage
 from agonize.cluster.errors import SetupError
 from agonize.cluster.signals import interrupted_status, termination_interrupts
 from agonize.plugin.options import OPTIONS
@@ -21,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(triage.app, name="triage")
 
 
 def _option(name: str) -> Any:

@@ -1,0 +1,172 @@
+"""From stored attempts to what a report says of each test and signature."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Collection
+
+from agonize.history.standin import NOT_AGONES
+from agonize.triage.database import transaction
+from agonize.triage.evidence import Alike, Evidence, Subject
+from agonize.triage.excerpts import excerpt_of
+from agonize.triage.findings import (
+    STATES,
+    FailingTest,
+    Rate,
+    Report,
+    Section,
+    Selection,
+    Share,
+    Signature,
+    State,
+    Unread,
+)
+from agonize.triage.states import Result, judge_test, mark_of
+from agonize.triage.totals import Totals
+
+_RECENT_RUNS = 20
+_NEW_FOR = 7 * 86400  # seconds
+
+
+def make_report(database: sqlite3.Connection, selection: Selection) -> Report:
+    with transaction(database):
+        real, standin = (_section(database, selection, standin) for standin in (False, True))
+    return Report(selection=selection, real=real, standin=standin)
+
+
+def describe_signatures(database: sqlite3.Connection, keys: Collection[int], standin: bool) -> list[Signature]:
+    analysis = _Analysis(database, Selection(), standin, keys)
+    return sorted(map(analysis.signature, analysis.totals.keys() & keys), key=_signature_rank)
+
+
+def _section(database: sqlite3.Connection, selection: Selection, standin: bool) -> Section | None:
+    analysis = _Analysis(database, selection, standin)
+    if not (runs := analysis.evidence.runs.values()):
+        return None
+    signatures = sorted(map(analysis.signature, analysis.totals), key=_signature_rank)
+    tests = sorted(analysis.tests, key=lambda each: (each.state == "fixed", -each.cost, -each.failures))
+    states = Counter(test.state for test in tests)
+    rated_failures = sum(test.failures - test.unrated for test in tests)
+    return Section(
+        caveat=NOT_AGONES if standin else None,
+        runs=len(runs),
+        unrated_runs=sum(not run.lists_passes for run in runs),
+        days=dict(Counter(run.day for run in runs)),
+        rate=_rate(rated_failures, analysis.rated_attempts),
+        failures=sum(test.failures for test in tests),
+        states={state: states[state] for state in STATES},
+        causes=dict(sum((Counter(each.causes) for each in tests), Counter[str]()).most_common()),
+        signatures=[each for each in signatures if any(share.test for share in each.tests)],
+        tests=tests,
+        package_failures=[each for each in signatures if not all(share.test for share in each.tests)],
+        unread=[Unread(run.name, what) for run in reversed(runs) for what in run.unread],
+    )
+
+
+class _Analysis:
+    def __init__(
+        self, database: sqlite3.Connection, selection: Selection, standin: bool, only: Collection[int] | None = None
+    ) -> None:
+        self._database = database
+        self._stored = {
+            key: rest
+            for key, *rest in database.execute(
+                """SELECT id, signatures.signature, version, reason, issue
+                    FROM signatures LEFT JOIN issues ON issues.signature = id"""
+            )
+        }
+        self._shares: defaultdict[int, list[Share]] = defaultdict(list)
+        self.evidence = Evidence(database, selection, standin)
+        self.totals: dict[int, Totals] = {}  # of each signature
+        self.tests: list[FailingTest] = []
+        self.rated_attempts = 0
+        times = [run.time for run in self.evidence.runs.values()]
+        # Without older runs, every signature would be new.
+        self._new_since = times[-1] - _NEW_FOR if times and times[0] < times[-1] - _NEW_FOR else float("inf")
+        for subject in self.evidence.subjects(only):
+            self._take(subject)
+
+    def signature(self, key: int) -> Signature:
+        totals = self.totals[key]
+        signature, version, reason, issue = self._stored[key]
+        return Signature(
+            **totals.fields(self.evidence.label_sets),
+            signature=signature,
+            version=version,
+            reason=reason,
+            issue=issue,
+            new=totals.first.run.time >= self._new_since,
+            rate=_rate((totals.runs_hit & totals.rated_runs).bit_count(), totals.rated_runs.bit_count())
+            if totals.unrated < totals.failures
+            else None,
+            tests=sorted(self._shares[key], key=lambda each: -each.failures),
+            labels=totals.by_label(self.evidence.label_sets),
+            days=dict(sorted(totals.days.items())),
+            excerpt=excerpt_of(self._database, totals.last.last_attempt),
+        )
+
+    def _take(self, subject: Subject) -> None:
+        # A package is heard of only when it fails, so it has no rate.
+        rated = [each for each in subject.attempts if each.run.lists_passes and subject.test]
+        attempts = sum(each.passes + each.failures for each in rated)
+        self.rated_attempts += attempts
+        if not (failed := [each for each in subject.attempts if each.failures]):
+            return
+        own, signatures = Totals(failed[0]), Counter[int]()
+        own.ran_under = {each.label_set for each in subject.attempts}
+        for each in failed:
+            own.add(each)
+            if each.signature:
+                signatures[each.signature] += each.failures
+                if each.signature not in self.totals:
+                    self.totals[each.signature] = Totals(each)
+                self.totals[each.signature].add(each)
+        state: State | None = None
+        if subject.test:
+            self.tests.append(self._failing_test(subject, own, signatures, attempts))
+            state = self.tests[-1].state
+        rated_runs = sum(1 << place for place in {each.run.place for each in rated})
+        for key, failures in signatures.items():
+            self._shares[key].append(Share(subject.test or None, subject.package, failures, state))
+            self.totals[key].rated_runs |= rated_runs
+            self.totals[key].ran_under |= own.ran_under
+
+    def _failing_test(self, subject: Subject, own: Totals, signatures: Counter[int], attempts: int) -> FailingTest:
+        judgement = judge_test(_results(subject.attempts))
+        label_sets = self.evidence.label_sets
+        return FailingTest(
+            **own.fields(label_sets),
+            test=subject.test,
+            package=subject.package,
+            state=judgement.state,
+            why=judgement.why,
+            judged_on={
+                key: value
+                for key, value in (label_sets[judgement.label_set] if judgement.label_set else {}).items()
+                if any(label_sets[each].get(key) != value for each in own.ran_under)
+            },
+            recent=judgement.marks[-_RECENT_RUNS:],
+            rate=_rate(own.failures - own.unrated, attempts) if own.unrated < own.failures else None,
+            quarantined=bool(subject.attempts[-1].quarantined),
+            signatures={self._stored[key][0]: failures for key, failures in signatures.most_common()},
+        )
+
+
+def _results(attempts: list[Alike]) -> list[tuple[int, Result]]:
+    passed = {(each.run.place, each.label_set) for each in attempts if each.passes}
+    failed: Counter[tuple[int, int]] = Counter()
+    for each in attempts:
+        failed[each.run.place, each.label_set] += each.failures
+    runs = {(each.run.place, each.label_set): each.run for each in attempts}
+    return [
+        (key[1], Result(mark_of(key in passed, failed[key] > 0, run.lists_passes), failed[key], run.time, run.commit))
+        for key, run in runs.items()
+    ]
+
+
+def _rate(failed: int, of: int) -> Rate | None:
+    return Rate(failed, of) if of else None
+
+
+def _signature_rank(signature: Signature) -> tuple[bool, float, int, str]:
+    fixed = all(share.state == "fixed" for share in signature.tests)
+    return fixed, -signature.cost, -signature.failures, signature.signature

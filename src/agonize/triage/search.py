@@ -1,0 +1,67 @@
+"""Has this failure been seen before?"""
+
+import sqlite3
+from collections.abc import Iterable
+
+from agonize.triage import signatures
+from agonize.triage.analysis import describe_signatures
+from agonize.triage.database import transaction
+from agonize.triage.findings import Answer, Match, Search
+from agonize.triage.records import Record
+from agonize.triage.store import name_of_source
+from agonize.triage.tally import Tally
+from agonize.triage.wording import visible
+
+_HINTS = 3
+
+_BY_WORDS = """
+    SELECT signature FROM signatures WHERE signature = :words OR instr(lower(reason), lower(:words))
+        OR instr(lower(CAST(first_excerpt AS TEXT)), lower(:words))
+        OR id IN (SELECT signature FROM attempts WHERE test IN (
+            SELECT id FROM tests WHERE instr(lower(name), lower(:words))))"""
+
+
+def search_failures(database: sqlite3.Connection, records: Iterable[Record], name: str) -> Search:
+    """An answer for each signature among these records."""
+    tally = Tally.of(records, name)
+    with transaction(database):
+        stored = _stored_reasons(database)
+        near = {key: _near(each.reason, stored, [key]) for key, each in tally.signatures.items()}
+        known = _matches(database, {*near, *(hint for hints in near.values() for hint in hints)})
+        stored_as = name_of_source(database, tally.source)
+    answers = [
+        Answer(
+            signature=key,
+            reason=each.reason,
+            tests=list(each.tests),
+            seen=[match for match in known if match.found.signature == key],
+            near=[match for hint in near[key] for match in known if match.found.signature == hint],
+        )
+        for key, each in tally.signatures.items()
+    ]
+    return Search(answers=answers, stored_as=stored_as)
+
+
+def search_words(database: sqlite3.Connection, text: str) -> Search:
+    """For text that is no test's output: a signature, a test's name, or some words of a message."""
+    words = visible(text).strip()
+    with transaction(database):
+        having = [key for (key,) in database.execute(_BY_WORDS, {"words": words})]
+        seen = _matches(database, having)
+        near = _matches(database, _near(words, _stored_reasons(database), having))
+    return Search(answers=[Answer(signature=None, reason=words, tests=[], seen=seen, near=near)])
+
+
+def _stored_reasons(database: sqlite3.Connection) -> dict[str, str]:
+    return dict(database.execute("SELECT signature, reason FROM signatures"))
+
+
+def _near(reason: str, stored: dict[str, str], exact: list[str]) -> list[str]:
+    return [key for key in signatures.near_matches(reason, stored) if key not in exact][:_HINTS]
+
+
+def _matches(database: sqlite3.Connection, wanted: Iterable[str]) -> list[Match]:
+    """Those of real runs first, and each kind by cost."""
+    ids = dict(database.execute("SELECT signature, id FROM signatures"))
+    keys = {ids[each] for each in wanted if each in ids}
+    return [Match(standin, each) for standin in (False, True) for each in describe_signatures(database, keys, standin)]

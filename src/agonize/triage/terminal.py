@@ -1,0 +1,102 @@
+"""Reports and answers as plain text."""
+
+from collections.abc import Iterator, Sequence
+
+from agonize.triage import wording
+from agonize.triage.findings import Answer, FailingTest, Match, Report, Search, Section, Signature
+from agonize.triage.states import MARKS
+from agonize.triage.wording import counted, duration, one_line
+
+_NO_RUNS = "There are no runs. Run a suite or save a CI log, then give it to `agonize triage add`."
+
+
+def report_text(report: Report, top: int) -> str:
+    blocks = [f"Triage report. {wording.selected(report.selection, one_line)}".strip()]
+    for title, section in report.sections:
+        blocks += _section(title, section, top)
+    if any(section.tests or section.package_failures for _, section in report.sections):
+        blocks.append(f"{report.cost}\n{MARKS}")
+    return "\n\n".join(blocks if report.sections else [*blocks, _NO_RUNS])
+
+
+def search_text(search: Search, top: int) -> str:
+    blocks = ["\n".join(_answer(answer, top)) for answer in search.answers[:top]]
+    if (more := len(search.answers) - top) > 0:
+        blocks.append(f"... and {counted(more, 'more signature')}, which --top or --json shows")
+    if search.stored_as:
+        blocks.append(f"The counts include this input, which was added as {one_line(search.stored_as)}.")
+    return "\n\n".join(blocks) or "Nothing failed in that input, so there is nothing to look for."
+
+
+def _section(title: str, section: Section, top: int) -> Iterator[str]:
+    yield "\n".join(filter(None, [f"== {title} ==", section.caveat, *wording.overview(section, one_line)]))
+    for heading, signatures in (("Failures", section.signatures), ("Package failures", section.package_failures)):
+        if signatures:
+            yield _heading(f"{heading} by cost", signatures, top)
+            yield from ("\n".join(_signature(each)) for each in signatures[:top])
+    if section.tests:
+        yield _heading("Tests by cost", section.tests, top)
+        yield "\n".join(line for test in section.tests[:top] for line in _test(test))
+    if section.unread:
+        yield _heading("Not read", section.unread, top)
+        yield "\n".join(f"  {one_line(each.source)}: {one_line(each.what)}" for each in section.unread[:top])
+
+
+def _heading(title: str, rows: Sequence[object], top: int) -> str:
+    return f"{title}:" if len(rows) <= top else f"{title} (the first {top} of {len(rows):,}; --top shows more):"
+
+
+def _signature(signature: Signature) -> Iterator[str]:
+    yield f"{duration(signature.cost):>9}  {one_line(signature.signature)}  {one_line(signature.reason)}"
+    facts = [wording.seen(signature, one_line) + "; new this week" * signature.new, *_facts(signature)]
+    yield from (f"{'':11}{fact}" for fact in facts)
+
+
+def _facts(signature: Signature) -> Iterator[str]:
+    if signature.rate:
+        yield f"hit {wording.how_often(signature)}"
+    yield f"in {wording.tests_hit(signature, one_line)}"
+    if signature.causes:
+        yield f"cause: {wording.tallied(signature.causes, one_line)}"
+    if signature.issue:
+        yield f"known issue: {one_line(signature.issue)}"
+
+
+def _test(test: FailingTest) -> Iterator[str]:
+    package = f"  ({one_line(test.package)})" * bool(test.package)
+    yield f"{duration(test.cost):>9}  {test.state:7}  {one_line(test.test)}{package}"
+    yield f"{'':20}[{test.recent}] {wording.how_often(test)}; {wording.explanation(test, one_line)}"
+
+
+def _answer(answer: Answer, top: int) -> Iterator[str]:
+    if answer.signature:
+        yield f"{one_line(answer.signature)}  {one_line(answer.reason)}"
+        more = len(answer.tests) - 3
+        yield f"  here in {', '.join(map(one_line, answer.tests[:3]))}" + f" and {more:,} more" * (more > 0)
+    else:
+        yield f"Looked for the words: {one_line(answer.reason, 100)}"
+    if not any(not match.standin for match in answer.seen):
+        yield "  never seen before" + " in a real run" * bool(answer.seen)
+    for match in answer.seen[:top]:
+        if not answer.signature:
+            yield f"\n{one_line(match.found.signature)}  {one_line(match.found.reason)}"
+        yield from (f"  {line}" for line in _history(match))
+    if (more := len(answer.seen) - top) > 0 and not answer.signature:
+        yield f"\n... and {more:,} more, which --top or --json shows"
+    for match in answer.near:
+        found = match.found
+        yield f"  hint, a near match: {one_line(found.signature)}  {one_line(found.reason)}"
+        yield f"    {_seen(match)}" + (f"; known issue: {one_line(found.issue)}" if found.issue else "")
+
+
+def _history(match: Match) -> Iterator[str]:
+    yield _seen(match)
+    lines = list(_facts(match.found))
+    lines += (f"{one_line(key)}: {wording.tallied(values, one_line)}" for key, values in match.found.labels.items())
+    last = match.found.last
+    commit = f", commit {one_line(wording.short_commit(last.commit))}" if last.commit else ""
+    yield from (f"  {line}" for line in [*lines, f"last in {one_line(last.source)}{commit}"])
+
+
+def _seen(match: Match) -> str:
+    return "on the stand-in: " * match.standin + wording.seen(match.found, one_line)

@@ -1,0 +1,123 @@
+"""The phrases that the terminal, Markdown and HTML share."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from agonize.triage.findings import FailingTest, Failures, Rate, Section, Selection, Signature
+
+Quote = Callable[[str], str]  # makes text from a log safe for one medium
+
+# Control characters, those that turn the direction of text, and halves of characters.
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WEB_ADDRESS = re.compile(r"https?://[\w.:/?#@!$&+,;=%~-]+", re.ASCII | re.IGNORECASE)
+_LABEL_WIDTH = 60
+_TESTS_NAMED = 3
+
+
+def visible(text: str) -> str:
+    """With escape sequences spelt out, so that they do nothing."""
+    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, width: int = 300) -> str:
+    line = " ".join(visible(text).split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def is_web_address(text: str) -> bool:
+    return bool(_WEB_ADDRESS.fullmatch(text))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def short_commit(commit: str) -> str:
+    return commit[:10] if re.fullmatch("[0-9a-f]{40,}", commit) else commit
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def fraction(rate: Rate, noun: str) -> str:
+    share = rate.failed / rate.of
+    percent = f"{100 * share:.0f}%"
+    # Rounding must not turn a flake into never or always.
+    if 0 < share < 0.01:
+        percent = "<1%"
+    elif 0.99 < share < 1:
+        percent = ">99%"
+    return f"{rate.failed:,} of {counted(rate.of, noun)} ({percent})"
+
+
+def labelled(labels: Mapping[str, str], quote: Quote) -> str:
+    named = (value if key == "product" else f"{key}={value}" for key, value in labels.items())
+    return " and ".join(quote(one_line(each, _LABEL_WIDTH)) for each in named)
+
+
+def tallied(counts: Mapping[str, int], quote: Quote) -> str:
+    return ", ".join(f"{quote(one_line(name, _LABEL_WIDTH))} ({number:,})" for name, number in counts.items())
+
+
+def seen(found: Failures, quote: Quote) -> str:
+    first, last = found.first.day, found.last.day
+    parts = [f"seen {counted(found.failures, 'time')}", f"first on {first}"]
+    if last != first:
+        parts.append(f"last on {last}")
+    if found.only_on:
+        parts.append(f"only on {labelled(found.only_on, quote)}")
+    return ", ".join(parts)
+
+
+def how_often(found: Signature | FailingTest) -> str:
+    if not found.rate:
+        return f"{counted(found.failures, 'failure')}, no rate"
+    rate = fraction(found.rate, "run" if isinstance(found, Signature) else "attempt")
+    return rate + f", and {counted(found.unrated, 'failure')} with no rate" * bool(found.unrated)
+
+
+def tests_hit(signature: Signature, quote: Quote) -> str:
+    named = [
+        quote(one_line(share.test or share.package or "(no name)", 100))
+        + f" ({share.failures:,}, {share.state or 'package'})"
+        for share in signature.tests[:_TESTS_NAMED]
+    ]
+    more = len(signature.tests) - len(named)
+    return ", ".join(named) + f" and {more:,} more" * bool(more)
+
+
+def explanation(test: FailingTest, quote: Quote) -> str:
+    parts = [test.why + f" on {labelled(test.judged_on, quote)}" * bool(test.judged_on)]
+    if test.only_on and test.only_on != test.judged_on:
+        parts.append(f"only on {labelled(test.only_on, quote)}")
+    if test.causes:
+        parts.append(f"cause: {tallied(test.causes, quote)}")
+    if test.quarantined:
+        parts.append("quarantined")
+    return "; ".join(parts)
+
+
+def overview(section: Section, quote: Quote) -> list[str]:
+    first, last = min(section.days), max(section.days)
+    runs = f"{counted(section.runs, 'run')} " + (f"on {first}." if first == last else f"from {first} to {last}.")
+    sentences = [runs + (f" Failed: {fraction(section.rate, 'attempt')}." if section.rate else "")]
+    if section.unrated_runs:
+        unrated = section.failures - (section.rate.failed if section.rate else 0)
+        sentences.append(
+            f"No rate counts {counted(section.unrated_runs, 'run')} with {counted(unrated, 'failure')}: "
+            "pastes and logs that list no passes have no denominator."
+        )
+    if states := ", ".join(f"{number:,} {state}" for state, number in section.states.items() if number):
+        sentences.append(f"Tests that have failed: {states}.")
+    if section.causes:
+        sentences.append(f"Causes in agonize's own runs: {tallied(section.causes, quote)}.")
+    return sentences
+
+
+def selected(selection: Selection, quote: Quote) -> str:
+    parts = [f"since {selection.since}"] * bool(selection.since)
+    parts += [f"on {labelled(selection.labels, quote)}"] * bool(selection.labels)
+    return f"Only runs {' '.join(parts)}." if parts else ""
