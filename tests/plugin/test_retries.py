@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 import sys
 from xml.etree import ElementTree
 
@@ -128,9 +129,10 @@ def test_each_test_has_its_outcome_and_all_its_attempts(retried):
 
 
 def test_terminal_counts_a_flaky_test_as_no_pass(retried):
-    assert "5 failed, 1 passed, 1 skipped, 1 xfailed, 7 retried, 3 flaky" in retried.stdout.replace(
-        "3 flaky, 7 retried", "7 retried, 3 flaky"
-    )
+    counts = {word: int(count) for count, word in re.findall(r"(\d+) (\w+)", retried.stdout.splitlines()[-1])}
+
+    # pytest counts the failed subtest besides its test.
+    assert counts.items() >= {"failed": 5, "passed": 1, "skipped": 1, "xfailed": 1, "retried": 7, "flaky": 3}.items()
 
 
 def test_flaky_test_keeps_the_account_of_its_first_failure(retried):

@@ -1,8 +1,10 @@
 """A limit on a test's time that interrupts it wherever it is, and says what it was waiting for."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import FrameType
 
 from _pytest.outcomes import Failed
@@ -53,6 +55,12 @@ class TimeLimit:
 
     def _expire(self, number: int, frame: FrameType | None) -> None:
         goals = self.waiting_for()
-        place = f"in {frame.f_code.co_name} at {frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
-        doing = "waiting for " + "\nand for ".join(dict.fromkeys(goals)) if goals else place
+        doing = "waiting for " + "\nand for ".join(dict.fromkeys(goals)) if goals else _place(frame)
         raise OutOfTime(f"The time limit of {self._seconds:g} s ran out while the test was {doing}", bool(goals))
+
+
+def _place(frame: FrameType | None) -> str:
+    """Outside Python's own library, where unrelated hangs all end in the same few functions."""
+    while frame and frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in sys.stdlib_module_names:
+        frame = frame.f_back
+    return f"in {frame.f_code.co_name} at {Path(frame.f_code.co_filename).name}:{frame.f_lineno}" if frame else ""
