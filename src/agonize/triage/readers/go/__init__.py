@@ -1,0 +1,1 @@
+"""The output of `go test` and gotestsum."""

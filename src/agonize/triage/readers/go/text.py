@@ -1,0 +1,183 @@
+"""The text of `go test`, with or without -v, and what gotestsum prints while tests run."""
+
+import re
+
+from agonize.triage.readers.go.builds import COMPILER_ERROR
+from agonize.triage.readers.go.open_tests import OpenTests, Test
+from agonize.triage.readers.go.output import MESSAGE, Output
+from agonize.triage.readers.go.printing import Printing
+from agonize.triage.readers.go.section import Ending
+from agonize.triage.readers.go.stacks import Crash
+from agonize.triage.readers.values import seconds
+
+ENDINGS: dict[str, Ending] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+RESULT = re.compile(r"--- (PASS|FAIL|SKIP): +([^\s`]+)(?: +\((-?[\d.]+) ?s(?:econds)?\))?")
+STEP = re.compile(r"=== (RUN|PAUSE|CONT|NAME)(?: +(\S+))?$")
+
+_NAME = r"(?:Test|Example|Benchmark|Fuzz)"
+_LATE_RESULT = re.compile(rf"--- (PASS|FAIL|SKIP): ({_NAME}\S{{0,2000}}+) \(([\d.]{{1,20}})s\)`*$")
+_TAIL = r"(?: \(re-run \d+\))?(?: \((-?[\d.]+|unknown)s?\))?$"
+_GOTESTSUM_TEST = re.compile(rf"(PASS|FAIL|SKIP) (?:(\S{{1,300}}?)\.)??({_NAME}\S*+){_TAIL}")
+_PACKAGE = re.compile(r"(ok|FAIL)\s+(\S++)\s+(?:([\d.]+)s\b|\(cached\)|\[(?:build|setup) failed\])")
+_GOTESTSUM_PACKAGE = re.compile(r"(PASS|FAIL)\s+(?:Package )?([\w./~-]++)(?: \([^()]{1,40}\)){0,3}$")
+_BUILD = re.compile(r"# (\[?[\w./~-]++\]?(?: \[\S+\])?)$")
+_MOST_ENDED = 5000
+
+
+class GoText:
+    def __init__(self, printing: Printing) -> None:
+        self.printing = printing
+        self.begun = False
+        self._tests = OpenTests(printing)
+        self._current: Test | None = None
+        # A test and its subtests, whose messages may yet follow their results.
+        self._ended: dict[str, Test] = {}
+        self._family = ""
+        self._building = ""
+        self._verbose = self._gotestsum = False
+        self._all_reported = False  # by a line that says only PASS or FAIL
+
+    def read(self, line: str, bare: str) -> None:
+        """`bare` is the line without its indentation."""
+        if not bare or (bare[0] in "=-PFSo#" and self._read_marker(bare, len(line) - len(bare))):
+            return
+        if self._building and self._read_build(line, bare):
+            return
+        if "--- " in bare and (late := _LATE_RESULT.search(bare)) and not MESSAGE.match(bare):
+            # What was printed before it did not end its line.
+            self.read(line[: len(line) - len(bare) + late.start()], bare[: late.start()].replace("--- ", ""))
+            self._end(late, 0)
+            return
+        test = self._current
+        if test and test.indent > 0 and MESSAGE.match(bare):
+            test = self._current = self._tests.owner(test, len(line) - len(bare))
+        output = test.output if test else self._tests.loose
+        output.read(line, bare)
+        if bare.startswith("Test:") and output.message and output.message.is_assertion:
+            self._return_assertion(bare[5:].strip(), output)
+
+    def _read_marker(self, bare: str, indent: int) -> bool:
+        first = bare[0]
+        if found := first == "=" and STEP.match(bare):
+            if not self._is_quoted(found[2] or "", indent):
+                self._step(found[1], found[2])
+        elif found := first == "-" and RESULT.match(bare):
+            if not self._is_quoted(found[2], indent):
+                self._end(found, indent)
+        elif found := first == "#" and _BUILD.match(bare):
+            self._building = found[1]
+        else:
+            return first in "PFSo" and self._read_verdict(bare)
+        return True
+
+    def _read_verdict(self, bare: str) -> bool:
+        if bare in ("PASS", "FAIL"):
+            self._all_reported = self.begun
+            self.printing.setting.findings.lists_passes |= self._verbose
+        elif found := _GOTESTSUM_TEST.match(bare):
+            self._end_as_gotestsum(*found.groups())
+        elif found := _PACKAGE.match(bare):
+            self._tests.loose.read(bare, bare)
+            self._end_package(found[2], found[1] == "FAIL", seconds(found[3]))
+        elif (found := _GOTESTSUM_PACKAGE.match(bare)) and self._gotestsum:
+            self._end_gotestsum_package(found[2], found[1] == "FAIL")
+        elif found and "/" in found[2]:
+            self._end_package(found[2], found[1] == "FAIL", 0.0)
+        else:
+            return False
+        return True
+
+    def _read_build(self, line: str, bare: str) -> bool:
+        if COMPILER_ERROR.match(line) or (line[0] == "\t" and not self.begun) or bare.startswith("package "):
+            self.printing.setting.builds.note(self._building, bare)
+            return True
+        self._building = ""
+        return False
+
+    def _is_quoted(self, name: str, indent: int) -> bool:
+        """Whether a message holds the output of other tests, as when a test runs `go test`."""
+        message = indent and self._current and self._current.output.message
+        return bool(message and indent > message.indent > 0 and name.partition("/")[0] not in self._tests.by_name)
+
+    def _step(self, kind: str, name: str | None) -> None:
+        self._hand_on()
+        self._building, self._current = "", None
+        if not name:
+            return
+        if kind == "RUN":
+            self.begun = self._verbose = True
+            self._all_reported = False
+            self._forget_loose()
+        test = self._tests.start(name) if kind == "RUN" else self._tests.get(name)
+        test.ending = "paused" if kind == "PAUSE" else "running"
+        self._current = None if kind == "PAUSE" else test
+
+    def _end(self, result: re.Match[str], indent: int) -> None:
+        name = result[2]
+        family = name.partition("/")[0]
+        if family != self._family or name in self._ended or len(self._ended) == _MOST_ENDED:
+            self._hand_on()
+        test = self._tests.get(name)
+        test.ending, test.seconds, test.indent = ENDINGS[result[1]], seconds(result[3]), indent
+        if test.ending == "failed" and not test.output.messages:
+            test.output.inherit(self._tests.loose)
+        self._forget_loose()
+        self._ended[name], self._family, self._current = test, family, test
+        self._building, self.begun, self._all_reported = "", True, False
+
+    def _end_as_gotestsum(self, verdict: str, package: str | None, name: str, took: str | None) -> None:
+        self.begun = self._gotestsum = True
+        self.printing.setting.findings.formats.add("gotestsum-testname")
+        test = self._ended.pop(name, None)
+        self._hand_on()
+        test = test or self._tests.get(name)
+        # It gives a negative time to a test that never ended.
+        if not (took and took.startswith(("-", "unknown"))):
+            test.ending, test.seconds = ENDINGS[verdict], seconds(took)
+        test.package = package or "."
+        self._tests.hand_on(test)
+        self._current = None
+
+    def _end_gotestsum_package(self, package: str, failed: bool) -> None:
+        """Its tests that never ended are yet to come."""
+        tests = self._tests
+        if tests.loose.crash:
+            tests.section.note_crash(package, tests.loose.crash)
+        if failed:
+            why = self.printing.explain_package(package, tests.loose)
+            tests.section.fail_package(package, why, 0.0, self.printing.setting.labels)
+        self._forget_loose()
+
+    def _end_package(self, package: str, failed: bool | None, took: float) -> None:
+        last = self._current
+        if last and last.indent >= 0 and last.ending != "failed":
+            self._tests.loose.inherit(last.output)
+        self._hand_on()
+        self._tests.close(package, failed, took)
+        self.printing.setting.findings.lists_passes |= self._verbose and failed is not None
+        self._tests, self._current, self._building = OpenTests(self.printing), None, ""
+        self.begun = self._all_reported = False
+
+    def _return_assertion(self, name: str, output: Output) -> None:
+        """testify names the test, which holds where `=== NAME` lines are missing."""
+        if name and " " not in name and not (self._current and self._current.name == name):
+            self._current = self._tests.get(name)
+            output.hand_over(self._current.output)
+
+    def _hand_on(self) -> None:
+        if self._ended:
+            for test in self._ended.values():
+                self._tests.hand_on(test)
+            self._ended = {}
+
+    def _forget_loose(self) -> None:
+        if not self._tests.loose.is_empty:
+            self._tests.loose = Output(self.printing.around)
+
+    def close(self, crashes: dict[str, Crash]) -> None:
+        """`crashes` are those that only gotestsum's closing summary shows."""
+        if self._gotestsum:
+            self._tests.section.crashes |= crashes
+        if self._verbose and self.begun and not (self._gotestsum or self._all_reported or self._tests.awaits_any):
+            self.printing.notes.append("The log is cut short before the end of its last package.")
+        self._end_package("", None, 0.0)

@@ -1,0 +1,124 @@
+"""JUnit XML as a stream: its suites and cases."""
+
+import re
+from collections.abc import Iterable, Iterator
+from xml.parsers import expat
+
+from agonize.history.standin import NOT_AGONES
+from agonize.triage.readers.findings import Findings
+from agonize.triage.readers.go.printing import Printing, Setting
+from agonize.triage.readers.junit_cases import FAILURES, Case, Part, Suite
+from agonize.triage.readers.values import moment
+from agonize.triage.records import Record, Source, Unreadable
+
+_DEEPEST = 200
+_LONGEST_TAG = 16 * 2**20
+_MOST_PARTS = 10_000
+# Test runners let these through from what tests print, and XML forbids them.
+_ILLEGAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:x0*[01]?[0-9a-fA-F]|0*[12]?\d|3[01]);")
+_WHITE_SPACE = re.compile(r"&#(?:x0*[9aAdD]|0*(?:9|10|13));")
+
+
+def read_junit(blocks: Iterable[str], name: str, source: Source) -> Iterator[Record]:
+    findings = Findings(name)
+    printing = Printing(Setting(findings, {}))
+    junit = JUnit(printing)
+    begun = False
+    for block in blocks:
+        junit.feed(block if begun else block.lstrip())
+        begun = True
+        yield from printing.records.drain()
+    junit.close()
+    yield from printing.records.drain()
+    findings.describe(source)
+
+
+class JUnit:
+    def __init__(self, printing: Printing) -> None:
+        self._printing = printing
+        self._findings = printing.setting.findings
+        self._findings.formats.add("junit-xml")
+        self._findings.lists_passes = True
+        self._suites = [Suite("", "", printing)]
+        self._case: Case | None = None
+        self._part: Part | None = None
+        self._depth = self._fed = 0
+        self.ended = False
+        self._damaged = False
+        self._parser = parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler, parser.EntityDeclHandler = self._text, self._refuse_entity
+
+    def feed(self, text: str) -> None:
+        if self._damaged:
+            return
+        text = _ILLEGAL.sub(lambda found: found[0] if _WHITE_SPACE.match(found[0]) else "", text)
+        self._fed += len(text)
+        try:
+            self._parser.Parse(text)
+        except expat.ExpatError as error:
+            self._findings.could_not_read(f"The XML was not read beyond line {error.lineno}: {_why(error)}.")
+            self._damaged = self.ended = True
+            self.close()
+        if self._fed - self._parser.CurrentByteIndex > _LONGEST_TAG and not self._damaged:
+            raise Unreadable(f"{self._findings.name} has a tag over the limit of {_LONGEST_TAG >> 20} MiB. Shorten it.")
+
+    def close(self) -> None:
+        if not self.ended:
+            self._findings.could_not_read("The XML is cut short.")
+        # A case that had not failed by then may still have.
+        if self._case and any(part.tag in FAILURES for part in self._case.parts):
+            self._suites[-1].add(self._case)
+        self._case = None
+        while self._suites:
+            self._suites.pop().close()
+
+    def _refuse_entity(self, name: str, *_: object) -> None:
+        raise Unreadable(f"{self._findings.name} declares an XML entity, and entities are not expanded. Remove it.")
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        if self._depth > _DEEPEST:
+            raise Unreadable(f"{self._findings.name} nests XML elements over the limit of {_DEEPEST} deep.")
+        if self._case:
+            self._start_in_case(self._case, tag, attributes)
+        elif tag == "testcase":
+            self._case = Case(attributes)
+        elif tag in ("testsuite", "testsuites"):
+            self._findings.when = self._findings.when or moment(attributes.get("timestamp"))
+            if tag == "testsuite":
+                name = attributes.get("name", "")[:1000]
+                self._findings.standin |= NOT_AGONES in name
+                self._suites.append(Suite(name, self._suites[-1].path, self._printing))
+        elif tag in ("system-out", "system-err", "error", "failure"):
+            self._part = self._suites[-1].begin_part(tag, attributes)
+
+    def _start_in_case(self, case: Case, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "property":
+            if attributes.get("name") in ("outcome", "quarantine", "nodes"):
+                case.properties[attributes["name"]] = attributes.get("value", "")
+        elif self._part is None and tag != "properties" and len(case.parts) < _MOST_PARTS:
+            self._part = Part(tag, attributes)
+            case.parts.append(self._part)
+
+    def _text(self, text: str) -> None:
+        if self._part:
+            self._part.add(text)
+
+    def _end(self, tag: str) -> None:
+        self._depth -= 1
+        if self._part and self._part.tag == tag:
+            self._part = None
+        elif tag == "testcase" and self._case:
+            self._suites[-1].add(self._case)
+            self._case = self._part = None
+        elif tag == "testsuite" and not self._case and len(self._suites) > 1:
+            self._suites.pop().close()
+        if not self._depth:
+            self.ended = True
+            self._suites[0].close()
+
+
+def _why(error: expat.ExpatError) -> str:
+    return expat.errors.messages[error.code]

@@ -1,0 +1,98 @@
+"""The lines of one step on one cluster, which may print each result several times and in several formats."""
+
+from agonize.triage.readers.findings import Findings
+from agonize.triage.readers.go.closing_summary import ClosingSummary
+from agonize.triage.readers.go.events import GoEvents
+from agonize.triage.readers.go.printing import Printing, Setting, without_repeats
+from agonize.triage.readers.go.text import GoText
+from agonize.triage.readers.junit import JUnit
+
+_SUMMARY_STARTS = ("=== Failed", "=== Skipped", "=== Errors", "=== FAIL: ", "=== SKIP: ")
+_RUN_STARTS = ("=== RUN", "--- FAIL", "--- PASS", "PASS ", "FAIL ", "SKIP ", "ok ", "FAIL\t")
+
+
+class Lane:
+    def __init__(self, labels: dict[str, str], findings: Findings) -> None:
+        self._findings = findings
+        self._setting = Setting(findings, labels)
+        self._begin()
+
+    def _begin(self) -> None:
+        self._live = GoText(Printing(self._setting))
+        self._summary = ClosingSummary(Printing(self._setting))
+        self._replay = GoText(Printing(self._setting))
+        self._events = GoEvents(Printing(self._setting))
+        self._xml = Printing(self._setting)
+        self._junit: JUnit | None = None
+        self._in_summary = self._over = False
+
+    @property
+    def is_testing(self) -> bool:
+        return self._live.begun or self._replay.begun or self._events.begun
+
+    def relabel(self, labels: dict[str, str]) -> None:
+        self._setting.from_prefix = labels
+        self._setting.labels = self._setting.labels | labels
+
+    def read(self, line: str) -> None:
+        bare = line.lstrip()
+        first = bare[0]
+        if self._junit or (first == "<" and bare.startswith(("<testsuite ", "<testsuite>", "<testsuites"))):
+            self._read_xml(line)
+        elif first == "{" and '"Action"' in bare[:400]:
+            self._events.read(bare)
+        elif first == "=" and bare.startswith(_SUMMARY_STARTS):
+            self._in_summary = True
+            self._findings.formats.add("gotestsum")
+            self._summary.read(line, bare)
+        elif self._in_summary:
+            self._read_summary(line, bare)
+        else:
+            self._read_live(line, bare)
+
+    def read_replay(self, line: str) -> None:
+        """Agones's CI prints gotestsum's events again, each behind `VERBOSE: `. A long line is several events."""
+        if "VERBOSE: " in line:
+            line = line.replace("VERBOSE: ", "")
+        self._setting.note_header(line)
+        self._in_summary = False
+        self._replay.read(line, line.lstrip())
+
+    def _read_live(self, line: str, bare: str) -> None:
+        if self._over and bare.startswith(_RUN_STARTS):
+            self.close()
+            self._begin()
+        elif bare.startswith("--- END RAW VERBOSE"):
+            self.close()
+            self._begin()
+            return
+        self._setting.note_header(line)
+        if self._events.running and not bare.startswith(("#", "FAIL", "go: ")):
+            self._findings.could_not_read("A line among the events of `go test -json` is not one.")
+        self._live.read(line, bare)
+
+    def _read_summary(self, line: str, bare: str) -> None:
+        if bare.startswith(("DONE ", "```")):
+            self._in_summary, self._over = False, bare.startswith("DONE ")
+        else:
+            self._summary.read(line, bare)
+
+    def _read_xml(self, line: str) -> None:
+        self._junit = self._junit or JUnit(self._xml)
+        self._junit.feed(line + "\n")
+        if self._junit.ended:
+            self._junit = None
+
+    def close(self) -> None:
+        if self._junit:
+            self._junit.close()
+        crashes = self._summary.close()
+        self._live.close(crashes)
+        self._replay.close({})
+        self._events.close()
+        printings = [self._events.printing, self._live.printing, self._xml, self._summary.printing]
+        # The replay has the log lines that gotestsum gave to other tests, but no way to tell packages apart.
+        if len(self._replay.printing.packages) < 2 or not self._live.printing.attempts:
+            printings.insert(0, self._replay.printing)
+        for record in without_repeats(printings):
+            self._findings.ready.append(record)

@@ -1,0 +1,93 @@
+"""The `summary.json` of one of agonize's own runs."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from agonize.history.standin import STANDIN
+from agonize.report.summary import FORMAT, AttemptResult, Result, Summary
+from agonize.report.text import explain_violations
+from agonize.triage.readers import own
+from agonize.triage.records import Attempt, Record, Source, Unreadable
+
+_LIMIT = 256 * 2**20  # it is held in memory whole
+_TESTS = re.compile(r'"tests"\s*:\s*\[\s*')
+_BETWEEN = re.compile(r"\s*,?\s*")
+_OPTIONAL: dict[str, Any] = {"seed": 0, "cluster": "", "gates": {}, "images": {}}
+
+
+def read_summary(blocks: Iterable[str], name: str, source: Source) -> Iterator[Record]:
+    summary = _decode(_whole(blocks, name), name, source)
+    source.format, source.when = "agonize-run", summary.started
+    source.standin = summary.system.get("name") == STANDIN
+    source.unread += map(own.doubt, ["it was interrupted"] if summary.interrupted else summary.doubts)
+    labels = own.run_labels(summary.system, summary.gates, summary.cluster, summary.kubernetes)
+    for test in summary.tests:
+        yield from _records_of(test, labels | own.nodes_label(test.nodes))
+    for (check, fault), violation in {(each.check, each.known_fault): each for each in summary.violations}.items():
+        yield own.whole_run(check, fault, explain_violations([violation]), labels)
+
+
+def _records_of(test: Result, labels: dict[str, str]) -> Iterator[Record]:
+    if test.reason == own.NOT_COLLECTED and not test.attempts:
+        yield own.not_collected(test.id, test.detail, labels)
+        return
+    alone = AttemptResult(test.outcome, None, test.seconds, test.reason, test.detail, test.cause, test.violations)
+    for each in test.attempts or [alone]:
+        attempt = Attempt(
+            test=test.id, outcome="passed", seconds=each.seconds, labels=labels, quarantined=bool(test.quarantine)
+        )
+        if each.went_wrong:
+            told = each if each.reason or each.cause else alone
+            yield own.failed(attempt, _cause(told), told.reason, told.detail)
+        else:
+            yield replace(attempt, outcome="skipped") if each.outcome == "skipped" else attempt
+
+
+def _cause(attempt: AttemptResult) -> str:
+    if not attempt.cause:
+        return ""
+    marks = [each.known_fault for each in attempt.violations if each.check == attempt.cause.name]
+    return "/".join(filter(None, [attempt.cause.kind, attempt.cause.name, *marks[:1]]))
+
+
+def _whole(blocks: Iterable[str], name: str) -> str:
+    kept, size = [], 0
+    for block in blocks:
+        kept.append(block)
+        if (size := size + len(block)) > _LIMIT:
+            raise Unreadable(f"{name} is over the limit of {_LIMIT >> 20} MiB for a run's summary.")
+    return "".join(kept)
+
+
+def _decode(text: str, name: str, source: Source) -> Summary:
+    try:
+        try:
+            fields = msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            fields = _as_far_as_it_goes(text)
+            source.unread.append(f"The summary is cut short or damaged after {len(fields['tests']):,} tests.")
+        if fields.get("format", FORMAT) != FORMAT:
+            raise Unreadable(f"{name} is in format {fields['format']!r:.40}, and this agonize reads {FORMAT}.")
+        return msgspec.convert(_OPTIONAL | fields, Summary)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"{name} is not a run's summary as agonize writes it: {error}.") from None
+
+
+def _as_far_as_it_goes(text: str) -> dict[str, Any]:
+    start = _TESTS.search(text)
+    if not start:
+        raise ValueError("it stops before its first test")
+    fields: dict[str, Any] = json.loads(f"{text[: start.end()]}]}}")
+    place, decode = start.end(), json.JSONDecoder().raw_decode
+    with suppress(json.JSONDecodeError):
+        while True:
+            test, place = decode(text, place)
+            fields["tests"].append(test)
+            place = between.end() if (between := _BETWEEN.match(text, place)) else place
+    return fields
