@@ -24,9 +24,12 @@ def test_only_a_run_with_no_agones_and_outside_ci_may_fall_back(target, agones, 
 
 
 def test_variables_reach_the_command_as_they_were_typed():
-    assert arguments("AGONES=/it's a $chart", "FEATURE_GATES=A=true&B=false,C=true", "ARGS=-k 'a or b'") == [
+    assert arguments(
+        "AGONES=/it's a $chart", "FEATURE_GATES=A=true&B=false,C=true", "RETRIES=2", "ARGS=-k 'a or b'"
+    ) == [
         "--agones=/it's a $chart",
         "--gates=A=true&B=false,C=true",
+        "--retries=2",
         "-k",
         "a or b",
     ]

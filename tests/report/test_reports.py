@@ -66,7 +66,9 @@ def test_the_summary_has_the_promised_shape(as_json):
     assert_holds(written, {"format": 1, "seed": 7, "cluster": "embedded", "system": SYSTEM})
     assert_holds(written, {"violations": [], "measurements": []})
     [test] = written["tests"]
-    assert_holds(test, known | {"attempts": [{"outcome": "failed", "history": "h"}], "known_fault": None, "faults": []})
+    assert_holds(test, known | {"known_fault": None, "faults": []})
+    [attempt] = test["attempts"]
+    assert_holds(attempt, {"outcome": "failed", "history": "h"})
     [violation] = test["violations"]
     assert_holds(violation, {"check": "single-allocation", "object": "demo/a", "message": "demo/a went twice"})
 

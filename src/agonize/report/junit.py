@@ -52,7 +52,8 @@ def _case(result: Result, fail_on_flaky: bool) -> Element:
         SubElement(case, "skipped", message=_legal(f"quarantined: {result.quarantine}"))
     elif tag := _TAGS.get("failed" if strict else result.outcome):
         _account(case, tag, result).text = _legal(result.detail)
-        told = next((each for each in failures if (each.detail, each.cause) == (result.detail, result.cause)), None)
+        alike = (each for each in failures if (each.detail, each.cause) == (result.detail, result.cause))
+        told = max(alike, key=lambda each: each.outcome == "failed", default=None)
         failures = [each for each in failures if each is not told]
     for attempt in failures:
         tag = ("flaky" if result.outcome == "flaky" else "rerun") + _TAGS[attempt.outcome].capitalize()
