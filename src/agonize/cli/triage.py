@@ -49,7 +49,7 @@ def add(
     raise typer.Exit(add_paths(paths, db, commit, label or [], date.replace(tzinfo=UTC).timestamp() if date else None))
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})  # a paste may begin with "--- FAIL"
 def search(
     query: Annotated[
         list[str],

@@ -3,13 +3,16 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import msgspec
 
@@ -24,11 +27,12 @@ from agonize.triage.readers import read_path, read_stream, read_text
 from agonize.triage.records import Record, Unreadable
 from agonize.triage.search import search_failures, search_words
 from agonize.triage.store import Origin, add_source, link_issue
-from agonize.triage.tally import NoTests
 from agonize.triage.terminal import report_text, search_text
 from agonize.triage.wording import one_line, visible
 
 _STDIN = "-"
+_LEFT_OUT_NAMED = 5
+_MOST_WORDS = 4096  # bytes of a file that is looked for as words
 
 
 @contextmanager
@@ -42,7 +46,7 @@ def _as_bad_input() -> Iterator[None]:
 @_as_bad_input()
 def parse_file(file: str, as_json: bool) -> None:
     if as_json:
-        write_parsed_json(_read(file), _name(file), sys.stdout)
+        write_parsed_json(_read(file), sys.stdout)
     else:
         print("\n".join(parsed_lines(_read(file), _name(file))))
 
@@ -59,9 +63,9 @@ def add_paths(paths: list[str], db: Path, commit: str, labels: list[str], when: 
                 results[_add(database, path, given, named)] += 1
             except Unreadable as error:
                 # A folder may hold anything besides logs.
-                harmless = isinstance(error, NoTests) and not named
+                harmless = _has_no_tests(error) and not named
                 results["without tests" if harmless else "unreadable"] += 1
-                if not harmless:
+                if not harmless or results["without tests"] <= _LEFT_OUT_NAMED:
                     _warn(str(error))
     if not results["added"] and not results["already there"]:
         _warn("Nothing was added. Give a run's folder, JUnit XML, or the output of go test, by itself or in a CI log.")
@@ -122,16 +126,34 @@ def _add(database: sqlite3.Connection, path: str, given: Origin, named: bool) ->
 
 def _search(database: sqlite3.Connection, query: str) -> Search:
     if query == _STDIN:
-        return search_failures(database, _read(query), _name(query))
+        with tempfile.NamedTemporaryFile() as pasted:  # it may have to be read twice
+            shutil.copyfileobj(sys.stdin.buffer, pasted)
+            pasted.seek(0)
+            return _search_either(database, read_stream(cast(BinaryIO, pasted), _name(query)), Path(pasted.name))
     if os.path.exists(query):  # noqa: PTH110, as above
-        return search_failures(database, _read(query), _name(query))
-    if not query.strip():
-        raise BadInput("There is nothing to look for. Give a file, a pasted failure or some words.")
+        return _search_either(database, _read(query), Path(query))
     if re.fullmatch(r"\S+\.(log|txt|xml|jsonl?|out|gz)", query):
         raise BadInput(f"There is no file {one_line(query)}.")
-    with suppress(NoTests):
-        return search_failures(database, read_text(query, "the text"), "the text")
-    return search_words(database, query)
+    if not query.strip():
+        raise BadInput("There is nothing to look for. Give a file, a pasted failure or some words.")
+    return _search_either(database, read_text(query, "the text"), query)
+
+
+def _search_either(database: sqlite3.Connection, records: Iterator[Record], whole: Path | str) -> Search:
+    """What holds no tests may still be the words of an error."""
+    try:
+        return search_failures(database, records)
+    except Unreadable as error:
+        if isinstance(whole, Path):
+            is_short = whole.is_file() and whole.stat().st_size <= _MOST_WORDS
+            whole = whole.read_text("utf-8-sig", "replace") if is_short and _has_no_tests(error) else ""
+        if not (_has_no_tests(error) and whole.strip()):
+            raise
+    return search_words(database, whole)
+
+
+def _has_no_tests(error: Unreadable) -> bool:
+    return " holds no tests." in str(error)
 
 
 def _read(path: str) -> Iterator[Record]:

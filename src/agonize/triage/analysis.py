@@ -133,17 +133,14 @@ class _Analysis:
     def _failing_test(self, subject: Subject, own: Totals, signatures: Counter[int], attempts: int) -> FailingTest:
         judgement = judge_test(_results(subject.attempts))
         label_sets = self.evidence.label_sets
+        ran_under = [label_sets[each] for each in own.ran_under]
         return FailingTest(
             **own.fields(label_sets),
             test=subject.test,
             package=subject.package,
             state=judgement.state,
             why=judgement.why,
-            judged_on={
-                key: value
-                for key, value in (label_sets[judgement.label_set] if judgement.label_set else {}).items()
-                if any(label_sets[each].get(key) != value for each in own.ran_under)
-            },
+            judged_on=_differences(label_sets[judgement.label_set], ran_under) if judgement.label_set else {},
             recent=judgement.marks[-_RECENT_RUNS:],
             rate=_rate(own.failures - own.unrated, attempts) if own.unrated < own.failures else None,
             quarantined=bool(subject.attempts[-1].quarantined),
@@ -161,6 +158,11 @@ def _results(attempts: list[Alike]) -> list[tuple[int, Result]]:
         (key[1], Result(mark_of(key in passed, failed[key] > 0, run.lists_passes), failed[key], run.time, run.commit))
         for key, run in runs.items()
     ]
+
+
+def _differences(labels: dict[str, str], others: list[dict[str, str]]) -> dict[str, str | None]:
+    keys = sorted({key for other in others for key, _ in other.items() ^ labels.items()})
+    return {key: labels.get(key) for key in keys}
 
 
 def _rate(failed: int, of: int) -> Rate | None:

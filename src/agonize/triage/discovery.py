@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 _HEAD = 256  # bytes
+_HISTORY = re.compile(rb'\{"type": ?"history"')
 # A database, its journal, and each form of our own output. Some quote failures, which must not count again.
 _OUR_OUTPUT = re.compile(
     rb"SQLite format 3\0|\xd9\xd5\x05\xf9|Triage report\.|<!-- agonize triage -->"
@@ -22,10 +24,11 @@ def sources_in(folder: Path, warn: Callable[[str], None]) -> Iterator[Path]:
         folders[:] = sorted((name for name in folders if not name.startswith(".")), key=_natural)
         if is_run(here):
             within_runs.add(here)
-            if "summary.json" in files:
+            if "summary.json" in files or (here == folder and "attempts" in folders):
                 yield here
-            else:
-                warn(f"Left out {here}: the run has no summary.json, so it is under way or was killed.")
+            elif "attempts" in folders:
+                # One that is under way would be counted again when it ends.
+                warn(f"Left out {here}: it has no summary.json yet. If that run was killed, add it by name.")
         elif here.parent in within_runs:
             within_runs.add(here)  # still walked, since it may hold another run
         else:
@@ -35,9 +38,8 @@ def sources_in(folder: Path, warn: Callable[[str], None]) -> Iterator[Path]:
 
 def is_run(folder: Path) -> bool:
     """Other programs write files with these names too."""
-    return b'"seed"' in _head(folder / "summary.json") or bool(
-        re.match(rb'\{"type": ?"history"', _head(folder / "history.jsonl"))
-    )
+    histories = chain([folder / "history.jsonl"], folder.glob("attempts/*/history.jsonl"))
+    return b'"system"' in _head(folder / "summary.json") or any(_HISTORY.match(_head(each)) for each in histories)
 
 
 def whole_of(path: Path) -> Path:

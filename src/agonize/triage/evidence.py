@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from agonize.triage.findings import Selection
+from agonize.triage.findings import GATE, Selection
 
 _ATTEMPTS = """
     SELECT name, package, source, label_set, signature, cause, sum(outcome = 'passed'), sum(outcome = 'failed'),
@@ -65,8 +65,12 @@ class Evidence:
 
     def __init__(self, database: sqlite3.Connection, selection: Selection, standin: bool) -> None:
         self._database = database
-        every_set = ((key, json.loads(text)) for key, text in database.execute("SELECT id, labels FROM label_sets"))
-        wanted = {key: labels for key, labels in every_set if selection.labels.items() <= labels.items()}
+        every_set = (
+            (key, _gate_by_gate(json.loads(text)))
+            for key, text in database.execute("SELECT id, labels FROM label_sets")
+        )
+        asked = _gate_by_gate(selection.labels)
+        wanted = {key: labels for key, labels in every_set if asked.items() <= labels.items()}
         used: defaultdict[int, list[int]] = defaultdict(list)
         for source, label_set in database.execute("SELECT DISTINCT source, label_set FROM attempts"):
             used[source] += [label_set] * (label_set in wanted)
@@ -101,3 +105,12 @@ class Evidence:
                 counts = any(each.failures for each in attempts)
                 own = (each for each in attempts if counts or not each.parent)
                 yield Subject(test, package, sorted(own, key=lambda each: each.run.place))
+
+
+def _gate_by_gate(labels: dict[str, str]) -> dict[str, str]:
+    """So that a report can name the one gate that differs, out of twenty."""
+    gates = [each.partition("=") for each in labels.get("gates", "").split(",")]
+    if not all(value for _, _, value in gates):
+        return labels
+    others = {key: value for key, value in labels.items() if key != "gates"}
+    return others | {GATE + name: value for name, _, value in gates}

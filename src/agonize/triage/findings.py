@@ -9,6 +9,7 @@ State = Literal["broken", "flaky", "new", "unknown", "fixed"]
 STATES: tuple[State, ...] = ("broken", "flaky", "new", "unknown", "fixed")  # the most pressing first
 
 GENERATOR = "agonize triage"
+GATE = "gate."  # begins the label of each feature gate
 
 RERUN_SECONDS = 600
 COST = f"Cost is time lost: that of the failed attempts, plus {RERUN_SECONDS // 60} min to look into each run hit."
@@ -44,7 +45,8 @@ class FailingTest(Failures, kw_only=True):
     package: str
     state: State
     why: str
-    judged_on: dict[str, str]  # the labels that `why` and `recent` are of, where the test has run under several
+    # The labels that `why` and `recent` are of, where the test has run under several. None is the lack of one.
+    judged_on: dict[str, str | None]
     recent: str  # a mark for each of its last runs, oldest first
     rate: Rate | None  # of attempts
     quarantined: bool
@@ -68,7 +70,7 @@ class Signature(Failures, kw_only=True):
     new: bool
     rate: Rate | None  # of the runs that ran one of its tests
     tests: list[Share]
-    labels: dict[str, dict[str, int]]  # failures under each value of each
+    labels: dict[str, dict[str, int]]  # failures under each value of each, without the gates
     days: dict[str, int]  # failures on each
     excerpt: str  # of the last failure
 

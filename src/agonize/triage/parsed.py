@@ -14,12 +14,12 @@ from agonize.triage.tally import Tally
 from agonize.triage.wording import counted, one_line
 
 
-def write_parsed_json(records: Iterable[Record], name: str, out: TextIO) -> None:
+def write_parsed_json(records: Iterable[Record], out: TextIO) -> None:
     """The lists wait in files: they may be of any length, and a source that fails must leave no half of an answer."""
     tally = Tally()
     with tempfile.TemporaryFile("w+") as attempts, tempfile.TemporaryFile("w+") as packages:
         lists, separators = {Attempt: attempts, PackageFailure: packages}, dict[type, str]()
-        for record in tally.counting(records, name):
+        for record in tally.counting(records):
             if isinstance(record, Attempt | PackageFailure):
                 kind = type(record)
                 lists[kind].write(separators.get(kind, "\n") + json.dumps(msgspec.to_builtins(record)))
@@ -34,7 +34,7 @@ def write_parsed_json(records: Iterable[Record], name: str, out: TextIO) -> None
 
 
 def parsed_lines(records: Iterable[Record], name: str) -> Iterator[str]:
-    tally = Tally.of(records, name)
+    tally = Tally.of(records)
     for signature, group in sorted(tally.signatures.items(), key=lambda each: -each[1].tests.total()):
         yield f"{one_line(signature)}  {one_line(group.reason)}"
         for test, failures in group.tests.most_common():

@@ -1,5 +1,6 @@
 """Has this failure been seen before?"""
 
+import re
 import sqlite3
 from collections.abc import Iterable
 
@@ -8,25 +9,27 @@ from agonize.triage.analysis import describe_signatures
 from agonize.triage.database import transaction
 from agonize.triage.findings import Answer, Match, Search
 from agonize.triage.records import Record
+from agonize.triage.signatures.masks import mask
 from agonize.triage.store import name_of_source
 from agonize.triage.tally import Tally
 from agonize.triage.wording import visible
 
-_HINTS = 3
+_OWN_WORD = re.compile(r"(?<![<\w])[^\W\d]{3}")
 
 _BY_WORDS = """
-    SELECT signature FROM signatures WHERE signature = :words OR instr(lower(reason), lower(:words))
+    SELECT signature FROM signatures WHERE signature = :words
+        OR instr(lower(reason), lower(:words)) OR instr(lower(reason), lower(:masked))
         OR instr(lower(CAST(first_excerpt AS TEXT)), lower(:words))
         OR id IN (SELECT signature FROM attempts WHERE test IN (
             SELECT id FROM tests WHERE instr(lower(name), lower(:words))))"""
 
 
-def search_failures(database: sqlite3.Connection, records: Iterable[Record], name: str) -> Search:
+def search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> Search:
     """An answer for each signature among these records."""
-    tally = Tally.of(records, name)
+    tally = Tally.of(records)
     with transaction(database):
         stored = _stored_reasons(database)
-        near = {key: _near(each.reason, stored, [key]) for key, each in tally.signatures.items()}
+        near = {key: _near(each.reason, stored, {key}) for key, each in tally.signatures.items()}
         known = _matches(database, {*near, *(hint for hints in near.values() for hint in hints)})
         stored_as = name_of_source(database, tally.source)
     answers = [
@@ -45,10 +48,13 @@ def search_failures(database: sqlite3.Connection, records: Iterable[Record], nam
 def search_words(database: sqlite3.Connection, text: str) -> Search:
     """For text that is no test's output: a signature, a test's name, or some words of a message."""
     words = visible(text).strip()
+    masked = mask(words)
+    # What is left of an address or a number would match every reason that had one.
+    asked = {"words": words, "masked": masked if _OWN_WORD.search(masked) else words}
     with transaction(database):
-        having = [key for (key,) in database.execute(_BY_WORDS, {"words": words})]
+        having = {key for (key,) in database.execute(_BY_WORDS, asked)}
         seen = _matches(database, having)
-        near = _matches(database, _near(words, _stored_reasons(database), having))
+        near = _matches(database, _near(masked, _stored_reasons(database), having))
     return Search(answers=[Answer(signature=None, reason=words, tests=[], seen=seen, near=near)])
 
 
@@ -56,8 +62,8 @@ def _stored_reasons(database: sqlite3.Connection) -> dict[str, str]:
     return dict(database.execute("SELECT signature, reason FROM signatures"))
 
 
-def _near(reason: str, stored: dict[str, str], exact: list[str]) -> list[str]:
-    return [key for key in signatures.near_matches(reason, stored) if key not in exact][:_HINTS]
+def _near(reason: str, stored: dict[str, str], exact: set[str]) -> list[str]:
+    return signatures.near_matches(reason, {key: other for key, other in stored.items() if key not in exact})
 
 
 def _matches(database: sqlite3.Connection, wanted: Iterable[str]) -> list[Match]:

@@ -59,7 +59,7 @@ def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: 
     # A temporary table is in a file of its own, so the long part holds neither a lock nor memory.
     with transaction(database):
         database.execute("DELETE FROM temp.staged")
-        rows = _rows(tally.counting(records, origin.name), origin.labels)
+        rows = _rows(tally.counting(records), origin.labels)
         database.executemany("INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     with transaction(database, writing=True):
         if (known := name_of_source(database, tally.source)) is not None:

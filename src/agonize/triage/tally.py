@@ -4,12 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
-from agonize.triage.records import Attempt, Record, Source, Unreadable
+from agonize.triage.records import Attempt, Record, Source
 from agonize.triage.wording import counted
-
-
-class NoTests(Unreadable):
-    """It could be read, but is something else."""
 
 
 class Group(NamedTuple):
@@ -29,16 +25,16 @@ class Tally:
         self.signatures: dict[str, Group] = {}
 
     @classmethod
-    def of(cls, records: Iterable[Record], name: str) -> Self:
+    def of(cls, records: Iterable[Record]) -> Self:
         """It groups the failures too, which takes memory for each signature."""
         tally = cls()
-        for each in tally.counting(records, name):
+        for each in tally.counting(records):
             if not isinstance(each, Source) and each.signature and not (isinstance(each, Attempt) and each.parent):
                 group = tally.signatures.setdefault(each.signature, Group(each.reason or "", Counter()))
                 group.tests[each.test if isinstance(each, Attempt) else f"package {each.package}".strip()] += 1
         return tally
 
-    def counting(self, records: Iterable[Record], name: str) -> Iterator[Record]:
+    def counting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             if isinstance(record, Source):
                 self.source = record
@@ -49,8 +45,6 @@ class Tally:
             else:
                 self.outcomes[record.outcome] += 1
             yield record
-        if not (self.outcomes or self.parents or self.package_failures):
-            raise NoTests(" ".join([f"{name} holds no tests.", *self.source.unread]))
 
     def __str__(self) -> str:
         parts = [f"{self.outcomes[outcome]:,} {outcome}" for outcome in ("passed", "failed", "skipped")]

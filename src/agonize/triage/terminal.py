@@ -65,7 +65,8 @@ def _facts(signature: Signature) -> Iterator[str]:
 def _test(test: FailingTest) -> Iterator[str]:
     package = f"  ({one_line(test.package)})" * bool(test.package)
     yield f"{duration(test.cost):>9}  {test.state:7}  {one_line(test.test)}{package}"
-    yield f"{'':20}[{test.recent}] {wording.how_often(test)}; {wording.explanation(test, one_line)}"
+    yield f"{'':20}{wording.how_often(test)}"
+    yield f"{'':20}[{test.recent}] {wording.explanation(test, one_line)}"
 
 
 def _answer(answer: Answer, top: int) -> Iterator[str]:

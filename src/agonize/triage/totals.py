@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agonize.triage.evidence import Alike, Run
-from agonize.triage.findings import RERUN_SECONDS, Sighting
+from agonize.triage.findings import GATE, RERUN_SECONDS, Sighting
 
 
 class Totals:
@@ -55,10 +55,12 @@ class Totals:
         for label_set, failures in self.failed_under.items():
             for key, value in label_sets[label_set].items():
                 counts[key][value] += failures
-        return {key: dict(values.most_common()) for key, values in sorted(counts.items())}
+        return {key: dict(values.most_common()) for key, values in sorted(counts.items()) if not key.startswith(GATE)}
 
     def _only_on(self, label_sets: Mapping[int, dict[str, str]]) -> dict[str, str]:
         """The labels that every failure has, of which the same tests have also run with another value."""
+        if self.failures == 1:
+            return {}
         # Pastes do not say where a test has passed, so any other run will do for comparison.
         ran_under = label_sets.keys() if self.unrated == self.failures else self.ran_under
         return {

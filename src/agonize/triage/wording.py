@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from agonize.triage.findings import FailingTest, Failures, Rate, Section, Selection, Signature
+from agonize.triage.findings import GATE, FailingTest, Failures, Rate, Section, Selection, Signature
 
 Quote = Callable[[str], str]  # makes text from a log safe for one medium
 
@@ -11,7 +11,7 @@ Quote = Callable[[str], str]  # makes text from a log safe for one medium
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WEB_ADDRESS = re.compile(r"https?://[\w.:/?#@!$&+,;=%~-]+", re.ASCII | re.IGNORECASE)
 _LABEL_WIDTH = 60
-_TESTS_NAMED = 3
+_NAMED = 3
 
 
 def visible(text: str) -> str:
@@ -53,9 +53,14 @@ def fraction(rate: Rate, noun: str) -> str:
     return f"{rate.failed:,} of {counted(rate.of, noun)} ({percent})"
 
 
-def labelled(labels: Mapping[str, str], quote: Quote) -> str:
-    named = (value if key == "product" else f"{key}={value}" for key, value in labels.items())
-    return " and ".join(quote(one_line(each, _LABEL_WIDTH)) for each in named)
+def labelled(labels: Mapping[str, str | None], quote: Quote) -> str:
+    def named(key: str) -> str:
+        if (value := labels[key]) is None:
+            return f"no {quote(one_line(key, _LABEL_WIDTH))}"
+        return quote(one_line(value if key == "product" else f"{key}={value}", _LABEL_WIDTH))
+
+    keys = sorted(labels, key=lambda key: (labels[key] is None, key != "product", key.startswith(GATE)))
+    return " and ".join([*map(named, keys[:_NAMED]), *[f"{len(keys) - _NAMED} more"] * (len(keys) > _NAMED)])
 
 
 def tallied(counts: Mapping[str, int], quote: Quote) -> str:
@@ -83,14 +88,14 @@ def tests_hit(signature: Signature, quote: Quote) -> str:
     named = [
         quote(one_line(share.test or share.package or "(no name)", 100))
         + f" ({share.failures:,}, {share.state or 'package'})"
-        for share in signature.tests[:_TESTS_NAMED]
+        for share in signature.tests[:_NAMED]
     ]
     more = len(signature.tests) - len(named)
     return ", ".join(named) + f" and {more:,} more" * bool(more)
 
 
 def explanation(test: FailingTest, quote: Quote) -> str:
-    parts = [test.why + f" on {labelled(test.judged_on, quote)}" * bool(test.judged_on)]
+    parts = [test.why + f", among the runs with {labelled(test.judged_on, quote)}" * bool(test.judged_on)]
     if test.only_on and test.only_on != test.judged_on:
         parts.append(f"only on {labelled(test.only_on, quote)}")
     if test.causes:
