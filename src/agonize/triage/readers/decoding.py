@@ -75,7 +75,7 @@ class Text:
             if not stored.closed:
                 stored.detach()  # the stream is the caller's to close
 
-    def _refuse_early(self, stored: io.BufferedReader, packed: bool) -> None:
+    def _refuse_early(self, stored: BinaryIO, packed: bool) -> None:
         """Unpacking takes a small part of the time that reading does."""
         start = stored.tell()
         size = stored.seek(0, io.SEEK_END) - start
@@ -86,7 +86,7 @@ class Text:
                 pass
             stored.seek(start)
 
-    def _limited(self, stored: io.BufferedReader, packed: bool) -> Iterator[bytes]:
+    def _limited(self, stored: BinaryIO, packed: bool) -> Iterator[bytes]:
         read = gzip.GzipFile(fileobj=stored).read1 if packed else stored.read
         size = 0
         try:

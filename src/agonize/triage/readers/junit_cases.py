@@ -4,10 +4,10 @@ import re
 
 from agonize.triage.readers import own
 from agonize.triage.readers.exceptions import exception_reason
+from agonize.triage.readers.go.markers import Ending, is_frame
 from agonize.triage.readers.go.output import Output
 from agonize.triage.readers.go.printing import Printing
-from agonize.triage.readers.go.section import Ending, Section
-from agonize.triage.readers.go.text import RESULT, STEP
+from agonize.triage.readers.go.section import Section
 from agonize.triage.readers.values import seconds
 from agonize.triage.records import Attempt, PackageFailure
 from agonize.triage.signatures import signature_of
@@ -140,7 +140,7 @@ class Suite:
         text = part.text if part.text.strip() else "\n".join(each.text for each in case.tagged("system-out"))
         for line in text.splitlines():
             bare = line.strip()
-            if bare and not (bare[0] in "=-" and (STEP.match(bare) or RESULT.match(bare))):
+            if bare and not is_frame(bare):
                 output.read(line.rstrip(), bare)
         if not (output.messages or output.crash or output.race) and part.message not in _GO_MESSAGES:
             for line in filter(None, map(str.strip, part.message.splitlines())):

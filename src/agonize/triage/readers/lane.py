@@ -3,7 +3,8 @@
 from agonize.triage.readers.findings import Findings
 from agonize.triage.readers.go.closing_summary import ClosingSummary
 from agonize.triage.readers.go.events import GoEvents
-from agonize.triage.readers.go.printing import Printing, Setting, without_repeats
+from agonize.triage.readers.go.printing import Printing, Setting
+from agonize.triage.readers.go.repeats import without_repeats
 from agonize.triage.readers.go.text import GoText
 from agonize.triage.readers.junit import JUnit
 
@@ -42,6 +43,9 @@ class Lane:
         elif first == "{" and '"Action"' in bare[:400]:
             self._events.read(bare)
         elif first == "=" and bare.startswith(_SUMMARY_STARTS):
+            if self._over:
+                self.close()
+                self._begin()
             self._in_summary = True
             self._findings.formats.add("gotestsum")
             self._summary.read(line, bare)
@@ -59,13 +63,9 @@ class Lane:
         self._replay.read(line, line.lstrip())
 
     def _read_live(self, line: str, bare: str) -> None:
-        if self._over and bare.startswith(_RUN_STARTS):
+        if bare.startswith("--- END RAW VERBOSE") or (self._over and bare.startswith(_RUN_STARTS)):
             self.close()
             self._begin()
-        elif bare.startswith("--- END RAW VERBOSE"):
-            self.close()
-            self._begin()
-            return
         self._setting.note_header(line)
         if self._events.running and not bare.startswith(("#", "FAIL", "go: ")):
             self._findings.could_not_read("A line among the events of `go test -json` is not one.")
@@ -74,6 +74,8 @@ class Lane:
     def _read_summary(self, line: str, bare: str) -> None:
         if bare.startswith(("DONE ", "```")):
             self._in_summary, self._over = False, bare.startswith("DONE ")
+            if not (self._live.begun or self._live.printing.attempts):
+                self._summary.infer_passes(bare)
         else:
             self._summary.read(line, bare)
 
@@ -94,5 +96,5 @@ class Lane:
         # The replay has the log lines that gotestsum gave to other tests, but no way to tell packages apart.
         if len(self._replay.printing.packages) < 2 or not self._live.printing.attempts:
             printings.insert(0, self._replay.printing)
-        for record in without_repeats(printings):
+        for record in without_repeats(printings, self._summary.printing if self._over else None):
             self._findings.ready.append(record)

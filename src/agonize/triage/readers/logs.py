@@ -39,7 +39,7 @@ class _Log:
             text = line[prefix.end() :].rstrip()
             if not text:
                 continue
-            key = prefix.group("job", "steps")
+            key = (prefix["job"], prefix["steps"])
             lane = lanes.get(key) or self._open(*key)
             if findings.when is None:
                 logged = _LOGGED_TIME.match(text)

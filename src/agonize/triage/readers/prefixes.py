@@ -9,7 +9,7 @@ _CLUSTER = r"([a-z][a-z-]{0,40})-(1\.\d\d):"
 PREFIX = re.compile(
     rf"""(?:>[ ]?){{0,5}}                                               # quoted in a comment
     (?:(?P<job>[^\t]{{1,200}}+)\t[^\t]{{1,200}}+\t(?=\d{{4}}-))?        # gh run view --log
-    (?:(?:INFO[ ]|DEFAULT[ ]|\[)?(?P<stamp>{_STAMP.replace(" ", "[ ]")})(?:[ ](?:UTC|[A-Z]{{1,3}}T))?\]?[ ]?)?
+    (?:(?:INFO[ ]|DEFAULT[ ]|\[)?(?P<stamp>{_STAMP})(?:[ ](?:UTC|[A-Z]{{1,3}}T))?\]?[ ]?)?
     (?P<steps>(?:[ ]{{0,8}}(?:{_STEP}|{_CLUSTER})[ ]?){{0,6}})
     (?P<replay>[ ]{{0,8}}VERBOSE:[ ]?)?
     (?P<command>\#\#\[\w+\]|::(?:end)?group::)?""",

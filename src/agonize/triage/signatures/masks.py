@@ -27,6 +27,7 @@ _TERM = re.compile(
     r"(?:u?int|float|utf-?|base|sha|md|https?|ipv|tcp|udp|x|v|p|h)\d{1,3}(?:(?:alpha|beta)\d)?|k8s|e2e"
     r"|_*[A-Z][A-Za-z_]*\d{0,3}(?:[A-Z_][A-Za-z_]*)?|Test\w+"
 )
+_SOURCES = (".go", ".py")
 _DIGIT = re.compile(r"\d")
 _PART = re.compile(r"[./]")
 
@@ -43,7 +44,8 @@ _NAMED = re.compile(
     rf"""(\b(?:{_KINDS}s?|[a-z]+s\.[a-z.]{{1,60}}|services|deployments|configmaps|serviceaccounts):?[ ]["'])
         (?:[a-z][\w.-]*|<n>)(?=["'])
     | (\b{_KINDS}:?[ ])(?:[a-z]++[-/][\w./-]*\w|default\b)
-    | (\b[Nn]amespace:?[ ])<n>""",
+    | (\b[Nn]amespace:?[ ])<n>
+    | (\bfor[ ])[a-z]++-[\w.-]++(?=[ ]to[ ])""",
     re.VERBOSE,
 )
 _REPEATED = re.compile(r"""(["']?<\w+>["']?)(?:,? \1)+""")
@@ -74,16 +76,18 @@ def _mask_word(word: str) -> str:
 def _mask_form(found: re.Match[str]) -> str:
     if found.lastgroup == "word":
         return "<name>" if _is_generated(found[0]) else found[0]
+    if found.lastgroup == "path" and found[0].endswith(_SOURCES):
+        return found[0].rpartition("/")[2]
     return "<n>" if found.lastgroup == "number" else f"<{found.lastgroup}>"
 
 
 def _is_generated(word: str) -> bool:
     if _DIGIT.search(word) and any(_DIGIT.search(part) and not _TERM.fullmatch(part) for part in _PART.split(word)):
-        return not word.endswith((".go", ".py"))
+        return not word.endswith(_SOURCES)
     return bool(_RANDOM_TAIL.fullmatch(word.rpartition("/")[2]))
 
 
 @lru_cache(maxsize=4096)
 def _mask_phrases(text: str) -> str:
-    text = _NAMED.sub(lambda found: f"{found[1] or found[2] or found[3]}<name>", text)
+    text = _NAMED.sub(lambda found: f"{found[found.lastindex or 0]}<name>", text)
     return _REPEATED.sub(r"\1", text).translate(_SHOW)

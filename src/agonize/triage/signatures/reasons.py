@@ -30,7 +30,8 @@ def root_cause(masked: str) -> str:
             continue
         told += _telling_words(links[place])
         if told >= _TELLING:
-            return ": ".join(links[place:])
+            cause = ": ".join(links[place:])
+            return cause.removesuffix(")") if "(" not in cause else cause
     return masked
 
 

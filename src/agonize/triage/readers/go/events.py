@@ -4,11 +4,9 @@ import msgspec
 from msgspec import Struct
 
 from agonize.triage.readers.decoding import clean
+from agonize.triage.readers.go.markers import MESSAGE, RESULT, STEP, Ending
 from agonize.triage.readers.go.open_tests import OpenTests, Test
-from agonize.triage.readers.go.output import MESSAGE
 from agonize.triage.readers.go.printing import Printing
-from agonize.triage.readers.go.section import Ending
-from agonize.triage.readers.go.text import RESULT, STEP
 from agonize.triage.readers.values import moment
 
 _ENDINGS: dict[str, Ending] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -57,7 +55,7 @@ class GoEvents:
         elif event.test and event.action in ("run", "pause", "cont"):
             tests = self._tests_of(event)
             test = tests.start(event.test) if event.action == "run" else tests.get(event.test)
-            test.ending = "paused" if event.action == "pause" else "running"
+            test.pause(event.action == "pause")
 
     def _tests_of(self, event: _Event) -> _Package:
         tests = self.running.get(event.package)

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from agonize.triage.readers.go.markers import LATE_RESULT
 from agonize.triage.readers.go.output import Message, Output, Surroundings
 from agonize.triage.readers.go.testify import assertion_reason
 from agonize.triage.signatures.masks import mask
@@ -37,7 +38,7 @@ def explain(test: str, output: Output, around: Surroundings) -> Explanation:
         return Explanation(f"data race in {root}", _RACE)
     elif output.messages:
         message = _last_complaint(output.messages)
-        reason = placed(root_cause(mask(_gist(message.lines))), _place(message, root))
+        reason = placed(_gist(message.lines), _place(message, root))
         certain = message.lines[0].lower().startswith(_FAILS)
     else:
         lines = _loose_lines(output)
@@ -45,6 +46,14 @@ def explain(test: str, output: Output, around: Surroundings) -> Explanation:
     if seen and _TIMED_OUT.search(reason):
         reason = f"{reason} ({seen})"
     return Explanation(reason, message.excerpt, certain)
+
+
+def without_sighting(reason: str) -> str:
+    return reason.partition(" (last seen ")[0]
+
+
+def complains(output: Output) -> bool:
+    return bool(output.assertion) or any(_COMPLAINS.search(each.lines[0].lower()) for each in output.messages)
 
 
 def explain_package(package: str, output: Output) -> Explanation:
@@ -60,7 +69,7 @@ def explain_exit(test: str, output: Output) -> Explanation | None:
 
 
 def _loose_lines(output: Output) -> list[str]:
-    return [line for line in output.loose or () if not line.startswith(_OF_THE_GO_COMMAND)]
+    return [LATE_RESULT.sub("", line) for line in output.loose or () if not line.startswith(_OF_THE_GO_COMMAND)]
 
 
 def _last_complaining(lines: list[str]) -> str:
@@ -86,10 +95,11 @@ def _gist(lines: list[str]) -> str:
     """The first line, and one more if that only announces it. In a paste, prose may follow."""
     first = lines[0]
     if first and not first.endswith(":"):
-        return first
+        return root_cause(mask(first))
     changed = (line for line in lines[1:] if line.startswith(("- ", "+ ", "-\t", "+\t")))
     worded = (line for line in lines[1:] if any(map(str.isalpha, line)))
-    return f"{first} {next(changed, None) or next(worded, '')}"
+    rest = mask(next(changed, None) or next(worded, ""))
+    return f"{mask(first)} {rest}".strip() if first else root_cause(rest)
 
 
 def _place(message: Message, test: str) -> str:

@@ -1,23 +1,30 @@
 """The tests of one package that have started and not yet been handed on."""
 
 from agonize.triage.readers.go.explanation import explain
+from agonize.triage.readers.go.markers import Ending
 from agonize.triage.readers.go.output import Output
 from agonize.triage.readers.go.printing import Printing
-from agonize.triage.readers.go.section import Ending, Section
+from agonize.triage.readers.go.section import Section
+from agonize.triage.readers.go.stacks import Crash
 
 _MOST_OPEN = 20_000
 
 
 class Test:
-    __slots__ = ("ending", "indent", "name", "output", "package", "seconds", "started")
+    __slots__ = ("ending", "indent", "name", "output", "package", "parallel", "seconds", "started")
 
     def __init__(self, name: str, output: Output) -> None:
         self.name, self.output = name, output
         self.package = ""
         self.ending: Ending = "running"
         self.started = False  # a paste may hold lines of tests that it shows neither start nor end of
+        self.parallel = False
         self.seconds = 0.0
         self.indent = -1  # of the line with its result
+
+    def pause(self, paused: bool) -> None:
+        self.ending = "paused" if paused else "running"
+        self.parallel |= paused
 
 
 class OpenTests:
@@ -65,24 +72,42 @@ class OpenTests:
 
     def close(self, package: str, failed: bool | None, seconds: float = 0.0) -> None:
         """`failed` is None if the log stops before the package's result."""
-        crashed = self.loose.crash or self.section.crashes or any(each.output.crash for each in self.by_name.values())
-        cut = []
+        crashes = [self.loose.crash, *self.section.crashes.values(), *(t.output.crash for t in self.by_name.values())]
+        crash = next(filter(None, crashes), None)
+        cut, over = [], self._over_unreported(crash)
         for test in list(self.by_name.values()):
-            if not test.started and test.output.assertion:
+            if (not test.started or test.name in over) and test.output.assertion:
                 test.ending = "failed"
-            elif not (test.started or test.output.crash) or failed is False:
+            elif failed is False or test.name in over or not (test.started or test.output.crash):
+                self.loose.crash = self.loose.crash or test.output.crash
                 continue
-            elif failed is None and not crashed:
+            elif failed is None and not crash:
                 cut.append(test.name)
                 if test.ending == "paused":
                     continue
                 test.ending = "cut"
             self.hand_on(test)
+        if over and failed is not False:
+            self.printing.notes.append(f"The log stops before it gives the result of {_some(sorted(over))}.")
         if cut:
             self.printing.notes.append(f"The log is cut short before the end of {_some(cut)}.")
         self._account_for_the_rest(package, failed, seconds)
         self.printing.settle(self.section, package)
         self.printing.around.race = None
+
+    def _over_unreported(self, crash: Crash | None) -> set[str]:
+        """Subtests that had ended. With -v, their results wait for their parent's."""
+        last_child = {name.rpartition("/")[0]: name for name, test in self.by_name.items() if test.started}
+        hung = set(crash.running if crash else ())
+        over: set[str] = set()
+        for name, test in self.by_name.items():
+            parent = name.rpartition("/")[0]
+            if not (test.started and parent in self.by_name) or name in hung:
+                continue
+            not_hung = bool(hung) and test.ending != "paused" and name not in last_child
+            if parent in over or not_hung or not (test.parallel or last_child[parent] == name):
+                over.add(name)
+        return over
 
     def _account_for_the_rest(self, package: str, failed: bool | None, seconds: float) -> None:
         section, loose, labels = self.section, self.loose, self.printing.setting.labels

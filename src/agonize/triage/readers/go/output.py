@@ -1,13 +1,12 @@
 """What one test printed, cut down to the little that can explain a failure."""
 
-import re
 from collections import deque
 
 from agonize.triage.readers.go.logrus import Sightings, complaint_in
+from agonize.triage.readers.go.markers import MESSAGE
 from agonize.triage.readers.go.stacks import Crash, Race, Trace
 from agonize.triage.signatures.dumps import without_dumps
 
-MESSAGE = re.compile(r"([^\s:]{1,300}\.go):\d+:(?: |$)")
 FIELDS = ("Error Trace:", "Error:", "Test:", "Messages:")  # of testify
 
 _MOST_MESSAGES = 10
@@ -60,7 +59,7 @@ class Output:
 
     def inherit(self, other: "Output") -> None:
         """Take over what was printed before it was clear whose it was."""
-        self.messages = self.messages or other.messages
+        self.messages = self.messages or list(other.messages)
         self.assertion, self.loose = self.assertion or other.assertion, self.loose or other.loose
         self.crash, self.race = self.crash or other.crash, self.race or other.race
 

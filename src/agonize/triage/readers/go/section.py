@@ -5,13 +5,12 @@ from typing import Literal
 
 from agonize.triage.readers.backlog import Backlog
 from agonize.triage.readers.go.explanation import Explanation, explain, explain_exit
+from agonize.triage.readers.go.markers import Ending
 from agonize.triage.readers.go.output import Output, Surroundings
 from agonize.triage.readers.go.stacks import Crash
 from agonize.triage.records import Attempt, PackageFailure
 from agonize.triage.signatures import signature_of
 
-# A test that never ended was `running` or `paused` when its package did, or the log was `cut` before either.
-Ending = Literal["passed", "failed", "skipped", "running", "paused", "cut"]
 # Tuples, since a backlog stores them fastest: test, package, ending, seconds, labels, reason, excerpt, certain.
 _Draft = tuple[str, str, Ending, float, dict[str, str], str, str, bool]
 

@@ -3,21 +3,24 @@
 import re
 
 from agonize.triage.readers.go.builds import COMPILER_ERROR
+from agonize.triage.readers.go.explanation import complains
+from agonize.triage.readers.go.markers import (
+    ENDINGS,
+    LATE_RESULT,
+    MESSAGE,
+    RESULT,
+    STEP,
+    TEST_PREFIX,
+    ending_in_gotestsum,
+)
 from agonize.triage.readers.go.open_tests import OpenTests, Test
-from agonize.triage.readers.go.output import MESSAGE, Output
+from agonize.triage.readers.go.output import Output
 from agonize.triage.readers.go.printing import Printing
-from agonize.triage.readers.go.section import Ending
 from agonize.triage.readers.go.stacks import Crash
 from agonize.triage.readers.values import seconds
 
-ENDINGS: dict[str, Ending] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
-RESULT = re.compile(r"--- (PASS|FAIL|SKIP): +([^\s`]+)(?: +\((-?[\d.]+) ?s(?:econds)?\))?")
-STEP = re.compile(r"=== (RUN|PAUSE|CONT|NAME)(?: +(\S+))?$")
-
-_NAME = r"(?:Test|Example|Benchmark|Fuzz)"
-_LATE_RESULT = re.compile(rf"--- (PASS|FAIL|SKIP): ({_NAME}\S{{0,2000}}+) \(([\d.]{{1,20}})s\)`*$")
 _TAIL = r"(?: \(re-run \d+\))?(?: \((-?[\d.]+|unknown)s?\))?$"
-_GOTESTSUM_TEST = re.compile(rf"(PASS|FAIL|SKIP) (?:(\S{{1,300}}?)\.)??({_NAME}\S*+){_TAIL}")
+_GOTESTSUM_TEST = re.compile(rf"(PASS|FAIL|SKIP) (?:(\S{{1,300}}?)\.)??({TEST_PREFIX}\S*+){_TAIL}")
 _PACKAGE = re.compile(r"(ok|FAIL)\s+(\S++)\s+(?:([\d.]+)s\b|\(cached\)|\[(?:build|setup) failed\])")
 _GOTESTSUM_PACKAGE = re.compile(r"(PASS|FAIL)\s+(?:Package )?([\w./~-]++)(?: \([^()]{1,40}\)){0,3}$")
 _BUILD = re.compile(r"# (\[?[\w./~-]++\]?(?: \[\S+\])?)$")
@@ -35,6 +38,8 @@ class GoText:
         self._family = ""
         self._building = ""
         self._verbose = self._gotestsum = False
+        self._streams = False  # since Go 1.14, -v prints a message at once and not after the test's result
+        self._names_authors = False  # text that was put together from events lacks the `=== NAME` lines
         self._all_reported = False  # by a line that says only PASS or FAIL
 
     def read(self, line: str, bare: str) -> None:
@@ -43,18 +48,25 @@ class GoText:
             return
         if self._building and self._read_build(line, bare):
             return
-        if "--- " in bare and (late := _LATE_RESULT.search(bare)) and not MESSAGE.match(bare):
+        if "--- " in bare and (late := LATE_RESULT.search(bare)) and not MESSAGE.match(bare):
             # What was printed before it did not end its line.
             self.read(line[: len(line) - len(bare) + late.start()], bare[: late.start()].replace("--- ", ""))
             self._end(late, 0)
             return
         test = self._current
-        if test and test.indent > 0 and MESSAGE.match(bare):
-            test = self._current = self._tests.owner(test, len(line) - len(bare))
+        if test and (test.indent >= 0 or not self._streams) and ".go:" in bare and MESSAGE.match(bare):
+            test = self._current = self._author(test, len(line) - len(bare))
         output = test.output if test else self._tests.loose
         output.read(line, bare)
         if bare.startswith("Test:") and output.message and output.message.is_assertion:
             self._return_assertion(bare[5:].strip(), output)
+
+    def _author(self, test: Test, indent: int) -> Test | None:
+        if test.indent < 0:
+            self._streams = test.started
+        elif self._streams and test.started:
+            return self._tests.by_name.get(test.name.rpartition("/")[0])
+        return self._tests.owner(test, indent)
 
     def _read_marker(self, bare: str, indent: int) -> bool:
         first = bare[0]
@@ -109,7 +121,8 @@ class GoText:
             self._all_reported = False
             self._forget_loose()
         test = self._tests.start(name) if kind == "RUN" else self._tests.get(name)
-        test.ending = "paused" if kind == "PAUSE" else "running"
+        test.pause(kind == "PAUSE")
+        self._names_authors |= kind == "NAME"
         self._current = None if kind == "PAUSE" else test
 
     def _end(self, result: re.Match[str], indent: int) -> None:
@@ -119,11 +132,24 @@ class GoText:
             self._hand_on()
         test = self._tests.get(name)
         test.ending, test.seconds, test.indent = ENDINGS[result[1]], seconds(result[3]), indent
-        if test.ending == "failed" and not test.output.messages:
-            test.output.inherit(self._tests.loose)
+        if test.ending == "failed":
+            self._claim_last_words(test)
         self._forget_loose()
         self._ended[name], self._family, self._current = test, family, test
         self._building, self.begun, self._all_reported = "", True, False
+
+    def _claim_last_words(self, test: Test) -> None:
+        """What was printed just before a failure is that test's, if nothing says otherwise."""
+        other, loose = self._current, self._tests.loose
+        if other is None and not (test.output.messages and complains(test.output)):
+            if test.output.messages:
+                loose.hand_over(test.output)
+            test.output.inherit(loose)
+        elif other and other is not test and other.indent < 0 and not self._names_authors:
+            related = other.name.startswith(f"{test.name}/") or test.name.startswith(f"{other.name}/")
+            said = other.output.message
+            if said and not (related or said.is_assertion or complains(test.output)):
+                other.output.hand_over(test.output)
 
     def _end_as_gotestsum(self, verdict: str, package: str | None, name: str, took: str | None) -> None:
         self.begun = self._gotestsum = True
@@ -131,16 +157,19 @@ class GoText:
         test = self._ended.pop(name, None)
         self._hand_on()
         test = test or self._tests.get(name)
-        # It gives a negative time to a test that never ended.
-        if not (took and took.startswith(("-", "unknown"))):
-            test.ending, test.seconds = ENDINGS[verdict], seconds(took)
-        test.package = package or "."
-        self._tests.hand_on(test)
-        self._current = None
+        test.ending = ending_in_gotestsum(verdict, took or "") or test.ending
+        test.package, test.seconds = package or ".", seconds(took)
+        if verdict == "FAIL" and not test.started and test.indent < 0:
+            # Its format for GitHub Actions prints a test's output after this line.
+            self._ended[name] = self._current = test
+        else:
+            self._tests.hand_on(test)
+            self._current = None
 
     def _end_gotestsum_package(self, package: str, failed: bool) -> None:
         """Its tests that never ended are yet to come."""
-        tests = self._tests
+        self._hand_on()
+        tests, self._current = self._tests, None
         if tests.loose.crash:
             tests.section.note_crash(package, tests.loose.crash)
         if failed:
