@@ -60,5 +60,4 @@ CREATE TABLE tests (
 );
 INSERT INTO "tests" VALUES(1,'TestScale','e2e');
 INSERT INTO "tests" VALUES(2,'','pkg');
-CREATE INDEX attempts_by_signature ON attempts (signature) WHERE signature IS NOT NULL;
 COMMIT;

@@ -179,7 +179,8 @@ def pack(excerpt, first):
         print(flush=True), input()
     return excerpt
 store.pack = pack
-runs.add(*[failed(excerpt="x" * 10000)] * 1000, failed(excerpt="last"), digest="killed")"""
+large = [failed(signature=f"s{number}", excerpt="x" * 10000) for number in range(1000)]
+runs.add(*large, failed(excerpt="last"), digest="killed")"""
     with writer(runs.path, code) as killed:
         killed.stdout.readline()
         killed.kill()

@@ -80,7 +80,10 @@ def report(
     label: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only these attempts. Repeatable.")] = None,
     top: Top = 10,
 ) -> None:
-    """Rank the stored failures by cost, and tell flaky, broken, new and fixed tests apart."""
+    """Rank the stored failures by cost.
+
+    It tells flaky, broken, new and fixed tests apart.
+    """
     from agonize.cli.triaging import print_report
 
     if as_json and markdown:
@@ -96,7 +99,7 @@ def link(
     remove: Annotated[bool, typer.Option("--remove", help="Remove the signature's link.")] = False,
     db: Database = _DATABASE,
 ) -> None:
-    """Link a signature to a known issue, which reports and searches then show."""
+    """Link a signature to a known issue."""
     from agonize.cli.triaging import link_signature
 
     if bool(issue) == remove:

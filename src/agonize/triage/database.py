@@ -52,7 +52,6 @@ MIGRATIONS: list[tuple[str, ...]] = [
             signature INTEGER REFERENCES signatures,
             excerpt BLOB -- UTF-8, raw deflate with the signature's first excerpt as the dictionary
         )""",
-        "CREATE INDEX attempts_by_signature ON attempts (signature) WHERE signature IS NOT NULL",
         "CREATE TABLE issues (signature INTEGER PRIMARY KEY REFERENCES signatures, issue TEXT NOT NULL)",
     ),
 ]

@@ -2,7 +2,9 @@
 
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain, islice
 
 from agonize.triage import signatures
 from agonize.triage.analysis import describe_signatures
@@ -14,6 +16,7 @@ from agonize.triage.store import name_of_source
 from agonize.triage.tally import Tally
 from agonize.triage.wording import visible
 
+_HINTED = 50  # signatures of one input, since each is compared with every stored one
 _OWN_WORD = re.compile(r"(?<![<\w])[^\W\d]{3}")
 
 _BY_WORDS = """
@@ -29,16 +32,18 @@ def search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> 
     tally = Tally.of(records)
     with transaction(database):
         stored = _stored_reasons(database)
-        near = {key: _near(each.reason, stored, {key}) for key, each in tally.signatures.items()}
-        known = _matches(database, {*near, *(hint for hints in near.values() for hint in hints)})
+        near = {key: _near(each.reason, stored, {key}) for key, each in islice(tally.signatures.items(), _HINTED)}
+        known: defaultdict[str, list[Match]] = defaultdict(list)
+        for match in _matches(database, chain(tally.signatures, *near.values())):
+            known[match.found.signature].append(match)
         stored_as = name_of_source(database, tally.source)
     answers = [
         Answer(
             signature=key,
             reason=each.reason,
             tests=list(each.tests),
-            seen=[match for match in known if match.found.signature == key],
-            near=[match for hint in near[key] for match in known if match.found.signature == hint],
+            seen=known[key],
+            near=[match for hint in near.get(key, []) for match in known[hint]],
         )
         for key, each in tally.signatures.items()
     ]

@@ -18,24 +18,30 @@ from agonize.triage.tally import Tally
 # A log may give any number for a time, and one that no date or sum can hold would spoil every later report.
 _MOST_SECONDS = 1e10
 
-_STAGED = """CREATE TEMP TABLE IF NOT EXISTS staged
-    (name, package, labels, outcome, parent, seconds, quarantined, cause, signature, reason, excerpt)"""
+# Empty text stands for null here, and numbers for booleans, because sqlite3 binds those several times faster.
+_STAGING = (
+    """CREATE TEMP TABLE IF NOT EXISTS staged
+        (name, package, labels, outcome, parent, seconds, quarantined, cause, signature, reason, excerpt)""",
+    "CREATE TEMP TABLE IF NOT EXISTS packed (place INTEGER PRIMARY KEY, packed)",
+    "DELETE FROM staged",
+    "DELETE FROM packed",
+)
 
 _COPY_NAMES = (
     "INSERT OR IGNORE INTO tests (name, package) SELECT name, package FROM staged",
     "INSERT OR IGNORE INTO label_sets (labels) SELECT DISTINCT labels FROM staged",
     """INSERT OR IGNORE INTO signatures (signature, version, reason, first_excerpt)
-        SELECT signature, :version, reason, excerpt FROM staged WHERE signature IS NOT NULL""",
+        SELECT signature, :version, reason, CAST(excerpt AS BLOB) FROM staged WHERE signature != ''""",
 )
-_STAGED_ATTEMPTS = """
-    SELECT ?, tests.id, label_sets.id, outcome, parent, seconds, quarantined, cause, signatures.id,
-        excerpt, first_excerpt
-    FROM staged CROSS JOIN tests USING (name, package) CROSS JOIN label_sets USING (labels)
-        LEFT JOIN signatures USING (signature)
-    ORDER BY staged.rowid"""
-_INSERT_ATTEMPT = """
+_COPY_ATTEMPTS = """
     INSERT INTO attempts (source, test, label_set, outcome, parent, seconds, quarantined, cause, signature, excerpt)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+    SELECT ?, tests.id, label_sets.id, outcome, parent, seconds, quarantined, nullif(cause, ''), signatures.id, packed
+    FROM staged CROSS JOIN tests USING (name, package) CROSS JOIN label_sets USING (labels)
+        LEFT JOIN signatures USING (signature) LEFT JOIN packed ON packed.place = staged.rowid
+    ORDER BY staged.rowid"""
+_EXCERPTS = (
+    "SELECT staged.rowid, CAST(excerpt AS BLOB), first_excerpt FROM staged CROSS JOIN signatures USING (signature)"
+)
 
 
 class Origin(Struct, kw_only=True):
@@ -55,10 +61,10 @@ class Added(NamedTuple):
 
 def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: Origin) -> Added:
     tally = Tally()
-    database.execute(_STAGED)
     # A temporary table is in a file of its own, so the long part holds neither a lock nor memory.
     with transaction(database):
-        database.execute("DELETE FROM temp.staged")
+        for statement in _STAGING:
+            database.execute(statement)
         rows = _rows(tally.counting(records), origin.labels)
         database.executemany("INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     with transaction(database, writing=True):
@@ -66,9 +72,9 @@ def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: 
             return Added(tally, known)
         for statement in _COPY_NAMES:
             database.execute(statement, {"version": signatures.VERSION})
-        staged = database.execute(_STAGED_ATTEMPTS, [_insert_source(database, tally.source, origin)])
-        packed = ((*row, None if first is None else pack(excerpt, first)) for *row, excerpt, first in staged)
-        database.executemany(_INSERT_ATTEMPT, packed)
+        packed = ((place, pack(excerpt, first)) for place, excerpt, first in database.execute(_EXCERPTS))
+        database.executemany("INSERT INTO temp.packed VALUES (?, ?)", packed)
+        database.execute(_COPY_ATTEMPTS, [_insert_source(database, tally.source, origin)])
     return Added(tally, None)
 
 
@@ -113,22 +119,12 @@ def _rows(records: Iterable[Record], given_labels: dict[str, str]) -> Iterator[t
             continue
         package, labels = _storable(each.package), label_set(*each.labels.items())
         seconds = each.seconds if 0 < each.seconds < _MOST_SECONDS else 0.0
-        failure = (each.signature, _storable(each.reason or ""), each.excerpt.encode(errors="backslashreplace"))
+        failure = (each.signature or "", _storable(each.reason or ""), _storable(each.excerpt))
         if isinstance(each, Attempt):
-            parent, quarantined = int(each.parent), int(each.quarantined)  # sqlite3 is slow to bind a bool
-            yield (
-                _storable(each.test),
-                package,
-                labels,
-                each.outcome,
-                parent,
-                seconds,
-                quarantined,
-                each.cause,
-                *failure,
-            )
+            test, parent, quarantined = _storable(each.test), int(each.parent), int(each.quarantined)
+            yield test, package, labels, each.outcome, parent, seconds, quarantined, each.cause or "", *failure
         else:
-            yield "", package, labels, "failed", 0, seconds, 0, None, *failure
+            yield "", package, labels, "failed", 0, seconds, 0, "", *failure
 
 
 def _storable(text: str) -> str:

@@ -56,7 +56,7 @@ def fraction(rate: Rate, noun: str) -> str:
 def labelled(labels: Mapping[str, str | None], quote: Quote) -> str:
     def named(key: str) -> str:
         if (value := labels[key]) is None:
-            return f"no {quote(one_line(key, _LABEL_WIDTH))}"
+            return f"no {quote(one_line(key, _LABEL_WIDTH))} label"
         return quote(one_line(value if key == "product" else f"{key}={value}", _LABEL_WIDTH))
 
     keys = sorted(labels, key=lambda key: (labels[key] is None, key != "product", key.startswith(GATE)))
