@@ -43,7 +43,7 @@ def note(reason, message=""):
         ([note("Evicted", "The node was low on resource: memory.")], ["starved"]),
         ([note("NodeNotReady")], ["restarted"]),
         ([begun("kill", node()), note("NodeNotReady")], []),
-        ([gap("pod")], ["restarted"]),
+        ([gap("pod")], ["equipment"]),
         ([begun("kill", API_SERVER), gap("pod")], []),
         ([CONTROLLER, deleted(CONTROLLER)], ["restarted"]),
         ([CONTROLLER, begun("delete", component("controller")), deleted(CONTROLLER)], []),

@@ -7,43 +7,9 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from rig import run
+from rig import run, summary_of
 
 from agonize.plugin.retries import MANY_FAILING
-
-CONFTEST = """
-import os
-from pathlib import Path
-import msgspec, pytest
-from agonize.plugin.quarantine import Quarantine
-from agonize.plugin.reports import attach
-from agonize.plugin.retries import ATTEMPT, Retries, RetryRules
-from agonize.plugin.tally import Tally
-from agonize.report.summary import Cause, Result
-
-RULES = RetryRules(**msgspec.json.decode(Path("rules.json").read_bytes()), quarantine=Quarantine.read(None))
-TALLY = Tally()
-
-def pytest_configure(config):
-    config.pluginmanager.register(Retries(lambda: RULES, Path.cwd()))
-    config.pluginmanager.register(TALLY)
-
-def pytest_sessionfinish(session):
-    if not hasattr(session.config, "workerinput"):
-        Path("results.json").write_bytes(msgspec.json.encode(TALLY.results))
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item, call):
-    report = yield
-    if call.excinfo and "twice" in str(call.excinfo.value):
-        cause = Cause("agones", "single-allocation", "twice")
-        attach(report, "judged", Result(id=item.nodeid, outcome="failed", verdict="invalid", cause=cause))
-    return report
-
-@pytest.fixture
-def attempt(request):
-    return request.node.stash[ATTEMPT]
-"""
 
 TESTS = """
 import os, pytest
@@ -51,7 +17,7 @@ import os, pytest
 def test_steady(): assert True
 def test_flaky(attempt): print(f"output of {attempt}"); assert attempt > 1
 def test_broken(attempt): print(f"output of {attempt}"); assert attempt == 0
-def test_violation(attempt): assert attempt > 1, "allocated twice"
+def test_violation(judged): judged.number > 1 or judged.violate()
 def test_skips_later(attempt): assert attempt > 1; pytest.skip("no more")
 def test_skipped(): pytest.skip("never")
 def test_crashes_later(attempt): assert attempt > 1; os._exit(1)
@@ -77,6 +43,31 @@ class TestFresh:
         assert attempt > 1
 """
 
+AFTER_A_VIOLATION = """
+import os, unittest, pytest
+
+pytestmark = pytest.mark.usefixtures("violation")
+
+@pytest.fixture
+def violation(judged): judged.number > 1 or judged.violate()
+@pytest.fixture
+def interrupts(): yield; raise KeyboardInterrupt
+@pytest.fixture
+def crashes(): yield; os._exit(1)
+@pytest.fixture(scope="session")
+def wide(): yield; raise ValueError
+
+def test_ending_raises(judged): judged.end = lambda **options: judged.number > 1 or pytest.fail("a fault's proof")
+def test_evidence_is_lost(judged): judged.save_agones_logs = lambda: open("no/such/folder")
+def test_teardown_is_interrupted(interrupts): pass
+def test_teardown_crashes(crashes): pass
+def test_wide_teardown_fails(wide): pass
+def test_wide_teardown_fails_not_reached(wide): pass
+
+class TestOld(unittest.TestCase):
+    def test_skipped_by_unittest(self): self.skipTest("too late")
+"""
+
 HUNTED = """
 import pytest
 
@@ -87,17 +78,21 @@ def untidy(attempt):
 
 def test_steady(): assert True
 def test_one_in_four(attempt, untidy): assert attempt % 4
-def test_violation(attempt): assert attempt != 3, "allocated twice"
+def test_violation(judged): judged.number != 3 or judged.violate()
+def test_subtest(attempt, subtests):
+    with subtests.test(): assert attempt != 3
+@pytest.mark.known_fault("false-unallocated")
+def test_known(judged): judged.number != 3 or judged.violate("false-unallocated")
 def test_skipped(): pytest.skip("never")
 """
 
 
 def pytest_in(folder, tests, *arguments, **rules):
-    (folder / "conftest.py").write_text(CONFTEST)
     (folder / "test_it.py").write_text(tests)
     (folder / "rules.json").write_text(json.dumps(rules))
-    done = run(sys.executable, "-m", "pytest", "-pno:cacheprovider", "-pno:hypothesispytest", *arguments, cwd=folder)
-    results = json.loads((folder / "results.json").read_bytes())
+    plugins = ["-pno_cluster", "-pno:cacheprovider", "-pno:hypothesispytest"]
+    done = run(sys.executable, "-m", "pytest", *plugins, *arguments, cwd=folder)
+    results = summary_of(folder)["tests"]
     done.tests = {test["id"].rpartition("::test_")[2]: test for test in results}
     done.outcomes = {
         name: (test["outcome"], *(each["outcome"] for each in test["attempts"])) for name, test in done.tests.items()
@@ -157,13 +152,22 @@ def test_flaky_test_fails_the_run_only_if_asked_and_exitfirst_lets_it_retry(tmp_
     done = pytest_in(tmp_path, TESTS, "-xk", "test_flaky", retries=1, fail_on_flaky=strict)
 
     assert (done.returncode, done.outcomes) == (status, {"flaky": ("flaky", "failed", "passed")})
-    assert ("assert 1 > 1" in done.stdout) == strict
+    assert ("\nE   assert 1 > 1" in done.stdout) == strict
 
 
 def test_crash_of_a_worker_keeps_the_earlier_attempt(tmp_path):
     done = pytest_in(tmp_path, TESTS, "-n1", "-k", "crashes", "--max-worker-restart=0", retries=5)
 
     assert done.outcomes == {"crashes_later": ("failed", "failed", "failed")}
+    assert "crashed" in done.tests["crashes_later"]["cause"]["evidence"]
+
+
+def test_workers_count_failing_tests_together(tmp_path):
+    tests = "import pytest\n@pytest.mark.parametrize('n', range(14))\ndef test_broken(n): assert False\n"
+
+    done = pytest_in(tmp_path, tests, "--tb=no", "-n2", retries=1)
+
+    assert sum(len(test["attempts"]) == 1 for test in done.tests.values()) >= 15 - MANY_FAILING
 
 
 def test_retries_stop_while_many_tests_fail_and_not_for_many_flakes(tmp_path):
@@ -189,11 +193,53 @@ def test_repeat_gives_a_rate_and_a_violation_among_passes_still_fails(tmp_path):
         "steady": ("passed", {"failed": 0, "attempts": 8, "low": 0.0, "high": 0.3244}),
         "one_in_four": ("flaky", {"failed": 2, "attempts": 8, "low": 0.0715, "high": 0.5907}),
         "violation": ("failed", {"failed": 1, "attempts": 8, "low": 0.0224, "high": 0.4709}),
+        "subtest": ("failed", {"failed": 1, "attempts": 3, "low": 0.0615, "high": 0.7923}),
+        "known": ("known-fault", {"failed": 0, "attempts": 8, "low": 0.0, "high": 0.3244}),
         "skipped": ("skipped", None),
     }
     assert done.tests["violation"]["verdict"] == "invalid"
-    assert "FAILED test_it.py::test_violation - AssertionError: allocated twice" in done.stdout
-    assert "= 1 failed, 1 passed, 1 skipped," in done.stdout
+    assert "FAILED test_it.py::test_violation - Failed: single-allocation: allocated twice" in done.stdout
+    assert (done.tests["known"]["known_fault"], done.tests["known"]["notices"]) == ("false-unallocated", [])
+
+
+def test_interrupted_repeat_gives_the_rate_so_far(tmp_path):
+    tests = "def test_it(attempt):\n    assert attempt > 1\n    if attempt == 5: raise KeyboardInterrupt\n"
+
+    done = pytest_in(tmp_path, tests, repeat=1000)
+
+    assert done.outcomes == {"it": ("flaky", "failed", "passed", "passed", "passed")}
+    assert "failed 1 of 4 attempts" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("ending_raises or evidence_is_lost or skipped_by_unittest", []),
+        ("teardown_is_interrupted", []),
+        ("teardown_crashes", ["-n1", "--max-worker-restart=0"]),
+        ("wide_teardown_fails", ["-x"]),
+    ],
+)
+def test_nothing_that_happens_after_a_violation_hides_it(tmp_path, name, arguments):
+    done = pytest_in(tmp_path, AFTER_A_VIOLATION, "-k", name, *arguments, retries=2)
+
+    assert done.outcomes == dict.fromkeys(name.split(" or "), ("failed", "failed"))
+    assert {(test["verdict"], test["cause"]["kind"]) for test in done.tests.values()} == {("invalid", "agones")}
+    assert done.returncode in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.INTERRUPTED)
+    assert done.stderr == ""
+
+
+def test_wide_fixture_that_failed_is_made_anew(tmp_path):
+    tests = (
+        "import pytest\nmade = []\n"
+        "@pytest.fixture(scope='module')\ndef wide(): made.append(1); assert len(made) > 1\n"
+        "def test_first(wide): assert len(made) == 2\n"
+        "def test_second(wide): assert len(made) == 2\n"
+    )
+
+    done = pytest_in(tmp_path, tests, retries=2)
+
+    assert done.outcomes == {"first": ("flaky", "failed", "passed"), "second": ("passed", "passed")}
 
 
 def quarantine(folder, **days_left):
@@ -224,3 +270,10 @@ def test_quarantine_excuses_no_violation_and_nothing_after_its_last_day(tmp_path
 
     assert "= 2 failed," in done.stdout
     assert done.tests["broken"]["notices"][0].startswith("its quarantine ended on 20")
+
+
+def test_quarantined_failure_proves_no_fix(tmp_path):
+    quarantine(tmp_path, fault=1)
+    tests = "import pytest\n@pytest.mark.known_fault('false-unallocated')\ndef test_fault(judged): assert False\n"
+
+    assert pytest_in(tmp_path, tests, expect_fixed=["false-unallocated"]).returncode == 3

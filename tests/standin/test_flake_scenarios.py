@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -103,11 +104,22 @@ def test_triage_takes_every_attempt_of_the_run(whole):
     )
 
 
-def test_violation_alone_fails_a_run_without_xdist_where_a_flake_is_retried(tmp_path):
-    run = Run(tmp_path, "-n0", "-k", "violation or unhealthy")
+def test_without_xdist_a_flake_fails_the_run_if_asked_and_a_quarantined_failure_does_not(whole, tmp_path):
+    quarantine = tmp_path / "known.toml"
+    quarantine.write_text(f"[[test]]\nid = '{whole.tests['always_fails']['id']}'\nreason = 'known'\nuntil = 9999-01-01")
+
+    run = Run(tmp_path / "out", "-n0", "-k", "always or unhealthy", "--fail-on-flaky", f"--quarantine={quarantine}")
 
     assert run.status == 1
-    assert {name: [each["outcome"] for each in test["attempts"]] for name, test in run.tests.items()} == {
-        "unhealthy_at_first": ["failed", "passed"],
-        "violation_at_first": ["failed"],
+    assert {name: test["outcome"] for name, test in run.tests.items()} == {
+        "unhealthy_at_first": "flaky",
+        "always_fails": "failed",
     }
+    assert re.findall(r"(\d+) (failed|passed|quarantined),? ", run.output) == [("1", "failed"), ("1", "quarantined")]
+
+
+def test_repeat_gives_a_rate_and_a_violation_among_passes_fails_the_run(tmp_path):
+    run = Run(tmp_path, "-k", "violation", "-n0", "--repeat=2")
+
+    assert run.status == 1
+    assert "::test_violation_at_first, failed 1 of 2 attempts, 50.0% (95% confidence: " in run.output

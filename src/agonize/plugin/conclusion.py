@@ -1,9 +1,11 @@
 """Ending an attempt and judging it: what the checks found, whether that fails the test, and whose failure it is."""
 
 import shlex
+import traceback
 from dataclasses import dataclass
 
 import pytest
+from _pytest.outcomes import OutcomeException
 
 from agonize.agones.attempt import Attempt
 from agonize.agones.recording.recorder import RecordingFailed
@@ -80,6 +82,8 @@ def _end(attempt: Attempt, failed: bool, keep: bool) -> Exception | None:
         attempt.end(failed=failed, keep_failure=keep)
     except (WaitFailed, RecordingFailed, ApiError) as trouble:
         return trouble
+    except (Exception, OutcomeException) as trouble:  # whatever it was, a violation in the history must be found
+        return RuntimeError(f"{trouble!r}, as the test ended\n{traceback.format_exc()}")
     return None
 
 
@@ -117,9 +121,12 @@ def _cause(error: BaseException | None, timing: list[str], doubts: list[str], tr
 
 
 def _save_evidence(attempt: Attempt, conclusion: Conclusion, trouble: Exception | None) -> None:
-    attempt.save_agones_logs()
-    write_timelines(attempt.history)
     lines = [str(trouble)] if trouble else []
+    try:
+        attempt.save_agones_logs()
+        write_timelines(attempt.history)
+    except OSError as error:
+        lines.append(f"Not all evidence could be saved: {error}")
     lines += [f"Its objects are kept in the namespace {attempt.namespace}"] if conclusion.keep_objects else []
     lines += [f"History, timeline, Events and logs: {shown_path(attempt.folder)}"]
     conclusion.result.detail = "\n".join([*lines, f"Repeat: {conclusion.result.repeat}"])

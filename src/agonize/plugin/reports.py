@@ -62,5 +62,5 @@ def _reason(report: pytest.TestReport) -> str:
     if isinstance(report.longrepr, tuple | list):
         return str(report.longrepr[2]).removeprefix("Skipped: ")
     crash = getattr(report.longrepr, "reprcrash", None)
-    line = str(crash.message if crash else report.longreprtext).strip().partition("\n")[0]
+    line = str(crash.message if crash else report.longrepr).strip().partition("\n")[0]
     return _OUR_ERRORS.sub("", line)

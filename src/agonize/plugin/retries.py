@@ -1,5 +1,6 @@
 """Runs each test as often as the run asks, and hides no attempt. It takes the place of pytest's own protocol."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Generator
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agonize.plugin.causes import cause_of
 from agonize.plugin.quarantine import Quarantine
@@ -37,6 +39,9 @@ class Retries:
         """All processes that run tests have the same folder, `shared`."""
         self._get_rules = rules
         self._shared = shared
+        # Of the test that is running: its earlier attempts, and what this one has reported.
+        self._tried: list[Result] = []
+        self._phases: Reports = []
         self._subtests: Reports = []
 
     @cached_property
@@ -45,22 +50,22 @@ class Retries:
 
     @pytest.hookimpl(tryfirst=True)  # before any other plugin that would run a test again
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
-        tried: list[Result] = []
+        tried = self._tried = []
         telling: Reports = []
         again = True
         while again:
-            item.stash[ATTEMPT], self._subtests = len(tried) + 1, []
+            item.stash[ATTEMPT], self._phases, self._subtests = len(tried) + 1, [], []
             item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
             reports = runtestprotocol(item, log=False, nextitem=nextitem)
             tried.append(result_of([*self._subtests, *reports]))
             telling.append(telling_report(reports))
             result = self._result(item, tried)
             if again := self._goes_on(item, result):
-                reports = [_superseded(telling[-1], tried[-1])]
+                reports = [_neither_pass_nor_failure(telling[-1], "retried" if tried[-1].went_wrong else "repeated")]
                 _forget_the_attempt(item)
             else:
                 self._settle(reports, telling[telling_attempt(tried)], result)
-            attach(reports[-1], "result", result)
+            _attach_latest(reports[-1], result)
             for report in reports:
                 item.ihook.pytest_runtest_logreport(report=report)
             item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
@@ -71,7 +76,20 @@ class Retries:
         report = yield
         if call.excinfo:
             attach(report, "cause", cause_of(call.excinfo.value))
+        self._phases.append(report)
         return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        so_far, told = result_of(self._phases), telling_report(self._phases)
+        if blames_agones(so_far):  # told at once, in case the process does not live through the teardown
+            word = _neither_pass_nor_failure(copy.copy(told), "judged")
+            _attach_latest(word, self._result(item, [*self._tried, so_far]))
+            item.ihook.pytest_runtest_logreport(report=word)
+        # pytest would replay a wider fixture's failure from its cache. Nor has it yet heard that it may have to stop.
+        again = told.when == "setup" and (self._rules.retries or self._rules.repeat)
+        if told.failed and (again or item.session.testsfailed + 1 == item.config.option.maxfail):
+            item.session._setupstate.teardown_exact(None)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if isinstance(report, pytest.SubtestReport) and report.failed:
@@ -79,6 +97,7 @@ class Retries:
 
     def _result(self, item: pytest.Item, tried: list[Result]) -> Result:
         result = combined(tried)
+        result.outcome = "failed" if self._subtests else result.outcome
         result.failure_rate = failure_rate(result.attempts) if self._rules.repeat else None
         if entry := self._rules.quarantine.entry_for(item.nodeid):
             if entry.expired:
@@ -128,9 +147,15 @@ class Retries:
                 report.outcome, report.longrepr = "passed", None
 
 
-def _superseded(report: pytest.TestReport, attempt: Result) -> pytest.TestReport:
-    """Neither a pass nor a failure to pytest, so that it counts each test once and `-x` lets the next attempt run."""
-    attach(report, "status", "retried" if attempt.went_wrong else "repeated")
+def _attach_latest(report: pytest.TestReport, result: Result) -> None:
+    """Without the earlier attempts, which have been sent: pytest keeps every report."""
+    attach(report, "earlier_attempts", len(result.attempts) - 1)
+    attach(report, "result", replace(result, attempts=result.attempts[-1:]))
+
+
+def _neither_pass_nor_failure(report: pytest.TestReport, status: str) -> pytest.TestReport:
+    """So that pytest counts each test once, and `-x` lets the next attempt run."""
+    attach(report, "status", status)
     report.outcome = "rerun"  # type: ignore[assignment]
     return report
 

@@ -112,7 +112,7 @@ class Run:
         summary.violations = judgement.violations
         summary.doubts += judgement.doubts
         summary.doubts += [
-            f"{name} should be fixed, but its scenario did not run" for name in sorted(self.unproven_fixes)
+            f"{name} should be fixed, but its scenario did not run to its end" for name in sorted(self.unproven_fixes)
         ]
         summary.verdict = "unknown" if summary.doubts and not summary.violations else judgement.verdict
         summary.seconds = round(time.monotonic() - self._started, 3)

@@ -1,12 +1,12 @@
 """Gathers the results of tests from whichever processes run them, and names their outcomes in the terminal."""
 
-from typing import Any
+from typing import Any, cast
 
 import pytest
 from msgspec.structs import replace
 
 from agonize.plugin.reports import attached, attached_result, result_of
-from agonize.report.attempts import blames_agones, combined
+from agonize.report.attempts import blames_agones, combined, failure_rate
 from agonize.report.summary import Result
 
 _LETTERS = {
@@ -24,6 +24,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._results: dict[str, Result] = {}
+        self._in_teardown: set[str] = set()
         self.faults_tried: set[str] = set()
 
     @property
@@ -40,7 +41,11 @@ class Tally:
         if fault := attached(report, "fault_tried"):
             self.faults_tried.add(str(fault))
         if result := attached_result(report, "result"):
+            if earlier := self._results.get(report.nodeid):
+                result.attempts[:0] = earlier.attempts[: cast(int, attached(report, "earlier_attempts"))]
             self._results[report.nodeid] = result
+            mark = self._in_teardown.add if attached(report, "status") == "judged" else self._in_teardown.discard
+            mark(report.nodeid)
         elif report.when not in ("setup", "call", "teardown"):  # its worker crashed
             self._results[report.nodeid] = self._after_crash(combined([result_of([report])]))
 
@@ -48,12 +53,17 @@ class Tally:
         earlier = self._results.get(crash.id)
         if earlier is None:
             return crash
+        if crash.id in self._in_teardown:
+            return earlier
         attempts = [*earlier.attempts, *crash.attempts]
-        return replace(earlier if blames_agones(earlier) else crash, attempts=attempts)
+        rate = earlier.failure_rate and failure_rate(attempts)
+        return replace(earlier if blames_agones(earlier) else crash, attempts=attempts, failure_rate=rate)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
         status = str(attached(report, "status"))
+        if status == "judged":
+            return "", "", ""
         if status not in _LETTERS:
             return None
         # One that fails the run belongs in pytest's list of failures, whose details only this category gets.

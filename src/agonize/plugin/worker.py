@@ -44,6 +44,7 @@ from agonize.plugin.run import Briefing, checks_of
 from agonize.plugin.run_folder import attempt_folder
 from agonize.plugin.time_limit import TimeLimit
 from agonize.plugin.timing import marked_budgets
+from agonize.report.attempts import blames_agones
 from agonize.report.environment import environment
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Result
@@ -71,6 +72,7 @@ class Worker:
         self._stage: Stage | None = None
         self._attempt: Attempt | None = None
         self._result: Result | None = None
+        self._complaint = ""
         self._keep_objects = False
         self._subtest_failed = False
 
@@ -203,11 +205,12 @@ class Worker:
         result, self._result = self._result, None
         self._subtest_failed |= report.failed and self._attempt is not None
         if result:
-            if result.went_wrong and hasattr(report, "wasxfail"):
+            if result.went_wrong and not report.failed:  # under xfail, or skipped by unittest
                 report.outcome = "failed"
-                del report.wasxfail
+                if vars(report).pop("wasxfail", None) is None:
+                    report.longrepr = self._complaint
             attach(report, "judged", result)
-            if report.when == "call" and not report.skipped:
+            if report.passed or blames_agones(result):
                 attach(report, "fault_tried", marked_fault(item))
             if report.failed:
                 report.sections.append(("agonize", result.detail))
@@ -231,7 +234,8 @@ class Worker:
         if attempt is None:
             return
         conclusion = conclude(item, attempt, self._briefing, error, self._subtest_failed)
-        self._result, self._keep_objects = conclusion.result, conclusion.keep_objects
+        self._result, self._complaint = conclusion.result, conclusion.complaint
+        self._keep_objects = conclusion.keep_objects
         if conclusion.complaint:
             raise pytest.fail.Exception(conclusion.complaint, pytrace=False) from error
 

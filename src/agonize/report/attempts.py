@@ -29,14 +29,18 @@ def combined(tried: Sequence[Result]) -> Result:
             for each in tried
         ],
     )
+    if shown := next((each for each in tried if each.outcome == "known-fault"), None):
+        result = replace(_with_findings_of(shown, result), known_fault=shown.known_fault, notices=shown.notices)
     if not failures:
         return result
     telling = tried[telling_attempt(tried)]
     result = replace(result, reason=telling.reason, detail=telling.detail, cause=telling.cause)
-    if blames_agones(telling):
-        verdict = worst(each.verdict for each in tried)
-        return replace(result, verdict=verdict, checks=telling.checks, violations=telling.violations)
-    return result
+    return _with_findings_of(telling, result) if blames_agones(telling) else result
+
+
+def _with_findings_of(attempt: Result, result: Result) -> Result:
+    verdict = worst([attempt.verdict, result.verdict])
+    return replace(result, verdict=verdict, checks=attempt.checks, violations=attempt.violations)
 
 
 def telling_attempt(tried: Sequence[Result]) -> int:

@@ -17,7 +17,7 @@ from agonize.history.objects import KubernetesEvent, Pod
 from agonize.report.summary import Cause
 
 # The first that the evidence shows is the cause. What is plain to see comes before what is inferred.
-PRECEDENCE = ("restarted", "image-pull", "no-room", "throttled", "starved")
+PRECEDENCE = ("restarted", "image-pull", "no-room", "throttled", "starved", "equipment")
 
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "RegistryUnavailable")
 # Other reasons for not being scheduled, such as a selector that matches nothing, are the test's own doing.
@@ -66,7 +66,7 @@ class _Witness:
             case Completed(error=error) | SdkCall(error=error) if error:
                 self._note(*throttling_in(error))
             case Gap(reason=reason) if not self._cluster_broken_on_purpose:
-                self._note(environment("restarted", f"a watch lost the API server: {reason}"))
+                self._note(environment("equipment", f"a watch missed changes: {reason}"))
 
     def _see_pod(self, event: PodSeen | SystemPodSeen) -> None:
         pod, uid = event.object, event.object.metadata.uid
