@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agonize.triage.readers.decoding import Text
-from agonize.triage.readers.junit import read_junit
+from agonize.triage.readers.junit.stream import read_junit
 from agonize.triage.readers.killed_run import read_killed_run
 from agonize.triage.readers.logs import read_log
 from agonize.triage.readers.summary import read_summary
@@ -17,7 +17,7 @@ from agonize.triage.records import Record, Source, Unreadable
 __all__ = ["read_path", "read_stream", "read_text"]
 
 _XML = re.compile(r"(?><!--.*?-->\s*)*+<(?:\?xml|!DOCTYPE (?!html)|testsuite)", re.DOTALL)
-_SUMMARY = re.compile(r'\{\s*"(?:format|seed|cluster|system|tests)"\s*:')
+_SUMMARY = re.compile(r'\{(?=.{0,4000}?"system"\s*:\s*\{)(?=.{0,4000}?"(?:seed|tests)"\s*:)', re.DOTALL)
 _FORMATS = "Give a run's folder, JUnit XML, or a log with the output of `go test` or gotestsum."
 
 

@@ -1,12 +1,11 @@
 """Records that must wait for a later line, such as the one that names their package, in bounded memory."""
 
-import os
 import pickle
 import tempfile
 from collections.abc import Iterator
 from typing import IO, Generic, TypeVar
 
-_IN_MEMORY = 256
+_IN_MEMORY = 2500
 
 Item = TypeVar("Item")
 
@@ -14,7 +13,7 @@ Item = TypeVar("Item")
 class Backlog(Generic[Item]):
     def __init__(self) -> None:
         self._items: list[Item] = []
-        self._file: IO[bytes] | None = None
+        self._file: IO[bytes] | None = None  # it has no name, so nobody else can write what is unpickled
 
     def __bool__(self) -> bool:
         return bool(self._items or self._file)
@@ -36,7 +35,7 @@ class Backlog(Generic[Item]):
         if file:
             with file:
                 end = file.tell()
-                file.seek(0, os.SEEK_SET)
+                file.seek(0)
                 while file.tell() < end:
                     yield from pickle.load(file)
         yield from items

@@ -25,8 +25,8 @@ _NO_TEXT = {"\x00": "", "\ufeff": "", "\ufffd": "", "\xa0": " "}
 
 
 def clean(text: str) -> str:
-    if "[" in text:
-        text = _COLOUR.sub("", text) if any(mark in text for mark in ("\x1b", "\u241b", "\ufffd", "^", "#")) else text
+    if any(mark in text for mark in ("\x1b", "\u241b", "\ufffd", "^[", "#x1", "&#27")):
+        text = _COLOUR.sub("", text)
     for character, replacement in _NO_TEXT.items():
         text = text.replace(character, replacement)
     return text
@@ -102,15 +102,16 @@ class Text:
             raise Unreadable(f"{self._name} is over the limit of {FILE_LIMIT >> 30} GiB, unpacked. Split it.")
 
 
-def lines_of(blocks: Iterable[str], name: str) -> Iterator[list[str]]:
-    """The lines of each block."""
+def whole_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
+    """Blocks that each end with a line."""
     rest, number = "", 1
     for block in blocks:
-        lines = block.split("\n")
-        lines[0] = rest + lines[0]
-        if len(lines[0]) > LINE_LIMIT:
+        if len(rest) + len(block.partition("\n")[0]) > LINE_LIMIT:
             raise Unreadable(f"{name}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB. Shorten it.")
-        rest = lines.pop()
-        number += len(lines)
-        yield lines
-    yield [rest]
+        end = block.rfind("\n") + 1
+        if end:
+            number += block.count("\n")
+            yield rest + block[:end]
+            rest = ""
+        rest += block[end:]
+    yield f"{rest}\n"

@@ -1,8 +1,9 @@
 """What the readers of one source have found so far, beside its records."""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 
-from agonize.triage.readers.backlog import Backlog
 from agonize.triage.records import Attempt, PackageFailure, Source
 
 _MOST_NOTES = 20
@@ -11,12 +12,16 @@ _MOST_NOTES = 20
 class Findings:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.ready: Backlog[Attempt | PackageFailure] = Backlog()
+        self.ready: list[Iterator[Attempt | PackageFailure]] = []
         self.formats: set[str] = set()
         self.when: float | None = None
         self.standin = False
         self.lists_passes = False
         self._notes: Counter[str] = Counter()
+
+    def take_records(self) -> Iterator[Attempt | PackageFailure]:
+        ready, self.ready = self.ready, []
+        return chain.from_iterable(ready)
 
     def could_not_read(self, sentence: str) -> None:
         if sentence in self._notes or len(self._notes) < _MOST_NOTES:

@@ -25,6 +25,6 @@ def labels_in(line: str) -> dict[str, str]:
     return labels
 
 
-def is_header(line: str) -> bool:
+def may_be_header(line: str) -> bool:
     """A cheap test, for every line."""
-    return "Gates=" in line or "GATES=" in line or "-gates=" in line or "-e2e-test-cluster-" in line
+    return "ates=" in line or "GATES=" in line or "-e2e-test-cluster-" in line

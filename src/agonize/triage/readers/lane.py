@@ -6,9 +6,11 @@ from agonize.triage.readers.go.events import GoEvents
 from agonize.triage.readers.go.printing import Printing, Setting
 from agonize.triage.readers.go.repeats import without_repeats
 from agonize.triage.readers.go.text import GoText
-from agonize.triage.readers.junit import JUnit
+from agonize.triage.readers.junit.stream import JUnit
+from agonize.triage.readers.labels import may_be_header
 
 _SUMMARY_STARTS = ("=== Failed", "=== Skipped", "=== Errors", "=== FAIL: ", "=== SKIP: ")
+_OTHER_FORMATS = ("{", "<testsuite ", "<testsuite>", "<testsuites", "--- END RAW VERBOSE", *_SUMMARY_STARTS)
 _RUN_STARTS = ("=== RUN", "--- FAIL", "--- PASS", "PASS ", "FAIL ", "SKIP ", "ok ", "FAIL\t")
 
 
@@ -37,39 +39,47 @@ class Lane:
 
     def read(self, line: str) -> None:
         bare = line.lstrip()
-        first = bare[0]
-        if self._junit or (first == "<" and bare.startswith(("<testsuite ", "<testsuite>", "<testsuites"))):
-            self._read_xml(line)
-        elif first == "{" and '"Action"' in bare[:400]:
-            self._events.read(bare)
-        elif first == "=" and bare.startswith(_SUMMARY_STARTS):
-            if self._over:
-                self.close()
-                self._begin()
+        if (bare[0] in "<{=-" and self._read_apart(line, bare)) or (self._junit and self._read_xml(line)):
+            return
+        if self._in_summary:
+            self._read_summary(line, bare)
+            return
+        if self._over and bare.startswith(_RUN_STARTS):
+            self._begin_anew()
+        if may_be_header(line):
+            self._setting.note_header(line)
+        if self._events.running and not bare.startswith(("#", "FAIL", "go: ")):
+            self._findings.could_not_read("A line among the events of `go test -json` is not one.")
+        self._live.read(line, bare)
+
+    def _read_apart(self, line: str, bare: str) -> bool:
+        """Whether the line was of another format than the text of `go test`."""
+        if self._junit or not bare.startswith(_OTHER_FORMATS):
+            return False
+        if bare[0] == "<":
+            return self._read_xml(line)
+        if bare[0] == "{":
+            return '"Action"' in bare[:400] and self._events.read(bare)
+        if self._over or bare[0] == "-":
+            self._begin_anew()
+        if bare[0] == "=":
             self._in_summary = True
             self._findings.formats.add("gotestsum")
             self._summary.read(line, bare)
-        elif self._in_summary:
-            self._read_summary(line, bare)
-        else:
-            self._read_live(line, bare)
+        return True
+
+    def _begin_anew(self) -> None:
+        self.close()
+        self._begin()
 
     def read_replay(self, line: str) -> None:
         """Agones's CI prints gotestsum's events again, each behind `VERBOSE: `. A long line is several events."""
         if "VERBOSE: " in line:
             line = line.replace("VERBOSE: ", "")
-        self._setting.note_header(line)
+        if may_be_header(line):
+            self._setting.note_header(line)
         self._in_summary = False
         self._replay.read(line, line.lstrip())
-
-    def _read_live(self, line: str, bare: str) -> None:
-        if bare.startswith("--- END RAW VERBOSE") or (self._over and bare.startswith(_RUN_STARTS)):
-            self.close()
-            self._begin()
-        self._setting.note_header(line)
-        if self._events.running and not bare.startswith(("#", "FAIL", "go: ")):
-            self._findings.could_not_read("A line among the events of `go test -json` is not one.")
-        self._live.read(line, bare)
 
     def _read_summary(self, line: str, bare: str) -> None:
         if bare.startswith(("DONE ", "```")):
@@ -79,11 +89,12 @@ class Lane:
         else:
             self._summary.read(line, bare)
 
-    def _read_xml(self, line: str) -> None:
+    def _read_xml(self, line: str) -> bool:
         self._junit = self._junit or JUnit(self._xml)
         self._junit.feed(line + "\n")
         if self._junit.ended:
             self._junit = None
+        return True
 
     def close(self) -> None:
         if self._junit:
@@ -96,5 +107,4 @@ class Lane:
         # The replay has the log lines that gotestsum gave to other tests, but no way to tell packages apart.
         if len(self._replay.printing.packages) < 2 or not self._live.printing.attempts:
             printings.insert(0, self._replay.printing)
-        for record in without_repeats(printings, self._summary.printing if self._over else None):
-            self._findings.ready.append(record)
+        self._findings.ready.append(without_repeats(printings, self._summary.printing if self._over else None))

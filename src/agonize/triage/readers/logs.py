@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agonize.triage.readers.decoding import lines_of
+from agonize.triage.readers.decoding import whole_lines
 from agonize.triage.readers.findings import Findings
+from agonize.triage.readers.go.logrus import is_chatter
 from agonize.triage.readers.lane import Lane
-from agonize.triage.readers.prefixes import PREFIX, labels_of
+from agonize.triage.readers.prefixes import labels_of, split_lines
 from agonize.triage.readers.values import moment
 from agonize.triage.records import Record, Source
 
@@ -16,41 +17,37 @@ _LOGGED_TIME = re.compile(r'\s*time="([^"]{10,40})"')
 
 def read_log(blocks: Iterable[str], name: str, source: Source) -> Iterator[Record]:
     log = _Log(Findings(name))
-    for lines in lines_of(blocks, name):
-        log.read(lines)
-        yield from log.findings.ready.drain()
+    for block in whole_lines(blocks, name):
+        log.read(block)
+        yield from log.findings.take_records()
     for lane in log.lanes.values():
         lane.close()
-        yield from log.findings.ready.drain()
+        yield from log.findings.take_records()
     log.findings.describe(source)
 
 
 class _Log:
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
-        self.lanes: dict[tuple[str | None, str], Lane] = {}
+        self.lanes: dict[tuple[str, str], Lane] = {}
         self._previous = ""
 
-    def read(self, lines: list[str]) -> None:
-        findings, lanes, match = self.findings, self.lanes, PREFIX.match
-        for line in filter(None, lines):
-            prefix = match(line)
-            assert prefix  # every part of it is optional
-            text = line[prefix.end() :].rstrip()
-            if not text:
-                continue
-            key = (prefix["job"], prefix["steps"])
-            lane = lanes.get(key) or self._open(*key)
-            if findings.when is None:
+    def read(self, block: str) -> None:
+        findings, lanes = self.findings, self.lanes
+        for job, stamp, steps, replay, text in split_lines(block):
+            if findings.when is None and (stamp or 'time="' in text):
                 logged = _LOGGED_TIME.match(text)
-                findings.when = moment(prefix["stamp"] or (logged and logged[1]))
-            if prefix["replay"]:
+                findings.when = moment(stamp or (logged and logged[1]))
+            if is_chatter(text) or not (text := text.rstrip()):
+                continue
+            lane = lanes.get((job, steps)) or self._open(job, steps)
+            if replay:
                 lane.read_replay(text)
             else:
                 lane.read(text)
             self._previous = text
 
-    def _open(self, job: str | None, steps: str) -> Lane:
+    def _open(self, job: str, steps: str) -> Lane:
         # Who copies a failure often starts in the middle of its first line, after the prefix.
         begun = self._previous.lstrip().startswith("--- FAIL") and len(self.lanes) == 1
         if begun and steps.endswith(next(iter(self.lanes))[1]):

@@ -2,27 +2,32 @@
 
 import re
 
-_STAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
-_STEP = r'Step[ ]\#\d{1,4}(?:[ ]-[ ]"([^"]{0,200})")?:'
-_CLUSTER = r"([a-z][a-z-]{0,40})-(1\.\d\d):"
+_STEP = r'Step[ ]\#\d{1,4}+(?:[ ]-[ ]"[^"\n]{0,200}+")?+:'
+_CLUSTER = r"[a-z][a-z-]{0,40}+(?<=-)1\.\d\d:"
+_JOB = r"(?:([^\t\n]{1,200}+)\t[^\t\n]{1,200}+\t(?=\d{4}-))?+"  # as `gh run view --log` prints it
+_REST = rf"""
+    (?:(?:INFO[ ]|DEFAULT[ ]|\[)?+
+        (\d{{4}}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{{1,9}}+)?+(?:Z|[+-]\d\d:?\d\d)?+)
+        (?:[ ](?:UTC|[A-Z]{{1,3}}T))?+\]?+[ ]?+)?+
+    ((?:[ ]{{0,8}}+(?:{_STEP}|{_CLUSTER})[ ]?+){{0,6}}+)
+    ([ ]{{0,8}}+VERBOSE:[ ]?+)?+
+    (?:\#\#\[\w++\]|::(?:end)?group::)?+
+    (.*+)\n"""
+_QUOTED = r"(?:>[ ]?+){0,5}+"
+_LINE = re.compile(rf"{_QUOTED}(){_REST}", re.VERBOSE)
+_LINE_OF_JOB = re.compile(rf"{_QUOTED}{_JOB}{_REST}", re.VERBOSE)
+_HAS_JOBS = re.compile(r"\t\d{4}-\d\d-\d\dT")
 
-PREFIX = re.compile(
-    rf"""(?:>[ ]?){{0,5}}                                               # quoted in a comment
-    (?:(?P<job>[^\t]{{1,200}}+)\t[^\t]{{1,200}}+\t(?=\d{{4}}-))?        # gh run view --log
-    (?:(?:INFO[ ]|DEFAULT[ ]|\[)?(?P<stamp>{_STAMP})(?:[ ](?:UTC|[A-Z]{{1,3}}T))?\]?[ ]?)?
-    (?P<steps>(?:[ ]{{0,8}}(?:{_STEP}|{_CLUSTER})[ ]?){{0,6}})
-    (?P<replay>[ ]{{0,8}}VERBOSE:[ ]?)?
-    (?P<command>\#\#\[\w+\]|::(?:end)?group::)?""",
-    re.VERBOSE,
-)
-_STEPS = re.compile(_STEP)
-_CLUSTERS = re.compile(_CLUSTER)
+
+def split_lines(block: str) -> list[tuple[str, str, str, str, str]]:
+    """The job, time stamp, steps, mark of a replay, and text of each line."""
+    return (_LINE_OF_JOB if _HAS_JOBS.search(block) else _LINE).findall(block)
 
 
-def labels_of(job: str | None, steps: str) -> dict[str, str]:
+def labels_of(job: str, steps: str) -> dict[str, str]:
     labels = {"job": job} if job else {}
-    if names := [name for name in _STEPS.findall(steps) if name]:
+    if names := re.findall(r'"([^"]+)":', steps):
         labels["step"] = names[-1]
-    if cluster := _CLUSTERS.search(steps):
-        labels["product"], labels["kubernetes"] = cluster.groups()
+    if cluster := re.search(rf"(?<!\S){_CLUSTER}", steps):
+        labels["product"], _, labels["kubernetes"] = cluster[0].removesuffix(":").rpartition("-")
     return labels

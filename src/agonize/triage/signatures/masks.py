@@ -55,7 +55,9 @@ def mask(text: str) -> str:
     text = without_dumps(text)
     if len(text) > _LONGEST_TEXT:
         text = f"{text[: _LONGEST_TEXT // 2].rpartition(' ')[0]} ... {text[-_LONGEST_TEXT // 2 :].partition(' ')[2]}"
-    text = _PAIR.sub(_hide_statuses, _CODE.sub(_hide, text))
+    if "tatus" in text or "ode" in text or "HTTP" in text or "signal" in text or "errno" in text:
+        text = _CODE.sub(_hide, text)
+    text = _PAIR.sub(_hide_statuses, text) if "20" in text else text
     return _mask_phrases(" ".join(map(_mask_word, text.split())))
 
 

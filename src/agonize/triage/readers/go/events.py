@@ -7,6 +7,7 @@ from agonize.triage.readers.decoding import clean
 from agonize.triage.readers.go.markers import MESSAGE, RESULT, STEP, Ending
 from agonize.triage.readers.go.open_tests import OpenTests, Test
 from agonize.triage.readers.go.printing import Printing
+from agonize.triage.readers.labels import may_be_header
 from agonize.triage.readers.values import moment
 
 _ENDINGS: dict[str, Ending] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -38,14 +39,16 @@ class GoEvents:
         self.begun = False
         self.running: dict[str, _Package] = {}
 
-    def read(self, line: str) -> None:
+    def read(self, line: str) -> bool:
+        """Whether it was an event, or the remains of one."""
         findings = self.printing.setting.findings
         try:
             event = _decode(line)
         except (msgspec.DecodeError, RecursionError):
-            if self.begun or line.startswith(('{"Time"', '{"Action"')):
-                findings.could_not_read("An event of `go test -json` is cut short or damaged.")
-            return
+            if not (self.begun or line.startswith(('{"Time"', '{"Action"'))):
+                return False
+            findings.could_not_read("An event of `go test -json` is cut short or damaged.")
+            return True
         if event.action == "output":
             self._read_output(event)
         elif event.action == "build-output":
@@ -56,6 +59,7 @@ class GoEvents:
             tests = self._tests_of(event)
             test = tests.start(event.test) if event.action == "run" else tests.get(event.test)
             test.pause(event.action == "pause")
+        return True
 
     def _tests_of(self, event: _Event) -> _Package:
         tests = self.running.get(event.package)
@@ -85,7 +89,8 @@ class GoEvents:
         bare = line.lstrip()
         if not bare or (bare[0] == "=" and STEP.match(bare)):
             return
-        self.printing.setting.note_header(line)
+        if not test and may_be_header(line):
+            self.printing.setting.note_header(line)
         if bare[0] == "-" and (result := RESULT.match(bare)):
             if named := tests.by_name.get(result[2]):
                 named.indent = len(line) - len(bare)

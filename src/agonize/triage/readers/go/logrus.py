@@ -39,6 +39,13 @@ def _sighting(line: str) -> str | None:
     return None
 
 
+def is_chatter(line: str) -> bool:
+    """Most of a log is, so this is the first test that a line meets."""
+    if not line.startswith('time="') or " level=info " not in line[:60] or " test=" not in line:
+        return False
+    return not ("State" in line or "fleetStatus" in line or "--- " in line)
+
+
 def complaint_in(line: str) -> str | None:
     if " level=error " not in line and " level=fatal " not in line:
         return None

@@ -76,6 +76,7 @@ class OpenTests:
         crash = next(filter(None, crashes), None)
         cut, over = [], self._over_unreported(crash)
         for test in list(self.by_name.values()):
+            test.started &= not test.name.startswith("Benchmark")  # one that passes has no line to say so
             if (not test.started or test.name in over) and test.output.assertion:
                 test.ending = "failed"
             elif failed is False or test.name in over or not (test.started or test.output.crash):
@@ -87,10 +88,10 @@ class OpenTests:
                     continue
                 test.ending = "cut"
             self.hand_on(test)
-        if over and failed is not False:
-            self.printing.notes.append(f"The log stops before it gives the result of {_some(sorted(over))}.")
         if cut:
             self.printing.notes.append(f"The log is cut short before the end of {_some(cut)}.")
+        if over and failed is not False:
+            self.printing.notes.append(f"The log stops before it gives the result of {_some(sorted(over))}.")
         self._account_for_the_rest(package, failed, seconds)
         self.printing.settle(self.section, package)
         self.printing.around.race = None

@@ -8,7 +8,7 @@ from agonize.triage.readers.go.builds import Builds
 from agonize.triage.readers.go.explanation import Explanation, explain_package
 from agonize.triage.readers.go.output import Output, Surroundings
 from agonize.triage.readers.go.section import NEVER_ENDED, Section
-from agonize.triage.readers.labels import is_header, labels_in
+from agonize.triage.readers.labels import labels_in
 from agonize.triage.records import Attempt, PackageFailure
 
 _MOST_PACKAGES = 10_000
@@ -26,8 +26,7 @@ class Setting:
         self.builds = Builds()
 
     def note_header(self, line: str) -> None:
-        if ("=" in line or "-e2e-" in line) and is_header(line):
-            self.labels = self.labels | labels_in(line) | self.from_prefix
+        self.labels = self.labels | labels_in(line) | self.from_prefix
 
 
 class Printing:

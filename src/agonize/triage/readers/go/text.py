@@ -24,6 +24,7 @@ _GOTESTSUM_TEST = re.compile(rf"(PASS|FAIL|SKIP) (?:(\S{{1,300}}?)\.)??({TEST_PR
 _PACKAGE = re.compile(r"(ok|FAIL)\s+(\S++)\s+(?:([\d.]+)s\b|\(cached\)|\[(?:build|setup) failed\])")
 _GOTESTSUM_PACKAGE = re.compile(r"(PASS|FAIL)\s+(?:Package )?([\w./~-]++)(?: \([^()]{1,40}\)){0,3}$")
 _BUILD = re.compile(r"# (\[?[\w./~-]++\]?(?: \[\S+\])?)$")
+_LONGEST_MARKER = 10_000
 _MOST_ENDED = 5000
 
 
@@ -44,7 +45,7 @@ class GoText:
 
     def read(self, line: str, bare: str) -> None:
         """`bare` is the line without its indentation."""
-        if not bare or (bare[0] in "=-PFSo#" and self._read_marker(bare, len(line) - len(bare))):
+        if not bare or (bare[0] in "=-PFSo#" and len(bare) < _LONGEST_MARKER and self._read_marker(line, bare)):
             return
         if self._building and self._read_build(line, bare):
             return
@@ -68,13 +69,13 @@ class GoText:
             return self._tests.by_name.get(test.name.rpartition("/")[0])
         return self._tests.owner(test, indent)
 
-    def _read_marker(self, bare: str, indent: int) -> bool:
-        first = bare[0]
+    def _read_marker(self, line: str, bare: str) -> bool:
+        first, indent = bare[0], len(line) - len(bare)
         if found := first == "=" and STEP.match(bare):
-            if not self._is_quoted(found[2] or "", indent):
+            if not (indent and self._is_quoted(found[2] or "", indent)):
                 self._step(found[1], found[2])
         elif found := first == "-" and RESULT.match(bare):
-            if not self._is_quoted(found[2], indent):
+            if not (indent and self._is_quoted(found[2], indent)):
                 self._end(found, indent)
         elif found := first == "#" and _BUILD.match(bare):
             self._building = found[1]
@@ -108,7 +109,7 @@ class GoText:
 
     def _is_quoted(self, name: str, indent: int) -> bool:
         """Whether a message holds the output of other tests, as when a test runs `go test`."""
-        message = indent and self._current and self._current.output.message
+        message = self._current and self._current.output.message
         return bool(message and indent > message.indent > 0 and name.partition("/")[0] not in self._tests.by_name)
 
     def _step(self, kind: str, name: str | None) -> None:

@@ -7,16 +7,17 @@ from xml.parsers import expat
 from agonize.history.standin import NOT_AGONES
 from agonize.triage.readers.findings import Findings
 from agonize.triage.readers.go.printing import Printing, Setting
-from agonize.triage.readers.junit_cases import FAILURES, Case, Part, Suite
+from agonize.triage.readers.junit.case import Case, Part
+from agonize.triage.readers.junit.suite import Suite
 from agonize.triage.readers.values import moment
 from agonize.triage.records import Record, Source, Unreadable
 
 _DEEPEST = 200
 _LONGEST_TAG = 16 * 2**20
-_MOST_PARTS = 10_000
+_MOST_PARTS = 1000
 # Test runners let these through from what tests print, and XML forbids them.
-_ILLEGAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:x0*[01]?[0-9a-fA-F]|0*[12]?\d|3[01]);")
-_WHITE_SPACE = re.compile(r"&#(?:x0*[9aAdD]|0*(?:9|10|13));")
+_ILLEGAL = re.compile(r"&#(?:x0*+(?:1[0-9a-fA-F]|[1-8bcefBCEF])?|0*+(?:[1-8]|1[124-9]|2\d|3[01])?);")
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
 
 
 def read_junit(blocks: Iterable[str], name: str, source: Source) -> Iterator[Record]:
@@ -45,7 +46,7 @@ class JUnit:
         self._depth = self._fed = 0
         self.ended = False
         self._damaged = False
-        self._parser = parser = expat.ParserCreate()
+        self._parser = parser = expat.ParserCreate("utf-8")
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler, parser.EntityDeclHandler = self._text, self._refuse_entity
@@ -53,12 +54,14 @@ class JUnit:
     def feed(self, text: str) -> None:
         if self._damaged:
             return
-        text = _ILLEGAL.sub(lambda found: found[0] if _WHITE_SPACE.match(found[0]) else "", text)
-        self._fed += len(text)
+        data = _ILLEGAL.sub("", text).encode().translate(None, _CONTROLS)
+        self._fed += len(data)
         try:
-            self._parser.Parse(text)
+            self._parser.Parse(data)
         except expat.ExpatError as error:
-            self._findings.could_not_read(f"The XML was not read beyond line {error.lineno}: {_why(error)}.")
+            self._findings.could_not_read(
+                f"The XML was not read beyond line {error.lineno}: {expat.ErrorString(error.code)}."
+            )
             self._damaged = self.ended = True
             self.close()
         if self._fed - self._parser.CurrentByteIndex > _LONGEST_TAG and not self._damaged:
@@ -68,7 +71,7 @@ class JUnit:
         if not self.ended:
             self._findings.could_not_read("The XML is cut short.")
         # A case that had not failed by then may still have.
-        if self._case and any(part.tag in FAILURES for part in self._case.parts):
+        if self._case and self._case.failures:
             self._suites[-1].add(self._case)
         self._case = None
         while self._suites:
@@ -118,7 +121,3 @@ class JUnit:
         if not self._depth:
             self.ended = True
             self._suites[0].close()
-
-
-def _why(error: expat.ExpatError) -> str:
-    return expat.errors.messages[error.code]

@@ -1,0 +1,127 @@
+import pytest
+from reading import Found
+
+from agonize.checks.base import Violation
+from agonize.history.standin import NOT_AGONES
+from agonize.report.attempts import combined
+from agonize.report.junit import write_junit
+from agonize.report.summary import Cause, Result, Summary
+from agonize.triage.readers import read_path
+from agonize.triage.records import Unreadable
+
+
+def violation(check, known_fault=None):
+    return Violation(check, "a promise", "ns/server-1", "server-1 was given out twice", [], known_fault)
+
+
+def attempt(name, outcome, cause=None, reason="", **more):
+    cause = Cause(*cause.split("/"), "evidence") if cause else None
+    return Result(id=f"e2e/test_a.py::{name}", outcome=outcome, cause=cause, reason=reason, seconds=2, **more)
+
+
+def waited(name, state):
+    detail = f"E   Last seen: server-3: Creating > {state}\nE     Pod: none"
+    return attempt(name, "failed", "test/assertion", "Waited 30 s for server-3 to become Ready.", detail=detail)
+
+
+TESTS = [
+    combined([attempt("flaky", "failed", "environment/image-pull", "Pod x-1"), attempt("flaky", "passed")]),
+    combined([attempt("known", "known-fault")]),
+    combined([attempt("skipped", "skipped")]),
+    combined([attempt("unsure", "inconclusive", "environment/equipment", "the watch had a gap of 3 s")]),
+    combined([attempt("broke", "failed", "agones/single-allocation", violations=[violation("single-allocation")])]),
+    combined([attempt("marked", "failed", "agones/ports", violations=[violation("ports", "port-leak")])]),
+    combined([waited("stuck[a.b]", "Starting"), waited("stuck[a.b]", "Scheduled")]),
+    combined([attempt("excused", "failed", "test/assertion", "assert 1 == 2", quarantine="being mended")]),
+    Result(id="e2e/test_b.py", outcome="failed", reason="cannot be collected", detail="E   ImportError: no cards"),
+]
+
+
+def write_run(folder, **changes):
+    fields = {
+        "seed": 1,
+        "cluster": "kind",
+        "system": {"name": "agones", "version": "1.60.0"},
+        "gates": {"B": True, "A": False},
+        "kubernetes": "v1.34.2",
+        "images": {},
+        "started": 1.9e9,
+        "tests": TESTS,
+        "violations": [violation("host-ports"), violation("host-ports"), violation("ports", "port-leak")],
+    }
+    summary = Summary(**fields | changes)
+    summary.write(folder / "summary.json")
+    write_junit(summary, folder / "junit.xml")
+    return folder
+
+
+def test_each_attempt_is_signed_by_its_cause(tmp_path):
+    found = Found(read_path(write_run(tmp_path)))
+
+    assert [(each.test.partition("::")[2], each.outcome, each.cause, each.reason) for each in found.attempts] == [
+        ("flaky", "failed", "environment/image-pull", "the environment: image-pull"),
+        ("flaky", "passed", None, None),
+        ("known", "passed", None, None),
+        ("skipped", "skipped", None, None),
+        ("unsure", "failed", "environment/equipment", "the watch had a gap of <n> s"),
+        ("broke", "failed", "agones/single-allocation", "a violation of single-allocation"),
+        ("marked", "failed", "agones/ports", "a violation of ports (the known fault port-leak)"),
+        ("stuck[a.b]", "failed", "test/assertion", "Waited <n> s for <name> to become Ready. (last seen Starting)"),
+        ("stuck[a.b]", "failed", "test/assertion", "Waited <n> s for <name> to become Ready. (last seen Scheduled)"),
+        ("excused", "failed", "test/assertion", "assert <n> == <n> (in e2e/test_a.py::excused)"),
+    ]
+    assert [each.quarantined for each in found.attempts] == [False] * 9 + [True]
+    assert found.packages.keys() == {"e2e/test_b.py", "the whole run"}
+    assert found.attempts[0].labels == {
+        "agones": "1.60.0",
+        "cluster": "kind",
+        "kubernetes": "1.34",
+        "gates": "A=false,B=true",
+        "nodes": "real",
+    }
+    assert (found.source.when, found.source.standin, found.source.unread) == (1.9e9, False, [])
+
+
+@pytest.mark.parametrize("fail_on_flaky", [False, True])
+def test_its_junit_says_the_same(tmp_path, fail_on_flaky):
+    write_run(tmp_path, fail_on_flaky=fail_on_flaky)
+
+    summary, junit = Found(read_path(tmp_path)), Found(read_path(tmp_path / "junit.xml"))
+
+    def told(found):
+        return [(each.test, each.outcome, each.signature, each.cause, each.quarantined) for each in found.attempts]
+
+    assert told(junit) == told(summary)
+    assert junit.signatures == summary.signatures
+    assert not junit.source.standin
+
+
+@pytest.mark.parametrize("file", ["", "summary.json", "junit.xml"])
+def test_the_stand_in_and_an_interruption_are_told(tmp_path, file):
+    system = {"name": "standin", "version": "1.60.0"}
+    write_run(tmp_path, system=system, caveat=NOT_AGONES, interrupted=True, violations=[])
+
+    source = Found(read_path(tmp_path / file)).source
+
+    assert source.standin
+    assert "interrupted" in source.unread[0]
+
+
+def test_a_summary_cut_short_gives_its_whole_tests(tmp_path):
+    file = write_run(tmp_path) / "summary.json"
+    file.write_text(file.read_text().partition("::skipped")[0])
+
+    found = Found(read_path(tmp_path))
+
+    assert len(found.attempts) == 3
+    assert found.source.unread == ["The summary is cut short or damaged after 2 tests."]
+
+
+def test_a_later_format_is_refused(tmp_path):
+    with pytest.raises(Unreadable, match="in format 2"):
+        Found(read_path(write_run(tmp_path, format=2)))
+
+
+def test_a_folder_that_is_no_run(tmp_path):
+    with pytest.raises(Unreadable, match="neither a summary"):
+        Found(read_path(tmp_path))
