@@ -21,6 +21,11 @@ def load_on(stress, fleet):
     return lambda route: stress.load(fleet, Arrivals.constant(2, seconds=300), route=route, match_length=0.5)
 
 
+def with_a_free_server(fleet):
+    """The requests that piled up during a fault may have taken all six."""
+    return fleet.scale(7).ready()
+
+
 def each_allocator_in_turn(chaos, fault):
     """Both, since a light load may keep to one of them."""
     for injection in [chaos.aim(fault(Replica("allocator", number)), after=3 + 5 * number) for number in (0, 1)]:
@@ -36,7 +41,7 @@ def test_allocator_replica_killed(agones, chaos, fleet, load_on):
 
     outcomes = load.stop().outcomes()
     assert outcomes["error"] + outcomes["unknown"] < outcomes["requests"] / 2
-    assert agones.allocate(fleet.ready(), route="grpc")
+    assert agones.allocate(with_a_free_server(fleet), route="grpc")
 
 
 @over_grpc
@@ -51,7 +56,7 @@ def test_stopping_allocator_drops_requests(agones, stress, chaos, fleet):
     if dropped := outcomes["unknown"]:
         agones.saw_known_fault(f"{dropped:g} requests got no answer from allocators that were stopped gracefully")
     assert outcomes["error"] + dropped < outcomes["requests"] / 10
-    assert agones.allocate(fleet.ready(), route="grpc")
+    assert agones.allocate(with_a_free_server(fleet), route="grpc")
 
 
 @over_grpc
@@ -63,7 +68,7 @@ def test_allocator_service_works_while_extensions_is_down(agones, chaos, fleet, 
         assert agones.allocate(fleet, route="grpc").server.game.echo("hello") == "hello"
 
     assert load.stop().outcomes()["allocated"] > 0
-    assert agones.allocate(fleet.scale(7).ready())
+    assert agones.allocate(with_a_free_server(fleet))
 
 
 def test_extensions_killed(agones, chaos, fleet, load_on):
@@ -72,7 +77,7 @@ def test_extensions_killed(agones, chaos, fleet, load_on):
     chaos.aim(Kill(Component("extensions")), after=3).heal()
 
     assert load.stop().outcomes()["allocated"] > 0
-    assert agones.allocate(fleet.ready())
+    assert agones.allocate(with_a_free_server(fleet))
 
 
 @over_grpc
@@ -84,8 +89,8 @@ def test_processors_leader_goes(agones, chaos, fleet, load_on, fault):
 
     chaos.aim(fault(Leader("processor")), after=3).heal()
 
-    assert agones.allocate(fleet, route="grpc")
     assert load.stop().outcomes()["allocated"] > 0
+    assert agones.allocate(with_a_free_server(fleet), route="grpc")
 
 
 @over_grpc
