@@ -1,4 +1,6 @@
+import msgspec
 import pytest
+from history_builder import CUT, history, server
 from reading import Found
 
 from agonize.checks.base import Violation
@@ -120,6 +122,19 @@ def test_a_summary_cut_short_gives_its_whole_tests(tmp_path):
 def test_a_later_format_is_refused(tmp_path):
     with pytest.raises(Unreadable, match="in format 2"):
         Found(read_path(write_run(tmp_path, format=2)))
+
+
+def test_a_run_killed_before_its_summary_gives_the_violations_in_its_histories(tmp_path):
+    for name, last in {"sound": "Allocated", "broken": "Creating"}.items():
+        file = tmp_path / "attempts" / name / "history.jsonl"
+        file.parent.mkdir(parents=True)
+        file.write_bytes(msgspec.json.Encoder().encode_lines(history(server("Ready"), server(last), CUT)))
+
+    found = Found(read_path(tmp_path))
+
+    assert [each.reason for each in found.attempts] == ["a violation of legal-transitions"]
+    assert not found.source.lists_passes
+    assert "of 2 attempts only violations could be read" in found.source.unread[0]
 
 
 def test_a_folder_that_is_no_run(tmp_path):

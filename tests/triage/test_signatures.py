@@ -57,6 +57,7 @@ ROOT = "knocking at the lobby door lobby-b4z9q: context deadline exceeded"
         f"the match should have begun: making {{Name:a Seats:[1 2]}} failed: {ROOT}",
         asserted("Received unexpected error:", ROOT, note="while seating 3 players"),
         asserted("Could not join", note=ROOT),
+        asserted(f'Expected nil, but got: &errors.errorString{{s:"making {{{"[1 2] " * 900}}}: {ROOT}"}}'),
         asserted(f'Expected nil, but got: &errors.errorString{{s:"{ROOT}"}}'),
     ],
 )

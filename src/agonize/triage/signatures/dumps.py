@@ -3,7 +3,7 @@
 import re
 
 _BRACKET = re.compile(r"map\[|[{}\[\]]")
-_STATE = re.compile(r'\b(State|Phase|Reason|Code|state|phase|reason|code)"?: ?"?([A-Z][A-Za-z]{1,40}|\d{1,3})\b')
+_STATE = re.compile(r'\b(State|Phase|Reason|Code|state|phase|reason|code)"?[:=] ?"?([A-Z][A-Za-z]{1,40}|\d{1,3})\b')
 _STATES_KEPT = 3
 # As %#v prints an error.
 _ERROR_VALUE = re.compile(r"&?\b\w{1,40}\.\w{1,60}\{")

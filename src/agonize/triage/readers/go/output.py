@@ -5,7 +5,7 @@ from collections import deque
 from agonize.triage.readers.go.logrus import Sightings, complaint_in
 from agonize.triage.readers.go.markers import MESSAGE
 from agonize.triage.readers.go.stacks import Crash, Race, Trace
-from agonize.triage.signatures.dumps import without_dumps
+from agonize.triage.signatures.dumps import text_of_error, without_dumps
 
 FIELDS = ("Error Trace:", "Error:", "Test:", "Messages:")  # of testify
 
@@ -141,6 +141,7 @@ class Output:
 
 def _shortened(line: str) -> str:
     """The cause is often at the very end, after a dump."""
-    line = without_dumps(line[:100_000] + line[100_000:][-100_000:])
+    words, got, value = (line[:100_000] + line[100_000:][-100_000:]).partition("but got: ")
+    line = without_dumps(words + got + text_of_error(value))
     half = _LONGEST_LINE // 2
     return line if len(line) <= _LONGEST_LINE else f"{line[:half]} ... {line[-half:]}"
