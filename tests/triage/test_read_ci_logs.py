@@ -96,6 +96,7 @@ def test_a_child_build_names_its_cluster_only_in_a_header():
         '2031-01-02 03:04:05.123 PSTStep #21 - "e2e": ',
         "Step #3: \x1b[0m",
         "> ",
+        "Step #3 \u2013 \u201ce2e\u201d: ",
     ],
 )
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def asserted(*error, note=None):
         ("made {a [{b 1}] map[c:{2}]} and map[d:3] but {cut [off", "made {...} and {...} but {...}"),
         ("saw {Name:a State:Unhealthy Ports:[{Port:7}]}", "saw {State=Unhealthy}"),
         ("status 503, exit code 137, then 503 servers", "status 503, exit code 137, then <n> servers"),
+        ("pod \u201cdoor\u201d isn\u2019t there", 'pod "<name>" isn\'t there'),
         ("want 201, got 422", "want 201, got 422"),
         ("want 200, got 199", "want <n>, got <n>"),
         ("x509 over http2 with int32 strengths in v1beta1", "x509 over http2 with int32 strengths in v1beta1"),

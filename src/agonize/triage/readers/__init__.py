@@ -11,13 +11,12 @@ from agonize.triage.readers.decoding import Text
 from agonize.triage.readers.junit.stream import read_junit
 from agonize.triage.readers.killed_run import read_killed_run
 from agonize.triage.readers.logs import read_log
-from agonize.triage.readers.summary import read_summary
+from agonize.triage.readers.summary import is_summary, read_summary
 from agonize.triage.records import Record, Source, Unreadable
 
 __all__ = ["read_path", "read_stream", "read_text"]
 
 _XML = re.compile(r"(?><!--.*?-->\s*)*+<(?:\?xml|!DOCTYPE (?!html)|testsuite)", re.DOTALL)
-_SUMMARY = re.compile(r'\{(?=.{0,4000}?"system"\s*:\s*\{)(?=.{0,4000}?"(?:seed|tests)"\s*:)', re.DOTALL)
 _FORMATS = "Give a run's folder, JUnit XML, or a log with the output of `go test` or gotestsum."
 
 
@@ -41,7 +40,7 @@ def read_stream(stream: BinaryIO, name: str) -> Iterator[Record]:
     blocks = text.blocks()
     head = next((block for block in blocks if block.strip()), "")
     start = head.lstrip()
-    read = read_junit if _XML.match(start) else read_summary if _SUMMARY.match(start) else read_log
+    read = read_junit if _XML.match(start) else read_summary if is_summary(start) else read_log
     source = Source(format="", digest="")
     found = False
     for record in read(chain([head], blocks), name, source):

@@ -10,6 +10,7 @@ from agonize.triage.readers.lane import Lane
 from agonize.triage.readers.prefixes import labels_of, split_lines
 from agonize.triage.readers.values import moment
 from agonize.triage.records import Record, Source
+from agonize.triage.signatures.masks import AS_TYPED
 
 _MOST_LANES = 200
 _LOGGED_TIME = re.compile(r'\s*time="([^"]{10,40})"')
@@ -48,6 +49,9 @@ class _Log:
             self._previous = text
 
     def _open(self, job: str, steps: str) -> Lane:
+        steps = steps.translate(AS_TYPED)
+        if known := self.lanes.get((job, steps)):
+            return known
         # Who copies a failure often starts in the middle of its first line, after the prefix.
         begun = self._previous.lstrip().startswith("--- FAIL") and len(self.lanes) == 1
         if begun and steps.endswith(next(iter(self.lanes))[1]):

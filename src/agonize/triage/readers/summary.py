@@ -18,7 +18,13 @@ from agonize.triage.records import Attempt, Record, Source, Unreadable
 _LIMIT = 256 * 2**20  # it is held in memory whole
 _TESTS = re.compile(r'"tests"\s*:\s*\[\s*')
 _BETWEEN = re.compile(r"\s*,?\s*")
+_TELLING_KEYS = (("system", "seed"), ("system", "tests"), ("tests", "attempts", "verdict"))
 _OPTIONAL: dict[str, Any] = {"seed": 0, "cluster": "", "gates": {}, "images": {}}
+
+
+def is_summary(head: str) -> bool:
+    is_one_object = head.startswith("{") and "\n{" not in head
+    return is_one_object and any(all(f'"{key}"' in head for key in keys) for keys in _TELLING_KEYS)
 
 
 def read_summary(blocks: Iterable[str], name: str, source: Source) -> Iterator[Record]:

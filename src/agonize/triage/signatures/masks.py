@@ -8,6 +8,8 @@ from agonize.triage.signatures.dumps import without_dumps
 
 _LONGEST_TEXT = 2000
 _LONGEST_WORD = 300
+# A chat or word processor changes these in a paste.
+AS_TYPED = {0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"', 0x2013: "-", 0x2026: "..."}
 
 _FORMS = re.compile(
     r"""(?<![\w.])(?:
@@ -52,7 +54,7 @@ _REPEATED = re.compile(r"""(["']?<\w+>["']?)(?:,? \1)+""")
 
 
 def mask(text: str) -> str:
-    text = without_dumps(text)
+    text = without_dumps(text if text.isascii() else text.translate(AS_TYPED))
     if len(text) > _LONGEST_TEXT:
         text = f"{text[: _LONGEST_TEXT // 2].rpartition(' ')[0]} ... {text[-_LONGEST_TEXT // 2 :].partition(' ')[2]}"
     if "tatus" in text or "ode" in text or "HTTP" in text or "signal" in text or "errno" in text:

@@ -26,7 +26,7 @@ class _Event(Struct, rename="pascal", gc=False):
     failed_build: str = ""
 
 
-_decode = msgspec.json.Decoder(_Event).decode
+_decode = msgspec.json.Decoder(_Event, strict=False).decode
 
 
 class _Package(OpenTests):
