@@ -159,3 +159,21 @@ def test_says_so_when_too_many_tests_run_at_once(monkeypatch):
     monkeypatch.setattr(open_tests, "_MOST_OPEN", 2)
 
     assert "running at once" in read("=== RUN   TestA\n=== RUN   TestB\n=== RUN   TestC\n").source.unread[0]
+
+
+def test_a_backtick_in_a_name_is_told_from_the_end_of_a_code_span():
+    name = "TestQuote/`a`"
+
+    assert read(f"=== RUN   {name}\n--- PASS: {name} (0.00s)\nPASS\n").outcomes == [(name, "passed")]
+    assert read("--- FAIL: TestJoin`\n").outcomes == [("TestJoin", "failed")]
+
+
+def test_gotestsum_for_github_starts_examples_and_fuzz_tests_after_their_results():
+    found = read(
+        "::group::PASS deck.Example (0.00s)\n=== RUN   Example\n\n::endgroup::\n"
+        "::group::FAIL deck.FuzzDraw (0.00s)\n=== RUN   FuzzDraw\n    deck_test.go:6: seed is rotten\n\n::endgroup::\n"
+        "  FAIL Package deck (6ms)\n"
+    )
+
+    assert found.outcomes == [("Example", "passed"), ("FuzzDraw", "failed")]
+    assert (found.reasons, found.source.unread) == ({"FuzzDraw": "seed is rotten"}, [])

@@ -9,7 +9,8 @@ ENDINGS: dict[str, Ending] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipp
 
 TEST_PREFIX = r"(?:Test|Example|Benchmark|Fuzz)"
 STEP = re.compile(r"=== (RUN|PAUSE|CONT|NAME)(?: +(\S+))?$")
-RESULT = re.compile(r"--- (PASS|FAIL|SKIP): +([^\s`]+)(?: +\((-?[\d.]+) ?s(?:econds)?\))?")
+# A backtick is part of a name that a time follows. Otherwise it closes a comment's code span.
+RESULT = re.compile(r"--- (PASS|FAIL|SKIP): +(\S++(?= +\()|[^\s`]+)(?: +\((-?[\d.]+) ?s(?:econds)?\))?")
 # After output that did not end its line.
 LATE_RESULT = re.compile(rf"--- (PASS|FAIL|SKIP): ({TEST_PREFIX}\S{{0,2000}}+) \(([\d.]{{1,20}})s\)`*$")
 MESSAGE = re.compile(r"([^\s:]{1,300}+(?<=\.go)):\d+:(?: |$)")

@@ -38,6 +38,7 @@ class GoText:
         self._ended: dict[str, Test] = {}
         self._family = ""
         self._building = ""
+        self._announced = ""  # the example or fuzz test whose result gotestsum has printed before its output
         self._verbose = self._gotestsum = False
         self._streams = False  # since Go 1.14, -v prints a message at once and not after the test's result
         self._names_authors = False  # text that was put together from events lacks the `=== NAME` lines
@@ -113,6 +114,8 @@ class GoText:
         return bool(message and indent > message.indent > 0 and name.partition("/")[0] not in self._tests.by_name)
 
     def _step(self, kind: str, name: str | None) -> None:
+        if name == self._announced:
+            return
         self._hand_on()
         self._building, self._current = "", None
         if not name:
@@ -160,8 +163,10 @@ class GoText:
         test = test or self._tests.get(name)
         test.ending = ending_in_gotestsum(verdict, took or "") or test.ending
         test.package, test.seconds = package or ".", seconds(took)
-        if verdict == "FAIL" and not test.started and test.indent < 0:
-            # Its format for GitHub Actions prints a test's output after this line.
+        # Its format for GitHub Actions prints the output after this line, with `=== RUN` unless it is a Test's.
+        output_follows = not test.started and test.indent < 0
+        self._announced = name if output_follows and not name.startswith("Test") else ""
+        if verdict == "FAIL" and output_follows:
             self._ended[name] = self._current = test
         else:
             self._tests.hand_on(test)
