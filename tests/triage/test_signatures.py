@@ -86,6 +86,10 @@ def test_one_cause_has_one_signature_in_every_format():
             asserted("Not equal: ", "expected: 201", "actual  : 503"),
         ),
         (asserted("Should be true", note="gate is open"), asserted("Should be true", note="lamp is lit")),
+        (
+            asserted("Target error should be in err chain:", 'expected: "gone"', 'in chain: "disk is full"'),
+            asserted("Target error should be in err chain:", 'expected: "gone"', 'in chain: "door is locked"'),
+        ),
         ("exceeded quota: q, requested: pods=1, used: pods=3", "bad limit range: q, requested: pods=1, used: pods=3"),
     ],
 )
@@ -95,11 +99,28 @@ def test_different_causes_stay_apart(one, other):
 
 @pytest.mark.parametrize(
     "vague",
-    ["context deadline exceeded", asserted("Should be true"), asserted("Not equal: ", "expected: 1", "actual  : 2")],
+    [
+        "context deadline exceeded",
+        asserted("Should be true"),
+        asserted("Not equal: ", "expected: 1", "actual  : 2"),
+        asserted("Not equal: ", 'expected: []string{"a"}', "actual  : []string(nil)"),
+        asserted("Not equal: ", "expected: int32(1)", "actual  : int64(1)"),
+        asserted("Not equal: ", 'expected: map[string]int{"a":1}', "actual  : &v1.Fleet{Replicas:1}"),
+        asserted("elements differ"),
+        asserted("[]int{1, 2} does not contain 3"),
+        asserted("Max difference between 1 and 3 allowed is 1, but difference was -2"),
+    ],
 )
 def test_a_vague_reason_is_one_cause_only_within_a_test_wherever_its_line_is(vague):
     assert signature(vague) != signature(vague, "TestOther")
     assert signature(vague) == signature(vague.replace(":7", ":90"), "TestJoin/again")
+
+
+def test_the_methods_of_a_suite_do_not_share_a_vague_reason():
+    vague = asserted("Should be true")
+
+    assert signature(vague, "TestSuite/TestDraw") != signature(vague, "TestSuite/TestDeal")
+    assert signature(vague, "TestSuite/TestDraw") == signature(vague, "TestSuite/TestDraw/again")
 
 
 def test_a_vague_reason_from_a_shared_helper_is_one_cause():

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 _LONGEST = 300
 _WORD = re.compile(r"(?<![<\w])[A-Za-z]{2,}")
+# Unrelated tests compare values of one type.
+_TYPED_VALUE = re.compile(r"(?<![\w.])[\w.]++(?=\{\.\.\.\}|\((?:nil|<n>)\))")
 # These say that something went wrong, and not what.
 _EMPTY_WORDS = re.compile(
     r"""a[nst]|actual|after|and|are|assert|assertion(error|failederror)?|be|but|by|can|cancell?ed|cannot|code|condition
@@ -12,7 +14,7 @@ _EMPTY_WORDS = re.compile(
     |exit(ed)?|expect(ed)?|fail(ed|ure)?|false|for|found|from|got|greater|ha[sd]|have|in|is|it|items?|less|match
     |mismatch|never|nil|no|none|not|null|of|on|or|out|output|read|received|result|rpc|satisfied|should|status|test|than
     |the|time[ds]?|timeout(error)?|to|true|unexpected|value|wait(ed|ing)?|want(ed)?|was|were|while|with|within|zero
-    |deadlineexceeded|unknown""",
+    |deadlineexceeded|unknown|allowed|between|contain|differ(ence)?|elements|max""",
     re.VERBOSE,
 )
 # In `quota: q, used: 1, limited: 1` the colons wrap no error.
@@ -47,4 +49,4 @@ def placed(masked: str, place: str) -> str:
 
 
 def _telling_words(text: str) -> int:
-    return sum(not _EMPTY_WORDS.fullmatch(word.lower()) for word in _WORD.findall(text))
+    return sum(not _EMPTY_WORDS.fullmatch(word.lower()) for word in _WORD.findall(_TYPED_VALUE.sub("", text)))

@@ -28,7 +28,7 @@ class Explanation(NamedTuple):
 
 
 def explain(test: str, output: Output, around: Surroundings) -> Explanation:
-    root = test.partition("/")[0]
+    root = _function_of(test)
     seen = around.sightings.take(test)
     if message := output.assertion:
         reason, certain = placed(assertion_reason(message.lines), _place(message, root)), True
@@ -66,6 +66,12 @@ def explain_exit(test: str, output: Output) -> Explanation | None:
     """For a test that may have ended the whole program, as with log.Fatal."""
     lines = _loose_lines(output)
     return _explain_line(line, lines, test) if (line := _last_complaining(lines[-1:])) else None
+
+
+def _function_of(test: str) -> str:
+    """The methods of a testify suite are tests of their own, unlike the rows of a table."""
+    top, *below = test.split("/")
+    return f"{top}/{below[0]}" if below and below[0].startswith("Test") else top
 
 
 def _loose_lines(output: Output) -> list[str]:

@@ -12,7 +12,7 @@ _COMPARISON = re.compile(
     r'Not |Should |Expected |Condition |An error|Error message|Target error|Max diff|Object |elements |func |[\["]'
 )
 _FRAME = re.compile(r"\S+\.(?:go|s):\d+(?: \+0x\w+)?$|[\w./-]+\.[\w.()*\[\]-]+$")
-_VALUES = ("expected", "actual")
+_VALUES = ("expected", "actual", "in chain")
 
 
 def assertion_reason(lines: list[str]) -> str:
