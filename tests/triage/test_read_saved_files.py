@@ -16,8 +16,9 @@ XML = '<?xml version="1.0" encoding="UTF-8"?>\n<testsuite>\n<testcase name="cafÃ
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
-    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "gzip": lambda text: gzip.compress(text.encode("utf-16")),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "invalid bytes first": lambda text: b"\xff\xfe" + text.encode(),
+    "truncated while open": lambda text: bytes(100) + text.encode(),
     "invalid bytes": lambda text: text.encode().replace(b"\n", b"\xff\n"),
     "no last newline": lambda text: text.rstrip().encode(),
     "blank lines first": lambda text: f"\n\n{text}".encode(),
@@ -32,6 +33,14 @@ def test_however_it_was_saved_the_records_and_the_digest_are_the_same(text, way)
 
     assert list(read_stream(stream, "saved")) == list(read_text(text, "clean"))
     assert not stream.closed
+
+
+@pytest.mark.parametrize("text", [TEXT, JSON, XML], ids=["text", "json", "xml"])
+def test_utf_16_as_powershell_writes_it_gives_its_ascii(text):
+    text = text.replace("Ã©", "e")
+    stream = io.BytesIO(text.replace("\n", "\x1b[0m\r\n").encode("utf-16"))
+
+    assert list(read_stream(stream, "saved")) == list(read_text(text, "clean"))
 
 
 def test_another_run_has_another_digest():

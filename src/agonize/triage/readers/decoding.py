@@ -4,11 +4,9 @@ import codecs
 import gzip
 import hashlib
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import BinaryIO, cast
 
 from agonize.triage.records import Unreadable
@@ -58,11 +56,9 @@ class Text:
         return block
 
     def _decoded(self) -> Iterator[str]:
-        chunks = self._chunks()
-        first = next(chunks, b"")
-        decoder = codecs.getincrementaldecoder(json.detect_encoding(first))(errors="ignore")
-        newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
-        return map(newlines.decode, chain([first], chunks))
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("ignore"), translate=True)
+        # Without its zero bytes, the ASCII of a UTF-16 file is UTF-8.
+        return (decoder.decode(chunk.replace(b"\0", b"")) for chunk in self._chunks())
 
     def _chunks(self) -> Iterator[bytes]:
         stored = io.BufferedReader(cast(io.RawIOBase, self._stream))
