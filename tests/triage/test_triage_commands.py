@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from reading import PANIC
 from triaging_logs import write_logs
 from typer.testing import CliRunner
 
@@ -152,6 +153,41 @@ def test_search_finds_an_error_without_its_test_and_with_another_address():
 
 
 @pytest.mark.usefixtures("history")
+@pytest.mark.parametrize(
+    "line", [f"other_test.go:3: no match began: {REFUSED.format(9)}", "--- FAIL: TestConnect (9s)"]
+)
+def test_search_takes_any_one_line_of_a_failure(line):
+    assert "seen 2 times" in triage("search", line).stdout.partition("hint")[0]
+
+
+def test_search_takes_the_first_line_of_a_panic():
+    triage("add", "-", stdin=f"--- FAIL: TestPick (0.00s)\n{PANIC}")
+
+    [answer] = json.loads(triage("search", PANIC.splitlines()[0].replace("2", "7"), "--json").stdout)["answers"]
+
+    assert [each["found"]["tests"][0]["test"] for each in answer["seen"]] == ["TestPick"]
+
+
+def test_a_time_out_pasted_without_its_log_lines_finds_each_state_that_it_was_stuck_in():
+    late = "waiting for the lobby: context deadline exceeded"
+
+    def stuck(state):
+        polled = f'time="now" level=info msg="Polling" awaitingState=Ready currentState={state} test=TestConnect\n'
+        return log(1, late).replace("    game_test", f"{polled}    game_test")
+
+    for state in ("Starting", "Scheduled"):
+        triage("add", "-", stdin=stuck(state))
+
+    pasted = triage("search", paste(late)).stdout
+    [whole] = json.loads(triage("search", stuck("Starting"), "--json").stdout)["answers"]
+
+    assert "(last seen Starting)\n  seen 1 time" in pasted
+    assert "(last seen Scheduled)\n  seen 1 time" in pasted
+    assert "never seen" not in pasted
+    assert (len(whole["seen"]), len(whole["near"])) == (1, 1)
+
+
+@pytest.mark.usefixtures("history")
 def test_search_takes_text_that_begins_like_an_option():
     assert "seen 2 times" in triage("search", paste().split("```")[1].strip()).stdout
 
@@ -196,6 +232,8 @@ def test_a_linked_issue_is_shown_wherever_its_signature_is():
         (["report", "--html=reports/triage.db"], "is the database"),
         (["report", "--html=reports"], "Cannot write reports"),
         (["search", "missing.log"], "no file missing.log"),
+        (["search", "one.log", "one.log"], "Give one file"),
+        (["search", "refused", "--jsno"], "only known options"),
         (["search", " "], "nothing to look for"),
         (["link", "0123", "#1"], "No failure has the signature 0123"),
     ],

@@ -65,7 +65,7 @@ def search(
     """Say how often, since when and where a failure has been seen. It stores nothing."""
     from agonize.cli.triaging import search_for
 
-    search_for(" ".join(query), db, as_json, top)
+    search_for(query, db, as_json, top)
 
 
 @app.command()

@@ -24,7 +24,7 @@ from agonize.triage.findings import Report, Search, Selection
 from agonize.triage.markdown import report_markdown
 from agonize.triage.parsed import parsed_lines, write_parsed_json
 from agonize.triage.readers import read_path, read_stream, read_text
-from agonize.triage.records import Record, Unreadable
+from agonize.triage.records import NoTests, Record, Unreadable
 from agonize.triage.search import search_failures, search_words
 from agonize.triage.store import Origin, add_source, link_issue
 from agonize.triage.terminal import report_text, search_text
@@ -63,7 +63,7 @@ def add_paths(paths: list[str], db: Path, commit: str, labels: list[str], when: 
                 results[_add(database, path, given, named)] += 1
             except Unreadable as error:
                 # A folder may hold anything besides logs.
-                harmless = _has_no_tests(error) and not named
+                harmless = isinstance(error, NoTests) and not named
                 results["without tests" if harmless else "unreadable"] += 1
                 if not harmless or results["without tests"] <= _LEFT_OUT_NAMED:
                     _warn(str(error))
@@ -75,9 +75,12 @@ def add_paths(paths: list[str], db: Path, commit: str, labels: list[str], when: 
 
 
 @_as_bad_input()
-def search_for(query: str, db: Path, as_json: bool, top: int) -> None:
+def search_for(query: list[str], db: Path, as_json: bool, top: int) -> None:
+    # Taken for words, a second file or a mistyped option would be answered with "never seen".
+    if len(query) > 1 and any(re.match(r"--\w|-$", each) or os.path.isfile(each) for each in query):  # noqa: PTH113
+        raise BadInput(f"Give one file, or one text in quotes, and only known options: {one_line(' '.join(query))}")
     with opened(db) as database:
-        search = _search(database, query)
+        search = _search(database, " ".join(query))
     print(_in_json(search) if as_json else search_text(search, top))
 
 
@@ -140,20 +143,25 @@ def _search(database: sqlite3.Connection, query: str) -> Search:
 
 
 def _search_either(database: sqlite3.Connection, records: Iterator[Record], whole: Path | str) -> Search:
-    """What holds no tests may still be the words of an error."""
+    """What holds no tests may still be the words of an error, and one line may be too little to sign."""
     try:
-        return search_failures(database, records)
-    except Unreadable as error:
-        if isinstance(whole, Path):
-            is_short = whole.is_file() and whole.stat().st_size <= _MOST_WORDS
-            whole = whole.read_text("utf-8-sig", "replace") if is_short and _has_no_tests(error) else ""
-        if not (_has_no_tests(error) and whole.strip()):
+        search = search_failures(database, records)
+    except NoTests:
+        if not (words := _words_in(whole)):
             raise
-    return search_words(database, whole)
+        return search_words(database, words)
+    unknown = search.answers and not any(answer.seen for answer in search.answers)
+    if unknown and len((words := _words_in(whole)).splitlines()) == 1:
+        by_words = search_words(database, words)
+        return by_words if by_words.answers[0].seen else search
+    return search
 
 
-def _has_no_tests(error: Unreadable) -> bool:
-    return " holds no tests." in str(error)
+def _words_in(whole: Path | str) -> str:
+    if isinstance(whole, str):
+        return whole.strip()
+    is_short = whole.is_file() and whole.stat().st_size <= _MOST_WORDS
+    return whole.read_text("utf-8-sig", "replace").strip() if is_short else ""
 
 
 def _read(path: str) -> Iterator[Record]:

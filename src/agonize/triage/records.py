@@ -50,3 +50,7 @@ Record = Attempt | PackageFailure | Source
 
 class Unreadable(Exception):
     """The message names the source and the cause."""
+
+
+class NoTests(Unreadable):
+    """It could be read, and is something else."""

@@ -10,8 +10,11 @@ from agonize.triage import signatures
 from agonize.triage.analysis import describe_signatures
 from agonize.triage.database import transaction
 from agonize.triage.findings import Answer, Match, Search
+from agonize.triage.readers.go.markers import RESULT
+from agonize.triage.readers.go.stacks import RECOVERED
 from agonize.triage.records import Record
 from agonize.triage.signatures.masks import mask
+from agonize.triage.signatures.reasons import is_vague, without_sighting
 from agonize.triage.store import name_of_source
 from agonize.triage.tally import Tally
 from agonize.triage.wording import visible
@@ -32,9 +35,14 @@ def search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> 
     tally = Tally.of(records)
     with transaction(database):
         stored = _stored_reasons(database)
-        near = {key: _near(each.reason, stored, {key}) for key, each in islice(tally.signatures.items(), _HINTED)}
+        # A pasted time-out lacks the log lines that tell its causes apart, so it may be any of them.
+        causes: defaultdict[str, set[str]] = defaultdict(set)
+        for key, reason in stored.items():
+            causes[without_sighting(reason)].add(key)
+        same = {key: {key} | causes[each.reason] for key, each in tally.signatures.items()}
+        near = {key: _near(each.reason, stored, same[key]) for key, each in islice(tally.signatures.items(), _HINTED)}
         known: defaultdict[str, list[Match]] = defaultdict(list)
-        for match in _matches(database, chain(tally.signatures, *near.values())):
+        for match in _matches(database, chain(*same.values(), *near.values())):
             known[match.found.signature].append(match)
         stored_as = name_of_source(database, tally.source)
     answers = [
@@ -42,7 +50,7 @@ def search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> 
             signature=key,
             reason=each.reason,
             tests=list(each.tests),
-            seen=known[key],
+            seen=sorted((match for cause in same[key] for match in known[cause]), key=_rank),
             near=[match for hint in near.get(key, []) for match in known[hint]],
         )
         for key, each in tally.signatures.items()
@@ -53,14 +61,27 @@ def search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> 
 def search_words(database: sqlite3.Connection, text: str) -> Search:
     """For text that is no test's output: a signature, a test's name, or some words of a message."""
     words = visible(text).strip()
-    masked = mask(words)
+    if "\n" not in words and (result := RESULT.match(words)):
+        words = result[2]
+    masked = mask(RECOVERED.sub("", words))
     # What is left of an address or a number would match every reason that had one.
     asked = {"words": words, "masked": masked if _OWN_WORD.search(masked) else words}
     with transaction(database):
+        stored = _stored_reasons(database)
         having = {key for (key,) in database.execute(_BY_WORDS, asked)}
+        having |= {key for key, reason in stored.items() if _wraps(masked, without_sighting(reason))}
         seen = _matches(database, having)
-        near = _matches(database, _near(masked, _stored_reasons(database), having))
+        near = _matches(database, _near(masked, stored, having))
     return Search(answers=[Answer(signature=None, reason=words, tests=[], seen=seen, near=near)])
+
+
+def _wraps(masked: str, reason: str) -> bool:
+    """An error as it was printed has a file's name and its callers' words around the reason."""
+    return reason in masked and not is_vague(reason) and bool(re.search(rf"(?<!\w){re.escape(reason)}(?!\w)", masked))
+
+
+def _rank(match: Match) -> tuple[bool, float, str]:
+    return match.standin, -match.found.cost, match.found.signature
 
 
 def _stored_reasons(database: sqlite3.Connection) -> dict[str, str]:

@@ -79,10 +79,10 @@ def _answer(answer: Answer, top: int) -> Iterator[str]:
     if not any(not match.standin for match in answer.seen):
         yield "  never seen before" + " in a real run" * bool(answer.seen)
     for match in answer.seen[:top]:
-        if not answer.signature:
+        if match.found.signature != answer.signature:
             yield f"\n{one_line(match.found.signature)}  {one_line(match.found.reason)}"
         yield from (f"  {line}" for line in _history(match))
-    if (more := len(answer.seen) - top) > 0 and not answer.signature:
+    if (more := len(answer.seen) - top) > 0:
         yield f"\n... and {more:,} more, which --top or --json shows"
     for match in answer.near:
         found = match.found

@@ -12,7 +12,7 @@ from agonize.triage.readers.junit.stream import read_junit
 from agonize.triage.readers.killed_run import read_killed_run
 from agonize.triage.readers.logs import read_log
 from agonize.triage.readers.summary import is_summary, read_summary
-from agonize.triage.records import Record, Source, Unreadable
+from agonize.triage.records import NoTests, Record, Source, Unreadable
 
 __all__ = ["read_path", "read_stream", "read_text"]
 
@@ -49,5 +49,5 @@ def read_stream(stream: BinaryIO, name: str) -> Iterator[Record]:
     source.digest = text.digest
     source.unread += text.unread
     if not found:
-        raise Unreadable(" ".join([f"{name} holds no tests.", *(source.unread or [_FORMATS])]))
+        raise NoTests(" ".join([f"{name} holds no tests.", *(source.unread or [_FORMATS])]))
     yield source

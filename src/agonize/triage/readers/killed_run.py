@@ -13,13 +13,13 @@ from agonize.history.lines import HistoryError
 from agonize.history.standin import STANDIN
 from agonize.report.text import explain_violations
 from agonize.triage.readers import own
-from agonize.triage.records import Attempt, Record, Source, Unreadable
+from agonize.triage.records import Attempt, NoTests, Record, Source
 
 
 def read_killed_run(folder: Path) -> Iterator[Record]:
     histories = sorted(folder.glob("attempts/*/history.jsonl"))
     if not histories:
-        raise Unreadable(f"{folder} holds no tests: it has neither a summary.json nor the history of an attempt.")
+        raise NoTests(f"{folder} holds no tests: it has neither a summary.json nor the history of an attempt.")
     source = Source(format="agonize-run", digest="", lists_passes=False)
     digest, found = hashlib.sha256(), 0
     for history in histories:
@@ -44,7 +44,7 @@ def read_killed_run(folder: Path) -> Iterator[Record]:
             yield own.failed(attempt, f"agones/{first.check}", first.message, explain_violations(violations))
     lost = f"The run wrote no summary.json, so of {len(histories):,} attempts only violations could be read."
     if not found:
-        raise Unreadable(f"{folder} holds no tests. {lost} There are none.")
+        raise NoTests(f"{folder} holds no tests. {lost} There are none.")
     source.digest = digest.hexdigest()
     source.unread.append(lost)
     yield source

@@ -48,5 +48,10 @@ def placed(masked: str, place: str) -> str:
     return f"{short or 'failed without a message'} (in {place})" if is_vague(masked) and place else short or "failed"
 
 
+def without_sighting(reason: str) -> str:
+    """As a time-out reads without the log lines that say where it was stuck."""
+    return reason.partition(" (last seen ")[0]
+
+
 def _telling_words(text: str) -> int:
     return sum(not _EMPTY_WORDS.fullmatch(word.lower()) for word in _WORD.findall(_TYPED_VALUE.sub("", text)))

@@ -48,10 +48,6 @@ def explain(test: str, output: Output, around: Surroundings) -> Explanation:
     return Explanation(reason, message.excerpt, certain)
 
 
-def without_sighting(reason: str) -> str:
-    return reason.partition(" (last seen ")[0]
-
-
 def complains(output: Output) -> bool:
     return bool(output.assertion) or any(_COMPLAINS.search(each.lines[0].lower()) for each in output.messages)
 

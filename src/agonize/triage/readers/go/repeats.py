@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from agonize.triage.readers.go.explanation import without_sighting
 from agonize.triage.readers.go.printing import Printing, leaf_of, name_of, never_ended
 from agonize.triage.records import Attempt, PackageFailure
+from agonize.triage.signatures.reasons import without_sighting
 
 _MOST_NAMES = 200_000
 

@@ -19,7 +19,7 @@ _DECORATION = re.compile(r"\[\.\.\.\]|[(*)]|\.(?:func|gowrap|deferwrap)\d+|\.\d+
 _TEST = re.compile(r"(?:Test|Fuzz|Example|Benchmark)(?!Main$)(?![a-z])\w*$")
 _RUNNING = re.compile(r"((?:Test|Fuzz|Example|Benchmark)\S*) \([\dhmsµn.]+\)$")
 _ACCESS = re.compile(r"(?:Previous )?(?:[Aa]tomic )?(?:[Rr]ead|[Ww]rite) (?:at|by) ")
-_RECOVERED = re.compile(r" \[recovered[\w, ]*\]$")
+RECOVERED = re.compile(r" \[recovered[\w, ]*\]$")
 
 
 class Trace:
@@ -63,7 +63,7 @@ class Crash(Trace):
     @property
     def was_recovered(self) -> bool:
         """The testing package fails the test that panicked, and then panics again."""
-        return bool(_RECOVERED.search(self.lines[0]))
+        return bool(RECOVERED.search(self.lines[0]))
 
     @cached_property
     def running(self) -> list[str]:
@@ -82,7 +82,7 @@ class Crash(Trace):
     def reason(self, test: str) -> str:
         if self.is_timeout:
             return f"test timed out: {test} hung" if test else "test timed out"
-        kind, _, words = _RECOVERED.sub("", self.lines[0]).partition(": ")
+        kind, _, words = RECOVERED.sub("", self.lines[0]).partition(": ")
         place = self._stack[0] if self._stack else test.partition("/")[0]
         if words.startswith("concurrent map"):
             return f"data race in {place or 'an unknown place'}"
