@@ -140,3 +140,19 @@ def test_a_paste_gives_the_same_reason_and_no_rate(paste):
 def test_prose_about_tests_is_not_a_result():
     with pytest.raises(Unreadable, match="the log holds no tests"):
         read("# Flakes\nok so TestJoin may FAIL\nFAIL again\nfatal error: no such header\n")
+
+
+@pytest.mark.parametrize("after_declaration", ["", "\n"])
+def test_junit_in_a_log_may_begin_on_the_line_of_its_declaration(after_declaration):
+    suites = '<testsuites><testsuite><testcase name="test_join"/></testsuite></testsuites>'
+    log = f'<?xml version="1.0"?><project>\n<?xml version="1.0" encoding="utf-8"?>{after_declaration}{suites}\n'
+
+    found = read(prefixed("Step #3: ", log))
+
+    assert (found.outcomes, found.source.unread) == ([("test_join", "passed")], [])
+
+
+def test_a_build_failure_in_an_indented_paste_keeps_its_cause():
+    log = "# arena [arena.test]\n./deck_test.go:3:27: undefined: shuffle\nFAIL\tarena [build failed]\n"
+
+    assert read(prefixed("    ", log)).packages == {"arena": "build failed: undefined: shuffle"}

@@ -31,7 +31,7 @@ class Tally:
         for each in tally.counting(records):
             if not isinstance(each, Source) and each.signature and not (isinstance(each, Attempt) and each.parent):
                 group = tally.signatures.setdefault(each.signature, Group(each.reason or "", Counter()))
-                group.tests[each.test if isinstance(each, Attempt) else f"package {each.package}".strip()] += 1
+                group.tests[each.test if isinstance(each, Attempt) else f"package {each.package or '(no name)'}"] += 1
         return tally
 
     def counting(self, records: Iterable[Record]) -> Iterator[Record]:

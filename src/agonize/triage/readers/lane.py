@@ -10,7 +10,8 @@ from agonize.triage.readers.junit.stream import JUnit
 from agonize.triage.readers.labels import may_be_header
 
 _SUMMARY_STARTS = ("=== Failed", "=== Skipped", "=== Errors", "=== FAIL: ", "=== SKIP: ")
-_OTHER_FORMATS = ("{", "<testsuite ", "<testsuite>", "<testsuites", "--- END RAW VERBOSE", *_SUMMARY_STARTS)
+_XML_STARTS = ("<testsuite ", "<testsuite>", "<testsuites")
+_OTHER_FORMATS = ("{", "<?xml ", *_XML_STARTS, "--- END RAW VERBOSE", *_SUMMARY_STARTS)
 _RUN_STARTS = ("=== RUN", "--- FAIL", "--- PASS", "PASS ", "FAIL ", "SKIP ", "ok ", "FAIL\t")
 
 
@@ -57,7 +58,9 @@ class Lane:
         if self._junit or not bare.startswith(_OTHER_FORMATS):
             return False
         if bare[0] == "<":
-            return self._read_xml(line)
+            # pytest begins its suites on the line of the declaration.
+            root = bare.partition("?>")[2].lstrip() if bare[1] == "?" else bare
+            return root.startswith(_XML_STARTS) and self._read_xml(root)
         if bare[0] == "{":
             return '"Action"' in bare[:400] and self._events.read(bare)
         if self._over or bare[0] == "-":

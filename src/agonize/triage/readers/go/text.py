@@ -38,6 +38,7 @@ class GoText:
         self._ended: dict[str, Test] = {}
         self._family = ""
         self._building = ""
+        self._margin = 0  # of a build's heading, since a paste may be indented as a whole
         self._announced = ""  # the example or fuzz test whose result gotestsum has printed before its output
         self._verbose = self._gotestsum = False
         self._streams = False  # since Go 1.14, -v prints a message at once and not after the test's result
@@ -79,7 +80,7 @@ class GoText:
             if not (indent and self._is_quoted(found[2], indent)):
                 self._end(found, indent)
         elif found := first == "#" and _BUILD.match(bare):
-            self._building = found[1]
+            self._building, self._margin = found[1], indent
         else:
             return first in "PFSo" and self._read_verdict(bare)
         return True
@@ -102,6 +103,7 @@ class GoText:
         return True
 
     def _read_build(self, line: str, bare: str) -> bool:
+        line = line.removeprefix(" " * self._margin)
         if COMPILER_ERROR.match(line) or (line[0] == "\t" and not self.begun) or bare.startswith("package "):
             self.printing.setting.builds.note(self._building, bare)
             return True
