@@ -48,7 +48,7 @@ def test_allocator_replica_killed(agones, chaos, fleet, load_on):
 @pytest.mark.replicated
 @pytest.mark.known_fault("stopping-allocator-drops-requests")
 def test_stopping_allocator_drops_requests(agones, stress, chaos, fleet):
-    """A refusal takes some 200 ms, so with the Fleet used up a few requests are always under way."""
+    """A refusal is slow, so with the Fleet used up a few requests are always under way."""
     load = stress.load(fleet, Arrivals.constant(20, seconds=300), route="grpc")
 
     each_allocator_in_turn(chaos, Delete)

@@ -14,6 +14,10 @@ def describe(event: events.Event) -> str:
     return " ".join(_words(event).split())
 
 
+def victims_in_words(event: events.FaultBegun) -> str:
+    return _shorten(", ".join(map(_victim, event.victims)))
+
+
 @singledispatch
 def _words(event: events.Event) -> str:
     return type(event).__name__
@@ -120,8 +124,7 @@ def _panicked(event: events.Panicked) -> str:
 
 @_words.register
 def _fault_begun(event: events.FaultBegun) -> str:
-    victims = _shorten(", ".join(map(_victim, event.victims)))
-    return f"Fault {event.fault} begins: {event.name} ({event.via}), aimed at {victims}"
+    return f"Fault {event.fault} begins: {event.name} ({event.via}), aimed at {victims_in_words(event)}"
 
 
 @_words.register

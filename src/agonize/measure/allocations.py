@@ -19,6 +19,18 @@ _DELAY_LIMIT = 0.25
 _DELAY_SHARE = 0.1
 
 UNSENT = "Unsent"
+ENDINGS = ("allocated", "refused", "contention", "error", "unknown")
+
+
+def ending_of(answer: Completed) -> str:
+    state = answer.result.get("state")
+    if answer.sent is None or answer.answered is None:
+        return "unknown"  # lost with its worker
+    if state in ("Allocated", "Contention"):
+        return str(state).lower()
+    if state == "UnAllocated":
+        return "refused"
+    return "error" if answer.result.get("code") or state == UNSENT else "unknown"
 
 
 def session_in(request: Request) -> tuple[str, int] | None:
@@ -89,23 +101,22 @@ class AllocationMeter:
         return figures
 
     def _complete(self, event: Completed, due: float) -> None:
-        state, code = event.result.get("state"), event.result.get("code")
+        ending = ending_of(event)
         if event.outcome == "failed":
             self._due_of_unseen.pop(event.operation, None)
         if event.sent is None or event.answered is None:
-            self._outcomes["unknown"] += 1  # lost with its worker
+            self._outcomes[ending] += 1
             return
         self.latency.add(event.answered - due)
         self.service_time.add(event.answered - event.sent - event.paused)
         self.generator_delay.add(event.sent - due + event.paused)
         self._last_answer = max(self._last_answer, event.answered)
-        if state == "UnAllocated":
+        if ending == "refused":
             self._refusals.append((event.sent, event.answered))
-        elif state in ("Allocated", "Contention"):
-            self._outcomes[state.lower()] += 1
         else:
-            self._outcomes["error" if code or state == UNSENT else "unknown"] += 1
-            self.codes[f"{code or 'no answer'}: {event.error}"[:160]] += 1
+            self._outcomes[ending] += 1
+        if ending in ("error", "unknown"):
+            self.codes[f"{event.result.get('code') or 'no answer'}: {event.error}"[:160]] += 1
 
     def _see(self, time: float, server: GameServer, gone: bool) -> None:
         uid = server.metadata.uid

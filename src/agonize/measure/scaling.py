@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen
 from agonize.history.objects import FLEET_LABEL, Fleet, GameServer, GameServerSet, Object, ReplicaStatus
 from agonize.measure.durations import Durations
 from agonize.measure.figures import STARTING_STATES, Figures, stay_figure
-from agonize.measure.series import Series, greatest_error, in_step, longest_lag
+from agonize.measure.series import Series, greatest_error, in_step, longest_lag, total
 
 _REPORTED = ("live", "Ready", "Allocated", "Reserved")
 _AT_REST = _REPORTED[1:]
@@ -75,8 +76,17 @@ class _Stay:
     created: float | None  # until it is first Ready
 
 
+class Totals(NamedTuple):
+    """Of all Fleets. The counts are of "live" servers, and of each state at rest."""
+
+    desired: Series
+    reported: dict[str, Series]
+    real: dict[str, Series]
+
+
 class ScalingMeter:
     def __init__(self, start: float, present: Iterable[Object] = ()) -> None:
+        self._start = start
         self._courses: defaultdict[str, _Course] = defaultdict(lambda: _Course(start))
         self._shares: dict[str, Counter[str]] = {}  # what each server and set, by UID, adds to its Fleet's counts
         self._stays: dict[str, _Stay] = {}
@@ -94,6 +104,14 @@ class ScalingMeter:
 
     def largest_fleet(self, end: float) -> int:
         return max((each.desired.highest(each.start, end) for each in self._courses.values()), default=0)
+
+    def totals(self) -> Totals:
+        courses = self._courses.values()
+        return Totals(
+            total(self._start, [each.desired for each in courses]),
+            {name: total(self._start, [each.reported[name] for each in courses]) for name in _REPORTED},
+            {name: total(self._start, [each.real[name] for each in courses]) for name in _REPORTED},
+        )
 
     def convergence(self, end: float) -> Durations:
         durations = Durations()

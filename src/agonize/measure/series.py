@@ -4,7 +4,7 @@ import math
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 
 class Series:
@@ -40,6 +40,13 @@ class Series:
 
     def _index(self, time: float) -> int:
         return max(0, bisect_right(self._times, time) - 1)
+
+
+def total(start: float, parts: Sequence[Series]) -> Series:
+    summed = Series(start, sum(each.at(start) for each in parts))
+    for time, old, new in sorted(change for each in parts for change in each.changes()):
+        summed.set(time, summed.last + new - old)
+    return summed
 
 
 def in_step(end: float, *series: Series) -> Iterator[tuple[float, float, list[int]]]:
