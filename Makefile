@@ -16,7 +16,7 @@ RUN = $(call given,seed,SEED) $(call given,retries,RETRIES) $(call given,out,OUT
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing names an Agones and the release cannot be downloaded.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(1)))
 
-.PHONY: help e2e stress chaos triage test test-unit lint mutants bench
+.PHONY: help e2e stress chaos nightly triage test test-unit lint mutants bench
 
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
@@ -30,6 +30,9 @@ stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2
 chaos: $(INSTALLED) ## Break Agones under load. Variables: CHAOS_MESH, and those of e2e
 	@exec $(BIN)/agonize run --default-suite=chaos $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
+nightly: $(INSTALLED) ## All three with retries, then triage and trends. OUT is the folder kept between nights
+	@exec $(BIN)/agonize nightly $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
+
 # A file that cannot be read is named, and must not cost the others their report.
 triage: $(INSTALLED) ## Add the runs and logs under reports/, and write reports/triage.html. ARGS go to the report
 	@$(BIN)/agonize triage add reports || test $$? = 2
@@ -39,7 +42,7 @@ test: lint ## Test the harness itself, on a real cluster where one can run. Need
 	$(BIN)/pytest tests -n 2 --dist loadgroup $(ARGS)
 
 test-unit: $(INSTALLED) ## Only the harness's tests that need no cluster
-	$(BIN)/pytest tests -m 'not cluster and not docker and not compiles' -n auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest tests -m 'not cluster and not docker and not browser and not compiles' -n auto --maxprocesses 8 $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and imports
 	$(BIN)/ruff check
@@ -50,9 +53,10 @@ lint: $(INSTALLED) ## Check style, types and imports
 mutants: $(INSTALLED) ## Plant each fault in the stand-in, and see a check catch it. ARGS names some of them
 	@exec $(BIN)/python tests/support/mutants.py $(ARGS)
 
-bench: $(INSTALLED) ## Measure the harness: judging, triage and load, then on a cluster. Variables: AGONES, IMAGES
+bench: $(INSTALLED) ## Measure the harness: judging, triage, reports and load, then on a cluster. Variables: AGONES, IMAGES
 	$(BIN)/python benchmarks/judging.py
 	$(BIN)/python benchmarks/triaging.py
+	$(BIN)/python benchmarks/reporting.py
 	$(BIN)/python benchmarks/generating.py
 	$(BIN)/python benchmarks/start_up.py $(call fallback,--name=bench) $(BUILD)
 	$(BIN)/python benchmarks/at_scale.py $(call fallback,--name=bench) $(BUILD)

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from reporting import page_meets_targets
 from start_up import agonize
 
 from agonize.cluster.simulated.program import find_kwok
@@ -58,7 +59,7 @@ def level_20(out: Path, idle_memory: int) -> bool:
     print(f"The harness took {share:.1%} of a core; target 15%: {verdict(share <= 0.15)}")
     print(f"It took {memory / 1e6:.0f} MB; target 400 MB: {verdict(memory <= 400e6)}")
     print(f"With the cluster, that was {machine / 1e9:.1f} GB, from {at_rest / 1e9:.1f} GB at rest")
-    return not any(gaps) and share <= 0.15 and memory <= 400e6
+    return page_meets_targets(out) and not any(gaps) and share <= 0.15 and memory <= 400e6
 
 
 def beside_a_bare_client(out: Path) -> bool:

@@ -103,6 +103,7 @@ def test_after_a_signal_in_mid_test(start, tmp_path, command, send, number, stat
     assert (process.wait(120), footprint.remains()) == (status, [])
     assert not is_alive(int((tmp_path / "pid").read_text()))
     assert summary_of(tmp_path / "out")["interrupted"]
+    assert "test_waits_to_be_told" in (tmp_path / "out/report.html").read_text()
 
 
 def test_after_repeated_signals_while_the_cluster_starts(start):
@@ -124,6 +125,7 @@ def test_after_sigkill_the_cluster_stops_and_down_clears_the_rest(start, tmp_pat
     process.kill()
     eventually(lambda: not any(map(is_alive, footprint.processes)))
 
+    assert agonize("report", str(tmp_path / "out")).stdout.startswith("Did not finish: 1 inconclusive")
     assert any(isinstance(left, Path) for left in footprint.remains())
     assert (agonize("down").returncode, footprint.remains()) == (0, [])
 

@@ -17,7 +17,7 @@ def arguments(*variables):
     return shlex.split(line)[3:]
 
 
-@pytest.mark.parametrize("target", ["e2e", "stress", "bench"])
+@pytest.mark.parametrize("target", ["e2e", "stress", "nightly", "bench"])
 @pytest.mark.parametrize(("agones", "ci", "may"), [("", "", True), ("1.60.0", "", False), ("", "true", False)])
 def test_only_a_run_with_no_agones_and_outside_ci_may_fall_back(target, agones, ci, may):
     assert ("agonize.cli.fallback" in commands(target, f"AGONES={agones}", f"CI={ci}")) == may

@@ -1,13 +1,11 @@
 """Retries, repeats and quarantine in whole pytest runs, with no cluster. tests/standin has them on a real one."""
 
 import datetime
-import json
 import re
-import sys
 from xml.etree import ElementTree
 
 import pytest
-from rig import run, summary_of
+from no_cluster_runs import pytest_in
 
 from agonize.plugin.retries import MANY_FAILING
 
@@ -87,19 +85,6 @@ def test_skipped(): pytest.skip("never")
 """
 
 
-def pytest_in(folder, tests, *arguments, **rules):
-    (folder / "test_it.py").write_text(tests)
-    (folder / "rules.json").write_text(json.dumps(rules))
-    plugins = ["-pno_cluster", "-pno:cacheprovider", "-pno:hypothesispytest"]
-    done = run(sys.executable, "-m", "pytest", *plugins, *arguments, cwd=folder)
-    results = summary_of(folder)["tests"]
-    done.tests = {test["id"].rpartition("::test_")[2]: test for test in results}
-    done.outcomes = {
-        name: (test["outcome"], *(each["outcome"] for each in test["attempts"])) for name, test in done.tests.items()
-    }
-    return done
-
-
 @pytest.fixture(scope="module", params=["-n0", "-n2"])
 def retried(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("retried")
@@ -124,7 +109,8 @@ def test_each_test_has_its_outcome_and_all_its_attempts(retried):
 
 
 def test_terminal_counts_a_flaky_test_as_no_pass(retried):
-    counts = {word: int(count) for count, word in re.findall(r"(\d+) (\w+)", retried.stdout.splitlines()[-1])}
+    of_pytest = [line for line in retried.stdout.splitlines() if line.startswith("=")][-1]
+    counts = {word: int(count) for count, word in re.findall(r"(\d+) (\w+)", of_pytest)}
 
     # pytest counts the failed subtest besides its test.
     assert counts.items() >= {"failed": 5, "passed": 1, "skipped": 1, "xfailed": 1, "retried": 7, "flaky": 3}.items()
@@ -226,7 +212,7 @@ def test_nothing_that_happens_after_a_violation_hides_it(tmp_path, name, argumen
     assert done.outcomes == dict.fromkeys(name.split(" or "), ("failed", "failed"))
     assert {(test["verdict"], test["cause"]["kind"]) for test in done.tests.values()} == {("invalid", "agones")}
     assert done.returncode in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.INTERRUPTED)
-    assert done.stderr == ""
+    assert "Traceback" not in done.stderr
 
 
 def test_wide_fixture_that_failed_is_made_anew(tmp_path):

@@ -20,7 +20,7 @@ SAMPLE = ["skips-request-ready", "no-compare-and-swap", "scales-down-allocated",
 
 def assert_disclaimed(text):
     lines = text.splitlines()
-    assert (lines[0], lines[-1]) == (NOT_AGONES, NOT_AGONES)
+    assert (lines[0], lines[-1].partition(" Report: ")[0]) == (NOT_AGONES, NOT_AGONES)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -66,12 +66,24 @@ def test_every_report_says_that_agones_was_not_tested(healthy_run):
     assert_disclaimed(output)
     assert (summary["system"]["name"], summary["caveat"]) == ("standin", NOT_AGONES)
     assert NOT_AGONES in ElementTree.parse(out / "junit.xml").find("testsuite").get("name")
+    assert NOT_AGONES in (out / "report.html").read_text()
     assert_disclaimed(run(*AGONIZE, "check", history).stdout)
     assert json.loads(run(*AGONIZE, "check", "--json", history).stdout)["caveat"] == NOT_AGONES
     assert_disclaimed(mutants.agonize("watch", f"--out={out / 'watched'}", "--", "true")[1])
+    assert NOT_AGONES in (out / "watched/report.html").read_text()
+
+
+def test_a_night_runs_a_suite_and_sums_it_up(tmp_path):
+    status, output = mutants.agonize("nightly", f"--out={tmp_path}", "--suite=e2e", "-k", "scaling_down_spares")
+
+    assert status == 0, output
+    assert output.endswith(f"{NOT_AGONES} Report: {tmp_path / 'index.html'}\n")
+    assert "| `e2e` | Passed |" in (tmp_path / "summary.md").read_text()
+    assert any("asks to allocate" in each.read_text() for each in tmp_path.glob("allure-results/*-result.json"))
 
 
 @pytest.mark.parametrize("fault", SAMPLE)
 def test_planted_fault_is_caught(fault, tmp_path):
     assert not mutants.hunt(fault, "default", tmp_path), "".join(log.read_text() for log in tmp_path.glob("*.log"))
     assert NOT_AGONES in next(tmp_path.glob("*/attempts/*/timeline.txt")).read_text()
+    assert any('class="timeline"' in page.read_text() for page in tmp_path.glob("*/report.html"))

@@ -24,7 +24,7 @@ PROGRESS = TerminalProgress()
 
 def environment():
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-    return inherited | {"PYTHONPATH": str(SUPPORT), "COLUMNS": "200"}
+    return inherited | {"PYTHONPATH": f"{SUPPORT}:{SUPPORT.with_name('checks')}", "COLUMNS": "200"}
 
 
 def run(*command, cwd=None, stdin=""):

@@ -1,9 +1,8 @@
 """What a log says stays text, wherever it is shown."""
 
-from html.parser import HTMLParser
-
 import pytest
 from markdown_it import MarkdownIt
+from pages import Page
 from stored_runs import Runs, failed, passed
 
 from agonize.triage.database import opened
@@ -25,25 +24,6 @@ MARKUP = [
     "odd [bold red]x[/] {{ 7 * 7 }}",
     "javascript:odd()",
 ]
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.attributes, self.text, self.prose, self._in_code = [], [], "", "", False
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes += attributes
-        self._in_code = tag == "code"
-
-    def handle_endtag(self, tag):
-        self._in_code = False
-
-    def handle_data(self, text):
-        self.text += text
-        self.prose += "" if self._in_code else text
 
 
 def with_everywhere(text, path):

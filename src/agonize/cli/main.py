@@ -47,6 +47,7 @@ Relay = Annotated[bool | None, _option("relay")]
 AnyKubernetes = Annotated[bool | None, _option("any-kubernetes")]
 KubeContext = Annotated[str | None, _option("context")]
 Kubeconfig = Annotated[str | None, _option("kubeconfig")]
+Seed = Annotated[int | None, _option("seed")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")]
 
 
@@ -76,7 +77,7 @@ def run(
     kubeconfig: Kubeconfig = None,
     python_image: Annotated[str | None, _option("python-image")] = None,
     allow_disruption: Annotated[bool | None, _option("allow-disruption")] = None,
-    seed: Annotated[int | None, _option("seed")] = None,
+    seed: Seed = None,
     out: Annotated[str | None, _option("out")] = None,
     retries: Annotated[int | None, _option("retries")] = None,
     fail_on_flaky: Annotated[bool | None, _option("fail-on-flaky")] = None,
@@ -201,6 +202,39 @@ def check(
     from agonize.cli.check import check_paths
 
     raise typer.Exit(check_paths(paths, as_json))
+
+
+@app.command()
+def report(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a run, finished or not.")],
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: RUN/report.html.")] = None,
+) -> None:
+    """Draw a saved run as one page. It needs no cluster, and its exit status is 0 whatever the run found."""
+    from agonize.cli.report import draw_run
+
+    draw_run(run, html)
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def nightly(
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[OPTIONS OF RUN]", show_default=False)] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder that holds all that is kept from night to night.")
+    ] = Path("reports/nightly"),
+    suite: Annotated[
+        list[str] | None, typer.Option(metavar="SUITE|PATH", help="Default: e2e, stress and chaos. Repeatable.")
+    ] = None,
+    seed: Seed = None,
+    retries: Annotated[int, typer.Option(metavar="N", help="Try a failed test up to N more times.")] = 2,
+    keep: Annotated[int, typer.Option(metavar="N", min=1, help="How many nights keep their runs.")] = 7,
+) -> None:
+    """Run every suite, whatever fails. Then triage, and compare with earlier nights.
+
+    Other options go to each `agonize run`.
+    """
+    from agonize.nightly import run_night
+
+    raise typer.Exit(run_night(out, suite or [], arguments or [], seed, retries, keep))
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from typing import BinaryIO, cast
 import msgspec
 
 from agonize.cluster.errors import BadInput
+from agonize.report.words import one_line, visible
 from agonize.triage.analysis import make_report
 from agonize.triage.database import StoreError, opened
 from agonize.triage.discovery import is_our_output, is_run, sources_in, whole_of
@@ -28,7 +29,6 @@ from agonize.triage.records import NoTests, Record, Unreadable
 from agonize.triage.search import search_failures, search_words
 from agonize.triage.store import Origin, add_source, link_issue
 from agonize.triage.terminal import report_text, search_text
-from agonize.triage.wording import one_line, visible
 
 _STDIN = "-"
 _LEFT_OUT_NAMED = 5

@@ -24,6 +24,7 @@ from agonize.cluster.provider import Cluster
 from agonize.cluster.signals import Terminated, termination_interrupts, uninterrupted
 from agonize.history.events import Broken, Settled
 from agonize.history.standin import caveat_for
+from agonize.report.page import PAGE_FILE, write_page
 from agonize.report.text import shown_path
 
 _POLL = 0.2
@@ -131,6 +132,8 @@ def _poll(recorder: Recorder, reached: Callable[[], bool], timeout: float) -> bo
 
 def _report(history: Path, as_json: bool, status: int | None) -> int:
     judgement, histories = judge_paths([history])
+    write_page(history.parent)
+    _say(f"Report: {shown_path(history.with_name(PAGE_FILE))}")
     if as_json:
         print(in_json(judgement, history=str(history), command_status=status))
     else:

@@ -1,6 +1,5 @@
 """A line every few seconds on how a stress test is getting on."""
 
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from agonize.agones.scenario.workspace import Workspace
 from agonize.cluster.progress import Progress
 from agonize.history.events import FleetSeen
 from agonize.history.objects import Fleet
+from agonize.report.progress import every
 
 _EVERY = 10.0
 _AT_REST = ("Ready", "Allocated", "Reserved")
@@ -17,21 +17,15 @@ _AT_REST = ("Ready", "Allocated", "Reserved")
 
 @contextmanager
 def ticking(workspace: Workspace, progress: Progress, test: str, doing: Callable[[], list[str]]) -> Iterator[None]:
-    done, began = threading.Event(), time.monotonic()
+    began = time.monotonic()
 
     def tick() -> None:
-        while not done.wait(_EVERY):
-            parts = workspace.read(lambda: [_servers(workspace), *doing()])
-            progress.note(f"  {time.monotonic() - began:4.0f} s  {'; '.join(parts)}")
+        parts = workspace.read(lambda: [_servers(workspace), *doing()])
+        progress.note(f"  {time.monotonic() - began:4.0f} s  {'; '.join(parts)}")
 
     progress.note(f"\n{test}, on {'simulated' if workspace.simulated else 'real'} nodes")
-    ticker = threading.Thread(target=tick, daemon=True)
-    ticker.start()
-    try:
+    with every(_EVERY, tick):
         yield
-    finally:
-        done.set()
-        ticker.join()
 
 
 def _servers(workspace: Workspace) -> str:

@@ -10,7 +10,6 @@ from _pytest.outcomes import OutcomeException
 from agonize.agones.attempt import Attempt
 from agonize.agones.recording.recorder import RecordingFailed
 from agonize.agones.scenario.workspace import WaitFailed
-from agonize.agones.shipped import ROOT, SUITES
 from agonize.agones.strain import starvation
 from agonize.checks.judge import Judgement
 from agonize.cluster.errors import Inconclusive
@@ -19,8 +18,8 @@ from agonize.history.file import read_history
 from agonize.plugin.causes import cause_of, foremost
 from agonize.plugin.faults import FaultTrial
 from agonize.plugin.needs import marked_fault
-from agonize.plugin.run import Briefing
-from agonize.plugin.timing import timing_complaints
+from agonize.plugin.run import Briefing, address_of
+from agonize.plugin.timing import judge_timing
 from agonize.report.environment import environment, troubles_in
 from agonize.report.summary import Cause, Result
 from agonize.report.text import explain_violations, shown_path, write_timelines
@@ -52,9 +51,7 @@ def conclude(
     result = _result(item, attempt, briefing, judgement, trial)
     # Figures from a history with holes in it prove nothing either way.
     if not (skipped or failed or trouble or judgement.doubts):
-        result.timing = timing_complaints(
-            item, result, attempt.workspace.simulated, briefing.budgets, briefing.baseline
-        )
+        judge_timing(item, result, attempt.workspace.simulated, briefing.budgets, briefing.baseline)
     if not (failed or trouble or result.timing or judgement.violations or judgement.doubts or seen):
         result.notices += [f"{fault} did not reproduce"] if fault and not skipped else []
         attempt.discard_logs()
@@ -88,7 +85,7 @@ def _end(attempt: Attempt, failed: bool, keep: bool) -> Exception | None:
 
 
 def _result(item: pytest.Item, attempt: Attempt, briefing: Briefing, judgement: Judgement, trial: FaultTrial) -> Result:
-    findings = attempt.workspace.findings
+    findings, address = attempt.workspace.findings, f"{address_of(item.path)}::{item.nodeid.partition('::')[2]}"
     return Result(
         id=item.nodeid,
         verdict=judgement.verdict,
@@ -100,7 +97,7 @@ def _result(item: pytest.Item, attempt: Attempt, briefing: Briefing, judgement: 
         checks=judgement.checks,
         notices=[*findings.notices, *judgement.notices, *filter(None, [findings.fault_seen])],
         measurements=findings.measurements,
-        repeat=f"{briefing.program} run {shlex.join([_address(item), *briefing.repeat_options])}",
+        repeat=f"{briefing.program} run {shlex.join([address, *briefing.repeat_options])}",
     )
 
 
@@ -130,10 +127,3 @@ def _save_evidence(attempt: Attempt, conclusion: Conclusion, trouble: Exception 
     lines += [f"Its objects are kept in the namespace {attempt.namespace}"] if conclusion.keep_objects else []
     lines += [f"History, timeline, Events and logs: {shown_path(attempt.folder)}"]
     conclusion.result.detail = "\n".join([*lines, f"Repeat: {conclusion.result.repeat}"])
-
-
-def _address(item: pytest.Item) -> str:
-    """How `agonize run` finds this test from the current folder."""
-    shipped = any(item.path.is_relative_to(ROOT / suite) for suite in SUITES)
-    file = item.path.relative_to(ROOT).as_posix() if shipped else shown_path(item.path)
-    return f"{file}::{item.nodeid.partition('::')[2]}"

@@ -1,10 +1,10 @@
 """The part of the plugin in the process that owns the cluster. It gathers results and gives the verdict."""
 
 import os
+import shlex
 import shutil
 import signal
 import sys
-from collections import Counter
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -17,16 +17,24 @@ from agonize.cluster import registry
 from agonize.cluster.errors import SetupError
 from agonize.cluster.paths import replace_file
 from agonize.cluster.signals import Terminated
-from agonize.history.standin import title_of
-from agonize.plugin.run import Run, checks_of, settings_of, start_run
+from agonize.plugin.allure import tell_of_the_run
+from agonize.plugin.pulse import Pulse
+from agonize.plugin.reports import attached
+from agonize.plugin.run import Run, address_of, checks_of, settings_of, start_run
 from agonize.plugin.tally import Tally
 from agonize.plugin.timing import timing_remarks
+from agonize.report.closing import closing_lines
 from agonize.report.flakes import flake_lines
+from agonize.report.page import PAGE_FILE, write_page
+from agonize.report.progress import TerminalProgress
+from agonize.report.summary import UNFINISHED_FILE
 from agonize.report.tables import measurement_tables
 from agonize.report.text import explain_violations, shown_path
 
 COULD_NOT_TELL = 3
 BRIEFING_FILE = "briefing.json"
+
+_ORDERLY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
 class Controller:
@@ -36,6 +44,7 @@ class Controller:
         self.run = run
         self.meeting_place: Path | None = None
         self._tally = Tally()
+        self._last_words: list[str] = []
 
     @classmethod
     def of(cls, config: pytest.Config, meeting_place: Path | None = None, simulates: bool = False) -> "Controller":
@@ -57,6 +66,22 @@ class Controller:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.pluginmanager.register(self._tally, Tally.NAME)
+        config.pluginmanager.register(Pulse(), Pulse.NAME)
+        briefing = self.run.briefing
+        self.run.summary.repeat = (
+            f"{briefing.program} run {shlex.join([*_selection_of(config), *briefing.repeat_options])}"
+        )
+        self._note_so_far()
+
+    @pytest.hookimpl(trylast=True)  # after the tally
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if attached(report, "result") and attached(report, "status") != "repeated":
+            self._note_so_far()
+
+    def _note_so_far(self) -> None:
+        """For the report of a run that gets killed."""
+        with suppress(OSError):  # the summary will say so
+            msgspec.structs.replace(self.run.summary, tests=self._tally.results).write(self.run.out / UNFINISHED_FILE)
 
     def invite_workers(self) -> None:
         assert self.meeting_place
@@ -80,51 +105,69 @@ class Controller:
         summary = self.run.summary
         summary.tests = self._tally.results
         self.run.unproven_fixes -= self._tally.faults_tried
+        if session.exitstatus not in _ORDERLY_ENDS and not (summary.failed or summary.interrupted):
+            summary.doubts.append(f"pytest stopped before its end, with status {int(session.exitstatus)}")
         self.run.conclude(checks_of(session.config))
-        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+        self._write_reports(session.config)
+        if session.exitstatus in _ORDERLY_ENDS:
             if summary.failed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
             elif summary.inconclusive:
                 session.exitstatus = COULD_NOT_TELL
 
+    def _write_reports(self, config: pytest.Config) -> None:
+        out = self.run.out
+        (out / UNFINISHED_FILE).unlink(missing_ok=True)
+        try:
+            tell_of_the_run(config, self.run.summary)
+            print(file=sys.stderr)  # pytest has not ended its line of dots
+            with TerminalProgress().step("Drawing the report"):
+                write_page(out)
+            self._last_words = [f"Report: {shown_path(out / PAGE_FILE)}"]
+        except Exception as error:  # no picture is worth the verdict
+            self._last_words = [f"The report could not be written: {error!r}", f"Results: {shown_path(out)}"]
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # below pytest's list of failures
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         yield
-        terminalreporter.section("agonize")
-        for line in self._closing_lines():
+        if lines := self._details():
+            terminalreporter.section("agonize")
+        for line in lines:
             terminalreporter.line(line)
 
     def pytest_unconfigure(self) -> None:  # the only hook that comes after pytest's own last line
-        if caveat := self.run.summary.caveat:
-            print(caveat, flush=True)
+        if self._last_words:
+            width = shutil.get_terminal_size((160, 24)).columns
+            lines = closing_lines(self.run.summary, [*self._about_the_cluster(), *self._last_words], width)
+            print("", *lines, sep="\n", flush=True)
 
-    def _closing_lines(self) -> list[str]:
+    def _details(self) -> list[str]:
         summary, briefing = self.run.summary, self.run.briefing
         lines = measurement_tables(summary.tests) + timing_remarks(summary, briefing.budgets, briefing.baseline)
         lines += [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
         lines += [f"Notice: {test.id}: {notice}" for test in summary.tests for notice in test.notices]
         lines += flake_lines(summary.tests)
-        if known := sorted({test.known_fault or "" for test in summary.tests if test.outcome == "known-fault"}):
-            lines.append(f"Known faults of Agones, reproduced: {', '.join(known)}")
         if summary.violations:
             lines += ["Violations across tests:", explain_violations(summary.violations)]
-        lines += [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
-        verdicts = Counter(test.verdict for test in summary.tests if test.history)
-        tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())) or "none"
-        simulated = sum(test.nodes == "simulated" for test in summary.tests)
-        nodes = f", {simulated} of the tests on simulated nodes" * bool(simulated)
-        lines += [
-            f"Tested {title_of(summary.system)} on the {summary.cluster} cluster{nodes}, with seed {summary.seed}.",
-            f"Histories of tests: {tally}. Of the whole run: {summary.verdict}.",
+        return lines + [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
+
+    def _about_the_cluster(self) -> list[str]:
+        briefing = self.run.briefing
+        if not (briefing.keep_on_failure and self.run.summary.has_evidence):
+            return []
+        kept = briefing.stage.cluster.folder.name
+        name = "" if kept == registry.DEFAULT_NAME else f" --name {kept}"
+        return [
+            f"The cluster is kept. Look: {briefing.program} exec{name} -- kubectl get gameservers,pods -A",
+            f"Remove it: {briefing.program} down{name}",
         ]
-        cluster = briefing.stage.cluster
-        if briefing.keep_on_failure and summary.has_evidence:
-            name = "" if cluster.folder.name == registry.DEFAULT_NAME else f" --name {cluster.folder.name}"
-            lines += [
-                f"The cluster is kept. Look: {briefing.program} exec{name} -- kubectl get gameservers,pods -A",
-                f"Remove it: {briefing.program} down{name}",
-            ]
-        return [*lines, f"Results: {shown_path(self.run.out)}"]
+
+
+def _selection_of(config: pytest.Config) -> list[str]:
+    targets = (each.partition("::") for each in config.args)
+    places = [address_of(config.invocation_params.dir / path) + colons + test for path, colons, test in targets]
+    filters = {"-k": config.option.keyword, "-m": config.option.markexpr}
+    return [*places, *(word for option, value in filters.items() if value for word in (option, value))]
 
 
 def is_signal(interruption: BaseException) -> bool:

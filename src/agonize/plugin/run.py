@@ -18,6 +18,7 @@ from agonize.agones.recording.panics import PanicFinder
 from agonize.agones.recording.recorder import Recorder, RecordingFailed
 from agonize.agones.recording.sources import run_sources
 from agonize.agones.settings import Settings, load_settings
+from agonize.agones.shipped import ROOT, SUITES
 from agonize.agones.stage import Stage, api_errors_explained
 from agonize.agones.staging import kept_cluster, stage_for_run
 from agonize.checks.base import Check
@@ -46,7 +47,7 @@ from agonize.plugin.timing import read_timing_settings, require_alike
 from agonize.report.baseline import Baseline, conditions_of
 from agonize.report.junit import write_junit
 from agonize.report.progress import TerminalProgress
-from agonize.report.summary import Summary
+from agonize.report.summary import SUMMARY_FILE, Summary
 from agonize.report.text import shown_path
 
 # A command that repeats a failure should show it plainly.
@@ -109,7 +110,7 @@ class Run:
             summary.doubts.append(f"the run's history is not whole: {error}")
         self._recorder.close()
         judgement = judge(read_history(self._recorder.path, warn=lambda text: None), checks)
-        summary.violations = judgement.violations
+        summary.checks, summary.violations = judgement.checks, judgement.violations
         summary.doubts += judgement.doubts
         summary.doubts += [
             f"{name} should be fixed, but its scenario did not run to its end" for name in sorted(self.unproven_fixes)
@@ -119,10 +120,11 @@ class Run:
         summary.measurements = [
             {"test": test.id, "nodes": test.nodes} | each for test in summary.tests for each in test.measurements
         ]
-        summary.write(self.out / "summary.json")
+        summary.write(self.out / SUMMARY_FILE)
         write_junit(summary, self.out / "junit.xml")
         if summary.has_evidence:
-            self.briefing.stage.cluster.export_logs(self.out / CLUSTER_LOGS)
+            with TerminalProgress().step("Saving the cluster's logs"):
+                self.briefing.stage.cluster.export_logs(self.out / CLUSTER_LOGS)
             if self.briefing.keep_on_failure:
                 self.briefing.stage.keep()
 
@@ -181,6 +183,12 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
             with closing(PanicFinder(kube, recorder)):
                 briefing = _briefing(settings, stage, out, stress, baseline, storm, retrying)
                 yield Run(briefing, recorder, settings.expect_fixed)
+
+
+def address_of(path: Path) -> str:
+    """How `agonize run` finds this file or folder from the current one."""
+    shipped = any(path.is_relative_to(ROOT / suite) for suite in SUITES)
+    return path.relative_to(ROOT).as_posix() if shipped else shown_path(path)
 
 
 def as_arguments(settings: Settings, prefix: str = "--") -> list[str]:

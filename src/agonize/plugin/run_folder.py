@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agonize.cluster.errors import BadInput
+from agonize.report.page import PAGE_FILE
+from agonize.report.summary import SUMMARY_FILE, UNFINISHED_FILE
 
 CLUSTER_LOGS = "cluster-logs"
 
@@ -42,5 +44,5 @@ def _clear_earlier_run(out: Path) -> None:
     for history in out.glob("attempts/*/history.jsonl"):
         shutil.rmtree(history.parent)
     shutil.rmtree(out / CLUSTER_LOGS, ignore_errors=True)
-    for name in ("summary.json", "junit.xml", "history.jsonl"):
+    for name in (SUMMARY_FILE, UNFINISHED_FILE, PAGE_FILE, "junit.xml", "history.jsonl"):
         (out / name).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ import pytest
 from agonize.agones.settings import Settings
 from agonize.cluster.errors import BadInput
 from agonize.report.baseline import Baseline
-from agonize.report.budgets import Budget, default_budgets, over_budget, unused
+from agonize.report.budgets import Budget, binding, default_budgets, over_budget, unused
 from agonize.report.summary import Result, Summary
 
 __tracebackhide__ = True
@@ -41,13 +41,18 @@ def marked_budgets(item: pytest.Item) -> list[Budget]:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
-def timing_complaints(
+def judge_timing(
     item: pytest.Item, result: Result, servers: int, users: Sequence[str], baseline: Baseline | None
-) -> list[str]:
+) -> None:
+    """Put into the result what its measurements are held to, and where they fall short."""
     own, measured = marked_budgets(item), result.measurements
     budgets = [*default_budgets(servers), *own, *map(Budget.parse, users)]
     idle = unused(own, [(result.id, each) for each in measured])
-    return [
+    earlier = baseline.figures_of(result.id, result.nodes) if baseline else {}
+    held = {each["name"]: binding(result.id, each, budgets) for each in measured}
+    result.budgets = {name: [budget.text for budget in bound] for name, bound in held.items() if bound}
+    result.baseline = {name: value for name, value in earlier.items() if name in held and value is not None}
+    result.timing = [
         *over_budget(result.id, measured, budgets),
         *(f"The test measured nothing that its budget {budget.text} applies to" for budget in idle),
         *(baseline.regressions(result.id, result.nodes, measured) if baseline else ()),

@@ -1,6 +1,5 @@
 """The part of the plugin in each process that runs tests. It records and judges each of them."""
 
-import os
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,6 +23,7 @@ from agonize.faults.chaos import Chaos
 from agonize.faults.health import restore, undo_leftovers
 from agonize.faults.site import Site
 from agonize.load.stress import Stress
+from agonize.plugin.allure import AllureAdditions
 from agonize.plugin.budget import PodBudget
 from agonize.plugin.conclusion import conclude
 from agonize.plugin.controller import BRIEFING_FILE
@@ -46,7 +46,7 @@ from agonize.plugin.time_limit import TimeLimit
 from agonize.plugin.timing import marked_budgets
 from agonize.report.attempts import blames_agones
 from agonize.report.environment import environment
-from agonize.report.progress import TerminalProgress
+from agonize.report.progress import TerminalProgress, progress_past_capture
 from agonize.report.summary import Result
 
 __tracebackhide__ = True
@@ -63,10 +63,9 @@ class Worker:
         self._config = config
         self._get_briefing = briefing
         self._turns = turns
-        # While a test runs, pytest has taken standard error over.
-        terminal = os.fdopen(os.dup(2), "w", errors="backslashreplace")
-        config.add_cleanup(terminal.close)
-        self._progress = TerminalProgress(terminal)
+        held = ExitStack()
+        config.add_cleanup(held.close)
+        self._progress = held.enter_context(progress_past_capture())
         # Of the test that is running.
         self._limit = TimeLimit(0)
         self._stage: Stage | None = None
@@ -97,6 +96,8 @@ class Worker:
     def _register(self, shared: Path) -> None:
         self._config.pluginmanager.register(Retries(lambda: self._briefing.retrying, shared), Retries.NAME)
         self._config.pluginmanager.register(self, self.NAME)
+        additions = AllureAdditions(self._config, lambda: Path(self._briefing.out))
+        self._config.pluginmanager.register(additions, AllureAdditions.NAME)
 
     @cached_property
     def _briefing(self) -> Briefing:

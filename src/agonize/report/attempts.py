@@ -43,7 +43,7 @@ def _with_findings_of(attempt: Result, result: Result) -> Result:
     return replace(result, verdict=verdict, checks=attempt.checks, violations=attempt.violations)
 
 
-def telling_attempt(tried: Sequence[Result]) -> int:
+def telling_attempt(tried: Sequence[Result | AttemptResult]) -> int:
     """The place of the first of the gravest."""
     gravity = [(blames_agones(each), each.outcome == "failed", each.went_wrong) for each in tried]
     return gravity.index(max(gravity))

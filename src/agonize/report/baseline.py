@@ -60,16 +60,20 @@ class Baseline(Struct):
     def regressions(self, test: str, nodes: str, measurements: Iterable[Measurement]) -> Iterator[str]:
         earlier = self.figures_of(test, nodes)
         for each in measurements:
-            kind = KINDS.get(figure_of(each["name"]))
-            noise = kind.noise if kind else 0
-            if noise is not None and (before := earlier.get(each["name"])) is not None:
-                worse, better = (each["value"], before) if each["better"] == "lower" else (before, each["value"])
-                if worse - better > abs(better) * (_NOISE_FACTOR - 1) + noise:
-                    yield f"{each['name']} is {each['value']:g} {each['unit']}, and was {before:g} in the baseline"
+            if (before := earlier.get(each["name"])) is not None and is_clearly_worse(each, each["value"], before):
+                yield f"{each['name']} is {each['value']:g} {each['unit']}, and was {before:g} in the baseline"
 
     def figures_of(self, test: str, nodes: str) -> dict[str, float | None]:
         alike = (each for each in self.tests if (each.id, each.nodes) == (test, nodes))
         return {figure.name: figure.value for each in alike for figure in each.measurements}
+
+
+def is_clearly_worse(measurement: Measurement, value: float, than: float) -> bool:
+    """Of two values of that measurement. Only headline figures, and a user's own, are ever so."""
+    kind = KINDS.get(figure_of(measurement["name"]))
+    noise = kind.noise if kind else 0
+    worse, better = (value, than) if measurement["better"] == "lower" else (than, value)
+    return noise is not None and worse - better > abs(better) * (_NOISE_FACTOR - 1) + noise
 
 
 def conditions_of(run: Baseline | Summary) -> dict[str, object]:

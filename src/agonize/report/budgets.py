@@ -58,10 +58,14 @@ def _plain(value: float, unit: str) -> tuple[float, str]:
     return (value * _IN_SECONDS[unit], "s") if unit in _IN_SECONDS else (value, unit)
 
 
-def over_budget(test: str, measurements: Iterable[Measurement], budgets: Sequence[Budget]) -> Iterator[str]:
+def binding(test: str, measurement: Measurement, budgets: Sequence[Budget]) -> list[Budget]:
     """Of the budgets that apply to a measurement, the last with each sign counts."""
+    return list({budget.sign: budget for budget in budgets if budget.applies(test, measurement)}.values())
+
+
+def over_budget(test: str, measurements: Iterable[Measurement], budgets: Sequence[Budget]) -> Iterator[str]:
     for each in measurements:
-        for budget in {budget.sign: budget for budget in budgets if budget.applies(test, each)}.values():
+        for budget in binding(test, each, budgets):
             if not budget.holds(each):
                 yield f"{each['name']} is {each['value']:g} {each['unit']}, which breaks the budget {budget.text}"
 

@@ -1,5 +1,7 @@
 """Progress on standard error: a spinner on a terminal, plain lines anywhere else."""
 
+import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,6 +9,8 @@ from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
+
+_SILENCE = 30.0  # the longest that a step goes without a line
 
 
 class TerminalProgress:
@@ -22,8 +26,33 @@ class TerminalProgress:
             self.note(f"{title}: {time.monotonic() - started:.1f} s")
         else:
             self.note(f"{title}...")
-            yield lambda detail: self.note(f"  {detail}")
+            with every(_SILENCE, lambda: self.note(f"  still at it after {time.monotonic() - started:.0f} s")):
+                yield lambda detail: self.note(f"  {detail}")
             self.note(f"  done in {time.monotonic() - started:.1f} s")
 
     def note(self, text: str) -> None:
         self._console.print(text)
+
+
+@contextmanager
+def progress_past_capture() -> Iterator[TerminalProgress]:
+    """It goes on showing while pytest has taken standard error over for a test."""
+    with os.fdopen(os.dup(2), "w", errors="backslashreplace") as terminal:
+        yield TerminalProgress(terminal)
+
+
+@contextmanager
+def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -9,6 +9,8 @@ from msgspec import Struct
 from agonize.checks.base import Verdict, Violation
 
 FORMAT = 1
+SUMMARY_FILE = "summary.json"
+UNFINISHED_FILE = "unfinished.json"  # the summary so far, which only a run that is killed leaves behind
 
 Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
 _WRONG = ("failed", "inconclusive")
@@ -59,6 +61,9 @@ class Result(Struct, kw_only=True):
     notices: list[str] = []
     measurements: list[dict[str, Any]] = []
     timing: list[str] = []  # the budgets that it broke, and where it fell behind the baseline
+    # What its measurements were held to, by their names.
+    budgets: dict[str, list[str]] = {}
+    baseline: dict[str, float] = {}
     # Why it did not pass, in one line and in full.
     reason: str = ""
     detail: str = ""
@@ -79,7 +84,7 @@ class Result(Struct, kw_only=True):
 
 class Summary(Struct, kw_only=True):
     format: int = FORMAT
-    seed: int
+    seed: int | None  # None only where a summary is pieced together from histories
     cluster: str
     system: dict[str, str]
     caveat: str | None = None
@@ -93,9 +98,11 @@ class Summary(Struct, kw_only=True):
     interrupted: bool = False
     started: float | None = None  # seconds since 1970
     seconds: float = 0.0
+    repeat: str = ""
     tests: list[Result] = []
     # Of the run's own history, which holds what crosses tests.
     verdict: Verdict = "not-checked"
+    checks: dict[str, Verdict] = {}
     violations: list[Violation] = []
     doubts: list[str] = []
     measurements: list[dict[str, Any]] = []
@@ -118,7 +125,10 @@ class Summary(Struct, kw_only=True):
         return self.failed or self.inconclusive or any(test.cause for test in self.tests)
 
     def write(self, path: Path) -> None:
-        path.write_bytes(msgspec.json.format(msgspec.json.encode(_encodable(msgspec.to_builtins(self)))) + b"\n")
+        """A kill leaves the old file or the new."""
+        draft = path.with_name(f".{path.name}")
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(_encodable(msgspec.to_builtins(self)))) + b"\n")
+        draft.replace(path)
 
 
 def _encodable(value: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 from agonize.measure.figures import KINDS
 from agonize.report.summary import Result
+from agonize.report.words import short_number
 
 _OF_FAULTS = {
     "detect": "detect",
@@ -47,7 +48,7 @@ def _fault_rows(test: Result) -> list[list[str]]:
 
 def _cell(measurement: dict[str, Any]) -> str:
     unit = measurement["unit"]
-    return _short(measurement["value"]) + ("" if len(unit) > 2 else f" {unit}")
+    return short_number(measurement["value"]) + ("" if len(unit) > 2 else f" {unit}")
 
 
 def _aligned(rows: dict[str, dict[str, str]]) -> list[str]:
@@ -62,7 +63,3 @@ def _lines(grid: list[list[str]]) -> list[str]:
     """A row of one cell is a heading, which widens no column."""
     widths = [max(map(len, column)) for column in zip(*(row for row in grid if len(row) > 1), strict=True)]
     return ["  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in grid]
-
-
-def _short(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 100 else f"{round(value, 2):.3g}"

@@ -10,8 +10,8 @@ _HEAD = 256  # bytes
 _HISTORY = re.compile(rb'\{"type": ?"history"')
 # A database, its journal, and each form of our own output. Some quote failures, which must not count again.
 _OUR_OUTPUT = re.compile(
-    rb"SQLite format 3\0|\xd9\xd5\x05\xf9|Triage report\.|<!-- agonize triage -->"
-    rb'|\{\s*"generator": "agonize triage"|<!doctype html>.*content="agonize triage"',
+    rb"SQLite format 3\0|\xd9\xd5\x05\xf9|Triage report\.|<!-- agonize \w+ -->"
+    rb'|\{\s*"generator": ?"agonize \w+"|<!doctype html>.*content="agonize[ "]',
     re.DOTALL,
 )
 
@@ -21,7 +21,7 @@ def sources_in(folder: Path, warn: Callable[[str], None]) -> Iterator[Path]:
     within_runs: set[Path] = set()
     for place, folders, files in os.walk(folder, onerror=lambda error: warn(f"{error.filename}: {error.strerror}.")):
         here = Path(place)
-        folders[:] = sorted((name for name in folders if not name.startswith(".")), key=_natural)
+        folders[:] = sorted((name for name in folders if name[0] != "." and name != "allure-results"), key=_natural)
         if is_run(here):
             within_runs.add(here)
             if "summary.json" in files or (here == folder and "attempts" in folders):

@@ -1,18 +1,17 @@
 """The report as a comment for a pull request. Whatever a log said goes in a code span, where nothing is markup."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from agonize.report.words import code_span, duration, markdown_row
 from agonize.triage import wording
 from agonize.triage.findings import FailingTest, Report, Section, Signature
 from agonize.triage.states import MARKS
-from agonize.triage.wording import duration
 
 MARKER = "<!-- agonize triage -->"  # by which a bot can find its earlier comment
 
 
 def report_markdown(report: Report, top: int) -> str:
-    blocks = [MARKER, "## Triage report", wording.selected(report.selection, _code)]
+    blocks = [MARKER, "## Triage report", wording.selected(report.selection, code_span)]
     for title, section in report.sections:
         blocks += _section(title, section, top)
     blocks.append(f"{report.cost} {MARKS}" if report.sections else "There are no runs.")
@@ -23,7 +22,7 @@ def _section(title: str, section: Section, top: int) -> Iterator[str]:
     yield f"### {title}"
     if section.caveat:
         yield f"> {section.caveat}"
-    yield " ".join(wording.overview(section, _code))
+    yield " ".join(wording.overview(section, code_span))
     for heading, signatures in (("Failures", section.signatures), ("Package failures", section.package_failures)):
         if signatures:
             yield _heading(f"{heading} by cost", signatures, top)
@@ -34,7 +33,7 @@ def _section(title: str, section: Section, top: int) -> Iterator[str]:
         yield "\n".join([*header, *map(_row, section.tests[:top])])
     if section.unread:
         yield _heading("Not read", section.unread, top)
-        yield "\n".join(f"- {_code(each.source)}: {_code(each.what)}" for each in section.unread[:top])
+        yield "\n".join(f"- {code_span(each.source)}: {code_span(each.what)}" for each in section.unread[:top])
 
 
 def _heading(title: str, rows: Sequence[object], top: int) -> str:
@@ -42,27 +41,21 @@ def _heading(title: str, rows: Sequence[object], top: int) -> str:
 
 
 def _signature(signature: Signature) -> Iterator[str]:
-    yield f"- **{duration(signature.cost)}** {_code(signature.reason)}"
-    yield f"  - {_code(signature.signature)}, {wording.seen(signature, _code)}" + "; **new this week**" * signature.new
+    yield f"- **{duration(signature.cost)}** {code_span(signature.reason)}"
+    yield (
+        f"  - {code_span(signature.signature)}, {wording.seen(signature, code_span)}"
+        + "; **new this week**" * signature.new
+    )
     if signature.rate:
         yield f"  - hit {wording.how_often(signature)}"
-    yield f"  - in {wording.tests_hit(signature, _code)}"
+    yield f"  - in {wording.tests_hit(signature, code_span)}"
     if signature.causes:
-        yield f"  - cause: {wording.tallied(signature.causes, _code)}"
+        yield f"  - cause: {wording.tallied(signature.causes, code_span)}"
     if issue := signature.issue:
-        yield f"  - known issue: {f'<{issue}>' if wording.is_web_address(issue) else _code(issue)}"
+        yield f"  - known issue: {f'<{issue}>' if wording.is_web_address(issue) else code_span(issue)}"
 
 
 def _row(test: FailingTest) -> str:
-    name = _code(test.test) + f" in {_code(test.package)}" * bool(test.package)
-    why = wording.explanation(test, _code)
-    cells = [duration(test.cost), name, test.state, wording.how_often(test), _code(test.recent), why]
-    # A pipe ends a cell even within a code span.
-    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
-
-
-def _code(text: str) -> str:
-    line = wording.one_line(text) or " "
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    padding = " " * (len(fence) > 1)
-    return f"{fence}{padding}{line}{padding}{fence}"
+    name = code_span(test.test) + f" in {code_span(test.package)}" * bool(test.package)
+    why = wording.explanation(test, code_span)
+    return markdown_row(duration(test.cost), name, test.state, wording.how_often(test), code_span(test.recent), why)

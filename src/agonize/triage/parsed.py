@@ -8,10 +8,10 @@ from typing import TextIO
 
 import msgspec
 
+from agonize.report.words import counted, one_line
 from agonize.triage.findings import GENERATOR
 from agonize.triage.records import Attempt, PackageFailure, Record
 from agonize.triage.tally import Tally
-from agonize.triage.wording import counted, one_line
 
 
 def write_parsed_json(records: Iterable[Record], out: TextIO) -> None:

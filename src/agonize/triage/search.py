@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain, islice
 
+from agonize.report.words import visible
 from agonize.triage import signatures
 from agonize.triage.analysis import describe_signatures
 from agonize.triage.database import transaction
@@ -17,7 +18,6 @@ from agonize.triage.signatures.masks import mask
 from agonize.triage.signatures.reasons import is_vague, without_sighting
 from agonize.triage.store import name_of_source
 from agonize.triage.tally import Tally
-from agonize.triage.wording import visible
 
 _HINTED = 50  # signatures of one input, since each is compared with every stored one
 _OWN_WORD = re.compile(r"(?<![<\w])[^\W\d]{3}")

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from agonize.report.words import counted
 from agonize.triage.findings import STATES, State
-from agonize.triage.wording import counted, short_commit
+from agonize.triage.wording import short_commit
 
 PASSED, FAILED, BOTH = ".", "F", "~"
 PASTED = "f"  # a failure from a source that lists no passes, which so says nothing of how often

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
+from agonize.report.words import counted
 from agonize.triage.records import Attempt, Record, Source
-from agonize.triage.wording import counted
 
 
 class Group(NamedTuple):

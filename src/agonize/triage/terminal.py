@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from agonize.report.words import counted, duration, one_line
 from agonize.triage import wording
 from agonize.triage.findings import Answer, FailingTest, Match, Report, Search, Section, Signature
 from agonize.triage.states import MARKS
-from agonize.triage.wording import counted, duration, one_line
 
 _NO_RUNS = "There are no runs. Run a suite or save a CI log, then give it to `agonize triage add`."
 

@@ -3,43 +3,22 @@
 import re
 from collections.abc import Callable, Mapping
 
+from agonize.report.words import counted, one_line
 from agonize.triage.findings import GATE, FailingTest, Failures, Rate, Section, Selection, Signature
 
 Quote = Callable[[str], str]  # makes text from a log safe for one medium
 
-# Control characters, those that turn the direction of text, and halves of characters.
-_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WEB_ADDRESS = re.compile(r"https?://[\w.:/?#@!$&+,;=%~-]+", re.ASCII | re.IGNORECASE)
 _LABEL_WIDTH = 60
 _NAMED = 3
-
-
-def visible(text: str) -> str:
-    """With escape sequences spelt out, so that they do nothing."""
-    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def one_line(text: str, width: int = 300) -> str:
-    line = " ".join(visible(text).split())
-    return line if len(line) <= width else line[: width - 3] + "..."
 
 
 def is_web_address(text: str) -> bool:
     return bool(_WEB_ADDRESS.fullmatch(text))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def short_commit(commit: str) -> str:
     return commit[:10] if re.fullmatch("[0-9a-f]{40,}", commit) else commit
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
 def fraction(rate: Rate, noun: str) -> str:

@@ -1,0 +1,27 @@
+"""`agonize report`: draw a saved run."""
+
+from pathlib import Path
+
+from agonize.cluster.errors import BadInput
+from agonize.report.page import PAGE_FILE, page_of
+from agonize.report.progress import TerminalProgress
+from agonize.report.saved import HISTORY_FILE, NotARun, read_run
+from agonize.report.summary import SUMMARY_FILE
+from agonize.report.verdict import HEADLINES, outcomes_in_words, standing_of
+
+
+def draw_run(run: Path, html: Path | None) -> None:
+    folder = run.parent if run.name in (SUMMARY_FILE, HISTORY_FILE, PAGE_FILE) else run
+    file = html or folder / PAGE_FILE
+    try:
+        with TerminalProgress().step("Drawing the run"):
+            summary = read_run(folder)
+            page = page_of(folder, summary)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(page, encoding="utf-8")
+    except NotARun as error:
+        raise BadInput(str(error)) from None
+    except OSError as error:
+        raise BadInput(f"Cannot use {error.filename or file}: {error.strerror}. --html names another file.") from None
+    print(f"{HEADLINES[standing_of(summary)]}: {outcomes_in_words(summary)}.")
+    print(" ".join(filter(None, (summary.caveat, f"Report: {file}"))))

@@ -1,0 +1,106 @@
+"""`agonize nightly`: every suite, then triage, and the comparison with earlier nights."""
+
+import random
+import re
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from agonize.agones.shipped import SUITES
+from agonize.cluster.errors import BadInput
+from agonize.nightly import wording
+from agonize.nightly.comparison import compare
+from agonize.nightly.markdown import night_markdown
+from agonize.nightly.page import night_html
+from agonize.nightly.state import Night, State
+from agonize.nightly.suites import run_suite
+from agonize.report.progress import TerminalProgress
+from agonize.report.text import shown_path
+from agonize.report.verdict import HEADLINES
+from agonize.report.words import code_span
+from agonize.triage.analysis import make_report
+from agonize.triage.database import StoreError, opened
+from agonize.triage.findings import Selection
+from agonize.triage.markdown import report_markdown
+from agonize.triage.page import report_html
+from agonize.triage.readers import read_path
+from agonize.triage.records import Unreadable
+from agonize.triage.store import Origin, add_source
+
+_BAD_USAGE = 2
+_EXIT_STATUS = {"passed": 0, "failed": 1, "unfinished": 3, "inconclusive": 3}
+_TRIAGE_ROWS = 5
+
+
+def run_night(
+    out: Path, suites: Sequence[str], arguments: Sequence[str], seed: int | None, retries: int, keep: int
+) -> int:
+    folders, state = _folder_names(suites or SUITES), State(out.expanduser().absolute())
+    allure, interrupt = state.folder / "allure-results", None
+    with state.held():
+        earlier = state.nights(_warn)
+        night = state.begin(random.randrange(1_000_000) if seed is None else seed)
+        shutil.rmtree(allure, ignore_errors=True)
+        # Were tonight killed, CI would show the last night's summary as its own.
+        (state.folder / "summary.md").write_text(night_markdown(night, compare(night, []), ""), encoding="utf-8")
+        options = [f"--seed={night.seed}", f"--retries={retries}", f"--alluredir={allure}", *arguments]
+        for number, (name, suite) in enumerate(folders.items(), 1):
+            print(f"\nNightly, suite {number} of {len(folders)}: {suite}", flush=True)
+            run, interrupt = run_suite(suite, state.folder_of(night) / name, options)
+            night.runs.append(run)
+            night.finished = number == len(folders) and not interrupt
+            state.save(night)
+            if interrupt:
+                break
+        _sum_up(state, night, earlier)
+        state.prune(keep)
+    if interrupt:
+        raise interrupt
+    standing = wording.standing_of_night(night)
+    misused = standing != "failed" and any(run.status == _BAD_USAGE for run in night.runs)
+    return _BAD_USAGE if misused else _EXIT_STATUS[standing]
+
+
+def _folder_names(suites: Sequence[str]) -> dict[str, str]:
+    names = {re.sub(r"[^A-Za-z0-9_]+", "-", suite)[-80:].strip("-") or "tests": suite for suite in suites}
+    if len(names) < len(set(suites)):
+        raise BadInput(f"Two of these suites would share a folder: {', '.join(suites)}. Rename one.")
+    return names
+
+
+def _sum_up(state: State, night: Night, earlier: Sequence[Night]) -> None:
+    with TerminalProgress().step("Triage, and the comparison with earlier nights"):
+        comparison = compare(night, earlier)
+        summary = night_markdown(night, comparison, _triage(state, night))
+        for folder in (state.folder, state.folder_of(night)):
+            (folder / "summary.md").write_text(summary, encoding="utf-8")
+        (state.folder / "index.html").write_text(night_html(night, comparison), encoding="utf-8")
+    print(f"\n{HEADLINES[wording.standing_of_night(night)]}: the night of {night.title} UTC. {wording.tested(night)}")
+    for run in night.runs:
+        print(f"  {run.name}: {wording.outcome_of(run)}{f': {run.complaint}' * bool(run.complaint)}")
+    print(wording.compared(comparison), f"Summary: {shown_path(state.folder / 'summary.md')}", sep="\n")
+    print(*filter(None, [wording.caveat_of(night)]), f"Report: {shown_path(state.folder / 'index.html')}")
+
+
+def _triage(state: State, night: Night) -> str:
+    """Its part of the summary."""
+    try:
+        with opened(state.folder / "triage.db", create=True) as database:
+            for run in (each for each in night.runs if each.summary):
+                origin = Origin(name=f"{night.name}/{run.name}", modified=time.time())
+                try:
+                    add_source(database, read_path(state.folder_of(night) / run.name), origin)
+                except Unreadable as error:
+                    _warn(str(error))
+            report = make_report(database, Selection())
+    except StoreError as error:
+        _warn(str(error))
+        return f"There is no triage tonight: {code_span(str(error))}"
+    (state.folder / "triage.html").write_text(report_html(report), encoding="utf-8")
+    return report_markdown(report, _TRIAGE_ROWS)
+
+
+def _warn(text: str) -> None:
+    print(f"agonize: warning: {text}", file=sys.stderr)

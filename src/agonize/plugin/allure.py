@@ -1,0 +1,109 @@
+"""Adds to the results of allure-pytest, in a run that has `--alluredir`."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import allure
+import pytest
+from allure_commons import model2
+from msgspec.structs import asdict, replace
+
+from agonize.history.file import read_history
+from agonize.history.lines import HistoryError
+from agonize.plugin.reports import attached, attached_result
+from agonize.report.allure import Step, message_of, status_of, steps_of, write_run_facts
+from agonize.report.summary import AttemptResult, Result, Summary
+from agonize.report.text import explain_violations
+from agonize.report.words import visible
+
+_LISTENER = "allure_listener"
+_MOST_LOGS = 40
+_LARGEST_FILE = 20 * 2**20
+
+
+class AllureAdditions:
+    """allure-pytest keeps a result for each attempt, and holds it open until that has been reported."""
+
+    NAME = "agonize-allure"
+
+    def __init__(self, config: pytest.Config, out: Callable[[], Path]) -> None:
+        self._listener: Any = config.pluginmanager.get_plugin(_LISTENER)
+        self._out = out
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        result, status = attached_result(report, "result"), attached(report, "status")
+        record = self._listener and self._listener.allure_logger.get_test(None)
+        if not (record and result) or status == "judged":
+            return
+        attempt = result.attempts[-1]
+        # Allure shows a test as its last attempt, which must therefore tell what became of them all.
+        if status in ("retried", "repeated"):
+            result = replace(result, **asdict(attempt))
+        _mark(record, result)
+        if attempt.history:
+            history = self._out() / attempt.history
+            with suppress(HistoryError, OSError):
+                record.steps += map(_as_step, steps_of(read_history(history, warn=lambda text: None)))
+            _attach_files(history)
+            if attempt.went_wrong or attempt.violations or result.measurements:
+                _attach_plots(history, result, attempt)
+
+
+def tell_of_the_run(config: pytest.Config, summary: Summary) -> None:
+    """What crosses tests has no result of its own, and would go unseen."""
+    if not (listener := config.pluginmanager.get_plugin(_LISTENER)):
+        return
+    write_run_facts(summary, config.invocation_params.dir / config.option.allure_report_dir)
+    if summary.violations or summary.doubts:
+        name, now = "the whole run", round(time.time() * 1000)
+        message = f"Agones broke a guarantee: {summary.violations[0].message}" if summary.violations else None
+        details = model2.StatusDetails(
+            message=message or f"The environment: {summary.doubts[0]}",
+            trace=explain_violations(summary.violations) or "\n".join(summary.doubts),
+        )
+        status = "failed" if summary.violations else "broken"
+        same_test = f"{name} of {' '.join(config.args)}"
+        record = model2.TestResult(name, status, details, uuid=f"run-{now}", historyId=same_test, start=now, stop=now)
+        listener.allure_logger.schedule_test(record.uuid, record)
+        listener.allure_logger.close_test(record.uuid)
+
+
+def _mark(record: Any, result: Result) -> None:
+    if result.outcome == "passed":
+        return
+    record.status = status_of(result)
+    record.statusDetails = model2.StatusDetails(
+        known=result.outcome == "known-fault" or result.excused,
+        flaky=result.outcome == "flaky",
+        message=visible(message_of(result)),
+        trace=visible(result.detail or explain_violations(result.violations)),
+    )
+    if result.outcome in ("flaky", "known-fault", "inconclusive"):
+        record.labels += [model2.Label("tag", tag) for tag in (result.outcome, result.known_fault) if tag]
+
+
+def _as_step(step: Step) -> Any:
+    start, stop = round(step.start * 1000), round(step.stop * 1000)
+    return model2.TestStepResult(step.name, step.status, steps=[*map(_as_step, step.parts)], start=start, stop=stop)
+
+
+def _attach_files(history: Path) -> None:
+    folder = history.parent
+    logs = sorted(folder.glob("logs/*.log"))[:_MOST_LOGS]
+    for file in (history, *(folder / name for name in ("timeline.txt", "events.txt", "plan.json")), *logs):
+        size = file.stat().st_size if file.is_file() else 0
+        if size > _LARGEST_FILE:
+            allure.attach(f"Too large to attach. It is {file}", file.name, allure.attachment_type.TEXT)
+        elif size:
+            allure.attach.file(file, file.name, allure.attachment_type.TEXT)
+
+
+def _attach_plots(history: Path, result: Result, attempt: AttemptResult) -> None:
+    from agonize.report.page.drawings import draw
+
+    drawings = draw(history, result, attempt.violations, attempt.detail if attempt.went_wrong else "")
+    for plot in (*filter(None, (scene.wide for scene in drawings.scenes)), *drawings.plots):
+        allure.attach(plot.alone(), plot.title, allure.attachment_type.SVG)

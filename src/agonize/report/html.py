@@ -1,0 +1,18 @@
+"""What every page shares: one file, the same look, no script and no request."""
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from agonize.report import words
+
+
+def render(package: str, template: str, **values: object) -> str:
+    """Fill a template of that package, which extends `base.html`."""
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("agonize.report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"counted": words.counted, "duration": words.duration, "short": words.short_number}
+    return words.visible(templates.get_template(template).render(**values))

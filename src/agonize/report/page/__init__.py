@@ -1,0 +1,117 @@
+"""`report.html`: one page that explains a run."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from agonize.checks.base import Verdict, Violation
+from agonize.checks.catalog import CHECKS
+from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.report import flakes, verdict
+from agonize.report.attempts import telling_attempt
+from agonize.report.html import render
+from agonize.report.page.figures import figure_groups
+from agonize.report.saved import HISTORY_FILE, read_run, started_at
+from agonize.report.summary import AttemptResult, Result, Summary
+
+if TYPE_CHECKING:
+    from agonize.report.page.drawings import Drawings
+
+PAGE_FILE = "report.html"
+
+# These bound the page's size, and the time that it takes. What is past them is listed without pictures.
+_MOST_DRAWN = {"failures": 20, "known": 15, "measured": 40}
+
+
+@dataclass
+class Entry:
+    """One test, or the run's own history."""
+
+    anchor: str
+    test: Result | None
+    attempt: AttemptResult | None  # the one that is shown
+    violations: list[Violation]
+    drawings: "Drawings | None" = None
+
+
+class CheckRow(NamedTuple):
+    name: str
+    promise: str
+    tests: Counter[Verdict]
+    across: Verdict
+
+    @property
+    def judged(self) -> int:
+        return self.tests["valid"] + self.tests["invalid"]
+
+
+def write_page(folder: Path) -> None:
+    """From the folder alone, so that `agonize report` gives the same page as the run did."""
+    (folder / PAGE_FILE).write_text(page_of(folder, read_run(folder)), encoding="utf-8")
+
+
+def page_of(folder: Path, summary: Summary) -> str:
+    entries = {test.id: _entry(number, test) for number, test in enumerate(summary.tests, 1)}
+    own = Entry("the-run", None, None, summary.violations)
+    failures = [own] * bool(summary.violations) + [entries[test.id] for test in verdict.troubled(summary)]
+    calm = [entries[test.id] for test in summary.tests if test.outcome in ("passed", "known-fault")]
+    sections = {
+        "failures": failures,
+        "known": [each for each in calm if each.test and each.test.known_fault],
+        "measured": [each for each in calm if each.test and each.test.measurements and not each.test.known_fault],
+    }
+    if not summary.tests and not summary.violations:
+        sections["measured"].append(own)
+    for name, section in sections.items():
+        for entry in section[: _MOST_DRAWN[name]]:
+            _draw(entry, folder)
+    return render(
+        "agonize.report",
+        "run.html",
+        summary=summary,
+        started=started_at(summary),
+        anchors={each.test.id: each.anchor for section in sections.values() for each in section if each.test},
+        checks=_check_rows(summary),
+        known_faults=KNOWN_FAULTS,
+        figure_groups=figure_groups,
+        flakes=flakes,
+        verdict=verdict,
+        **sections,
+    )
+
+
+def _entry(number: int, test: Result) -> Entry:
+    if not test.attempts:
+        return Entry(f"test-{number}", test, None, test.violations)
+    attempt = test.attempts[telling_attempt(test.attempts)]
+    if not attempt.went_wrong:
+        attempt = next((each for each in test.attempts if each.violations), test.attempts[-1])
+    return Entry(f"test-{number}", test, attempt, attempt.violations)
+
+
+def _draw(entry: Entry, folder: Path) -> None:
+    attempt = entry.attempt
+    history = attempt and attempt.history if entry.test else HISTORY_FILE
+    # A summary from elsewhere must not draw this machine's other files into the page.
+    if history and (folder / history).resolve().is_relative_to(folder.resolve()):
+        from agonize.report.page.drawings import draw
+
+        failure = f"{attempt.reason}\n{attempt.detail}" if attempt and attempt.went_wrong else ""
+        entry.drawings = draw(folder / history, entry.test, entry.violations, failure)
+
+
+def _check_rows(summary: Summary) -> list[CheckRow]:
+    promises = {each.check: each.promise for test in summary.tests for each in test.violations}
+    promises |= {check.name: check.promise for check in CHECKS}
+    names = dict.fromkeys([*summary.checks, *(name for test in summary.tests for name in test.checks)])
+    rows = [
+        CheckRow(
+            name,
+            promises.get(name, ""),
+            Counter(test.checks[name] for test in summary.tests if name in test.checks),
+            summary.checks.get(name, "not-checked"),
+        )
+        for name in names
+    ]
+    return sorted(rows, key=lambda row: (not row.tests["invalid"] and row.across != "invalid", -row.judged))

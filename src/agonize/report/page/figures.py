@@ -1,0 +1,29 @@
+"""A test's measurements as the page shows them: a group for each phase, load or fault."""
+
+from typing import NamedTuple
+
+from agonize.measure.figures import KINDS
+from agonize.report.summary import Result
+
+
+class Row(NamedTuple):
+    figure: str
+    value: float | None
+    unit: str
+    budgets: list[str]
+    baseline: float | None
+    broken: bool
+    headline: bool
+
+
+def figure_groups(test: Result) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for each in test.measurements:
+        name = each["name"]
+        part, _, figure = name.rpartition(".")
+        budgets = test.budgets.get(name, [])
+        broken = any(complaint.startswith(f"{name} is ") for complaint in test.timing)
+        headline = bool(budgets) or figure not in KINDS or KINDS[figure].noise is not None
+        row = Row(figure, each["value"], each["unit"], budgets, test.baseline.get(name), broken, headline)
+        groups.setdefault(part, []).append(row)
+    return groups

@@ -1,0 +1,83 @@
+"""What some servers, their sidecars and Agones logged around a moment."""
+
+import heapq
+import json
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from agonize.report.story import Story
+from agonize.report.story.lives import Life
+from agonize.report.words import one_line
+
+_MOST_LINES = 30
+_UNTIMED_TAIL = 5
+
+
+class LogLine(NamedTuple):
+    time: float | None
+    source: str
+    text: str
+
+
+def lines_around(
+    story: Story, lives: Sequence[Life], moments: Sequence[float], span: tuple[float, float]
+) -> list[LogLine]:
+    """The nearest to those moments within the span, in order. Then the end of each log that has no times."""
+    timed = [LogLine(time, f"Event on {life.name}", one_line(text)) for life in lives for time, text in life.notes]
+    untimed: list[LogLine] = []
+    names = [life.name for life in lives]
+    # Other tests have servers of the same names.
+    mention = re.compile("|".join(re.escape(f"{life.namespace}/{life.name}") + r"(?![\w-])" for life in lives))
+    for file in sorted(story.logs.glob("*.log")):
+        is_theirs = any(file.name.startswith(f"{name}.") for name in names)
+        if is_theirs or (lives and file.stem.removesuffix(".previous") in story.lives.own_pods):
+            tail: deque[LogLine] = deque(maxlen=_UNTIMED_TAIL)
+            for line in _read(file, story.started, None if is_theirs else mention):
+                if line.time is None:
+                    tail.append(line)
+                elif span[0] <= line.time <= span[1]:
+                    timed.append(line)
+            untimed += tail
+
+    def distance(line: LogLine) -> float:
+        return min(abs((line.time or 0) - moment) for moment in moments)
+
+    within = (line for line in timed if span[0] <= (line.time or 0) <= span[1])
+    return sorted(heapq.nsmallest(_MOST_LINES, within, distance), key=lambda line: line.time or 0) + untimed
+
+
+def _read(file: Path, started: float, only_with: re.Pattern[str] | None) -> Iterator[LogLine]:
+    """A line with no time of its own, such as one of a traceback, has that of the line before."""
+    time = None
+    with suppress(OSError), file.open(encoding="utf-8", errors="replace") as lines:
+        for line in lines:
+            if not line.strip() or (only_with and not only_with.search(line)):
+                continue
+            try:
+                entry = msgspec.json.decode(line, type=dict[str, Any])
+            except (msgspec.DecodeError, RecursionError):
+                yield LogLine(time, file.stem, one_line(line))
+                continue
+            with suppress(TypeError, ValueError, OverflowError):
+                stamp: Any = entry.get("time", entry.get("start"))
+                time = (datetime.fromisoformat(stamp).timestamp() if isinstance(stamp, str) else stamp) - started
+            if text := _text_of(entry):
+                yield LogLine(time, file.stem, one_line(text))
+
+
+def _text_of(entry: dict[str, Any]) -> str:
+    if entry.get("log") == "sdk-begin" or (entry.get("path") == "/health" and entry.get("status") == 200):
+        return ""
+    if entry.get("log") == "sdk":
+        body = json.dumps(entry["body"]) if entry.get("body") else ""
+        return f"{entry.get('method')} {entry.get('path')} {body} -> {entry.get('status') or entry.get('error')}"
+    if "message" in entry:
+        return ": ".join(str(entry[key]) for key in ("severity", "message", "error") if entry.get(key))
+    return json.dumps({key: value for key, value in entry.items() if key != "time"}, ensure_ascii=False)

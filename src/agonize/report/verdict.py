@@ -1,0 +1,53 @@
+"""What a run comes to, in a few words, and which of its tests need a look."""
+
+from typing import Literal
+
+from agonize.history.standin import title_of
+from agonize.report.flakes import cause_in_words
+from agonize.report.summary import Outcome, Result, Summary
+from agonize.report.words import counted
+
+Standing = Literal["failed", "unfinished", "inconclusive", "passed"]
+
+HEADLINES: dict[Standing, str] = {
+    "failed": "Failed",
+    "unfinished": "Did not finish",
+    "inconclusive": "Could not tell",
+    "passed": "Passed",
+}
+_GRAVEST_FIRST: tuple[Outcome, ...] = ("failed", "inconclusive", "flaky", "known-fault", "passed", "skipped")
+
+
+def standing_of(summary: Summary) -> Standing:
+    if summary.failed:
+        return "failed"
+    if summary.interrupted:
+        return "unfinished"
+    return "inconclusive" if summary.inconclusive or not (summary.tests or summary.verdict == "valid") else "passed"
+
+
+def outcomes_in_words(summary: Summary) -> str:
+    parts = [f"{counted(len(summary.violations), 'violation')}{' across tests' * bool(summary.tests)}"]
+    parts *= bool(summary.violations)
+    for outcome in _GRAVEST_FIRST:
+        if number := summary.count(outcome):
+            parts.append(counted(number, "known fault") if outcome == "known-fault" else f"{number} {outcome}")
+    if excused := sum(test.excused for test in summary.tests):
+        parts.append(f"{excused} quarantined")
+    return ", ".join(parts) or ("no violation" if summary.verdict == "valid" else "nothing was tested")
+
+
+def subject_of(summary: Summary) -> str:
+    return title_of(summary.system) if summary.system else "an unknown Agones"
+
+
+def gravest_first(tests: list[Result]) -> list[Result]:
+    return sorted(tests, key=lambda test: (test.excused, _GRAVEST_FIRST.index(test.outcome), not test.violations))
+
+
+def troubled(summary: Summary) -> list[Result]:
+    return gravest_first([test for test in summary.tests if test.went_wrong or test.outcome == "flaky"])
+
+
+def why(test: Result) -> str:
+    return cause_in_words(test.cause) if test.cause else test.reason

@@ -1,0 +1,152 @@
+"""Whole nights, with a script in place of `agonize run`. tests/standin has one on a cluster."""
+
+import json
+import sys
+
+import pytest
+from markdown_it import MarkdownIt
+from pages import Page
+from saved_runs import MARKUP, allocated_twice, attempt, write_run
+from typer.testing import CliRunner
+
+from agonize.cli.main import app
+from agonize.nightly import state
+from agonize.triage.discovery import sources_in
+
+# A suite's folder among the prepared ones is copied, and its file `end` says how the run ends.
+SCRIPT = """#!/bin/sh
+echo "$@" >> calls
+if test -d "prepared/$4"; then cp -r "prepared/$4" "${5#--out=}"; fi
+if test -f "prepared/$4.end"; then . "prepared/$4.end"; fi
+"""
+
+
+class Nights:
+    def __init__(self, folder):
+        self.folder, self.state = folder, folder / "reports/nightly"
+        for suite in ("e2e", "stress", "chaos"):
+            self.prepare(suite)
+
+    def prepare(self, suite, *steps, end="", file="summary.json", **fields):
+        folder = self.folder / "prepared" / suite
+        (folder / "summary.json").unlink(missing_ok=True)
+        write_run(folder, attempt(folder, suite, *steps, **fields), file=file)
+        folder.with_suffix(".end").write_text(end)
+
+    def run(self, *arguments):
+        (self.folder / "calls").write_text("")
+        return CliRunner().invoke(app, ["nightly", *arguments], catch_exceptions=False)
+
+    @property
+    def calls(self):
+        return [line.split()[3:] for line in (self.folder / "calls").read_text().splitlines()]
+
+    @property
+    def summary(self):
+        return (self.state / "summary.md").read_text()
+
+
+@pytest.fixture
+def nights(tmp_path, monkeypatch):
+    (script := tmp_path / "python").write_text(SCRIPT)
+    script.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(script))
+    monkeypatch.chdir(tmp_path)
+    return Nights(tmp_path)
+
+
+def test_a_night_goes_on_past_a_failed_suite_and_the_next_compares_itself_with_it(nights):
+    nights.prepare("e2e", *allocated_twice(), end="exit 1")
+
+    first = nights.run("--agones=1.58.0", "-k", "x")
+
+    assert (first.exit_code, [call[0] for call in nights.calls]) == (1, ["e2e", "stress", "chaos"])
+    [(seed, retries, *rest)] = {(*call[2:4], *call[5:]) for call in nights.calls}
+    assert (retries, rest) == ("--retries=2", ["--agones=1.58.0", "-k", "x"])
+    assert first.stdout.endswith("Report: reports/nightly/index.html\n")
+    for part in ("# Failed", "no earlier night", "demo/arena-1", "repeat: `agonize run e2e/", "## Triage report"):
+        assert part in nights.summary
+
+    nights.prepare("e2e")
+
+    assert (nights.run().exit_code, nights.calls[0][2] != seed) == (0, True)
+    assert "Compared with 1 earlier night" in nights.summary
+    assert "### Passing again\n\n- `e2e/test_it.py::test_e2e` `F.`" in nights.summary
+    assert "single-allocation" in (nights.state / "triage.html").read_text()
+    assert {path.name for path in sources_in(nights.state, print)} == {"e2e", "stress", "chaos"}
+
+
+def test_a_suite_that_cannot_start_or_is_killed_is_named_with_the_cause(nights):
+    nights.prepare("chaos", file="unfinished.json", end="kill -9 $$")
+    (nights.folder / "prepared/mine.end").write_text("echo 'agonize: Docker does not answer' >&2; exit 3")
+
+    done = nights.run("--suite=mine", "--suite=chaos", "--suite=e2e")
+
+    assert done.exit_code == 3
+    assert "| `mine` | Could not tell | it did not start (exit status 3): `Docker does not answer` |" in nights.summary
+    assert "| `chaos` | Did not finish | 1 passed: `it was killed" in nights.summary
+    assert "cut short" in next(nights.state.glob("nights/*/chaos/report.html")).read_text()
+
+
+def test_a_signal_stops_the_suite_and_the_night_still_gets_its_summary(nights):
+    stop = "trap 'touch stopped; exit 143' TERM; sleep 0.3; kill -TERM $PPID; for i in $(seq 300); do sleep 0.1; done"
+    nights.prepare("e2e", file="unfinished.json", end=stop)
+
+    done = nights.run()
+
+    assert (done.exit_code, len(nights.calls), (nights.folder / "stopped").exists()) == (143, 1, True)
+    assert "# Did not finish" in nights.summary
+
+
+def test_bad_usage_is_told_from_a_failure_and_prunes_nothing(nights):
+    nights.run("--suite=e2e", "--keep=1")
+    (nights.folder / "prepared/typo.end").write_text("exit 2")
+
+    assert nights.run("--suite=typo", "--keep=1").exit_code == 2
+    assert len(list(nights.state.glob("nights/*/e2e"))) == 1
+
+
+def test_old_nights_lose_their_runs_and_then_their_record(nights, monkeypatch):
+    monkeypatch.setattr(state, "NIGHTS_REMEMBERED", 2)
+    for name in ("notes", "20200101-000000/mine"):
+        (nights.state / "nights" / name).mkdir(parents=True)
+
+    for _ in range(3):
+        nights.run("--suite=e2e", "--keep=1")
+
+    kept = [sorted(each.name for each in folder.iterdir()) for folder in sorted((nights.state / "nights").iterdir())]
+    assert kept == [["mine"], ["night.json", "summary.md"], ["e2e", "night.json", "summary.md"], []]
+
+
+def test_a_damaged_state_does_not_stop_a_night_but_a_newer_one_does(nights):
+    nights.run("--suite=e2e")
+    [record] = nights.state.glob("nights/*/night.json")
+    record.write_text('{"form')
+    (nights.state / "triage.db").write_text("no database" * 20)
+
+    done = nights.run("--suite=e2e")
+
+    assert (done.exit_code, "Left out the night" in done.stderr, "no triage tonight" in nights.summary) == (
+        0,
+        True,
+        True,
+    )
+    record.write_text(json.dumps({"format": 2}))
+    done = nights.run()
+    assert (done.exit_code, "Upgrade agonize" in done.stderr, nights.calls) == (2, True, [])
+
+
+def test_two_nights_do_not_share_a_folder(nights):
+    with state.State(nights.state).held():
+        done = nights.run()
+
+    assert (done.exit_code, "Another nightly run" in done.stderr) == (2, True)
+
+
+def test_markup_stays_text_in_the_summary(nights):
+    nights.prepare("e2e", test=MARKUP, outcome="failed", reason=MARKUP, end="exit 1")
+
+    nights.run("--suite=e2e")
+
+    page = Page(MarkdownIt().enable("table").render(nights.summary))
+    assert (set(page.tags) & {"img", "script"}, "<script>alert(1)</script> `a` |" in page.text) == (set(), True)
