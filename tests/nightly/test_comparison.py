@@ -5,7 +5,7 @@ from agonize.nightly.comparison import compare
 from agonize.nightly.state import Night, SuiteRun
 from agonize.report.summary import Result, Summary
 
-OUTCOMES = {".": "passed", "F": "failed", "~": "flaky", "k": "known-fault", "s": "skipped"}
+OUTCOMES = {".": "passed", "F": "failed", "~": "flaky", "k": "known-fault", "s": "skipped", "?": "inconclusive"}
 
 
 def night(day, *tests, **fields):
@@ -28,11 +28,14 @@ def timed(value, name="allocation.p99", **fields):
         (".FsF", "Still failing"),
         ("F.", "Passing again"),
         ("Fs", None),
+        (".?F", "Newly failing"),
+        (".?.", None),
+        ("F?", "Inconclusive"),
         (".~", "Flaky"),
         ("k.", "Known fault not seen tonight"),
     ],
 )
-def test_a_test_is_compared_with_the_last_night_that_ran_it(marks, change):
+def test_a_test_is_compared_with_the_last_night_that_judged_it(marks, change):
     *earlier, tonight = (
         night(day, Result(id="t", outcome=OUTCOMES[mark], known_fault="x" if mark == "k" else None))
         for day, mark in enumerate(marks, 1)

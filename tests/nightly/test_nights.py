@@ -1,6 +1,7 @@
 """Whole nights, with a script in place of `agonize run`. tests/standin has one on a cluster."""
 
 import json
+import shutil
 import sys
 
 import pytest
@@ -83,9 +84,30 @@ def test_a_suite_that_cannot_start_or_is_killed_is_named_with_the_cause(nights):
     done = nights.run("--suite=mine", "--suite=chaos", "--suite=e2e")
 
     assert done.exit_code == 3
-    assert "| `mine` | Could not tell | it did not start (exit status 3): `Docker does not answer` |" in nights.summary
+    assert "| Could not tell | it left no results (exit status 3): `Docker does not answer` |" in nights.summary
     assert "| `chaos` | Did not finish | 1 passed: `it was killed" in nights.summary
     assert "cut short" in next(nights.state.glob("nights/*/chaos/report.html")).read_text()
+
+
+def test_a_suite_that_fails_without_results_fails_the_night(nights):
+    nights.run("--suite=e2e")
+    (nights.folder / "prepared/plain.end").write_text("exit 1")
+
+    assert nights.run("--suite=plain").exit_code == 1
+    assert "no earlier night" not in nights.summary
+
+
+def test_a_night_that_is_killed_leaves_its_own_results_so_far(nights):
+    nights.run("--suite=e2e")
+    nights.prepare("e2e", *allocated_twice(), end="cp -r reports/nightly in-e2e; exit 1")
+    nights.prepare("stress", end="cp -r reports/nightly in-stress")
+
+    nights.run()
+
+    for file in ("summary.md", "index.html"):
+        assert "Did not finish" in (nights.folder / "in-e2e" / file).read_text()
+        assert "Newly failing" in (nights.folder / "in-stress" / file).read_text()
+    assert "single-allocation" in (nights.folder / "in-stress/triage.html").read_text()
 
 
 def test_a_signal_stops_the_suite_and_the_night_still_gets_its_summary(nights):
@@ -100,10 +122,47 @@ def test_a_signal_stops_the_suite_and_the_night_still_gets_its_summary(nights):
 
 def test_bad_usage_is_told_from_a_failure_and_prunes_nothing(nights):
     nights.run("--suite=e2e", "--keep=1")
-    (nights.folder / "prepared/typo.end").write_text("exit 2")
+    (nights.folder / "prepared/typo.end").write_text("echo 'pytest.main(): error: no --x' >&2; exit 2")
 
     assert nights.run("--suite=typo", "--keep=1").exit_code == 2
     assert len(list(nights.state.glob("nights/*/e2e"))) == 1
+    assert "(exit status 2): `no --x`" in nights.summary
+
+
+@pytest.mark.parametrize("before", [[], ["--level=1"], ["-k", "x"]])
+def test_a_suite_named_without_its_option_is_not_added_to_every_run(nights, before):
+    done = nights.run(*before, "stress")
+
+    assert (done.exit_code, "--suite stress" in done.stderr, nights.calls) == (2, True, [])
+
+
+@pytest.mark.parametrize("name", ["summary.md", "index.html", "allure-results/mine.json"])
+def test_a_folder_with_files_that_a_night_would_replace_is_refused(nights, name):
+    (file := nights.folder / name).parent.mkdir(exist_ok=True)
+    file.write_text("mine")
+
+    assert ([nights.run("--out=.").exit_code for _ in range(2)], file.read_text()) == ([2, 2], "mine")
+
+
+def test_pruning_spares_what_a_user_keeps_in_a_night(nights, monkeypatch):
+    monkeypatch.setattr(state, "NIGHTS_REMEMBERED", 1)
+    nights.run("--suite=e2e")
+    [night] = nights.state.glob("nights/*")
+    (night / "findings").mkdir()
+    (night / "notes.txt").touch()
+
+    nights.run("--suite=e2e", "--keep=1")
+
+    assert sorted(each.name for each in night.iterdir()) == ["findings", "notes.txt"]
+
+
+def test_tonight_keeps_its_runs_after_the_clock_was_set_back(nights):
+    nights.run("--suite=e2e")
+    shutil.move(*nights.state.glob("nights/*"), nights.state / "nights/29990101-000000")
+
+    nights.run("--suite=stress", "--keep=1")
+
+    assert [each.parent.name for each in nights.state.glob("nights/*/*/summary.json")] == ["stress"]
 
 
 def test_old_nights_lose_their_runs_and_then_their_record(nights, monkeypatch):

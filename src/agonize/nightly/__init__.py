@@ -6,15 +6,16 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from agonize.agones.shipped import SUITES
 from agonize.cluster.errors import BadInput
 from agonize.nightly import wording
-from agonize.nightly.comparison import compare
+from agonize.nightly.comparison import Comparison, compare
 from agonize.nightly.markdown import night_markdown
 from agonize.nightly.page import night_html
-from agonize.nightly.state import Night, State
+from agonize.nightly.state import ALLURE_FOLDER, INDEX_FILE, MARKDOWN_FILE, Night, State
 from agonize.nightly.suites import run_suite
 from agonize.report.progress import TerminalProgress
 from agonize.report.text import shown_path
@@ -37,14 +38,15 @@ _TRIAGE_ROWS = 5
 def run_night(
     out: Path, suites: Sequence[str], arguments: Sequence[str], seed: int | None, retries: int, keep: int
 ) -> int:
+    _refuse_targets(arguments)
     folders, state = _folder_names(suites or SUITES), State(out.expanduser().absolute())
-    allure, interrupt = state.folder / "allure-results", None
+    allure, interrupt = state.folder / ALLURE_FOLDER, None
     with state.held():
         earlier = state.nights(_warn)
         night = state.begin(random.randrange(1_000_000) if seed is None else seed)
         shutil.rmtree(allure, ignore_errors=True)
-        # Were tonight killed, CI would show the last night's summary as its own.
-        (state.folder / "summary.md").write_text(night_markdown(night, compare(night, []), ""), encoding="utf-8")
+        # At every step, since a night that is killed must leave its own results, and not the last night's.
+        comparison = _sum_up(state, night, earlier)
         options = [f"--seed={night.seed}", f"--retries={retries}", f"--alluredir={allure}", *arguments]
         for number, (name, suite) in enumerate(folders.items(), 1):
             print(f"\nNightly, suite {number} of {len(folders)}: {suite}", flush=True)
@@ -52,15 +54,25 @@ def run_night(
             night.runs.append(run)
             night.finished = number == len(folders) and not interrupt
             state.save(night)
+            with TerminalProgress().step("Triage, and the comparison with earlier nights"):
+                comparison = _sum_up(state, night, earlier)
+            state.prune(keep, night)
             if interrupt:
                 break
-        _sum_up(state, night, earlier)
-        state.prune(keep)
+        _print_closing(state, night, comparison)
     if interrupt:
         raise interrupt
     standing = wording.standing_of_night(night)
     misused = standing != "failed" and any(run.status == _BAD_USAGE for run in night.runs)
     return _BAD_USAGE if misused else _EXIT_STATUS[standing]
+
+
+def _refuse_targets(arguments: Sequence[str]) -> None:
+    """As in `agonize nightly stress`, which would add that suite to each of the three."""
+    for before, word in pairwise(["", *arguments]):
+        may_be_a_value = before.startswith("-") and "=" not in before
+        if not (may_be_a_value or word.startswith("-")):
+            raise BadInput(f"{word!r} is not an option. To run only that, write --suite {word}.")
 
 
 def _folder_names(suites: Sequence[str]) -> dict[str, str]:
@@ -70,25 +82,28 @@ def _folder_names(suites: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _sum_up(state: State, night: Night, earlier: Sequence[Night]) -> None:
-    with TerminalProgress().step("Triage, and the comparison with earlier nights"):
-        comparison = compare(night, earlier)
-        summary = night_markdown(night, comparison, _triage(state, night))
-        for folder in (state.folder, state.folder_of(night)):
-            (folder / "summary.md").write_text(summary, encoding="utf-8")
-        (state.folder / "index.html").write_text(night_html(night, comparison), encoding="utf-8")
+def _sum_up(state: State, night: Night, earlier: Sequence[Night]) -> Comparison:
+    comparison = compare(night, earlier)
+    summary = night_markdown(night, comparison, _triage(state, night) if night.runs else "")
+    for folder in (state.folder, state.folder_of(night)):
+        (folder / MARKDOWN_FILE).write_text(summary, encoding="utf-8")
+    (state.folder / INDEX_FILE).write_text(night_html(night, comparison), encoding="utf-8")
+    return comparison
+
+
+def _print_closing(state: State, night: Night, comparison: Comparison) -> None:
     print(f"\n{HEADLINES[wording.standing_of_night(night)]}: the night of {night.title} UTC. {wording.tested(night)}")
     for run in night.runs:
         print(f"  {run.name}: {wording.outcome_of(run)}{f': {run.complaint}' * bool(run.complaint)}")
-    print(wording.compared(comparison), f"Summary: {shown_path(state.folder / 'summary.md')}", sep="\n")
-    print(*filter(None, [wording.caveat_of(night)]), f"Report: {shown_path(state.folder / 'index.html')}")
+    print(wording.compared(night, comparison), f"Summary: {shown_path(state.folder / MARKDOWN_FILE)}", sep="\n")
+    print(*filter(None, [wording.caveat_of(night)]), f"Report: {shown_path(state.folder / INDEX_FILE)}")
 
 
 def _triage(state: State, night: Night) -> str:
-    """Its part of the summary."""
+    """Adds the latest run, and gives its part of the summary."""
     try:
         with opened(state.folder / "triage.db", create=True) as database:
-            for run in (each for each in night.runs if each.summary):
+            for run in (each for each in night.runs[-1:] if each.summary):
                 origin = Origin(name=f"{night.name}/{run.name}", modified=time.time())
                 try:
                     add_source(database, read_path(state.folder_of(night) / run.name), origin)

@@ -30,7 +30,10 @@ class Record(NamedTuple):
 
     @property
     def change(self) -> str | None:
-        last = self.before[-1] if self.before else None
+        if self.test.outcome == "inconclusive":
+            return "Inconclusive"
+        # A night that could not tell must not make a new failure look old.
+        last = next((each for each in reversed(self.before) if each.outcome != "inconclusive"), None)
         if self.test.went_wrong:
             return "Failing" if last is None else "Still failing" if last.went_wrong else "Newly failing"
         if self.test.outcome == "flaky":
@@ -40,7 +43,15 @@ class Record(NamedTuple):
         return "Known fault not seen tonight" if last and last.known_fault and not self.test.known_fault else None
 
 
-_CHANGES = ("Newly failing", "Failing", "Still failing", "Flaky", "Passing again", "Known fault not seen tonight")
+_CHANGES = (
+    "Newly failing",
+    "Failing",
+    "Still failing",
+    "Inconclusive",
+    "Flaky",
+    "Passing again",
+    "Known fault not seen tonight",
+)
 
 
 class Trend(NamedTuple):

@@ -1,6 +1,6 @@
 """A night's summary in Markdown, as a CI job shows it. Whatever a test or a log said goes in a code span."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 
 from agonize.nightly import wording
 from agonize.nightly.comparison import MARKS, Comparison, Record
@@ -21,7 +21,7 @@ def night_markdown(night: Night, comparison: Comparison, triage: str) -> str:
         "\n".join(_suites(night)),
         "\n".join(_across_tests(night)),
         "## Since earlier nights",
-        wording.compared(comparison),
+        wording.compared(night, comparison),
         "\n".join(f"- Unlike the last night, {code_span(each)}" for each in comparison.differences),
         *(block for change, records in comparison.changes.items() for block in _tests(change, records)),
         MARKS * bool(comparison.changes),
@@ -46,8 +46,12 @@ def _across_tests(night: Night) -> Iterator[str]:
         yield from (f"- Could not tell, across tests: {code_span(doubt)}" for doubt in summary.doubts[:_SHOWN])
 
 
+def _heading(title: str, rows: Sized) -> str:
+    return f"### {title}" + f" (the first {_SHOWN} of {len(rows)})" * (len(rows) > _SHOWN)
+
+
 def _tests(change: str, records: list[Record]) -> Iterator[str]:
-    yield f"### {change}" + f" (the first {_SHOWN} of {len(records)})" * (len(records) > _SHOWN)
+    yield _heading(change, records)
     lines = []
     for record in records[:_SHOWN]:
         test = record.test
@@ -60,7 +64,8 @@ def _tests(change: str, records: list[Record]) -> Iterator[str]:
 
 def _figures(comparison: Comparison) -> Iterator[str]:
     if comparison.moved:
-        yield "### Figures that moved\n\n| Test | Figure | Tonight | Usual | |\n|---|---|--:|--:|---|"
+        yield _heading("Figures that moved", comparison.moved)
+        yield "\n| Test | Figure | Tonight | Usual | |\n|---|---|--:|--:|---|"
     for trend in comparison.moved[:_SHOWN]:
         found = trend.measurement
         values = (code_span(f"{short_number(value)} {found['unit']}") for value in (found["value"], trend.usual))

@@ -27,7 +27,7 @@ def night_html(night: Night, comparison: Comparison) -> str:
         "night.html",
         night=night,
         comparison=comparison,
-        overview=_overview(nights),
+        overview=_overview(nights) if night.summaries else [],
         trends=[_plot(each, nights) for each in [*comparison.moved, *watched][:_MOST_TRENDS]],
         marks=MARKS,
         words=wording,

@@ -4,7 +4,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -15,10 +15,13 @@ from msgspec.structs import replace
 from agonize.cluster.errors import BadInput
 from agonize.cluster.paths import replace_file
 from agonize.report.summary import Summary
+from agonize.triage.discovery import is_run
 
 FORMAT = 1
 GENERATOR = "agonize nightly"
 NIGHTS_REMEMBERED = 90
+
+MARKDOWN_FILE, INDEX_FILE, ALLURE_FOLDER = "summary.md", "index.html", "allure-results"
 
 _RECORD = "night.json"
 _NAME = re.compile(r"\d{8}-\d{6}")
@@ -66,6 +69,7 @@ class State:
     def held(self) -> Iterator[None]:
         lock = filelock.FileLock(self.folder / ".lock", blocking=False)
         try:
+            self._require_ours()
             self._nights.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except filelock.Timeout:
@@ -76,6 +80,13 @@ class State:
             yield
         finally:
             lock.release()
+
+    def _require_ours(self) -> None:
+        if self._nights.is_dir():
+            return
+        for name in (MARKDOWN_FILE, INDEX_FILE, ALLURE_FOLDER):
+            if (self.folder / name).exists():
+                raise BadInput(f"A night would replace {self.folder / name}. Give --out a folder of its own.")
 
     def folder_of(self, night: Night) -> Path:
         return self._nights / night.name
@@ -104,14 +115,19 @@ class State:
     def save(self, night: Night) -> None:
         replace_file(self.folder_of(night) / _RECORD, msgspec.json.encode(night))
 
-    def prune(self, keep: int) -> None:
+    def prune(self, keep: int, tonight: Night) -> None:
         """The last `keep` nights that ran something keep their runs. Others keep their record, for a while."""
-        ours = [folder for folder in self._folders() if (folder / _RECORD).exists()]
-        with_runs = [runs for folder in ours if (runs := [each for each in folder.iterdir() if each.is_dir()])]
-        for run in (run for runs in with_runs[:-keep] for run in runs):
+        ours = [folder for folder in self._folders() if (folder / _RECORD).exists() and not folder.is_symlink()]
+        ours.sort(key=lambda folder: folder.name == tonight.name)  # the last, even if the clock was set back
+        runs = {folder: [each for each in folder.iterdir() if is_run(each)] for folder in ours}
+        kept = [folder for folder in ours if runs[folder]][-keep:]
+        for run in (run for folder in ours if folder not in kept for run in runs[folder]):
             shutil.rmtree(run, ignore_errors=True)
-        for folder in ours[: -max(keep, NIGHTS_REMEMBERED)]:
-            shutil.rmtree(folder, ignore_errors=True)
+        for folder in (each for each in ours[:-NIGHTS_REMEMBERED] if each not in kept):
+            with suppress(OSError):  # it holds something of the user's
+                (folder / _RECORD).unlink()
+                (folder / MARKDOWN_FILE).unlink(missing_ok=True)
+                folder.rmdir()
 
     def _folders(self) -> list[Path]:
         return sorted(each for each in self._nights.iterdir() if _NAME.fullmatch(each.name) and each.is_dir())

@@ -15,7 +15,7 @@ from agonize.report.page import PAGE_FILE, write_page
 from agonize.report.saved import NotARun, read_run
 from agonize.report.words import one_line
 
-_COMPLAINTS = ("agonize: ", "Error: ")
+_COMPLAINTS = ("agonize: ", "Error: ", "pytest.main(): error: ")
 
 
 def run_suite(suite: str, folder: Path, arguments: Sequence[str]) -> tuple[SuiteRun, KeyboardInterrupt | None]:
@@ -50,5 +50,4 @@ def run_suite(suite: str, folder: Path, arguments: Sequence[str]) -> tuple[Suite
 def _echo(lines: Iterable[str], complaints: deque[str]) -> None:
     for line in lines:
         print(line, end="", file=sys.stderr, flush=True)
-        if line.startswith(_COMPLAINTS):
-            complaints.append(line.partition(": ")[2])
+        complaints.extend(line.removeprefix(start) for start in _COMPLAINTS if line.startswith(start))

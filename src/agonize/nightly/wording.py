@@ -7,7 +7,7 @@ from agonize.report.words import counted
 
 
 def standing_of_run(run: SuiteRun) -> Standing:
-    standing = standing_of(run.summary) if run.summary else "inconclusive"
+    standing = standing_of(run.summary) if run.summary else "failed" if run.status == 1 else "inconclusive"
     return "inconclusive" if run.status and standing == "passed" else standing
 
 
@@ -17,7 +17,7 @@ def standing_of_night(night: Night) -> Standing:
 
 
 def outcome_of(run: SuiteRun) -> str:
-    return outcomes_in_words(run.summary) if run.summary else f"it did not start (exit status {run.status})"
+    return outcomes_in_words(run.summary) if run.summary else f"it left no results (exit status {run.status})"
 
 
 def tested(night: Night) -> str:
@@ -29,7 +29,9 @@ def caveat_of(night: Night) -> str | None:
     return next((each.caveat for each in night.summaries if each.caveat), None)
 
 
-def compared(comparison: Comparison) -> str:
+def compared(night: Night, comparison: Comparison) -> str:
+    if not night.summaries:
+        return "Tonight has no results to compare."
     if not comparison.earlier:
         return "There is no earlier night to compare with."
     changes = ", ".join(f"{len(records)} {change.lower()}" for change, records in comparison.changes.items())
