@@ -44,15 +44,18 @@ jobs:
           path: reports/nightly
           key: ${{ env.STATE }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: ${{ env.STATE }}-
+      - name: Put away the last night's results, lest they pass for tonight's
+        run: rm -rf reports/nightly/{summary.md,index.html,allure-results}
       - name: Run the suites
         timeout-minutes: 170
         env:
           AGONES: ${{ matrix.agones }}
           FEATURE_GATES: ${{ matrix.feature-gates }}
-        run: make nightly CLUSTER=kind CHAOS_MESH=2.8.3 ARGS=--keep=3
+        # The runner's own limit kills within seconds. After SIGTERM the suite under way still writes its report.
+        run: timeout --foreground 160m make nightly CLUSTER=kind CHAOS_MESH=2.8.3 ARGS=--keep=3
       - name: Write the job's summary
         if: always()
-        run: cat reports/nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
+        run: (cat reports/nightly/summary.md || echo "The night did not start.") >> "$GITHUB_STEP_SUMMARY"
       - name: Upload the reports
         if: always()
         uses: actions/upload-artifact@v4
