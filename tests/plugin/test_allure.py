@@ -13,7 +13,7 @@ from saved_runs import allocated_twice, write_history
 def test_steady(judged): pass
 def test_flaky(attempt): assert attempt > 1
 def test_broken(attempt): assert attempt == 0
-def test_skipped(): pytest.skip("never")
+def test_skipped(): pytest.skip("flaky on this cluster")
 
 def test_violation(judged):
     write_history(judged.history, *allocated_twice("a"))
@@ -23,10 +23,28 @@ def test_violation(judged):
 def test_known(judged): judged.violate("false-unallocated")
 """
 
+MISHAPS = """
+import os, signal
+from agonize.report.page import drawings
 
-def results_of(folder, *arguments, **rules):
+def test_crashes(judged): os._exit(1)
+def test_is_interrupted(judged): os.kill(os.getpid(), signal.SIGINT)
+
+def test_cannot_be_drawn(judged):
+    drawings.draw = None
+    judged.violate()
+
+def test_has_many_logs(judged):
+    (judged.folder / "logs").mkdir()
+    for number in range(10, 99):
+        (judged.folder / f"logs/arena-{number}.game.log").write_text("a line")
+    assert False, "arena-98 is not Ready"
+"""
+
+
+def results_of(folder, *arguments, source=TESTS, **rules):
     """The attempts of each test, in order."""
-    pytest_in(folder, TESTS, "--alluredir=allure", *arguments, **rules)
+    pytest_in(folder, source, "--alluredir=allure", *arguments, **rules)
     tests = {}
     for result in sorted((json.loads(each.read_bytes()) for each in folder.glob("allure/*-result.json")), key=_stop):
         tests.setdefault(result["name"].removeprefix("test_"), []).append(result)
@@ -73,6 +91,10 @@ def test_each_finding_falls_into_its_category(run):
         ["Flaky"],
         ["Known fault of Agones"],
     ]
+    assert (sorted_into("skipped"), json.loads((folder / "allurerc.json").read_bytes())) == (
+        [],
+        {"categories": categories},
+    )
     assert "Tested=Agones 1.60.0\n" in (folder / "environment.properties").read_text()
 
 
@@ -93,3 +115,19 @@ def test_a_later_pass_does_not_hide_a_violation_nor_does_one_across_tests_go_uns
         "violation": "failed",
         "the whole run": "broken",
     }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "status"),
+    [(["-n1", "-kcrashes"], "it.py::test_crashes", "failed"), (["-kinterrupted"], "the whole run", "broken")],
+)
+def test_a_run_that_broke_off_does_not_look_passed(tmp_path, arguments, name, status):
+    assert results_of(tmp_path, *arguments, source=MISHAPS)[name][-1]["status"] == status
+
+
+def test_a_failed_drawing_stops_no_test_and_the_logs_of_the_server_at_fault_are_attached(tmp_path):
+    tests = results_of(tmp_path, "-kdrawn or logs", source=MISHAPS)
+
+    attached = {name: [each["name"] for each in result["attachments"]] for name, [result] in tests.items()}
+    assert "Why attachments are missing" in attached["cannot_be_drawn"]
+    assert "arena-98.game.log" in attached["has_many_logs"]

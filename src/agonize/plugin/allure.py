@@ -1,10 +1,12 @@
 """Adds to the results of allure-pytest, in a run that has `--alluredir`."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import allure
 import pytest
@@ -14,12 +16,13 @@ from msgspec.structs import asdict, replace
 from agonize.history.file import read_history
 from agonize.history.lines import HistoryError
 from agonize.plugin.reports import attached, attached_result
-from agonize.report.allure import Step, message_of, status_of, steps_of, write_run_facts
+from agonize.report.allure import Step, message_of, result_of_the_run, status_of, steps_of, write_run_facts
 from agonize.report.summary import AttemptResult, Result, Summary
 from agonize.report.text import explain_violations
 from agonize.report.words import visible
 
 _LISTENER = "allure_listener"
+_CRASHED = re.compile(r"worker \S+ crashed while running")  # as xdist says it
 _MOST_LOGS = 40
 _LARGEST_FILE = 20 * 2**20
 
@@ -43,36 +46,35 @@ class AllureAdditions:
         if status in ("retried", "repeated"):
             result = replace(result, **asdict(attempt))
         _mark(record, result)
-        if attempt.history:
-            history = self._out() / attempt.history
+        if not attempt.history:
+            return
+        history = self._out() / attempt.history
+        try:
             with suppress(HistoryError, OSError):
                 record.steps += map(_as_step, steps_of(read_history(history, warn=lambda text: None)))
-            _attach_files(history)
+            _attach_files(history, f"{attempt.detail} {explain_violations(attempt.violations)}")
             if attempt.went_wrong or attempt.violations or result.measurements:
                 _attach_plots(history, result, attempt)
+        except Exception as error:  # it would end pytest, and no picture is worth the other tests
+            allure.attach(visible(repr(error)), "Why attachments are missing", allure.attachment_type.TEXT)
 
 
 def tell_of_the_run(config: pytest.Config, summary: Summary) -> None:
-    """What crosses tests has no result of its own, and would go unseen."""
+    """What crosses tests has no result of its own, nor has a test whose worker died. Both would go unseen."""
     if not (listener := config.pluginmanager.get_plugin(_LISTENER)):
         return
     write_run_facts(summary, config.invocation_params.dir / config.option.allure_report_dir)
-    if summary.violations or summary.doubts:
-        name, now = "the whole run", round(time.time() * 1000)
-        message = f"Agones broke a guarantee: {summary.violations[0].message}" if summary.violations else None
-        details = model2.StatusDetails(
-            message=message or f"The environment: {summary.doubts[0]}",
-            trace=explain_violations(summary.violations) or "\n".join(summary.doubts),
-        )
-        status = "failed" if summary.violations else "broken"
-        same_test = f"{name} of {' '.join(config.args)}"
-        record = model2.TestResult(name, status, details, uuid=f"run-{now}", historyId=same_test, start=now, stop=now)
+    crashed = [test for test in summary.tests if test.attempts and _CRASHED.match(test.attempts[-1].reason)]
+    for result in (*crashed, *result_of_the_run(summary)):
+        now, same_test = round(time.time() * 1000), f"{result.id} of {' '.join(config.args)}"
+        record = model2.TestResult(result.id, uuid=str(uuid4()), historyId=same_test, start=now, stop=now)
+        _mark(record, result)
         listener.allure_logger.schedule_test(record.uuid, record)
         listener.allure_logger.close_test(record.uuid)
 
 
 def _mark(record: Any, result: Result) -> None:
-    if result.outcome == "passed":
+    if result.outcome in ("passed", "skipped"):  # allure-pytest has said all
         return
     record.status = status_of(result)
     record.statusDetails = model2.StatusDetails(
@@ -90,10 +92,12 @@ def _as_step(step: Step) -> Any:
     return model2.TestStepResult(step.name, step.status, steps=[*map(_as_step, step.parts)], start=start, stop=stop)
 
 
-def _attach_files(history: Path) -> None:
-    folder = history.parent
-    logs = sorted(folder.glob("logs/*.log"))[:_MOST_LOGS]
-    for file in (history, *(folder / name for name in ("timeline.txt", "events.txt", "plan.json")), *logs):
+def _attach_files(history: Path, account: str) -> None:
+    """The logs of the Pods that the account of its failure names come first."""
+    folder, named = history.parent, set(re.findall(r"[\w-]+", account))
+    logs = sorted(folder.glob("logs/*.log"), key=lambda log: (log.name.partition(".")[0] not in named, log))
+    others = (folder / name for name in ("timeline.txt", "events.txt", "plan.json"))
+    for file in (history, *others, *logs[:_MOST_LOGS]):
         size = file.stat().st_size if file.is_file() else 0
         if size > _LARGEST_FILE:
             allure.attach(f"Too large to attach. It is {file}", file.name, allure.attachment_type.TEXT)

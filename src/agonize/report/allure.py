@@ -1,13 +1,13 @@
 """What Allure is told: an attempt's steps, and the run's categories and environment."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agonize.history.describe import describe
 from agonize.history.events import Completed, Event, FaultBegun, FaultHealed, FaultLanded, Header, Invoked
-from agonize.report.summary import Result, Summary
+from agonize.report.summary import Cause, Result, Summary
 from agonize.report.verdict import subject_of, why
 from agonize.report.words import counted, one_line
 
@@ -89,13 +89,13 @@ def steps_of(events: Iterable[Event]) -> list[Step]:
 
 
 def status_of(result: Result) -> str:
-    """Allure calls broken what kept a test from telling anything about the product."""
+    """Of a test that ran. Allure calls broken what kept it from telling anything about the product."""
     if result.excused:
         return "skipped"
     if result.went_wrong:
         blameless = result.outcome == "inconclusive" or (result.cause and result.cause.kind == "environment")
         return "broken" if blameless else "failed"
-    return "skipped" if result.outcome == "skipped" else "passed"
+    return "passed"
 
 
 def message_of(result: Result) -> str:
@@ -107,9 +107,21 @@ def message_of(result: Result) -> str:
     return f"Flaky: {reason}" if result.outcome == "flaky" else reason[:1].upper() + reason[1:]
 
 
+def result_of_the_run(summary: Summary) -> Iterator[Result]:
+    """One, if something went wrong that is no test's."""
+    name, doubts = "the whole run", [*summary.doubts, *["the run was cut short"] * summary.interrupted]
+    if summary.violations:
+        cause = Cause("agones", summary.violations[0].check, summary.violations[0].message)
+        yield Result(id=name, outcome="failed", cause=cause, violations=summary.violations)
+    elif doubts:
+        yield Result(id=name, outcome="inconclusive", reason=f"The environment: {doubts[0]}", detail="\n".join(doubts))
+
+
 def write_run_facts(summary: Summary, folder: Path) -> None:
     categories = [{"name": name, "messageRegex": f"^{start}[\\s\\S]*"} for name, start in _CATEGORIES.items()]
-    (folder / "categories.json").write_text(json.dumps(categories, indent=2), encoding="utf-8")
+    # Allure 2 reads the first. Allure 3 takes categories only from its configuration.
+    for name, content in (("categories.json", categories), ("allurerc.json", {"categories": categories})):
+        (folder / name).write_text(json.dumps(content, indent=2), encoding="utf-8")
     facts = {
         "Tested": subject_of(summary),
         "Caveat": summary.caveat,
