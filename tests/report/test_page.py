@@ -1,6 +1,8 @@
 """What a run's page says. test_in_a_browser.py sees how it shows."""
 
 import json
+import time
+from xml.etree import ElementTree
 
 import pytest
 from fault_steps import component_pod
@@ -71,6 +73,12 @@ def test_a_timeline_is_zoomed_to_the_violation(tmp_path):
     assert not {"bystander", "Scheduled", "SDK call"} & set(drawn)
 
 
+def test_a_plot_on_its_own_is_xml_whatever_a_server_is_called(tmp_path):
+    scene = scene_of_failure(story_of(tmp_path, server("Ready", f"\uffff{MARKUP}")), "")
+
+    assert "<script>" in "".join(ElementTree.fromstring(scene.wide.alone()).itertext())
+
+
 def test_a_violation_of_a_fleet_shows_its_busiest_servers(tmp_path):
     idle = [server("Ready", f"idle-{number}") for number in range(8)]
     story = story_of(tmp_path, fleet(), *idle, wait(9), server("Ready", "busy"), server("Shutdown", "busy"))
@@ -98,6 +106,21 @@ def test_logs_are_those_of_the_servers_shown_and_what_agones_says_of_them(tmp_pa
     lines = scene_of_failure(story, "Waited for a-1 to be Ready").logs
 
     assert [line.text for line in lines] == ["panic", "its trace", "odd", "on demo/a-1", *"45678"]
+
+
+@pytest.mark.parametrize("stamp", [1700000000.1, 1700000000100, "2023-11-14T22:13:20.1", "2023-11-14T23:13:20.1+01:00"])
+def test_a_games_log_is_placed_in_time_whatever_its_form_and_the_readers_zone(tmp_path, monkeypatch, stamp):
+    story = story_of(tmp_path, server("Starting", "a"))
+    story.started = 1700000000
+    write_log(story.logs / "a.game.log", "\ufeff" + json.dumps({"time": stamp, "message": "hello"}))
+
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "EST5")
+        time.tzset()
+        lines = scene_of_failure(story, "a").logs
+    time.tzset()
+
+    assert [(round(line.time, 1), line.text) for line in lines] == [(0.1, "hello")]
 
 
 def test_a_flaky_test_shows_the_attempt_that_failed(tmp_path):
@@ -162,12 +185,14 @@ def test_a_killed_run_is_judged_as_far_as_it_came(tmp_path, summed_up):
     unknown = "inconclusive"
     assert outcomes == {"done": "passed" if summed_up else unknown, "twice": "failed", "cut": unknown, "empty": unknown}
     assert_in_order(text_of(tmp_path), "Failed", "The run was cut short", "Agones 1.60.0", "arena-1")
+    assert ("its outcome was lost" in text_of(tmp_path)) != summed_up
 
 
 def test_a_killed_run_in_which_nothing_failed_has_not_passed(tmp_path):
     write_run(tmp_path, attempt(tmp_path, "done", server("Ready")), file="unfinished.json")
 
     assert text_of(tmp_path).startswith("Did not finish")
+    assert report(tmp_path / "unfinished.json").stdout.startswith("Did not finish")
 
 
 def test_a_history_by_itself_gets_a_page(tmp_path):

@@ -6,12 +6,12 @@ from agonize.cluster.errors import BadInput
 from agonize.report.page import PAGE_FILE, page_of
 from agonize.report.progress import TerminalProgress
 from agonize.report.saved import HISTORY_FILE, NotARun, read_run
-from agonize.report.summary import SUMMARY_FILE
+from agonize.report.summary import SUMMARY_FILE, UNFINISHED_FILE
 from agonize.report.verdict import HEADLINES, outcomes_in_words, standing_of
 
 
 def draw_run(run: Path, html: Path | None) -> None:
-    folder = run.parent if run.name in (SUMMARY_FILE, HISTORY_FILE, PAGE_FILE) else run
+    folder = run.parent if run.name in (SUMMARY_FILE, UNFINISHED_FILE, HISTORY_FILE, PAGE_FILE) else run
     file = html or folder / PAGE_FILE
     try:
         with TerminalProgress().step("Drawing the run"):

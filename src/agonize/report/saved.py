@@ -68,7 +68,7 @@ def _without_its_end(folder: Path) -> Summary:
 
 
 def _cut_short(file: Path, history: str) -> Result:
-    header, judgement, seconds, _ = _judged(file)
+    header, judgement, seconds, whole = _judged(file)
     result = Result(
         id=header.name if header else file.parent.name,
         outcome="inconclusive",
@@ -78,7 +78,7 @@ def _cut_short(file: Path, history: str) -> Result:
         history=history,
         violations=judgement.violations,
         checks=judgement.checks,
-        reason="The run ended before this test did.",
+        reason="Its history is whole, but its outcome was lost." if whole else "The run ended before this test did.",
         detail="\n".join(judgement.doubts),
     )
     for first in judgement.violations[:1]:

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from agonize.report.words import one_line
 
 _MOST_LINES = 30
 _UNTIMED_TAIL = 5
+_LAST_SECOND = 1e11  # a greater time is in milliseconds
 
 
 class LogLine(NamedTuple):
@@ -56,7 +57,7 @@ def lines_around(
 def _read(file: Path, started: float, only_with: re.Pattern[str] | None) -> Iterator[LogLine]:
     """A line with no time of its own, such as one of a traceback, has that of the line before."""
     time = None
-    with suppress(OSError), file.open(encoding="utf-8", errors="replace") as lines:
+    with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as lines:
         for line in lines:
             if not line.strip() or (only_with and not only_with.search(line)):
                 continue
@@ -66,10 +67,16 @@ def _read(file: Path, started: float, only_with: re.Pattern[str] | None) -> Iter
                 yield LogLine(time, file.stem, one_line(line))
                 continue
             with suppress(TypeError, ValueError, OverflowError):
-                stamp: Any = entry.get("time", entry.get("start"))
-                time = (datetime.fromisoformat(stamp).timestamp() if isinstance(stamp, str) else stamp) - started
+                time = _unix_time(entry.get("time", entry.get("start"))) - started
             if text := _text_of(entry):
                 yield LogLine(time, file.stem, one_line(text))
+
+
+def _unix_time(stamp: Any) -> float:
+    if isinstance(stamp, str):
+        moment = datetime.fromisoformat(stamp)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()  # a container's zone, not the reader's
+    return float(stamp / 1000 if stamp > _LAST_SECOND else stamp)
 
 
 def _text_of(entry: dict[str, Any]) -> str:
