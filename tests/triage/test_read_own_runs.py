@@ -134,7 +134,25 @@ def test_a_run_killed_before_its_summary_gives_the_violations_in_its_histories(t
 
     assert [each.reason for each in found.attempts] == ["a violation of legal-transitions"]
     assert not found.source.lists_passes
-    assert "of 2 attempts only violations could be read" in found.source.unread[0]
+    assert "of 2 unfinished attempts only violations could be read" in found.source.unread[0]
+
+
+def test_a_killed_run_also_gives_the_tests_that_it_had_finished_and_none_twice(tmp_path):
+    for name in ("judged", "cut"):
+        file = tmp_path / "attempts" / name / "history.jsonl"
+        file.parent.mkdir(parents=True)
+        file.write_bytes(msgspec.json.Encoder().encode_lines(history(server("Ready"), server("Creating"), CUT)))
+    broke = attempt("broke", "failed", "agones/ports", history="attempts/judged/history.jsonl")
+    tests = [combined([broke]), combined([attempt("fine", "passed")])]
+    Summary(seed=1, cluster="kind", system={}, gates={}, images={}, tests=tests).write(tmp_path / "unfinished.json")
+
+    found = Found(read_path(tmp_path))
+
+    assert [(each.test.rpartition(":")[2], each.outcome) for each in found.attempts] == [
+        ("broke", "failed"),
+        ("fine", "passed"),
+        ("test", "failed"),
+    ]
 
 
 def test_a_folder_that_is_no_run(tmp_path):

@@ -1,4 +1,4 @@
-"""The folder of a run that was killed before it wrote its summary. Its histories still show violations."""
+"""The folder of a run that was killed before it wrote its summary. What it had finished, and violations."""
 
 import hashlib
 from collections.abc import Iterator
@@ -11,8 +11,11 @@ from agonize.history.events import Header
 from agonize.history.file import read_history
 from agonize.history.lines import HistoryError
 from agonize.history.standin import STANDIN
+from agonize.report.summary import UNFINISHED_FILE
 from agonize.report.text import explain_violations
 from agonize.triage.readers import own
+from agonize.triage.readers.decoding import Text
+from agonize.triage.readers.summary import decode_summary, records_in
 from agonize.triage.records import Attempt, NoTests, Record, Source
 
 
@@ -22,6 +25,15 @@ def read_killed_run(folder: Path) -> Iterator[Record]:
         raise NoTests(f"{folder} holds no tests: it has neither a summary.json nor the history of an attempt.")
     source = Source(format="agonize-run", digest="", lists_passes=False)
     digest, found = hashlib.sha256(), 0
+    if (so_far := folder / UNFINISHED_FILE).exists():
+        with so_far.open("rb") as stream:
+            text = Text(stream, str(so_far))
+            summary = decode_summary(text.blocks(), str(so_far), source)
+        digest.update(text.digest.encode())
+        yield from records_in(summary, source)
+        found, source.lists_passes = len(summary.tests), True
+        judged = {folder / each.history for test in summary.tests for each in test.attempts if each.history}
+        histories = [each for each in histories if each not in judged]
     for history in histories:
         try:
             events = read_history(history, warn=lambda text: None)
@@ -42,7 +54,7 @@ def read_killed_run(folder: Path) -> Iterator[Record]:
             attempt = Attempt(test=header.name, outcome="failed", labels=labels)
             first = violations[0]
             yield own.failed(attempt, f"agones/{first.check}", first.message, explain_violations(violations))
-    lost = f"The run wrote no summary.json, so of {len(histories):,} attempts only violations could be read."
+    lost = f"The run wrote no summary.json, so of {len(histories):,} unfinished attempts only violations could be read."
     if not found:
         raise NoTests(f"{folder} holds no tests. {lost} There are none.")
     source.digest = digest.hexdigest()

@@ -28,7 +28,14 @@ def is_summary(head: str) -> bool:
 
 
 def read_summary(blocks: Iterable[str], name: str, source: Source) -> Iterator[Record]:
-    summary = _decode(_whole(blocks, name), name, source)
+    return records_in(decode_summary(blocks, name, source), source)
+
+
+def decode_summary(blocks: Iterable[str], name: str, source: Source) -> Summary:
+    return _decode(_whole(blocks, name), name, source)
+
+
+def records_in(summary: Summary, source: Source) -> Iterator[Record]:
     source.format, source.when = "agonize-run", summary.started
     source.standin = summary.system.get("name") == STANDIN
     source.unread += map(own.doubt, ["it was interrupted"] if summary.interrupted else summary.doubts)
