@@ -12,7 +12,7 @@ images = $(if $(shell test -e '$(subst ','\'',$(value IMAGES))' && echo one),$(c
 WHERE = $(call given,cluster,CLUSTER) $(call given,node-image,NODE_IMAGE)
 BUILD = $(WHERE) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)\
 	$(call given,chaos-mesh,CHAOS_MESH)
-RUN = $(call given,seed,SEED) $(call given,retries,RETRIES) $(call given,out,OUT)
+RUN = $(call given,upgrade-from,UPGRADE_FROM) $(call given,seed,SEED) $(call given,retries,RETRIES) $(call given,out,OUT)
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing names an Agones and the release cannot be downloaded.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(1)))
 
@@ -27,7 +27,7 @@ e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUS
 stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2e
 	@exec $(BIN)/agonize run --default-suite=stress $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
 
-chaos: $(INSTALLED) ## Break Agones under load. Variables: CHAOS_MESH, and those of e2e
+chaos: $(INSTALLED) ## Break Agones under load. Variables: CHAOS_MESH, UPGRADE_FROM, and those of e2e
 	@exec $(BIN)/agonize run --default-suite=chaos $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 nightly: $(INSTALLED) ## All three with retries, then triage and trends. OUT is the folder kept between nights

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from agonize.load.arrivals import Arrivals
     from agonize.load.handle import Load
     from agonize.load.stress import Stress
+    from agonize.rehearse.rehearsal import Rehearsal
+    from agonize.rehearse.releases import Release
 
 _HOMES = {
     "Agones": "agones.scenario.agones",
@@ -39,6 +41,8 @@ _HOMES = {
     "Load": "load.handle",
     "Pod": "agones.scenario.pod",
     "Refused": "agones.scenario.workspace",
+    "Rehearsal": "rehearse.rehearsal",
+    "Release": "rehearse.releases",
     "Stress": "load.stress",
     "Stub": "agones.scenario.autoscaler",
     "WaitFailed": "agones.scenario.workspace",
@@ -46,7 +50,7 @@ _HOMES = {
 
 __all__ = [
     "Agones", "Allocation", "Arrivals", "Autoscaler", "Chaos", "Check", "Fleet", "Game", "GameServer", "GameSilent",
-    "Injection", "Load", "Pod", "Refused", "Stress", "Stub", "WaitFailed", "events",
+    "Injection", "Load", "Pod", "Refused", "Rehearsal", "Release", "Stress", "Stub", "WaitFailed", "events",
 ]  # fmt: skip
 
 

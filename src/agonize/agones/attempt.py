@@ -23,6 +23,7 @@ from agonize.cluster.progress import Progress
 from agonize.history.events import FORMAT, Ended, Header, Settled, SystemPodSeen, Target
 from agonize.history.file import read_history
 from agonize.history.objects import Pod
+from agonize.history.redact import scrubbed
 
 __tracebackhide__ = True
 
@@ -119,7 +120,7 @@ class Attempt:
                     with suppress(ApiError):  # it may be the cluster that failed the test
                         path = PODS.path(pod.view.metadata.namespace, name, "log")
                         log = self._kube.read("GET", path, container=status.name, sinceSeconds=since, previous=previous)
-                        (self.folder / "logs" / f"{name}{'.previous' * previous}.log").write_bytes(log)
+                        (self.folder / "logs" / f"{name}{'.previous' * previous}.log").write_bytes(scrubbed(log))
 
     def discard_logs(self) -> None:
         shutil.rmtree(self.folder / "logs")

@@ -65,6 +65,7 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
     perf_output: str | None = None
     storm: str | None = None
     storm_plan: str | None = None
+    upgrade_from: str | None = None
 
     def given(self) -> dict[str, Any]:
         """The settings that were asked for, by their names on the command line."""
@@ -83,12 +84,16 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
 
     def without_secrets(self) -> "Settings":
         """For a command that goes into a report."""
-        return msgspec.structs.replace(self, set=tuple(_SECRET_VALUE.sub(r"\1REDACTED", each) for each in self.set))
+        return msgspec.structs.replace(self, set=tuple(map(without_secrets, self.set)))
 
 
 # Helm values that hold a private key, a credential, or the value of an environment variable.
 _SECRET_VALUE = re.compile(r"((?:tlsKey|token|password|env\[\d+]\.value)=)(?:\\.|[^,])*", re.IGNORECASE)
 _REPEATABLE = ("images", "values", "set", "gates", "game-image", "expect-fixed", "budget")
+
+
+def without_secrets(assignments: str) -> str:
+    return _SECRET_VALUE.sub(r"\1REDACTED", assignments)
 
 
 def load_settings(options: Mapping[str, Any]) -> Settings:
@@ -150,6 +155,7 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
     return msgspec.structs.replace(
         settings,
         agones=chart(settings.agones),
+        upgrade_from=chart(settings.upgrade_from),
         chaos_mesh=chart(settings.chaos_mesh),
         # An unset shell variable gives an empty path, which must not stand for the current folder.
         images=tuple(absolute(path) for path in settings.images if path),

@@ -5,14 +5,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock
 from msgspec import Struct
 
-from agonize.agones.install.build import resolve_build
+from agonize.agones.install.build import Build, resolve_build
 from agonize.agones.install.chaos_mesh import has_chaos_mesh
 from agonize.agones.install.found import find_agones, running_images
 from agonize.agones.install.gates import format_gates
 from agonize.agones.install.images import Gathering
-from agonize.agones.install.installer import install
+from agonize.agones.install.installer import forget_release, install, load_images
 from agonize.agones.install.release import release_in
 from agonize.agones.install.rendering import Rendering
 from agonize.agones.install.versions import require_supported
@@ -31,6 +32,7 @@ _TWO_OF_EACH = [
     f"agones.{each}.replicas=2" for each in ("controller", "extensions", "allocator", "allocator.processor")
 ]
 _GATES_CHANGED = "gates-changed"
+_REPLACED = "agones-replaced"
 _NEED_AGONES = ("chart-repo", "values", "set", "gates")
 
 
@@ -60,6 +62,27 @@ class Stage(Struct, frozen=True):
         settings = msgspec.structs.replace(self.build, gates=(*self.build.gates, real), set=values)
         Path(self.folder, _GATES_CHANGED).touch()
         return installed(self.cluster, settings, progress, before_installing=lambda: None)
+
+    def prepare(self, settings: Settings, progress: Progress) -> Build:
+        """Another build, with its images in the cluster."""
+        build = resolve_build(settings, progress, _gathering_for(self.cluster, progress))
+        _require_supported(self.kubernetes, build.chart.system, settings)
+        load_images(build, self.cluster, progress)
+        return build
+
+    def give_up_agones(self, first: Build | None, progress: Progress) -> None:
+        """A test is about to change it, perhaps starting from another build. `put_back` undoes that."""
+        for mark in (_GATES_CHANGED, _REPLACED):
+            Path(self.folder, mark).touch()
+        if first:
+            install(first, self.cluster, progress)
+        forget_release(self.cluster)
+
+    def put_back(self, progress: Progress) -> None:
+        with FileLock(Path(self.folder, f"{_REPLACED}.lock")):
+            if (mark := Path(self.folder, _REPLACED)).exists():
+                installed(self.cluster, self.build, progress, before_installing=lambda: None)
+                mark.unlink()
 
     @contextmanager
     def gates_restored(self, progress: Progress) -> Iterator[None]:
@@ -96,7 +119,7 @@ def api_errors_explained() -> Iterator[None]:
 
 def installed(cluster: Cluster, settings: Settings, progress: Progress, before_installing: Callable[[], None]) -> Stage:
     if cluster.owned:
-        build = resolve_build(settings, progress, Gathering(cluster.architecture, cluster.provider == "kind", progress))
+        build = resolve_build(settings, progress, _gathering_for(cluster, progress))
     else:
         with api_errors_explained():
             before_installing()
@@ -149,6 +172,10 @@ def as_found(cluster: Cluster, settings: Settings, progress: Progress, start: Ca
         lacking,
         chaos_mesh=mesh,
     )
+
+
+def _gathering_for(cluster: Cluster, progress: Progress) -> Gathering:
+    return Gathering(cluster.architecture, cluster.provider == "kind", progress)
 
 
 def _version_of(kube: Kube) -> str:

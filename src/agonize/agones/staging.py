@@ -38,7 +38,7 @@ def kept_cluster(settings: Settings) -> Cluster | None:
     return cluster if cluster.running and (settings.name or not mismatch(cluster, settings.wishes)) else None
 
 
-def _planned_settings(settings: Settings) -> Settings:
+def planned_settings(settings: Settings) -> Settings:
     """These settings, with what they will inherit from a kept cluster."""
     cluster = kept_cluster(settings)
     return _with_remembered(settings, cluster) if cluster else settings
@@ -48,7 +48,7 @@ def planned_gates(settings: Settings, progress: Progress) -> dict[str, bool] | N
     """The gates that a run with these settings will start with, if that is known before there is a cluster."""
     if settings.cluster == "existing" and not settings.agones:
         return None
-    chosen = msgspec.structs.replace(_planned_settings(settings), images=())
+    chosen = msgspec.structs.replace(planned_settings(settings), images=())
     return resolve_build(chosen, progress, gathering=None).gates
 
 
@@ -74,7 +74,7 @@ def stage_for_run(settings: Settings, progress: Progress) -> Iterator[Stage]:
 
 
 def _announce_standin(settings: Settings, progress: Progress) -> None:
-    if _planned_settings(settings).agones == STANDIN:
+    if planned_settings(settings).agones == STANDIN:
         progress.note(NOT_AGONES)
 
 

@@ -8,7 +8,7 @@ from agonize.history.events import Ended, Event, FaultBegun, FaultHealed, FaultL
 from agonize.history.objects import GameServer, Pod
 
 CUTS = frozenset({"partition", "lose-replies"})
-REMOVALS = frozenset({"delete", "evict", "scale-to-zero", "drain"})
+REMOVALS = frozenset({"delete", "evict", "scale-to-zero", "drain", "upgrade"})
 # These act on one container. The others act on all of a Pod.
 HALTS = frozenset({"kill", "pause"})
 SLOWDOWNS = frozenset({"delay", "stress"})

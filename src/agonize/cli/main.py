@@ -5,14 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from agonize.cli import triage
+from agonize.cli import options, rehearse, triage
 from agonize.cluster.errors import SetupError
 from agonize.cluster.signals import interrupted_status, termination_interrupts
-from agonize.plugin.options import OPTIONS
 
 app = typer.Typer(
     help="Test Agones on a real cluster, and judge the record against its guarantees.",
@@ -22,33 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(rehearse.app, name="rehearse")
 app.add_typer(triage.app, name="triage")
-
-
-def _option(name: str) -> Any:
-    option = OPTIONS[name]
-    text = option.help + " Repeatable." * option.repeatable
-    return typer.Option(f"--{name}", metavar=option.metavar or None, help=text, show_default=False)
-
-
-Agones = Annotated[str | None, _option("agones")]
-Images = Annotated[list[str] | None, _option("images")]
-Values = Annotated[list[str] | None, _option("values")]
-Set = Annotated[list[str] | None, _option("set")]
-Gates = Annotated[list[str] | None, _option("gates")]
-ChartRepo = Annotated[str | None, _option("chart-repo")]
-ChaosMesh = Annotated[str | None, _option("chaos-mesh")]
-Provider = Annotated[str | None, _option("cluster")]
-Name = Annotated[str | None, _option("name")]
-Nodes = Annotated[int | None, _option("nodes")]
-Kubernetes = Annotated[str | None, _option("kubernetes")]
-NodeImage = Annotated[str | None, _option("node-image")]
-Relay = Annotated[bool | None, _option("relay")]
-AnyKubernetes = Annotated[bool | None, _option("any-kubernetes")]
-KubeContext = Annotated[str | None, _option("context")]
-Kubeconfig = Annotated[str | None, _option("kubeconfig")]
-Seed = Annotated[int | None, _option("seed")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")]
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -59,46 +33,47 @@ def run(
     ] = None,
     # For Make, whose ARGS may or may not name a part of the suite.
     default_suite: Annotated[str, typer.Option(hidden=True)] = "e2e",
-    agones: Agones = None,
-    images: Images = None,
-    values: Values = None,
-    set: Set = None,
-    gates: Gates = None,
-    chart_repo: ChartRepo = None,
-    chaos_mesh: ChaosMesh = None,
-    cluster: Provider = None,
-    name: Name = None,
-    nodes: Nodes = None,
-    kubernetes: Kubernetes = None,
-    node_image: NodeImage = None,
-    relay: Relay = None,
-    any_kubernetes: AnyKubernetes = None,
-    context: KubeContext = None,
-    kubeconfig: Kubeconfig = None,
-    python_image: Annotated[str | None, _option("python-image")] = None,
-    allow_disruption: Annotated[bool | None, _option("allow-disruption")] = None,
-    seed: Seed = None,
-    out: Annotated[str | None, _option("out")] = None,
-    retries: Annotated[int | None, _option("retries")] = None,
-    fail_on_flaky: Annotated[bool | None, _option("fail-on-flaky")] = None,
-    repeat: Annotated[int | None, _option("repeat")] = None,
-    quarantine: Annotated[str | None, _option("quarantine")] = None,
-    game_image: Annotated[list[str] | None, _option("game-image")] = None,
-    expect_fixed: Annotated[list[str] | None, _option("expect-fixed")] = None,
-    keep_on_failure: Annotated[bool | None, _option("keep-on-failure")] = None,
-    pod_budget: Annotated[int | None, _option("pod-budget")] = None,
-    time_limit: Annotated[float | None, _option("time-limit")] = None,
-    level: Annotated[int | None, _option("level")] = None,
-    soak: Annotated[str | None, _option("soak")] = None,
-    load_profile: Annotated[str | None, _option("load-profile")] = None,
-    load_workers: Annotated[int | None, _option("load-workers")] = None,
-    remote_workers: Annotated[int | None, _option("remote-workers")] = None,
-    allocator: Annotated[str | None, _option("allocator")] = None,
-    budget: Annotated[list[str] | None, _option("budget")] = None,
-    baseline: Annotated[str | None, _option("baseline")] = None,
-    perf_output: Annotated[str | None, _option("perf-output")] = None,
-    storm: Annotated[str | None, _option("storm")] = None,
-    storm_plan: Annotated[str | None, _option("storm-plan")] = None,
+    agones: options.Agones = None,
+    images: options.Images = None,
+    values: options.Values = None,
+    set: options.Set = None,
+    gates: options.Gates = None,
+    chart_repo: options.ChartRepo = None,
+    chaos_mesh: options.ChaosMesh = None,
+    cluster: options.Provider = None,
+    name: options.Name = None,
+    nodes: options.Nodes = None,
+    kubernetes: options.Kubernetes = None,
+    node_image: options.NodeImage = None,
+    relay: options.Relay = None,
+    any_kubernetes: options.AnyKubernetes = None,
+    context: options.KubeContext = None,
+    kubeconfig: options.Kubeconfig = None,
+    python_image: Annotated[str | None, options.option("python-image")] = None,
+    allow_disruption: Annotated[bool | None, options.option("allow-disruption")] = None,
+    seed: options.Seed = None,
+    out: Annotated[str | None, options.option("out")] = None,
+    retries: Annotated[int | None, options.option("retries")] = None,
+    fail_on_flaky: Annotated[bool | None, options.option("fail-on-flaky")] = None,
+    repeat: Annotated[int | None, options.option("repeat")] = None,
+    quarantine: Annotated[str | None, options.option("quarantine")] = None,
+    game_image: Annotated[list[str] | None, options.option("game-image")] = None,
+    expect_fixed: Annotated[list[str] | None, options.option("expect-fixed")] = None,
+    keep_on_failure: Annotated[bool | None, options.option("keep-on-failure")] = None,
+    pod_budget: Annotated[int | None, options.option("pod-budget")] = None,
+    time_limit: Annotated[float | None, options.option("time-limit")] = None,
+    level: Annotated[int | None, options.option("level")] = None,
+    soak: Annotated[str | None, options.option("soak")] = None,
+    load_profile: Annotated[str | None, options.option("load-profile")] = None,
+    load_workers: Annotated[int | None, options.option("load-workers")] = None,
+    remote_workers: Annotated[int | None, options.option("remote-workers")] = None,
+    allocator: Annotated[str | None, options.option("allocator")] = None,
+    budget: Annotated[list[str] | None, options.option("budget")] = None,
+    baseline: Annotated[str | None, options.option("baseline")] = None,
+    perf_output: Annotated[str | None, options.option("perf-output")] = None,
+    storm: Annotated[str | None, options.option("storm")] = None,
+    storm_plan: Annotated[str | None, options.option("storm-plan")] = None,
+    upgrade_from: Annotated[str | None, options.option("upgrade-from")] = None,
 ) -> None:
     """Run a shipped suite (e2e, the default, stress or chaos) or your own test files.
 
@@ -106,27 +81,27 @@ def run(
     """
     from agonize.cli.run import run_tests
 
-    options = {key: value for key, value in call.params.items() if key not in ("targets", "default_suite")}
-    raise typer.Exit(run_tests(targets or [], options, default_suite))
+    given = {key: value for key, value in call.params.items() if key not in ("targets", "default_suite")}
+    raise typer.Exit(run_tests(targets or [], given, default_suite))
 
 
 @app.command()
 def up(
     call: typer.Context,
-    agones: Agones = None,
-    images: Images = None,
-    values: Values = None,
-    set: Set = None,
-    gates: Gates = None,
-    chart_repo: ChartRepo = None,
-    chaos_mesh: ChaosMesh = None,
-    cluster: Provider = None,
-    name: Name = None,
-    nodes: Nodes = None,
-    kubernetes: Kubernetes = None,
-    node_image: NodeImage = None,
-    relay: Relay = None,
-    any_kubernetes: AnyKubernetes = None,
+    agones: options.Agones = None,
+    images: options.Images = None,
+    values: options.Values = None,
+    set: options.Set = None,
+    gates: options.Gates = None,
+    chart_repo: options.ChartRepo = None,
+    chaos_mesh: options.ChaosMesh = None,
+    cluster: options.Provider = None,
+    name: options.Name = None,
+    nodes: options.Nodes = None,
+    kubernetes: options.Kubernetes = None,
+    node_image: options.NodeImage = None,
+    relay: options.Relay = None,
+    any_kubernetes: options.AnyKubernetes = None,
 ) -> None:
     """Start a cluster with Agones and keep it for later runs, or bring the kept one up to date."""
     from agonize.cli.clusters import bring_up
@@ -135,7 +110,7 @@ def up(
 
 
 @app.command()
-def down(name: Name = None) -> None:
+def down(name: options.Name = None) -> None:
     """Remove the kept cluster, and whatever earlier runs left behind."""
     from agonize.cli.clusters import bring_down
 
@@ -143,7 +118,7 @@ def down(name: Name = None) -> None:
 
 
 @app.command("exec", context_settings={"allow_interspersed_args": False})
-def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], name: Name = None) -> None:
+def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], name: options.Name = None) -> None:
     """Run a command where it can reach the kept cluster, with its kubeconfig, kubectl and helm."""
     from agonize.cli.clusters import execute_inside
 
@@ -153,15 +128,15 @@ def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND..."
 @app.command(context_settings={"allow_interspersed_args": False})
 def watch(
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", show_default=False)] = None,
-    name: Name = None,
+    name: options.Name = None,
     cluster: Annotated[str | None, typer.Option(metavar="existing", help="In place of the kept cluster.")] = None,
-    context: KubeContext = None,
-    kubeconfig: Kubeconfig = None,
+    context: options.KubeContext = None,
+    kubeconfig: options.Kubeconfig = None,
     namespace: Annotated[
         list[str] | None, typer.Option("--namespace", metavar="NS", help="Record only this one. Repeatable.")
     ] = None,
-    out: Annotated[Path | None, _option("out")] = None,
-    as_json: AsJson = False,
+    out: Annotated[Path | None, options.option("out")] = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Record a cluster without writing to it, and judge the record.
 
@@ -193,7 +168,7 @@ def doctor() -> None:
 @app.command()
 def check(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Histories, kubectl's output, or folders.")],
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Judge saved histories. It needs no cluster.
 
@@ -224,7 +199,7 @@ def nightly(
     suite: Annotated[
         list[str] | None, typer.Option(metavar="SUITE|PATH", help="Default: e2e, stress and chaos. Repeatable.")
     ] = None,
-    seed: Seed = None,
+    seed: options.Seed = None,
     retries: Annotated[int, typer.Option(metavar="N", help="Try a failed test up to N more times.")] = 2,
     keep: Annotated[int, typer.Option(metavar="N", min=1, help="How many nights keep their runs.")] = 7,
 ) -> None:

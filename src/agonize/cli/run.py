@@ -42,7 +42,7 @@ class _Targets:
     def __init__(self, arguments: list[str]) -> None:
         self.found = list(arguments)  # if it cannot, the next pass says why
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            _pytest(arguments, self)
+            run_pytest(arguments, self)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> int:
@@ -81,7 +81,7 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
     arguments = [*as_arguments(load_settings(options), "--agonize-"), *_with_suites(words, default_suite)]
     selection = _Selection()
     with redirect_stdout(io.StringIO()) as output:
-        status = _pytest(arguments, selection)
+        status = run_pytest(arguments, selection)
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise BadInput(f"No test matches {' '.join(words)!r}. List them with `agonize run -- --collect-only -q`.")
     if status != pytest.ExitCode.OK or selection.lists_only:
@@ -99,10 +99,10 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
             raise BadInput("--expect-fixed would prove nothing: no selected test asks for `agones`.")
         if options["retries"] or options["repeat"]:
             print("agonize: no selected test asks for `agones`, so pytest runs each just once.", file=sys.stderr)
-        return _exit_status(_pytest(arguments))
+        return exit_status(run_pytest(arguments))
     with start_run(settings, selection.simulates) as run:
-        status = _pytest(arguments, Controller(run))
-    return 1 if run.summary.failed else _exit_status(status)
+        status = run_pytest(arguments, Controller(run))
+    return 1 if run.summary.failed else exit_status(status)
 
 
 def _with_suites(words: list[str], default: str) -> list[str]:
@@ -127,14 +127,14 @@ def _with_suites(words: list[str], default: str) -> list[str]:
     return [*options, *([] if targets else [str(ROOT / default)]), *resolved]
 
 
-def _pytest(arguments: list[str], *plugins: object) -> int:
+def run_pytest(arguments: list[str], *plugins: object) -> int:
     interruption = _Interruption()
     status = pytest.main(list(arguments), [interruption, *plugins])
     interruption.pass_on()
     return status
 
 
-def _exit_status(pytest_status: int) -> int:
+def exit_status(pytest_status: int) -> int:
     statuses: dict[int, int] = {
         pytest.ExitCode.OK: 0,
         pytest.ExitCode.TESTS_FAILED: 1,

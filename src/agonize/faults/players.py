@@ -3,9 +3,9 @@
 import threading
 from contextlib import suppress
 
-from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL
 from agonize.agones.recording.world import Tracked
 from agonize.agones.resources import GAME_SERVERS
+from agonize.agones.scenario.game import takes_commands
 from agonize.agones.scenario.server import GameServer
 from agonize.agones.scenario.workspace import Workspace
 from agonize.cluster.errors import RelayDown
@@ -22,11 +22,9 @@ class Players:
         self._closed = threading.Event()
 
     def observe(self, event: Event) -> None:
-        if self._workspace.simulated:
-            return
         if isinstance(event, GameServerSeen) and (uid := event.object.metadata.uid) not in self._playing:
             server = self._workspace.world.server(uid)
-            if self._is_in_play(server) and self._is_ours(server.view):
+            if self._is_in_play(server) and takes_commands(self._workspace, server.view):
                 self._playing.add(uid)
                 self._workspace.recorder.in_background("A player", lambda: self._play(server))
 
@@ -53,8 +51,3 @@ class Players:
         view = server.view
         allocated = view.status.state == "Allocated" and view.live and bool(view.status.ports)
         return allocated and not (server.gone or self._closed.is_set())
-
-    def _is_ours(self, server: objects.GameServer) -> bool:
-        """Somebody else's game would not answer."""
-        pod = self._workspace.world.pod_of(server)
-        return pod is not None and GAME_CONTAINER_LABEL in pod.metadata.labels

@@ -175,8 +175,8 @@ class FaultBegun(Event, tag="fault"):
 
     fault: str  # its id
     name: str
-    # "kill", "pause", "delete", "evict", "scale-to-zero", "drain", "partition", "lose-replies", "delay", "stress"
-    # or "quota". Any other excuses nothing.
+    # "kill", "pause", "delete", "evict", "scale-to-zero", "drain", "partition", "lose-replies", "delay", "stress",
+    # "quota" or "upgrade". Any other excuses nothing.
     action: str
     via: str
     victims: list[Victim]

@@ -2,6 +2,8 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,19 +13,50 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Never stored, so a short value cannot be found by trying candidates.
 _KEY = secrets.token_bytes(16)
 _REDACTED_KEYS = (b'"env":', b'"managedFields":', f'"{LAST_APPLIED}":'.encode())
+# Free text, which may quote what a container printed or what was sent.
+_QUOTING = ("message", "error")
+_QUOTING_KEYS = tuple(f'"{key}":'.encode() for key in _QUOTING)
+_TEXT_TO_REDACT = frozenset({LAST_APPLIED, *_QUOTING})
+# A shorter value would be found all over a log.
+SHORTEST_CONCEALED = 6
+_concealed: list[bytes] = []  # the longest first
+
+
+def conceal(values: Iterable[bytes]) -> None:
+    """From now on this process keeps each line of these values out of logs and messages."""
+    lines = {line.strip() for value in values for line in value.splitlines()}
+    wanted = {*_concealed, *(line for line in lines if len(line) >= SHORTEST_CONCEALED)}
+    _concealed[:] = sorted(wanted, key=len, reverse=True)
+
+
+def scrubbed(content: bytes) -> bytes:
+    for value in _concealed:
+        content = content.replace(value, b"REDACTED")
+    return content
+
+
+def scrubbed_text(text: str) -> str:
+    return scrubbed(text.encode(errors="backslashreplace")).decode(errors="replace") if _concealed else text
+
+
+def scrub_files(folder: Path) -> None:
+    for file in folder.rglob("*") if _concealed else ():
+        if file.is_file() and not file.is_symlink():
+            file.write_bytes(scrubbed(file.read_bytes()))
 
 
 def redacted_json(value: Any) -> bytes:
     """Most events have nothing to redact, and searching their text is far quicker than walking them."""
     text = msgspec.json.encode(value)
-    return msgspec.json.encode(redact(value)) if any(key in text for key in _REDACTED_KEYS) else text
+    suspect = any(key in text for key in _REDACTED_KEYS) or (_concealed and any(key in text for key in _QUOTING_KEYS))
+    return msgspec.json.encode(redact(value)) if suspect else text
 
 
 def redact(value: Any) -> Any:
     """A copy without environment values, last-applied annotations and managed fields, at any depth."""
     if isinstance(value, dict):
         return {
-            key: item if type(item) is str and key != LAST_APPLIED else _redact_field(key, item)
+            key: item if type(item) is str and key not in _TEXT_TO_REDACT else _redact_field(key, item)
             for key, item in value.items()
             if key != "managedFields"
         }
@@ -35,6 +68,8 @@ def redact(value: Any) -> Any:
 def _redact_field(key: str, value: Any) -> Any:
     if key == LAST_APPLIED:
         return _mask(value)
+    if key in _QUOTING and isinstance(value, str):
+        return scrubbed_text(value)
     if key == "env" and isinstance(value, list | tuple):
         return [
             {**variable, "value": _mask(variable["value"])}

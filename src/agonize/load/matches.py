@@ -6,7 +6,7 @@ from typing import Literal
 
 from agonize.agones.recording.world import Tracked
 from agonize.agones.scenario.chores import Chores
-from agonize.agones.scenario.game import GameSilent
+from agonize.agones.scenario.game import GameSilent, takes_commands
 from agonize.agones.scenario.played import counted, write_status
 from agonize.agones.scenario.server import GameServer
 from agonize.agones.scenario.workspace import Refused, Workspace
@@ -28,6 +28,7 @@ class Matches:
         self._then = then
         self._counter, self._amount = session or ("", 0)
         self._latest: dict[str, str] = {}
+        self._empty_at: dict[str, int] = {}  # each server's count before its first session
 
     def observe(self, event: Event) -> None:
         if not isinstance(event, GameServerSeen):
@@ -36,19 +37,21 @@ class Matches:
         operation = metadata.annotations.get(objects.OPERATION_ANNOTATION, "")
         if event.gone:
             self._latest.pop(metadata.uid, None)
+            self._empty_at.pop(metadata.uid, None)
         elif operation.startswith(self._prefix) and self._latest.get(metadata.uid) != operation:
             self._latest[metadata.uid] = operation
+            if counter := (event.object.status.counters or {}).get(self._counter):
+                self._empty_at.setdefault(metadata.uid, max(0, counter.count - self._amount))
             self.chores.add(partial(self._end, self._workspace.world.server(metadata.uid)), after=self._seconds)
 
     def _end(self, server: Tracked[objects.GameServer]) -> None:
-        if self._workspace.simulated:
+        # Through the SDK, leaving when the last session ends would race with the next one.
+        if self._counter or not takes_commands(self._workspace, server.view):
             write_status(self._workspace, server, self._after_match)
             return
         game = self._workspace.read(lambda: GameServer(self._workspace, server)).game
         with suppress(GameSilent, Refused):  # the checks judge a game or a sidecar that has gone
-            if self._counter:  # through the SDK, going Ready at zero would race with the next session
-                game.count(self._counter, -self._amount)
-            elif self._then == "ready":
+            if self._then == "ready":
                 game.ready()
             else:
                 game.shutdown()
@@ -56,7 +59,9 @@ class Matches:
     def _after_match(self, server: objects.GameServer) -> Json:
         if server.status.state != "Allocated":
             return {}
-        status = counted(server, self._counter, -self._amount) if self._counter else {}
-        if self._counter and status["counters"][self._counter]["count"]:
+        status = (
+            counted(server, self._counter, -self._amount) if self._counter in (server.status.counters or ()) else {}
+        )
+        if status and status["counters"][self._counter]["count"] > self._empty_at.get(server.metadata.uid, 0):
             return status
         return status | {"state": "RequestReady" if self._then == "ready" else "Shutdown"}

@@ -38,8 +38,8 @@ class LoadRun:
             self._held.enter_context(recorder.listening(self._matches.observe))
         self._held.callback(self.driver.close)
 
-    def finish(self) -> Figures:
-        """Wait for every answer and for the matches to end."""
+    def finish(self, ending_matches: bool = True) -> Figures:
+        """Wait for every answer, and for the matches to end unless they are to go on."""
         workspace, driver = self._workspace, self.driver
         # The driver ends by itself, since it waits only so long for any request.
         while not driver.wait(0.5):
@@ -48,7 +48,7 @@ class LoadRun:
             raise Inconclusive(f"The load broke off after {driver.ordered} requests: {driver.trouble}")
         workspace.recorder.catch_up(GameServerSeen)
         figures = workspace.read(lambda: self.meter.figures(workspace.recorder.now()))
-        if self._matches:
+        if self._matches and ending_matches:
             chores = self._matches.chores
             ended = Goal(
                 "the load's matches to end", lambda: not chores.unfinished, lambda: f"{chores.unfinished} go on"

@@ -1,4 +1,4 @@
-"""Every figure of a phase, a load, a search, a soak or a fault. `docs/stress.md` and `docs/chaos.md` define them."""
+"""Every figure of a phase, a load, a search, a soak, a fault or a rehearsal. `docs/` defines them."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -58,6 +58,14 @@ KINDS = {
     "matches_lost": Kind("matches", noise=5),
     "silence": Kind("s", noise=10),
     "orphaned": Kind("servers", noise=10),
+    "took": Kind("s", noise=30),
+    "refused": Kind("requests", noise=100),
+    "lost": Kind("matches", noise=0),
+    "lowest_ready": Kind("servers", "higher", noise=10),
+    "to_old_version": Kind("requests", noise=100),
+    "idle_server_hours": Kind("server-hours", noise=1),
+    "create_outage": Kind("s", noise=20),
+    "allocate_outage": Kind("s", noise=20),
 }
 
 

@@ -80,6 +80,7 @@ class _Match:
     """One stay of a server in Allocated."""
 
     uid: str
+    name: str
     node: str
     since: float
     endings: set[str] = field(default_factory=set)  # the operations that end it on purpose
@@ -154,6 +155,10 @@ class RecoveryMeter:
                             figures["silence"] = max(figures["silence"], end - start)
         return [(fault.begun, figures) for fault, figures in found.items()]
 
+    def lost_since(self, start: float) -> list[str]:
+        """The servers whose matches were lost from then on, under a fault or not."""
+        return sorted(each.name for each in self._troubled if each.lost is not None and each.lost >= start)
+
     def _follow_fault(self, event: FaultBegun | FaultLanded | FaultHealed) -> None:
         if isinstance(event, FaultBegun):
             for earlier in self._recent:
@@ -194,7 +199,7 @@ class RecoveryMeter:
         if state == "Allocated":
             # Another session joins the match that is on, unless a gap hid the end of that.
             if uid not in self._matches or (allocated_anew and self._matches[uid].endings):
-                self._matches[uid] = _Match(uid, server.status.node_name, event.time)
+                self._matches[uid] = _Match(uid, server.metadata.name, server.status.node_name, event.time)
             if event.gone:  # and so is its Pod, which the other watch may show too late
                 self._break(uid, event.time)
         if (event.gone or state != "Allocated") and (match := self._matches.pop(uid, None)):

@@ -7,7 +7,7 @@ import pytest
 from agonize.agones.recording.recorder import RecordingFailed
 from agonize.agones.scenario.game import GameSilent
 from agonize.agones.scenario.workspace import Refused, WaitFailed
-from agonize.cluster.errors import SetupError
+from agonize.cluster.errors import BadInput, SetupError
 from agonize.cluster.kube import ApiError
 from agonize.plugin.time_limit import OutOfTime
 from agonize.report.environment import PRECEDENCE, environment, throttling_in
@@ -19,6 +19,8 @@ _EQUIPMENT = (ApiError, RecordingFailed, SetupError)
 def cause_of(error: BaseException, troubles: Iterable[Cause] = ()) -> Cause:
     """`troubles` are what was wrong around the test. They explain only a failure that they could have caused."""
     words = str(error).strip().partition("\n")[0]
+    if isinstance(error, BadInput):
+        return Cause("test", "input", words)
     if _depends_on_the_cluster(error) and (cause := foremost([*troubles, *throttling_in(str(error))])):
         return cause
     if isinstance(error, _EQUIPMENT) and not (isinstance(error, ApiError) and error.refused):

@@ -1,6 +1,5 @@
 """Ending an attempt and judging it: what the checks found, whether that fails the test, and whose failure it is."""
 
-import shlex
 import traceback
 from dataclasses import dataclass
 
@@ -97,7 +96,9 @@ def _result(item: pytest.Item, attempt: Attempt, briefing: Briefing, judgement: 
         checks=judgement.checks,
         notices=[*findings.notices, *judgement.notices, *filter(None, [findings.fault_seen])],
         measurements=findings.measurements,
-        repeat=f"{briefing.program} run {shlex.join([address, *briefing.repeat_options])}",
+        answers=findings.answers,
+        changes=findings.changes,
+        repeat=briefing.repeating([address]),
     )
 
 

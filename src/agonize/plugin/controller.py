@@ -1,7 +1,6 @@
 """The part of the plugin in the process that owns the cluster. It gathers results and gives the verdict."""
 
 import os
-import shlex
 import shutil
 import signal
 import sys
@@ -67,10 +66,7 @@ class Controller:
     def pytest_configure(self, config: pytest.Config) -> None:
         config.pluginmanager.register(self._tally, Tally.NAME)
         config.pluginmanager.register(Pulse(), Pulse.NAME)
-        briefing = self.run.briefing
-        self.run.summary.repeat = (
-            f"{briefing.program} run {shlex.join([*_selection_of(config), *briefing.repeat_options])}"
-        )
+        self.run.summary.repeat = self.run.briefing.repeating(_selection_of(config))
         self._note_so_far()
 
     @pytest.hookimpl(trylast=True)  # after the tally
@@ -138,13 +134,18 @@ class Controller:
     def pytest_unconfigure(self) -> None:  # the only hook that comes after pytest's own last line
         if self._last_words:
             width = shutil.get_terminal_size((160, 24)).columns
-            lines = closing_lines(self.run.summary, [*self._about_the_cluster(), *self._last_words], width)
-            print("", *lines, sep="\n", flush=True)
+            print("", *closing_lines(self.run.summary, self.last_words, width), sep="\n", flush=True)
+
+    @property
+    def last_words(self) -> list[str]:
+        """Where to look. There are none until the run has been concluded."""
+        return [*self._about_the_cluster(), *self._last_words] if self._last_words else []
 
     def _details(self) -> list[str]:
         summary, briefing = self.run.summary, self.run.briefing
         lines = measurement_tables(summary.tests) + timing_remarks(summary, briefing.budgets, briefing.baseline)
         lines += [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
+        lines += [f"{test.id}: {' '.join(test.answers)}" for test in summary.tests if test.answers]
         lines += [f"Notice: {test.id}: {notice}" for test in summary.tests for notice in test.notices]
         lines += flake_lines(summary.tests)
         if summary.violations:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agonize.agones.scenario.agones import Agones
     from agonize.faults.chaos import Chaos
     from agonize.load.stress import Stress
+    from agonize.rehearse.rehearsal import Rehearsal
 
 # Under xdist only workers see the tests, and only the controller may own the cluster. They meet in this
 # folder, which a worker makes if it needs a cluster.
@@ -132,4 +133,12 @@ def chaos(request: pytest.FixtureRequest, agones: "Agones") -> "Chaos":
     """Faults, each proven to land and healed by the end of the test."""
     worker: Any = request.config.pluginmanager.get_plugin("agonize-worker")
     provided: Chaos = worker.provide_chaos(request.node)
+    return provided
+
+
+@pytest.fixture
+def rehearsal(request: pytest.FixtureRequest, agones: "Agones", stress: "Stress") -> "Rehearsal":
+    """A studio's own manifests, under a rollout, a load or an upgrade of Agones."""
+    worker: Any = request.config.pluginmanager.get_plugin("agonize-worker")
+    provided: Rehearsal = worker.provide_rehearsal(request, agones, stress)
     return provided

@@ -52,6 +52,7 @@ OPTIONS = {
     "perf-output": Option("DIR", "Also write times as upstream's Fortio JSON."),
     "storm": Option("DURATION", "How long a storm of faults lasts, as in 90s or 2h. Default: 45s."),
     "storm-plan": Option("FILE", "The plan.json of an earlier storm, to play again."),
+    "upgrade-from": Option("VERSION|CHART", "An older Agones, from which the chaos suite upgrades under load."),
 }
 
 MARKERS = (

@@ -36,6 +36,7 @@ from agonize.cluster.simulated.program import find_kwok
 from agonize.faults.options import StormOptions
 from agonize.history.events import FORMAT, Header
 from agonize.history.file import read_history
+from agonize.history.redact import scrub_files
 from agonize.history.standin import caveat_for
 from agonize.load.options import StressOptions
 from agonize.plugin.fault_feed import RunRecorder
@@ -71,6 +72,11 @@ class Briefing(Struct, frozen=True):
     baseline: Baseline | None
     storm: StormOptions
     retrying: RetryRules
+    upgrade_from: str | None
+    command: str = ""  # what repeats a run that `agonize run` did not begin
+
+    def repeating(self, selection: Sequence[str]) -> str:
+        return self.command or f"{self.program} run {shlex.join([*selection, *self.repeat_options])}"
 
 
 class Run:
@@ -125,6 +131,7 @@ class Run:
         if summary.has_evidence:
             with TerminalProgress().step("Saving the cluster's logs"):
                 self.briefing.stage.cluster.export_logs(self.out / CLUSTER_LOGS)
+                scrub_files(self.out / CLUSTER_LOGS)
             if self.briefing.keep_on_failure:
                 self.briefing.stage.keep()
 
@@ -247,4 +254,5 @@ def _briefing(
         baseline,
         storm,
         retrying,
+        settings.upgrade_from,
     )

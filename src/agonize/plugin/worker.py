@@ -44,6 +44,7 @@ from agonize.plugin.run import Briefing, checks_of
 from agonize.plugin.run_folder import attempt_folder
 from agonize.plugin.time_limit import TimeLimit
 from agonize.plugin.timing import marked_budgets
+from agonize.rehearse.rehearsal import Rehearsal
 from agonize.report.attempts import blames_agones
 from agonize.report.environment import environment
 from agonize.report.progress import TerminalProgress, progress_past_capture
@@ -123,6 +124,7 @@ class Worker:
                     find_kwok(self._progress)
                 stage = self._stage = self._stage_for(item, notices)
                 held.enter_context(budget.claim(pods))
+                stage.put_back(self._progress)
                 restore(stage, self._kube, partial(announce_restored, stage.cluster.folder))
             folder = attempt_folder(Path(briefing.out), item.nodeid, item.stash[ATTEMPT])
             attempt = self._attempt = Attempt(
@@ -150,6 +152,21 @@ class Worker:
         site, plan = Site(attempt.workspace, self._stage), briefing.storm.plan(f"{briefing.seed} {item.name}")
         tell_the_run = partial(announce, site.cluster.folder, attempt.namespace)
         return Chaos(site, plan, attempt.folder, tell_the_run, may_disturb(item))
+
+    def provide_rehearsal(self, request: pytest.FixtureRequest, agones: Agones, stress: Stress) -> Rehearsal:
+        assert self._attempt
+        assert self._stage
+
+        def chaos() -> Chaos:
+            if not may_disturb(request.node):
+                pytest.fail(
+                    "An upgrade disturbs the whole cluster. Mark the test `disruptive` and `alone`.", pytrace=False
+                )
+            provided: Chaos = request.getfixturevalue("chaos")
+            return provided
+
+        workspace, logs, older = self._attempt.workspace, self._attempt.folder / "logs", self._briefing.upgrade_from
+        return Rehearsal(workspace, self._stage, agones, stress, chaos, logs, self._progress, older)
 
     def _simulated_servers(self, item: pytest.Item) -> int:
         return self._briefing.stress.servers if item.get_closest_marker("simulated") else 0

@@ -19,9 +19,9 @@ from agonize.report.summary import Cause
 # The first that the evidence shows is the cause. What is plain to see comes before what is inferred.
 PRECEDENCE = ("restarted", "image-pull", "no-room", "throttled", "starved", "equipment")
 
-_CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "RegistryUnavailable")
+CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "RegistryUnavailable")
 # Other reasons for not being scheduled, such as a selector that matches nothing, are the test's own doing.
-_FULL = re.compile(r"Insufficient |Too many pods|free ports|no nodes available")
+FULL = re.compile(r"Insufficient |Too many pods|free ports|no nodes available")
 # The status 429 alone would not do: a disruption budget refuses an eviction with it.
 _THROTTLED = re.compile(r"too many requests|client rate limiter|client-side throttling", re.IGNORECASE)
 _NODE_TROUBLE = ("NodeNotReady", "SandboxChanged", "TaintManagerEviction", "NodeShutdown")
@@ -83,11 +83,11 @@ class _Witness:
 
     def _trouble_of(self, pod: Pod) -> Cause | None:
         for status in pod.container_statuses:
-            if (waiting := status.state.waiting) and waiting.reason in _CANNOT_PULL:
+            if (waiting := status.state.waiting) and waiting.reason in CANNOT_PULL:
                 return environment("image-pull", f"Pod {pod.metadata.name}: {waiting.reason}: {waiting.message}")
         for condition in pod.status.conditions:
             unplaced = condition.type == "PodScheduled" and condition.status == "False"
-            if unplaced and _FULL.search(condition.message) and not self._cluster_broken_on_purpose:
+            if unplaced and FULL.search(condition.message) and not self._cluster_broken_on_purpose:
                 return environment("no-room", f"Pod {pod.metadata.name}: {condition.message}")
         return None
 

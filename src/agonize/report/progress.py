@@ -42,7 +42,7 @@ def progress_past_capture() -> Iterator[TerminalProgress]:
 
 
 @contextmanager
-def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+def every(seconds: float, action: Callable[[], object]) -> Iterator[None]:
     done = threading.Event()
 
     def repeat() -> None:

@@ -59,6 +59,9 @@ class Result(Struct, kw_only=True):
     violations: list[Violation] = []
     checks: dict[str, Verdict] = {}
     notices: list[str] = []
+    # Of a rehearsal: its outcome in sentences, and what was changed in the user's manifests.
+    answers: list[str] = []
+    changes: list[str] = []
     measurements: list[dict[str, Any]] = []
     timing: list[str] = []  # the budgets that it broke, and where it fell behind the baseline
     # What its measurements were held to, by their names.

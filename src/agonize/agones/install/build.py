@@ -65,7 +65,7 @@ def resolve_build(
         if chart.name == STANDIN:
             archives.append(standin_image(progress, gathering.architecture))
         archives = gathering.complete(archives, rendering.images, released=chart.released)
-        archives = gathering.complete(archives, list(map(full_name, settings.game_image)), released=False)
+        archives = gathering.complete(archives, list(map(full_name, settings.game_image)), released=False, games=True)
         if mesh:
             archives = gathering.complete(archives, mesh.images, released=mesh.chart.released)
     return Build(chart, release, values + sets, digest(), chart.default_gates | gates, rendering, archives, mesh)

@@ -17,15 +17,17 @@ class Gathering:
     with_engine: bool
     progress: Progress
 
-    def complete(self, archives: list[Archive], images: list[str], *, released: bool) -> list[Archive]:
+    def complete(
+        self, archives: list[Archive], images: list[str], *, released: bool, games: bool = False
+    ) -> list[Archive]:
         """The archives, and more for the images that they lack. A release's own are never taken from the engine."""
         archives = [self._without_suffixes(archive, images, _names(archives)) for archive in archives]
         given = _names(archives)
         missing = [image for image in images if image not in given]
-        _warn_of_namesakes(missing, [name for name in given if name not in images], self.progress)
+        _warn_of_namesakes([] if games else missing, [name for name in given if name not in images], self.progress)
         for image in missing:
             local = self.with_engine and not released and from_engine(image, self.architecture, self.progress)
-            archives.append(local or self._pull(image, given, released))
+            archives.append(local or self._pull(image, given, released, games))
         for archive in archives:
             archive.require_architecture(self.architecture)
         return archives
@@ -36,7 +38,7 @@ class Gathering:
         archive.require_architecture(self.architecture)  # while it still has the user's own path
         return renamed(archive, names) if names else archive
 
-    def _pull(self, image: str, given: list[str], released: bool) -> Archive:
+    def _pull(self, image: str, given: list[str], released: bool, of_a_game: bool) -> Archive:
         try:
             return pull(image, self.progress, self.architecture, tag_may_move=not released)
         except CommandFailed as error:
@@ -44,6 +46,8 @@ class Gathering:
         cause = f"The run needs the image {image}, which cannot be pulled: {last_word}"
         if "UNAUTHORIZED" in last_word.upper() or "DENIED" in last_word:
             raise Unavailable(f"{cause}\nCheck its name, and log in with `docker login {image.partition('/')[0]}`.")
+        if of_a_game:
+            raise Unavailable(f"{cause}\nCheck its name and the network, or give it with --images.")
         if not given:
             raise Unavailable(f"{cause}\nCheck the network, or give it with --images. {TRY_THE_STANDIN}")
         raise BadInput(

@@ -7,10 +7,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from agonize.agones.deployed import find_controller
 from agonize.agones.install.build import Build
 from agonize.agones.install.chaos_mesh import install_chaos_mesh
 from agonize.agones.install.helm import helm
 from agonize.agones.install.readiness import wait_until_ready
+from agonize.agones.install.release import Release
 from agonize.agones.resources import SYSTEM_NAMESPACE
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.errors import Unavailable
@@ -33,10 +35,9 @@ class _Installed(Struct):
     chaos_mesh: list[str] = []
 
 
-def install(build: Build, cluster: Cluster, progress: Progress) -> None:
+def load_images(build: Build, cluster: Cluster, progress: Progress) -> None:
     record = cluster.folder / _RECORD
     installed = _read(record)
-
     if stale := [each for each in build.archives if not each.images.items() <= installed.loaded.items()]:
         images = {name: digest for archive in stale for name, digest in archive.images.items()}
         installed.loaded = {name: digest for name, digest in installed.loaded.items() if name not in images}
@@ -45,6 +46,12 @@ def install(build: Build, cluster: Cluster, progress: Progress) -> None:
             cluster.load_images(stale)
         installed.loaded |= images
         _save(installed, record)
+
+
+def install(build: Build, cluster: Cluster, progress: Progress) -> None:
+    load_images(build, cluster, progress)
+    record = cluster.folder / _RECORD
+    installed = _read(record)
 
     if mesh := build.chaos_mesh:
         digests = [mesh.chart.digest, *(installed.loaded.get(image, "") for image in mesh.images)]
@@ -66,6 +73,7 @@ def install(build: Build, cluster: Cluster, progress: Progress) -> None:
         installed.release = {}
         _save(installed, record)
         with progress.step(title) as report:
+            _clear_the_way(cluster, kube)
             _upgrade(build, cluster, kube, progress)
             wait_until_ready(kube, cluster, build.rendering, report)
     installed.release = wanted
@@ -78,16 +86,45 @@ def forget_release(cluster: Cluster) -> None:
     _save(msgspec.structs.replace(_read(record), release={}), record)
 
 
+def upgrade_in_place(build: Build, cluster: Cluster, progress: Progress) -> str:
+    """As an operator would: Helm alone replaces what is running."""
+    with closing(Kube(cluster.kubeconfig)) as kube:
+        _upgrade(build, cluster, kube, progress)
+        return _deployed_revision(kube)
+
+
+def roll_back(cluster: Cluster, progress: Progress) -> str:
+    release = Release()
+    options = [f"--namespace={release.home.namespace}", "--server-side=false"]
+    try:
+        helm("rollback", release.name, *options, progress=progress, timeout=300, kubeconfig=cluster.kubeconfig)
+    except CommandFailed as error:
+        raise Unavailable(f"Helm could not roll Agones back: {error.complaint}") from None
+    with closing(Kube(cluster.kubeconfig)) as kube:
+        return _deployed_revision(kube)
+
+
+def _deployed_revision(kube: Kube) -> str:
+    records = kube.items(SECRETS.path(SYSTEM_NAMESPACE), labelSelector="owner=helm,name=agones,status=deployed")
+    controller = find_controller(kube)
+    if not (records and controller):
+        raise Unavailable("Helm ended, and the cluster has no deployed release of Agones.")
+    return f"Helm deployed revision {records[-1]['metadata']['labels']['version']}, with {controller.image}"
+
+
+def _clear_the_way(cluster: Cluster, kube: Kube) -> None:
+    if cluster.owned:
+        # Helm will not follow an operation that was interrupted.
+        pending = "owner=helm,status in (pending-install,pending-upgrade,pending-rollback)"
+        kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector=pending)
+        _stop_components(kube)
+
+
 def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> None:
     namespace = build.release.home.namespace
     present = {each["metadata"]["name"] for each in kube.items(NAMESPACES.path())}
     for name in {namespace, *build.rendering.namespaces} - present:
         kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name}))
-    if cluster.owned:
-        # Helm will not follow an operation that was interrupted.
-        pending = "owner=helm,status in (pending-install,pending-upgrade)"
-        kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector=pending)
-        _stop_components(kube)
     # Server-side apply, Helm 4's default, rejects the chart's CRDs.
     options = [f"--namespace={namespace}", "--install", "--server-side=false", *["--history-max=2"] * cluster.owned]
     try:

@@ -19,19 +19,19 @@ from agonize.cluster.provider import Cluster
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod
 
 _TIMEOUT = 180
-_PROBE_LABEL = "agonize.dev/probe"
+PROBE_LABEL = "agonize.dev/probe"
 
 
 def wait_until_ready(kube: Kube, cluster: Cluster, rendering: Rendering, report: Callable[[str], None]) -> None:
     report("its Pods")
-    wait_out(lambda: _unready_component(kube, rendering.home), "Agones's Pods", _TIMEOUT, interval=0.2)
+    wait_out(lambda: unready_component(kube, rendering.home), "Agones's Pods", _TIMEOUT, interval=0.2)
 
     report("a first allocation")
     with probe_namespace(kube, cluster, rendering) as namespace:
         try:
             allocate_a_server(kube, namespace)
         except Unavailable:
-            _unready_component(kube, rendering.home)  # one that keeps crashing may have looked ready for a moment
+            unready_component(kube, rendering.home)  # one that keeps crashing may have looked ready for a moment
             raise
 
 
@@ -40,7 +40,7 @@ def allocate_a_server(kube: Kube, game_namespace: str) -> None:
     path = GAME_SERVERS.path(game_namespace)
 
     def uncreated() -> None:
-        if not kube.items(path, labelSelector=f"{_PROBE_LABEL}={name}"):
+        if not kube.items(path, labelSelector=f"{PROBE_LABEL}={name}"):
             kube.create(path, probe_server(name))
 
     def unready() -> str | None:
@@ -49,7 +49,7 @@ def allocate_a_server(kube: Kube, game_namespace: str) -> None:
 
     def unallocated() -> str | None:
         # In either state, since a request that got no reply may have worked.
-        selectors = [{"matchLabels": {_PROBE_LABEL: name}, "gameServerState": s} for s in ("Ready", "Allocated")]
+        selectors = [{"matchLabels": {PROBE_LABEL: name}, "gameServerState": s} for s in ("Ready", "Allocated")]
         reply = kube.create(ALLOCATIONS.path(game_namespace), ALLOCATIONS.manifest(spec={"selectors": selectors}))
         return None if reply["status"]["state"] == "Allocated" else f"the answer {reply['status']['state']}"
 
@@ -58,7 +58,7 @@ def allocate_a_server(kube: Kube, game_namespace: str) -> None:
     _require_known_writer(kube.get(f"{path}/{name}"), states.CONTROLLER)
     wait_out(unallocated, "Agones to answer an allocation", _TIMEOUT)
     _require_known_writer(kube.get(f"{path}/{name}"), states.ALLOCATORS)
-    kube.delete(path, labelSelector=_PROBE_LABEL)
+    kube.delete(path, labelSelector=PROBE_LABEL)
 
 
 def _require_known_writer(server: Json, names: frozenset[str]) -> None:
@@ -75,7 +75,7 @@ def probe_server(name: str) -> Json:
     return GAME_SERVERS.manifest(
         metadata={
             "name": name,
-            "labels": {_PROBE_LABEL: name},
+            "labels": {PROBE_LABEL: name},
             "annotations": {DEVELOPMENT_ANNOTATION: "127.0.0.1"},
         },
         spec={
@@ -85,7 +85,7 @@ def probe_server(name: str) -> Json:
     )
 
 
-def _unready_component(kube: Kube, home: Home) -> str | None:
+def unready_component(kube: Kube, home: Home) -> str | None:
     pods = msgspec.convert(kube.items(PODS.path(home.namespace), labelSelector=home.selector), list[Pod])
     for pod in pods:
         if not pod.terminating:

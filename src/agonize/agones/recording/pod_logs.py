@@ -12,6 +12,7 @@ from agonize.agones.recording.sdk_log import SdkLog
 from agonize.cluster.kube import PODS, ApiError, Kube, Stream
 from agonize.history.events import Event, PodSeen, Target
 from agonize.history.objects import ContainerStatus, Pod
+from agonize.history.redact import scrubbed
 
 # On a Pod of our own game, it names the container whose log holds the SDK calls.
 GAME_CONTAINER_LABEL = "agonize.dev/game-container"
@@ -64,7 +65,7 @@ class PodLogs:
         name = f"{pod.metadata.name}.{container}{f'.restart-{life}' if life else ''}.log"
         with (self._folder / name).open("ab", buffering=0) as file:
             for line in self._lines(pod, container, life, more=lambda: is_game and not calls.exited):
-                file.write(line)
+                file.write(scrubbed(line))
                 self._record(calls.read(line) if is_game else [])
         self._record(calls.end() if is_game else [])
 

@@ -22,7 +22,8 @@ _AT_REST = ("Ready", *_IN_USE)
 class Fleet(Handle[objects.Fleet]):
     _resource = FLEETS
 
-    def __init__(self, workspace: Workspace, tracked: Tracked[objects.Fleet], templates: Templates) -> None:
+    def __init__(self, workspace: Workspace, tracked: Tracked[objects.Fleet], templates: Templates | None) -> None:
+        """One that comes from a manifest has no `templates`."""
         super().__init__(workspace, tracked)
         self._templates = templates
 
@@ -44,6 +45,8 @@ class Fleet(Handle[objects.Fleet]):
 
     def roll_out(self, **changes: Unpack[ServerOptions]) -> Self:
         """Change the template. Options that are not given stay as they were."""
+        if self._templates is None:
+            raise ValueError("This Fleet comes from a manifest. Change it with patch(), or use rehearsal.rollout().")
         old, new = self._templates.current(), self._templates.change(changes)
         if new == old:
             raise ValueError("roll_out() changed nothing in the template. Try labels={'version': '2'}.")

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL
 from agonize.agones.recording.world import Tracked
 from agonize.agones.resources import GAME_SERVERS
 from agonize.agones.scenario.workspace import Goal, Refused, WaitFailed, Workspace
@@ -28,6 +29,13 @@ _READ_SERVER = {"do": "sdk", "method": "GET", "path": "/gameserver"}
 
 class GameSilent(WaitFailed):
     """The game did not answer on its host port."""
+
+
+def takes_commands(workspace: Workspace, server: objects.GameServer) -> bool:
+    """Whether the built-in game runs in it, where it can be reached."""
+    pod = workspace.read(lambda: workspace.world.pod_of(server))
+    is_ours = pod is not None and GAME_CONTAINER_LABEL in pod.metadata.labels
+    return is_ours and bool(server.status.ports) and not workspace.simulated
 
 
 class Game:

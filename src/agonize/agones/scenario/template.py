@@ -36,7 +36,7 @@ class ServerOptions(TypedDict, total=False):
     shutdown_after: float  # seconds after allocation
 
 
-_REVISION = "agonize.dev/template"
+REVISION = "agonize.dev/template"
 _GAME_OPTIONS = ("ready_after", "never_ready", "crash_before_ready", "shutdown_after", "linger")
 
 
@@ -85,7 +85,7 @@ class Templates:
         template = server_template(self._options, self._image, self._placement)
         if template not in self._seen:
             self._seen.append(template)
-        return merged(template, {"metadata": {"annotations": {_REVISION: str(self._seen.index(template) + 1)}}})
+        return merged(template, {"metadata": {"annotations": {REVISION: str(self._seen.index(template) + 1)}}})
 
     def change(self, changes: ServerOptions) -> Json:
         self._options = self._options | changes
@@ -93,7 +93,7 @@ class Templates:
 
 
 def revision_of(template: Json) -> str | None:
-    revision: str | None = template.get("metadata", {}).get("annotations", {}).get(_REVISION)
+    revision: str | None = template.get("metadata", {}).get("annotations", {}).get(REVISION)
     return revision
 
 

@@ -48,6 +48,9 @@ class Findings:
     notices: list[str] = field(default_factory=list)
     measurements: list[Json] = field(default_factory=list)
     faults: list[Json] = field(default_factory=list)
+    # Of a rehearsal: its outcome in sentences, and what was changed in the user's manifests.
+    answers: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
     # What shows its known fault, where no guarantee is broken and so no check can.
     fault_seen: str | None = None
 

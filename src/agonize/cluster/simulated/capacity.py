@@ -13,14 +13,20 @@ _IDLE = 1.5e9
 _PER_SERVER = 1.7e6
 
 
+class TooManyServers(BadInput):
+    def __init__(self, need: str, fitting: int) -> None:
+        advice = f"Level {fitting // 100} is the most that fits." if fitting else "Not even level 1 fits."
+        super().__init__(f"{need} {advice}")
+        self.need, self.fitting = need, fitting
+
+
 def require_memory(servers: int, provider: str) -> None:
     needed, there = _IDLE + servers * _PER_SERVER, usable_memory(provider)
     if needed > there:
-        fitting = int((there - _IDLE) / _PER_SERVER / 100)
-        advice = f"Level {fitting} is the most that fits." if fitting > 0 else "Not even level 1 fits."
-        raise BadInput(
+        raise TooManyServers(
             f"{servers:,} simulated servers need about {needed / 1e9:.1f} GB of memory, "
-            f"and the cluster can have {there / 1e9:.1f} GB. {advice}"
+            f"and the cluster can have {there / 1e9:.1f} GB.",
+            fitting=max(0, int((there - _IDLE) / _PER_SERVER / 100)) * 100,
         )
 
 

@@ -1,0 +1,149 @@
+"""`agonize rehearse`: its commands and their options. Each imports what it needs when it runs."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from agonize.cli import options
+
+app = typer.Typer(
+    help="Try your own Fleet and Helm values: a busy rollout, a load, or an upgrade of Agones.",
+    epilog="Exit status: 0 passed; 1 a broken limit or guarantee, or it did not finish; 2 bad input; 3 could not tell.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+_FILES = "A file of manifests, a folder of them, or - for standard input."
+
+
+def _text(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(f"--{name}", metavar=metavar, help=help, show_default=False)
+
+
+Then = Annotated[str | None, _text("then", "shutdown|ready", "What a server does after its match. Default: shutdown.")]
+
+
+def _shared(
+    fleet: Annotated[str | None, _text("fleet", "NAME", "Which Fleet, if the files hold several.")] = None,
+    game: Annotated[str | None, _text("game", "own|builtin", "builtin swaps in agonize's game server.")] = None,
+    simulate: Annotated[bool, typer.Option("--simulate", help="Use simulated nodes, where no game runs.")] = False,
+    replicas: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Start with N servers, and scale autoscalers and quotas alike."),
+    ] = None,
+    ready_timeout: Annotated[
+        str | None, _text("ready-timeout", "DURATION", "How long to wait for a server to be Ready. Default: 2m.")
+    ] = None,
+    max_lost: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if more matches are lost.")] = None,
+    max_refused: Annotated[str | None, _text("max-refused", "N|N%", "Fail if more requests get no server.")] = None,
+    max_outage: Annotated[
+        str | None,
+        _text("max-outage", "DURATION", "Fail if no server is Ready, or in an upgrade Agones is down, for longer."),
+    ] = None,
+    budget: Annotated[
+        list[str] | None, _text("budget", "'NAME <= LIMIT'", "A limit on any figure. Repeatable.")
+    ] = None,
+    images: options.Images = None,
+    values: options.Values = None,
+    set: options.Set = None,
+    gates: options.Gates = None,
+    chart_repo: options.ChartRepo = None,
+    cluster: options.Provider = None,
+    name: options.Name = None,
+    nodes: options.Nodes = None,
+    kubernetes: options.Kubernetes = None,
+    node_image: options.NodeImage = None,
+    relay: options.Relay = None,
+    any_kubernetes: options.AnyKubernetes = None,
+    context: options.KubeContext = None,
+    kubeconfig: options.Kubeconfig = None,
+    python_image: Annotated[str | None, options.option("python-image")] = None,
+    seed: options.Seed = None,
+    out: Annotated[str | None, options.option("out")] = None,
+    keep_on_failure: Annotated[bool | None, options.option("keep-on-failure")] = None,
+) -> None:
+    """The options that every rehearsal takes."""
+
+
+def _rehearsal(command: Callable[..., None]) -> Callable[..., None]:
+    """Register a command, with the shared options in place of its `**shared`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    every = (*own, *inspect.signature(_shared).parameters.values())
+    command.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in every])  # type: ignore[attr-defined]
+    return app.command()(command)
+
+
+@_rehearsal
+def rollout(
+    call: typer.Context,
+    old: Annotated[str, typer.Argument(metavar="OLD", help=_FILES)],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The same, as it will be.")],
+    beside: Annotated[list[str] | None, _text("with", "FILE", "More manifests, for both. Repeatable.")] = None,
+    allocated: Annotated[str | None, _text("allocated", "N%", "The share of servers in matches. Default: 50%.")] = None,
+    match_length: Annotated[str | None, _text("match-length", "DURATION", "Default: 30s.")] = None,
+    then: Then = None,
+    timeout: Annotated[
+        str | None, _text("timeout", "DURATION", "Fail if the rollout takes longer. Default: 3m and four matches.")
+    ] = None,
+    min_ready: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")] = None,
+    agones: options.Agones = None,
+    **shared: object,
+) -> None:
+    """Roll a new version of your Fleet out while matches start and end."""
+    from agonize.cli.rehearsing import rehearse
+
+    raise typer.Exit(rehearse(call))
+
+
+@_rehearsal
+def load(
+    call: typer.Context,
+    files: Annotated[list[str], typer.Argument(metavar="FLEET...", help=_FILES)],
+    match_length: Annotated[str, _text("match-length", "DURATION", "As in 90s or 10m.")],
+    rate: Annotated[str | None, _text("rate", "N[/s|/m|/h]", "Requests for a server, arriving at random.")] = None,
+    duration: Annotated[
+        str | None, _text("duration", "DURATION", "How long --rate lasts. Default: three matches, and at least 1m.")
+    ] = None,
+    load_profile: Annotated[str | None, _text("load-profile", "FILE", "A load profile, in place of --rate.")] = None,
+    then: Then = None,
+    route: Annotated[str | None, _text("route", "kubernetes|grpc|rest", "Default: kubernetes.")] = None,
+    allocator: Annotated[str | None, options.option("allocator")] = None,
+    load_workers: Annotated[int | None, options.option("load-workers")] = None,
+    min_ready: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")] = None,
+    max_p99: Annotated[str | None, _text("max-p99", "DURATION", "Fail if over 1% of answers take longer.")] = None,
+    agones: options.Agones = None,
+    **shared: object,
+) -> None:
+    """Send your Fleet the requests of a launch day."""
+    from agonize.cli.rehearsing import rehearse
+
+    raise typer.Exit(rehearse(call))
+
+
+@_rehearsal
+def upgrade(
+    call: typer.Context,
+    start: Annotated[str, _text("from", "VERSION|CHART", "The Agones that you run.")],
+    to: Annotated[str, _text("to", "VERSION|CHART", "The one to upgrade to.")],
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FLEET]...", help=f"{_FILES} Default: a built-in Fleet.")
+    ] = None,
+    rollback: Annotated[bool, typer.Option("--rollback", help="Then have Helm roll the upgrade back.")] = False,
+    from_values: Annotated[list[str] | None, _text("from-values", "FILE", "Over --values. Repeatable.")] = None,
+    to_values: Annotated[list[str] | None, _text("to-values", "FILE", "Over --values. Repeatable.")] = None,
+    from_set: Annotated[list[str] | None, _text("from-set", "KEY=VALUE", "Over --set. Repeatable.")] = None,
+    to_set: Annotated[list[str] | None, _text("to-set", "KEY=VALUE", "Over --set. Repeatable.")] = None,
+    from_gates: Annotated[list[str] | None, _text("from-gates", "A=true,B=false", "Over --gates.")] = None,
+    to_gates: Annotated[list[str] | None, _text("to-gates", "A=true,B=false", "Over --gates.")] = None,
+    rate: Annotated[
+        str | None, _text("rate", "N[/s|/m|/h]", "Requests for a server. Default: enough to keep half of them busy.")
+    ] = None,
+    match_length: Annotated[str | None, _text("match-length", "DURATION", "Default: 5s.")] = None,
+    **shared: object,
+) -> None:
+    """Upgrade Agones in place, with Helm, while matches go on and others start and end."""
+    from agonize.cli.rehearsing import rehearse
+
+    raise typer.Exit(rehearse(call))

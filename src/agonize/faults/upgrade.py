@@ -1,0 +1,44 @@
+"""Helm replaces Agones while it works. The checks take that for a graceful removal of all its Pods."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from agonize.agones.install.readiness import unready_component
+from agonize.cluster.errors import Unavailable
+from agonize.faults.base import Fault, NotYet
+from agonize.faults.health import Recovery
+from agonize.faults.targets import component_in
+from agonize.history.events import Victim
+
+
+class HelmChange(Fault):
+    action = "upgrade"
+    lasts = False
+
+    def __init__(self, name: str, change: Callable[[], str]) -> None:
+        """`change` runs Helm, and returns what shows that it did its part."""
+        self.name = name
+        self._change = change
+        self._done = ""
+
+    def choose(self) -> list[Victim]:
+        pods = [each for each in self.site.pods() if each.view.role]
+        return [component_in(each, each.view.role).victim for each in pods]
+
+    def inject(self) -> None:
+        try:
+            self._done = self._change()
+        except Unavailable as error:
+            raise NotYet(str(error)) from None
+
+    def proof(self) -> str:
+        return self._done
+
+    def recovered(self) -> None:
+        if unready := unready_component(self.site.kube, self.site.home):
+            raise NotYet(unready)
+        self._recovery.require()
+
+    @cached_property
+    def _recovery(self) -> Recovery:
+        return Recovery(self.site.kube, self.site.home, self.site.namespace)

@@ -1,0 +1,82 @@
+"""Putting a studio's objects into the test's namespace, as `kubectl apply` would."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from agonize.agones.recording.world import Tracked
+from agonize.agones.resources import FLEET_AUTOSCALERS, FLEETS
+from agonize.agones.scenario.quota import wait_until_in_force
+from agonize.agones.scenario.template import replacing
+from agonize.agones.scenario.workspace import Refused, Workspace
+from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, ApiError, Json
+from agonize.history.events import Target
+from agonize.history.redact import scrubbed_text
+from agonize.rehearse.documents import Document
+from agonize.rehearse.manifests import RESOURCES, Manifests
+
+__tracebackhide__ = True
+
+_WATCHED = (FLEETS.kind, FLEET_AUTOSCALERS.kind)
+_UNRECORDED = (SECRETS.kind, CONFIG_MAPS.kind)
+
+
+class Applier:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._applied: dict[tuple[str, str], Json] = {}
+        self._tracked: dict[tuple[str, str], Tracked[Any]] = {}
+
+    def vet(self, manifests: Manifests) -> None:
+        """Learn at once what would be refused, an unknown field included. Nothing is stored."""
+        for document in (manifests.fleet, *manifests.autoscalers, *manifests.companions):
+            path = RESOURCES[document.kind].path(self._workspace.namespace)
+            with _explained(document):
+                self._workspace.kube.create(path, document.body, dryRun="All", fieldValidation="Strict")
+
+    def apply(self, document: Document) -> None:
+        key = document.kind, document.name
+        earlier, self._applied[key] = self._applied.get(key), document.body
+        if earlier != document.body:
+            with _explained(document):
+                self._create(document) if earlier is None else self._patch(document, earlier)
+
+    def tracked(self, document: Document) -> Tracked[Any]:
+        return self._tracked[document.kind, document.name]
+
+    def _create(self, document: Document) -> None:
+        workspace, resource, body = self._workspace, RESOURCES[document.kind], document.body
+        if document.kind in _WATCHED:
+            self._tracked[document.kind, document.name] = workspace.create(resource, body)
+            return
+        with workspace.performing("create", self._target(document), {} if document.kind in _UNRECORDED else body):
+            workspace.kube.create(resource.path(workspace.namespace), body)
+        if resource is RESOURCE_QUOTAS and body["spec"].get("hard"):
+            wait_until_in_force(workspace.kube, workspace.namespace, body)
+
+    def _patch(self, document: Document, earlier: Json) -> None:
+        workspace, resource, patch = self._workspace, RESOURCES[document.kind], replacing(earlier, document.body)
+        if document.kind in _WATCHED:
+            if "replicas" not in document.body["spec"]:  # they are the autoscaler's
+                patch["spec"].pop("replicas", None)
+            workspace.patch(resource, self.tracked(document).view, patch)
+            return
+        with workspace.performing("patch", self._target(document), {} if document.kind in _UNRECORDED else patch):
+            workspace.kube.patch(resource.path(workspace.namespace, document.name), patch)
+
+    def _target(self, document: Document) -> Target:
+        return Target(document.kind, self._workspace.namespace, document.name)
+
+
+@contextmanager
+def _explained(document: Document) -> Iterator[None]:
+    """With no traceback, whose arguments would show a Secret."""
+    try:
+        yield
+    except Refused as error:
+        raise BadInput(scrubbed_text(f"{document.place}: {error}")) from None
+    except ApiError as error:
+        if error.refused or "admission webhook" in error.message:
+            raise BadInput(scrubbed_text(f"{document.place}: {document} is refused: {error.message}")) from None
+        raise Unavailable(scrubbed_text(f"Cannot apply {document}: {error}")) from None

@@ -1,0 +1,193 @@
+"""A studio's Fleet in the test's namespace: starting it, and saying why if it does not."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from agonize.agones.scenario.allocation import narrowed
+from agonize.agones.scenario.fleet import Fleet
+from agonize.agones.scenario.template import REVISION, revision_of
+from agonize.agones.scenario.workspace import WaitFailed, Workspace
+from agonize.checks.allocation.messages import Request
+from agonize.checks.states import IN_SERVICE
+from agonize.cluster.errors import BadInput
+from agonize.cluster.kube import RESOURCE_QUOTAS, Json
+from agonize.history import objects
+from agonize.history.redact import conceal
+from agonize.measure.recovery import RecoveryMeter
+from agonize.measure.scaling import ScalingMeter
+from agonize.rehearse.applying import Applier
+from agonize.rehearse.diagnosis import Diagnosis, Obstacle
+from agonize.rehearse.fitting import Fit, fitted
+from agonize.rehearse.manifests import Manifests
+from agonize.rehearse.sizes import SERVER_COUNT
+from agonize.report.words import counted
+
+__tracebackhide__ = True
+
+_LOOK_EVERY = 1.0
+# While some servers do start, this many must fail before the Fleet is given up.
+_FAILURES_ALLOWED = 3
+# A Fleet under a quota is as large as it will get when nothing has started for this long.
+_STANDSTILL = 5.0
+_FIRST_SYNC = 10.0
+_UNDER_WAY = ("Starting", "Scheduled", "RequestReady")
+
+
+class Deployment:
+    fleet: Fleet
+
+    def __init__(self, workspace: Workspace, logs: Path, given: Manifests, fit: Fit, ready_timeout: float) -> None:
+        self.workspace = workspace
+        self.held_back = False  # by a quota
+        self.scaling, self.matches = ScalingMeter(workspace.recorder.now()), RecoveryMeter()
+        self.ready_timeout = ready_timeout
+        self._given, self._fit = given, fit
+        self._applier, self._diagnosis = Applier(workspace), Diagnosis(logs)
+        self._manifests = self.prepare(given)
+        for meter in (self.scaling, self.matches, self._diagnosis):
+            workspace.activities.enter_context(workspace.recorder.listening(meter.observe))
+
+    @property
+    def revision(self) -> str | None:
+        return revision_of(self._manifests.template)
+
+    @property
+    def allocation(self) -> Json:
+        """The spec of each request."""
+        theirs = self._manifests.allocation
+        return theirs.body.get("spec", {}) if theirs else narrowed({}, self.fleet)
+
+    def prepare(self, given: Manifests, update: bool = False) -> Manifests:
+        conceal(given.secret_values())
+        result = fitted(given, self._fit, self._given if update else None)
+        changes = self.workspace.findings.changes
+        changes += [each for each in result.changes if each not in changes]
+        self._applier.vet(result.manifests)
+        return result.manifests
+
+    def start(self) -> None:
+        """Without its autoscaler, which would shrink an idle Fleet."""
+        for document in (*self._manifests.companions, self._manifests.fleet):
+            self._applier.apply(document)
+        self.fleet = Fleet(self.workspace, self._applier.tracked(self._manifests.fleet), templates=None)
+        self.wait_until_started()
+        self._require_selected()
+
+    def autoscale(self) -> None:
+        for document in self._manifests.autoscalers:
+            self._applier.apply(document)
+        tracked = [self._applier.tracked(each) for each in self._manifests.autoscalers]
+        # One whose Schedule is not active may never write a status.
+        self.workspace.recorder.wait_for(lambda: all(each.view.status for each in tracked), _FIRST_SYNC)
+        self.workspace.recorder.catch_up()
+
+    def update(self, manifests: Manifests) -> None:
+        for document in (*manifests.companions, *manifests.autoscalers, manifests.fleet):
+            self._applier.apply(document)
+        self._manifests = manifests
+
+    def servers(self) -> list[objects.GameServer]:
+        """Those that are neither shut down nor being deleted. Hold the recorder's lock."""
+        found = (each.view for each in self.workspace.world.servers())
+        return [
+            each for each in found if each.live and each.metadata.labels.get(objects.FLEET_LABEL) == self.fleet.name
+        ]
+
+    def is_current(self, server: objects.GameServer) -> bool:
+        return server.metadata.annotations.get(REVISION) == self.revision
+
+    def size(self) -> int:
+        """How many servers have started."""
+        return self.workspace.read(lambda: sum(each.status.state in IN_SERVICE for each in self.servers()))
+
+    def wait_until_started(self) -> None:
+        """All of it, or as much as its quota allows."""
+        tracked = self._applier.tracked(self._manifests.fleet)
+        most, grown = 0, time.monotonic()
+        while not self.workspace.recorder.wait_for(lambda: self.size() >= tracked.view.spec.replicas, _LOOK_EVERY):
+            if (size := self.size()) > most:
+                most, grown = size, time.monotonic()
+            idle, obstacle = time.monotonic() - grown, self.obstacle()
+            count = f"{size} of {counted(tracked.view.spec.replicas, 'server')}"
+            if obstacle and obstacle.kind == "quota" and idle > _STANDSTILL and not self._starting():
+                if not size:
+                    raise WaitFailed(f"No server is Ready. The cause is {obstacle}")
+                self._hold_back(f"The Fleet started only {count}. The cause is {obstacle}")
+                return
+            if idle > self.ready_timeout or self.is_hopeless():
+                cause = f"The cause is {obstacle}" if obstacle else "Agones has made no more."
+                raise WaitFailed(f"{f'Only {count} are' if size else 'No server is'} Ready. {cause}")
+
+    def wait(self, reached: Callable[[], object], timeout: float) -> bool:
+        """Whether it came true in time. It gives up early if servers of the present template cannot start."""
+        deadline = time.monotonic() + timeout
+        while not self.workspace.recorder.wait_for(reached, _LOOK_EVERY):
+            if time.monotonic() > deadline or (self.is_hopeless() and not self._any_started()):
+                return False
+        return True
+
+    def obstacle(self) -> Obstacle | None:
+        """What best explains that servers of the present template are missing."""
+        found = self._obstacles(self.revision)
+        return found[0] if found and found[0].lasting else self._full_quota() or next(iter(found), None)
+
+    def is_hopeless(self) -> bool:
+        kinds = [each.kind for each in self._obstacles(self.revision) if each.lasting and each.kind != "quota"]
+        return "no room" in kinds or len(kinds) >= (_FAILURES_ALLOWED if self._any_started() else 1)
+
+    def troubles(self) -> list[str]:
+        """What went wrong with servers and autoscalers along the way, in sentences."""
+        failed = [each for each in self._obstacles(None) if each.lasting and each.kind != "quota"]
+        counts, first = Counter(each.kind for each in failed), {each.kind: each for each in reversed(failed)}
+        lines = [f"{counted(number, 'server')} failed. The cause is {first[kind]}" for kind, number in counts.items()]
+        with self.workspace.recorder.changed:
+            for autoscaler in self._manifests.autoscalers:
+                warnings = self.workspace.world.warnings(autoscaler.name)
+                own = [each for each in warnings if each.involved_object.kind == autoscaler.kind]
+                lines += [f"{autoscaler} complained: {each.message}" for each in own[-1:]]
+        return lines
+
+    def _hold_back(self, sentence: str) -> None:
+        if not self.held_back:
+            self.workspace.findings.answers.append(sentence)
+        self.held_back = True
+
+    def _obstacles(self, revision: str | None) -> list[Obstacle]:
+        return self.workspace.read(lambda: self._diagnosis.obstacles(self.workspace.recorder.now(), revision))
+
+    def _present(self) -> Counter[str]:
+        """The states of the present template's servers."""
+        return Counter(each.status.state for each in self.workspace.read(self.servers) if self.is_current(each))
+
+    def _starting(self) -> int:
+        return sum(self._present()[state] for state in _UNDER_WAY)
+
+    def _any_started(self) -> bool:
+        return bool(self._present().keys() & IN_SERVICE)
+
+    def _full_quota(self) -> Obstacle | None:
+        """Agones leaves no Event when a GameServer is refused."""
+        for quota in self.workspace.kube.items(RESOURCE_QUOTAS.path(self.workspace.namespace)):
+            hard, used = (quota["status"].get(part, {}).get(SERVER_COUNT) for part in ("hard", "used"))
+            if hard is not None and hard == used:
+                return Obstacle("quota", "", f"{quota['metadata']['name']} allows {hard} GameServers")
+        return None
+
+    def _require_selected(self) -> None:
+        """Or every request would be refused, and Agones would get the blame."""
+        if (theirs := self._manifests.allocation) is None:
+            return
+        choices = msgspec.convert(self.allocation, Request).choices
+
+        def objections() -> list[str | None]:
+            ready = (each for each in self.servers() if each.status.state == "Ready")
+            return [choice.objection(server, counts_and_lists=True) for server in ready for choice in choices]
+
+        # A game may label itself once it is Ready.
+        if not self.workspace.recorder.wait_for(lambda: None in objections(), _STANDSTILL):
+            reasons = "; ".join(dict.fromkeys(map(str, self.workspace.read(objections))))
+            raise BadInput(f"{theirs.place}: {theirs} selects no Ready server of the Fleet: {reasons}.")

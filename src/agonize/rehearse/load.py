@@ -1,0 +1,51 @@
+"""A launch day: requests arrive whether or not the Fleet keeps up."""
+
+from agonize.agones.scenario.agones import Route
+from agonize.load.arrivals import Arrivals
+from agonize.load.matches import Afterwards
+from agonize.load.stress import Stress
+from agonize.measure.figures import Figures
+from agonize.rehearse.deployment import Deployment
+from agonize.rehearse.stretch import Stretch, seconds
+from agonize.report.words import short_number
+
+__tracebackhide__ = True
+
+
+def rehearse_load(
+    deployment: Deployment, stress: Stress, arrivals: Arrivals, match_length: float, then: Afterwards, route: Route
+) -> Figures:
+    workspace = deployment.workspace
+    deployment.start()
+    deployment.autoscale()
+    deployment.wait_until_started()
+
+    spec = deployment.allocation
+    load = stress.load(None, arrivals, name="load", route=route, spec=spec, match_length=match_length, then=then)
+    stretch = Stretch(deployment)
+    load.answered()
+    took = stretch.seconds
+    stretch.end()
+
+    starts = workspace.read(lambda: deployment.scaling.figures(workspace.recorder.now()))
+    figures = stretch.figures = load.result() | stretch.figures
+    figures |= {name: starts[name] for name in ("startup_p50", "startup_p99") if name in starts}
+    idle = figures["idle_server_hours"]
+    return stretch.publish(
+        "load",
+        stretch.requests_in_words(),
+        _percentiles(figures, "", "Half were answered within {}, and 99% within {}."),
+        ""
+        if workspace.simulated
+        else _percentiles(figures, "startup_", "Half the servers started in {}, and 99% in {}."),
+        stretch.buffer_in_words(),
+        f"Ready servers stood idle for {short_number(idle)} server-hours in {seconds(took)}: "
+        f"{short_number(round(idle * 3600 / took, 1))} at a time on average.",
+        stretch.losses_in_words(),
+        *deployment.troubles(),
+    )
+
+
+def _percentiles(figures: Figures, prefix: str, sentence: str) -> str:
+    times = [seconds(figures[name]) for name in (f"{prefix}p50", f"{prefix}p99") if name in figures]
+    return sentence.format(*times) if times else ""

@@ -1,0 +1,128 @@
+"""Which of a studio's documents take part in a rehearsal."""
+
+import base64
+import binascii
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agonize.agones.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
+from agonize.cluster.errors import BadInput
+from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, Json, Resource
+from agonize.rehearse.documents import Document, read_documents, title_of
+from agonize.rehearse.shapes import require_shape
+from agonize.report.words import counted
+
+# In the order in which they are applied: a quota must not refuse what the Pods will need.
+_COMPANIONS = (CONFIG_MAPS, SECRETS, Resource("v1", "LimitRange", "limitranges"), RESOURCE_QUOTAS)
+RESOURCES = {each.kind: each for each in (*_COMPANIONS, FLEETS, FLEET_AUTOSCALERS, ALLOCATIONS)}
+# A dump of a namespace has these, which belong to the cluster that it came from.
+_SYSTEM_MAPS = ("kube-root-ca.crt", "agonize-game")
+_SYSTEM_SECRETS = ("kubernetes.io/service-account-token", "helm.sh/release.v1")
+
+
+@dataclass(frozen=True)
+class Manifests:
+    fleet: Document
+    autoscalers: list[Document] = field(default_factory=list)
+    companions: list[Document] = field(default_factory=list)
+    allocation: Document | None = None
+    left_out: list[Document] = field(default_factory=list)
+
+    @property
+    def template(self) -> Json:
+        template: Json = self.fleet.body["spec"]["template"]
+        return template
+
+    def of_kind(self, resource: Resource) -> list[Document]:
+        return [each for each in self.companions if each.kind == resource.kind]
+
+    def secret_values(self) -> Iterator[bytes]:
+        """Both as they are written and as a game gets them."""
+        for secret in self.of_kind(SECRETS):
+            yield from (value.encode() for value in secret.body.get("stringData", {}).values())
+            for value in secret.body.get("data", {}).values():
+                yield value.encode()
+                with suppress(binascii.Error):  # Kubernetes will refuse it
+                    yield base64.b64decode(value.encode())
+
+
+Files = str | Path | Sequence[str | Path] | Manifests
+
+
+def read_manifests(files: Files, fleet: str | None = None) -> Manifests:
+    if isinstance(files, Manifests):
+        return files
+    sources = [files] if isinstance(files, str | Path) else files
+    return choose(read_documents(sources), " and ".join(map(title_of, sources)), fleet)
+
+
+def choose(documents: list[Document], title: str, fleet_name: str | None) -> Manifests:
+    usable = [each for each in documents if _is_usable(each)]
+    fleet = _the_fleet([each for each in usable if each.kind == FLEETS.kind], fleet_name)
+    if fleet is None:
+        raise BadInput(
+            f"There is no Fleet in {title}, {f'only {census(documents)}' if documents else 'which is empty'}."
+        )
+    for each in usable:
+        if each is fleet or each.kind != FLEETS.kind:
+            require_shape(each)
+    allocations = [each for each in usable if each.kind == ALLOCATIONS.kind]
+    if len(allocations) > 1:
+        raise BadInput(f"A rehearsal takes one GameServerAllocation, and there are more: {_places(allocations)}.")
+    autoscalers = [each for each in usable if each.kind == FLEET_AUTOSCALERS.kind]
+    autoscalers = [each for each in autoscalers if each.body["spec"]["fleetName"] == fleet.name]
+    companions = [each for resource in _COMPANIONS for each in usable if each.kind == resource.kind]
+    taken = set(map(id, [fleet, *autoscalers, *companions, *allocations]))
+    left_out = [each for each in documents if id(each) not in taken]
+    return Manifests(fleet, autoscalers, companions, next(iter(allocations), None), left_out)
+
+
+def census(documents: list[Document]) -> str:
+    kinds = Counter(map(_kind_in_words, documents))
+    return ", ".join(counted(number, kind) + rest for (kind, rest), number in kinds.items())
+
+
+def require_rollout(old: Manifests, new: Manifests) -> None:
+    if old.fleet.name != new.fleet.name:
+        raise BadInput(
+            f"{old.fleet.place} has {old.fleet}, and {new.fleet.place} has {new.fleet}. "
+            "A rollout changes one Fleet, so both need the same name."
+        )
+    if old.template == new.template:
+        raise BadInput(
+            f"{old.fleet.place} and {new.fleet.place} give {old.fleet} the same template, so nothing would roll out."
+        )
+
+
+def _is_usable(document: Document) -> bool:
+    resource, body = RESOURCES.get(document.kind), document.body
+    of_its_cluster = document.name in _SYSTEM_MAPS or body.get("type") in _SYSTEM_SECRETS
+    return resource is not None and body.get("apiVersion") == resource.api_version and not of_its_cluster
+
+
+def _the_fleet(fleets: list[Document], name: str | None) -> Document | None:
+    named = [each for each in fleets if name in (None, each.name)]
+    if fleets and not named:
+        raise BadInput(f"There is no Fleet {name}, only {_places(fleets)}.")
+    if len(named) > 1:
+        advice = "Choose one with --fleet." if len({each.name for each in named}) > 1 else "Give only one of them."
+        raise BadInput(f"A rehearsal takes one Fleet, and there are more: {_places(named)}. {advice}")
+    return next(iter(named), None)
+
+
+def _places(documents: list[Document]) -> str:
+    return ", ".join(f"{each.name} ({each.place})".strip() for each in documents[:10]) + ", ..." * (len(documents) > 10)
+
+
+def _kind_in_words(document: Document) -> tuple[str, str]:
+    resource, version = RESOURCES.get(document.kind), document.body.get("apiVersion")
+    if not document.kind:
+        return "document", " without a kind"
+    if resource and version != resource.api_version:
+        return document.kind, f" whose apiVersion is not {resource.api_version}"
+    if document.kind == FLEET_AUTOSCALERS.kind and isinstance(spec := document.body.get("spec"), dict):
+        return document.kind, f" for the Fleet {spec.get('fleetName')}"
+    return document.kind, ""

@@ -1,0 +1,78 @@
+"""Changing a GameServer's spec, in place, so that its Pod can run in the test cluster. Each step says what it did."""
+
+from collections.abc import Iterator
+
+from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL
+from agonize.cluster.kube import Json
+
+_OF_THEIR_NODES = (
+    "nodeSelector",
+    "nodeName",
+    "topologySpreadConstraints",
+    "priorityClassName",
+    "runtimeClassName",
+    "schedulerName",
+)
+_OF_THEIR_PROGRAM = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle", "workingDir")
+_GAME_CODE = "agonize-game"
+_USUAL_PORT = 7654
+
+
+def pod_in(server: Json) -> Json:
+    pod: Json = server.setdefault("template", {}).setdefault("spec", {})
+    return pod
+
+
+def containers_in(server: Json) -> list[Json]:
+    pod = server.get("template", {}).get("spec", {})
+    return [*pod.get("initContainers", ()), *pod.get("containers", ())]
+
+
+def game_in(server: Json) -> Json | None:
+    """None if Agones will refuse the spec."""
+    containers = server.get("template", {}).get("spec", {}).get("containers", ())
+    return next((each for each in containers if server.get("container") in (None, "", each.get("name"))), None)
+
+
+def leave_their_namespace(server: Json) -> Iterator[str]:
+    pod = pod_in(server)
+    accounts = {pod.pop(name, "") for name in ("serviceAccountName", "serviceAccount")} - {""}
+    yield from (f"its Pods use the SDK's service account, not {account}" for account in accounts)
+    for container in containers_in(server):
+        container.pop("terminationMessagePolicy", None)  # it would copy logs, and Secrets in them, into the Pod
+
+
+def leave_their_nodes(server: Json) -> Iterator[str]:
+    pod = pod_in(server)
+    dropped = [name for name in _OF_THEIR_NODES if pod.pop(name, None)]
+    dropped += ["nodeAffinity"] if pod.get("affinity", {}).pop("nodeAffinity", None) else []
+    if dropped:
+        yield f"{', '.join(dropped)} removed, since this cluster has other nodes"
+    for container in containers_in(server):
+        if container.get("imagePullPolicy") == "Always":
+            yield f"the imagePullPolicy of {container.get('name')} is IfNotPresent, since images are loaded beforehand"
+        container["imagePullPolicy"] = "IfNotPresent"  # `latest` also means Always
+
+
+def place(server: Json, placement: Json) -> Iterator[str]:
+    pod = pod_in(server)
+    pod |= placement | {"tolerations": [*pod.get("tolerations", ()), *placement["tolerations"]]}
+    yield "its Pods go to simulated nodes, where no container runs and each server is Ready at once"
+
+
+def swap_game(server: Json, image: str) -> Iterator[str]:
+    if (game := game_in(server)) is None:
+        return
+    theirs, name = game.get("image"), game.get("name", "")
+    dropped = [field for field in _OF_THEIR_PROGRAM if game.pop(field, None)]
+    # Commands go to a server's first port.
+    ports = server.get("ports", [])
+    ports.sort(key=lambda port: port.get("container", name) != name)
+    first = ports[0] if ports else {}
+    port = 0 if first.get("portPolicy") == "Passthrough" else first.get("containerPort", _USUAL_PORT)
+    command = ["python", "-I", "-S", f"/{_GAME_CODE}/game.py"]
+    game |= {"image": image, "imagePullPolicy": "IfNotPresent", "command": command, "args": [f"--port={port}"]}
+    game.setdefault("volumeMounts", []).append({"name": _GAME_CODE, "mountPath": f"/{_GAME_CODE}"})
+    pod_in(server).setdefault("volumes", []).append({"name": _GAME_CODE, "configMap": {"name": _GAME_CODE}})
+    server["template"].setdefault("metadata", {}).setdefault("labels", {})[GAME_CONTAINER_LABEL] = name
+    yield f"the built-in game runs in place of {theirs}" + f", without its {', '.join(dropped)}" * bool(dropped)

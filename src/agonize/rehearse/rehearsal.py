@@ -1,0 +1,157 @@
+"""The `rehearsal` fixture."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack
+
+import pytest
+
+from agonize.agones.install.installer import roll_back, upgrade_in_place
+from agonize.agones.resources import FLEETS
+from agonize.agones.scenario.agones import Agones, Route
+from agonize.agones.scenario.fleet import Fleet
+from agonize.agones.scenario.template import server_template
+from agonize.agones.scenario.workspace import Workspace
+from agonize.agones.stage import Stage
+from agonize.cluster.errors import BadInput
+from agonize.cluster.progress import Progress
+from agonize.cluster.simulated.nodes import placement
+from agonize.faults.chaos import Chaos
+from agonize.history.standin import title_of
+from agonize.load.arrivals import Arrivals
+from agonize.load.matches import Afterwards
+from agonize.load.stress import Stress
+from agonize.measure.figures import Figures
+from agonize.rehearse.deployment import Deployment
+from agonize.rehearse.documents import Document
+from agonize.rehearse.fitting import Fit
+from agonize.rehearse.load import rehearse_load
+from agonize.rehearse.manifests import Files, Manifests, read_manifests, require_rollout
+from agonize.rehearse.releases import Release, settings_for
+from agonize.rehearse.rollout import rehearse_rollout
+from agonize.rehearse.sizes import starting_size
+from agonize.rehearse.upgrade import Step, Upgrade
+
+__tracebackhide__ = True
+
+READY_TIMEOUT = 120.0
+SAMPLE_SIZE = 8
+
+
+class FleetOptions(TypedDict, total=False):
+    fleet: str | None  # which one, if the files hold several
+    game: Literal["own", "builtin"]
+    replicas: int | None
+    ready_timeout: float
+
+
+class Rehearsal:
+    """Runs a studio's own manifests in the test's namespace. Each method starts the Fleet, so a test calls one."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        stage: Stage,
+        agones: Agones,
+        stress: Stress,
+        chaos: Callable[[], Chaos],
+        logs: Path,
+        progress: Progress,
+        upgrade_from: str | None,
+    ) -> None:
+        self.upgrade_from = upgrade_from
+        self._workspace, self._stage, self._logs, self._progress = workspace, stage, logs, progress
+        self._agones, self._stress, self._chaos = agones, stress, chaos
+
+    def fleet(self, files: Files, **options: Unpack[FleetOptions]) -> Fleet:
+        """Apply the files, and return their Fleet once it is Ready, for a scenario of your own."""
+        deployment = self._deploy(files, options)
+        deployment.start()
+        deployment.autoscale()
+        deployment.wait_until_started()
+        return deployment.fleet
+
+    def rollout(
+        self,
+        old: Files,
+        new: Files,
+        *,
+        allocated: float = 50,
+        match_length: float = 30,
+        then: Afterwards = "shutdown",
+        timeout: float | None = None,
+        **options: Unpack[FleetOptions],
+    ) -> Figures:
+        """Roll `new` out while that percentage of the servers is in matches. It fails if the rollout does not end."""
+        if not (0 <= allocated <= 100 and match_length > 0):
+            raise ValueError("allocated is a percentage, and match_length is over 0")
+        old, new = (read_manifests(each, options.get("fleet")) for each in (old, new))
+        require_rollout(old, new)
+        deployment = self._deploy(old, options)
+        limit = timeout or 2 * self._workspace.wait_limit + 4 * match_length
+        return rehearse_rollout(deployment, self._stress, new, allocated, match_length, then, limit)
+
+    def load(
+        self,
+        files: Files,
+        arrivals: Arrivals,
+        *,
+        match_length: float,
+        then: Afterwards = "shutdown",
+        route: Route = "kubernetes",
+        **options: Unpack[FleetOptions],
+    ) -> Figures:
+        return rehearse_load(self._deploy(files, options), self._stress, arrivals, match_length, then, route)
+
+    def upgrade(
+        self,
+        files: Files | None = None,
+        *,
+        start: Release | None = None,
+        to: Release | None = None,
+        rollback: bool = False,
+        rate: float | None = None,
+        match_length: float = 5,
+        **options: Unpack[FleetOptions],
+    ) -> Figures:
+        """Upgrade Agones from `start` `to` another, each the run's own unless given. Mark the test as for a fault."""
+        stage, cluster, progress = self._stage, self._workspace.cluster, self._progress
+        if not cluster.owned:
+            pytest.skip("an upgrade is rehearsed only on a cluster that agonize made")
+        chaos = self._chaos()
+        old, new = (stage.prepare(settings_for(each or Release(), stage.build), progress) for each in (start, to))
+        stage.give_up_agones(old if start else None, progress)
+        titles = title_of(old.chart.system), title_of(new.chart.system)
+        steps = [
+            Step(
+                "upgrade",
+                "The upgrade from {} to {}".format(*titles),
+                partial(upgrade_in_place, new, cluster, progress),
+            )
+        ]
+        steps += [Step("rollback", f"The rollback to {titles[0]}", partial(roll_back, cluster, progress))] * rollback
+        deployment = self._deploy(self._sample() if files is None else files, options)
+        upgrade = Upgrade(deployment, self._agones, chaos, stage.rendering.game_namespace)
+        return upgrade.rehearse(self._stress, steps, rate, match_length)
+
+    def _deploy(self, files: Files, options: FleetOptions) -> Deployment:
+        workspace, game = self._workspace, options.get("game", "own")
+        if unknown := options.keys() - FleetOptions.__annotations__.keys():
+            raise TypeError(f"Unknown option {min(unknown)!r}")
+        if game not in ("own", "builtin"):
+            raise ValueError(f"game is 'own' or 'builtin', not {game!r}")
+        manifests, replicas = read_manifests(files, options.get("fleet")), options.get("replicas")
+        if 0 < workspace.simulated < (size := starting_size(manifests, replicas)):
+            raise BadInput(f"The simulated nodes hold {workspace.simulated} servers, not {size}. Raise --level.")
+        fit = Fit(
+            replicas,
+            workspace.cluster.python_image if game == "builtin" else None,
+            workspace.cluster.owned,
+            placement(workspace.namespace) if workspace.simulated else None,
+        )
+        return Deployment(workspace, self._logs, manifests, fit, options.get("ready_timeout", READY_TIMEOUT))
+
+    def _sample(self) -> Manifests:
+        spec = {"replicas": SAMPLE_SIZE, "template": server_template({}, self._workspace.cluster.python_image)}
+        return Manifests(Document("the built-in Fleet", FLEETS.manifest(metadata={"name": "sample"}, spec=spec)))

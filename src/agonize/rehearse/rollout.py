@@ -1,0 +1,102 @@
+"""Rolling a new template out while matches start and end."""
+
+from collections import Counter
+
+from agonize.agones.scenario.template import REVISION, revision_of
+from agonize.agones.scenario.workspace import Goal, WaitFailed
+from agonize.checks.states import IN_SERVICE
+from agonize.history.events import Event, GameServerSeen
+from agonize.load.arrivals import Arrivals
+from agonize.load.matches import Afterwards
+from agonize.load.stress import Stress
+from agonize.measure.figures import Figures
+from agonize.rehearse.deployment import Deployment
+from agonize.rehearse.manifests import Manifests
+from agonize.rehearse.stretch import Stretch, seconds
+from agonize.report.words import counted
+
+__tracebackhide__ = True
+
+# What the load may last beyond the rollout's own time. It is stopped when the rollout ends.
+_MARGIN = 600.0
+
+
+def rehearse_rollout(
+    deployment: Deployment,
+    stress: Stress,
+    new: Manifests,
+    allocated: float,
+    match_length: float,
+    then: Afterwards,
+    timeout: float,
+) -> Figures:
+    workspace, update = deployment.workspace, deployment.prepare(new, update=True)
+    deployment.start()
+    size = deployment.size()
+    matches = max(round(size * allocated / 100), allocated > 0)
+
+    # At this rate the first match ends as the last begins, so their ends are spread evenly.
+    arrivals = Arrivals.constant(matches / match_length, match_length + timeout + _MARGIN)
+    filling = Stretch(deployment)
+    load = stress.load(None, arrivals, name=None, spec=deployment.allocation, match_length=match_length, then=then)
+    answers = filling.meter.endings.total
+    filled = Goal("the first matches to begin", lambda: answers() >= matches, lambda: f"{answers()} answers")
+    workspace.wait(filled, match_length + workspace.wait_limit)
+    filling.end()
+    deployment.autoscale()
+
+    progress = _Progress(deployment, revision_of(update.template))
+    with workspace.recorder.listening(progress.observe):
+        rollout = Stretch(deployment)
+        deployment.update(update)
+        finished = deployment.wait(progress.is_over, timeout)
+        took = rollout.seconds
+        rollout.end()
+    complaint = "" if finished else progress.why_not(took)
+    load.stop().answered()
+
+    to_old = sum(count for name, count in rollout.meter.given.items() if name in progress.old)
+    rollout.figures |= {"to_old_version": to_old} | ({"took": took} if finished else {})
+    figures = rollout.publish(
+        "rollout",
+        f"The rollout began with {matches} of {counted(size, 'server')} in matches of {seconds(match_length)}"
+        + (f", and finished in {seconds(took)}." if finished else "."),
+        rollout.buffer_in_words(),
+        rollout.requests_in_words(),
+        f"{to_old} of {counted(rollout.meter.given.total(), 'allocation')} went to the old version.",
+        rollout.losses_in_words(),
+        *(deployment.troubles() if finished else ()),
+    )
+    if not finished:
+        raise WaitFailed(complaint)
+    return figures
+
+
+class _Progress:
+    def __init__(self, deployment: Deployment, revision: str | None) -> None:
+        self._deployment, self._revision = deployment, revision
+        self.old = {each.metadata.name for each in deployment.workspace.read(deployment.servers)}
+        self._any_started = False
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            server = event.object
+            if server.metadata.annotations.get(REVISION) != self._revision:
+                self.old.add(server.metadata.name)
+            elif server.status.state in IN_SERVICE:
+                self._any_started = True
+
+    def is_over(self) -> bool:
+        """No old server is left, even in a match, nor will one be made, and a new one has started."""
+        sets = (each.view for each in self._deployment.workspace.world.sets())
+        wanted = any(each.spec.replicas for each in sets if revision_of(each.spec.template) != self._revision)
+        return self._any_started and not wanted and not self._old_states()
+
+    def why_not(self, waited: float) -> str:
+        states, obstacle = self._deployment.workspace.read(self._old_states), self._deployment.obstacle()
+        left = ", ".join(f"{count} {state}" for state, count in sorted(states.items())) or "no"
+        cause = f" New servers are not Ready. The cause is {obstacle}" if obstacle else ""
+        return f"The rollout had not finished after {seconds(waited)}, with {left} old servers left.{cause}"
+
+    def _old_states(self) -> Counter[str]:
+        return Counter(each.status.state for each in self._deployment.servers() if each.metadata.name in self.old)

@@ -1,0 +1,95 @@
+"""What is refused is refused before a cluster starts."""
+
+import pytest
+from studio import autoscaler, buffer, fleet, quota, saved
+from typer.testing import CliRunner
+
+from agonize.cli import rehearsing
+from agonize.cli.main import app
+
+LOAD = ("load", "old.yaml", "--match-length=10")
+ROLLOUT = ("rollout", "old.yaml", "new.yaml")
+UPGRADE = ("upgrade", "--from=standin", "--to=standin")
+
+
+class Planned(Exception):
+    pass
+
+
+@pytest.fixture
+def rehearse(tmp_path, monkeypatch):
+    """Gives the settings that the run would start with, or else the complaint."""
+
+    def start_run(settings, simulates):
+        raise Planned(settings)
+
+    def invoke(*arguments):
+        result = CliRunner().invoke(app, ["rehearse", *arguments])
+        if isinstance(result.exception, Planned):
+            return result.exception.args[0]
+        assert result.exit_code == 2, result.exception
+        return result.stderr
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(rehearsing, "start_run", start_run)
+    saved(tmp_path / "old.yaml", fleet(150))
+    saved(tmp_path / "new.yaml", fleet(250, image="studio.invalid/arena:2"))
+    return invoke
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ((*ROLLOUT, "--allocated=0.9"), "--allocated takes a percentage"),
+        ((*ROLLOUT, "--allocated=110%"), "--allocated takes a percentage"),
+        ((*ROLLOUT, "--game=mine"), "--game takes own or builtin"),
+        ((*ROLLOUT, "--max-outage=soon"), "--max-outage takes a duration"),
+        ((*ROLLOUT, "--match-length=0s"), "--match-length takes a duration over 0 s"),
+        ((*ROLLOUT, "--simulate", "--cluster=existing"), "never done to an existing cluster"),
+        (("rollout", "-", "-"), "only once"),
+        (("rollout", "old.yaml", "old.yaml"), "nothing would roll out"),
+        (LOAD, "either --rate"),
+        ((*LOAD, "--rate=0"), "--rate takes a rate"),
+        ((*LOAD, "--load-profile=none.txt"), "Cannot read the load profile"),
+        ((*UPGRADE, "--cluster=existing"), "only on a cluster that agonize makes"),
+        (("upgrade", "--from=standin", "--to=nowhere"), "There is no chart at"),
+    ],
+)
+def test_mistakes(rehearse, arguments, complaint):
+    assert complaint in rehearse(*arguments)
+
+
+def test_limits_become_budgets(rehearse):
+    limits = ("--max-lost=0", "--max-outage=1m30s", "--max-refused=2.5%", "--min-ready=10", "--max-p99=500ms")
+
+    assert set(rehearse(*LOAD, "--rate=90/m", *limits).budget) == {
+        *("lost <= 0", "empty_buffer <= 90s", "failure_rate <= 2.5%", "lowest_ready >= 10", "p99 <= 0.5s")
+    }
+    assert rehearse(*ROLLOUT, "--max-refused=100", "--budget=took <= 1m").budget == ("refused <= 100", "took <= 1m")
+
+
+def test_their_images_are_fetched_only_if_they_will_run(rehearse):
+    assert rehearse(*ROLLOUT).game_image == ("studio.invalid/arena:1", "studio.invalid/arena:2")
+    assert rehearse(*ROLLOUT, "--game=builtin").game_image == rehearse(*ROLLOUT, "--simulate").game_image == ()
+
+
+def test_simulated_nodes_hold_the_larger_version_and_what_an_autoscaler_adds(rehearse, tmp_path):
+    saved(tmp_path / "scaler.yaml", autoscaler(buffer(10, 10, 5000)))
+
+    assert rehearse(*ROLLOUT, "--simulate").level == 3
+    assert rehearse(*LOAD, "scaler.yaml", "--rate=30", "--simulate").level == 5
+
+
+def test_the_sidecar_asks_for_cpu_where_a_quota_demands_it(rehearse, tmp_path):
+    saved(tmp_path / "quota.yaml", quota(**{"requests.cpu": "4"}))
+
+    assert rehearse(*ROLLOUT).values == ()
+    assert rehearse(*ROLLOUT, "--with=quota.yaml").values[0].endswith("as-released.yaml")
+
+
+@pytest.mark.compiles
+def test_an_upgrade_starts_with_the_values_of_its_first_side_only(rehearse):
+    settings = rehearse(*UPGRADE, "--set=a=1", "--from-set=b=2", "--to-set=c=3", "--max-outage=30s")
+
+    assert (settings.agones, settings.set) == ("standin", ("a=1", "b=2"))
+    assert settings.budget == ("create_outage <= 30s", "allocate_outage <= 30s")

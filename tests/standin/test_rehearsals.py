@@ -1,0 +1,94 @@
+"""`agonize rehearse`, from files to exit status, on the stand-in. This tests the harness, not Agones."""
+
+import mutants
+import pytest
+from rig import summary_of
+from studio import allocation, autoscaler, buffer, core, fleet, saved
+
+from agonize.cluster import registry
+from agonize.history.standin import NOT_AGONES
+
+pytestmark = pytest.mark.cluster
+
+PASSWORD = "swordfish-of-the-studio"
+
+
+@pytest.fixture(scope="module")
+def python_image(own_clusters):
+    status, output = mutants.agonize("up", "--agones=standin")
+    assert status == 0, output
+    return registry.cluster_named(registry.DEFAULT_NAME).python_image
+
+
+@pytest.fixture
+def rehearse(python_image, tmp_path):
+    def run(*arguments):
+        status, output = mutants.agonize("rehearse", *map(str, arguments), f"--out={tmp_path / 'out'}")
+        print(output)
+        summary = summary_of(tmp_path / "out")
+        return status, output, {each["name"]: each["value"] for each in summary["measurements"]}
+
+    return run
+
+
+def test_rollout_answers_and_a_limit_sets_the_exit_status(rehearse, tmp_path):
+    old, new = (saved(tmp_path / f"{number}.yaml", fleet(image=f"arena:{number}")) for number in (1, 2))
+    given = old.read_bytes()
+
+    status, output, figures = rehearse(
+        "rollout", old, new, "--game=builtin", "--replicas=3", "--match-length=2s", "--max-lost=0", "--min-ready=3"
+    )
+
+    assert status == 1
+    assert (figures["rollout.lost"], figures["rollout.took"] > 0) == (0, True)
+    for words in ("replicas 40 to 3", "began with 2 of 3 servers", "No match was lost.", "rollout.lowest_ready is"):
+        assert words in output
+        assert words in (tmp_path / "out/report.html").read_text()
+    assert NOT_AGONES in output
+    assert " rehearse rollout " in summary_of(tmp_path / "out")["tests"][0]["repeat"]
+    assert old.read_bytes() == given
+
+
+def test_simulated_load_with_their_autoscaler_and_their_allocation(rehearse, tmp_path):
+    scaler = autoscaler(buffer(6, 6, 30), sync={"type": "FixedInterval", "fixedInterval": {"seconds": 1}})
+    files = saved(tmp_path / "fleet.yaml", fleet(0), scaler, allocation(metadata={"labels": {"mode": "duel"}}))
+
+    status, _, figures = rehearse("load", files, "--simulate", "--rate=4", "--duration=4s", "--match-length=1s")
+
+    assert status == 0
+    assert figures["load.allocated"] + figures["load.refused"] == figures["load.requests"] > 0
+    assert figures["load.idle_server_hours"] > 0
+    assert '"mode":"duel"' in next(tmp_path.glob("out/attempts/*/history.jsonl")).read_text()
+
+
+def test_a_crash_is_explained_and_its_secret_is_in_no_file(rehearse, python_image, tmp_path):
+    code = "import os; print('cannot log in with', os.environ['PASSWORD']); raise SystemExit(3)"
+    game = {"command": ["python", "-c", code], "envFrom": [{"secretRef": {"name": "keys"}}]}
+    secret = core("Secret", "keys", stringData={"PASSWORD": PASSWORD})
+    files = saved(tmp_path / "fleet.yaml", secret, fleet(1, image=python_image, container=game))
+
+    status, output, _ = rehearse("load", files, "--rate=1", "--match-length=1s")
+
+    assert status == 1
+    assert "exited with code 3. Its log ends: cannot log in with REDACTED" in output
+    written = [file for file in (tmp_path / "out").rglob("*") if file.is_file()]
+    assert [file for file in written if PASSWORD.encode() in file.read_bytes()] == []
+
+
+def test_a_refused_manifest_is_bad_input_with_the_clusters_own_words(rehearse, tmp_path):
+    files = saved(tmp_path / "fleet.yaml", fleet(1), core("ConfigMap", "maps", data={"no spaces": "x"}))
+
+    status, output, _ = rehearse("load", files, "--game=builtin", "--rate=1", "--match-length=1s")
+
+    assert status == 2
+    assert "fleet.yaml:19: ConfigMap maps is refused: " in output
+    assert "a valid config key" in output
+
+
+def test_upgrade_and_rollback(rehearse):
+    status, output, figures = rehearse("upgrade", "--from=standin", "--to=standin", "--rollback", "--replicas=3")
+
+    assert status == 0
+    assert figures["upgrade.lost"] == figures["rollback.lost"] == 0
+    assert {"upgrade.create_outage", "rollback.allocate_outage"} <= figures.keys()
+    assert output.count("Old sidecars still work") == 2
