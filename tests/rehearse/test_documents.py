@@ -21,6 +21,12 @@ SAME = {
     "anchors": FLEET.replace("name: arena\n  n", "name: &name arena\n  n")
     .replace("- name: arena", "- name: *name")
     .encode(),
+    "an anchor given twice": FLEET.replace("kind: ", "kind: &it ")
+    .replace("name: arena\n  n", "name: &it arena\n  n")
+    .replace("- name: arena", "- name: *it")
+    .encode(),
+    "a key given twice": FLEET.replace("  replicas: 40", "  replicas: 1\n  replicas: 40").encode(),
+    "octal": FLEET.replace("40", "0o50").encode(),
     "merges": FLEET.replace("  replicas: 40", "  <<: [{replicas: 40}, {replicas: 1, template: 2}]").encode(),
 }
 
@@ -79,13 +85,28 @@ def test_refusal_names_the_file_the_line_and_the_cause(tmp_path, content, compla
         read(tmp_path, content)
 
 
-def test_refusal_does_not_quote_the_line(tmp_path):
-    with pytest.raises(BadInput) as refusal:
-        read(tmp_path, "stringData:\n  password: swordfish: 1\n")
-
-    assert "swordfish" not in str(refusal.value)
-
-
 def test_missing_file(tmp_path):
     with pytest.raises(BadInput, match=r"Cannot read .*none\.yaml: No such file"):
         read_documents([tmp_path / "none.yaml"])
+
+
+@pytest.mark.parametrize("value", ["swordfish: 1", "*swordfish", "[swordfish", "!!int swordfish", "'a' swordfish"])
+def test_neither_a_refusal_nor_its_traceback_quotes_a_value(tmp_path, value):
+    (file := tmp_path / "keys.yaml").write_text(f"stringData:\n  password: {value}\n")
+
+    with pytest.raises(BadInput, match=r"keys\.yaml:") as refusal:
+        read_documents([file])
+
+    assert "swordfish" not in str(refusal.value)
+    assert "stringData:\\n  password: " + value not in str(refusal.getrepr(funcargs=True))
+
+
+@pytest.mark.parametrize(
+    ("file", "advice"), [("kustomization.yaml", "`kubectl kustomize`"), ("Chart.yaml", "`helm template`")]
+)
+def test_a_folder_that_must_be_rendered_is_not_taken_for_its_result(tmp_path, file, advice):
+    (tmp_path / "fleet.yaml").write_text(FLEET)
+    (tmp_path / file).write_text("replicas: [{name: arena, count: 3}]")
+
+    with pytest.raises(BadInput, match=advice):
+        read_documents([tmp_path])

@@ -1,5 +1,6 @@
 """Reading Kubernetes manifests as kubectl would: files, folders and standard input."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from yaml.resolver import Resolver
 from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import Json
 
+__tracebackhide__ = True  # pytest would show the arguments, and so the text of a Secret
+
 STANDARD_INPUT = "-"
 SIZE_LIMIT = 16 * 2**20
 VALUES_LIMIT = 500_000  # with aliases spelt out
@@ -23,6 +26,10 @@ _ENDINGS = (".yaml", ".yml", ".json")
 _TAG = "tag:yaml.org,2002:"
 _NOT_TEXT = {_TAG + name for name in ("null", "bool", "int", "float")}
 _RENDER_IT = "If this is a Helm template, give the output of `helm template`"
+_RENDERERS = {
+    "Chart.yaml": "helm template",
+    **dict.fromkeys(("kustomization.yaml", "kustomization.yml", "Kustomization"), "kubectl kustomize"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,11 @@ class Document:
         metadata = self.body.get("metadata")
         names = metadata if isinstance(metadata, dict) else {}
         return str(names.get("name") or str(names.get("generateName", "")).rstrip("-"))
+
+    @property
+    def namespace(self) -> str:
+        metadata = self.body.get("metadata")
+        return str(metadata.get("namespace", "")) if isinstance(metadata, dict) else ""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}".strip()
@@ -66,6 +78,9 @@ def _contents(source: str | Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _manifests_in(folder: Path) -> list[Path]:
+    for name, command in _RENDERERS.items():
+        if (folder / name).is_file():
+            raise BadInput(f"{folder} has a {name}. Give the output of `{command}`, or name the files that you mean.")
     visible = (each for each in folder.iterdir() if not each.name.startswith("."))
     return sorted(each for each in visible if each.suffix.lower() in _ENDINGS and each.is_file())
 
@@ -110,6 +125,11 @@ class _Reader(Composer, CParser, SafeConstructor, Resolver):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._enter()
+        event: Any = self.peek_event()
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)  # YAML lets an anchor be given again
+        elif event.anchor not in self.anchors:  # PyYAML would name it, and it may be a password that begins with *
+            raise _invalid("found an undefined alias (quote a value that begins with *)", event)
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node
@@ -153,8 +173,9 @@ class _Reader(Composer, CParser, SafeConstructor, Resolver):
                     inherited = self._value(each) | inherited
             elif not isinstance(key, yaml.ScalarNode):
                 raise _invalid("a key must be text", key)
-            elif key.value in own:
-                raise _invalid(f"the key {key.value[:80]!r} comes twice (documents need --- between them)", key)
+            elif self._depth == 1 and key.value in own.keys() & {"apiVersion", "kind"}:
+                # Of any other key the last counts, as for Helm and kubectl.
+                raise _invalid(f"the key {key.value!r} comes twice (documents need --- between them)", key)
             else:
                 own[key.value] = self._value(value)
         return {key: value for key, value in (inherited | own).items() if value is not None}
@@ -168,9 +189,12 @@ class _Reader(Composer, CParser, SafeConstructor, Resolver):
             raise _TooLarge(f"{_DEPTH_LIMIT} levels of nesting")
 
 
+_Reader.add_implicit_resolver(f"{_TAG}int", re.compile("0o[0-7]+$"), ["0"])  # as Go reads a file's mode
+
+
 def _is_map(node: yaml.Node) -> bool:
     return isinstance(node, yaml.MappingNode)
 
 
-def _invalid(problem: str, node: yaml.Node) -> yaml.MarkedYAMLError:
+def _invalid(problem: str, node: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
