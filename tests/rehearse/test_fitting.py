@@ -3,6 +3,7 @@ import copy
 import pytest
 from studio import allocation, autoscaler, buffer, core, fleet, manifests, quota
 
+from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL
 from agonize.agones.scenario.template import revision_of
 from agonize.cluster.errors import BadInput
 from agonize.cluster.simulated.nodes import placement
@@ -66,7 +67,8 @@ def test_builtin_game_takes_the_place_of_the_program_and_keeps_the_rest(tmp_path
     assert kept.items() <= game.items()
     assert result.manifests.template["spec"]["ports"][0]["name"] == "game"
     assert result.changes == [
-        "Fleet arena: the built-in game runs in place of studio.invalid/arena:1, without its livenessProbe"
+        "Fleet arena: the built-in game runs in place of studio.invalid/arena:1, without its livenessProbe",
+        "Fleet arena: the game's own port comes first, since commands go to that",
     ]
     assert images_of(given, builtin=True) == ["shipper"]
 
@@ -129,7 +131,8 @@ def test_their_allocation_stays_in_the_cluster(tmp_path):
 @pytest.mark.parametrize(
     ("documents", "complaint"),
     [
-        ([fleet(0)], "has no replicas, and no autoscaler gives it any"),
+        ([fleet(0)], "has no replicas, and no autoscaler gives it a fixed minimum"),
+        ([fleet(0), autoscaler({"type": "Webhook", "webhook": {}})], "calls a webhook"),
         ([fleet(), autoscaler({"chain": [{"webhook": {"url": "http://scaler.invalid"}}]})], "calls a webhook"),
         ([fleet(), autoscaler({"wasm": {"from": {}}})], "downloads a Wasm module"),
     ],
@@ -137,3 +140,58 @@ def test_their_allocation_stays_in_the_cluster(tmp_path):
 def test_what_cannot_be_rehearsed_is_refused(tmp_path, documents, complaint):
     with pytest.raises(BadInput, match=complaint):
         fitted(manifests(tmp_path, *documents), Fit())
+
+
+def test_a_lone_container_is_the_game_whatever_the_spec_names(tmp_path):
+    given = manifests(tmp_path, fleet(server={"container": "renamed"}))
+
+    assert pod_of(fitted(given, BUILTIN))["containers"][0]["image"] == "python"
+    assert images_of(given, builtin=True) == []
+
+
+@pytest.mark.parametrize(
+    ("pod", "container", "user"),
+    [
+        ({"runAsNonRoot": True}, {}, 65534),
+        ({}, {"runAsNonRoot": True}, 65534),
+        ({"runAsUser": 1000}, {"runAsNonRoot": True}, None),
+        ({"runAsNonRoot": True}, {"runAsNonRoot": False}, None),
+    ],
+)
+def test_builtin_game_gets_a_user_where_their_image_gave_one(tmp_path, pod, container, user):
+    found = fleet(pod={"securityContext": pod}, container={"securityContext": container})
+
+    result = fitted(manifests(tmp_path, found), BUILTIN)
+
+    assert pod_of(result)["containers"][0]["securityContext"].get("runAsUser") == user
+    assert ("as user 65534" in result.changes[-1]) == bool(user)
+
+
+def test_builtin_game_takes_commands_only_on_a_port_of_its_own(tmp_path):
+    def fit(*ports):
+        found = fleet(server={"ports": [{"container": "logs", "containerPort": 9090}, *ports]})
+        result = fitted(manifests(tmp_path, found), BUILTIN)
+        labels = result.manifests.template["spec"]["template"].get("metadata", {}).get("labels", {})
+        return pod_of(result)["containers"][0]["args"], GAME_CONTAINER_LABEL in labels, result.changes[-1]
+
+    assert fit({"container": "", "containerPort": 7777}) == (
+        ["--port=7777"],
+        True,
+        "Fleet arena: the game's own port comes first, since commands go to that",
+    )
+    assert fit() == (["--port=7654"], False, "Fleet arena: the game takes no commands, since no port is its own")
+
+
+def test_only_the_settings_of_a_policys_type_count(tmp_path):
+    unused = {"webhook": {"url": ""}, "counter": {"minCapacity": 90_000}, "chain": [buffer(70, 70, 70)]}
+
+    result = fitted(manifests(tmp_path, fleet(0), autoscaler(buffer(2, 4, 8) | unused)), Fit())
+
+    assert result.manifests.fleet.body["spec"]["replicas"] == 4
+
+
+def test_it_says_that_logs_stay_out_of_a_pods_status(tmp_path):
+    result = fitted(manifests(tmp_path, fleet(container={"terminationMessagePolicy": "FallbackToLogsOnError"})), Fit())
+
+    assert "terminationMessagePolicy" not in pod_of(result)["containers"][0]
+    assert "terminationMessagePolicy of arena removed" in result.changes[0]

@@ -2,6 +2,7 @@ import pytest
 from studio import allocation, autoscaler, buffer, core, fleet, manifests, quota
 
 from agonize.cluster.errors import BadInput
+from agonize.rehearse.fitting import Fit, fitted
 from agonize.rehearse.manifests import require_rollout
 
 
@@ -30,6 +31,7 @@ def test_it_takes_what_belongs_to_the_fleet_and_leaves_the_rest(tmp_path):
         ([fleet("40")], r"fleet.yaml:1: Fleet arena is wrong: Expected `int`, got `str` - at `spec.replicas`"),
         ([fleet(pod={"containers": {"name": "a"}})], r"at `spec.template.spec.template.spec.containers`"),
         ([fleet(), core("Secret", "keys", stringData={"pin": 1234})], "Secret keys is wrong"),
+        ([fleet(pod={"serviceAccountName": {"name": "a"}})], r"got `object` - at .*serviceAccountName"),
     ],
 )
 def test_refusal_says_what_the_file_holds(tmp_path, documents, complaint):
@@ -48,3 +50,17 @@ def test_a_secrets_values_are_known_in_both_spellings_and_never_shown(tmp_path):
 
     assert set(found.secret_values()) == {b"c3dvcmRmaXNo", b"swordfish", b"sesame"}
     assert "sesame" not in repr(found)
+
+
+def test_a_dump_of_all_namespaces_gives_only_what_is_beside_the_fleet(tmp_path):
+    def within(namespace, found):
+        return found | {"metadata": found["metadata"] | {"namespace": namespace}}
+
+    both = [within(each, found) for each in ("production", "staging") for found in (quota(pods=1), autoscaler({}))]
+
+    found = manifests(tmp_path, fleet(), core("Secret", "keys"), *both)
+
+    assert [each.namespace for each in (*found.companions, *found.autoscalers)] == ["", "production", "production"]
+    assert fitted(found, Fit()).changes == [
+        "Left out, as not in the Fleet's namespace: 1 ResourceQuota, 1 FleetAutoscaler for the Fleet arena"
+    ]

@@ -15,8 +15,8 @@ from agonize.cluster.kube import Json
 from agonize.history.redact import LAST_APPLIED
 from agonize.rehearse import pods
 from agonize.rehearse.documents import Document
-from agonize.rehearse.manifests import Manifests, census
-from agonize.rehearse.sizes import policies_in, resize, size_of, starting_size
+from agonize.rehearse.manifests import Manifests, census, is_elsewhere
+from agonize.rehearse.sizes import policies_in, resize, size_of, starting_size, uses
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,19 @@ class Fitted:
 
 def fitted(given: Manifests, fit: Fit, earlier: Manifests | None = None) -> Fitted:
     """`earlier` is what these are rolled out over, as it was given."""
+    if fit.own_cluster:
+        for autoscaler in given.autoscalers:
+            _require_self_contained(autoscaler)
     manifests = copy.deepcopy(given)
     for document in (manifests.fleet, *manifests.autoscalers, *manifests.companions):
         _strip(document)
     changes = [f"{manifests.fleet}: {each}" for each in _fit_template(manifests.template, fit)]
     changes += _fit_size(manifests, fit.replicas, earlier)
-    if fit.own_cluster:
-        for autoscaler in manifests.autoscalers:
-            _require_self_contained(autoscaler)
     if manifests.allocation and manifests.allocation.body.get("spec", {}).pop("multiClusterSetting", {}).get("enabled"):
         changes.append(f"{manifests.allocation}: multiClusterSetting removed, so that it stays in this cluster")
-    changes += [f"Left out: {census(manifests.left_out)}"] if manifests.left_out else []
+    for why, elsewhere in (("", False), (", as not in the Fleet's namespace", True)):
+        if left_out := [each for each in given.left_out if is_elsewhere(each, given.fleet) == elsewhere]:
+            changes.append(f"Left out{why}: {census(left_out)}")
     return Fitted(manifests, changes)
 
 
@@ -97,7 +99,7 @@ def _fit_size(manifests: Manifests, replicas: int | None, earlier: Manifests | N
 def _require_self_contained(autoscaler: Document) -> None:
     for policy in policies_in(autoscaler.body["spec"]["policy"]):
         for kind, need in (("webhook", "calls a webhook"), ("wasm", "downloads a Wasm module")):
-            if kind in policy:
+            if uses(policy, kind):
                 raise BadInput(
                     f"{autoscaler.place}: {autoscaler} {need}, and the test cluster has nothing to serve that. "
                     "Leave the autoscaler out, or rehearse with --cluster existing where it is served."

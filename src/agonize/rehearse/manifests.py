@@ -66,6 +66,7 @@ def choose(documents: list[Document], title: str, fleet_name: str | None) -> Man
         raise BadInput(
             f"There is no Fleet in {title}, {f'only {census(documents)}' if documents else 'which is empty'}."
         )
+    usable = [each for each in usable if not is_elsewhere(each, fleet)]
     for each in usable:
         if each is fleet or each.kind != FLEETS.kind:
             require_shape(each)
@@ -78,6 +79,11 @@ def choose(documents: list[Document], title: str, fleet_name: str | None) -> Man
     taken = set(map(id, [fleet, *autoscalers, *companions, *allocations]))
     left_out = [each for each in documents if id(each) not in taken]
     return Manifests(fleet, autoscalers, companions, next(iter(allocations), None), left_out)
+
+
+def is_elsewhere(document: Document, fleet: Document) -> bool:
+    """What names no namespace goes wherever the Fleet does."""
+    return len({document.namespace, fleet.namespace} - {""}) > 1
 
 
 def census(documents: list[Document]) -> str:

@@ -16,6 +16,7 @@ _OF_THEIR_NODES = (
 _OF_THEIR_PROGRAM = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle", "workingDir")
 _GAME_CODE = "agonize-game"
 _USUAL_PORT = 7654
+_NOBODY = 65534
 
 
 def pod_in(server: Json) -> Json:
@@ -31,7 +32,8 @@ def containers_in(server: Json) -> list[Json]:
 def game_in(server: Json) -> Json | None:
     """None if Agones will refuse the spec."""
     containers = server.get("template", {}).get("spec", {}).get("containers", ())
-    return next((each for each in containers if server.get("container") in (None, "", each.get("name"))), None)
+    name = server.get("container") if len(containers) > 1 else None  # Agones overrules it for a lone container
+    return next((each for each in containers if name in (None, "", each.get("name"))), None)
 
 
 def leave_their_namespace(server: Json) -> Iterator[str]:
@@ -39,7 +41,8 @@ def leave_their_namespace(server: Json) -> Iterator[str]:
     accounts = {pod.pop(name, "") for name in ("serviceAccountName", "serviceAccount")} - {""}
     yield from (f"its Pods use the SDK's service account, not {account}" for account in accounts)
     for container in containers_in(server):
-        container.pop("terminationMessagePolicy", None)  # it would copy logs, and Secrets in them, into the Pod
+        if container.pop("terminationMessagePolicy", "File") != "File":
+            yield f"the terminationMessagePolicy of {container.get('name')} removed, since logs may hold Secrets"
 
 
 def leave_their_nodes(server: Json) -> Iterator[str]:
@@ -65,14 +68,23 @@ def swap_game(server: Json, image: str) -> Iterator[str]:
         return
     theirs, name = game.get("image"), game.get("name", "")
     dropped = [field for field in _OF_THEIR_PROGRAM if game.pop(field, None)]
-    # Commands go to a server's first port.
     ports = server.get("ports", [])
-    ports.sort(key=lambda port: port.get("container", name) != name)
-    first = ports[0] if ports else {}
+    own = [each for each in ports if each.get("container") in (None, "", name)]
+    first = own[0] if own else {}
     port = 0 if first.get("portPolicy") == "Passthrough" else first.get("containerPort", _USUAL_PORT)
     command = ["python", "-I", "-S", f"/{_GAME_CODE}/game.py"]
     game |= {"image": image, "imagePullPolicy": "IfNotPresent", "command": command, "args": [f"--port={port}"]}
     game.setdefault("volumeMounts", []).append({"name": _GAME_CODE, "mountPath": f"/{_GAME_CODE}"})
     pod_in(server).setdefault("volumes", []).append({"name": _GAME_CODE, "configMap": {"name": _GAME_CODE}})
-    server["template"].setdefault("metadata", {}).setdefault("labels", {})[GAME_CONTAINER_LABEL] = name
     yield f"the built-in game runs in place of {theirs}" + f", without its {', '.join(dropped)}" * bool(dropped)
+    security = pod_in(server).get("securityContext", {}) | game.get("securityContext", {})
+    if security.get("runAsNonRoot") and "runAsUser" not in security:
+        game.setdefault("securityContext", {})["runAsUser"] = _NOBODY
+        yield f"the built-in game runs as user {_NOBODY}, since runAsNonRoot is set and its image names no user"
+    if ports and not own:  # the label would have commands sent to another container
+        yield "the game takes no commands, since no port is its own"
+        return
+    server["template"].setdefault("metadata", {}).setdefault("labels", {})[GAME_CONTAINER_LABEL] = name
+    if own and first is not ports[0]:
+        ports.sort(key=lambda each: each is not first)
+        yield "the game's own port comes first, since commands go to that"

@@ -26,6 +26,7 @@ class _Container(_Shape, frozen=True):
     name: str = ""
     image: str = ""
     volume_mounts: list[Mapping] = []
+    security_context: Mapping = {}
 
 
 class _PodSpec(_Shape, frozen=True):
@@ -34,6 +35,9 @@ class _PodSpec(_Shape, frozen=True):
     volumes: list[Mapping] = []
     tolerations: list[Mapping] = []
     affinity: Mapping = {}
+    service_account_name: str = ""
+    service_account: str = ""
+    security_context: Mapping = {}
 
 
 class _PodTemplate(_Shape, frozen=True):

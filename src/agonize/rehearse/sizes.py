@@ -10,6 +10,7 @@ from agonize.rehearse.documents import Document
 from agonize.rehearse.manifests import Manifests
 
 SERVER_COUNT = "count/gameservers.agones.dev"
+_SIZED = ("buffer", "counter", "list")
 _POLICY_SIZES = ("bufferSize", "minReplicas", "maxReplicas", "minCapacity", "maxCapacity")
 _PER_SERVER = (SERVER_COUNT, "pods", "count/pods", "cpu", "memory", "ephemeral-storage")
 
@@ -19,7 +20,7 @@ def size_of(manifests: Manifests) -> int:
     least = [0]
     for autoscaler in manifests.autoscalers:
         for policy in policies_in(autoscaler.body["spec"]["policy"], scheduled=False):
-            least += [_least(policy[kind], kind, manifests) for kind in ("buffer", "counter", "list") if kind in policy]
+            least += [_least(policy[kind], kind, manifests) for kind in _SIZED if uses(policy, kind)]
     replicas: int = manifests.fleet.body["spec"].get("replicas", 0)
     return max(replicas, *least)
 
@@ -28,13 +29,20 @@ def starting_size(manifests: Manifests, replicas: int | None) -> int:
     if size := replicas or size_of(manifests):
         return size
     fleet = manifests.fleet
-    raise BadInput(f"{fleet.place}: {fleet} has no replicas, and no autoscaler gives it any. Give --replicas.")
+    raise BadInput(
+        f"{fleet.place}: {fleet} has no replicas, and no autoscaler gives it a fixed minimum. Give --replicas."
+    )
+
+
+def uses(policy: Json, kind: str) -> bool:
+    """Agones ignores the settings of other types, which a chart may render all the same."""
+    return kind in policy and str(policy.get("type", kind)).lower() == kind
 
 
 def policies_in(policy: Json, scheduled: bool = True) -> Iterator[Json]:
     yield policy
-    within = [policy["schedule"].get("policy", {})] if scheduled and "schedule" in policy else []
-    for each in [*policy.get("chain", ()), *within]:
+    within = [policy["schedule"].get("policy", {})] if scheduled and uses(policy, "schedule") else []
+    for each in [*(policy["chain"] if uses(policy, "chain") else ()), *within]:
         yield from policies_in(each, scheduled)
 
 
@@ -44,7 +52,7 @@ def resize(manifests: Manifests, factor: Fraction) -> Iterator[str]:
     yield from _told(manifests.fleet, _scale(limits, ("maxSurge", "maxUnavailable"), factor))
     for autoscaler in manifests.autoscalers:
         policies = policies_in(autoscaler.body["spec"]["policy"])
-        sizes = [policy[kind] for policy in policies for kind in ("buffer", "counter", "list") if kind in policy]
+        sizes = [policy[kind] for policy in policies for kind in _SIZED if uses(policy, kind)]
         yield from _told(autoscaler, [change for each in sizes for change in _scale(each, _POLICY_SIZES, factor)])
     for quota in manifests.of_kind(RESOURCE_QUOTAS):
         yield from _told(quota, _scale_quota(quota, factor))
