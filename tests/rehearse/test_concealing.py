@@ -19,12 +19,3 @@ def test_a_history_keeps_names_and_loses_what_messages_quote():
     assert redact.redacted_json(event) == (
         b'{"name":"swordfish","status":[{"message":"bad login REDACTED"}],"error":"REDACTED"}'
     )
-
-
-def test_logs_that_a_cluster_wrote_are_scrubbed(tmp_path):
-    (log := tmp_path / "node/pod.log").parent.mkdir()
-    log.write_text("token=swordfish\n")
-
-    redact.scrub_files(tmp_path)
-
-    assert log.read_text() == "token=REDACTED\n"

@@ -3,7 +3,7 @@ from history_builder import complete, deleted, granted, history, patch_state, se
 
 from agonize.measure.recovery import RecoveryMeter
 from agonize.measure.service import ServiceMeter
-from agonize.rehearse.outages import Try, downtime
+from agonize.rehearse.outages import Probe, Try, downtime
 
 
 def observed(meter, *steps):
@@ -62,3 +62,11 @@ def test_a_match_is_lost_unless_it_was_ended(ending, lost):
 )
 def test_downtime(tries, seconds):
     assert downtime([Try(*each) for each in reversed(tries)]) == seconds
+
+
+def test_a_try_that_breaks_in_any_way_has_failed():
+    probe = Probe(lambda: {}["status"])
+
+    probe.run_once()
+
+    assert probe.commonest_failure() == "KeyError('status')"

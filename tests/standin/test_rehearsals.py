@@ -36,14 +36,23 @@ def test_rollout_answers_and_a_limit_sets_the_exit_status(rehearse, tmp_path):
     given = old.read_bytes()
 
     status, output, figures = rehearse(
-        "rollout", old, new, "--game=builtin", "--replicas=3", "--match-length=2s", "--max-lost=0", "--min-ready=3"
+        "rollout",
+        old,
+        new,
+        "--game=builtin",
+        "--replicas=3",
+        "--match-length=2s",
+        "--max-lost=0",
+        "--min-ready=3",
+        "--budget=tok <= 1m",
     )
 
     assert status == 1
     assert (figures["rollout.lost"], figures["rollout.took"] > 0) == (0, True)
-    for words in ("replicas 40 to 3", "began with 2 of 3 servers", "No match was lost.", "rollout.lowest_ready is"):
+    for words in ("replicas 40 to 3", " servers in matches of 2 s", "No match was lost.", "rollout.lowest_ready is"):
         assert words in output
         assert words in (tmp_path / "out/report.html").read_text()
+    assert "measured nothing that its budget tok <= 1m applies to" in output
     assert NOT_AGONES in output
     assert " rehearse rollout " in summary_of(tmp_path / "out")["tests"][0]["repeat"]
     assert old.read_bytes() == given

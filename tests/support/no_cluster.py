@@ -4,6 +4,7 @@ It reads its rules from rules.json, and writes summary.json and junit.xml beside
 """
 
 import json
+import shlex
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -31,7 +32,7 @@ BRIEFING = SimpleNamespace(
     out=str(Path.cwd()),
     stage=SimpleNamespace(cluster=None),
     program="agonize",
-    repeat_options=[],
+    repeating=lambda selection: shlex.join(["agonize", "run", *selection]),
     time_limit=None,
     keep_on_failure=False,
     budgets=(),

@@ -55,6 +55,11 @@ class Stage(Struct, frozen=True):
     def cluster(self) -> Cluster:
         return registry.cluster_at(Path(self.folder))
 
+    @property
+    def secrets_mark(self) -> Path:
+        """It exists once the cluster has held a user's Secrets, which its own logs may quote from then on."""
+        return Path(self.folder, "held-secrets")
+
     def with_gates(self, gates: dict[str, bool], progress: Progress) -> "Stage":
         """Reinstall this build with further gates, of which `REPLICATED` may be one."""
         real = format_gates({name: on for name, on in gates.items() if name != REPLICATED})

@@ -40,14 +40,16 @@ _SHOWN = 3
 class _Job:
     """The plugin that hands the scenario its work."""
 
-    def __init__(self, work: Callable[[Rehearsal], object], simulates: bool) -> None:
-        self._work, self._simulates = work, simulates
+    def __init__(self, work: Callable[[Rehearsal], object], simulates: bool, limits: tuple[str, ...]) -> None:
+        self._work, self._simulates, self._limits = work, simulates, limits
 
     @pytest.fixture
     def job(self) -> Callable[[Rehearsal], object]:
         return self._work
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
+        # Unlike --budget, the marker fails a test that measured nothing for it to limit.
+        item.add_marker(pytest.mark.budget(*self._limits))
         if self._simulates:
             item.add_marker("simulated")
 
@@ -61,7 +63,9 @@ def rehearse(call: typer.Context) -> int:
             run.briefing = replace(run.briefing, command=f"{program()} {shlex.join(words)}")
             controller = Controller(run)
             with redirect_stdout(io.StringIO()) as output:
-                status = run_pytest(_pytest_arguments(kind), controller, _Job(plan.job, simulates))
+                status = run_pytest(
+                    _pytest_arguments(kind), controller, _Job(plan.job, simulates, plan.settings.budget)
+                )
     except TooManyServers as error:
         raise BadInput(f"{error.need} Give --replicas, or less load: {error.fitting:,} servers fit.") from None
     if not run.summary.tests:  # pytest itself failed
@@ -85,7 +89,7 @@ def closing_sentences(summary: Summary, test: Result) -> Iterator[str]:
         yield f"Agones broke a guarantee ({each.check}): {each.message}"
     for fault in dict.fromkeys(each.known_fault for each in violations if each.known_fault):
         yield f"That is the known fault {fault}: {KNOWN_FAULTS[fault].summary}."
-    yield from (f"Over the limit: {each}." for each in test.timing)
+    yield from (f"{each}." for each in test.timing)
     yield from (f"Could not tell: {one_line(each)}" for each in summary.doubts[:_SHOWN])
     headline = HEADLINES["inconclusive" if test.outcome == "skipped" else standing_of(summary)]
     nodes = f"{test.nodes} nodes of the {summary.cluster} cluster"

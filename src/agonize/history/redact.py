@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -37,12 +36,6 @@ def scrubbed(content: bytes) -> bytes:
 
 def scrubbed_text(text: str) -> str:
     return scrubbed(text.encode(errors="backslashreplace")).decode(errors="replace") if _concealed else text
-
-
-def scrub_files(folder: Path) -> None:
-    for file in folder.rglob("*") if _concealed else ():
-        if file.is_file() and not file.is_symlink():
-            file.write_bytes(scrubbed(file.read_bytes()))
 
 
 def redacted_json(value: Any) -> bytes:

@@ -36,7 +36,6 @@ from agonize.cluster.simulated.program import find_kwok
 from agonize.faults.options import StormOptions
 from agonize.history.events import FORMAT, Header
 from agonize.history.file import read_history
-from agonize.history.redact import scrub_files
 from agonize.history.standin import caveat_for
 from agonize.load.options import StressOptions
 from agonize.plugin.fault_feed import RunRecorder
@@ -129,9 +128,9 @@ class Run:
         summary.write(self.out / SUMMARY_FILE)
         write_junit(summary, self.out / "junit.xml")
         if summary.has_evidence:
-            with TerminalProgress().step("Saving the cluster's logs"):
-                self.briefing.stage.cluster.export_logs(self.out / CLUSTER_LOGS)
-                scrub_files(self.out / CLUSTER_LOGS)
+            if not self.briefing.stage.secrets_mark.exists():
+                with TerminalProgress().step("Saving the cluster's logs"):
+                    self.briefing.stage.cluster.export_logs(self.out / CLUSTER_LOGS)
             if self.briefing.keep_on_failure:
                 self.briefing.stage.keep()
 

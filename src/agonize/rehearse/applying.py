@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from agonize.agones.recording.world import Tracked
-from agonize.agones.resources import FLEET_AUTOSCALERS, FLEETS
+from agonize.agones.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
 from agonize.agones.scenario.quota import wait_until_in_force
 from agonize.agones.scenario.template import replacing
 from agonize.agones.scenario.workspace import Refused, Workspace
@@ -34,6 +34,10 @@ class Applier:
             path = RESOURCES[document.kind].path(self._workspace.namespace)
             with _explained(document):
                 self._workspace.kube.create(path, document.body, dryRun="All", fieldValidation="Strict")
+        if manifests.allocation:  # the namespace has no server yet that it could take
+            request = ALLOCATIONS.manifest(spec=manifests.allocation.body.get("spec", {}))
+            with _explained(manifests.allocation):
+                self._workspace.kube.create(ALLOCATIONS.path(self._workspace.namespace), request)
 
     def apply(self, document: Document) -> None:
         key = document.kind, document.name

@@ -16,7 +16,6 @@ from agonize.checks.states import IN_SERVICE
 from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import RESOURCE_QUOTAS, Json
 from agonize.history import objects
-from agonize.history.redact import conceal
 from agonize.measure.recovery import RecoveryMeter
 from agonize.measure.scaling import ScalingMeter
 from agonize.rehearse.applying import Applier
@@ -43,6 +42,7 @@ class Deployment:
     def __init__(self, workspace: Workspace, logs: Path, given: Manifests, fit: Fit, ready_timeout: float) -> None:
         self.workspace = workspace
         self.held_back = False  # by a quota
+        self.accounted_until = 0.0  # matches lost before then have been reported
         self.scaling, self.matches = ScalingMeter(workspace.recorder.now()), RecoveryMeter()
         self.ready_timeout = ready_timeout
         self._given, self._fit = given, fit
@@ -62,10 +62,11 @@ class Deployment:
         return theirs.body.get("spec", {}) if theirs else narrowed({}, self.fleet)
 
     def prepare(self, given: Manifests, update: bool = False) -> Manifests:
-        conceal(given.secret_values())
         result = fitted(given, self._fit, self._given if update else None)
         changes = self.workspace.findings.changes
         changes += [each for each in result.changes if each not in changes]
+        if update and given.allocation and given.allocation.body != getattr(self._given.allocation, "body", None):
+            changes.append(f"Left out: the new {given.allocation}, since requests stay as they began")
         self._applier.vet(result.manifests)
         return result.manifests
 
@@ -118,7 +119,7 @@ class Deployment:
                     raise WaitFailed(f"No server is Ready. The cause is {obstacle}")
                 self._hold_back(f"The Fleet started only {count}. The cause is {obstacle}")
                 return
-            if idle > self.ready_timeout or self.is_hopeless():
+            if idle > self.ready_timeout or self._is_hopeless():
                 cause = f"The cause is {obstacle}" if obstacle else "Agones has made no more."
                 raise WaitFailed(f"{f'Only {count} are' if size else 'No server is'} Ready. {cause}")
 
@@ -126,7 +127,7 @@ class Deployment:
         """Whether it came true in time. It gives up early if servers of the present template cannot start."""
         deadline = time.monotonic() + timeout
         while not self.workspace.recorder.wait_for(reached, _LOOK_EVERY):
-            if time.monotonic() > deadline or (self.is_hopeless() and not self._any_started()):
+            if time.monotonic() > deadline or (self._is_hopeless() and not self._any_started()):
                 return False
         return True
 
@@ -134,10 +135,6 @@ class Deployment:
         """What best explains that servers of the present template are missing."""
         found = self._obstacles(self.revision)
         return found[0] if found and found[0].lasting else self._full_quota() or next(iter(found), None)
-
-    def is_hopeless(self) -> bool:
-        kinds = [each.kind for each in self._obstacles(self.revision) if each.lasting and each.kind != "quota"]
-        return "no room" in kinds or len(kinds) >= (_FAILURES_ALLOWED if self._any_started() else 1)
 
     def troubles(self) -> list[str]:
         """What went wrong with servers and autoscalers along the way, in sentences."""
@@ -150,6 +147,16 @@ class Deployment:
                 own = [each for each in warnings if each.involved_object.kind == autoscaler.kind]
                 lines += [f"{autoscaler} complained: {each.message}" for each in own[-1:]]
         return lines
+
+    def _is_hopeless(self) -> bool:
+        kinds = Counter(each.kind for each in self._obstacles(self.revision) if each.lasting and each.kind != "quota")
+        if kinds.pop("no room", 0) and not self._room_will_come():
+            return True
+        return kinds.total() >= (_FAILURES_ALLOWED if self._any_started() else 1)
+
+    def _room_will_come(self) -> bool:
+        servers = self.workspace.read(lambda: [each.view for each in self.workspace.world.servers()])
+        return any(not each.live or each.status.state == "Allocated" for each in servers)
 
     def _hold_back(self, sentence: str) -> None:
         if not self.held_back:

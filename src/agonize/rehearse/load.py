@@ -20,9 +20,8 @@ def rehearse_load(
     deployment.autoscale()
     deployment.wait_until_started()
 
-    spec = deployment.allocation
+    spec, stretch = deployment.allocation, Stretch(deployment)
     load = stress.load(None, arrivals, name="load", route=route, spec=spec, match_length=match_length, then=then)
-    stretch = Stretch(deployment)
     load.answered()
     took = stretch.seconds
     stretch.end()

@@ -48,8 +48,8 @@ class Probe:
         began = time.monotonic()
         try:
             failure = self._attempt()
-        except ApiError as error:
-            failure = error.message
+        except Exception as error:  # its thread would swallow it, and the outage with it
+            failure = error.message if isinstance(error, ApiError) else repr(error)
         ended = time.monotonic()
         self.tries.append(Try(began, ended, failure or "it was slow" * (ended - began > PATIENCE)))
 

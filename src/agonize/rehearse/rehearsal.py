@@ -18,6 +18,7 @@ from agonize.cluster.errors import BadInput
 from agonize.cluster.progress import Progress
 from agonize.cluster.simulated.nodes import placement
 from agonize.faults.chaos import Chaos
+from agonize.history.redact import conceal
 from agonize.history.standin import title_of
 from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
@@ -86,7 +87,7 @@ class Rehearsal:
         """Roll `new` out while that percentage of the servers is in matches. It fails if the rollout does not end."""
         if not (0 <= allocated <= 100 and match_length > 0):
             raise ValueError("allocated is a percentage, and match_length is over 0")
-        old, new = (read_manifests(each, options.get("fleet")) for each in (old, new))
+        old, new = self._read(old, options), self._read(new, options)
         require_rollout(old, new)
         deployment = self._deploy(old, options)
         limit = timeout or 2 * self._workspace.wait_limit + 4 * match_length
@@ -135,13 +136,20 @@ class Rehearsal:
         upgrade = Upgrade(deployment, self._agones, chaos, stage.rendering.game_namespace)
         return upgrade.rehearse(self._stress, steps, rate, match_length)
 
+    def _read(self, files: Files, options: FleetOptions) -> Manifests:
+        manifests = read_manifests(files, options.get("fleet"))
+        if secrets := list(manifests.secret_values()):
+            conceal(secrets)
+            self._stage.secrets_mark.touch()
+        return manifests
+
     def _deploy(self, files: Files, options: FleetOptions) -> Deployment:
         workspace, game = self._workspace, options.get("game", "own")
         if unknown := options.keys() - FleetOptions.__annotations__.keys():
             raise TypeError(f"Unknown option {min(unknown)!r}")
         if game not in ("own", "builtin"):
             raise ValueError(f"game is 'own' or 'builtin', not {game!r}")
-        manifests, replicas = read_manifests(files, options.get("fleet")), options.get("replicas")
+        manifests, replicas = self._read(files, options), options.get("replicas")
         if 0 < workspace.simulated < (size := starting_size(manifests, replicas)):
             raise BadInput(f"The simulated nodes hold {workspace.simulated} servers, not {size}. Raise --level.")
         fit = Fit(

@@ -32,8 +32,7 @@ def rehearse_rollout(
 ) -> Figures:
     workspace, update = deployment.workspace, deployment.prepare(new, update=True)
     deployment.start()
-    size = deployment.size()
-    matches = max(round(size * allocated / 100), allocated > 0)
+    matches = max(round(deployment.size() * allocated / 100), allocated > 0)
 
     # At this rate the first match ends as the last begins, so their ends are spread evenly.
     arrivals = Arrivals.constant(matches / match_length, match_length + timeout + _MARGIN)
@@ -48,6 +47,7 @@ def rehearse_rollout(
     progress = _Progress(deployment, revision_of(update.template))
     with workspace.recorder.listening(progress.observe):
         rollout = Stretch(deployment)
+        states = Counter(each.status.state for each in workspace.read(deployment.servers))
         deployment.update(update)
         finished = deployment.wait(progress.is_over, timeout)
         took = rollout.seconds
@@ -57,10 +57,10 @@ def rehearse_rollout(
 
     to_old = sum(count for name, count in rollout.meter.given.items() if name in progress.old)
     rollout.figures |= {"to_old_version": to_old} | ({"took": took} if finished else {})
+    busy = f"{states['Allocated']} of {counted(states.total(), 'server')} in matches of {seconds(match_length)}"
     figures = rollout.publish(
         "rollout",
-        f"The rollout began with {matches} of {counted(size, 'server')} in matches of {seconds(match_length)}"
-        + (f", and finished in {seconds(took)}." if finished else "."),
+        f"The rollout began with {busy}" + (f", and finished in {seconds(took)}." if finished else "."),
         rollout.buffer_in_words(),
         rollout.requests_in_words(),
         f"{to_old} of {counted(rollout.meter.given.total(), 'allocation')} went to the old version.",

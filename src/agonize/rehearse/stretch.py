@@ -11,7 +11,7 @@ _NAMED = 3
 
 
 class Stretch:
-    """It measures from now until `end`."""
+    """It measures from now until `end`, and counts the matches lost since the last one that was published."""
 
     def __init__(self, deployment: Deployment) -> None:
         self.figures: Figures = {}
@@ -19,7 +19,7 @@ class Stretch:
         self._listening = deployment.workspace.activities.enter_context(ExitStack())
         self._lost: list[str] = []
         with self._recorder.changed:
-            self.start = self._recorder.now()
+            self.start = self._end = self._recorder.now()
             self.meter = ServiceMeter(self.start, deployment.servers())
             self._listening.enter_context(self._recorder.listening(self.meter.observe))
 
@@ -31,11 +31,12 @@ class Stretch:
         self._recorder.catch_up()
         with self._recorder.changed:
             self._listening.close()
-            self._lost = self._deployment.matches.lost_since(self.start)
-            self.figures = self.meter.figures(self._recorder.now()) | {"lost": len(self._lost)}
+            self._lost = self._deployment.matches.lost_since(self._deployment.accounted_until)
+            self._end = self._recorder.now()
+            self.figures = self.meter.figures(self._end) | {"lost": len(self._lost)}
 
     def publish(self, name: str, *sentences: str) -> Figures:
-        findings = self._deployment.workspace.findings
+        findings, self._deployment.accounted_until = self._deployment.workspace.findings, self._end
         findings.answers += filter(None, sentences)
         added = as_measurements(name, self.figures)
         names = {each["name"] for each in added}

@@ -126,6 +126,8 @@ class Upgrade:
         """Have each game that is still in its match answer a player, and write a label through the SDK."""
         views = {each.metadata.name: each for each in self._workspace.read(self._deployment.servers)}
         playing = {each: views[each.name] for each in self._lasting if each.name in views and each.state == "Allocated"}
+        if not playing:
+            return [], "Old sidecars were not tried, since no match from before is still on."
         if not all(takes_commands(self._workspace, each) for each in playing.values()):
             return [], "Old sidecars were not tried, which takes --game builtin on real nodes."
         broken, working = [], Counter[str]()
