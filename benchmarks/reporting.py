@@ -18,7 +18,7 @@ from agonize.report.story import Story
 from agonize.report.summary import SUMMARY_FILE, Result, Summary
 
 SERVERS = 2000
-EVENTS = 100_000
+EVENTS = 160_000
 
 
 def page_meets_targets(run: Path) -> bool:
