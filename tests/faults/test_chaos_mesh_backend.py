@@ -207,6 +207,19 @@ def test_resource_stuck_on_its_finalizer_is_reported_by_name(rig, mesh, monkeypa
         injection.heal()
 
 
+def test_pod_of_agones_that_a_stuck_resource_holds_is_replaced_before_the_next_test(rig, mesh, monkeypatch):
+    monkeypatch.setattr("agonize.faults.course.UNDO_LIMIT", 0.02)
+    rig.component("allocator", "a")
+    injection = rig.chaos().inject(Partition(Component("allocator")))
+    rig.api.answers["DELETE", mesh.made[0][1]["metadata"]["name"]] = {}
+    with pytest.raises(Inconclusive):
+        injection.heal()
+
+    UndoLog(rig.cluster).play()
+
+    assert rig.api.writes[-1][:2] == ("DELETE", PODS.path("agones-system", "a"))
+
+
 @pytest.mark.parametrize(("force", "grace"), [(False, 45), (True, 0)])
 def test_graceful_deletion_gives_the_pods_own_grace_period_and_a_forced_one_none(rig, mesh, force, grace):
     mesh.effect = lambda: rig.remove_pod("a")

@@ -101,7 +101,9 @@ class _Experiment(Effect):
             raise NotYet(f"{self._title} is stuck on its finalizer {', '.join(finalizers)}")
 
     def undoings(self) -> list[Undoing]:
-        return [Remove(self._path)]
+        # One that Chaos Mesh applied by half is never lifted, and ends only with its Pod.
+        stuck_in = self._containers if "duration" in self._manifest["spec"] else []
+        return [Remove(self._path), *(Remove(each.path) for each in stuck_in)]
 
     def _create(self) -> None:
         try:
