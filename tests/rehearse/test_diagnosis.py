@@ -49,7 +49,10 @@ def obstacles(logs, steps):
     [
         ([at("Scheduled"), waiting("ImagePullBackOff", "no such image")], "image pull: no such image"),
         ([at("Scheduled"), waiting("CreateContainerConfigError", "no secret")], "cannot start: game: no secret"),
-        ([at("Starting"), unplaced("2 Insufficient cpu. preemption: none")], "no room: 2 Insufficient cpu."),
+        (
+            [at("Starting"), unplaced("2 Insufficient cpu. no new claims, preemption: none")],
+            "no room: 2 Insufficient cpu.",
+        ),
         ([at("Starting"), unplaced("no such claim")], "cannot start: no such claim"),
         ([at("Error"), warning("exceeded quota: small")], "quota: exceeded quota: small"),
         ([at("Creating"), warning("failed quota: must specify cpu")], "quota: failed quota: must specify cpu"),

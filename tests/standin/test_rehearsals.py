@@ -6,7 +6,9 @@ from rig import summary_of
 from studio import allocation, autoscaler, buffer, core, fleet, saved
 
 from agonize.cluster import registry
+from agonize.cluster.images.python import python_image
 from agonize.history.standin import NOT_AGONES
+from agonize.report.progress import TerminalProgress
 
 pytestmark = pytest.mark.cluster
 
@@ -14,14 +16,14 @@ PASSWORD = "swordfish-of-the-studio"
 
 
 @pytest.fixture(scope="module")
-def python_image(own_clusters):
+def cluster(own_clusters):
     status, output = mutants.agonize("up", "--agones=standin")
     assert status == 0, output
-    return registry.cluster_named(registry.DEFAULT_NAME).python_image
+    return registry.cluster_named(registry.DEFAULT_NAME)
 
 
 @pytest.fixture
-def rehearse(python_image, tmp_path):
+def rehearse(cluster, tmp_path):
     def run(*arguments):
         status, output = mutants.agonize("rehearse", *map(str, arguments), f"--out={tmp_path / 'out'}")
         print(output)
@@ -70,13 +72,15 @@ def test_simulated_load_with_their_autoscaler_and_their_allocation(rehearse, tmp
     assert '"mode":"duel"' in next(tmp_path.glob("out/attempts/*/history.jsonl")).read_text()
 
 
-def test_a_crash_is_explained_and_its_secret_is_in_no_file(rehearse, python_image, tmp_path):
+def test_a_crash_is_explained_and_its_secret_is_in_no_file(rehearse, cluster, tmp_path):
     code = "import os; print('cannot log in with', os.environ['PASSWORD']); raise SystemExit(3)"
     game = {"command": ["python", "-c", code], "envFrom": [{"secretRef": {"name": "keys"}}]}
     secret = core("Secret", "keys", stringData={"PASSWORD": PASSWORD})
-    files = saved(tmp_path / "fleet.yaml", secret, fleet(1, image=python_image, container=game))
+    files = saved(tmp_path / "fleet.yaml", secret, fleet(1, image=cluster.python_image, container=game))
 
-    status, output, _ = rehearse("load", files, "--rate=1", "--match-length=1s")
+    archive = python_image(TerminalProgress(), cluster.architecture).path
+
+    status, output, _ = rehearse("load", files, f"--images={archive}", "--rate=1", "--match-length=1s")
 
     assert status == 1
     assert "exited with code 3. Its log ends: cannot log in with REDACTED" in output

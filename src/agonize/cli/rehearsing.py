@@ -72,9 +72,9 @@ def rehearse(call: typer.Context) -> int:
         sys.stderr.write(output.getvalue())
         return exit_status(status) or 3
     test = run.summary.tests[0]
-    print("", *map(visible, closing_sentences(run.summary, test)), *controller.last_words, sep="\n")
     if test.cause and test.cause.name == "input":
         raise BadInput(visible(test.cause.evidence))
+    print("", *map(visible, closing_sentences(run.summary, test)), *controller.last_words, sep="\n")
     return {"passed": 0, "failed": 1}.get(standing_of(run.summary), 3) if test.outcome != "skipped" else 3
 
 
@@ -84,7 +84,7 @@ def closing_sentences(summary: Summary, test: Result) -> Iterator[str]:
     yield from test.answers
     violations = [*test.violations, *summary.violations]
     if test.outcome != "passed" and not (test.timing or (test.violations and test.reason in _openings(test))):
-        yield "" if test.cause and test.cause.name == "input" else test.reason
+        yield test.reason
     for each in violations[:_SHOWN]:
         yield f"Agones broke a guarantee ({each.check}): {each.message}"
     for fault in dict.fromkeys(each.known_fault for each in violations if each.known_fault):

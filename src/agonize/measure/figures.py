@@ -61,6 +61,7 @@ KINDS = {
     "took": Kind("s", noise=30),
     "refused": Kind("requests", noise=100),
     "lost": Kind("matches", noise=0),
+    "failed_servers": Kind("servers", noise=0),
     "lowest_ready": Kind("servers", "higher", noise=10),
     "to_old_version": Kind("requests", noise=100),
     "idle_server_hours": Kind("server-hours", noise=1),

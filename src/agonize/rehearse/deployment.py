@@ -33,6 +33,7 @@ _FAILURES_ALLOWED = 3
 # A Fleet under a quota is as large as it will get when nothing has started for this long.
 _STANDSTILL = 5.0
 _FIRST_SYNC = 10.0
+_CONFLICT = "the object has been modified"  # it tries again at its next sync
 _UNDER_WAY = ("Starting", "Scheduled", "RequestReady")
 
 
@@ -136,16 +137,20 @@ class Deployment:
         found = self._obstacles(self.revision)
         return found[0] if found and found[0].lasting else self._full_quota() or next(iter(found), None)
 
+    def failures(self) -> list[Obstacle]:
+        return [each for each in self._obstacles(None) if each.lasting and each.kind != "quota"]
+
     def troubles(self) -> list[str]:
         """What went wrong with servers and autoscalers along the way, in sentences."""
-        failed = [each for each in self._obstacles(None) if each.lasting and each.kind != "quota"]
+        failed = self.failures()
         counts, first = Counter(each.kind for each in failed), {each.kind: each for each in reversed(failed)}
         lines = [f"{counted(number, 'server')} failed. The cause is {first[kind]}" for kind, number in counts.items()]
         with self.workspace.recorder.changed:
             for autoscaler in self._manifests.autoscalers:
                 warnings = self.workspace.world.warnings(autoscaler.name)
                 own = [each for each in warnings if each.involved_object.kind == autoscaler.kind]
-                lines += [f"{autoscaler} complained: {each.message}" for each in own[-1:]]
+                complaints = [each.message for each in own if _CONFLICT not in each.message]
+                lines += [f"{autoscaler} complained: {each}" for each in complaints[-1:]]
         return lines
 
     def _is_hopeless(self) -> bool:

@@ -1,5 +1,6 @@
 """Why a server is not Ready, in one line, from the history and the logs of its Pod."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ _HEALTH_FAILURES = ("Health check failure", "failed liveness probe")
 _EVIDENCE_LAG = 1.5
 # For this long a Pod may wait for the room that another is giving up, or for its volumes.
 _PASSING = 15.0
+_SCHEDULERS_ASIDES = re.compile(r" (no new claims|preemption:).*")
 _LOG_LINES, _LOG_BYTES = 3, 4096
 
 
@@ -130,7 +132,7 @@ def _hold_up(life: _Life, server: GameServer, now: float) -> Obstacle | None:
     for condition in pod.status.conditions:
         if condition.type == "PodScheduled" and condition.status == "False":
             kind = "no room" if FULL.search(condition.message) else "cannot start"
-            return Obstacle(kind, name, condition.message.partition(" preemption:")[0], age > _PASSING)
+            return Obstacle(kind, name, _SCHEDULERS_ASIDES.sub("", condition.message), age > _PASSING)
     game = status_of(pod, server.spec.container)
     if game and game.state.running:
         return Obstacle("no SDK call", name, f"{name} runs, and has not called Ready in {age:.0f} s", lasting=False)

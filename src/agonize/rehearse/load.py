@@ -23,6 +23,7 @@ def rehearse_load(
     spec, stretch = deployment.allocation, Stretch(deployment)
     load = stress.load(None, arrivals, name="load", route=route, spec=spec, match_length=match_length, then=then)
     load.answered()
+    workspace.recorder.wait_for(lambda: False, arrivals.seconds - stretch.seconds)  # its last request may come early
     took = stretch.seconds
     stretch.end()
 

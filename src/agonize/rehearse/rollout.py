@@ -55,7 +55,8 @@ def rehearse_rollout(
     complaint = "" if finished else progress.why_not(took)
     load.stop().answered()
 
-    to_old = sum(count for name, count in rollout.meter.given.items() if name in progress.old)
+    given = rollout.meter.given
+    to_old = sum(count for name, count in given.items() if name in progress.old)
     rollout.figures |= {"to_old_version": to_old} | ({"took": took} if finished else {})
     busy = f"{states['Allocated']} of {counted(states.total(), 'server')} in matches of {seconds(match_length)}"
     figures = rollout.publish(
@@ -63,7 +64,7 @@ def rehearse_rollout(
         f"The rollout began with {busy}" + (f", and finished in {seconds(took)}." if finished else "."),
         rollout.buffer_in_words(),
         rollout.requests_in_words(),
-        f"{to_old} of {counted(rollout.meter.given.total(), 'allocation')} went to the old version.",
+        f"{to_old} of {counted(given.total(), 'allocation')} went to the old version." if given else "",
         rollout.losses_in_words(),
         *(deployment.troubles() if finished else ()),
     )
@@ -94,9 +95,9 @@ class _Progress:
 
     def why_not(self, waited: float) -> str:
         states, obstacle = self._deployment.workspace.read(self._old_states), self._deployment.obstacle()
-        left = ", ".join(f"{count} {state}" for state, count in sorted(states.items())) or "no"
+        left = ", ".join(f"{count} {state}" for state, count in sorted(states.items())) or "none"
         cause = f" New servers are not Ready. The cause is {obstacle}" if obstacle else ""
-        return f"The rollout had not finished after {seconds(waited)}, with {left} old servers left.{cause}"
+        return f"The rollout had not finished after {seconds(waited)}. Old servers left: {left}.{cause}"
 
     def _old_states(self) -> Counter[str]:
         return Counter(each.status.state for each in self._deployment.servers() if each.metadata.name in self.old)

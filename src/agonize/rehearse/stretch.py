@@ -34,6 +34,7 @@ class Stretch:
             self._lost = self._deployment.matches.lost_since(self._deployment.accounted_until)
             self._end = self._recorder.now()
             self.figures = self.meter.figures(self._end) | {"lost": len(self._lost)}
+            self.figures["failed_servers"] = len(self._deployment.failures())
 
     def publish(self, name: str, *sentences: str) -> Figures:
         findings, self._deployment.accounted_until = self._deployment.workspace.findings, self._end
@@ -46,7 +47,7 @@ class Stretch:
     def requests_in_words(self) -> str:
         requests, refused = self.meter.endings.total(), int(self.figures["refused"])
         if not refused:
-            return f"Each of {counted(requests, 'request')} got a server." if requests else "No request was sent."
+            return f"No request was refused, of {requests}." if requests else "No request was sent."
         errors = self.meter.endings["error"] + self.meter.endings["unknown"]
         how = f", {errors} of them with an error or no answer" * bool(errors)
         return f"{refused} of {counted(requests, 'request')} ({self.figures['failure_rate']:.0f}%) got no server{how}."
