@@ -309,6 +309,13 @@ def test_port_zero_waits_for_the_assigned_port(launch, sidecar):
         assert game.connect(protocol).ask("echo", text=protocol) == {"text": protocol}
 
 
+def test_udp_only_leaves_the_tcp_port_alone(launch, sidecar):
+    with socket.create_server((HOST, 0)) as taken:
+        launch("--udp-only", "--port", taken.getsockname()[1])
+        sidecar.wait_for("/ready")
+    assert sidecar.count("/ready") == 1
+
+
 def test_game_that_cannot_listen_dies_without_calling_ready(launch, sidecar):
     with socket.create_server((HOST, 0)) as taken:
         assert launch("--port", taken.getsockname()[1]).exit_code() == 70

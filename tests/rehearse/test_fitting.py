@@ -63,7 +63,7 @@ def test_builtin_game_takes_the_place_of_the_program_and_keeps_the_rest(tmp_path
     result = fitted(given, BUILTIN)
 
     shipper, game = pod_of(result)["containers"]
-    assert (shipper["image"], game["image"], game["args"]) == ("shipper", "python", ["--port=7777"])
+    assert (shipper["image"], game["image"], game["args"]) == ("shipper", "python", ["--port=7777", "--udp-only"])
     assert kept.items() <= game.items()
     assert result.manifests.template["spec"]["ports"][0]["name"] == "game"
     assert result.changes == [
@@ -175,11 +175,15 @@ def test_builtin_game_takes_commands_only_on_a_port_of_its_own(tmp_path):
         return pod_of(result)["containers"][0]["args"], GAME_CONTAINER_LABEL in labels, result.changes[-1]
 
     assert fit({"container": "", "containerPort": 7777}) == (
-        ["--port=7777"],
+        ["--port=7777", "--udp-only"],
         True,
         "Fleet arena: the game's own port comes first, since commands go to that",
     )
-    assert fit() == (["--port=7654"], False, "Fleet arena: the game takes no commands, since no port is its own")
+    assert fit() == (
+        ["--port=7654", "--udp-only"],
+        False,
+        "Fleet arena: the game takes no commands, since no port is its own",
+    )
 
 
 def test_only_the_settings_of_a_policys_type_count(tmp_path):

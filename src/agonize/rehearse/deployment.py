@@ -150,7 +150,7 @@ class Deployment:
                 warnings = self.workspace.world.warnings(autoscaler.name)
                 own = [each for each in warnings if each.involved_object.kind == autoscaler.kind]
                 complaints = [each.message for each in own if _CONFLICT not in each.message]
-                lines += [f"{autoscaler} complained: {each}" for each in complaints[-1:]]
+                lines += [f"{autoscaler} warned: {each}" for each in complaints[-1:]]
         return lines
 
     def _is_hopeless(self) -> bool:

@@ -1,6 +1,7 @@
 """A launch day: requests arrive whether or not the Fleet keeps up."""
 
 from agonize.agones.scenario.agones import Route
+from agonize.cluster.errors import Inconclusive
 from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
 from agonize.load.stress import Stress
@@ -26,6 +27,9 @@ def rehearse_load(
     workspace.recorder.wait_for(lambda: False, arrivals.seconds - stretch.seconds)  # its last request may come early
     took = stretch.seconds
     stretch.end()
+
+    if not stretch.figures["requests"]:  # every limit would hold
+        raise Inconclusive("By chance the load had no request. Give it a higher rate or more time.")
 
     starts = workspace.read(lambda: deployment.scaling.figures(workspace.recorder.now()))
     figures = stretch.figures = load.result() | stretch.figures

@@ -1,6 +1,7 @@
 """For how long Agones could not create servers, and could not allocate them, by trying both twice a second."""
 
 import itertools
+import re
 import secrets
 import time
 from collections import Counter
@@ -17,6 +18,7 @@ from agonize.report.progress import every
 
 EVERY = 0.5
 PATIENCE = 3.0  # a slower try has failed
+_DETOUR = re.compile(r'^Internal error occurred: |failed to call webhook: Post "[^"]*": ')
 _THREADS = 64  # enough for every try to hang until its request times out
 
 
@@ -49,7 +51,7 @@ class Probe:
         try:
             failure = self._attempt()
         except Exception as error:  # its thread would swallow it, and the outage with it
-            failure = error.message if isinstance(error, ApiError) else repr(error)
+            failure = _DETOUR.sub("", error.message) if isinstance(error, ApiError) else repr(error)
         ended = time.monotonic()
         self.tries.append(Try(began, ended, failure or "it was slow" * (ended - began > PATIENCE)))
 

@@ -73,7 +73,9 @@ def swap_game(server: Json, image: str) -> Iterator[str]:
     first = own[0] if own else {}
     port = 0 if first.get("portPolicy") == "Passthrough" else first.get("containerPort", _USUAL_PORT)
     command = ["python", "-I", "-S", f"/{_GAME_CODE}/game.py"]
-    game |= {"image": image, "imagePullPolicy": "IfNotPresent", "command": command, "args": [f"--port={port}"]}
+    # Another container may have that TCP port, as the sidecar has 8080.
+    arguments = [f"--port={port}", *["--udp-only"] * (first.get("protocol", "UDP") == "UDP")]
+    game |= {"image": image, "imagePullPolicy": "IfNotPresent", "command": command, "args": arguments}
     game.setdefault("volumeMounts", []).append({"name": _GAME_CODE, "mountPath": f"/{_GAME_CODE}"})
     pod_in(server).setdefault("volumes", []).append({"name": _GAME_CODE, "configMap": {"name": _GAME_CODE}})
     yield f"the built-in game runs in place of {theirs}" + f", without its {', '.join(dropped)}" * bool(dropped)
