@@ -115,7 +115,8 @@ def test_without_xdist_a_flake_fails_the_run_if_asked_and_a_quarantined_failure_
         "unhealthy_at_first": "flaky",
         "always_fails": "failed",
     }
-    assert re.findall(r"(\d+) (failed|passed|quarantined),? ", run.output) == [("1", "failed"), ("1", "quarantined")]
+    [pytests_count] = re.findall(r"^=+ (.* in [\d.]+s.*)", run.output, re.MULTILINE)
+    assert re.findall(r"(\d+) (failed|passed|quarantined),? ", pytests_count) == [("1", "failed"), ("1", "quarantined")]
 
 
 def test_repeat_gives_a_rate_and_a_violation_among_passes_fails_the_run(tmp_path):

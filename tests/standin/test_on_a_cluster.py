@@ -1,5 +1,6 @@
 """The e2e suite on the healthy stand-in, and a sample of its faults. This tests the harness, not Agones."""
 
+import html
 import json
 import sys
 from xml.etree import ElementTree
@@ -66,11 +67,11 @@ def test_every_report_says_that_agones_was_not_tested(healthy_run):
     assert_disclaimed(output)
     assert (summary["system"]["name"], summary["caveat"]) == ("standin", NOT_AGONES)
     assert NOT_AGONES in ElementTree.parse(out / "junit.xml").find("testsuite").get("name")
-    assert NOT_AGONES in (out / "report.html").read_text()
+    assert NOT_AGONES in html.unescape((out / "report.html").read_text())
     assert_disclaimed(run(*AGONIZE, "check", history).stdout)
     assert json.loads(run(*AGONIZE, "check", "--json", history).stdout)["caveat"] == NOT_AGONES
     assert_disclaimed(mutants.agonize("watch", f"--out={out / 'watched'}", "--", "true")[1])
-    assert NOT_AGONES in (out / "watched/report.html").read_text()
+    assert NOT_AGONES in html.unescape((out / "watched/report.html").read_text())
 
 
 def test_a_night_runs_a_suite_and_sums_it_up(tmp_path):

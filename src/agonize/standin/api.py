@@ -12,6 +12,7 @@ from agonize.standin.objects import Json, name
 
 _ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _GROUPS = {"Pod": "api", "Node": "api", "FleetAutoscaler": "apis/autoscaling.agones.dev"}
+THROTTLED = 429  # its reply is plain text
 _IDLE_LIMIT = 30  # well before the API server hangs up
 
 
@@ -40,7 +41,8 @@ class Api:
         connection = self._reused() or self._connect(timeout=20)
         try:
             response = self._send(connection, method, target, body)
-            reply: Json = json.load(response)
+            content = response.read()
+            reply: Json = {"message": content.decode()} if response.status == THROTTLED else json.loads(content)
         except (OSError, HTTPException, ValueError) as error:
             connection.close()
             raise ApiError(0, repr(error)) from None

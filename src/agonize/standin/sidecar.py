@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from agonize.standin.api import Api, ApiError, path
+from agonize.standin.api import THROTTLED, Api, ApiError, path
 from agonize.standin.objects import LAST_ALLOCATED, Json, live, metadata_complaints, state, timestamp
 from agonize.standin.planted import planted
 from agonize.standin.pods import PROBE_PORT, SDK_PORT
@@ -65,7 +65,13 @@ class Sidecar:
         if wanted == "Reserved" and planted("refuses-reserve"):
             raise Refusal("no reservations today")
         self._reservation_over.set()
-        self._enter("Ready" if wanted == "RequestReady" and planted("skips-request-ready") else wanted, seconds)
+        written = "Ready" if wanted == "RequestReady" and planted("skips-request-ready") else wanted
+        try:
+            self._enter(written, seconds)
+        except ApiError as error:
+            if error.status != THROTTLED:
+                raise
+            spawn(self._insist, written, None, seconds)
         if wanted == "Reserved" and seconds:
             self._reservation_over = threading.Event()
             spawn(self._release, self._reservation_over, seconds)
@@ -104,11 +110,11 @@ class Sidecar:
             self._pinged.clear()
         self._insist("Unhealthy")
 
-    def _insist(self, wanted: str, only_from: str | None = None) -> None:
+    def _insist(self, wanted: str, only_from: str | None = None, seconds: int = 0) -> None:
         """For a write that no caller waits for, and so nobody else would repeat."""
         while True:
             with suppress(ApiError):
-                return self._enter(wanted, only_from=only_from)
+                return self._enter(wanted, seconds, only_from)
             time.sleep(0.5)
 
     def _mark(self, metadata: Json) -> Reply:

@@ -18,6 +18,7 @@ from agonize.report.words import short_number
 _MOST_SCENES = 3
 # A smaller Fleet's counts are drawn only if they were measured, or if its test went wrong.
 _LARGE_FLEET = 10
+_OF_SCALING = {"status_lag", "lowest_ready"}
 
 
 @dataclass
@@ -33,7 +34,7 @@ def draw(history: Path, test: Result | None, violations: Sequence[Violation], fa
     if failure and not violations:
         drawings.scenes.append(scene_of_failure(story, failure))
     measured = {figure_of(each["name"]) for each in test.measurements} if test else set()
-    if drawings.scenes or "status_lag" in measured or story.scaling.largest_fleet(story.end) >= _LARGE_FLEET:
+    if drawings.scenes or measured & _OF_SCALING or story.scaling.largest_fleet(story.end) >= _LARGE_FLEET:
         drawings.plots += scaling_plots(story)
     drawings.plots += load_plots(story, _latency_marks(test) if test else {})
     return drawings

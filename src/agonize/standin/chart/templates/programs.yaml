@@ -19,6 +19,7 @@ spec:
   template:
     metadata:
       labels: {standin: {{ $role }}, agones.dev/role: {{ $role }}}
+      annotations: {revision: {{ quote $.Release.Revision }}} # each one has new certificates
     spec:
       serviceAccountName: standin
       volumes:
