@@ -89,6 +89,16 @@ def test_every_form_says_that_the_stand_in_is_not_agones(tmp_path):
         assert "Real runs" not in shown
 
 
+@pytest.mark.parametrize(("record", "explained"), [(passed(), False), (failed(), True)])
+def test_cost_is_explained_only_where_one_is_shown(record, explained, tmp_path):
+    runs = Runs(tmp_path / "triage.db")
+    runs.add(record)
+    report = runs.report()
+
+    for shown in (report_text(report, 10), report_markdown(report, 10), report_html(report)):
+        assert ("Cost is time lost" in shown) == explained
+
+
 def test_a_shortened_list_says_how_long_it_is(tmp_path):
     runs = Runs(tmp_path / "triage.db")
     runs.add(*(failed(f"Test{number}", f"s{number}", seconds=number) for number in range(5)))

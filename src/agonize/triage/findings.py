@@ -115,6 +115,10 @@ class Report(Struct, kw_only=True):
         both = (("Real runs", self.real), ("Stand-in runs", self.standin))
         return [(title, section) for title, section in both if section]
 
+    @property
+    def has_failures(self) -> bool:
+        return any(section.tests or section.package_failures for _, section in self.sections)
+
 
 class Match(Struct):
     standin: bool

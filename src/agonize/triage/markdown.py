@@ -14,8 +14,9 @@ def report_markdown(report: Report, top: int) -> str:
     blocks = [MARKER, "## Triage report", wording.selected(report.selection, code_span)]
     for title, section in report.sections:
         blocks += _section(title, section, top)
-    blocks.append(f"{report.cost} {MARKS}" if report.sections else "There are no runs.")
-    return "\n\n".join(filter(None, blocks))
+    if report.has_failures:
+        blocks.append(f"{report.cost} {MARKS}")
+    return "\n\n".join(filter(None, blocks if report.sections else [*blocks, "There are no runs."]))
 
 
 def _section(title: str, section: Section, top: int) -> Iterator[str]:

@@ -14,7 +14,7 @@ def report_text(report: Report, top: int) -> str:
     blocks = [f"Triage report. {wording.selected(report.selection, one_line)}".strip()]
     for title, section in report.sections:
         blocks += _section(title, section, top)
-    if any(section.tests or section.package_failures for _, section in report.sections):
+    if report.has_failures:
         blocks.append(f"{report.cost}\n{MARKS}")
     return "\n\n".join(blocks if report.sections else [*blocks, _NO_RUNS])
 
