@@ -42,7 +42,7 @@ test: lint ## Test the harness itself, on a real cluster where one can run. Need
 	$(BIN)/pytest tests -n 2 --dist loadgroup $(ARGS)
 
 test-unit: $(INSTALLED) ## Only the harness's tests that need no cluster
-	$(BIN)/pytest tests -m 'not cluster and not docker and not browser and not compiles' -n auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest tests -m 'not cluster and not docker and not browser and not compiles' -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and imports
 	$(BIN)/ruff check
