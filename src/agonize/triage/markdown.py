@@ -16,7 +16,9 @@ def report_markdown(report: Report, top: int) -> str:
         blocks += _section(title, section, top)
     if report.has_failures:
         blocks.append(f"{report.cost} {MARKS}")
-    return "\n\n".join(filter(None, blocks if report.sections else [*blocks, "There are no runs."]))
+    elif not report.sections:
+        blocks.append("There are no runs.")
+    return "\n\n".join(filter(None, blocks))
 
 
 def _section(title: str, section: Section, top: int) -> Iterator[str]:
