@@ -2,16 +2,13 @@
 
 import io
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agonize.cli import options, rehearse, triage
-from agonize.cluster.errors import SetupError
-from agonize.cluster.signals import interrupted_status, termination_interrupts
+from agonize.cli.exits import exit_statuses
 
 app = typer.Typer(
     help="Test Agones on a real cluster, and judge the record against its guarantees.",
@@ -212,22 +209,9 @@ def nightly(
     raise typer.Exit(run_night(out, suite or [], arguments or [], seed, retries, keep))
 
 
-@contextmanager
-def _exit_statuses() -> Iterator[None]:
-    try:
-        with termination_interrupts():
-            yield
-    except SetupError as error:
-        print(f"agonize: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
-    except KeyboardInterrupt as interrupt:
-        print("agonize: interrupted", file=sys.stderr)
-        sys.exit(interrupted_status(interrupt))
-
-
 @app.callback()
 def _around_every_command(call: typer.Context) -> None:
-    call.with_resource(_exit_statuses())
+    call.with_resource(exit_statuses())
 
 
 def main() -> None:
