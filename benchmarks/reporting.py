@@ -13,7 +13,7 @@ from pathlib import Path
 from judging_history import write_history
 
 from agonize.report.attempts import combined
-from agonize.report.page import PAGE_FILE
+from agonize.report.files import PAGE_FILE
 from agonize.report.story import Story
 from agonize.report.summary import SUMMARY_FILE, Result, Summary
 

@@ -11,8 +11,10 @@ from agonize.agones import namespaces
 from agonize.agones.recording.pod_logs import PodLogs
 from agonize.agones.recording.recorder import Recorder
 from agonize.agones.recording.sources import namespace_sources
+from agonize.agones.recording.used_secrets import UsedSecrets
 from agonize.agones.scenario.server import account_of
 from agonize.agones.scenario.workspace import Goal, WaitFailed, Workspace
+from agonize.agones.shared_logs import concern_for
 from agonize.agones.simulation import simulation
 from agonize.agones.stage import Stage
 from agonize.agones.strain import Throttling
@@ -23,7 +25,7 @@ from agonize.cluster.progress import Progress
 from agonize.history.events import FORMAT, Ended, Header, Settled, SystemPodSeen, Target
 from agonize.history.file import read_history
 from agonize.history.objects import Pod
-from agonize.history.redact import scrubbed
+from agonize.history.redact import redact_bytes
 
 __tracebackhide__ = True
 
@@ -48,7 +50,6 @@ class Attempt:
         self._kube = kube
         self._checks = checks
         self._started = time.time()
-        shutil.rmtree(folder, ignore_errors=True)
         header = Header(
             FORMAT,
             test,
@@ -59,7 +60,10 @@ class Attempt:
             stage.rendering.port_ranges,
             simulated=bool(simulated),
         )
-        self._recorder = Recorder(kube, self.history, header, checks, keeps_gone=not simulated)
+        secrets = UsedSecrets(kube, self.namespace, stage.secrets_mark.touch)
+        self._recorder = Recorder(
+            kube, self.history, header, checks, keeps_gone=not simulated, preview=secrets.conceal_those_in
+        )
         self._logs = PodLogs(kube, self._recorder, folder / "logs")
         self._simulation = ExitStack()
         self.workspace = Workspace(stage.cluster, kube, self.namespace, self._recorder, simulated)
@@ -112,6 +116,10 @@ class Attempt:
         return judge(read_history(self.history, warn=lambda text: None), self._checks)
 
     def save_agones_logs(self) -> None:
+        """As far as they concern this test. Those of KWOK and Locust, which write their own, are redacted too."""
+        for own in (*self.folder.glob("logs/kwok.log"), *self.folder.glob("logs/*-locust-*.log")):
+            own.write_bytes(b"".join(map(redact_bytes, own.read_bytes().splitlines(keepends=True))))
+        concern = concern_for(self._kube, self.namespace, self._stage.rendering.home.namespace)
         since = int(time.time() - self._started) + 5
         for pod in self.workspace.read(lambda: self._recorder.world.present(SystemPodSeen.watch, Pod)):
             name = pod.view.metadata.name
@@ -120,7 +128,8 @@ class Attempt:
                     with suppress(ApiError):  # it may be the cluster that failed the test
                         path = PODS.path(pod.view.metadata.namespace, name, "log")
                         log = self._kube.read("GET", path, container=status.name, sinceSeconds=since, previous=previous)
-                        (self.folder / "logs" / f"{name}{'.previous' * previous}.log").write_bytes(scrubbed(log))
+                        ours = b"".join(concern.lines_of(log.splitlines(keepends=True)))
+                        (self.folder / "logs" / f"{name}{'.previous' * previous}.log").write_bytes(ours)
 
     def discard_logs(self) -> None:
         shutil.rmtree(self.folder / "logs")

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from agonize.agones.helm_settings import conceal_settings, only_harmless
 from agonize.cluster.errors import BadInput
 from agonize.cluster.provider import Wishes
 from agonize.history.standin import STANDIN
@@ -84,16 +85,10 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, 
 
     def without_secrets(self) -> "Settings":
         """For a command that goes into a report."""
-        return msgspec.structs.replace(self, set=tuple(map(without_secrets, self.set)))
+        return msgspec.structs.replace(self, set=tuple(map(only_harmless, self.set)))
 
 
-# Helm values that hold a private key, a credential, or the value of an environment variable.
-_SECRET_VALUE = re.compile(r"((?:tlsKey|token|password|env\[\d+]\.value)=)(?:\\.|[^,])*", re.IGNORECASE)
 _REPEATABLE = ("images", "values", "set", "gates", "game-image", "expect-fixed", "budget")
-
-
-def without_secrets(assignments: str) -> str:
-    return _SECRET_VALUE.sub(r"\1REDACTED", assignments)
 
 
 def load_settings(options: Mapping[str, Any]) -> Settings:
@@ -144,6 +139,8 @@ def _convert(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
             f"{complaint}: chart-repo holds a login, which would end up in reports. "
             "Fetch the chart with `helm pull`, and give --agones the archive."
         )
+
+    conceal_settings(settings.set)
 
     def absolute(path: str) -> str:
         # Make and TOML leave a tilde as it is. Path.expanduser would raise for `~name` with no such user.

@@ -1,7 +1,7 @@
 """What a check is, and what it answers."""
 
 from collections.abc import Iterable
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from msgspec import Struct
 
@@ -44,13 +44,19 @@ class Check:
     # The types of event that `observe` is given.
     observes: ClassVar[tuple[type[Event], ...]] = (Event,)
 
-    def __init__(self) -> None:
-        self.violations: list[Violation] = []
-        self.doubts: list[str] = []
-        self.notices: list[str] = []
-        self.faults = Disruptions()  # the judge puts its own here, and keeps that up to date
-        self._hidden: list[str] = []
-        self._judged = False
+    violations: list[Violation]
+    doubts: list[str]
+    notices: list[str]
+    faults: Disruptions  # the judge puts its own here, and keeps that up to date
+    _hidden: list[str]
+    _judged: bool
+
+    def __new__(cls, *args: object, **kwargs: object) -> Self:
+        """Not in `__init__`, so that a check works whether or not its own calls that."""
+        check = super().__new__(cls)
+        check.violations, check.doubts, check.notices, check._hidden = [], [], [], []
+        check.faults, check._judged = Disruptions(), False
+        return check
 
     def observe(self, event: Event) -> None:
         raise NotImplementedError
@@ -98,3 +104,21 @@ class Check:
         if self.doubts:
             return "unknown"
         return "valid" if self._judged else "not-checked"
+
+
+def flaw_of(check: object) -> str | None:
+    """Why the judge could not use what a user gave as a check."""
+    if not (isinstance(check, type) and issubclass(check, Check)):
+        return "is not a subclass of agonize.Check. Give the class itself"
+    for field in ("name", "promise"):
+        if not isinstance(getattr(check, field, None), str):
+            return f"needs a `{field}` as text"
+    try:
+        issubclass(Event, check.observes)
+    except TypeError:
+        return "needs a tuple of types of event as `observes`"
+    try:
+        check()
+    except Exception as error:
+        return f"cannot be made with no arguments: {error!r}"
+    return None

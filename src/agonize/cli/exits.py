@@ -1,10 +1,14 @@
 """Turns whatever ends a command early into one line and an exit status."""
 
 import sys
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import NoReturn
 
-from agonize.cluster.errors import SetupError
+import typer
+
+from agonize.cluster.errors import SetupError, Unavailable
 from agonize.cluster.signals import interrupted_status, termination_interrupts
 
 
@@ -14,8 +18,25 @@ def exit_statuses() -> Iterator[None]:
         with termination_interrupts():
             yield
     except SetupError as error:
-        print(f"agonize: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        _end(f"agonize: {error}", error.exit_status)
     except KeyboardInterrupt as interrupt:
-        print("agonize: interrupted", file=sys.stderr)
-        sys.exit(interrupted_status(interrupt))
+        _end("agonize: interrupted", interrupted_status(interrupt))
+    except (typer.Exit, typer.Abort, BrokenPipeError):
+        raise
+    except OSError as error:
+        _end(
+            f"agonize: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}", Unavailable.exit_status
+        )
+    except Exception as error:
+        if hasattr(error, "format_message"):  # a mistake in the options, which Typer explains
+            raise
+        # Python would exit with 1, which means a violation.
+        _end(f"{traceback.format_exc()}agonize: this is a bug in agonize: {error!r}", Unavailable.exit_status)
+
+
+def _end(words: str, status: int) -> NoReturn:
+    from agonize.report.terminal import say_aside
+
+    with suppress(OSError):  # standard error may be on the disk that is full
+        say_aside(words)
+    sys.exit(status)

@@ -3,7 +3,6 @@
 import io
 import os
 import shlex
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -13,7 +12,7 @@ import typer
 from msgspec.structs import replace
 
 import agonize.rehearse
-from agonize.agones.settings import without_secrets
+from agonize.agones.helm_settings import only_harmless
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cli import rehearsal_plans
 from agonize.cli.run import exit_status, run_pytest
@@ -24,8 +23,9 @@ from agonize.plugin.pulse import Pulse
 from agonize.plugin.run import program, start_run
 from agonize.rehearse.rehearsal import Rehearsal
 from agonize.report.summary import Result, Summary
+from agonize.report.terminal import say, say_aside
 from agonize.report.verdict import HEADLINES, standing_of, subject_of
-from agonize.report.words import one_line, visible
+from agonize.report.words import one_line
 
 _PLANS = {
     "rollout": rehearsal_plans.plan_rollout,
@@ -69,13 +69,13 @@ def rehearse(call: typer.Context) -> int:
     except TooManyServers as error:
         raise BadInput(f"{error.need} Give --replicas, or less load: {error.fitting:,} servers fit.") from None
     if not run.summary.tests:  # pytest itself failed
-        sys.stderr.write(output.getvalue())
+        say_aside(output.getvalue())
         return exit_status(status) or 3
     test = run.summary.tests[0]
     if test.cause and test.cause.name == "input":
-        raise BadInput(visible(test.cause.evidence))
-    print("", *map(visible, closing_sentences(run.summary, test)), *controller.last_words, sep="\n")
-    return {"passed": 0, "failed": 1}.get(standing_of(run.summary), 3) if test.outcome != "skipped" else 3
+        raise BadInput(test.cause.evidence)
+    say("", *closing_sentences(run.summary, test), *controller.last_words)
+    return {"passed": 0, "failed": 1}.get(standing_of(run.summary), 3)
 
 
 def closing_sentences(summary: Summary, test: Result) -> Iterator[str]:
@@ -91,7 +91,7 @@ def closing_sentences(summary: Summary, test: Result) -> Iterator[str]:
         yield f"That is the known fault {fault}: {KNOWN_FAULTS[fault].summary}."
     yield from (f"{each}." for each in test.timing)
     yield from (f"Could not tell: {one_line(each)}" for each in summary.doubts[:_SHOWN])
-    headline = HEADLINES["inconclusive" if test.outcome == "skipped" else standing_of(summary)]
+    headline = HEADLINES[standing_of(summary)]
     nodes = f"{test.nodes} nodes of the {summary.cluster} cluster"
     caveat = summary.caveat or "Figures hold for that cluster alone."
     yield f"{headline}, with {subject_of(summary)} on {nodes}. {caveat}"
@@ -115,5 +115,7 @@ def _words_of(call: typer.Context) -> Iterator[str]:
         for each in value if isinstance(value, list | tuple) else [value]:
             if parameter.param_type_name == "argument":
                 yield str(each)
+            elif each is True:
+                yield parameter.opts[0]
             else:
-                yield parameter.opts[0] if each is True else without_secrets(f"{parameter.opts[0]}={each}")
+                yield f"{parameter.opts[0]}={only_harmless(each) if parameter.opts[0].endswith('-set') else each}"

@@ -3,10 +3,13 @@
 from pathlib import Path
 
 from agonize.cluster.errors import BadInput
-from agonize.report.page import PAGE_FILE, page_of
+from agonize.plugin.run_folder import is_foreign
+from agonize.report.files import HISTORY_FILE, PAGE_FILE
+from agonize.report.page import page_of
 from agonize.report.progress import TerminalProgress
-from agonize.report.saved import HISTORY_FILE, NotARun, read_run
+from agonize.report.saved import NotARun, read_run
 from agonize.report.summary import SUMMARY_FILE, UNFINISHED_FILE
+from agonize.report.terminal import say
 from agonize.report.verdict import HEADLINES, outcomes_in_words, standing_of
 
 
@@ -14,6 +17,8 @@ def draw_run(run: Path, html: Path | None) -> None:
     folder = run.parent if run.name in (SUMMARY_FILE, UNFINISHED_FILE, HISTORY_FILE, PAGE_FILE) else run
     file = html or folder / PAGE_FILE
     try:
+        if not html and is_foreign(file):
+            raise BadInput(f"{file} is not agonize's, and would be overwritten. --html names another file.")
         with TerminalProgress().step("Drawing the run"):
             summary = read_run(folder)
             page = page_of(folder, summary)
@@ -23,5 +28,5 @@ def draw_run(run: Path, html: Path | None) -> None:
         raise BadInput(str(error)) from None
     except OSError as error:
         raise BadInput(f"Cannot use {error.filename or file}: {error.strerror}. --html names another file.") from None
-    print(f"{HEADLINES[standing_of(summary)]}: {outcomes_in_words(summary)}.")
-    print(" ".join(filter(None, (summary.caveat, f"Report: {file}"))))
+    say(f"{HEADLINES[standing_of(summary)]}: {outcomes_in_words(summary)}.")
+    say(" ".join(filter(None, (summary.caveat, f"Report: {file}"))))

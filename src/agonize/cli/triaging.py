@@ -1,6 +1,5 @@
 """What the commands of `agonize triage` do."""
 
-import json
 import os
 import re
 import shutil
@@ -17,6 +16,7 @@ from typing import BinaryIO, cast
 import msgspec
 
 from agonize.cluster.errors import BadInput
+from agonize.report.terminal import say, say_aside, say_json
 from agonize.report.words import one_line, visible
 from agonize.triage.analysis import make_report
 from agonize.triage.database import StoreError, opened
@@ -40,7 +40,7 @@ def _as_bad_input() -> Iterator[None]:
     try:
         yield
     except (Unreadable, StoreError) as error:
-        raise BadInput(visible(str(error))) from None
+        raise BadInput(str(error)) from None
 
 
 @_as_bad_input()
@@ -48,7 +48,7 @@ def parse_file(file: str, as_json: bool) -> None:
     if as_json:
         write_parsed_json(_read(file), sys.stdout)
     else:
-        print("\n".join(parsed_lines(_read(file), _name(file))))
+        say(*parsed_lines(_read(file), _name(file)))
 
 
 @_as_bad_input()
@@ -70,7 +70,7 @@ def add_paths(paths: list[str], db: Path, commit: str, labels: list[str], when: 
     if not results["added"] and not results["already there"]:
         _warn("Nothing was added. Give a run's folder, JUnit XML, or the output of go test, by itself or in a CI log.")
         return 2
-    print(f"{db}: {', '.join(f'{number:,} {result}' for result, number in results.items())}")
+    say(f"{db}: {', '.join(f'{number:,} {result}' for result, number in results.items())}")
     return 2 if results["unreadable"] else 0
 
 
@@ -81,7 +81,7 @@ def search_for(query: list[str], db: Path, as_json: bool, top: int) -> None:
         raise BadInput(f"Give one file, or one text in quotes, and only known options: {one_line(' '.join(query))}")
     with opened(db) as database:
         search = _search(database, " ".join(query))
-    print(_in_json(search) if as_json else search_text(search, top))
+    say_json(msgspec.to_builtins(search)) if as_json else say(search_text(search, top))
 
 
 @_as_bad_input()
@@ -90,16 +90,19 @@ def print_report(db: Path, form: str, html: Path | None, since: str | None, labe
         report = make_report(database, Selection(since=since, labels=_labels(labels)))
     if html:
         _write_page(report, html, db)
-    print(_in_json(report) if form == "json" else (report_markdown if form == "markdown" else report_text)(report, top))
+    if form == "json":
+        say_json(msgspec.to_builtins(report))
+    else:
+        say((report_markdown if form == "markdown" else report_text)(report, top))
     if html:
-        print(f"\nWrote {html}", file=sys.stdout if form == "text" else sys.stderr)
+        (say if form == "text" else say_aside)(f"\nWrote {html}")
 
 
 @_as_bad_input()
 def link_signature(db: Path, signature: str, issue: str | None) -> None:
     with opened(db) as database:
         reason = link_issue(database, visible(signature), issue and visible(issue))
-    print(f"{one_line(signature)}  {one_line(reason)}\n  known issue: {one_line(issue or 'none')}")
+    say(f"{one_line(signature)}  {one_line(reason)}\n  known issue: {one_line(issue or 'none')}")
 
 
 def _sources(paths: list[str]) -> Iterator[tuple[str, bool]]:
@@ -117,13 +120,13 @@ def _add(database: sqlite3.Connection, path: str, given: Origin, named: bool) ->
     origin = msgspec.structs.replace(given, name=_name(path), modified=_modified(path))
     tally, already_as = add_source(database, _read(path), origin)
     if already_as is None:
-        print(f"Added {origin.name}: {tally}")
+        say(f"Added {origin.name}: {tally}")
         for what in tally.source.unread:
-            print(f"  Not read: {one_line(what)}")
+            say(f"  Not read: {one_line(what)}")
         return "added"
     if named:
         unused = " It keeps its commit, labels and date." * bool(given.commit or given.labels or given.when)
-        print(f"Already there: {origin.name}{f', as {one_line(already_as)}' * (already_as != origin.name)}.{unused}")
+        say(f"Already there: {origin.name}{f', as {one_line(already_as)}' * (already_as != origin.name)}.{unused}")
     return "already there"
 
 
@@ -201,10 +204,5 @@ def _write_page(report: Report, path: Path, db: Path) -> None:
         raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file for --html.") from None
 
 
-def _in_json(findings: Report | Search) -> str:
-    """In ASCII, which is the same in every locale and holds no escape sequence."""
-    return json.dumps(msgspec.to_builtins(findings))
-
-
 def _warn(text: str) -> None:
-    print(f"agonize: {one_line(text, 2000)}", file=sys.stderr)
+    say_aside(f"agonize: {one_line(text, 2000)}")

@@ -2,11 +2,13 @@
 
 import secrets
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
 
 from agonize.agones.attempt import SETTLE_LIMIT
 from agonize.agones.deployed import Controller, find_controller
@@ -15,16 +17,20 @@ from agonize.agones.recording.recorder import Recorder, RecordingFailed
 from agonize.agones.recording.sources import cluster_sources, observed_header
 from agonize.agones.resources import Home
 from agonize.agones.stage import api_errors_explained
+from agonize.checks.base import worst
 from agonize.checks.catalog import CHECKS
-from agonize.cli.check import EXIT_STATUS, in_json, in_words, judge_paths, warn
+from agonize.cli.check import EXIT_STATUS, in_words, judge_paths
 from agonize.cli.clusters import Launch, launch_inside
-from agonize.cluster.errors import BadInput
+from agonize.cluster.errors import CannotWrite
 from agonize.cluster.kube import NAMESPACES, ApiError, Kube
 from agonize.cluster.provider import Cluster
 from agonize.cluster.signals import Terminated, termination_interrupts, uninterrupted
 from agonize.history.events import Broken, Settled
 from agonize.history.standin import caveat_for
-from agonize.report.page import PAGE_FILE, write_page
+from agonize.plugin.run_folder import RunFolder
+from agonize.report.files import HISTORY_FILE, PAGE_FILE
+from agonize.report.page import write_page
+from agonize.report.terminal import say, say_aside, say_json, warn
 from agonize.report.text import shown_path
 
 _POLL = 0.2
@@ -33,44 +39,48 @@ _TIME_TO_STOP = 10.0
 
 def watch_cluster(cluster: Cluster, namespaces: list[str], out: Path | None, as_json: bool, command: list[str]) -> int:
     launch = launch_inside(cluster, command) if command else None
-    folder = out or Path(f"reports/{time.strftime('%Y%m%d-%H%M%S')}-watch-{secrets.token_hex(2)}")
-    history = folder / "history.jsonl"
-    with ExitStack() as held:
-        kube = held.enter_context(closing(Kube(cluster.kubeconfig)))
-        with api_errors_explained():
-            controller = find_controller(kube)
-            recorder = held.enter_context(closing(_recorder(kube, controller, history, namespaces)))
-            for source in cluster_sources(namespaces, controller.home if controller else Home()):
-                recorder.watch(source)
-        held.enter_context(closing(PanicFinder(kube, recorder)))
-        status = _record(recorder, launch, as_json)
-        _conclude(recorder)
-    return _report(history, as_json, status)
+    folder = RunFolder(out or Path(f"reports/{time.strftime('%Y%m%d-%H%M%S')}-watch-{secrets.token_hex(2)}"))
+    with folder.reserved():
+        with ExitStack() as held:
+            kube = held.enter_context(closing(Kube(cluster.kubeconfig)))
+            with api_errors_explained():
+                controller = find_controller(kube)
+                recorder = held.enter_context(closing(_recorder(kube, controller, folder, namespaces)))
+                for source in cluster_sources(namespaces, controller.home if controller else Home()):
+                    recorder.watch(source)
+            held.enter_context(closing(PanicFinder(kube, recorder)))
+            status = None
+            with suppress(CannotWrite):  # what was recorded until then is still judged
+                status = _record(recorder, launch, as_json)
+                _conclude(recorder)
+        return _report(recorder, as_json, status)
 
 
-def _recorder(kube: Kube, controller: Controller | None, history: Path, namespaces: Sequence[str]) -> Recorder:
+def _recorder(kube: Kube, controller: Controller | None, folder: RunFolder, namespaces: Sequence[str]) -> Recorder:
     header = observed_header(controller)
     existing = {found["metadata"]["name"] for found in kube.items(NAMESPACES.path())}
     if caveat := caveat_for(header.system):
-        _say(caveat)
+        say_aside(caveat)
     for namespace in sorted(set(namespaces) - existing):
         warn(f"there is no namespace {namespace} yet")
     if not header.system:
         warn("there is no Agones controller, so its gates and port ranges are not known")
-    try:
-        return Recorder(kube, history, header, CHECKS, keeps_gone=False)
-    except OSError as error:
-        raise BadInput(f"Cannot write {history}: {error.strerror}. Choose another folder with --out.") from None
+    folder.begin()
+    recorder = Recorder(kube, folder.path / HISTORY_FILE, header, CHECKS, keeps_gone=False)
+    if recorder.unwritable:
+        recorder.close()
+        raise recorder.unwritable
+    return recorder
 
 
 def _record(recorder: Recorder, launch: Launch | None, as_json: bool) -> int | None:
     """Return when it is time to stop, with the command's exit status if there is a command."""
     announcement = f"Recording to {shown_path(recorder.path)}"
     if launch:
-        _say(announcement)
+        say_aside(announcement)
         return _run(launch, as_json)
     with suppress(KeyboardInterrupt, RecordingFailed):
-        _say(f"{announcement}. Ctrl-C stops and judges.")
+        say_aside(f"{announcement}. Ctrl-C stops and judges.")
         _poll(recorder, lambda: False, float("inf"))
     return None
 
@@ -115,7 +125,7 @@ def _settle(recorder: Recorder) -> float:
     # A new handler, because the one that stopped the recording ignores a second signal for a while.
     with suppress(KeyboardInterrupt), termination_interrupts():
         if not _poll(recorder, lambda: not recorder.judge.awaited(), 1.0):
-            _say(f"Giving Agones up to {SETTLE_LIMIT:g} s to settle. Ctrl-C judges now.")
+            say_aside(f"Giving Agones up to {SETTLE_LIMIT:g} s to settle. Ctrl-C judges now.")
             _poll(recorder, lambda: not recorder.judge.awaited(), began + SETTLE_LIMIT - time.monotonic())
     return round(time.monotonic() - began, 3)
 
@@ -130,16 +140,19 @@ def _poll(recorder: Recorder, reached: Callable[[], bool], timeout: float) -> bo
     return True
 
 
-def _report(history: Path, as_json: bool, status: int | None) -> int:
+def _report(recorder: Recorder, as_json: bool, status: int | None) -> int:
+    history = recorder.path
     judgement, histories = judge_paths([history])
-    write_page(history.parent)
-    _say(f"Report: {shown_path(history.with_name(PAGE_FILE))}")
+    if recorder.unwritable:
+        verdict = worst([judgement.verdict, "unknown"])
+        judgement = replace(judgement, verdict=verdict, doubts=[str(recorder.unwritable), *judgement.doubts])
+    try:
+        write_page(history.parent)
+        say_aside(f"Report: {shown_path(history.with_name(PAGE_FILE))}")
+    except OSError as error:  # no picture is worth the verdict
+        say_aside(f"agonize: {CannotWrite(history.parent, error)} What was recorded is in {shown_path(history)}")
     if as_json:
-        print(in_json(judgement, history=str(history), command_status=status))
+        say_json(msgspec.to_builtins(judgement) | {"history": str(history), "command_status": status})
     else:
-        print(in_words(judgement, histories, "" if status is None else f"\nThe command exited with status {status}."))
+        say(in_words(judgement, histories, "" if status is None else f"\nThe command exited with status {status}."))
     return 1 if status else EXIT_STATUS[judgement.verdict]
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

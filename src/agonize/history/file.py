@@ -18,11 +18,11 @@ _decode: Callable[[bytes], Event] = msgspec.json.Decoder(AnyEvent).decode
 
 
 class HistoryWriter:
-    """Appends events, each flushed at once so that a kill loses at most one line. Not thread-safe."""
+    """Appends events, each written at once so that a kill loses at most one line. Not thread-safe."""
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = path.open("wb")
+        self._file = path.open("wb", buffering=0)
         self._origin = time.monotonic()
 
     def now(self) -> float:
@@ -37,8 +37,9 @@ class HistoryWriter:
         stamp = {"type": fields["type"], "time": round(self.now(), 4)}
         line = redacted_json(stamp | fields | stamp)  # first in the line, and over any earlier time
         stored = _decode(line)  # first, because one line that no reader takes would spoil the whole file
-        self._file.write(line + b"\n")
-        self._file.flush()
+        unwritten = memoryview(line + b"\n")
+        while unwritten:  # as a disk fills, a write stops short, and only the next says why
+            unwritten = unwritten[self._file.write(unwritten) :]
         return stored
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ DEVELOPMENT_ANNOTATION = "agones.dev/dev-address"
 LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated"
 # Every allocation request stamps its operation id here, which joins a reply to the write behind it.
 OPERATION_ANNOTATION = "agonize.dev/operation"
+SIDECAR_CONTAINER = "agones-gameserver-sidecar"
 ROLES = ("controller", "extensions", "allocator", "processor")
 
 

@@ -1,78 +1,141 @@
-"""Keeps out of a history what may be secret."""
+"""The one step that all passes through before it is saved or printed."""
 
-import hashlib
-import secrets
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from agonize.history.concealed import CONCEALED, MASK, Place, mask_of
+from agonize.history.objects import SIDECAR_CONTAINER
+from agonize.history.spellings import SHORTEST_DISTINCT
+
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
-# Never stored, so a short value cannot be found by trying candidates.
-_KEY = secrets.token_bytes(16)
-_REDACTED_KEYS = (b'"env":', b'"managedFields":', f'"{LAST_APPLIED}":'.encode())
-# Free text, which may quote what a container printed or what was sent.
-_QUOTING = ("message", "error")
-_QUOTING_KEYS = tuple(f'"{key}":'.encode() for key in _QUOTING)
-_TEXT_TO_REDACT = frozenset({LAST_APPLIED, *_QUOTING})
-# A shorter value would be found all over a log.
-SHORTEST_CONCEALED = 6
-_concealed: list[bytes] = []  # the longest first
+# An environment variable in an object that was dumped as Go prints it, or as JSON at any depth of quoting.
+_DUMPED = re.compile(
+    r"""(?P<go>\bName:\S*?[ ,]+Value:)(?s:.*?)(?=,? ?ValueFrom:|\Z)"""
+    r"""|(?P<json>(?<!\\)(?P<quote>\\{0,15}["'])name(?P=quote): ?(?P=quote)[^"'\\]{1,253}(?P=quote), ?"""
+    r"""(?P=quote)value(?P=quote): ?(?P<opening>\\{0,15}["']))"""
+    r"""(?!redacted:[0-9a-f]{8}\\*")(?s:.*?)(?=(?<!\\)(?P=opening)\s*[,}]|\Z)"""
+)
+_SIGNS_OF_A_DUMP = ("Value:", 'value"', "value\\", "value'")
+_SIGNS_IN_JSON = ('"env":', '"managedFields":', LAST_APPLIED, "Value:", "value\\", "value'")
+# Text that is only shown. It may quote what was sent, or what a game printed.
+_PROSE_OF_EVENTS = {"message", "error", "line", "proof"}
+_PROSE = _PROSE_OF_EVENTS | {"detail", "evidence", "notices", "doubts", "answers", "changes", "quarantine", "repeat"}
+_LAUNCH = frozenset({"args", "command"})
+_FREE_FORM = frozenset({"httpGet", "volumes", "url"})
+# The SDK and the harness write these, and the same values stand elsewhere as names do.
+_COMPARED_ANNOTATIONS = ("agones.dev/", "agonize.dev/")
 
 
-def conceal(values: Iterable[bytes]) -> None:
-    """From now on this process keeps each line of these values out of logs and messages."""
-    lines = {line.strip() for value in values for line in value.splitlines()}
-    wanted = {*_concealed, *(line for line in lines if len(line) >= SHORTEST_CONCEALED)}
-    _concealed[:] = sorted(wanted, key=len, reverse=True)
+def redact_text(text: str, place: Place = Place.TEXT) -> str:
+    return CONCEALED.masked(_without_dumped_values(text), place)
 
 
-def scrubbed(content: bytes) -> bytes:
-    for value in _concealed:
-        content = content.replace(value, b"REDACTED")
-    return content
+def redact_bytes(content: bytes, place: Place = Place.TEXT) -> bytes:
+    """Whatever is not masked stays as it is, even if it is no text."""
+    return redact_text(content.decode(errors="surrogateescape"), place).encode(errors="surrogateescape")
 
 
-def scrubbed_text(text: str) -> str:
-    return scrubbed(text.encode(errors="backslashreplace")).decode(errors="replace") if _concealed else text
-
-
-def redacted_json(value: Any) -> bytes:
+def redacted_json(event: dict[str, Any]) -> bytes:
     """Most events have nothing to redact, and searching their text is far quicker than walking them."""
-    text = msgspec.json.encode(value)
-    suspect = any(key in text for key in _REDACTED_KEYS) or (_concealed and any(key in text for key in _QUOTING_KEYS))
-    return msgspec.json.encode(redact(value)) if suspect else text
+    encoded = msgspec.json.encode(event)
+    text = encoded.decode()
+    if '"env":' in text and event.get("type") != "system-pod":
+        conceal_environment(event)
+    suspect = any(sign in text for sign in _SIGNS_IN_JSON) or CONCEALED.may_be_in(text)
+    return msgspec.json.encode(redact(event)) if suspect else encoded
 
 
-def redact(value: Any) -> Any:
-    """A copy without environment values, last-applied annotations and managed fields, at any depth."""
+def conceal_environment(manifest: Any) -> None:
+    """Keep the environment values in this, at any depth, out of all later text."""
+    names = ""
+    for value in _environment_values(manifest):
+        names = names or names_in(manifest)
+        CONCEALED.add_environment(value, names)
+
+
+def names_in(manifest: Any) -> str:
+    """What identifies these objects, and so is no secret."""
+    return " ".join(_names(manifest))
+
+
+def redact(value: Any, place: Place = Place.NAME) -> Any:
+    """A copy of an event or a summary without concealed values, environment values and managed fields."""
+    if isinstance(value, str):
+        return CONCEALED.masked_alike(_without_dumped_values(value), place)
     if isinstance(value, dict):
-        return {
-            key: item if type(item) is str and key not in _TEXT_TO_REDACT else _redact_field(key, item)
-            for key, item in value.items()
-            if key != "managedFields"
-        }
-    if isinstance(value, (list, tuple)):
-        return [redact(item) for item in value]
+        return {key: _redact_field(value, key, place) for key in value if key != "managedFields"}
+    if isinstance(value, list | tuple):
+        return [redact(item, place) for item in value]
     return value
 
 
-def _redact_field(key: str, value: Any) -> Any:
+def _redact_prose(value: Any, place: Place) -> Any:
+    if isinstance(value, str):
+        return redact_text(value, place)
+    if isinstance(value, dict):
+        return {key: _redact_prose(item, place) for key, item in value.items()}
+    return [_redact_prose(item, place) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _redact_field(parent: dict[str, Any], key: str, place: Place) -> Any:
+    value = parent[key]
+    if key in _PROSE or (key == "reason" and " " in str(value)):  # Kubernetes's reasons are names
+        return _redact_prose(value, Place.GAME_OUTPUT if "exitCode" in parent else Place.TEXT)
     if key == LAST_APPLIED:
-        return _mask(value)
-    if key in _QUOTING and isinstance(value, str):
-        return scrubbed_text(value)
+        return mask_of(value)
     if key == "env" and isinstance(value, list | tuple):
-        return [
-            {**variable, "value": _mask(variable["value"])}
-            if isinstance(variable, dict) and "value" in variable
-            else variable
-            for variable in value
-        ]
-    return redact(value)
+        return [each | {"value": mask_of(each["value"])} if _is_variable(each) else each for each in value]
+    if key in _LAUNCH and isinstance(value, list | tuple):
+        return [redact(_without_own_environment(each, parent), Place.GAME_OUTPUT) for each in value]
+    if key == "annotations":
+        return redact(value, Place.GAME_OUTPUT)
+    if str(key).startswith(_COMPARED_ANNOTATIONS):
+        return redact(value)
+    return redact(value, Place.TEXT if key in _FREE_FORM else place)
 
 
-def _mask(value: object) -> str:
-    """Equal values get equal masks, so templates that differ only in a value still differ."""
-    return "redacted:" + hashlib.blake2s(str(value).encode(), key=_KEY, digest_size=4).hexdigest()
+def _without_own_environment(argument: Any, container: dict[str, Any]) -> Any:
+    if isinstance(argument, str):
+        for value in sorted(_environment_values(container), key=len, reverse=True):
+            if len(value) >= SHORTEST_DISTINCT:
+                argument = argument.replace(value, mask_of(value))
+    return argument
+
+
+def _without_dumped_values(text: str) -> str:
+    if not any(sign in text for sign in _SIGNS_OF_A_DUMP):
+        return text
+    return _DUMPED.sub(lambda found: (found["go"] or found["json"]) + MASK, text)
+
+
+def _is_variable(value: Any) -> bool:
+    return isinstance(value, dict) and "value" in value
+
+
+def _environment_values(value: Any) -> Iterator[str]:
+    """The sidecar's are Agones's own, and hold the server's name."""
+    if isinstance(value, dict) and value.get("name") != SIDECAR_CONTAINER:
+        for key, item in value.items():
+            if key == "env" and isinstance(item, list | tuple):
+                yield from (str(each["value"]) for each in item if _is_variable(each))
+            elif not isinstance(item, str):
+                yield from _environment_values(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _environment_values(item)
+
+
+def _names(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("name", "namespace", "image") and isinstance(item, str):
+                yield item
+            elif key not in ("data", "stringData"):
+                yield from _names(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _names(item)

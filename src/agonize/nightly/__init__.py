@@ -3,7 +3,6 @@
 import random
 import re
 import shutil
-import sys
 import time
 from collections.abc import Sequence
 from itertools import pairwise
@@ -15,9 +14,10 @@ from agonize.nightly import wording
 from agonize.nightly.comparison import Comparison, compare
 from agonize.nightly.markdown import night_markdown
 from agonize.nightly.page import night_html
-from agonize.nightly.state import ALLURE_FOLDER, INDEX_FILE, MARKDOWN_FILE, Night, State
+from agonize.nightly.state import ALLURE_FOLDER, INDEX_FILE, MARKDOWN_FILE, TRIAGE_PAGE, Night, State
 from agonize.nightly.suites import run_suite
 from agonize.report.progress import TerminalProgress
+from agonize.report.terminal import say, warn
 from agonize.report.text import shown_path
 from agonize.report.verdict import HEADLINES
 from agonize.report.words import code_span
@@ -42,14 +42,14 @@ def run_night(
     folders, state = _folder_names(suites or SUITES), State(out.expanduser().absolute())
     allure, interrupt = state.folder / ALLURE_FOLDER, None
     with state.held():
-        earlier = state.nights(_warn)
+        earlier = state.nights(warn)
         night = state.begin(random.randrange(1_000_000) if seed is None else seed)
         shutil.rmtree(allure, ignore_errors=True)
         # At every step, since a night that is killed must leave its own results, and not the last night's.
         comparison = _sum_up(state, night, earlier)
         options = [f"--seed={night.seed}", f"--retries={retries}", f"--alluredir={allure}", *arguments]
         for number, (name, suite) in enumerate(folders.items(), 1):
-            print(f"\nNightly, suite {number} of {len(folders)}: {suite}", flush=True)
+            say(f"\nNightly, suite {number} of {len(folders)}: {suite}")
             run, interrupt = run_suite(suite, state.folder_of(night) / name, options)
             night.runs.append(run)
             night.finished = number == len(folders) and not interrupt
@@ -92,11 +92,11 @@ def _sum_up(state: State, night: Night, earlier: Sequence[Night]) -> Comparison:
 
 
 def _print_closing(state: State, night: Night, comparison: Comparison) -> None:
-    print(f"\n{HEADLINES[wording.standing_of_night(night)]}: the night of {night.title} UTC. {wording.tested(night)}")
+    say(f"\n{HEADLINES[wording.standing_of_night(night)]}: the night of {night.title} UTC. {wording.tested(night)}")
     for run in night.runs:
-        print(f"  {run.name}: {wording.outcome_of(run)}{f': {run.complaint}' * bool(run.complaint)}")
-    print(wording.compared(night, comparison), f"Summary: {shown_path(state.folder / MARKDOWN_FILE)}", sep="\n")
-    print(*filter(None, [wording.caveat_of(night)]), f"Report: {shown_path(state.folder / INDEX_FILE)}")
+        say(f"  {run.name}: {wording.outcome_of(run)}{f': {run.complaint}' * bool(run.complaint)}")
+    say(wording.compared(night, comparison), f"Summary: {shown_path(state.folder / MARKDOWN_FILE)}")
+    say(" ".join(filter(None, [wording.caveat_of(night), f"Report: {shown_path(state.folder / INDEX_FILE)}"])))
 
 
 def _triage(state: State, night: Night) -> str:
@@ -108,14 +108,10 @@ def _triage(state: State, night: Night) -> str:
                 try:
                     add_source(database, read_path(state.folder_of(night) / run.name), origin)
                 except Unreadable as error:
-                    _warn(str(error))
+                    warn(str(error))
             report = make_report(database, Selection())
     except StoreError as error:
-        _warn(str(error))
+        warn(str(error))
         return f"There is no triage tonight: {code_span(str(error))}"
-    (state.folder / "triage.html").write_text(report_html(report), encoding="utf-8")
+    (state.folder / TRIAGE_PAGE).write_text(report_html(report), encoding="utf-8")
     return report_markdown(report, _TRIAGE_ROWS)
-
-
-def _warn(text: str) -> None:
-    print(f"agonize: warning: {text}", file=sys.stderr)

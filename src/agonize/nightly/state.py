@@ -22,6 +22,7 @@ GENERATOR = "agonize nightly"
 NIGHTS_REMEMBERED = 90
 
 MARKDOWN_FILE, INDEX_FILE, ALLURE_FOLDER = "summary.md", "index.html", "allure-results"
+TRIAGE_PAGE = "triage.html"
 
 _RECORD = "night.json"
 _NAME = re.compile(r"\d{8}-\d{6}")
@@ -82,9 +83,9 @@ class State:
             lock.release()
 
     def _require_ours(self) -> None:
-        if self._nights.is_dir():
+        if any(self._nights.glob(f"*/{_RECORD}")):
             return
-        for name in (MARKDOWN_FILE, INDEX_FILE, ALLURE_FOLDER):
+        for name in (MARKDOWN_FILE, INDEX_FILE, TRIAGE_PAGE, ALLURE_FOLDER):
             if (self.folder / name).exists():
                 raise BadInput(f"A night would replace {self.folder / name}. Give --out a folder of its own.")
 

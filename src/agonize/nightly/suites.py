@@ -11,8 +11,10 @@ from pathlib import Path
 
 from agonize.cluster.signals import uninterrupted
 from agonize.nightly.state import SuiteRun, slimmed
-from agonize.report.page import PAGE_FILE, write_page
+from agonize.report.files import PAGE_FILE
+from agonize.report.page import write_page
 from agonize.report.saved import NotARun, read_run
+from agonize.report.terminal import say_aside
 from agonize.report.words import one_line
 
 _COMPLAINTS = ("agonize: ", "Error: ", "pytest.main(): error: ")
@@ -43,11 +45,11 @@ def run_suite(suite: str, folder: Path, arguments: Sequence[str]) -> tuple[Suite
             try:
                 write_page(folder)
             except Exception as error:  # the other suites must still run
-                print(f"agonize: the report of {suite} could not be written: {error!r}", file=sys.stderr)
+                say_aside(f"agonize: the report of {suite} could not be written: {error!r}")
     return run, interrupt
 
 
 def _echo(lines: Iterable[str], complaints: deque[str]) -> None:
     for line in lines:
-        print(line, end="", file=sys.stderr, flush=True)
+        say_aside(line.removesuffix("\n"))
         complaints.extend(line.removeprefix(start) for start in _COMPLAINTS if line.startswith(start))

@@ -19,7 +19,6 @@ from agonize.plugin.reports import attached, attached_result
 from agonize.report.allure import Step, message_of, result_of_the_run, status_of, steps_of, write_run_facts
 from agonize.report.summary import AttemptResult, Result, Summary
 from agonize.report.text import explain_violations
-from agonize.report.words import visible
 
 _LISTENER = "allure_listener"
 _CRASHED = re.compile(r"worker \S+ crashed while running")  # as xdist says it
@@ -56,7 +55,7 @@ class AllureAdditions:
             if attempt.went_wrong or attempt.violations or result.measurements:
                 _attach_plots(history, result, attempt)
         except Exception as error:  # it would end pytest, and no picture is worth the other tests
-            allure.attach(visible(repr(error)), "Why attachments are missing", allure.attachment_type.TEXT)
+            allure.attach(repr(error), "Why attachments are missing", allure.attachment_type.TEXT)
 
 
 def tell_of_the_run(config: pytest.Config, summary: Summary) -> None:
@@ -80,8 +79,8 @@ def _mark(record: Any, result: Result) -> None:
     record.statusDetails = model2.StatusDetails(
         known=result.outcome == "known-fault" or result.excused,
         flaky=result.outcome == "flaky",
-        message=visible(message_of(result)),
-        trace=visible(result.detail or explain_violations(result.violations)),
+        message=message_of(result),
+        trace=result.detail or explain_violations(result.violations),
     )
     if result.outcome in ("flaky", "known-fault", "inconclusive"):
         record.labels += [model2.Label("tag", tag) for tag in (result.outcome, result.known_fault) if tag]

@@ -11,7 +11,7 @@ from agonize.agones.recording.recorder import RecordingFailed
 from agonize.agones.scenario.workspace import WaitFailed
 from agonize.agones.strain import starvation
 from agonize.checks.judge import Judgement
-from agonize.cluster.errors import Inconclusive
+from agonize.cluster.errors import CannotWrite, Inconclusive, as_unwritable
 from agonize.cluster.kube import ApiError
 from agonize.history.file import read_history
 from agonize.plugin.causes import cause_of, foremost
@@ -32,6 +32,7 @@ class Conclusion:
     result: Result
     complaint: str = ""  # what to fail the test with, in place of its own error
     keep_objects: bool = False
+    unwritable: bool = False  # the disk is full
 
 
 def conclude(
@@ -48,6 +49,10 @@ def conclude(
     judgement, seen = attempt.judge(), attempt.workspace.findings.fault_seen
     trial = FaultTrial(fault, expected, judgement.violations, seen)
     result = _result(item, attempt, briefing, judgement, trial)
+    unwritable = attempt.workspace.recorder.unwritable or as_unwritable(error, attempt.folder)
+    if unwritable and not trial.blame:
+        result.outcome, result.cause = "inconclusive", environment("equipment", str(unwritable))
+        return Conclusion(result, str(unwritable), unwritable=True)
     # Figures from a history with holes in it prove nothing either way.
     if not (skipped or failed or trouble or judgement.doubts):
         judge_timing(item, result, attempt.workspace.simulated, briefing.budgets, briefing.baseline)
@@ -76,7 +81,7 @@ def conclude(
 def _end(attempt: Attempt, failed: bool, keep: bool) -> Exception | None:
     try:
         attempt.end(failed=failed, keep_failure=keep)
-    except (WaitFailed, RecordingFailed, ApiError) as trouble:
+    except (WaitFailed, RecordingFailed, ApiError, CannotWrite) as trouble:
         return trouble
     except (Exception, OutcomeException) as trouble:  # whatever it was, a violation in the history must be found
         return RuntimeError(f"{trouble!r}, as the test ended\n{traceback.format_exc()}")

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import sys
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,21 +12,24 @@ import msgspec
 import pytest
 
 from agonize.cluster import registry
-from agonize.cluster.errors import SetupError
+from agonize.cluster.errors import BadInput, CannotWrite, SetupError
 from agonize.cluster.paths import replace_file
 from agonize.cluster.signals import Terminated
 from agonize.plugin.allure import tell_of_the_run
 from agonize.plugin.pulse import Pulse
+from agonize.plugin.redaction import Redaction
 from agonize.plugin.reports import attached
 from agonize.plugin.run import Run, address_of, checks_of, settings_of, start_run
 from agonize.plugin.tally import Tally
 from agonize.plugin.timing import timing_remarks
 from agonize.report.closing import closing_lines
+from agonize.report.files import PAGE_FILE
 from agonize.report.flakes import flake_lines
-from agonize.report.page import PAGE_FILE, write_page
+from agonize.report.page import write_page
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import UNFINISHED_FILE
 from agonize.report.tables import measurement_tables
+from agonize.report.terminal import printable, say, say_aside
 from agonize.report.text import explain_violations, shown_path
 
 COULD_NOT_TELL = 3
@@ -55,15 +57,18 @@ class Controller:
             resources = ExitStack()
             config.add_cleanup(resources.close)
             try:
+                checks_of(config)
                 controller = cls(resources.enter_context(start_run(settings_of(config), simulates)))
             except SetupError as error:
-                print(f"\nagonize: {error}", file=sys.stderr)
+                say_aside(f"\nagonize: {error}")
                 pytest.exit("agonize could not start", returncode=error.exit_status)
             config.pluginmanager.register(controller, cls.NAME)
         controller.meeting_place = meeting_place
         return controller
 
+    @pytest.hookimpl(trylast=True)  # after pytest has made its terminal, and Allure its logger
     def pytest_configure(self, config: pytest.Config) -> None:
+        Redaction.register(config)
         config.pluginmanager.register(self._tally, Tally.NAME)
         config.pluginmanager.register(Pulse(), Pulse.NAME)
         self.run.summary.repeat = self.run.briefing.repeating(_selection_of(config))
@@ -103,8 +108,17 @@ class Controller:
         self.run.unproven_fixes -= self._tally.faults_tried
         if session.exitstatus not in _ORDERLY_ENDS and not (summary.failed or summary.interrupted):
             summary.doubts.append(f"pytest stopped before its end, with status {int(session.exitstatus)}")
-        self.run.conclude(checks_of(session.config))
-        self._write_reports(session.config)
+        try:
+            self.run.conclude(checks_of(session.config))
+        except OSError as error:
+            complaint = str(CannotWrite(self.run.out, error))
+            summary.doubts.append(complaint)
+            self._last_words = [f"{complaint} What was recorded is in {shown_path(self.run.out)}"]
+        except BadInput as error:  # from a check in a conftest.py that was loaded late
+            summary.doubts.append(str(error))
+            self._last_words = [f"What was recorded is in {shown_path(self.run.out)}"]
+        else:
+            self._write_reports(session.config)
         if session.exitstatus in _ORDERLY_ENDS:
             if summary.failed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -116,7 +130,7 @@ class Controller:
         (out / UNFINISHED_FILE).unlink(missing_ok=True)
         try:
             tell_of_the_run(config, self.run.summary)
-            print(file=sys.stderr)  # pytest has not ended its line of dots
+            say_aside()  # pytest has not ended its line of dots
             with TerminalProgress().step("Drawing the report"):
                 write_page(out)
             self._last_words = [f"Report: {shown_path(out / PAGE_FILE)}"]
@@ -129,12 +143,12 @@ class Controller:
         if lines := self._details():
             terminalreporter.section("agonize")
         for line in lines:
-            terminalreporter.line(line)
+            terminalreporter.line(printable(line))
 
     def pytest_unconfigure(self) -> None:  # the only hook that comes after pytest's own last line
         if self._last_words:
             width = shutil.get_terminal_size((160, 24)).columns
-            print("", *closing_lines(self.run.summary, self.last_words, width), sep="\n", flush=True)
+            say("", *closing_lines(self.run.summary, self.last_words, width))
 
     @property
     def last_words(self) -> list[str]:

@@ -2,12 +2,17 @@
 
 import threading
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from agonize.agones.recording.recorder import Recorder
+from agonize.agones.stage import Stage
 from agonize.cluster.kube import Json, Kube
-from agonize.history.events import Event, FaultHealed, Header
+from agonize.history.events import Event, FaultHealed, Header, PodSeen
+from agonize.history.objects import Pod
+from agonize.history.redact import conceal_environment
 
 _FILE = "faults.jsonl"
 _READ_EVERY = 0.2
@@ -33,8 +38,9 @@ def _append(cluster_folder: Path, fields: Json) -> None:
 class RunRecorder(Recorder):
     """It reads the feed before it records anything else, so a fault stands before all of its effects."""
 
-    def __init__(self, kube: Kube, path: Path, header: Header, cluster_folder: Path) -> None:
-        self._feed = (cluster_folder / _FILE).open("w+b", buffering=0)
+    def __init__(self, kube: Kube, path: Path, header: Header, stage: Stage) -> None:
+        self._secrets_mark = stage.secrets_mark
+        self._feed = (stage.cluster.folder / _FILE).open("w+b", buffering=0)
         self._unread = b""
         self._over = threading.Event()
         super().__init__(kube, path, header, checks=(), keeps_gone=False)
@@ -43,6 +49,8 @@ class RunRecorder(Recorder):
     def record(self, event: Event | Json, manifest: bytes = b"{}") -> None:
         with self.changed:
             self._read_feed()
+            if isinstance(event, dict) and event["type"] == PodSeen.watch:
+                event = self._trimmed(event)
             super().record(event, manifest)
 
     def close(self) -> None:
@@ -50,6 +58,16 @@ class RunRecorder(Recorder):
             self._over.set()
             self._feed.close()
         super().close()
+
+    def _trimmed(self, event: Json) -> Json:
+        """To what checks read: this process does not know the tests' Secrets, and some Pods are other people's."""
+        pod = msgspec.convert(event["object"], Pod)
+        if self._secrets_mark.exists():
+            labels = {key: value for key, value in pod.metadata.labels.items() if key.startswith("agones.dev/")}
+            pod = replace(pod, metadata=replace(pod.metadata, labels=labels, annotations={}))
+            return event | {"object": _without_messages(msgspec.to_builtins(pod))}
+        conceal_environment(event)
+        return event | {"object": msgspec.to_builtins(pod)}
 
     def _keep_reading(self) -> None:
         """Or the end of a fault would get the time of whatever came next, and excuse it."""
@@ -65,3 +83,9 @@ class RunRecorder(Recorder):
                 if "undone" in fields:  # which is on the test's clock
                     fields["undone"] = round(self.now() - fields.get("time", 0) + fields["undone"], 4)
                 super().record(fields)
+
+
+def _without_messages(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_messages(item) for key, item in value.items() if key != "message"}
+    return [_without_messages(item) for item in value] if isinstance(value, list) else value

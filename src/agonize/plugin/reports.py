@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 import pytest
 
+from agonize.history.redact import redact
 from agonize.report.summary import Cause, Outcome, Result
 
 # Their names add nothing to their messages.
@@ -13,7 +14,7 @@ _OUR_ERRORS = re.compile(r"^(Failed|agonize\.[\w.]+): ")
 
 
 def attach(report: pytest.TestReport, name: str, value: object) -> None:
-    setattr(report, f"agonize_{name}", msgspec.to_builtins(value))
+    setattr(report, f"agonize_{name}", redact(msgspec.to_builtins(value)))
 
 
 def attached(report: pytest.TestReport, name: str) -> object:

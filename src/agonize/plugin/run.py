@@ -7,7 +7,8 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -18,15 +19,16 @@ from agonize.agones.recording.panics import PanicFinder
 from agonize.agones.recording.recorder import Recorder, RecordingFailed
 from agonize.agones.recording.sources import run_sources
 from agonize.agones.settings import Settings, load_settings
+from agonize.agones.shared_logs import save_cluster_logs
 from agonize.agones.shipped import ROOT, SUITES
 from agonize.agones.stage import Stage, api_errors_explained
 from agonize.agones.staging import kept_cluster, stage_for_run
-from agonize.checks.base import Check
+from agonize.checks.base import Check, flaw_of
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.choice import new_cluster
-from agonize.cluster.errors import BadInput
+from agonize.cluster.errors import BadInput, CannotWrite
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.processors import usable_cores
 from agonize.cluster.signals import termination_interrupts
@@ -34,17 +36,20 @@ from agonize.cluster.simulated.capacity import require_memory
 from agonize.cluster.simulated.nodes import delete_earlier_nodes
 from agonize.cluster.simulated.program import find_kwok
 from agonize.faults.options import StormOptions
+from agonize.history.concealed import CONCEALED
 from agonize.history.events import FORMAT, Header
 from agonize.history.file import read_history
+from agonize.history.lines import HistoryError
 from agonize.history.standin import caveat_for
 from agonize.load.options import StressOptions
 from agonize.plugin.fault_feed import RunRecorder
 from agonize.plugin.options import OPTIONS
 from agonize.plugin.quarantine import Quarantine
 from agonize.plugin.retries import RetryRules
-from agonize.plugin.run_folder import CLUSTER_LOGS, run_folder
+from agonize.plugin.run_folder import CLUSTER_LOGS, RunFolder
 from agonize.plugin.timing import read_timing_settings, require_alike
 from agonize.report.baseline import Baseline, conditions_of
+from agonize.report.files import HISTORY_FILE, JUNIT_FILE
 from agonize.report.junit import write_junit
 from agonize.report.progress import TerminalProgress
 from agonize.report.summary import SUMMARY_FILE, Summary
@@ -79,28 +84,10 @@ class Briefing(Struct, frozen=True):
 
 
 class Run:
-    def __init__(self, briefing: Briefing, recorder: Recorder, expect_fixed: Sequence[str]) -> None:
-        stage = briefing.stage
+    def __init__(self, briefing: Briefing, summary: Summary, recorder: Recorder, expect_fixed: Sequence[str]) -> None:
         self.briefing = briefing
         self.out = Path(briefing.out)
-        self.summary = Summary(
-            seed=briefing.seed,
-            cluster=stage.cluster.provider,
-            system=stage.system,
-            caveat=caveat_for(stage.system),
-            gates=stage.gates,
-            kubernetes=stage.kubernetes,
-            tag=stage.rendering.tag,
-            images=stage.images,
-            fail_on_flaky=briefing.retrying.fail_on_flaky,
-            started=round(time.time(), 3),
-            conditions={
-                "context": stage.cluster.wishes.context or "",
-                "nodes": len(stage.cluster.nodes),
-                **briefing.stress.conditions(),
-            },
-        )
-        require_alike(briefing.baseline, conditions_of(self.summary))
+        self.summary = summary
         self.unproven_fixes = set(expect_fixed)
         self._recorder = recorder
         self._started = time.monotonic()
@@ -111,7 +98,7 @@ class Run:
         try:
             if not summary.interrupted:
                 self._recorder.end()
-        except (RecordingFailed, ApiError) as error:
+        except (RecordingFailed, ApiError, CannotWrite) as error:
             summary.doubts.append(f"the run's history is not whole: {error}")
         self._recorder.close()
         judgement = judge(read_history(self._recorder.path, warn=lambda text: None), checks)
@@ -125,14 +112,22 @@ class Run:
         summary.measurements = [
             {"test": test.id, "nodes": test.nodes} | each for test in summary.tests for each in test.measurements
         ]
+        if summary.has_evidence and self.briefing.keep_on_failure:
+            self.briefing.stage.keep()
         summary.write(self.out / SUMMARY_FILE)
-        write_junit(summary, self.out / "junit.xml")
-        if summary.has_evidence:
-            if not self.briefing.stage.secrets_mark.exists():
-                with TerminalProgress().step("Saving the cluster's logs"):
-                    self.briefing.stage.cluster.export_logs(self.out / CLUSTER_LOGS)
-            if self.briefing.keep_on_failure:
-                self.briefing.stage.keep()
+        write_junit(summary, self.out / JUNIT_FILE)
+        if summary.has_evidence and not self.briefing.stage.secrets_mark.exists():
+            self._save_cluster_logs()
+
+    def _save_cluster_logs(self) -> None:
+        stage = self.briefing.stage
+        histories = (read_history(each, warn=lambda text: None) for each in self.out.glob(f"attempts/*/{HISTORY_FILE}"))
+        ours = [stage.rendering.home.namespace]
+        for events in histories:
+            with suppress(HistoryError):
+                ours += (header.namespace for header in islice(events, 1) if isinstance(header, Header))
+        with TerminalProgress().step("Saving the cluster's logs"):
+            save_cluster_logs(stage.cluster, self.out / CLUSTER_LOGS, ours)
 
 
 def settings_of(config: pytest.Config) -> Settings:
@@ -147,7 +142,11 @@ def game_images_of(config: pytest.Config) -> list[str]:
 
 
 def checks_of(config: pytest.Config) -> list[type[Check]]:
-    return [*CHECKS, *(check for checks in config.hook.pytest_agonize_checks() for check in checks)]
+    own = [check for checks in config.hook.pytest_agonize_checks() for check in checks]
+    for check in own:
+        if flaw := flaw_of(check):
+            raise BadInput(f"The check {getattr(check, '__name__', check)} {flaw}.")
+    return [*CHECKS, *own]
 
 
 @contextmanager
@@ -164,13 +163,22 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
     if simulates and settings.cluster != "existing":
         _prepare_simulation(settings, stress.servers)
     out = Path(settings.out or f"reports/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}").absolute()
+    folder = RunFolder(out)
     with (
         termination_interrupts(),
-        run_folder(out),
+        folder.reserved(),
         stage_for_run(settings, TerminalProgress()) as stage,
         stage.gates_restored(TerminalProgress()),
         closing(Kube(stage.cluster.kubeconfig)) as kube,
     ):
+        briefing = _briefing(settings, stage, out, stress, baseline, storm, retrying)
+        CONCEALED.declare_public(str(out), *briefing.repeat_options)
+        summary = _first_summary(briefing)
+        require_alike(baseline, conditions_of(summary))
+        with api_errors_explained():
+            delete_earlier_namespaces(kube, stage.cluster)
+            if stage.cluster.owned:
+                delete_earlier_nodes(kube)
         header = Header(
             FORMAT,
             "the run",
@@ -179,16 +187,36 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
             gates=stage.gates,
             port_ranges=stage.rendering.port_ranges,
         )
-        with closing(RunRecorder(kube, out / "history.jsonl", header, stage.cluster.folder)) as recorder:
+        folder.begin()
+        with closing(RunRecorder(kube, out / HISTORY_FILE, header, stage)) as recorder:
             with api_errors_explained():
-                delete_earlier_namespaces(kube, stage.cluster)
-                if stage.cluster.owned:
-                    delete_earlier_nodes(kube)
                 for source in run_sources(stage.rendering.home, whole_cluster=stage.cluster.owned):
                     recorder.watch(source)
+            if recorder.unwritable:
+                raise recorder.unwritable
             with closing(PanicFinder(kube, recorder)):
-                briefing = _briefing(settings, stage, out, stress, baseline, storm, retrying)
-                yield Run(briefing, recorder, settings.expect_fixed)
+                yield Run(briefing, summary, recorder, settings.expect_fixed)
+
+
+def _first_summary(briefing: Briefing) -> Summary:
+    stage = briefing.stage
+    return Summary(
+        seed=briefing.seed,
+        cluster=stage.cluster.provider,
+        system=stage.system,
+        caveat=caveat_for(stage.system),
+        gates=stage.gates,
+        kubernetes=stage.kubernetes,
+        tag=stage.rendering.tag,
+        images=stage.images,
+        fail_on_flaky=briefing.retrying.fail_on_flaky,
+        started=round(time.time(), 3),
+        conditions={
+            "context": stage.cluster.wishes.context or "",
+            "nodes": len(stage.cluster.nodes),
+            **briefing.stress.conditions(),
+        },
+    )
 
 
 def address_of(path: Path) -> str:

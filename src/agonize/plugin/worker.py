@@ -10,11 +10,12 @@ import msgspec
 import pytest
 
 from agonize.agones.attempt import Attempt
+from agonize.agones.helm_settings import conceal_settings
 from agonize.agones.install.gates import format_gates
 from agonize.agones.scenario.agones import Agones
 from agonize.agones.scenario.workspace import SECONDS_PER_SERVER
 from agonize.agones.stage import Stage
-from agonize.cluster.errors import SetupError
+from agonize.cluster.errors import BadInput, SetupError, as_unwritable
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.simulated.capacity import require_memory
@@ -22,6 +23,7 @@ from agonize.cluster.simulated.program import find_kwok
 from agonize.faults.chaos import Chaos
 from agonize.faults.health import restore, undo_leftovers
 from agonize.faults.site import Site
+from agonize.history.concealed import CONCEALED
 from agonize.load.stress import Stress
 from agonize.plugin.allure import AllureAdditions
 from agonize.plugin.budget import PodBudget
@@ -38,6 +40,7 @@ from agonize.plugin.needs import (
     require_release,
     runs_alone,
 )
+from agonize.plugin.redaction import Redaction
 from agonize.plugin.reports import attach
 from agonize.plugin.retries import ATTEMPT, Retries
 from agonize.plugin.run import Briefing, checks_of
@@ -49,6 +52,7 @@ from agonize.report.attempts import blames_agones
 from agonize.report.environment import environment
 from agonize.report.progress import TerminalProgress, progress_past_capture
 from agonize.report.summary import Result
+from agonize.report.terminal import printable
 
 __tracebackhide__ = True
 
@@ -95,6 +99,7 @@ class Worker:
         cls(config, lambda: briefing, GateTurns(Path(folder.name), "main"))._register(Path(folder.name))
 
     def _register(self, shared: Path) -> None:
+        Redaction.register(self._config)
         self._config.pluginmanager.register(Retries(lambda: self._briefing.retrying, shared), Retries.NAME)
         self._config.pluginmanager.register(self, self.NAME)
         additions = AllureAdditions(self._config, lambda: Path(self._briefing.out))
@@ -110,6 +115,8 @@ class Worker:
 
     def provide(self, item: pytest.Item) -> Iterator[Agones]:
         briefing = self._briefing
+        CONCEALED.declare_public(briefing.out, *briefing.repeat_options)
+        conceal_settings(briefing.stage.build.set)
         budget = PodBudget(Path(briefing.stage.folder, "budget"), briefing.pod_budget)
         pods = budget.size if runs_alone(item) else int(marked_number(item, "pods", DEFAULT_PODS))
         require_capabilities(item, briefing.stage)
@@ -127,9 +134,9 @@ class Worker:
                 stage.put_back(self._progress)
                 restore(stage, self._kube, partial(announce_restored, stage.cluster.folder))
             folder = attempt_folder(Path(briefing.out), item.nodeid, item.stash[ATTEMPT])
-            attempt = self._attempt = Attempt(
-                stage, self._kube, item.nodeid, folder, checks_of(self._config), simulated
-            )
+            with self._before_the_test(item):
+                checks = checks_of(self._config)
+                attempt = self._attempt = Attempt(stage, self._kube, item.nodeid, folder, checks, simulated)
             attempt.workspace.findings.notices += notices
             self._limit.waiting_for = attempt.workspace.waiting_for
             self._keep_objects = self._subtest_failed = False
@@ -186,9 +193,16 @@ class Worker:
     def _before_the_test(self, item: pytest.Item) -> Iterator[None]:
         try:
             yield
-        except (ApiError, SetupError) as error:
-            self._result = Result(id=item.nodeid, outcome="inconclusive", cause=environment("equipment", str(error)))
-            raise pytest.fail.Exception(f"The cluster failed before the test began: {error}", pytrace=False) from None
+        except (ApiError, SetupError, OSError) as error:
+            if unwritable := as_unwritable(error, self._briefing.out):
+                item.session.shouldfail = words = str(unwritable)
+            else:
+                words = (
+                    str(error) if isinstance(error, BadInput) else f"The cluster failed before the test began: {error}"
+                )
+            cause = environment("equipment", str(unwritable or error))
+            self._result = Result(id=item.nodeid, outcome="inconclusive", cause=cause)
+            raise pytest.fail.Exception(words, pytrace=False) from None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
@@ -226,12 +240,12 @@ class Worker:
             if result.went_wrong and not report.failed:  # under xfail, or skipped by unittest
                 report.outcome = "failed"
                 if vars(report).pop("wasxfail", None) is None:
-                    report.longrepr = self._complaint
+                    report.longrepr = printable(self._complaint)
             attach(report, "judged", result)
             if report.passed or blames_agones(result):
                 attach(report, "fault_tried", marked_fault(item))
             if report.failed:
-                report.sections.append(("agonize", result.detail))
+                report.sections.append(("agonize", printable(result.detail)))
         return report
 
     @contextmanager
@@ -254,6 +268,9 @@ class Worker:
         conclusion = conclude(item, attempt, self._briefing, error, self._subtest_failed)
         self._result, self._complaint = conclusion.result, conclusion.complaint
         self._keep_objects = conclusion.keep_objects
+        if conclusion.unwritable:  # no later test could be recorded either
+            item.session.shouldfail = conclusion.complaint
+            raise pytest.fail.Exception(conclusion.complaint, pytrace=False) from None
         if conclusion.complaint:
             raise pytest.fail.Exception(conclusion.complaint, pytrace=False) from error
 

@@ -12,7 +12,6 @@ from agonize.agones.scenario.workspace import Refused, Workspace
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, ApiError, Json
 from agonize.history.events import Target
-from agonize.history.redact import scrubbed_text
 from agonize.rehearse.documents import Document
 from agonize.rehearse.manifests import RESOURCES, Manifests
 
@@ -79,8 +78,8 @@ def _explained(document: Document) -> Iterator[None]:
     try:
         yield
     except Refused as error:
-        raise BadInput(scrubbed_text(f"{document.place}: {error}")) from None
+        raise BadInput(f"{document.place}: {error}") from None
     except ApiError as error:
         if error.refused or "admission webhook" in error.message:
-            raise BadInput(scrubbed_text(f"{document.place}: {document} is refused: {error.message}")) from None
-        raise Unavailable(scrubbed_text(f"Cannot apply {document}: {error}")) from None
+            raise BadInput(f"{document.place}: {document} is refused: {error.message}") from None
+        raise Unavailable(f"Cannot apply {document}: {error}") from None

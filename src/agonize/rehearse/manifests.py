@@ -3,14 +3,15 @@
 import base64
 import binascii
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agonize.agones.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
 from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, Json, Resource
+from agonize.history.concealed import CONCEALED
+from agonize.history.redact import conceal_environment, names_in
 from agonize.rehearse.documents import Document, read_documents, title_of
 from agonize.rehearse.shapes import require_shape
 from agonize.report.words import counted
@@ -39,14 +40,18 @@ class Manifests:
     def of_kind(self, resource: Resource) -> list[Document]:
         return [each for each in self.companions if each.kind == resource.kind]
 
-    def secret_values(self) -> Iterator[bytes]:
-        """Both as they are written and as a game gets them."""
+    def conceal(self) -> None:
+        """Keep their Secrets and environment values out of all that this process saves or prints."""
+        names = names_in([each.body for each in (self.fleet, *self.autoscalers, *self.companions)])
         for secret in self.of_kind(SECRETS):
-            yield from (value.encode() for value in secret.body.get("stringData", {}).values())
+            values = [value.encode() for value in secret.body.get("stringData", {}).values()]
             for value in secret.body.get("data", {}).values():
-                yield value.encode()
-                with suppress(binascii.Error):  # Kubernetes will refuse it
-                    yield base64.b64decode(value.encode())
+                try:
+                    values.append(base64.b64decode(value.encode()))
+                except binascii.Error:  # Kubernetes will refuse it, and may quote it
+                    values.append(value.encode())
+            CONCEALED.add_secrets(values, names)
+        conceal_environment(self.fleet.body)
 
 
 Files = str | Path | Sequence[str | Path] | Manifests

@@ -15,10 +15,10 @@ from agonize.agones.scenario.template import server_template
 from agonize.agones.scenario.workspace import Workspace
 from agonize.agones.stage import Stage
 from agonize.cluster.errors import BadInput
+from agonize.cluster.kube import SECRETS
 from agonize.cluster.progress import Progress
 from agonize.cluster.simulated.nodes import placement
 from agonize.faults.chaos import Chaos
-from agonize.history.redact import conceal
 from agonize.history.standin import title_of
 from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
@@ -138,8 +138,8 @@ class Rehearsal:
 
     def _read(self, files: Files, options: FleetOptions) -> Manifests:
         manifests = read_manifests(files, options.get("fleet"))
-        if secrets := list(manifests.secret_values()):
-            conceal(secrets)
+        manifests.conceal()
+        if manifests.of_kind(SECRETS):
             self._stage.secrets_mark.touch()
         return manifests
 

@@ -109,7 +109,7 @@ def message_of(result: Result) -> str:
 
 def result_of_the_run(summary: Summary) -> Iterator[Result]:
     """One, if something went wrong that is no test's."""
-    name, doubts = "the whole run", [*summary.doubts, *["the run was cut short"] * summary.interrupted]
+    name, doubts = "the whole run", summary.open_questions
     if summary.violations:
         cause = Cause("agones", summary.violations[0].check, summary.violations[0].message)
         yield Result(id=name, outcome="failed", cause=cause, violations=summary.violations)
@@ -121,7 +121,7 @@ def write_run_facts(summary: Summary, folder: Path) -> None:
     categories = [{"name": name, "messageRegex": f"^{start}[\\s\\S]*"} for name, start in _CATEGORIES.items()]
     # Allure 2 reads the first. Allure 3 takes categories only from its configuration.
     for name, content in (("categories.json", categories), ("allurerc.json", {"categories": categories})):
-        (folder / name).write_text(json.dumps(content, indent=2), encoding="utf-8")
+        _write_unless_theirs(folder / name, json.dumps(content, indent=2), mark=next(iter(_CATEGORIES)))
     facts = {
         "Tested": subject_of(summary),
         "Caveat": summary.caveat,
@@ -132,4 +132,10 @@ def write_run_facts(summary: Summary, folder: Path) -> None:
     }
     # JSON escapes a string as a properties file does, but for its quotation marks.
     lines = [f"{name}={json.dumps(value)[1:-1]}\n" for name, value in facts.items() if value]
-    (folder / "environment.properties").write_text("".join(lines), encoding="utf-8")
+    _write_unless_theirs(folder / "environment.properties", "".join(lines), mark="Tested=")
+
+
+def _write_unless_theirs(file: Path, text: str, mark: str) -> None:
+    """Users of Allure often put files of these names there themselves."""
+    if not file.exists() or mark.encode() in file.read_bytes():
+        file.write_text(text, encoding="utf-8")

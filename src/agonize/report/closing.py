@@ -20,6 +20,7 @@ def closing_lines(summary: Summary, last_words: Sequence[str], width: int) -> li
         lines.append(f"  ... and {len(findings) - _SHOWN} more")
     if known := sorted({test.known_fault or "" for test in summary.tests if test.outcome == "known-fault"}):
         lines.append(f"Known faults of Agones, reproduced: {', '.join(known)}")
+    lines += [one_line(f"Skipped {count}: {reason}", width) for reason, count in summary.skip_reasons]
     verdicts = Counter(test.verdict for test in summary.tests if test.history)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())) or "none"
     simulated = sum(test.nodes == "simulated" for test in summary.tests)
@@ -39,5 +40,5 @@ def _findings(summary: Summary) -> Iterator[tuple[str, str]]:
         yield f"across tests: {violation.check}", violation.message
     for test in troubled(summary):
         yield f"{'quarantined' if test.excused else test.outcome}: {test.id}", why(test)
-    for doubt in summary.doubts:
+    for doubt in summary.doubts if summary.interrupted else summary.open_questions:
         yield "across tests: could not tell", doubt

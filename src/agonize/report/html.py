@@ -2,6 +2,7 @@
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from agonize.history.redact import redact_text
 from agonize.report import words
 
 
@@ -13,6 +14,7 @@ def render(package: str, template: str, **values: object) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: redact_text(value) if type(value) is str else value,
     )
     templates.filters |= {"counted": words.counted, "duration": words.duration, "short": words.short_number}
     return words.visible(templates.get_template(template).render(**values))

@@ -2,8 +2,9 @@
 
 import re
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element, SubElement, tostring
 
+from agonize.report.files import replace_whole
 from agonize.report.summary import AttemptResult, Result, Summary
 from agonize.report.text import explain_violations
 
@@ -13,6 +14,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 def write_junit(summary: Summary, path: Path) -> None:
+    summary = summary.redacted()
     cases = [_case(result, summary.fail_on_flaky) for result in [*summary.tests, *_whole_run(summary)]]
     root = Element("testsuites")
     suite = SubElement(
@@ -27,7 +29,7 @@ def write_junit(summary: Summary, path: Path) -> None:
         time=f"{summary.seconds:.3f}",
     )
     suite.extend(cases)
-    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+    replace_whole(path, tostring(root, encoding="utf-8", xml_declaration=True))
 
 
 def _count(cases: list[Element], tag: str) -> str:
@@ -75,7 +77,7 @@ def _whole_run(summary: Summary) -> list[Result]:
     if summary.violations:
         detail = explain_violations(summary.violations)
         return [Result(id=name, outcome="failed", reason=summary.violations[0].message, detail=detail)]
-    doubts = ["the run was interrupted"] if summary.interrupted else summary.doubts
+    doubts = summary.open_questions
     return [Result(id=name, outcome="inconclusive", reason=doubts[0], detail="\n".join(doubts))] if doubts else []
 
 

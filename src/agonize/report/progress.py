@@ -10,6 +10,8 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
+from agonize.report.terminal import printable
+
 _SILENCE = 30.0  # the longest that a step goes without a line
 
 
@@ -21,8 +23,8 @@ class TerminalProgress:
     def step(self, title: str) -> Iterator[Callable[[str], None]]:
         started = time.monotonic()
         if self._console.is_terminal:
-            with self._console.status(Text(title)) as status:
-                yield lambda detail: status.update(Text(f"{title}: {detail}"))
+            with self._console.status(Text(printable(title))) as status:
+                yield lambda detail: status.update(Text(printable(f"{title}: {detail}")))
             self.note(f"{title}: {time.monotonic() - started:.1f} s")
         else:
             self.note(f"{title}...")
@@ -31,7 +33,7 @@ class TerminalProgress:
             self.note(f"  done in {time.monotonic() - started:.1f} s")
 
     def note(self, text: str) -> None:
-        self._console.print(text)
+        self._console.print(printable(text))
 
 
 @contextmanager

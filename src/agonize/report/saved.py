@@ -12,9 +12,9 @@ from agonize.history.file import read_history
 from agonize.history.lines import WHAT_TO_GIVE, HistoryError
 from agonize.history.standin import caveat_for
 from agonize.report.attempts import combined
+from agonize.report.files import HISTORY_FILE
 from agonize.report.summary import FORMAT, SUMMARY_FILE, UNFINISHED_FILE, Cause, Result, Summary
 
-HISTORY_FILE = "history.jsonl"
 _SIZE_LIMIT = 256 * 2**20
 
 

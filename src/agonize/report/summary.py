@@ -1,5 +1,6 @@
 """`summary.json`: the outcome of a run, for scripts."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,6 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from agonize.checks.base import Verdict, Violation
+from agonize.history.redact import redact
+from agonize.report.files import replace_whole
 
 FORMAT = 1
 SUMMARY_FILE = "summary.json"
@@ -120,18 +123,39 @@ class Summary(Struct, kw_only=True):
 
     @property
     def inconclusive(self) -> bool:
-        return bool(self.count("inconclusive") or self.doubts)
+        return bool(self.count("inconclusive") or self.doubts or self.judged_nothing)
+
+    @property
+    def judged_nothing(self) -> bool:
+        """A test that never asked for `agones` says nothing about it. `agonize watch` has only its own history."""
+        if not self.tests:
+            return self.verdict not in ("valid", "invalid") or self.seed is not None
+        return not any(test.went_wrong or (test.history and test.outcome != "skipped") for test in self.tests)
+
+    @property
+    def open_questions(self) -> list[str]:
+        """What keeps the run as a whole from passing, short of a violation."""
+        if self.interrupted:
+            return ["the run was interrupted", *self.doubts]
+        return self.doubts or ["no test of Agones ran, so nothing was judged"] * self.judged_nothing
+
+    @property
+    def skip_reasons(self) -> list[tuple[str, int]]:
+        """Each with its count, the commonest first."""
+        return Counter(
+            test.reason or "no reason given" for test in self.tests if test.outcome == "skipped"
+        ).most_common()
 
     @property
     def has_evidence(self) -> bool:
         """Whether something went wrong, even if only at first, that somebody may want to look into."""
-        return self.failed or self.inconclusive or any(test.cause for test in self.tests)
+        return bool(self.failed or self.count("inconclusive") or self.doubts or any(each.cause for each in self.tests))
+
+    def redacted(self) -> "Summary":
+        return msgspec.convert(_encodable(redact(msgspec.to_builtins(self))), Summary)
 
     def write(self, path: Path) -> None:
-        """A kill leaves the old file or the new."""
-        draft = path.with_name(f".{path.name}")
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(_encodable(msgspec.to_builtins(self)))) + b"\n")
-        draft.replace(path)
+        replace_whole(path, msgspec.json.format(msgspec.json.encode(self.redacted())) + b"\n")
 
 
 def _encodable(value: Any) -> Any:

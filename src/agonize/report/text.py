@@ -6,6 +6,7 @@ from agonize.checks.base import Violation
 from agonize.history.describe import describe
 from agonize.history.events import Header, KubernetesEventSeen, SdkCall, Synced
 from agonize.history.file import read_history
+from agonize.report.terminal import printable
 
 _SHOWN = 10
 
@@ -30,9 +31,9 @@ def write_timelines(history: Path) -> None:
             if isinstance(event, KubernetesEventSeen):
                 note, subject = event.object, event.object.involved_object
                 words = f"{note.type} {note.reason} {subject.kind}/{subject.name}: {note.message}"
-                print(_line(event.time, " ".join(words.split())), file=kubernetes_events)
+                kubernetes_events.write(printable(_line(event.time, " ".join(words.split()))) + "\n")
             elif not isinstance(event, Synced) and not _is_answered_ping(event):
-                print(_line(event.time, describe(event).replace(prefix, " ")), file=timeline)
+                timeline.write(printable(_line(event.time, describe(event).replace(prefix, " "))) + "\n")
 
 
 def shown_path(path: Path) -> str:

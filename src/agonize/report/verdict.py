@@ -23,7 +23,7 @@ def standing_of(summary: Summary) -> Standing:
         return "failed"
     if summary.interrupted:
         return "unfinished"
-    return "inconclusive" if summary.inconclusive or not (summary.tests or summary.verdict == "valid") else "passed"
+    return "inconclusive" if summary.inconclusive else "passed"
 
 
 def outcomes_in_words(summary: Summary) -> str:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from agonize.agones.helm_settings import conceal_settings
 from agonize.agones.install.chaos_mesh import ChaosMesh, resolve_chaos_mesh
 from agonize.agones.install.chart import Chart, find_chart
 from agonize.agones.install.gates import format_gates, parse_gates, refuse_stray_gates
@@ -38,6 +39,7 @@ def resolve_build(
     settings: Settings, progress: Progress, gathering: Gathering | None, release: Release = _OUR_OWN
 ) -> Build:
     """Without `gathering`, no image is fetched."""
+    conceal_settings(settings.set)  # a kept cluster or a scenario may have given them
     files = [release.values or FIXTURES / "values/small-cluster.yaml", *map(Path, settings.values)]
     contents = [_read_values(file) for file in files]
     archives = read_archives(map(Path, settings.images))

@@ -32,9 +32,9 @@ class Operations:
         self, action: str, target: Target, request: Json, operation: str = "", route: str = ""
     ) -> Iterator[Ending]:
         operation = operation or self.new_id()
-        # Nothing may be done that cannot be recorded.
-        self._recorder.wait_for(lambda: True, timeout=0)
         self._recorder.record(Invoked(operation, action, target, request, route=route))
+        # Nothing may be done that has not been recorded.
+        self._recorder.wait_for(lambda: True, timeout=0)
         ending = Ending()
         try:
             yield ending

@@ -12,7 +12,7 @@ from agonize.agones.recording.sdk_log import SdkLog
 from agonize.cluster.kube import PODS, ApiError, Kube, Stream
 from agonize.history.events import Event, PodSeen, Target
 from agonize.history.objects import ContainerStatus, Pod
-from agonize.history.redact import scrubbed
+from agonize.history.redact import redact_bytes as scrubbed
 
 # On a Pod of our own game, it names the container whose log holds the SDK calls.
 GAME_CONTAINER_LABEL = "agonize.dev/game-container"

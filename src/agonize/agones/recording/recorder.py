@@ -13,6 +13,7 @@ from agonize.agones.recording.watch import Source, Versions, Watch
 from agonize.agones.recording.world import World
 from agonize.checks.base import Check
 from agonize.checks.judge import Judge
+from agonize.cluster.errors import CannotWrite, as_unwritable
 from agonize.cluster.kube import Json, Kube
 from agonize.history.events import (
     Broken,
@@ -21,6 +22,7 @@ from agonize.history.events import (
     GameServerSeen,
     Gap,
     Header,
+    Invoked,
     SdkCall,
     Seen,
     Synced,
@@ -44,13 +46,21 @@ class Recorder:
     """Hold `changed` to read `world` or `judge`. It is notified after every event.
 
     Without `keeps_gone`, `world` forgets deleted objects, as a long recording must. It keeps Agones's own Pods,
-    whose logs are read to their end.
+    whose logs are read to their end. `preview` is shown each manifest and request before it is redacted.
     """
 
     def __init__(
-        self, kube: Kube, path: Path, header: Header, checks: Iterable[type[Check]], keeps_gone: bool = True
+        self,
+        kube: Kube,
+        path: Path,
+        header: Header,
+        checks: Iterable[type[Check]],
+        keeps_gone: bool = True,
+        preview: Callable[[bytes], None] | None = None,
     ) -> None:
         self.path = path
+        self.unwritable: CannotWrite | None = None  # from then on nothing is recorded, and every wait raises it
+        self._preview = preview
         lock = threading.RLock()
         self.changed = threading.Condition(lock)
         self._resting = threading.Condition(lock)  # never notified
@@ -103,6 +113,7 @@ class Recorder:
                 work()
             except Exception as error:
                 with self.changed:
+                    self.unwritable = self.unwritable or as_unwritable(error, self.path.parent)
                     self._failure = self._failure or f"{name} died: {error!r}"
                     self.changed.notify_all()
                     self.listeners.clear()  # it may be one of them that fails
@@ -114,9 +125,16 @@ class Recorder:
 
     def record(self, event: Event | Json, manifest: bytes = b"{}") -> None:
         with self.changed:
-            if self._closed:
+            if self._closed or self.unwritable:
                 return
-            stored = self._writer.write(event)
+            if self._preview:
+                self._preview(msgspec.json.encode(event.request) if isinstance(event, Invoked) else manifest)
+            try:
+                stored = self._writer.write(event)
+            except OSError as error:
+                self.unwritable = CannotWrite(self.path, error)
+                self.changed.notify_all()
+                return
             if isinstance(stored, Seen):
                 self.world.apply(stored, manifest)
             elif isinstance(stored, SdkCall):
@@ -162,6 +180,8 @@ class Recorder:
         deadline = time.monotonic() + timeout
         with self.changed:
             while True:
+                if self.unwritable:
+                    raise self.unwritable
                 if self._closed:
                     raise RecordingFailed("The recording has ended: the test's objects are gone.")
                 if self._failure:
@@ -198,6 +218,8 @@ class Recorder:
         with self.changed:
             self.record(Ended())
             self.close()
+        if self.unwritable:
+            raise self.unwritable
 
     def close(self) -> None:
         with self.changed:

@@ -25,11 +25,11 @@ class Handle(Generic[View]):
 
     @property
     def labels(self) -> dict[str, str]:
-        return dict(self._tracked.view.metadata.labels)
+        return dict(self.manifest["metadata"].get("labels", {}))
 
     @property
     def annotations(self) -> dict[str, str]:
-        return dict(self._tracked.view.metadata.annotations)
+        return dict(self.manifest["metadata"].get("annotations", {}))
 
     @property
     def manifest(self) -> dict[str, Any]:

@@ -10,15 +10,14 @@ from agonize.checks.catalog import CHECKS
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.report import flakes, verdict
 from agonize.report.attempts import telling_attempt
+from agonize.report.files import HISTORY_FILE, PAGE_FILE, replace_whole
 from agonize.report.html import render
 from agonize.report.page.figures import figure_groups
-from agonize.report.saved import HISTORY_FILE, read_run, started_at
+from agonize.report.saved import read_run, started_at
 from agonize.report.summary import AttemptResult, Result, Summary
 
 if TYPE_CHECKING:
     from agonize.report.page.drawings import Drawings
-
-PAGE_FILE = "report.html"
 
 # These bound the page's size, and the time that it takes. What is past them is listed without pictures.
 _MOST_DRAWN = {"failures": 20, "known": 15, "measured": 40}
@@ -48,7 +47,7 @@ class CheckRow(NamedTuple):
 
 def write_page(folder: Path) -> None:
     """From the folder alone, so that `agonize report` gives the same page as the run did."""
-    (folder / PAGE_FILE).write_text(page_of(folder, read_run(folder)), encoding="utf-8")
+    replace_whole(folder / PAGE_FILE, page_of(folder, read_run(folder)).encode())
 
 
 def page_of(folder: Path, summary: Summary) -> str:
