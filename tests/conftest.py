@@ -7,6 +7,7 @@ from agonize.cluster import registry
 from agonize.cluster.docker import engine
 from agonize.cluster.embedded.host import require_capable_host
 from agonize.cluster.errors import Unavailable
+from agonize.history.concealed import CONCEALED
 
 DOCKER_SETTINGS = {name: os.environ.get(name) for name in ("DOCKER_HOST", "DOCKER_CONTEXT")}
 
@@ -58,3 +59,9 @@ def docker_engine(own_clusters):
         return engine()
     except Unavailable as reason:
         pytest.skip(str(reason).splitlines()[0])
+
+
+@pytest.fixture(autouse=True)
+def nothing_concealed():
+    """What one test conceals would be masked in the next one's output."""
+    CONCEALED.__init__()

@@ -1,3 +1,4 @@
+import errno
 import json
 import queue
 import shutil
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from rig import CHART, agonize, eventually, write_hollow_image
+from saved_runs import allocated_twice, attempt, write_run
 from typer.testing import CliRunner
 
 from agonize.agones.deployed import find_controller
@@ -20,7 +22,7 @@ from agonize.cli.clusters import Launch
 from agonize.cli.main import app
 from agonize.cluster.kube import PODS, ApiError
 from agonize.history import events
-from agonize.history.file import read_history
+from agonize.history.file import HistoryWriter, read_history
 
 CONTROLLER = {
     "SIDECAR_IMAGE": "sdk:1",
@@ -106,7 +108,7 @@ def watched(kube, tmp_path, monkeypatch):
     monkeypatch.setattr(watch, "SETTLE_LIMIT", 0)
 
     def run(*arguments, meanwhile=lambda: None):
-        monkeypatch.setattr(watch, "_say", lambda text: text.startswith("Recording") and meanwhile())
+        monkeypatch.setattr(watch, "say_aside", lambda text: text.startswith("Recording") and meanwhile())
         result = CliRunner().invoke(app, ["watch", "--out=out", *arguments], catch_exceptions=False)
         result.history = list(read_history(tmp_path / "out/history.jsonl", pytest.fail))
         return result
@@ -137,6 +139,32 @@ def test_the_verdict_and_the_command_decide_the_status(watched, kube, states, co
     assert (result.exit_code, last) == (status, f"The command exited with status {command_status}.")
     assert last_but_one.startswith(f"{verdict}: ")
     assert [type(event) for event in result.history[-2:]] == [events.Settled, events.Ended]
+
+
+def test_the_page_of_an_earlier_run_in_the_folder_is_not_shown_again(watched, kube, tmp_path):
+    write_run(tmp_path / "out", attempt(tmp_path / "out", "earlier-0a1b2c", *allocated_twice()))
+
+    result = watched(*python(""), meanwhile=lambda: kube.move("a", "Creating", "Starting"))
+
+    assert (result.exit_code, "test_earlier" in (tmp_path / "out/report.html").read_text()) == (0, False)
+    assert sorted(each.name for each in (tmp_path / "out").iterdir()) == ["history.jsonl", "report.html"]
+
+
+@pytest.mark.parametrize(("states", "status"), [(["Creating", "Starting"], 3), (["Starting", "Creating"], 1)])
+def test_a_full_disk_ends_the_watch_and_what_was_recorded_is_judged(watched, kube, monkeypatch, states, status):
+    write = HistoryWriter.write
+
+    def write_until_full(writer, event):
+        if isinstance(event, dict) and event["object"]["metadata"]["name"] == "last":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(writer, event)
+
+    monkeypatch.setattr(HistoryWriter, "write", write_until_full)
+
+    result = watched(meanwhile=lambda: (kube.move("a", *states), kube.move("last", "Creating")))
+
+    assert (result.exit_code, names(result.history)) == (status, ["a", "a"])
+    assert "Cannot write out/history.jsonl: No space left on device." in result.stdout
 
 
 def test_json_is_not_mixed_with_the_commands_output(watched, capfd):

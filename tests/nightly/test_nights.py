@@ -89,6 +89,14 @@ def test_a_suite_that_cannot_start_or_is_killed_is_named_with_the_cause(nights):
     assert "cut short" in next(nights.state.glob("nights/*/chaos/report.html")).read_text()
 
 
+def test_a_night_in_which_every_test_is_skipped_has_not_passed(nights):
+    nights.prepare("e2e", outcome="skipped")
+
+    done = nights.run("--suite=e2e")
+
+    assert (done.exit_code, "\nCould not tell: the night" in done.stdout) == (3, True)
+
+
 def test_a_suite_that_fails_without_results_fails_the_night(nights):
     nights.run("--suite=e2e")
     (nights.folder / "prepared/plain.end").write_text("exit 1")

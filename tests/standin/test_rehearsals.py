@@ -1,5 +1,7 @@
 """`agonize rehearse`, from files to exit status, on the stand-in. This tests the harness, not Agones."""
 
+import re
+
 import mutants
 import pytest
 from rig import summary_of
@@ -86,6 +88,42 @@ def test_a_crash_is_explained_and_its_secret_is_in_no_file(rehearse, cluster, tm
     assert "exited with code 3. Its log ends: cannot log in with REDACTED" in output
     written = [file for file in (tmp_path / "out").rglob("*") if file.is_file()]
     assert [file for file in written if PASSWORD.encode() in file.read_bytes()] == []
+
+
+MARKED = """
+def test_it(rehearsal):
+    rehearsal.fleet("fleet.yaml", ready_timeout=60)
+"""
+
+
+def test_no_mark_in_an_environment_value_a_secret_or_a_helm_value_is_in_any_output(cluster, tmp_path, monkeypatch):
+    marks = {"env": "EnvMark-71", "secret": 'SecretMark"7\\2', "copied": "CopiedMark_73", "set": "SetMark-74"}
+    code = (
+        "import base64, json, os, urllib.parse as u; v = [os.environ[k] for k in ('KEY', 'PASSWORD', 'PIN')]; "
+        "print(json.dumps(v), *map(u.quote, v), *(base64.b64encode(x.encode()) for x in v)); raise SystemExit(3)"
+    )
+    game = {
+        "command": ["python", "-c", code, f"--token={marks['copied']}"],
+        "env": [{"name": "KEY", "value": marks["env"]}],
+        "envFrom": [{"secretRef": {"name": "keys"}}],
+    }
+    secret = core("Secret", "keys", stringData={"PASSWORD": marks["secret"], "TOKEN": marks["copied"], "PIN": "zq9x"})
+    theirs = fleet(1, image=cluster.python_image, container=game)
+    theirs["spec"]["template"]["metadata"] = {"annotations": {"token": marks["copied"]}}
+    saved(tmp_path / "fleet.yaml", secret, theirs)
+    (tmp_path / "test_it.py").write_text(MARKED)
+    monkeypatch.chdir(tmp_path)
+
+    status, output = mutants.agonize(
+        "run", "test_it.py", f"--set=studio.apiKey={marks['set']}", "--out=out", "--alluredir=out/allure", "-n1", "-l"
+    )
+
+    texts = {str(file): file.read_text() for file in (tmp_path / "out").rglob("*") if file.is_file()} | {"": output}
+    assert (status, 'Its log ends: ["REDACTED", "REDACTED", "REDACTED"]' in output) == (1, True), output
+    assert "--set=studio.apiKey=REDACTED" in output
+    assert len([name for name in texts if "-attachment" in name]) > 3
+    leaks = re.compile(r"Mark[\W_]+(22)?7|zq9x|RW52TWFy|U2VjcmV0|enE5eA")  # and the first three in base64
+    assert [(name, found[0]) for name, text in texts.items() if (found := leaks.search(text))] == []
 
 
 def test_a_refused_manifest_is_bad_input_with_the_clusters_own_words(rehearse, tmp_path):

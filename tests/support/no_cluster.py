@@ -45,7 +45,9 @@ class Attempt:
         self.number, self.violations, self.kept_objects = number, [], False
         self.folder = attempt_folder(Path.cwd(), test, number)
         self.history = self.folder / "history.jsonl"
-        self.workspace = SimpleNamespace(recorder=SimpleNamespace(now=time.time), findings=Findings(), simulated=0)
+        self.workspace = SimpleNamespace(
+            recorder=SimpleNamespace(now=time.time, unwritable=None), findings=Findings(), simulated=0
+        )
         self.throttling = SimpleNamespace(since_then=lambda: None)
         self.end = self.discard_logs = self.save_agones_logs = lambda **options: None
         writer = HistoryWriter(self.history)

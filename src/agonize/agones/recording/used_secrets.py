@@ -12,7 +12,7 @@ from agonize.cluster.kube import SECRETS, ApiError, Kube
 from agonize.history.concealed import CONCEALED
 from agonize.history.redact import names_in
 
-_NAMED = re.compile(rb'"secret(?:KeyRef|Ref)?":\{[^{}]*?"name":"([a-z0-9.-]+)"|"secretName":"([a-z0-9.-]+)"')
+_NAMED = re.compile(rb'(?:"secret(?:KeyRef|Ref)?":\{(?:"items":\[.*?],|[^{}])*?"name"|"secretName"):"([a-z0-9.-]+)"')
 # One that is missing may yet be made, and any may be changed.
 _ASK_AGAIN_AFTER = 1.0
 
@@ -28,7 +28,7 @@ class UsedSecrets:
     def conceal_those_in(self, manifest: bytes) -> None:
         if b'"secret' not in manifest:
             return
-        for name in {b"".join(found).decode() for found in _NAMED.findall(manifest)}:
+        for name in set(map(bytes.decode, _NAMED.findall(manifest))):
             if name not in self._asked or time.monotonic() - self._asked[name] > _ASK_AGAIN_AFTER:
                 with suppress(ApiError):
                     self._conceal(name, manifest)

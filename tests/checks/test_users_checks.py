@@ -1,0 +1,40 @@
+from types import SimpleNamespace
+
+import pytest
+from history_builder import history, server
+
+from agonize import Check
+from agonize.checks.judge import judge
+from agonize.cluster.errors import BadInput
+from agonize.plugin.run import checks_of
+
+
+class Forgetful(Check):
+    name, promise = "forgetful", "Nothing happens."
+
+    def __init__(self):
+        self.seen = 0
+
+    def observe(self, event):
+        self.seen += 1
+
+    def finish(self):
+        self.violated("demo/a", f"{self.seen} events")
+
+
+def test_a_check_works_without_calling_super():
+    assert judge(history(server("Ready")), [Forgetful]).verdict == "invalid"
+
+
+@pytest.mark.parametrize(
+    ("check", "flaw"),
+    [
+        (Forgetful(), "Give the class itself"),
+        (type("Mine", (Check,), {"name": "mine"}), "Mine needs a `promise`"),
+        (type("Mine", (Forgetful,), {"observes": [dict]}), "Mine needs a tuple"),
+        (type("Mine", (Forgetful,), {"__init__": lambda self, limit: None}), "Mine cannot be made .*limit"),
+    ],
+)
+def test_one_that_cannot_work_is_named_as_bad_input(check, flaw):
+    with pytest.raises(BadInput, match=flaw):
+        checks_of(SimpleNamespace(hook=SimpleNamespace(pytest_agonize_checks=lambda: [[check]])))
