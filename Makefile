@@ -13,25 +13,28 @@ WHERE = $(call given,cluster,CLUSTER) $(call given,node-image,NODE_IMAGE)
 BUILD = $(WHERE) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)\
 	$(call given,chaos-mesh,CHAOS_MESH)
 RUN = $(call given,upgrade-from,UPGRADE_FROM) $(call given,seed,SEED) $(call given,retries,RETRIES) $(call given,out,OUT)
-# $(call fallback,ARGUMENTS) gives --agones=standin if nothing names an Agones and the release cannot be downloaded.
-fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(1)))
+# $(call fallback,ARGUMENTS) gives --agones=standin if nothing asks for a real Agones and there is no network.
+fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(BUILD) $(1)))
 
-.PHONY: help e2e stress chaos nightly triage test test-unit lint mutants bench
+.PHONY: help prepare e2e stress chaos nightly triage test test-unit lint mutants bench
 
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
 
+prepare: $(INSTALLED) ## Download and compile what the first run needs. Variables: AGONES, IMAGES, CLUSTER, NODE_IMAGE, CHAOS_MESH, ARGS
+	@exec $(BIN)/agonize prepare $(BUILD) $(ARGS)
+
 e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, NODE_IMAGE, SEED, RETRIES, OUT, ARGS
-	@exec $(BIN)/agonize run $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
+	@exec $(BIN)/agonize run $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2e
-	@exec $(BIN)/agonize run --default-suite=stress $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
+	@exec $(BIN)/agonize run --default-suite=stress $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
 
 chaos: $(INSTALLED) ## Break Agones under load. Variables: CHAOS_MESH, UPGRADE_FROM, and those of e2e
-	@exec $(BIN)/agonize run --default-suite=chaos $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
+	@exec $(BIN)/agonize run --default-suite=chaos $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 nightly: $(INSTALLED) ## All three with retries, then triage and trends. OUT is the folder kept between nights
-	@exec $(BIN)/agonize nightly $(call fallback,$(WHERE) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
+	@exec $(BIN)/agonize nightly $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
 
 # A file that cannot be read is named, and must not cost the others their report.
 triage: $(INSTALLED) ## Add the runs and logs under reports/, and write reports/triage.html. ARGS go to the report

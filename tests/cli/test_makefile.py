@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -21,6 +22,26 @@ def arguments(*variables):
 @pytest.mark.parametrize(("agones", "ci", "may"), [("", "", True), ("1.60.0", "", False), ("", "true", False)])
 def test_only_a_run_with_no_agones_and_outside_ci_may_fall_back(target, agones, ci, may):
     assert ("agonize.cli.fallback" in commands(target, f"AGONES={agones}", f"CI={ci}")) == may
+
+
+@pytest.mark.parametrize("target", ["e2e", "stress", "chaos", "nightly", "bench"])
+def test_the_fallback_is_told_of_the_build(target):
+    asked = re.findall(r"agonize\.cli\.fallback (.*?)\)", commands(target, "IMAGES=tars", "FEATURE_GATES=A=true"))
+
+    assert asked
+    assert all({"--images=tars", "--gates=A=true"} <= set(shlex.split(each)) for each in asked)
+
+
+def test_the_fallback_is_told_of_an_upgrade_and_of_args():
+    (asked,) = re.findall(r"agonize\.cli\.fallback (.*?)\)", commands("chaos", "UPGRADE_FROM=1.59.0", "ARGS=--set a=b"))
+
+    assert shlex.split(asked) == ["--upgrade-from=1.59.0", "--set", "a=b"]
+
+
+def test_prepare_is_given_the_build_and_nothing_of_a_run():
+    command = commands("prepare", "CLUSTER=kind", "AGONES=1.62.0", "SEED=3", "ARGS=--nodes 1")
+
+    assert shlex.split(command)[2:] == ["prepare", "--cluster=kind", "--agones=1.62.0", "--nodes", "1"]
 
 
 def test_variables_reach_the_command_as_they_were_typed():

@@ -124,7 +124,12 @@ class _Files(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         content = self.server.files.get(self.path)
-        if self.server.login and self.headers["Authorization"] != f"Basic {self.server.login}":
+        if isinstance(content, tuple):
+            status, location = content
+            self.send_response(status)
+            self.send_header("Location", location)
+            content = None
+        elif self.server.login and self.headers["Authorization"] != f"Basic {self.server.login}":
             self.send_response(401)
             self.send_header("WWW-Authenticate", 'Basic realm="toy"')
             content = None
@@ -145,7 +150,10 @@ class _Files(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def site():
-    """A read-only server on loopback. It serves `files`, and notes in `asked` what it was asked for."""
+    """A read-only server on loopback. It serves `files`, and notes in `asked` what it was asked for.
+
+    In place of a file's content there may be a status and a location.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Files) as server:
         server.files, server.asked, server.address = {}, [], f"127.0.0.1:{server.server_port}"
         server.login = None

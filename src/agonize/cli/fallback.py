@@ -1,65 +1,82 @@
-"""For the Makefile alone: prints `--agones=standin` if a command would need a release that cannot be downloaded.
+"""For the Makefile alone: prints `--agones=standin` if the default release is wanted and there is no network.
 
 Its arguments are the command's. `agonize` and pytest never swap what they test, so neither imports this.
 """
 
 import argparse
 import os
+import signal
 import sys
-import threading
-from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
-from agonize.agones.install.chart import DEFAULT_RELEASE, DEFAULT_REPOSITORY, release_folder
+from agonize.agones.install.chart import DEFAULT_RELEASE, NoNetwork, find_chart
 from agonize.agones.settings import load_settings
 from agonize.agones.staging import kept_cluster
 from agonize.cluster.errors import SetupError
-from agonize.cluster.paths import is_cached
 from agonize.history.standin import NOT_AGONES, STANDIN
+from agonize.plugin.options import OPTIONS
+from agonize.report.progress import TerminalProgress
 
-PATIENCE = 6.0
-_INDEX_LIMIT = 16 * 2**20
+# Whoever gives one of these has a real Agones in mind, and a pass on the stand-in would mislead them.
+_FOR_A_REAL_AGONES = (
+    "agones",
+    "chart-repo",
+    "images",
+    "values",
+    "set",
+    "gates",
+    "game-image",
+    "expect-fixed",
+    "upgrade-from",
+    "context",
+    "kubeconfig",
+)
+_PYTEST_FILES = ("pyproject.toml", "pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
 
 
-def falls_back(arguments: list[str]) -> bool:
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    for name in ("agones", "chart-repo", "name", "cluster", "node-image", "kubernetes"):
-        parser.add_argument(f"--{name}", f"--agonize-{name}")
+def reason_to_fall_back(arguments: list[str]) -> str | None:
+    """How the download failed, if that was for lack of a network. One that succeeds stays in the cache."""
     try:
-        settings = load_settings(vars(parser.parse_known_args([word for word in arguments if word != "--"])[0]))
-        # A kept or an existing cluster goes on with the build that it has.
-        if settings.agones or _named_to_pytest() or settings.cluster == "existing" or kept_cluster(settings):
-            return False
-        repository = settings.chart_repo or DEFAULT_REPOSITORY
-        is_address = repository.lower().startswith(("http://", "https://"))
-        return is_address and not (is_cached(release_folder(DEFAULT_RELEASE, repository)) or _offers(repository))
+        if _takes_the_default(arguments):
+            find_chart(None, None, TerminalProgress())
+    except NoNetwork as error:
+        return error.cause
     except (argparse.ArgumentError, SetupError):
-        return False  # the command will say what is wrong
+        pass  # the command will fail in the same way, and explain it
+    return None
 
 
-def _named_to_pytest() -> bool:
-    """In its `addopts`. Make runs beside pyproject.toml."""
-    texts = [os.environb.get(b"PYTEST_ADDOPTS", b""), *map(Path.read_bytes, Path().glob("pyproject.toml"))]
-    return any(option in text for text in texts for option in (b"--agonize-agones", b"--agonize-context"))
+def _takes_the_default(arguments: list[str]) -> bool:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    for name in (*_FOR_A_REAL_AGONES, "name", "cluster", "node-image", "kubernetes"):
+        parser.add_argument(f"--{name}", f"--agonize-{name}", action="append" if OPTIONS[name].repeatable else "store")
+    settings = load_settings(vars(parser.parse_known_args([word for word in arguments if word != "--"])[0]))
+    if settings.only(*_FOR_A_REAL_AGONES).given() or _given_to_pytest(arguments):
+        return False
+    # A kept or an existing cluster goes on with the build that it has.
+    return settings.cluster != "existing" and not kept_cluster(settings)
 
 
-def _offers(repository: str) -> bool:
-    """Asked in a thread, because no time-out covers the lookup of a name."""
-    offered = threading.Event()
-
-    def ask() -> None:
-        with suppress(OSError, HTTPException, ValueError), urlopen(f"{repository.rstrip('/')}/index.yaml") as index:
-            if DEFAULT_RELEASE.encode() in index.read(_INDEX_LIMIT):  # a proxy's login page has no such line
-                offered.set()
-
-    asking = threading.Thread(target=ask, daemon=True)
-    asking.start()
-    asking.join(PATIENCE)
-    return offered.is_set()
+def _given_to_pytest(arguments: list[str]) -> bool:
+    """In its `addopts`, wherever that is set. Make runs in the project's root."""
+    texts = [os.fsencode(text) for text in (*arguments, os.environ.get("PYTEST_ADDOPTS", ""))]
+    texts += [file.read_bytes() for file in map(Path, _PYTEST_FILES) if file.is_file()]
+    return any(f"--agonize-{name}".encode() in text for text in texts for name in _FOR_A_REAL_AGONES)
 
 
-if __name__ == "__main__" and falls_back(sys.argv[1:]):
-    print(f"{NOT_AGONES} Agones {DEFAULT_RELEASE} cannot be downloaded; AGONES names a local build.", file=sys.stderr)
-    print(f"--agones={STANDIN}")
+def main(arguments: list[str]) -> None:
+    try:
+        reason = reason_to_fall_back(arguments)
+    except KeyboardInterrupt:
+        # Unless this dies of the signal, Make's shell goes on to the command.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+        raise
+    if reason:
+        print(f"{NOT_AGONES} Agones {DEFAULT_RELEASE} cannot be downloaded: {reason}", file=sys.stderr)
+        print("To test a local build, set AGONES and IMAGES.", file=sys.stderr)
+        print(f"--agones={STANDIN}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

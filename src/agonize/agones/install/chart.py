@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import tarfile
 import zlib
 from collections.abc import Iterable
@@ -31,6 +32,14 @@ TRY_THE_STANDIN = f"To try agonize without Agones, give --agones {STANDIN}."
 _SIZE_LIMIT = 100 * 2**20
 
 _Shape = TypeVar("_Shape")
+
+
+class NoNetwork(Unavailable):
+    """Not even a connection could be made, to the repository or to a proxy."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -105,10 +114,12 @@ def _download(product: Product, version: str, repository: str, progress: Progres
         except CommandFailed as error:
             if f'version "{version}" not found' in error.complaint:
                 raise BadInput(f"{repository} has no {product.title} {version}. {product.what_to_give}") from None
-            raise Unavailable(
+            message = (
                 f"Cannot download {product.title} {version} from {repository}: {error.complaint}\n"
                 + product.when_offline
-            ) from None
+            )
+            cause = _failure_to_connect(error.complaint, repository)
+            raise (NoNetwork(message, cause) if cause else Unavailable(message)) from None
         # Helm saves whatever it is sent, such as a proxy's login page, and the cache would keep that for good.
         try:
             _read(product, next(folder.iterdir()).replace(folder / f"{product.chart}.tgz"), released=True)
@@ -119,6 +130,13 @@ def _download(product: Product, version: str, repository: str, progress: Progres
 
     folder = cached(release_folder(version, repository), pull)
     return next(folder.glob("*.tgz"))
+
+
+def _failure_to_connect(complaint: str, repository: str) -> str | None:
+    """Go's words for it. Only the first request counts: a redirect or an index is an answer, so there is a network."""
+    index = re.escape(f"{repository.rstrip('/')}/index.yaml")
+    found = re.search(rf'Get "{index}": ((proxyconnect tcp: )?dial tcp\b.*)', complaint)
+    return found[1] if found else None
 
 
 def _read(product: Product, path: Path, released: bool) -> Chart:
