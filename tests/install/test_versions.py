@@ -24,3 +24,12 @@ def test_each_release_takes_three_versions_of_kubernetes(kubernetes, agones, sup
         refusal = str(error)
 
     assert (f"supports Kubernetes 1.34 to 1.36, not {kubernetes}" in refusal) != supported
+
+
+@pytest.mark.parametrize(("agones", "oldest"), [("1.54.0", 32), ("1.56.0", 32), ("1.61.0", 34), ("1.62.0", 34)])
+def test_a_release_takes_the_versions_that_agones_tests_it_on(agones, oldest):
+    for minor in range(oldest, oldest + 3):
+        require_supported(f"1.{minor}.0", {"version": agones})
+    for minor in (oldest - 1, oldest + 3):
+        with pytest.raises(BadInput, match=f"supports Kubernetes 1.{oldest} to"):
+            require_supported(f"1.{minor}.0", {"version": agones})

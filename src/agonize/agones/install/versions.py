@@ -4,8 +4,20 @@ import re
 
 from agonize.cluster.errors import BadInput
 
-# Each release's oldest Kubernetes, from its own documentation. It supports that one and the next two.
-_OLDEST = {"1.53": 31, "1.54": 31, "1.55": 32, "1.56": 32, "1.57": 33, "1.58": 33, "1.59": 33, "1.60": 34}
+# Each release's oldest Kubernetes. It supports that one and the next two. Agones's manual has been wrong about
+# 1.54 and 1.56, so these are the versions that it tests each release on in its own CI.
+_OLDEST = {
+    "1.53": 31,
+    "1.54": 32,
+    "1.55": 32,
+    "1.56": 32,
+    "1.57": 33,
+    "1.58": 33,
+    "1.59": 33,
+    "1.60": 34,
+    "1.61": 34,
+    "1.62": 34,
+}
 
 
 def minor_release(version: str) -> tuple[int, int] | None:
