@@ -12,6 +12,7 @@ from history_builder import (
     table,
     wait,
 )
+from pod_builder import judged
 from sdk_steps import AT_REST, call, edit, judgement_of, players, rooms, sidecar_restarted, update_players, update_rooms
 
 from agonize.checks.sdk.bounds import CounterBounds
@@ -61,6 +62,19 @@ def read_players(values):
 )
 def test_counter_bounds(steps, verdict, says):
     assert_verdict(CounterBounds, steps, verdict, says)
+
+
+@pytest.mark.parametrize(
+    ("limit", "capacity", "verdict"), [(5000, 5000, "valid"), (5000, 5001, "invalid"), (10, 11, "invalid")]
+)
+def test_the_limit_of_a_list_is_the_charts(limit, capacity, verdict):
+    assert judged(CounterBounds, with_room(3), with_room(capacity), list_limit=limit).verdict == verdict
+
+
+def test_a_known_limit_is_still_judged_beside_a_large_list():
+    steps = with_room(2000, name="b"), with_room(3), with_room(5001)
+
+    assert judged(CounterBounds, *steps, list_limit=5000).verdict == "invalid"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import pytest
 from history_builder import assert_verdict, case, gates, server, table
+from pod_builder import judged
 from sdk_steps import call, faults_named, players, rooms, set_label, state_call, update_rooms
 
 from agonize.checks.sdk.accepted import SdkCallsAccepted
@@ -43,3 +44,15 @@ def test_sdk_calls_accepted(steps, verdict, says):
 )
 def test_the_known_fault_goes_by_the_sidecars_words(message, fault):
     assert faults_named(SdkCallsAccepted, READY, *refused_update(message=message, capacity=9)) == [fault]
+
+
+@pytest.mark.parametrize(
+    ("limit", "capacity", "faults"),
+    [(10, 11, []), (10, 10, [None]), (5000, 5000, ["list-capacity-refused"]), (5000, 5001, [])],
+)
+def test_a_capacity_is_valid_up_to_the_charts_limit(limit, capacity, faults):
+    refusal = refused_update(message="out of range", capacity=capacity)
+
+    judgement = judged(SdkCallsAccepted, READY, *refusal, list_limit=limit)
+
+    assert [violation.known_fault for violation in judgement.violations] == faults

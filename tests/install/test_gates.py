@@ -1,6 +1,6 @@
 import pytest
 
-from agonize.agones.install.gates import parse_gates
+from agonize.agones.install.gates import gates_in_effect, parse_gates, refuse_stable_gates_off
 from agonize.cluster.errors import BadInput
 
 KNOWN = {"Lanterns": True, "Moats": False}
@@ -76,3 +76,19 @@ def test_a_chart_that_lists_no_gates_takes_any(build, chart):
     (chart / "defaultfeaturegates.yaml").unlink()
 
     assert build(gates=("Ladders=true",)).gates == {"Ladders": True}
+
+
+@pytest.mark.parametrize(
+    ("version", "stable"), [("1.61.0", False), ("1.62.0", True), ("1.100.1-dev-abc", True), ("latest", False)]
+)
+def test_a_stable_gate_is_on_whatever_agones_was_given(version, stable):
+    given = {"CountsAndLists": False, "SidecarContainers": False, "Example": True}
+
+    assert gates_in_effect(given, version) == given | {"CountsAndLists": stable}
+
+
+def test_asking_for_a_stable_gate_to_be_off_is_refused():
+    refuse_stable_gates_off({"CountsAndLists": False, "PortRanges": True}, "1.61.0")
+
+    with pytest.raises(BadInput, match=r"CountsAndLists is always on in Agones 1\.62\.0"):
+        refuse_stable_gates_off({"PortRanges": True, "CountsAndLists": False}, "1.62.0")

@@ -1,4 +1,4 @@
-"""What the Deployment of its controller tells of an Agones that is in a cluster."""
+"""What the Deployment of its controller, and its CRD, tell of an Agones that is in a cluster."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from agonize.history.objects import role_in
 from agonize.history.standin import STANDIN
 
 _ALLOCATION_API = "/apis/apiregistration.k8s.io/v1/apiservices/v1.allocation.agones.dev"
+GAME_SERVER_CRD = "gameservers.agones.dev"
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Controller:
     metadata: Json
     image: str
     environment: dict[str, str]
+    list_limit: int | None = None
 
     @property
     def home(self) -> Home:
@@ -42,8 +44,25 @@ def find_controller(kube: Kube) -> Controller | None:
     for deployment in kube.items(DEPLOYMENTS.path(namespace)):
         for container in deployment["spec"]["template"]["spec"]["containers"]:
             if "SIDECAR_IMAGE" in (environment := environment_of(container)):
-                return Controller(namespace, deployment["metadata"], container["image"], environment)
+                return Controller(namespace, deployment["metadata"], container["image"], environment, _limit_in(kube))
     return None
+
+
+def _limit_in(kube: Kube) -> int | None:
+    try:
+        return list_limit(kube.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{GAME_SERVER_CRD}"))
+    except ApiError:  # a login may be allowed to read Agones's objects, and not their definitions
+        return None
+
+
+def list_limit(game_server_crd: Json) -> int | None:
+    """The chart's `gameservers.lists.maxItems`, from the one place where every release has it."""
+    try:
+        status = game_server_crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]
+        capacity = status["properties"]["lists"]["additionalProperties"]["properties"]["capacity"]
+        return int(float(capacity["maximum"]))  # Helm writes a million as 1e+06
+    except (LookupError, ValueError):
+        return None
 
 
 def by_role(deployments: Iterable[Json]) -> dict[str, Json]:

@@ -32,6 +32,8 @@ class Header(Event, tag="history"):
     observed: bool = False
     # Its servers ran on simulated nodes, and the harness played their games and sidecars.
     simulated: bool = False
+    # The largest capacity that a list may have, if it is known.
+    list_limit: int | None = None
 
 
 class Seen(Event):

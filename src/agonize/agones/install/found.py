@@ -6,7 +6,7 @@ from agonize.agones.allocator.route import NoRoute, find_route
 from agonize.agones.deployed import Controller, environment_of, find_controller, is_replicated, port_ranges, tag_of
 from agonize.agones.install import readiness
 from agonize.agones.install.capabilities import declared_capabilities
-from agonize.agones.install.gates import parse_gates
+from agonize.agones.install.gates import gates_in_effect, parse_gates
 from agonize.agones.install.rendering import Rendering
 from agonize.agones.namespaces import probe_namespace
 from agonize.agones.resources import GAME_SERVERS
@@ -51,9 +51,10 @@ def find_agones(kube: Kube, cluster: Cluster) -> Found:
         find_route(kube, "rest", rendering)
     except (NoRoute, ApiError) as error:
         lacking["allocator"] = f"which cannot be reached: {error}"
+    system = controller.system | ({"version": version} if version else {})
     return Found(
-        controller.system | ({"version": version} if version else {}),
-        gates,
+        system,
+        gates_in_effect(gates, system["version"]),
         rendering,
         declared_capabilities(controller.metadata.get("annotations", {})),
         lacking,
@@ -101,6 +102,7 @@ def _as_rendered(kube: Kube, controller: Controller) -> Rendering:
         game_namespace=namespace,
         game_objects=[kind.manifest(**_as_written(each)) for kind, found in kinds for each in found],
         replicated=is_replicated(kube.items(DEPLOYMENTS.path(controller.namespace))),
+        list_limit=controller.list_limit,
     )
 
 

@@ -4,10 +4,21 @@ import difflib
 import re
 from collections.abc import Iterable, Mapping
 
+from agonize.agones.install.versions import minor_release
 from agonize.cluster.errors import BadInput
 
 # The spellings that Agones's own parser takes.
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+# Agones goes on taking a stable gate, and ignores its value. The chart does not reliably say which those are:
+# that of 1.62 still lists CountsAndLists as beta.
+_STABLE_SINCE = {
+    "DisableResyncOnSDKServer": (1, 49),
+    "AutopilotPassthroughPort": (1, 54),
+    "PortRanges": (1, 59),
+    "RollingUpdateFix": (1, 59),
+    "PortPolicyNone": (1, 60),
+    "CountsAndLists": (1, 62),
+}
 
 
 def parse_gates(text: str, known: Mapping[str, bool]) -> dict[str, bool]:
@@ -38,6 +49,23 @@ def refuse_stray_gates(sets: Iterable[str], known: Mapping[str, bool]) -> None:
                     f"In --set {each}, Helm takes {name} for a value of its own, not a feature gate. "
                     f"Give it as --gates {assignment.strip()}."
                 )
+
+
+def is_stable(gate: str, version: str) -> bool:
+    release = minor_release(version)
+    return gate in _STABLE_SINCE and release is not None and release >= _STABLE_SINCE[gate]
+
+
+def gates_in_effect(gates: Mapping[str, bool], version: str) -> dict[str, bool]:
+    """What this Agones does when it is given these gates."""
+    return {name: on or is_stable(name, version) for name, on in gates.items()}
+
+
+def refuse_stable_gates_off(asked: Mapping[str, bool], version: str) -> None:
+    """The run would test the opposite of what was asked for."""
+    for name, on in asked.items():
+        if not on and is_stable(name, version):
+            raise BadInput(f"{name} is always on in Agones {version}. Take {name}=false out of --gates.")
 
 
 def format_gates(gates: Mapping[str, bool]) -> str:

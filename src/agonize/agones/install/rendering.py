@@ -8,7 +8,7 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from agonize.agones.deployed import environment_of, is_replicated, port_ranges, tag_of
+from agonize.agones.deployed import GAME_SERVER_CRD, environment_of, is_replicated, list_limit, port_ranges, tag_of
 from agonize.agones.install.chart import Chart
 from agonize.agones.install.helm import helm
 from agonize.agones.install.release import Release
@@ -34,6 +34,7 @@ class Rendering(Struct, frozen=True):
     # What the chart gives that namespace: the SDK's account, its binding and the disruption budget.
     game_objects: list[Json]
     replicated: bool = False  # each of Agones's programs runs more than once
+    list_limit: int | None = None  # the largest capacity that a list may have, if the chart says
 
 
 def render(
@@ -88,6 +89,7 @@ def _summarise(objects: list[Json], chart: Chart, home: Home) -> Rendering:
         )
     game_namespace = accounts[0]["metadata"]["namespace"]
     images = {container["image"] for container in containers} | {controller["SIDECAR_IMAGE"]}
+    crds = {found["metadata"]["name"]: found for found in objects if found["kind"] == "CustomResourceDefinition"}
     return Rendering(
         gates=controller["FEATURE_GATES"],
         images=sorted(map(full_name, images)),
@@ -104,4 +106,5 @@ def _summarise(objects: list[Json], chart: Chart, home: Home) -> Rendering:
             and found["metadata"].get("namespace") == game_namespace
         ],
         replicated=is_replicated(found for found in objects if found["kind"] == "Deployment"),
+        list_limit=list_limit(crds.get(GAME_SERVER_CRD, {})),
     )

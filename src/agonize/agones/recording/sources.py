@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agonize.agones import resources
 from agonize.agones.deployed import Controller, port_ranges
-from agonize.agones.install.gates import parse_gates
+from agonize.agones.install.gates import gates_in_effect, parse_gates
 from agonize.agones.recording.watch import Source
 from agonize.cluster.kube import EVENTS, PODS
 from agonize.history import events
@@ -57,7 +57,9 @@ def observed_header(controller: Controller | None) -> events.Header:
     header = events.Header(events.FORMAT, "a watched cluster", time.time(), observed=True)
     if controller:
         header.system = controller.system
-        header.gates = parse_gates(controller.environment.get("FEATURE_GATES", ""), known={})
+        gates = parse_gates(controller.environment.get("FEATURE_GATES", ""), known={})
+        header.gates = gates_in_effect(gates, header.system["version"])
+        header.list_limit = controller.list_limit
         header.port_ranges = port_ranges(controller.environment)
     return header
 

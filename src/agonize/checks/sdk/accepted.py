@@ -2,12 +2,12 @@
 
 import re
 
+from agonize.checks.allocation.messages import LARGEST_LIST
 from agonize.checks.base import Check
 from agonize.checks.sdk.calls import Call, number, parse_call
 from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
 from agonize.history.objects import GameServer
 
-_LARGEST_LIST = 1000
 # Valid as a key, even behind the sidecar's prefix, and as a label's value.
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]([-\w.]{0,57}[A-Za-z0-9])?", re.ASCII)
 # How the sidecar's search for the largest capacity fails: in the namespace "default", and in any other.
@@ -22,6 +22,7 @@ class SdkCallsAccepted(Check):
     def __init__(self) -> None:
         super().__init__()
         self._counts_and_lists = True
+        self._list_limit = LARGEST_LIST
         self._servers: dict[str, GameServer] = {}
         self._calls: dict[str, Call] = {}
         self._reported: set[tuple[str, str, str]] = set()
@@ -41,6 +42,7 @@ class SdkCallsAccepted(Check):
                 self._judge(call)
         elif isinstance(event, Header):
             self._counts_and_lists = event.gates.get("CountsAndLists", True)
+            self._list_limit = LARGEST_LIST if event.list_limit is None else event.list_limit
 
     def _valid(self, call: Call) -> bool:
         """True only where no pending write, and no write by another client, could be a reason to refuse."""
@@ -62,7 +64,7 @@ class SdkCallsAccepted(Check):
         if call.kind == "counter":
             capacity = number(call.body.get("capacity"))
             return call.body.keys() == {"capacity"} and capacity is not None and 0 <= capacity < 2**63
-        return _valid_list_update(call, (server.status.lists or {})[call.name].capacity)
+        return _valid_list_update(call, (server.status.lists or {})[call.name].capacity, self._list_limit)
 
     def _judge(self, call: Call) -> None:
         if call.acknowledged:
@@ -73,15 +75,21 @@ class SdkCallsAccepted(Check):
             return
         self._reported.add(key)
         reason = str(call.reply.get("message", "") if isinstance(call.reply, dict) else call.reply)
-        known = call.kind == "list" and call.verb == "set" and _CAPACITY_SEARCH_FAILED.search(reason)
+        known = call.kind == "list" and call.verb == "set" and _lacks_the_limit(call, reason)
         message = f"The SDK of GameServer {call.ref} refused a valid {call.route} with {call.status}: {reason}"
         self.violated(call.ref, message, *call.events, known_fault="list-capacity-refused" if known else None)
 
 
-def _valid_list_update(call: Call, stored_capacity: int) -> bool:
+def _lacks_the_limit(call: Call, reason: str) -> bool:
+    """A sidecar that is not told the chart's limit fails to find it, or goes by the default."""
+    above_default = (number(call.body.get("capacity")) or 0) > LARGEST_LIST
+    return bool(_CAPACITY_SEARCH_FAILED.search(reason)) or (above_default and "out of range" in reason)
+
+
+def _valid_list_update(call: Call, stored_capacity: int, limit: int) -> bool:
     fields = call.body.keys() - {"name"}
     capacity, values = number(call.body.get("capacity", stored_capacity)), call.body.get("values", [])
     if not fields or not fields <= {"capacity", "values"} or capacity is None or not isinstance(values, list):
         return False
     distinct_words = {value for value in values if isinstance(value, str)}
-    return len(distinct_words) == len(values) <= capacity <= _LARGEST_LIST
+    return len(distinct_words) == len(values) <= capacity <= limit

@@ -23,7 +23,8 @@ class CounterBounds(Check):
         self._observed = False
         self._servers: dict[str, GameServerSeen] = {}
         self._edits = Intents()
-        self._limit_raised = False
+        self._limit: int | None = LARGEST_LIST
+        self._limit_known = False
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -35,6 +36,8 @@ class CounterBounds(Check):
             self._edits.complete(event)
         elif isinstance(event, Header):
             self._observed = event.observed
+            if event.list_limit is not None:
+                self._limit, self._limit_known = event.list_limit, True
 
     def _see(self, event: GameServerSeen) -> None:
         metadata, new = event.object.metadata, event.object.status
@@ -43,7 +46,8 @@ class CounterBounds(Check):
             self._servers[metadata.uid] = event
             if before is None:
                 # The schema refuses such a template unless the chart's gameservers.lists.maxItems is higher.
-                self._limit_raised |= any(stored.capacity > LARGEST_LIST for stored in (new.lists or {}).values())
+                if not self._limit_known and any(each.capacity > LARGEST_LIST for each in (new.lists or {}).values()):
+                    self._limit = None
             elif before.object.status.counters != new.counters or before.object.status.lists != new.lists:
                 self.judged()
                 self._judge(before, event)
@@ -54,7 +58,7 @@ class CounterBounds(Check):
     def _judge(self, before: GameServerSeen, after: GameServerSeen) -> None:
         server = after.object
         edits = self._edits.aimed_at("GameServer", server.metadata.namespace, server.metadata.name, server.metadata.uid)
-        for group, name, breach in _new_breaches(before.object.status, server.status, self._limit_raised):
+        for group, name, breach in _new_breaches(before.object.status, server.status, self._limit):
             if any(may_edit(edit.request.get("patch"), "status", group, name) for edit in edits):
                 continue
             finding = f"GameServer {server.ref} has {breach}"
@@ -66,7 +70,7 @@ class CounterBounds(Check):
 
 
 def _new_breaches(
-    before: GameServerStatus, after: GameServerStatus, limit_raised: bool
+    before: GameServerStatus, after: GameServerStatus, limit: int | None
 ) -> Iterator[tuple[str, str, str]]:
     """What a template put out of bounds, or was out of bounds already, is not the fault of this write."""
     for name, counter in (after.counters or {}).items():
@@ -77,8 +81,8 @@ def _new_breaches(
         old_list = (before.lists or {}).get(name)
         if old_list is not None and not _list_breach(old_list) and (breach := _list_breach(stored)):
             yield "lists", name, f"{breach} in list {name}, with a capacity of {stored.capacity}"
-        elif old_list is not None and old_list.capacity <= LARGEST_LIST < stored.capacity and not limit_raised:
-            yield "lists", name, f"list {name} with a capacity of {stored.capacity}, above the limit of {LARGEST_LIST}"
+        elif old_list is not None and limit is not None and old_list.capacity <= limit < stored.capacity:
+            yield "lists", name, f"list {name} with a capacity of {stored.capacity}, above the limit of {limit}"
 
 
 def _counter_fits(counter: Counter) -> bool:
