@@ -19,12 +19,19 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        agones: ["1.60.0", "1.58.0"]
+        agones: ["1.62.0", "1.61.0", "1.60.0", "1.58.0"]
         gates: [default, inverted, processor]
         include:
           - gates: inverted
             feature-gates: >-
               CountsAndLists=false FleetAutoscaleRequestMetaData=false GKEAutopilotExtendedDurationPods=false
+              ScheduledAutoscaler=false SidecarContainers=false
+              Example=true PlayerAllocationFilter=true PlayerTracking=true WasmAutoscaler=true
+          # CountsAndLists is always on from 1.62. RollingUpdateSurge stays off: the Fleet checks do not allow for it.
+          - gates: inverted
+            agones: "1.62.0"
+            feature-gates: >-
+              FleetAutoscaleRequestMetaData=false GKEAutopilotExtendedDurationPods=false
               ScheduledAutoscaler=false SidecarContainers=false
               Example=true PlayerAllocationFilter=true PlayerTracking=true WasmAutoscaler=true
           - gates: processor
