@@ -1,5 +1,6 @@
+import pytest
 from history_builder import CUT, assert_verdict, case, deleted, gap, pod, table
-from pod_builder import judged
+from pod_builder import judged, server
 
 from agonize.checks.servers.ports import UniqueHostPorts
 
@@ -79,6 +80,35 @@ TCP = {"hostPort": 7001}
 )
 def test_unique_host_ports(steps, verdict, says):
     assert_verdict(UniqueHostPorts, steps, verdict, says)
+
+
+def given(*ports, state="Creating"):
+    fields = "name", "hostPort", "protocol", "portPolicy"
+    return server(state, spec={"ports": [dict(zip(fields, port, strict=False)) for port in ports]})
+
+
+ASKING = given(("game", 0), ("voice", 0), state="PortAllocation")
+TWICE = ("game", 7001), ("voice", 7001)
+TCPUDP = ("game-tcp", 7001, "TCP"), ("game-udp", 7001, "UDP")
+
+
+@table(
+    case("two numbers", ASKING, given(("game", 7001), ("voice", 7002)), verdict="valid"),
+    case("one number", ASKING, given(*TWICE), given(*TWICE, state="Error"), verdict="invalid", says="7001 twice"),
+    case("Passthrough", ASKING, given(TWICE[0], ("voice", 7001, "UDP", "Passthrough")), verdict="invalid"),
+    case("two ports, two protocols", ASKING, given(TWICE[0], ("admin", 7001, "TCP")), verdict="invalid"),
+    case("TCPUDP", ASKING, given(*TCPUDP, ("voice", 7002)), verdict="valid"),
+    case("TCPUDP and another", ASKING, given(*TCPUDP, TWICE[1]), verdict="invalid"),
+    case("the user's own numbers", given(*((*port, "UDP", "Static") for port in TWICE)), verdict="not-checked"),
+    case("edited later", ASKING, given(("game", 7001), ("voice", 7002)), given(*TWICE), verdict="valid"),
+)
+def test_the_ports_of_one_server(steps, verdict, says):
+    assert_verdict(UniqueHostPorts, steps, verdict, says)
+
+
+@pytest.mark.parametrize(("steps", "fault"), [([given(*TWICE)], "host-port-given-twice"), ([A, B], None)])
+def test_only_a_port_given_twice_to_one_server_is_the_known_fault(steps, fault):
+    assert [violation.known_fault for violation in judged(UniqueHostPorts, *steps).violations] == [fault]
 
 
 def test_an_observer_judges_only_the_pods_of_games():

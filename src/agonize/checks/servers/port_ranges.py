@@ -37,7 +37,7 @@ class PortsInRange(Check):
             self._ranges = event.port_ranges
 
     def _judge(self, request: GameServerSeen, grant: GameServerSeen) -> None:
-        asked, given = (_chosen_by_agones(event) for event in (request, grant))
+        asked, given = (chosen_by_agones(event) for event in (request, grant))
         if fault := next(self._faults(asked, given), None):
             ref = grant.object.ref
             self.violated(ref, f"GameServer {ref} {fault}.", request, grant)
@@ -68,7 +68,7 @@ def _hands_out_ports(event: GameServerSeen) -> bool:
     return by_agones and follows_directly(event) and event.object.status.state == "Creating"
 
 
-def _chosen_by_agones(event: GameServerSeen) -> list[SpecPort]:
+def chosen_by_agones(event: GameServerSeen) -> list[SpecPort]:
     return [port for port in event.object.spec.ports or () if port.port_policy in _CHOSEN_BY_AGONES]
 
 

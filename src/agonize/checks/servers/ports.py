@@ -1,10 +1,12 @@
 """Guarantees about host ports."""
 
+from itertools import combinations
 from typing import NamedTuple
 
 from agonize.checks.base import Check
-from agonize.history.events import Event, Gap, Header, PodSeen, Synced
-from agonize.history.objects import Pod
+from agonize.checks.servers.port_ranges import chosen_by_agones
+from agonize.history.events import Event, GameServerSeen, Gap, Header, PodSeen, Synced
+from agonize.history.objects import Pod, SpecPort
 
 _EVERY_ADDRESS = ("", "0.0.0.0")
 
@@ -40,17 +42,23 @@ class _Clash(NamedTuple):
 
 
 class UniqueHostPorts(Check):
-    """Reads Pods, because an Unhealthy GameServer goes on showing a port that may have been reused."""
+    """Compares Pods, because an Unhealthy GameServer goes on showing a port that may have been reused.
+
+    One server's own ports are read from the server, since Kubernetes refuses a Pod that asks for a port twice.
+    """
 
     name = "unique-host-ports"
-    promise = "No two running Pods hold the same host port and protocol on one node."
-    observes = (PodSeen, Gap, Synced, Header)
+    promise = (
+        "No two running Pods hold the same host port and protocol on one node, and no GameServer is given one twice."
+    )
+    observes = (PodSeen, GameServerSeen, Gap, Synced, Header)
 
     def __init__(self) -> None:
         super().__init__()
         self._claims: dict[_Port, list[_Claim]] = {}
         self._held: dict[str, set[_Port]] = {}
         self._holders = 0
+        self._servers: dict[str, GameServerSeen | None] = {}  # the last version of each, until it has its ports
         self._observed = False
         # Created with a node, so no scheduler has checked their ports. The kubelet refuses any that clash.
         self._self_placed: set[str] = set()
@@ -62,6 +70,8 @@ class UniqueHostPorts(Check):
     def observe(self, event: Event) -> None:
         if isinstance(event, PodSeen):
             self._see(event)
+        elif isinstance(event, GameServerSeen):
+            self._see_server(event)
         elif isinstance(event, Gap) and event.watch == PodSeen.watch:
             self._relisting = True
         elif isinstance(event, Synced) and event.watch == PodSeen.watch:
@@ -72,6 +82,26 @@ class UniqueHostPorts(Check):
     def finish(self) -> None:
         for clash in self._clashes_in_gap:
             self._doubt(clash)
+
+    def _see_server(self, event: GameServerSeen) -> None:
+        """Judges the first version that has ports, since anybody may edit them afterwards."""
+        uid = event.object.metadata.uid
+        if before := self._servers.get(uid, event):
+            given = [port for port in chosen_by_agones(event) if port.host_port]
+            self._servers[uid] = None if given else event
+            self._judge_given(given, *([event] if before is event else [before, event]))
+        if event.gone:
+            del self._servers[uid]
+
+    def _judge_given(self, ports: list[SpecPort], *versions: GameServerSeen) -> None:
+        for first, second in combinations(ports, 2):
+            if first.range == second.range and not _halves_of_one(first, second):
+                self.judged()
+                if first.host_port == second.host_port:
+                    ref, names = versions[-1].object.ref, f"{first.name!r} and {second.name!r}"
+                    message = f"GameServer {ref} was given host port {first.host_port} twice, for {names}."
+                    self.violated(ref, message, *versions, known_fault="host-port-given-twice")
+                    return
 
     def _see(self, event: PodSeen) -> None:
         pod, uid = event.object, event.object.metadata.uid
@@ -132,6 +162,12 @@ class UniqueHostPorts(Check):
 
     def _doubt(self, clash: _Clash) -> None:
         self.cannot_see(f"a gap hides whether {clash} held {clash.port} at the same time")
+
+
+def _halves_of_one(first: SpecPort, second: SpecPort) -> bool:
+    """Agones splits a TCPUDP port into NAME-tcp and NAME-udp, with one number."""
+    names = {port.name.removesuffix(f"-{port.protocol.lower()}") for port in (first, second)}
+    return len(names) == 1 and {first.protocol, second.protocol} == {"TCP", "UDP"}
 
 
 def _host_ports(pod: Pod) -> list[tuple[_Port, str]]:
