@@ -120,6 +120,49 @@ def test_a_run_folder_gets_the_worst_verdict_of_its_histories(save, histories, s
     assert says in result.stdout
 
 
+def test_a_history_is_found_under_any_name_in_any_subfolder(save):
+    save(VALID, "run/history.jsonl")
+    save(INVALID, "run/logs/old/copy.bak")
+
+    assert check("run").exit_code == 1
+
+
+def test_what_is_plainly_no_recording_is_left_out(save, folder):
+    dump = '{"type":"ERROR","gs":{"metadata":{"resourceVersion":"7"}}}\n'
+    others = {
+        "history.jsonl": VALID,
+        "attempts/a/history.jsonl": VALID,
+        "attempts/a/logs/controller.log": dump + "\0",
+        "attempts/a/logs/quiet.log": "",
+        "attempts/a/events.txt": f"    1.000 s  Warning Failed Pod/a: {dump}",
+        "cluster-logs/node/journal": dump,
+        "summary.json": json.dumps({"detail": dump}),
+        "report.html": f"<!doctype html>\n{dump}",
+        "README.md": "Saved with `kubectl get --watch --output-watch-events`. Look for ADDED.\n",
+        "fleet.yaml": "apiVersion: agones.dev/v1\nkind: Fleet\n",
+        ".DS_Store": "\0\0\0\1Bud1\0",
+        ".gitkeep": "",
+    }
+    for name, text in others.items():
+        save(text, f"run/{name}")
+    (folder / "run/notes.txt").write_bytes("überfüllt".encode("latin-1"))
+
+    result = check("run")
+
+    assert (result.exit_code, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("name", ["servers.txt", "events.txt", "summary.json", "logs/servers.log"])
+def test_a_recording_in_another_encoding_is_refused_in_a_runs_folder_too(save, folder, name):
+    save(VALID, "run/history.jsonl")
+    (folder / save("", f"run/{name}")).write_text(INVALID, encoding="utf-16")
+
+    result = check("run")
+
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert f"{name}:1: this may be a recording" in result.stderr
+
+
 def test_a_history_counts_once_however_it_is_named(save, folder):
     name = save(INVALID, "run/history.jsonl")
 

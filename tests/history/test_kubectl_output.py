@@ -1,5 +1,8 @@
 import gzip
+import io
 import json
+import lzma
+import zipfile
 
 import pytest
 
@@ -163,26 +166,100 @@ def test_a_folder_is_one_history_and_says_what_it_leaves_out(save, tmp_path):
     warnings = []
 
     assert find_histories([tmp_path, files[0]], warnings.append) == [Printed(files)]
-    assert [text.split()[0] for text in warnings] == [str(tmp_path / "meta.json"), str(tmp_path / "autoscalers.json")]
+    assert [text.split()[0] for text in warnings] == [str(tmp_path / "autoscalers.json"), str(tmp_path / "meta.json")]
 
 
-def test_an_empty_history_is_not_taken_for_a_kind_without_objects(save, tmp_path):
-    history, servers = save(b"", "history.jsonl"), save(NOTICES)
+def test_an_empty_file_is_a_kind_without_objects_only_beside_kubectls_output(save, tmp_path):
+    (tmp_path / "run").mkdir()
+    lost, servers = save(b"", "run/history.jsonl"), save(NOTICES)
+    save(b"", "history.jsonl")
 
-    assert find_histories([tmp_path], pytest.fail) == [Recorded(history), Printed((servers,))]
+    assert find_histories([tmp_path], lambda text: None) == [Recorded(lost), Printed((servers,))]
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        pytest.param(printed(NOTICES).decode().encode("utf-16"), id="UTF-16"),
-        pytest.param(b"Warning: something from kubectl\n" * 3 + printed(NOTICES), id="messages first"),
-        pytest.param(printed([{"apiVersion": "v1", "kind": "List"}]), id="bare objects"),
-    ],
-)
-def test_a_kind_that_cannot_be_read_is_not_left_out_of_its_folder(save, content):
+def test_a_kind_without_objects_may_have_a_folder_of_its_own(save, tmp_path):
+    for folder in ("fleets", "servers"):
+        (tmp_path / folder).mkdir()
+    empty, servers = save(b"", "fleets/out.json"), save(NOTICES, "servers/out.json")
+
+    for paths in ([tmp_path], [empty, servers], [servers.parent, empty.parent]):
+        assert find_histories(paths, lambda text: None) == [Printed((servers,))]
+
+
+def test_kinds_in_several_folders_are_one_history_unless_one_is_there_twice(save, tmp_path):
+    for folder in ("monday/more", "tuesday"):
+        (tmp_path / folder).mkdir(parents=True)
+    monday = save([notice("ADDED", "f", kind="Fleet")], "monday/more/f"), save(NOTICES, "monday/s")
+    assert find_histories([tmp_path], pytest.fail) == [Printed(monday)]
+
+    tuesday = save(NOTICES, "tuesday/s")
+
+    for paths in ([tmp_path], [tuesday, *monday], [tuesday.parent, tmp_path / "monday"]):
+        assert find_histories(paths, pytest.fail) == [Printed(monday), Printed((tuesday,))]
+
+
+def test_a_failed_watch_in_a_joined_file_is_a_gap_of_its_own_kind_only(save):
+    fleets = [notice("ADDED", "f", kind="Fleet")]
+
+    for joined in ([*fleets, *NOTICES, EXPIRED], [*NOTICES, EXPIRED, *fleets]):
+        assert [event.watch for event in read(save(joined))[0] if isinstance(event, events.Gap)] == ["gameserver"]
+
+
+def zipped(content):
+    with zipfile.ZipFile(stored := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("servers.json", content)
+    return stored.getvalue()
+
+
+UNREADABLE = {
+    "UTF-16": printed(NOTICES).decode().encode("utf-16"),
+    "UTF-32 with no mark": printed(NOTICES).decode().encode("utf-32-be"),
+    "gzipped UTF-16": gzip.compress(printed(NOTICES).decode().encode("utf-16")),
+    "zip": zipped(printed(NOTICES)),
+    "xz": lzma.compress(printed(NOTICES)),
+    "damaged gzip": b"\x1f\x8b" + b"x" * 30,
+    "a stub of gzip": gzip.compress(printed(NOTICES))[:20],
+    "messages first": b"Warning: something from kubectl\n" * 99 + printed(NOTICES, indent=4),
+    "an array": json.dumps(NOTICES, indent=2).encode(),
+    "wrapped by a logger": printed({"log": line} for line in printed(NOTICES).decode().splitlines()),
+    "bare objects": printed([{"apiVersion": "v1", "kind": "List"}]),
+    "YAML": b'object:\n  metadata:\n    resourceVersion: "7"\ntype: ADDED\n',
+    "a table": b"EVENT      NAME   STATE\nADDED      a      Ready\n",
+    "a refusal": b"Error from server (Forbidden): gameservers is forbidden\n",
+    "only a failed watch": printed([EXPIRED]),
+    "cut in its first object": printed(NOTICES)[:80],
+    "cut in its first word": b'{"ty',
+    "a history with no header": b'{"type":"synced","watch":"pod"}\n',
+}
+
+
+@pytest.mark.parametrize("name", ["servers.json", "README", "events.txt", "deep/er/summary.json"])
+@pytest.mark.parametrize("form", UNREADABLE)
+def test_what_may_be_a_recording_is_not_left_out_of_its_folder(save, tmp_path, form, name):
+    (tmp_path / "deep/er").mkdir(parents=True)
     save([notice("ADDED", "a", kind="Fleet")], "fleets.json")
-    folder = save(content).parent
+    save(UNREADABLE[form], name)
 
-    with pytest.raises(HistoryError, match=r"servers\.json:1"):
-        [list(history.read(pytest.fail)) for history in find_histories([folder], pytest.fail)]
+    with pytest.raises(HistoryError, match=f"{name}:1"):
+        [list(history.read(lambda text: None)) for history in find_histories([tmp_path], pytest.fail)]
+
+
+def test_damage_before_a_last_line_with_no_end_is_not_taken_for_a_cut(save):
+    damaged = printed(NOTICES[1:2], indent=2).replace(b'"kind"', b"oops").removesuffix(b"\n}\n")
+
+    with pytest.raises(HistoryError, match=":2: not a watch event"):
+        read(save(printed(NOTICES[:1]) + damaged))
+
+
+def test_links_are_followed_once_and_a_broken_one_is_refused(save, tmp_path):
+    for folder in ("given", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    save(NOTICES, "elsewhere/servers")
+    (tmp_path / "given/link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "given/loop").symlink_to(tmp_path / "given")
+    assert find_histories([tmp_path / "given"], pytest.fail) == [Printed((tmp_path / "given/link/servers",))]
+
+    (tmp_path / "given/pods").symlink_to(tmp_path / "gone")
+
+    with pytest.raises(HistoryError, match=r"pods is .* a broken link"):
+        find_histories([tmp_path / "given"], pytest.fail)

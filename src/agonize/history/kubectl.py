@@ -1,6 +1,8 @@
 """Reads saved `kubectl get KIND --watch --output-watch-events -o json` output as an observed history."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,11 +15,21 @@ from agonize.history.lines import WHAT_TO_GIVE, CutOff, HistoryError, numbered_l
 from agonize.history.objects import GAME_SERVER_LABEL
 from agonize.history.writers import state_writer
 
+
+class PrintedHeader(Header):
+    """Begins a history that has no times, and no order between its kinds."""
+
+
+class GameServerPrinted(events.GameServerSeen):
+    state_written: str | None = None  # when `writer` last wrote to it, by the managed fields
+
+
+# In the order in which they are read: owners first, as `checks.stamps` expects.
 _KINDS: dict[str, type[Seen]] = {
-    "GameServer": events.GameServerSeen,
-    "GameServerSet": events.GameServerSetSeen,
-    "Fleet": events.FleetSeen,
     "FleetAutoscaler": events.FleetAutoscalerSeen,
+    "Fleet": events.FleetSeen,
+    "GameServerSet": events.GameServerSetSeen,
+    "GameServer": GameServerPrinted,
     "Pod": events.PodSeen,
     "Event": events.KubernetesEventSeen,
 }
@@ -31,39 +43,79 @@ class _Notice(msgspec.Struct):
 _decode = msgspec.json.Decoder(_Notice).decode
 
 
-def read_kubectl(paths: Sequence[Path], warn: Callable[[str], None]) -> Iterator[Event]:
-    """One file after another. Kubectl prints no times, so every event has the time 0."""
-    yield Header(FORMAT, "saved kubectl output", started=0.0, observed=True)
-    holders: dict[str, Path] = {}
-    for path in paths:
-        yield from _read_file(path, holders, warn)
+@dataclass
+class _Printout:
+    """What one file holds, and where. Places are line numbers."""
+
+    path: Path
+    kinds: dict[str, range] = field(default_factory=dict)  # from the first object of each to its last
+    failures: dict[int, str] = field(default_factory=dict)  # the kind that each ERROR follows
+    cut_kind: str | None = None
 
 
-def _read_file(path: Path, holders: dict[str, Path], warn: Callable[[str], None]) -> Iterator[Event]:
-    watches: dict[str, _Watch] = {}
-    whole = True
+def _survey(path: Path, warn: Callable[[str], None]) -> _Printout:
+    printout, kind, failed = _Printout(path), "", False
     try:
         for number, notice in _notices(path):
             if notice.type == "ERROR":
-                reason = str(notice.object.get("message", "an error"))
-                warn(f"{path}:{number}: the watch failed here: {reason}")
+                warn(f"{path}:{number}: the watch failed here: {_reason(notice)}")
+                printout.failures[number], failed = kind, True
+            elif notice.type != "BOOKMARK":
+                if (kind := str(notice.object.get("kind"))) not in _KINDS:
+                    advice = f"Save any of {', '.join(_KINDS)}."
+                    raise HistoryError(f"{path}:{number}: no check reads the kind {kind}. {advice}")
+                first = printout.kinds[kind].start if kind in printout.kinds else number
+                printout.kinds[kind] = range(first, number + 1)
+    except CutOff as cut:
+        if kind:
+            warn(cut.warning(path))
+        printout.cut_kind, failed = kind, True
+    if failed and not kind:
+        raise HistoryError(f"{path}:1: the recording stops before its first whole object. Save it again, or remove it.")
+    return printout
+
+
+def kinds_in(path: Path) -> set[str]:
+    return set(_survey(path, lambda text: None).kinds)
+
+
+def read_kubectl(paths: Sequence[Path], warn: Callable[[str], None]) -> Iterator[Event]:
+    """One kind after another, whichever files hold them. Kubectl prints no times, so every event has the time 0."""
+    printouts = [_survey(path, warn) for path in paths]
+    yield PrintedHeader(FORMAT, "saved kubectl output", started=0.0, observed=True)
+    for kind in _KINDS:
+        holders = [printout for printout in printouts if kind in printout.kinds]
+        # Two files have no common order, and joined in the wrong one they would show faults.
+        if len(holders) > 1:
+            first, second, *_ = holders
+            raise HistoryError(
+                f"{second.path}:{second.kinds[kind].start}: {first.path} holds {kind}s too. "
+                "Give one file for each kind, and keep separate recordings in separate folders."
+            )
+        for printout in holders:
+            yield from _read_kind(printout, kind)
+
+
+def _read_kind(printout: _Printout, kind: str) -> Iterator[Event]:
+    watches: dict[str, _Watch] = {}
+    with suppress(CutOff):  # the survey has told of it
+        for number, notice in _notices(printout.path):
+            # An ERROR names no kind. Where kinds are mixed it may belong to any that is under way.
+            if notice.type == "ERROR" and (printout.failures.get(number) == kind or number in printout.kinds[kind]):
                 for watch in watches.values():
-                    yield from watch.lose(reason)
-            elif notice.type != "BOOKMARK" and (seen := _seen(notice, f"{path}:{number}")):
-                # Two files have no common order, and joined in the wrong one they would show faults.
-                if (holder := holders.setdefault(seen.watch, path)) != path:
-                    raise HistoryError(
-                        f"{path}:{number}: {holder} holds {notice.object['kind']}s too. "
-                        "Give one file for each kind, and check separate recordings separately."
-                    )
+                    yield from watch.lose(_reason(notice))
+            elif notice.type in ("ERROR", "BOOKMARK") or notice.object.get("kind") != kind:
+                continue
+            elif seen := _seen(notice, kind, f"{printout.path}:{number}"):
                 if seen.watch not in watches:
                     watches[seen.watch] = _Watch(seen.watch)
                 yield from watches[seen.watch].see(seen)
-    except CutOff as cut:
-        warn(cut.warning(path))
-        whole = False
     for watch in watches.values():
-        yield from watch.release(whole)
+        yield from watch.release(whole=printout.cut_kind != kind)
+
+
+def _reason(failure: _Notice) -> str:
+    return str(failure.object.get("message", "an error"))
 
 
 class _Watch:
@@ -128,15 +180,14 @@ class _Watch:
         return seen
 
 
-def _seen(notice: _Notice, place: str) -> Seen | None:
+def _seen(notice: _Notice, kind: str, place: str) -> Seen | None:
     """None for a Pod that is neither a game's nor Agones's own."""
-    found, kind = notice.object, str(notice.object.get("kind"))
-    if kind not in _KINDS:
-        raise HistoryError(f"{place}: no check reads the kind {kind}. Save any of {', '.join(_KINDS)}.")
+    found = notice.object
     try:
         seen = msgspec.convert({"change": notice.type.lower(), "object": found}, _KINDS[kind])
-        if isinstance(seen, events.GameServerSeen):
+        if isinstance(seen, GameServerPrinted):
             seen.writer = state_writer(found)
+            seen.state_written = _last_write(found, seen.writer)
     except (msgspec.ValidationError, AttributeError, TypeError) as error:
         raise HistoryError(f"{place}: not a whole {kind}: {error}. Give kubectl's output unedited.") from None
     if not isinstance(seen, events.PodSeen):
@@ -145,6 +196,13 @@ def _seen(notice: _Notice, place: str) -> Seen | None:
     if GAME_SERVER_LABEL in labels or seen.object.owner("GameServer"):
         return seen
     return events.SystemPodSeen(seen.change, seen.object) if labels.get("app") == "agones" else None
+
+
+def _last_write(found: dict[str, Any], manager: str) -> str | None:
+    entries = found["metadata"].get("managedFields") or ()
+    return max(
+        (str(each["time"]) for each in entries if each.get("manager") == manager and "time" in each), default=None
+    )
 
 
 def _notices(path: Path) -> Iterator[tuple[int, _Notice]]:
@@ -161,6 +219,9 @@ def _notices(path: Path) -> Iterator[tuple[int, _Notice]]:
             text.clear()
     if text:
         if not (notice := _whole_notice(text, f"{path}:{first}")):
+            # Only the last line can be cut. Damage before it is refused.
+            if whole_lines := text[: text.rfind(b"\n") + 1]:
+                _whole_notice(whole_lines, f"{path}:{first}")
             raise CutOff(first)
         yield first, notice
 

@@ -1,27 +1,27 @@
 """Finds the histories in the files and folders that a user names."""
 
-import itertools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
+from agonize.history.contents import Content, content_of, first_trace
 from agonize.history.events import Ended, Event
 from agonize.history.file import read_history
-from agonize.history.kubectl import read_kubectl
-from agonize.history.lines import WHAT_TO_GIVE, CutOff, HistoryError, numbered_lines
+from agonize.history.kubectl import kinds_in, read_kubectl
+from agonize.history.lines import WHAT_TO_GIVE, HistoryError
 
 Warn = Callable[[str], None]
-Content = Literal["history", "kubectl", "objects", "empty", "other"]
 
 _HISTORY_NAMES = ("history.jsonl", "history.jsonl.gz")
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-_HEADER = re.compile(rb'"type"\s*:\s*"history"')
-_WATCH_EVENT = re.compile(rb'^\s*\{\s*"object"\s*:|"type"\s*:\s*"(ADDED|MODIFIED|DELETED|BOOKMARK|ERROR)"')
-_OBJECT = re.compile(rb'\s*\{\s*"apiVersion"\s*:')
+# What a run, a night or Allure keeps beside histories, and that may quote the objects in them.
+_BESIDE_HISTORIES = re.compile(
+    r"(summary|unfinished|night|plan)\.json|summary\.md|logs/[^/]+\.log|cluster-logs/.+"
+    r"|allure-results/[0-9a-f-]{36}-(attachment|result|container)\.\w+"
+)
 
 
 @dataclass(frozen=True)
@@ -59,72 +59,118 @@ class Printed:
 
 
 def find_histories(paths: Sequence[Path], warn: Warn) -> list[Recorded | Printed]:
-    """Kubectl's files form one history for each folder that is named, and one for all that are named singly."""
-    groups = [_files_in(path, warn) for path in paths if path.is_dir()]
-    groups.append([path for path in paths if not path.is_dir()])
-    taken: set[str] = set()
-    histories: list[Recorded | Printed] = []
-    for group in groups:
-        # A file counts once, however many paths lead to it.
-        files = {real: file for file in group if (real := os.path.realpath(file)) not in taken}
-        taken.update(files)
-        histories += _sorted_out({file: _content(file) for file in files.values()}, warn)
+    """The same for the same files, in whichever order and by whichever folders they are named."""
+    named = {path for path in paths if not path.is_dir()}
+    folders = {folder: list(_files_in(folder, set())) for folder in sorted(set(paths) - named)}
+    # A file counts once, however many paths lead to it.
+    files: dict[Path, Path] = {}
+    for file in [*sorted(named), *sorted(file for found in folders.values() for file in found)]:
+        files.setdefault(_real(file), file)
+    # A pipe can be read only once, so it is taken for a history.
+    contents: dict[Path, Content] = {
+        file: content_of(file) if file.is_file() else "history" for _, file in sorted(files.items())
+    }
+    histories = _Sorter(contents, named, warn).histories()
+    taken = {_real(file) for each in histories for file in (each.paths if isinstance(each, Printed) else [each.path])}
+    if "kubectl" in contents.values():
+        taken.update(_real(file) for file, content in contents.items() if content == "empty")
+    for folder, found in folders.items():
+        if taken.isdisjoint(map(_real, found)):
+            raise HistoryError(f"{folder} holds no history.jsonl and no output of kubectl. {WHAT_TO_GIVE}")
     return histories
 
 
-def _sorted_out(contents: dict[Path, Content], warn: Warn) -> Iterator[Recorded | Printed]:
-    printed = sorted(file for file, content in contents.items() if content == "kubectl")
-    for file, content in contents.items():
+class _Sorter:
+    """Each file is judged or refused, unless it plainly is no recording."""
+
+    def __init__(self, contents: dict[Path, Content], named: set[Path], warn: Warn) -> None:
+        self._contents = contents
+        self._named = named
+        self._warn = warn
+        self._printed = [file for file, content in contents.items() if content == "kubectl"]
+        self._with_printed = {_real(file).parent for file in self._printed}
+        self._above_histories = {
+            folder
+            for file, content in contents.items()
+            if content == "history" or self._is_lost_history(file)
+            for folder in _real(file).parents
+        }
+
+    def histories(self) -> list[Recorded | Printed]:
+        recorded = [Recorded(file) for file, content in self._contents.items() if self._is_recorded(file, content)]
+        return [*recorded, *_recordings(self._printed)]
+
+    def _is_recorded(self, file: Path, content: Content) -> bool:
+        if content in ("history", "kubectl") or self._is_lost_history(file):
+            return content != "kubectl"
+        if content == "stub" and not self._belongs_to_a_run(file):
+            raise HistoryError(f"{file}:1: this may be a recording that was cut off. Save it again, or remove it.")
+        if content == "binary":
+            raise HistoryError(
+                f"{file}:1: this may be a recording, but it is not text in UTF-8, plain or gzipped. "
+                "Unpack it or save it as UTF-8, or move it out of the folder."
+            )
+        if self._belongs_to_a_run(file) and file not in self._named:
+            return False
         if content == "objects":
             raise HistoryError(
                 f"{file}:1: these are bare Kubernetes objects, which do not show what was deleted. "
                 "Save them with `kubectl get KIND --watch --output-watch-events -o json`."
             )
-        if content == "empty" and printed and file.name not in _HISTORY_NAMES:
-            warn(f"{file} is empty, as kubectl leaves it when there is nothing of a kind; judging the others")
-        elif content != "kubectl":
-            yield Recorded(file)
-    if printed:
-        yield Printed(tuple(printed))
-
-
-def _files_in(folder: Path, warn: Warn) -> list[Path]:
-    found = sorted(file for name in _HISTORY_NAMES for file in folder.rglob(name))
-    loose = {file: _content(file) for file in sorted(folder.iterdir()) if file.is_file() and file not in found}
-    if found and "kubectl" not in loose.values():
-        return found
-    for file, content in loose.items():
+        if content == "empty" and self._printed:
+            self._warn(f"{file} is empty, as kubectl leaves it when there is nothing of a kind; judging the others")
+            return False
         named_json = not _JSON_SUFFIXES.isdisjoint(file.suffixes)
-        # Leaving out a kind that cannot be read would turn its violations into a valid verdict.
-        if named_json and content == "other" and not _mentions_watch_events(file):
-            warn(f"{file} is neither a history nor kubectl's watch events; leaving it out")
-        elif named_json or content in ("history", "kubectl"):
-            found.append(file)
-    if not found:
-        raise HistoryError(f"{folder} holds no history.jsonl and no output of kubectl. {WHAT_TO_GIVE}")
-    return found
+        if content in ("json", "text") and file not in self._named and (line := first_trace(file)):
+            raise HistoryError(
+                f"{file}:1: this begins with neither a history's header nor a watch event in JSON, but line {line} "
+                f"may be part of a recording. Mend it, or move it out of the folder. {WHAT_TO_GIVE}"
+            )
+        # The reader of histories says what is wrong with these.
+        if file in self._named or file.name in _HISTORY_NAMES or (named_json and content != "json"):
+            return True
+        if named_json:
+            self._warn(f"{file} is neither a history nor kubectl's watch events; leaving it out")
+        return False
+
+    def _is_lost_history(self, file: Path) -> bool:
+        """A run that is killed early leaves too little to know its history by."""
+        named_so = file.name in _HISTORY_NAMES and _real(file).parent not in self._with_printed
+        return named_so and self._contents[file] in ("empty", "stub")
+
+    def _belongs_to_a_run(self, file: Path) -> bool:
+        real = _real(file)
+        folders = self._above_histories.intersection(real.parents)
+        return any(_BESIDE_HISTORIES.fullmatch(real.relative_to(folder).as_posix()) for folder in folders)
 
 
-def _mentions_watch_events(file: Path) -> bool:
-    with file.open("rb") as content:
-        return b'"ADDED"' in content.read(1 << 20).replace(b"\0", b"")  # in UTF-16 too
+def _recordings(files: list[Path]) -> Iterator[Printed]:
+    """Kubectl's files are one history. Where two hold the same kind, each folder is looked at by itself."""
+    if not files:
+        return
+    top = Path(os.path.commonpath([_real(file).parent for file in files]))
+    branches: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    for file in files:
+        branches[_real(file).parent.relative_to(top).parts[:1]].append(file)
+    kinds = [kind for file in files for kind in kinds_in(file)] if len(branches) > 1 else []
+    if len(kinds) == len(set(kinds)):
+        yield Printed(tuple(files))
+    else:
+        for branch in branches.values():
+            yield from _recordings(branch)
 
 
-def _content(file: Path) -> Content:
-    """A guess from the first lines. The reader that it chooses has the last word."""
-    if not file.is_file():
-        return "other"  # a pipe can be read only once
-    start = b""
-    try:
-        with closing(numbered_lines(file)) as lines, suppress(CutOff):
-            for _, line in itertools.islice(lines, 3):
-                start += line
-    except HistoryError:
-        return "history" if _JSON_SUFFIXES.intersection(file.suffixes) else "other"
-    if _HEADER.search(start.partition(b"\n")[0]):
-        return "history"
-    if _WATCH_EVENT.search(start):
-        return "kubectl"
-    if _OBJECT.match(start):
-        return "objects"
-    return "other" if start else "empty"
+def _files_in(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Unlike `rglob`, this follows links, and raises for a folder that it cannot list."""
+    visited.add(_real(folder))
+    for entry in sorted(folder.iterdir()):
+        if entry.is_file():
+            yield entry
+        elif not entry.is_dir():
+            raise HistoryError(f"{entry} is a pipe, a device or a broken link. Put a regular file there, or remove it.")
+        elif _real(entry) not in visited:
+            yield from _files_in(entry, visited)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
