@@ -14,6 +14,7 @@ AGONES = CONTROLLER | SIDECAR | ALLOCATORS
 
 # Players may be on such a server, or be sent to it.
 IN_SERVICE = frozenset({"Ready", "Reserved", "Allocated"})
+BEFORE_THE_POD = frozenset({"", "PortAllocation", "Creating"})
 
 Moves = dict[str, frozenset[str]]
 

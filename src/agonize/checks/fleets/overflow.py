@@ -6,7 +6,8 @@ from agonize.checks import states
 from agonize.checks.fleets.census import Census
 from agonize.checks.fleets.eventual import EventualCheck, Finding, title
 from agonize.checks.intents import Intents, may_edit
-from agonize.history.events import Completed, Event, GameServerSeen, GameServerSetSeen, Invoked
+from agonize.checks.stamps import has_no_times
+from agonize.history.events import Completed, Event, GameServerSeen, GameServerSetSeen, Header, Invoked
 from agonize.history.objects import AllocationOverflow, GameServer
 
 
@@ -19,7 +20,9 @@ class OverflowMarked(EventualCheck):
     def __init__(self) -> None:
         super().__init__()
         self._census = Census()
-        self._marks: dict[str, AllocationOverflow] = {}  # by the UID of a set that has any
+        # By the UID of a set that has any: its present marks or, in a history with no times, all that it has had.
+        self._marks: dict[str, list[AllocationOverflow]] = {}
+        self._untimed = False
         self._edits = Intents()
 
     def observe(self, event: Event) -> None:
@@ -31,17 +34,15 @@ class OverflowMarked(EventualCheck):
                 self._edits.forget(event.object.metadata)
         elif isinstance(event, GameServerSetSeen):
             self._census.see_owner(event)
-            uid, marks = event.object.metadata.uid, event.object.spec.allocation_overflow
-            if marks and not event.gone:
-                self._marks[uid] = marks
-            else:
-                self._marks.pop(uid, None)
+            self._note_marks(event)
         elif isinstance(event, Invoked):
             if event.action == "patch" and event.target.kind == "GameServer":
                 self._edits.remember(event)
         elif isinstance(event, Completed):
             self._edits.complete(event)
         else:
+            if isinstance(event, Header):
+                self._untimed = has_no_times(event)
             super().observe(event)
 
     def findings(self) -> Iterator[Finding]:
@@ -58,13 +59,23 @@ class OverflowMarked(EventualCheck):
                 errors = [f"marked servers number {marked} and should number {excess}"] if marked < excess else []
                 yield Finding(family.seen, errors, family.last_change, (GameServerSetSeen, GameServerSeen))
 
+    def _note_marks(self, event: GameServerSetSeen) -> None:
+        uid, marks = event.object.metadata.uid, event.object.spec.allocation_overflow
+        if not self._untimed:
+            self._marks.pop(uid, None)
+        if marks and not event.gone and marks not in self._marks.setdefault(uid, []):
+            self._marks[uid].append(marks)
+
     def _judge_kept(self, before: GameServerSeen, after: GameServerSeen) -> None:
         """Only keys are compared: an allocation, the SDK or an edit of the set may give a mark another value."""
         owner, new = before.object.owner("GameServerSet"), after.object.metadata
-        if owner is None or (marks := self._marks.get(owner.uid)) is None or not _bears(before.object, marks):
+        if owner is None:
             return
-        lost = [("label", key) for key in marks.labels or () if key not in new.labels]
-        lost += [("annotation", key) for key in marks.annotations or () if key not in new.annotations]
+        borne = [marks for marks in self._marks.get(owner.uid, ()) if _bears(before.object, marks)]
+        lost = [("label", key) for marks in borne for key in marks.labels or () if key not in new.labels]
+        lost += [
+            ("annotation", key) for marks in borne for key in marks.annotations or () if key not in new.annotations
+        ]
         edits = self._edits.aimed_at("GameServer", new.namespace, new.name, new.uid)
         for kind, key in lost:
             if any(may_edit(edit.request.get("patch"), "metadata", f"{kind}s", key) for edit in edits):

@@ -1,6 +1,8 @@
 """What became of the sets and Fleets above a server that was deleted."""
 
+from agonize.checks.stamps import seconds
 from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen, KubernetesEventSeen
+from agonize.history.kubectl import GameServerPrinted
 from agonize.history.objects import GameServer
 
 # How much later than its effect another watch may show a cause.
@@ -12,13 +14,15 @@ class Owners:
         self._fleet_of_set: dict[str, str] = {}  # empty for a set that has none
         self._removed_at: dict[str, float] = {}
         self._blank: dict[str, GameServerSetSeen] = {}  # sets of Fleets that have never reported a server
-        self._discarded: set[tuple[str, str]] = set()  # a Fleet's UID, and the name of a set that it deleted
+        # When a Fleet recorded that it deleted a set, by the Fleet's UID and the set's name.
+        self._discarded: dict[tuple[str, str], str | None] = {}
 
     def observe(self, event: KubernetesEventSeen | GameServerSetSeen | FleetSeen) -> None:
         if isinstance(event, KubernetesEventSeen):
             note = event.object
             if note.reason == "DeletingGameServerSet":
-                self._discarded.add((note.involved_object.uid, note.message.rpartition(" ")[2]))
+                key = note.involved_object.uid, note.message.rpartition(" ")[2]
+                self._discarded.setdefault(key, note.metadata.creation_timestamp)
             return
         if event.gone or event.object.terminating:
             self._removed_at.setdefault(event.object.metadata.uid, event.time)
@@ -56,5 +60,9 @@ class Owners:
     def discarded_by_its_fleet(self, removal: GameServerSetSeen, deletion: GameServerSeen) -> bool:
         """The Fleet recorded that it deleted the set, and the server had not gone before that."""
         metadata = removal.object.metadata
-        signed = (self._fleet_of_set[metadata.uid], metadata.name) in self._discarded
-        return signed and removal.time <= deletion.time + _LAG_SECONDS
+        if (key := (self._fleet_of_set[metadata.uid], metadata.name)) not in self._discarded:
+            return False
+        if not isinstance(deletion, GameServerPrinted):
+            return removal.time <= deletion.time + _LAG_SECONDS
+        recorded, deleted = seconds(self._discarded[key]), seconds(deletion.object.metadata.deletion_timestamp)
+        return recorded is not None and deleted is not None and recorded <= deleted + _LAG_SECONDS

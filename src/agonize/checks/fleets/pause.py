@@ -6,6 +6,7 @@ from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage
 from agonize.checks.fleets.strategy import max_surge, max_unavailable, rolls
 from agonize.checks.fleets.templates import is_current
+from agonize.checks.stamps import has_no_times
 from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Header, Invoked
 from agonize.history.objects import Fleet, ReplicaStatus
 
@@ -24,7 +25,8 @@ class _Emptying:
 @dataclass(slots=True)
 class _Rollout:
     fleet: Fleet | None = None
-    edit: FleetSeen | None = None  # the last change to the Fleet's spec, if it began a rollout that can pause
+    # The last change to the Fleet's spec, if it began a rollout that can pause. With no times, earlier ones too.
+    edits: list[FleetSeen] = field(default_factory=list)
     sets: dict[str, GameServerSetSeen] = field(default_factory=dict)
     unproven: set[str] = field(default_factory=set)  # sets that have never reported a working server
     emptying: _Emptying | None = None
@@ -39,6 +41,7 @@ class RolloutPauses(Check):
         super().__init__()
         self._coverage = Coverage()
         self._observed = False
+        self._untimed = False
         self._rollouts: dict[str, _Rollout] = {}
         self._edited_sets: set[str] = set()
 
@@ -52,7 +55,7 @@ class RolloutPauses(Check):
                 if event.target.kind == "GameServerSet":
                     self._edited_sets.add(event.target.name)
             case Header():
-                self._observed = event.observed
+                self._observed, self._untimed = event.observed, has_no_times(event)
             case _:
                 self._coverage.observe(event)
 
@@ -66,11 +69,14 @@ class RolloutPauses(Check):
         rollout = self._rollouts.setdefault(fleet.metadata.uid, _Rollout())
         before, rollout.fleet = rollout.fleet, fleet
         if before is not None and before.metadata.generation != fleet.metadata.generation:
-            rollout.edit = event if _can_pause(before, fleet) else None
+            if not self._untimed or _may_explain_a_step(before, fleet):
+                rollout.edits.clear()
+            if _can_pause(before, fleet):
+                rollout.edits.append(event)
             if rollout.emptying is not None and event.time - rollout.emptying.after.time <= _LAG_SECONDS:
                 rollout.emptying = None
-        if event.gone:
-            rollout.fleet = rollout.edit = None
+        if event.gone and not self._untimed:
+            rollout.fleet, rollout.edits = None, []
             self._tidy(fleet.metadata.uid)
 
     def _see_set(self, event: GameServerSetSeen) -> None:
@@ -88,19 +94,20 @@ class RolloutPauses(Check):
             self._tidy(owner.uid)
             return
         rollout.sets[uid] = event
-        if rollout.edit is None or not rollout.unproven or len(rollout.sets) != 2:
+        if not rollout.edits or not rollout.unproven or len(rollout.sets) != 2:
             return
         self.judged()
         if before is not None and event.change == "modified" and _gives_up(before, event):
             [new_set] = (other for other in rollout.sets.values() if other is not event)
+            edit = next((edit for edit in rollout.edits if is_current(new_set.object, edit.object)), None)
             if (
-                rollout.emptying is None
+                edit is not None
+                and rollout.emptying is None
                 and new_set.object.metadata.uid in rollout.unproven
-                and new_set.object.spec.replicas >= max_unavailable(rollout.edit.object)
-                and is_current(new_set.object, rollout.edit.object)
+                and new_set.object.spec.replicas >= max_unavailable(edit.object)
                 and server_set.metadata.name not in self._edited_sets
             ):
-                rollout.emptying = _Emptying(rollout.edit, new_set, before, event)
+                rollout.emptying = _Emptying(edit, new_set, before, event)
 
     def _tidy(self, uid: str) -> None:
         rollout = self._rollouts[uid]
@@ -130,6 +137,10 @@ def _can_pause(before: Fleet, after: Fleet) -> bool:
         and max_unavailable(after) < after.status.ready_replicas
         and max_unavailable(after) <= max_surge(after)
     )
+
+
+def _may_explain_a_step(before: Fleet, after: Fleet) -> bool:
+    return after.spec.replicas < before.spec.replicas or after.spec.strategy != before.spec.strategy
 
 
 def _working(status: ReplicaStatus) -> int:

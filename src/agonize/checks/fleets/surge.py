@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage
 from agonize.checks.fleets.strategy import max_surge, rolls
+from agonize.checks.stamps import has_no_times
 from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Gap, Header, Invoked
 
 # How stale a view of its other sets the controller may have had when it created one.
@@ -54,6 +55,7 @@ class SurgeBounded(Check):
         super().__init__()
         self._coverage = Coverage()
         self._observed = False
+        self._untimed = False
         self._fleets: dict[str, _Rollouts] = {}
         self._edited_sets: set[str] = set()
 
@@ -67,7 +69,7 @@ class SurgeBounded(Check):
                 if event.target.kind == "GameServerSet":
                     self._edited_sets.add(event.target.name)
             case Header():
-                self._observed = event.observed
+                self._observed, self._untimed = event.observed, has_no_times(event)
             case _:
                 self._coverage.observe(event)
                 if isinstance(event, Gap) and event.watch == GameServerSetSeen.watch:
@@ -121,7 +123,7 @@ class SurgeBounded(Check):
         size = after.object.spec.replicas
         evidence: tuple[GameServerSetSeen, ...]
         if after.change == "added" and rollouts.wanting_since is not None:
-            if after.time - rollouts.wanting_since <= _CACHE_LAG_SECONDS:
+            if not self._untimed and after.time - rollouts.wanting_since <= _CACHE_LAG_SECONDS:
                 return
             growth, total, evidence = size, size, (after,)
         elif after.change == "modified" and before is not None and before.asked:
@@ -141,7 +143,7 @@ class SurgeBounded(Check):
 
     def _retire_if_over(self, uid: str) -> None:
         rollouts = self._fleets[uid]
-        if rollouts.gone and not rollouts.members:
+        if rollouts.gone and not rollouts.members and not self._untimed:
             self._judge(self._fleets.pop(uid))
 
     def _judge(self, rollouts: _Rollouts) -> None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from agonize.checks.base import Check
 from agonize.checks.servers.pods import has_sidecar
+from agonize.checks.stamps import ServerTimes
+from agonize.checks.states import BEFORE_THE_POD
 from agonize.history.events import Event, GameServerSeen, PodSeen
 from agonize.history.objects import GAME_SERVER_LABEL
-
-_BEFORE_THE_POD = ("", "PortAllocation", "Creating")
 
 
 @dataclass(slots=True)
@@ -21,15 +21,17 @@ class _Life:
 class OnePodPerServer(Check):
     name = "one-pod-per-server"
     promise = "A GameServer has one Pod, which bears its name and is never replaced."
-    observes = (GameServerSeen, PodSeen)
+    observes = (GameServerSeen, PodSeen, *ServerTimes.EVENTS)
 
     def __init__(self) -> None:
         super().__init__()
         self._lives: dict[str, _Life] = {}
+        self._saved_servers = ServerTimes()
         # Judged at the end, since the server's watch may be late to show what excuses one.
         self._replacements: list[tuple[_Life, PodSeen, PodSeen]] = []
 
     def observe(self, event: Event) -> None:
+        self._saved_servers.observe(event)
         if isinstance(event, GameServerSeen):
             self._see_server(event)
         elif isinstance(event, PodSeen):
@@ -43,11 +45,11 @@ class OnePodPerServer(Check):
 
     def _see_server(self, event: GameServerSeen) -> None:
         uid = event.object.metadata.uid
-        if event.gone:
+        if event.gone and not self._saved_servers:
             self._lives.pop(uid, None)
             return
         life = self._lives.get(uid) or self._lives.setdefault(uid, _Life())
-        if event.object.status.state not in _BEFORE_THE_POD:
+        if event.object.status.state not in BEFORE_THE_POD:
             life.past_creating = True
         elif life.past_creating:
             life.sent_back = True
@@ -68,8 +70,18 @@ class OnePodPerServer(Check):
                 life.running_pod = event
                 self.judged()
         elif life.running_pod.object.metadata.uid != pod.metadata.uid:
-            life.replaced = True
-            self._replacements.append((life, life.running_pod, event))
+            # In saved output the server's whole life has been read, so the first Pod may have run before it started.
+            started, created = self._saved_servers.started(owner.uid), pod.metadata.creation_timestamp
+            if not self._saved_servers or started.is_before(created):
+                life.replaced = True
+                self._replacements.append((life, life.running_pod, event))
+            elif started.is_after(created):
+                life.running_pod = event if pod.status.phase == "Running" else None
+            elif not life.sent_back:
+                life.replaced = True
+                self.cannot_tell(
+                    f"GameServer {pod.ref} got a second Pod, and the files do not show whether it was still Creating"
+                )
 
     def _judge_names(self, event: PodSeen, server: str) -> None:
         self.judged()

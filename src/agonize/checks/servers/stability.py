@@ -3,6 +3,7 @@
 from agonize.checks.base import Check
 from agonize.checks.servers.causes import Causes, side_effect_of
 from agonize.checks.servers.pods import SIDECAR_CONTAINER, has_native_sidecar, server_uid, status_of
+from agonize.checks.stamps import ServerTimes
 from agonize.history.events import Event, GameServerSeen, Panicked, PodSeen, SystemPodSeen
 from agonize.history.objects import ContainerStatus, Pod, Termination
 
@@ -10,13 +11,14 @@ from agonize.history.objects import ContainerStatus, Pod, Termination
 class ComponentsStable(Check):
     name = "components-stable"
     promise = "Agones's own Pods, and the sidecars of live GameServers, do not crash, restart or panic."
-    observes = (SystemPodSeen, PodSeen, GameServerSeen, Panicked)
+    observes = (SystemPodSeen, PodSeen, GameServerSeen, Panicked, *ServerTimes.EVENTS)
 
     def __init__(self) -> None:
         super().__init__()
         self._pods: dict[str, PodSeen | SystemPodSeen] = {}
         self._live_servers: set[str] = set()
         self._sees_servers = False
+        self._saved_servers = ServerTimes()
         # Agones's Pods that were told to stop, as by an upgrade. Their logs may be read after they have gone.
         self._retired: set[str] = set()
         # A panic, the crash that follows and a loop of further crashes are one fault.
@@ -24,6 +26,7 @@ class ComponentsStable(Check):
         self._causes = Causes()
 
     def observe(self, event: Event) -> None:
+        self._saved_servers.observe(event)
         if isinstance(event, GameServerSeen):
             self._sees_servers = True
             if event.object.live and not event.gone:
@@ -69,6 +72,8 @@ class ComponentsStable(Check):
         last = status.state.terminated or status.last_state.terminated or Termination()
         if _being_evicted(pod) or (isinstance(after, PodSeen) and self._sidecar_may_end(pod, last)):
             return
+        if isinstance(after, PodSeen) and not self._server_was_live(pod, last, count):
+            return
         # A status tells only how the last life ended.
         for end in (last, *[Termination()] * (count - 1)):
             if self._causes.take_kill(self.faults, pod, status.name, end, after.time):
@@ -81,9 +86,24 @@ class ComponentsStable(Check):
                 self._report(pod.metadata.uid, pod.ref, f"{finding}.", before, after)
                 return
 
-    def _sidecar_may_end(self, pod: Pod, end: Termination) -> bool:
-        if self._sees_servers and server_uid(pod) not in self._live_servers:
+    def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
+        """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
+        uid = server_uid(pod)
+        if not self._saved_servers:
+            return not self._sees_servers or uid in self._live_servers
+        if uid is None:
+            return False
+        # Of several ends, the first came before the last life began.
+        shutdown = self._saved_servers.ended(uid)
+        if shutdown.is_after(last.finished_at) or (count > 1 and shutdown.is_after(last.started_at)):
             return True
+        if not shutdown.is_before(last.finished_at if count == 1 else None):
+            self.cannot_tell(
+                f"the sidecar of Pod {pod.ref} ended, and the files do not show whether its server was live"
+            )
+        return False
+
+    def _sidecar_may_end(self, pod: Pod, end: Termination) -> bool:
         if not has_native_sidecar(pod):
             return end.exit_code == 0
         # The kubelet stops it when the game is over, and one that is still starting then exits with an error.
