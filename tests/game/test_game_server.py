@@ -141,7 +141,7 @@ def test_exit_replies_and_logs_first(client, game):
     assert client.ask("exit", code=3) == {}
     assert game.exit_code() == 3
     assert game.log()[0] == {"log": "start", "time": ANY}
-    assert game.log()[-1] == {"log": "exit", "code": 3, "time": ANY}
+    assert game.log()[-1] == {"log": "exit", "code": 3, "lines": len(game.log()), "time": ANY}
 
 
 def test_hung_game_is_silent_and_survives_sigterm(client, game, sidecar):
@@ -248,7 +248,7 @@ def test_shutdown_follows_allocation_and_the_game_runs_until_sigterm(launch, sid
     assert sidecar.count("/shutdown") == 1
     game.process.terminate()
     assert game.exit_code() == 0
-    assert game.log()[-1] == {"log": "exit", "code": 0, "time": ANY}
+    assert game.log()[-1] == {"log": "exit", "code": 0, "lines": len(game.log()), "time": ANY}
 
 
 def test_return_to_ready_cancels_the_shutdown_and_the_next_match_is_timed_afresh(launch, sidecar):

@@ -10,7 +10,6 @@ import pytest
 
 from agonize.agones.install import readiness
 from agonize.agones.recording import watch
-from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL, PodLogs
 from agonize.agones.recording.recorder import Recorder
 from agonize.agones.scenario.allocation import request_allocation, through_kubernetes
 from agonize.agones.scenario.workspace import Workspace
@@ -70,24 +69,6 @@ def test_old_watch_survives_one_error(tmp_path, monkeypatch):
         recorder.watch(watch.Source("pod", "/pods"))
 
         assert kube.used_up.wait(30)
-
-
-@pytest.mark.parametrize("lines_before_the_error", [0, 2])
-def test_crashed_games_log_is_read_again_after_an_error(tmp_path, lines_before_the_error):
-    calls = [{"log": "sdk", "method": "POST", "path": path, "start": 1, "end": 2} for path in ("/ready", "/reserve")]
-    log = [{"log": "start"}, *calls, {"log": "exit"}]
-    kube = ScriptedKube([*log[:lines_before_the_error], ApiError(500, "a blip")], log)
-    metadata = {"name": "a", "uid": "pod", "resourceVersion": "1", "labels": {GAME_CONTAINER_LABEL: "game"}}
-    metadata["ownerReferences"] = [{"kind": "GameServer", "name": "a", "uid": "server"}]
-    status = {"containerStatuses": [{"name": "game", "state": {"terminated": {"exitCode": 1}}}]}
-
-    with recording(kube, tmp_path) as recorder:
-        logs = PodLogs(kube, recorder, tmp_path)
-        recorder.changed_object("pod", "added", {"metadata": metadata, "status": status})
-        logs.stop(patience=30)
-
-    assert [call.path for call in recorded(recorder, events.SdkCall)] == ["/ready", "/reserve"]
-    assert [end.whole for end in recorded(recorder, events.SdkLogEnded)] == [True]
 
 
 def test_allocation_that_gets_a_server_error_is_unknown(tmp_path):

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from agonize.agones.recording import panics
+from agonize.agones.recording import container_log, panics
 from agonize.agones.recording.recorder import Recorder
 from agonize.cluster.kube import ApiError
 from agonize.history import events
@@ -26,7 +26,7 @@ class Log:
         for number, step in enumerate(self.steps):
             if isinstance(step, Exception):
                 raise step
-            yield f"2026-01-01T00:00:{number:02}Z {step}\n".encode()
+            yield step if isinstance(step, bytes) else f"2026-01-01T00:00:{number:02}Z {step}\n".encode()
         self.over.wait()
 
     def interrupt(self):
@@ -42,7 +42,7 @@ class Rig:
         self.recorder = Recorder(self, folder / "history.jsonl", header, checks=(), keeps_gone=keeps_gone)
         self.recorder.listeners.append(self.events.append)
         start = self.recorder.in_background
-        self.recorder.in_background = lambda name, work: self.threads.append(start(name, work))
+        self.recorder.in_background = lambda name, work: self.threads.append(start(name, work)) or self.threads[-1]
 
     def stream(self, path, silence_limit, **query):
         self.queries.append(query)
@@ -64,7 +64,7 @@ class Rig:
 
 @pytest.fixture(params=[True, False], ids=["as in a run", "as under watch"])
 def rig(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(panics, "RETRY_PAUSE", 0.01)
+    monkeypatch.setattr(container_log, "RETRY_PAUSE", 0.01)
     made = Rig(tmp_path, keeps_gone=request.param)
     with closing(made.recorder):
         yield made
@@ -92,7 +92,25 @@ def test_a_broken_stream_neither_loses_nor_repeats_a_panic(rig):
 
     with closing(panics.PanicFinder(rig, rig.recorder)):
         assert rig.panics() == [line, line]
-    assert all(query["sinceSeconds"] >= 1 for query in rig.queries)
+    assert rig.queries[0]["sinceSeconds"] >= 1
+
+
+def test_a_panic_whose_line_was_cut_is_recorded_once_and_in_full(rig):
+    cut = b"2026-01-01T00:00:00Z panic: nifailed to create fsnotify watcher: too many open files"
+    rig.present = [Log(cut), Log("panic: nil map")]
+    rig.show(CRASHED, "listed")
+
+    with closing(panics.PanicFinder(rig, rig.recorder)):
+        assert rig.panics() == ["panic: nil map"]
+
+
+def test_a_second_request_does_not_reach_back_before_the_search_began(rig):
+    earlier, first = b"2025-12-31T23:59:59Z panic: of an earlier run\n", b"2026-01-01T00:00:00Z hello\n"
+    rig.present = [Log(first), Log(earlier, first, "panic: new")]
+    rig.show(CRASHED, "listed")
+
+    with closing(panics.PanicFinder(rig, rig.recorder)):
+        assert rig.panics() == ["panic: new"]
 
 
 def test_a_life_that_was_over_before_the_watch_showed_it_is_read(rig):

@@ -7,7 +7,7 @@ SERVER = Target("GameServer", "test", "a", "uid")
 START = {"log": "start", "time": 1}
 BEGIN = {"log": "sdk-begin", "call": 1, "method": "POST", "path": "/shutdown", "body": {}, "start": 2}
 RETURN = BEGIN | {"log": "sdk", "end": 3, "status": 200, "reply": {}, "error": None}
-EXIT = {"log": "exit", "code": 0, "time": 4}
+EXIT = {"log": "exit", "code": 0, "lines": 4, "time": 4}
 
 
 def read(*entries):
@@ -33,7 +33,11 @@ def test_log_without_its_first_line_is_not_whole():
     assert not read(RETURN, EXIT)[-1].whole
 
 
+def test_log_that_lacks_a_line_in_the_middle_is_not_whole():
+    assert not read(START, RETURN, EXIT)[-1].whole
+
+
 def test_other_output_is_passed_over():
-    assert read(START, b"Traceback (most recent call last):", b"[1]", b'{"a": "\xff"}', b"", EXIT) == [
+    assert read(START, b"Traceback (most recent call last):", b"[1]", b'{"a": "\xff"}', b"", EXIT | {"lines": 2}) == [
         SdkLogEnded(SERVER, whole=True)
     ]

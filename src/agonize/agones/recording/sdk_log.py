@@ -10,19 +10,19 @@ class SdkLog:
     def __init__(self, server: Target) -> None:
         self.exited = False
         self._server = server
-        self._started = False
+        self._whole = False
+        self._lines = 0
         self._in_flight: dict[int, Json] = {}
 
     def read(self, line: bytes) -> list[Event]:
         try:
             entry = msgspec.json.decode(line, type=Json)
         except msgspec.DecodeError:
-            return []  # a traceback, or the kubelet's own words
+            return []  # a traceback
+        self._lines += 1
         match entry.get("log"):
-            case "start":
-                self._started = True
             case "exit":
-                self.exited = True
+                self.exited, self._whole = True, entry.get("lines") == self._lines
             case "sdk-begin":
                 self._in_flight[entry["call"]] = entry
             case "sdk":
@@ -31,10 +31,10 @@ class SdkLog:
         return []
 
     def end(self) -> list[Event]:
-        """A log that stops without the game's last line may have stopped before the game did."""
+        """The game's last line counts its lines, since the kubelet can drop some unnoticed when it rotates a log."""
         cut_off = {"error": "the log ended during the call"}
         unanswered = [self._call({"end": entry["start"]} | entry | cut_off) for entry in self._in_flight.values()]
-        return [*unanswered, SdkLogEnded(self._server, whole=self._started and self.exited)]
+        return [*unanswered, SdkLogEnded(self._server, whole=self._whole)]
 
     def _call(self, entry: Json) -> Event:
         return SdkCall(
