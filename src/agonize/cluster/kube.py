@@ -1,6 +1,8 @@
-"""The Kubernetes API as plain dicts, with no hidden retries."""
+"""The Kubernetes API as plain dicts. Nothing is sent twice, except a read that was told to come back later."""
 
 import select
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +22,10 @@ Json = dict[str, Any]
 # Also the field manager that the API server records for the harness's writes.
 USER_AGENT = "agonize"
 REQUEST_TIMEOUT = 30.0
+# The answer of an API server that is overloaded, or is filling its cache of a kind after a restart or a CRD's change.
+TRY_LATER = 429
+TRY_LATER_LIMIT = 60.0
+SHORTEST_RETRY_PAUSE = 1.0
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,11 @@ ROLE_BINDINGS = Resource("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebin
 class ApiError(Exception):
     """The API server refused a request or, if `status` is 0, gave no answer."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(f"{status}: {message}" if status else f"no answer: {message}")
         self.status = status
         self.message = message
+        self.retry_after = retry_after
 
     @property
     def refused(self) -> bool:
@@ -105,6 +112,7 @@ class Kube:
         self._client = client.ApiClient(client_settings(kubeconfig))
         self._client.user_agent = USER_AGENT
         self._failures = (urllib3.exceptions.HTTPError, client.ApiException)
+        self._closed = threading.Event()
 
     def get(self, path: str, **query: object) -> Json:
         return self.request("GET", path, None, **query)
@@ -122,6 +130,9 @@ class Kube:
     def delete(self, path: str, **query: object) -> Json:
         """Delete an object, or a whole collection. What is gone already is no error."""
         try:
+            if "labelSelector" in query:
+                # The server selects from its cache, which may not be ready. A read can wait for that.
+                self.read("GET", path, labelSelector=query["labelSelector"], limit=1)
             return self.request("DELETE", path, None, **query)
         except ApiError as error:
             if error.status != 404:
@@ -153,9 +164,23 @@ class Kube:
         return tunnel
 
     def close(self) -> None:
+        self._closed.set()
         self._client.rest_client.close()
 
     def _send(
+        self, method: str, path: str, body: Json | None, query: dict[str, object], timeout: float | None
+    ) -> urllib3.HTTPResponse:
+        deadline = time.monotonic() + TRY_LATER_LIMIT
+        while True:
+            try:
+                return self._send_once(method, path, body, query, timeout)
+            except ApiError as error:
+                pause = max(error.retry_after, SHORTEST_RETRY_PAUSE)
+                may_retry = method == "GET" and error.status == TRY_LATER and time.monotonic() + pause <= deadline
+                if not may_retry or self._closed.wait(pause):
+                    raise
+
+    def _send_once(
         self, method: str, path: str, body: Json | None, query: dict[str, object], timeout: float | None
     ) -> urllib3.HTTPResponse:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
@@ -173,7 +198,7 @@ class Kube:
             raise ApiError(0, str(error)) from None
         response: urllib3.HTTPResponse = reply.response
         if response.status >= 300:
-            raise ApiError(response.status, complaint_in(self._body(response)))
+            raise ApiError(response.status, complaint_in(self._body(response)), _retry_after(response))
         return response
 
     def _body(self, response: urllib3.HTTPResponse) -> bytes:
@@ -181,6 +206,13 @@ class Kube:
             return response.data
         except self._failures as error:
             raise ApiError(0, str(error)) from None
+
+
+def _retry_after(response: urllib3.HTTPResponse) -> float:
+    try:
+        return urllib3.Retry().get_retry_after(response) or 0
+    except urllib3.exceptions.InvalidHeader:
+        return 0
 
 
 def complaint_in(body: bytes) -> str:

@@ -9,10 +9,11 @@ from typing import Protocol
 
 import msgspec
 
-from agonize.cluster.kube import ApiError, Json, Kube, Stream
+from agonize.cluster.kube import TRY_LATER, ApiError, Json, Kube, Stream
 
 # How long the API server may be away before the watch gives up.
 OUTAGE_LIMIT = 60.0
+_RECONNECT_PAUSE = 0.1
 _GONE = 410
 # A stream is busy once it has brought so many lines without a second's silence.
 _BUSY_LINES = 200
@@ -76,14 +77,15 @@ class Watch:
         """Deliver every change since the list, until stopped. Raises if it cannot go on."""
         step: Callable[[], None] = self._read_until_closed
         while not self._stopped.is_set():
-            began = time.monotonic()
+            began, pause = time.monotonic(), _RECONNECT_PAUSE
             try:
                 step()
                 step, self._failing_since = self._read_until_closed, None
             except ApiError as error:
                 now = time.monotonic()
-                # A watch that stood for a while before it broke begins a new outage.
-                if is_first := self._failing_since is None or now - began > OUTAGE_LIMIT:
+                # A watch that stood for a while before it broke begins a new outage. One that was put off never stood.
+                stood = now - began > OUTAGE_LIMIT and error.status != TRY_LATER
+                if is_first := self._failing_since is None or stood:
                     self._failing_since = now
                 assert self._failing_since is not None
                 if error.status == _GONE:
@@ -91,7 +93,8 @@ class Watch:
                 # An API server that is starting refuses everybody until it has read the roles and the kinds.
                 elif (is_first and error.status in _FATAL) or now - self._failing_since > OUTAGE_LIMIT:
                     raise
-            self._stopped.wait(0.1)
+                pause = max(pause, min(error.retry_after, OUTAGE_LIMIT))
+            self._stopped.wait(pause)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -114,7 +117,7 @@ class Watch:
             notice = msgspec.json.decode(line)
             change, found = notice["type"].lower(), notice["object"]
             if change == "error":
-                raise ApiError(found["code"], found["message"])
+                raise ApiError(found["code"], found["message"], found.get("details", {}).get("retryAfterSeconds", 0))
             self._failing_since = None
             if change != "bookmark":
                 self._sink.changed_object(self.source.watch, change, found)
