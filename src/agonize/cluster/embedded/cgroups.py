@@ -9,11 +9,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from agonize.cluster.commands import Command
 from agonize.cluster.errors import Unavailable
 
 _UNIFIED = Path("/sys/fs/cgroup")
 _PATIENCE = 60
 _PF_EXITING = 0x4
+_JOIN_AND_RUN = 'echo 0 >"$0/cgroup.procs" && exec "$@"'
 
 
 class Hierarchy(Struct, frozen=True):
@@ -72,6 +74,14 @@ class Cgroup(Struct, frozen=True):
                 f"The embedded cluster needs to make cgroups, and cannot: {error}\n"
                 "Run it on the host, or in a container with --privileged and --cgroupns=host."
             ) from None
+
+    def inside(self, command: Command) -> Command:
+        """Under v2 with `nsdelegate`, a process in a cgroup namespace can move only if it starts within its groups.
+
+        Under v1 the command stays out: there is no such rule, and a process that froze could not be killed.
+        """
+        hierarchy = self.hierarchies[0]
+        return command if hierarchy.controllers else ["/bin/sh", "-c", _JOIN_AND_RUN, hierarchy.folder, *command]
 
     def processes(self) -> set[int]:
         found: set[int] = set()

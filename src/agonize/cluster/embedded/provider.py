@@ -161,11 +161,13 @@ class EmbeddedCluster:
         self._boot_node(self._node(node))
 
     def run_on_node(self, node: str, command: Command) -> str:
-        if not self._cgroup(self._node(node).name).processes():
+        cgroup = self._cgroup(self._node(node).name)
+        if not cgroup.processes():
             raise CommandFailed(command, f"{node} is down")
         # Its id counts only among the control plane's processes.
         into_node = ["nsenter", f"--target={self._first_process_file(node).read_text()}", *_NODE_NAMESPACES, "--"]
-        return run([*self._enter("--mount", "--pid"), *into_node, *command], timeout=30, env=self._node_environment)
+        entering = [*self._enter("--mount", "--pid"), *into_node, *command]
+        return run(cgroup.child("init").inside(entering), timeout=30, env=self._node_environment)
 
     def kill_api_server(self) -> None:
         for process in self._cgroup(CONTROL_PLANE).processes():
