@@ -164,6 +164,37 @@ def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch)
     assert operations[0] == operations[1]
 
 
+def test_master_keeps_workers_that_miss_several_heartbeats(tmp_path):
+    hurried = (
+        "import locust.runners, runpy; locust.runners.HEARTBEAT_INTERVAL = 0.2;"
+        "runpy.run_module('agonize.load.locustfile', run_name='__main__')"
+    )
+    crew = Crew(local=2, inside=lambda command: [sys.executable, "-c", hurried, *command[len(generator.LOCUST) :]])
+    with stub() as endpoint, running(tmp_path, endpoint, Arrivals.constant(20, 0.5), crew) as load:
+        workers = [load._run.driver.generator.processes[role].pid for role in ("worker-1", "worker-2")]
+        for worker in workers:
+            os.kill(worker, signal.SIGSTOP)
+        time.sleep(1.6)
+        for worker in workers:
+            os.kill(worker, signal.SIGCONT)
+
+        assert "failed to send heartbeat" not in (tmp_path / "load1-locust-master.log").read_text()
+        assert figures_of(load)["allocated"] == 10
+
+
+def test_remote_worker_ignores_the_users_own_locust_settings(monkeypatch):
+    def report(command, env=os.environ, **options):
+        raise SystemExit([name for name in env if name.startswith("LOCUST_")])
+
+    monkeypatch.setenv("LOCUST_SKIP_MONKEY_PATCH", "1")
+    monkeypatch.setattr(generator.subprocess, "run", report)
+
+    with pytest.raises(SystemExit) as passed_on:
+        generator.serve_as_worker()
+
+    assert passed_on.value.code == []
+
+
 def test_worker_that_dies_makes_the_load_inconclusive_and_keeps_what_was_recorded(tmp_path):
     with stub() as endpoint, running(tmp_path, endpoint, Arrivals.constant(50, 600), Crew(local=2)) as load:
         processes = load._run.driver.generator.processes

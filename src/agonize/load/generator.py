@@ -20,8 +20,6 @@ from agonize.load.orders import Job, Order, Report
 # Where a master waits for workers of other machines, which come through a tunnel.
 MASTER_PORT = 5557
 LOCUST = [sys.executable, "-P", "-m", "agonize.load.locustfile"]
-# On a starved machine Locust's own three seconds would take a live worker for lost.
-_PATIENCE = {"LOCUST_HEARTBEAT_LIVENESS": "60"}
 
 _decode = msgspec.json.Decoder(list[Report]).decode
 
@@ -40,7 +38,7 @@ class Generator:
         self.processes: dict[str, Companion] = {}
         self._channel, theirs = socket.socketpair()
         self._closing = threading.Lock()
-        env = {key: value for key, value in os.environ.items() if not key.startswith("LOCUST_")} | _PATIENCE
+        env = _environment()
 
         def start(role: str, *options: str, channel: int | None = None) -> None:
             command = crew.inside([*LOCUST, *options])
@@ -87,8 +85,13 @@ def serve_as_worker() -> None:
     """Each load has a master of its own, and a worker ends with its master."""
     print(f"Waiting for loads from 127.0.0.1:{MASTER_PORT}", file=sys.stderr)
     while True:
-        subprocess.run([*LOCUST, f"--port={MASTER_PORT}"], check=False)
+        subprocess.run([*LOCUST, f"--port={MASTER_PORT}"], env=_environment(), check=False)
         time.sleep(1)
+
+
+def _environment() -> dict[str, str]:
+    """Without the settings that a user has for their own Locust, one of which turns gevent's patches off."""
+    return {key: value for key, value in os.environ.items() if not key.startswith("LOCUST_")}
 
 
 def _free_port() -> int:

@@ -20,6 +20,7 @@ import msgspec
 from gevent.event import Event
 from gevent.pool import Pool
 from gevent.queue import Queue
+from locust import runners
 from locust.env import Environment
 
 from agonize.load.connections import Connections
@@ -27,6 +28,8 @@ from agonize.load.orders import PLACEHOLDER, Job, Order, Report
 
 _REPORT_EVERY = 0.05
 _OPEN_FILES = 10_240  # the most that macOS gives
+# Heartbeats come once a second. On a starved machine Locust's own three would take a live worker for lost.
+_MISSED_HEARTBEATS = 60
 
 
 class Matchmaker(locust.User):  # type: ignore[misc]
@@ -130,6 +133,7 @@ def main() -> None:
     if 0 <= soft < _OPEN_FILES:
         resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))
     gevent.get_hub().handle_error = lambda _, kind, error, trace: die(exception=error)
+    runners.HEARTBEAT_LIVENESS = _MISSED_HEARTBEATS  # Locust has no option for it
     environment = Environment(user_classes=[Matchmaker])
     environment.events.user_error.add_listener(die)
     if options.channel is None:
