@@ -3,7 +3,7 @@
 from history_builder import NAMESPACE
 from pod_builder import RUNNING, system_pod
 
-from agonize.checks.servers.pods import SIDECAR_CONTAINER
+from agonize.history.objects import SIDECAR_CONTAINER
 
 API_SERVER = {"kind": "APIServer"}
 

@@ -4,8 +4,7 @@ import history_builder as basic
 import msgspec
 
 from agonize.checks.judge import judge
-from agonize.checks.servers.pods import SIDECAR_CONTAINER
-from agonize.history.objects import GAME_SERVER_LABEL
+from agonize.history.objects import GAME_SERVER_LABEL, SIDECAR_CONTAINER
 
 RUNNING = {"state": {"running": {}}}
 LONG = basic.wait(40)

@@ -192,3 +192,7 @@ def test_legal_transitions(steps, verdict, says):
 )
 def test_an_observer_blames_agones_only_for_its_own_moves(step, verdict):
     assert judged(LegalTransitions, server("Unhealthy"), step, observed=True).verdict == verdict
+
+
+def test_a_server_with_more_ports_than_its_range_may_go_to_error():
+    assert judged(LegalTransitions, server("PortAllocation"), server("Error", by="controller")).verdict == "valid"

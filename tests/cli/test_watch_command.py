@@ -213,7 +213,7 @@ def test_a_panic_of_agones_is_a_violation(watched, kube):
 
     class Log(Feed):
         def __iter__(self):
-            yield b"2026-01-01T00:00:00Z panic: nil map"
+            yield b"2026-01-01T00:00:00Z panic: nil map\n"
             read.set()
 
     metadata = {"name": "controller", "namespace": SYSTEM_NAMESPACE, "uid": "c", "resourceVersion": "1"}

@@ -13,12 +13,12 @@ from agonize.agones.recording.recorder import Recorder
 from agonize.agones.resources import Home
 from agonize.agones.scenario.server import GameServer
 from agonize.agones.scenario.workspace import Workspace
-from agonize.checks.servers.pods import SIDECAR_CONTAINER
 from agonize.cluster.kube import DEPLOYMENTS, NODES, PODS, SERVICES, ApiError, Kube
 from agonize.faults.chaos import Chaos
 from agonize.faults.plan import Plan
 from agonize.faults.site import Site
 from agonize.history.events import FORMAT, Header
+from agonize.history.objects import SIDECAR_CONTAINER
 
 NAMESPACE = "test"
 HOME = Home()

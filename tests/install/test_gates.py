@@ -92,3 +92,11 @@ def test_asking_for_a_stable_gate_to_be_off_is_refused():
 
     with pytest.raises(BadInput, match=r"CountsAndLists is always on in Agones 1\.62\.0"):
         refuse_stable_gates_off({"PortRanges": True, "CountsAndLists": False}, "1.62.0")
+
+
+def test_a_build_has_its_stable_gates_on(build, chart):
+    (chart / "defaultfeaturegates.yaml").write_text("CountsAndLists: true\n")
+
+    assert build(set=("agones.featureGates=CountsAndLists=false",)).gates == {"CountsAndLists": True}
+    with pytest.raises(BadInput, match="always on"):
+        build(gates=("CountsAndLists=false",))

@@ -73,3 +73,18 @@ def test_scenario_for_a_later_release_skips(request, release, outcome):
         raised = type(error)
 
     assert raised is outcome
+
+
+def test_a_gate_that_this_agones_lacks_counts_as_off(request):
+    try:
+        assert changes_for(request.node, pytest.mark.gates(Unheard=False), stage()) == {}
+    except pytest.skip.Exception as skip:
+        pytest.fail(f"it skipped: {skip}")
+
+
+def test_a_test_that_needs_a_stable_gate_off_is_skipped(request):
+    on = stage("gate-switching")
+    on.system, on.gates = {"name": "agones", "version": "1.62.0"}, {"CountsAndLists": True}
+
+    with pytest.raises(pytest.skip.Exception, match="always has it on"):
+        changes_for(request.node, pytest.mark.gates(CountsAndLists=False), on)

@@ -12,7 +12,7 @@ def test_fails(judged): assert False
 def test_passes(judged): pass
 def test_is_killed(judged): os.kill(os.getpid(), signal.SIGKILL)
 def test_stops_pytest(): pytest.exit("enough")
-def test_spoils_the_page(): controller.write_page = None
+def test_spoils_the_page(judged): controller.write_page = None
 """
 
 

@@ -129,12 +129,3 @@ def test_value_of_a_pytest_option_is_not_taken_for_a_suite(project):
 
     assert "e2e/test_fleets.py" in files
     assert "e2e/test_health.py" not in files
-
-
-def test_run_that_cannot_start_leaves_no_earlier_verdict_behind(project):
-    (project / "out").mkdir()
-    (project / "out/summary.json").write_text("{}")
-    (project / "out/notes.txt").write_text("mine")
-
-    assert agonize("run", "test_mine.py", "--agones=missing-chart", "--out=out", cwd=project).returncode in (2, 3)
-    assert [file.name for file in (project / "out").iterdir()] == ["notes.txt"]

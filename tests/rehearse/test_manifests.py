@@ -2,6 +2,7 @@ import pytest
 from studio import allocation, autoscaler, buffer, core, fleet, manifests, quota
 
 from agonize.cluster.errors import BadInput
+from agonize.history.redact import redact_text
 from agonize.rehearse.fitting import Fit, fitted
 from agonize.rehearse.manifests import require_rollout
 
@@ -48,7 +49,9 @@ def test_what_is_no_rollout_is_refused(tmp_path, new, complaint):
 def test_a_secrets_values_are_known_in_both_spellings_and_never_shown(tmp_path):
     found = manifests(tmp_path, fleet(), core("Secret", "keys", data={"a": "c3dvcmRmaXNo"}, stringData={"b": "sesame"}))
 
-    assert set(found.secret_values()) == {b"c3dvcmRmaXNo", b"swordfish", b"sesame"}
+    found.conceal()
+
+    assert redact_text("c3dvcmRmaXNo swordfish sesame") == "REDACTED REDACTED REDACTED"
     assert "sesame" not in repr(found)
 
 

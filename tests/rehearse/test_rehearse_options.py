@@ -1,6 +1,7 @@
 """What is refused is refused before a cluster starts."""
 
 import pytest
+import typer
 from studio import autoscaler, buffer, fleet, quota, saved
 from typer.testing import CliRunner
 
@@ -12,21 +13,20 @@ ROLLOUT = ("rollout", "old.yaml", "new.yaml")
 UPGRADE = ("upgrade", "--from=standin", "--to=standin")
 
 
-class Planned(Exception):
-    pass
-
-
 @pytest.fixture
 def rehearse(tmp_path, monkeypatch):
     """Gives the settings that the run would start with, or else the complaint."""
 
+    planned = []
+
     def start_run(settings, simulates):
-        raise Planned(settings)
+        planned.append(settings)
+        raise typer.Exit
 
     def invoke(*arguments):
         result = CliRunner().invoke(app, ["rehearse", *arguments])
-        if isinstance(result.exception, Planned):
-            return result.exception.args[0]
+        if planned:
+            return planned.pop()
         assert result.exit_code == 2, result.exception
         return result.stderr
 

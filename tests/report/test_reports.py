@@ -82,11 +82,12 @@ def test_a_failure_that_quotes_undecodable_bytes_still_gets_a_summary(as_json):
 @pytest.mark.parametrize(
     ("summary", "failed", "inconclusive"),
     [
-        (summary_of(Result(id="t"), Result(id="u", outcome="skipped")), False, False),
+        (summary_of(Result(id="t", history="h"), Result(id="u", outcome="skipped")), False, False),
+        (summary_of(Result(id="t"), Result(id="u", history="h", outcome="skipped")), False, True),
         (summary_of(Result(id="t", outcome="failed")), True, False),
-        (summary_of(Result(id="t"), violations=[VIOLATION]), True, False),
+        (summary_of(Result(id="t", history="h"), violations=[VIOLATION]), True, False),
         (summary_of(Result(id="t", outcome="inconclusive")), False, True),
-        (summary_of(Result(id="t"), doubts=["a gap"]), False, True),
+        (summary_of(Result(id="t", history="h"), doubts=["a gap"]), False, True),
     ],
 )
 def test_a_run_is_no_better_than_its_tests_or_its_own_history(summary, failed, inconclusive):
@@ -110,7 +111,7 @@ def test_markup_and_control_characters_stay_text_in_junit(as_junit):
     [case] = as_junit(summary_of(Result(id=f"a.py::{text}", outcome="failed", reason=text, detail=text)))
 
     [failure] = case
-    assert case.get("name") == failure.get("message") == failure.text == markup + "\ufffd" * 4
+    assert case.get("name") == failure.get("message") == failure.text == markup + "\ufffd\ufffd\\udcff\ufffd"
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ class Attempt:
             stage.gates,
             stage.rendering.port_ranges,
             simulated=bool(simulated),
+            list_limit=stage.rendering.list_limit,
         )
         secrets = UsedSecrets(kube, self.namespace, stage.secrets_mark.touch)
         self._recorder = Recorder(

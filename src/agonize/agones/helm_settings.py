@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from agonize.history.concealed import CONCEALED, MASK
 
 # As Helm reads them: a comma ends a value unless it is escaped, or within the braces of a list.
-_ASSIGNMENT = re.compile(r"(?:(?P<key>(?:\\.|[^=,])*)=)?(?P<value>\{[^}]*\}|(?:\\.?|[^,\\])+)", re.DOTALL)
+_ASSIGNMENT = re.compile(r"(?:(?P<key>(?:\\.|[^=,])*)=)?(?P<value>\{[^}]*\}|(?:\\.?|[^,\\])*)", re.DOTALL)
 _PROGRAM = r"agones\.(controller|extensions|allocator|allocator\.processor|ping)"
 _HARMLESS_KEY = re.compile(
     rf"""
@@ -19,7 +19,7 @@ _HARMLESS_KEY = re.compile(
     """,
     re.VERBOSE,
 )
-_HARMLESS_VALUES = ("true", "false", "null", "{}")
+_HARMLESS_VALUES = ("", "true", "false", "null", "{}")
 
 
 def only_harmless(assignments: str) -> str:

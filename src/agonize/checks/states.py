@@ -23,7 +23,7 @@ _BY_THE_GAME: Moves = dict.fromkeys(("RequestReady", "Reserved", "Allocated", "S
 _WITH_A_POD: Moves = _BY_THE_GAME | {"Shutdown": CONTROLLER | SIDECAR, "Unhealthy": CONTROLLER | SIDECAR}
 
 _MOVES: dict[str, Moves] = {
-    "PortAllocation": dict.fromkeys(("Creating", "Shutdown", "Unhealthy"), CONTROLLER),
+    "PortAllocation": dict.fromkeys(("Creating", "Shutdown", "Unhealthy", "Error"), CONTROLLER),
     "Creating": _WITH_A_POD | {"Starting": CONTROLLER, "Error": CONTROLLER},
     "Starting": _WITH_A_POD | {"Scheduled": CONTROLLER},
     "Scheduled": _WITH_A_POD,

@@ -1,7 +1,5 @@
 """`agonize check`: judge saved histories."""
 
-import json
-import sys
 from pathlib import Path
 
 import msgspec
@@ -12,6 +10,7 @@ from agonize.checks.judge import Judgement, judge
 from agonize.cluster.errors import BadInput
 from agonize.history.lines import WHAT_TO_GIVE, HistoryError
 from agonize.history.saved import Printed, Recorded, find_histories
+from agonize.report.terminal import say, say_json, warn
 from agonize.report.text import explain_violations
 
 EXIT_STATUS: dict[Verdict, int] = {"valid": 0, "invalid": 1, "unknown": 3}
@@ -21,7 +20,10 @@ _NOTICES_SHOWN = 20
 
 def check_paths(paths: list[Path], as_json: bool) -> int:
     judgement, histories = judge_paths(paths)
-    print(in_json(judgement) if as_json else in_words(judgement, histories))
+    if as_json:
+        say_json(msgspec.to_builtins(judgement))
+    else:
+        say(in_words(judgement, histories))
     return EXIT_STATUS[judgement.verdict]
 
 
@@ -34,15 +36,6 @@ def judge_paths(paths: list[Path]) -> tuple[Judgement, int]:
     except OSError as error:
         raise BadInput(f"Cannot read {error.filename or 'a history'}: {error.strerror}. {WHAT_TO_GIVE}") from None
     return _added_up(judgements), len(judgements)
-
-
-def warn(text: str) -> None:
-    print(f"agonize: warning: {text}", file=sys.stderr)
-
-
-def in_json(judgement: Judgement, **extras: object) -> str:
-    """In ASCII, which is the same in every locale."""
-    return json.dumps(msgspec.to_builtins(judgement) | extras)
 
 
 def in_words(judgement: Judgement, histories: int, postscript: str = "") -> str:

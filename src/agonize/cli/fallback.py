@@ -16,6 +16,7 @@ from agonize.cluster.errors import SetupError
 from agonize.history.standin import NOT_AGONES, STANDIN
 from agonize.plugin.options import OPTIONS
 from agonize.report.progress import TerminalProgress
+from agonize.report.terminal import say, say_aside
 
 # Whoever gives one of these has a real Agones in mind, and a pass on the stand-in would mislead them.
 _FOR_A_REAL_AGONES = (
@@ -73,9 +74,9 @@ def main(arguments: list[str]) -> None:
         signal.raise_signal(signal.SIGINT)
         raise
     if reason:
-        print(f"{NOT_AGONES} Agones {DEFAULT_RELEASE} cannot be downloaded: {reason}", file=sys.stderr)
-        print("To test a local build, set AGONES and IMAGES.", file=sys.stderr)
-        print(f"--agones={STANDIN}")
+        say_aside(f"{NOT_AGONES} Agones {DEFAULT_RELEASE} cannot be downloaded: {reason}")
+        say_aside("To test a local build, set AGONES and IMAGES.")
+        say(f"--agones={STANDIN}")
 
 
 if __name__ == "__main__":

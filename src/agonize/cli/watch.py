@@ -48,11 +48,11 @@ def watch_cluster(cluster: Cluster, namespaces: list[str], out: Path | None, as_
                 recorder = held.enter_context(closing(_recorder(kube, controller, folder, namespaces)))
                 for source in cluster_sources(namespaces, controller.home if controller else Home()):
                     recorder.watch(source)
-            held.enter_context(closing(PanicFinder(kube, recorder)))
             status = None
             with suppress(CannotWrite):  # what was recorded until then is still judged
-                status = _record(recorder, launch, as_json)
-                _conclude(recorder)
+                with closing(PanicFinder(kube, recorder)) as panics:
+                    status = _record(recorder, launch, as_json)
+                    _conclude(recorder, panics)
         return _report(recorder, as_json, status)
 
 
@@ -107,10 +107,11 @@ def _give_time(process: subprocess.Popen[bytes]) -> None:
         process.wait(_TIME_TO_STOP)
 
 
-def _conclude(recorder: Recorder) -> None:
+def _conclude(recorder: Recorder, panics: PanicFinder) -> None:
     try:
         recorder.catch_up()
         waited = _settle(recorder)
+        panics.close()  # its last read may yet find one
         recorder.catch_up()
         # With no event between them, so that nothing is judged that came after the wait.
         with recorder.changed:

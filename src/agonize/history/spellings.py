@@ -74,6 +74,7 @@ def _spellings_of(character: str) -> str:
         "".join(f"%(?:25)*{octet:02x}" for octet in octets),
         "".join(f"{_BACKSLASHES}u{unit}" for unit in units),
         "".join(f"{_BACKSLASHES}x{octet:02x}" for octet in octets),
+        rf"{_BACKSLASHES}(?:x|u|U)0*{point:x}",
         f"&#0*{point};|&#x0*{point:x};",
         *([r"\+"] if character == " " else []),
     ]

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from agonize.agones.install.capabilities import CAPABILITIES
-from agonize.agones.install.gates import parse_gates
+from agonize.agones.install.gates import is_stable, parse_gates
 from agonize.agones.install.versions import minor_release
 from agonize.agones.stage import REPLICATED, Stage
 from agonize.agones.staging import planned_gates
@@ -81,6 +81,8 @@ def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
             continue
         if name not in stage.gates:
             pytest.skip(f"{title_of(stage.system)} has no feature gate {name}")
+        if is_stable(name, stage.system["version"]):
+            pytest.skip(f"it needs {name}=false, and {title_of(stage.system)} always has it on")
         _require(stage, "gate-switching", f"{name}={str(on).lower()}")
         if name in set_by_user:
             pytest.skip(f"it needs {name}={str(on).lower()}, and the run was given the opposite")
@@ -106,4 +108,4 @@ def _differences(item: pytest.Item, gates: dict[str, bool]) -> dict[str, bool]:
     wanted = {name: bool(on) for marker in nearest_last for name, on in marker.kwargs.items()}
     if item.get_closest_marker(REPLICATED):
         wanted[REPLICATED] = True
-    return {name: on for name, on in wanted.items() if gates.get(name) != on}
+    return {name: on for name, on in wanted.items() if gates.get(name, False) != on}

@@ -186,6 +186,7 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
             system=stage.system,
             gates=stage.gates,
             port_ranges=stage.rendering.port_ranges,
+            list_limit=stage.rendering.list_limit,
         )
         folder.begin()
         with closing(RunRecorder(kube, out / HISTORY_FILE, header, stage)) as recorder:

@@ -11,13 +11,13 @@ from agonize.agones.scenario.agones import Agones
 from agonize.agones.scenario.game import takes_commands
 from agonize.agones.scenario.server import GameServer
 from agonize.agones.scenario.workspace import WAIT_LIMIT, Refused, WaitFailed
-from agonize.checks.servers.pods import SIDECAR_CONTAINER
 from agonize.checks.states import IN_SERVICE
 from agonize.cluster.errors import BadInput, Inconclusive
 from agonize.faults.base import NotYet, keep_trying
 from agonize.faults.chaos import Chaos
 from agonize.faults.upgrade import HelmChange
 from agonize.history import objects
+from agonize.history.objects import SIDECAR_CONTAINER
 from agonize.load.arrivals import Arrivals
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures

@@ -27,9 +27,9 @@ def warn(text: str) -> None:
     say_aside(f"agonize: warning: {text}")
 
 
-def say_json(value: Any, indent: int | None = None) -> None:
+def say_json(value: Any) -> None:
     """Never cut, and in ASCII, which is the same in every locale and holds no escape sequence."""
-    print(json.dumps(redact(value), indent=indent), flush=True)
+    print(json.dumps(redact(value)), flush=True)
 
 
 def _cut(line: str) -> str:

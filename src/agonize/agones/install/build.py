@@ -7,7 +7,13 @@ from pathlib import Path
 from agonize.agones.helm_settings import conceal_settings
 from agonize.agones.install.chaos_mesh import ChaosMesh, resolve_chaos_mesh
 from agonize.agones.install.chart import Chart, find_chart
-from agonize.agones.install.gates import format_gates, parse_gates, refuse_stray_gates
+from agonize.agones.install.gates import (
+    format_gates,
+    gates_in_effect,
+    parse_gates,
+    refuse_stable_gates_off,
+    refuse_stray_gates,
+)
 from agonize.agones.install.images import Gathering
 from agonize.agones.install.release import Release
 from agonize.agones.install.rendering import Rendering, render
@@ -45,6 +51,7 @@ def resolve_build(
     archives = read_archives(map(Path, settings.images))
     chart = find_chart(settings.agones, settings.chart_repo, progress)
     asked = parse_gates(",".join(settings.gates), chart.default_gates)
+    refuse_stable_gates_off(asked, chart.version)
     refuse_stray_gates(settings.set, chart.default_gates)
 
     # Helm reads --values as a row of CSV, so a path with a comma in it needs quotes.
@@ -70,7 +77,8 @@ def resolve_build(
         archives = gathering.complete(archives, list(map(full_name, settings.game_image)), released=False, games=True)
         if mesh:
             archives = gathering.complete(archives, mesh.images, released=mesh.chart.released)
-    return Build(chart, release, values + sets, digest(), chart.default_gates | gates, rendering, archives, mesh)
+    in_effect = gates_in_effect(chart.default_gates | gates, chart.version)
+    return Build(chart, release, values + sets, digest(), in_effect, rendering, archives, mesh)
 
 
 def _read_values(file: Path) -> bytes:

@@ -8,8 +8,10 @@ from agonize.agones.recording.log_followers import LogFollowers
 from agonize.agones.recording.recorder import Recorder
 from agonize.agones.recording.sdk_log import SdkLog
 from agonize.cluster.kube import Kube
+from agonize.history.concealed import Place
 from agonize.history.events import Event, PodSeen, Target
-from agonize.history.redact import scrubbed
+from agonize.history.objects import SIDECAR_CONTAINER
+from agonize.history.redact import redact_bytes
 
 # On a Pod of our own game, it names the container whose log holds the SDK calls.
 GAME_CONTAINER_LABEL = "agonize.dev/game-container"
@@ -36,10 +38,11 @@ class PodLogs:
         assert owner
         is_game = metadata.labels.get(GAME_CONTAINER_LABEL) == log.container
         calls = SdkLog(Target("GameServer", metadata.namespace, owner.name, owner.uid))
+        place = Place.TEXT if log.container == SIDECAR_CONTAINER else Place.GAME_OUTPUT
         name = f"{metadata.name}.{log.container}{f'.restart-{log.life}' if log.life else ''}.log"
         with (self._folder / name).open("ab", buffering=0) as file, closing(log.lines(awaited=is_game)) as lines:
             for line in lines:
-                file.write(scrubbed(line))
+                file.write(redact_bytes(line, place))
                 self._record(calls.read(line) if is_game else [])
                 if calls.exited:
                     break

@@ -14,7 +14,7 @@ class CounterBounds(Check):
     name = "counter-bounds"
     promise = (
         "Agones keeps a count between zero and its capacity, and a list free of repeats and within its capacity, "
-        "which is at most 1000."
+        "which is at most the chart's limit."
     )
     observes = (Header, GameServerSeen, Invoked, Completed)
 

@@ -11,9 +11,7 @@ from agonize.checks.quiet import PATIENCE, sidecar_free_since
 from agonize.checks.sdk.calls import Call, parse_call
 from agonize.checks.sdk.losses import kills_sidecar
 from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, Settled
-from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, GameServer
-
-_SIDECAR_CONTAINER = "agones-gameserver-sidecar"
+from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, SIDECAR_CONTAINER, GameServer
 
 
 class Debt(NamedTuple):
@@ -165,7 +163,7 @@ class SidecarCheck(Check):
             self._podless.add(owner.uid)
             return
         for container in pod.container_statuses:
-            if container.name == _SIDECAR_CONTAINER:
+            if container.name == SIDECAR_CONTAINER:
                 # A container that has stopped shows it some time before its count rises.
                 stops = container.restart_count + (container.state.terminated is not None)
                 if stops > self._restarts.get(owner.uid, 0):

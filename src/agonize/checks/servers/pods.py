@@ -3,9 +3,7 @@
 import math
 from datetime import datetime
 
-from agonize.history.objects import ContainerStatus, Pod, Termination
-
-SIDECAR_CONTAINER = "agones-gameserver-sidecar"
+from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
 
 
 def server_uid(pod: Pod) -> str | None:

@@ -2,10 +2,10 @@
 
 from agonize.checks.base import Check
 from agonize.checks.servers.causes import Causes, side_effect_of
-from agonize.checks.servers.pods import SIDECAR_CONTAINER, has_native_sidecar, server_uid, status_of
+from agonize.checks.servers.pods import has_native_sidecar, server_uid, status_of
 from agonize.checks.stamps import ServerTimes
 from agonize.history.events import Event, GameServerSeen, Panicked, PodSeen, SystemPodSeen
-from agonize.history.objects import ContainerStatus, Pod, Termination
+from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
 
 
 class ComponentsStable(Check):
