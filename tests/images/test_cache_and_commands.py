@@ -1,12 +1,15 @@
 import errno
+import os
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from agonize.cluster import inventory
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.errors import Unavailable
-from agonize.cluster.paths import cached
+from agonize.cluster.paths import cached, is_cached
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +35,62 @@ def test_a_full_disk_is_explained_and_what_it_left_is_not_used():
         cached("entry", fill_half)
 
     assert not (cached("entry", lambda folder: None) / "half").exists()
+
+
+def overwrite(folder):
+    file = folder / "bin/tool"
+    before = file.stat()
+    file.write_bytes(bytes(before.st_size))
+    while file.stat().st_ctime_ns == before.st_ctime_ns:
+        file.touch()
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+DAMAGE = {
+    "emptied": lambda folder: (folder / "bin/tool").write_bytes(b""),
+    "cut short": lambda folder: os.truncate(folder / "bin/tool", 3),
+    "overwritten, with its size and time kept": overwrite,
+    "deleted": lambda folder: shutil.rmtree(folder / "bin"),
+    "no longer executable": lambda folder: (folder / "bin/tool").chmod(0o644),
+    "link lost": lambda folder: (folder / "alias").unlink(),
+    "inventory emptied": lambda folder: (folder / ".complete").write_bytes(b""),
+    "inventory not text": lambda folder: (folder / ".complete").write_bytes(b'{"\xff": 1}'),
+    "a file in its place": lambda folder: (shutil.rmtree(folder), folder.touch()),
+}
+
+
+def filler(content):
+    def fill(folder):
+        (folder / "bin").mkdir()
+        (folder / "bin/tool").write_bytes(content)
+        (folder / "bin/tool").chmod(0o755)
+        (folder / "alias").symlink_to("bin/tool")
+
+    return fill
+
+
+@pytest.mark.parametrize("size", [10, 2**20], ids=["small", "large"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_made_again(damage, size):
+    content = b"ab" * size
+    DAMAGE[damage](cached("entry", filler(content)))
+    assert not is_cached("entry")
+
+    folder = cached("entry", filler(content))
+
+    assert ((folder / "alias").read_bytes(), os.access(folder / "alias", os.X_OK)) == (content, True)
+    assert is_cached("entry")
+
+
+def test_a_copied_cache_is_kept_and_its_large_entries_are_read_only_once(tmp_path, monkeypatch):
+    cached("entry", filler(bytes(2**21)))
+    shutil.copytree(tmp_path / "agonize", tmp_path / "copy/agonize", symlinks=True, copy_function=shutil.copy)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "copy"))
+    assert is_cached("entry")
+
+    monkeypatch.delattr(inventory, "_checksum")
+
+    assert is_cached("entry")
 
 
 def test_a_cache_that_cannot_be_made_is_explained(tmp_path):

@@ -8,8 +8,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path, user_state_path
 
 from agonize.cluster.errors import Unavailable
-
-_COMPLETE = ".complete"
+from agonize.cluster.inventory import is_intact, take_inventory
 
 
 def cache_folder() -> Path:
@@ -21,21 +20,21 @@ def clusters_folder() -> Path:
 
 
 def is_cached(name: str) -> bool:
-    return (cache_folder() / name / _COMPLETE).exists()
+    return is_intact(cache_folder() / name)
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """A folder of the cache, filled once however many runs want it, and afresh if that was cut short."""
+    """A folder of the cache, filled once however many runs want it, and afresh if it is unfinished or damaged."""
     folder = cache_folder() / name
-    complete = folder / _COMPLETE
     try:
-        if not complete.exists():
+        if not is_intact(folder):
             with FileLock(f"{folder}.lock"):
-                if not complete.exists():
+                if not is_intact(folder):
                     shutil.rmtree(folder, ignore_errors=True)
+                    folder.unlink(missing_ok=True)  # a file or a link in its place
                     folder.mkdir(parents=True)
                     fill(folder)
-                    complete.touch()
+                    take_inventory(folder)
     except OSError as error:
         raise Unavailable(
             f"Cannot fill {folder}: {error}\nCheck the free space and permissions there, or set XDG_CACHE_HOME."

@@ -1,12 +1,15 @@
 """Programs from conda-forge, at pinned versions, installed into the cache on first use."""
 
 import hashlib
+import platform
+import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from agonize.cluster.errors import Unavailable
-from agonize.cluster.paths import cache_folder, cached
+from agonize.cluster.paths import cache_folder, cached, is_cached
 from agonize.cluster.progress import Progress
 
 
@@ -18,6 +21,9 @@ class Bundle:
     @property
     def key(self) -> str:
         return f"{self.name}-{hashlib.sha256(' '.join(self.pins).encode()).hexdigest()[:8]}"
+
+    def is_obtained(self) -> bool:
+        return is_cached(f"programs/{self.key}")
 
     def obtain(self, progress: Progress) -> Path:
         """The prefix that holds the bundle's `bin` and `lib`."""
@@ -51,6 +57,11 @@ GO = Bundle("go", ("go-nocgo==1.26.3",))
 PYTHON = Bundle("python", (f"python=={PYTHON_VERSION}.15",))
 
 
+def kubernetes_is_packaged() -> bool:
+    """conda-forge builds it, kubectl included, neither for Linux on Arm nor for Intel Macs."""
+    return (sys.platform, platform.machine()) in (("linux", "x86_64"), ("darwin", "arm64"))
+
+
 def _install(bundle: Bundle, prefix: Path, report: Callable[[str], None]) -> None:
     # Imported here because a run with a warm cache needs none of them.
     import asyncio
@@ -58,8 +69,10 @@ def _install(bundle: Bundle, prefix: Path, report: Callable[[str], None]) -> Non
     import rattler
     from rattler import exceptions
 
+    # Not kept: installed files are hard links into it, so it would hand their damage on to the next install.
+    downloads = prefix / ".downloads"
+
     async def solve_and_install() -> None:
-        downloads = cache_folder() / "conda"
         report("reading the index")
         records = await rattler.solve(
             ["conda-forge"],
@@ -80,3 +93,5 @@ def _install(bundle: Bundle, prefix: Path, report: Callable[[str], None]) -> Non
             f"Cannot download {bundle.name} from conda-forge: {str(error).strip()}\n"
             f"Check the network and the free space in {cache_folder()}, then run this again."
         ) from None
+    finally:
+        shutil.rmtree(downloads, ignore_errors=True)
