@@ -3,14 +3,16 @@ import hashlib
 import io
 import json
 import os
+import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
 from agonize.cluster.errors import BadInput
 from agonize.cluster.images import archive as archive_module
 from agonize.cluster.images.archive import full_name, read_archives
-from agonize.cluster.images.assemble import write_archive
+from agonize.cluster.images.assemble import add_host_libraries, write_archive
 
 GAME = "localhost/game:1"
 LAYER = b"the files of a game " * 100
@@ -206,6 +208,29 @@ def test_an_unchanged_archive_is_verified_once(path, monkeypatch):
     monkeypatch.delattr(archive_module, "_verified_images")
 
     assert images_at(path) == first
+
+
+def test_an_emptied_record_of_an_archive_is_made_again(path):
+    path.write_bytes(PLAIN)
+    first = images_at(path)
+    [record] = Path(os.environ["XDG_CACHE_HOME"]).rglob("images.json")
+    record.write_bytes(b"")
+
+    assert images_at(path) == first
+
+
+@pytest.mark.parametrize("arrow", [True, False], ids=["Arch", "Debian"])
+def test_the_loader_is_put_where_programs_ask_for_it(tmp_path, monkeypatch, arrow):
+    root, loader, library = tmp_path / "root", tmp_path / "ld.so", tmp_path / "libc.so.6"
+    loader.write_text("loader"), library.write_text("library")
+    asked = "/lib64/ld-linux-x86-64.so.2" if arrow else str(loader)
+    lines = ["linux-vdso.so.1", f"libc.so.6 => {library}", f"{asked} => {loader}" if arrow else asked]
+    listing = "/a/program:\n\tlibtk.so => not found\n" + "".join(f"\t{line} (0x00007f)\n" for line in lines)
+    monkeypatch.setattr(subprocess, "run", lambda *words, **options: subprocess.CompletedProcess(words, 0, listing))
+
+    add_host_libraries(root, [root / "program"])
+
+    assert [Path(f"{root}{file}").read_text() for file in (asked, library)] == ["loader", "library"]
 
 
 def test_an_assembled_image_has_an_id_that_only_content_changes(path, tmp_path):

@@ -103,8 +103,10 @@ def read_archive(path: Path) -> Archive:
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.exists():
-        raise BadInput(f"There is no image archive at {path}. Give --images a file or a folder of them.")
+    try:
+        path.stat()  # from Python 3.14, `exists` hides every other cause too
+    except FileNotFoundError:
+        raise BadInput(f"There is no image archive at {path}. Give --images a file or a folder of them.") from None
     if path.is_file():
         return [path]
     if not path.is_dir():

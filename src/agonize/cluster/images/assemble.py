@@ -26,11 +26,13 @@ def add_host_libraries(root: Path, programs: Iterable[Path]) -> None:
     """Copy into `root` the loader and the libraries that programs in it take from this machine."""
     # ldd fails on a static program, which needs nothing.
     listing = subprocess.run(["ldd", *programs], capture_output=True, text=True, env={"PATH": "/usr/bin:/bin"})
-    for library in map(Path, set(re.findall(r"\s(/.+) \(0x", listing.stdout))):
-        if not library.resolve().is_relative_to(root.resolve()):
-            copy = root / library.relative_to("/")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(library, copy)
+    for name, found in set(re.findall(r"^\s+(?:(.+) => )?(/.+) \(0x", listing.stdout, re.MULTILINE)):
+        if not Path(found).resolve().is_relative_to(root.resolve()):
+            # The kernel looks for the loader by the path in the program, and on Arch ldd finds it under another.
+            for place in {found, name} if name.startswith("/") else {found}:
+                copy = root / place.lstrip("/")
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(found, copy)
 
 
 def assembled(key: str, name: str, populate: Callable[[Path], list[str]], base: Path | None = None) -> Archive:
