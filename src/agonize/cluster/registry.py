@@ -15,6 +15,7 @@ from agonize.cluster.kind.provider import KindCluster
 from agonize.cluster.paths import clusters_folder
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
+from agonize.cluster.temporary import clear_abandoned_folders
 
 DEFAULT_NAME = "default"
 _RUN_PREFIX = "run-"
@@ -82,6 +83,7 @@ def unless_in_use(cluster: Cluster, act: Callable[[], None] = lambda: None) -> b
 
 def clear_leftovers(progress: Progress) -> None:
     """Remove what killed runs and reboots have left."""
+    clear_abandoned_folders()
     for found in all_clusters():
 
         def clear(folder: Path = found.folder) -> None:

@@ -4,6 +4,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 # Under xdist only workers see the tests, and only the controller may own the cluster. They meet in this
 # folder, which a worker makes if it needs a cluster.
 _MEETING_PLACE = pytest.StashKey[Path]()
+# `agonize down` removes the folder once nobody holds it. A worker may outlive a killed run, so it lets go as soon as
+# the controller has hold of it, which is before the first test.
+_HOLD = pytest.StashKey[ExitStack]()
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -84,7 +88,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         from agonize.plugin.worker import Worker
 
         place = Path(worker["agonize"])
-        place.mkdir(mode=0o700, exist_ok=True)
+        _hold(session.config, place)
         (place / f"{worker['workerid']}.pid").write_text(str(os.getpid()))
         replaces_another = int(worker["workerid"].removeprefix("gw")) >= worker["workercount"]
         Worker.join(session.config, place, worker["workerid"], replaces_another)
@@ -96,7 +100,23 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
     if place.exists():
         from agonize.plugin.controller import Controller
 
+        _hold(node.config, place)
         Controller.of(node.config, place).invite_workers()
+
+
+def _hold(config: pytest.Config, place: Path) -> None:
+    from agonize.cluster.temporary import holding
+
+    if _HOLD not in config.stash:
+        hold = config.stash[_HOLD] = ExitStack()
+        config.add_cleanup(hold.close)
+        hold.enter_context(holding(place))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if hold := item.config.stash.get(_HOLD, None):
+        hold.close()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -8,20 +8,29 @@ from pathlib import Path
 
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.errors import Unavailable
-from agonize.cluster.paths import cached
+from agonize.cluster.paths import cached, is_cached
 from agonize.cluster.programs import GO
 from agonize.cluster.progress import Progress
+from agonize.cluster.temporary import temporary_folder
 
 VERSION = "0.8.0"
 # The module's own go.sum pins all that it imports.
 _MODULE_HASH = "h1:OTIOTwgROqPMovcTwxICx2eYQ4AwLpSx5EpjbDKF4SQ="
 _OLDEST_GO = (1, 26)
+_ENTRY = f"programs/kwok-{VERSION}"
 
 
 def find_kwok(progress: Progress) -> Path:
-    if (program := shutil.which("kwok")) and _version(program, "--version")[:3] == _numbers(VERSION):
-        return Path(program)
-    return cached(f"programs/kwok-{VERSION}", lambda folder: _build(folder, progress)) / "kwok"
+    return _on_path() or cached(_ENTRY, lambda folder: _build(folder, progress)) / "kwok"
+
+
+def has_kwok() -> bool:
+    return bool(_on_path()) or is_cached(_ENTRY)
+
+
+def _on_path() -> Path | None:
+    program = shutil.which("kwok")
+    return Path(program) if program and _version(program, "--version")[:3] == _numbers(VERSION) else None
 
 
 def _build(folder: Path, progress: Progress) -> None:
@@ -34,8 +43,9 @@ def _build(folder: Path, progress: Progress) -> None:
     # Inlining is a third of the time that it takes to compile, and KWOK mostly waits.
     flags = ["-trimpath", "-gcflags=all=-l -dwarf=false", "-ldflags=-s -w"]
     try:
-        with progress.step(f"Building KWOK {VERSION}, which takes a minute or two, once"):
-            run([go, "install", *flags, f"sigs.k8s.io/kwok/cmd/kwok@v{VERSION}"], timeout=1800, env=env)
+        with progress.step(f"Building KWOK {VERSION}, which takes a minute or two, once"), temporary_folder() as work:
+            install = [go, "install", *flags, f"sigs.k8s.io/kwok/cmd/kwok@v{VERSION}"]
+            run(install, timeout=1800, env=env | {"GOTMPDIR": str(work)})  # a killed Go leaves its files
     except CommandFailed as error:
         raise Unavailable(
             f"Cannot build KWOK: {error.complaint}\nCheck the network and GOPROXY, or put kwok {VERSION} on the PATH."
