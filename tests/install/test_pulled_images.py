@@ -156,3 +156,27 @@ def test_a_private_image_is_pulled_with_dockers_login(build, site, publish):
     Path(os.environ["DOCKER_CONFIG"], "config.json").write_text(json.dumps(config))
 
     assert len(build(pull=True, set=registry(site.address)).archives) == 2
+
+
+@pytest.fixture
+def expired_helper(site, tmp_path, monkeypatch):
+    helper = tmp_path / "docker-credential-expired"
+    helper.write_text("#!/bin/sh\necho 'Your session has ended.\nLog in again.'\nexit 1\n")
+    helper.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    Path(os.environ["DOCKER_CONFIG"], "config.json").write_text(json.dumps({"credHelpers": {site.address: "expired"}}))
+
+
+@pytest.mark.usefixtures("expired_helper")
+def test_a_public_image_is_pulled_though_a_credential_helper_fails(build, site, publish):
+    publish("brain"), publish("helper")
+
+    assert len(build(pull=True, set=registry(site.address)).archives) == 2
+
+
+@pytest.mark.usefixtures("expired_helper")
+def test_a_private_image_is_refused_with_the_helpers_complaint(build, site):
+    site.login, site.files["/v2/"] = "secret", b"{}"
+
+    with pytest.raises(Unavailable, match=r"needs a login.*Your session has ended.*\nRenew that helper's login"):
+        build(pull=True, set=registry(site.address))

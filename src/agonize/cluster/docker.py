@@ -1,5 +1,6 @@
 """The Docker engine, as its command line shows it."""
 
+import platform
 import shutil
 from pathlib import Path
 
@@ -10,18 +11,30 @@ from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.errors import Unavailable
 from agonize.cluster.images.assemble import architecture
 
+# How docker and crane start their complaint about a credential helper.
+HELPER_FAILED = "error getting credentials"
+
 
 class Engine(Struct, rename="pascal"):
     id: str = field(name="ID", default="")
     server_version: str = ""
     server_errors: list[str] | None = None
     operating_system: str = ""
+    name: str = ""
+    kernel_version: str = ""
+    docker_root_dir: str = ""
+    cores: int = field(name="NCPU", default=1)
     mem_total: int = 0
     machine: str = field(name="Architecture", default="")
 
     @property
     def architecture(self) -> str:
         return architecture(self.machine)
+
+    @property
+    def runs_here(self) -> bool:
+        """As against in a virtual machine, or on another host."""
+        return (self.name, self.kernel_version) == (platform.node(), platform.release())
 
 
 def docker(*arguments: str | Path, timeout: float = 120) -> str:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from agonize.agones.install.chart import TRY_THE_STANDIN
 from agonize.cluster.commands import CommandFailed
+from agonize.cluster.docker import HELPER_FAILED
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.local import built_name, from_engine, renamed
-from agonize.cluster.images.pull import pull
+from agonize.cluster.images.pull import is_refusal, pull
 from agonize.cluster.progress import Progress
 
 
@@ -44,7 +45,9 @@ class Gathering:
         except CommandFailed as error:
             last_word = error.complaint.splitlines()[-1].strip().removeprefix("Error: ")
         cause = f"The run needs the image {image}, which cannot be pulled: {last_word}"
-        if "UNAUTHORIZED" in last_word.upper() or "DENIED" in last_word:
+        if HELPER_FAILED in last_word:
+            raise Unavailable(f"{cause}\nRenew that helper's login, or give the image with --images.")
+        if is_refusal(last_word):
             raise Unavailable(f"{cause}\nCheck its name, and log in with `docker login {image.partition('/')[0]}`.")
         if of_a_game:
             raise Unavailable(f"{cause}\nCheck its name and the network, or give it with --images.")

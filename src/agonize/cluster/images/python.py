@@ -7,12 +7,14 @@ from pathlib import Path
 from agonize.cluster.commands import run
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import add_host_libraries, architecture, assembled
-from agonize.cluster.images.pull import pull
+from agonize.cluster.images.pull import is_pulled, pull
+from agonize.cluster.paths import is_cached
 from agonize.cluster.programs import PYTHON, PYTHON_VERSION
 from agonize.cluster.progress import Progress
 
 PUBLIC_PYTHON = f"docker.io/library/python:{PYTHON_VERSION}.12-slim-bookworm"
 _OWN_PYTHON = f"agonize.invalid/python:{PYTHON_VERSION}"
+_OWN_KEY = f"{PYTHON.key}-1"
 
 # Every node unpacks the image at every start, so it holds only what a server can use.
 _UNUSED_MODULES = (
@@ -27,6 +29,12 @@ def python_image_name(nodes_architecture: str) -> str:
     return _OWN_PYTHON if (sys.platform, architecture()) == ("linux", nodes_architecture) else PUBLIC_PYTHON
 
 
+def has_python_image(nodes_architecture: str) -> bool:
+    if python_image_name(nodes_architecture) == PUBLIC_PYTHON:
+        return is_pulled(PUBLIC_PYTHON, nodes_architecture)
+    return is_cached(f"images/{_OWN_KEY}")
+
+
 def python_image(progress: Progress, nodes_architecture: str) -> Archive:
     if python_image_name(nodes_architecture) == PUBLIC_PYTHON:
         return pull(PUBLIC_PYTHON, progress, nodes_architecture, tag_may_move=False)
@@ -37,12 +45,13 @@ def python_image(progress: Progress, nodes_architecture: str) -> Archive:
             _copy_python(root, prefix)
         return []
 
-    return assembled(f"{PYTHON.key}-1", _OWN_PYTHON, populate)
+    return assembled(_OWN_KEY, _OWN_PYTHON, populate)
 
 
 def compile_modules(python: Path, folder: Path) -> None:
     """Compiling them anew in each Pod would cost more than all the rest of its start."""
-    run([python, "-I", "-m", "compileall", "-qf", "--invalidation-mode=unchecked-hash", folder], timeout=300)
+    # Without -B it would rewrite files of its own in the cache, which would then count as damaged.
+    run([python, "-IB", "-m", "compileall", "-qf", "--invalidation-mode=unchecked-hash", folder], timeout=300)
 
 
 def _copy_python(root: Path, prefix: Path) -> None:
