@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from agonize.cluster.errors import Unavailable
 
@@ -23,14 +24,14 @@ def run(
     *,
     timeout: float,
     env: Mapping[str, str] | None = None,
-    stdin: str = "",
+    stdin: str | IO[bytes] = "",
     pass_fds: Sequence[int] = (),
 ) -> str:
     """The command's output. It runs in a session of its own, so that Ctrl-C reaches only us."""
     try:
         with subprocess.Popen(
             command,
-            stdin=subprocess.PIPE,
+            stdin=subprocess.PIPE if isinstance(stdin, str) else stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
@@ -40,7 +41,7 @@ def run(
             start_new_session=True,
         ) as process:
             try:
-                output, complaint = process.communicate(stdin, timeout)
+                output, complaint = process.communicate(stdin if isinstance(stdin, str) else None, timeout)
             except BaseException:
                 # With its children: those of kind would go on making nodes.
                 with suppress(OSError):

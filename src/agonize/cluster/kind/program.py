@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.docker import docker, image_id
+from agonize.cluster.docker import HELPER_FAILED, docker, image_id
 from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.programs import KIND, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
@@ -34,9 +34,13 @@ def is_supported(version: str) -> bool:
     return ".".join(version.split(".")[:2]) in SUPPORTED
 
 
-def find_kind(progress: Progress) -> str:
+def supported_kind_on_path() -> str | None:
     found = kind_on_path()
-    return found[0] if found and is_supported(found[1]) else str(KIND.obtain(progress) / "bin/kind")
+    return found[0] if found and is_supported(found[1]) else None
+
+
+def find_kind(progress: Progress) -> str:
+    return supported_kind_on_path() or str(KIND.obtain(progress) / "bin/kind")
 
 
 def kind(program: str, *arguments: str | Path, timeout: float, stdin: str = "") -> str:
@@ -61,10 +65,11 @@ def obtain_node_image(image: str, progress: Progress) -> None:
             with progress.step(f"Pulling {image.partition('@')[0]}"):
                 docker("pull", "--quiet", "--", image, timeout=1800)
         except CommandFailed as error:
-            raise Unavailable(
-                f"Cannot pull the node image {image}: {error.complaint.splitlines()[-1].strip()}\n"
-                "Check the network, or give --node-image one that exists. kind's release notes list them."
-            ) from None
+            advice = "Check the network, or give --node-image one that exists. kind's release notes list them."
+            if HELPER_FAILED in error.complaint:
+                advice = "Docker's credential helper failed. Renew its login, or take it out of Docker's config.json."
+            cause = error.complaint.splitlines()[-1].strip()
+            raise Unavailable(f"Cannot pull the node image {image}: {cause}\n{advice}") from None
 
 
 def configuration(workers: int) -> str:

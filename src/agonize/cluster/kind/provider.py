@@ -3,7 +3,6 @@
 import secrets
 import shutil
 import socket
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import cached_property
@@ -15,9 +14,10 @@ from msgspec import Struct
 
 from agonize.cluster.commands import Command, CommandFailed
 from agonize.cluster.docker import docker, engine
-from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.errors import Unavailable
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.python import python_image, python_image_name
+from agonize.cluster.kind.images import load_archive
 from agonize.cluster.kind.program import configuration, find_kind, kind, node_image, obtain_node_image
 from agonize.cluster.kube import DEPLOYMENTS, Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
@@ -30,7 +30,6 @@ from agonize.cluster.signals import uninterrupted
 
 NAME_PREFIX = "agonize-"
 CLUSTER_LABEL = "io.x-k8s.kind.cluster"
-_MAX_NODES = 32
 _START_TIMEOUT = 180
 
 
@@ -44,6 +43,7 @@ class _Record(Struct):
     engine: str
     architecture: str
     routed: str | None = None  # the nodes' network, if this host is on it
+    runs_here: bool = False
 
 
 class KindCluster:
@@ -80,9 +80,17 @@ class KindCluster:
         return [f"{self.name}-worker{number if number > 1 else ''}" for number in range(1, self._record.workers + 1)]
 
     @property
+    def control_plane(self) -> str:
+        return f"{self.name}-control-plane"
+
+    @property
+    def runs_here(self) -> bool:
+        return self._record.runs_here
+
+    @property
     def running(self) -> bool:
         with suppress(CommandFailed):
-            return self._record_file.exists() and self._control_plane in self._containers()
+            return self._record_file.exists() and self.control_plane in self._containers()
         return False
 
     @property
@@ -90,8 +98,6 @@ class KindCluster:
         return (self.folder / "kept").exists()
 
     def start(self, nodes: int, progress: Progress) -> None:
-        if not 1 <= nodes <= _MAX_NODES:
-            raise BadInput(f"A kind cluster has 1 to {_MAX_NODES} workers. Change --nodes {nodes}.")
         image, found = node_image(self._wishes), engine()
         program = find_kind(progress)
         obtain_node_image(image, progress)
@@ -100,16 +106,16 @@ class KindCluster:
             self.folder.mkdir(mode=0o700)
             # Short, since it starts every node's host name.
             name = f"{NAME_PREFIX}{self.folder.name[:20]}-{secrets.token_hex(2)}"
-            self._save(_Record(name, nodes, self._wishes, program, found.id, found.architecture))
+            self._save(_Record(name, nodes, self._wishes, program, found.id, found.architecture, None, found.runs_here))
             self._create(image)
             if not (self._wishes.relay or "Desktop" in found.operating_system):
                 self._save(msgspec.structs.replace(self._record, routed=_network_of_this_host()))
-            self._load(python, [self._control_plane, *self.nodes])
+            load_archive(python, [self.control_plane, *self.nodes], self.folder)
             with closing(Kube(self.kubeconfig)) as kube:
                 report("the nodes")
                 wait_out(lambda: unready_nodes(kube, self.nodes), "the nodes to be Ready", _START_TIMEOUT, 0.3)
                 report("the relay")
-                self._relay.start(self.python_image, self._control_plane)  # where no fault of a worker reaches it
+                self._relay.start(self.python_image, self.control_plane)  # where no fault of a worker reaches it
                 report("DNS")
                 wait_out(lambda: _without_dns(kube), "CoreDNS", _START_TIMEOUT, 0.3)
 
@@ -142,7 +148,7 @@ class KindCluster:
             return address, node_port
         if node_port != PUBLISHED_PORT:
             return None
-        host, _, port = docker("port", self._control_plane, f"{node_port}/tcp").split()[0].rpartition(":")
+        host, _, port = docker("port", self.control_plane, f"{node_port}/tcp").split()[0].rpartition(":")
         return host, int(port)
 
     def inside(self, command: Command) -> Command:
@@ -150,7 +156,7 @@ class KindCluster:
 
     def load_images(self, archives: Sequence[Archive]) -> None:
         for archive in archives:
-            self._load(archive, self.nodes)
+            load_archive(archive, self.nodes, self.folder)
 
     def export_logs(self, folder: Path) -> None:
         with suppress(CommandFailed):  # a paused or killed node fails it, after the others are written
@@ -177,7 +183,7 @@ class KindCluster:
         return docker("exec", require_node(node, self.nodes), *command, timeout=30)
 
     def kill_api_server(self) -> None:
-        ctr = ("exec", self._control_plane, "ctr", "--namespace=k8s.io")
+        ctr = ("exec", self.control_plane, "ctr", "--namespace=k8s.io")
         lives = docker(*ctr, "containers", "list", "--quiet", 'labels."io.kubernetes.container.name"==kube-apiserver')
         for container in set(lives.split()) & set(docker(*ctr, "tasks", "list", "--quiet").split()):
             docker(*ctr, "tasks", "kill", "--signal=SIGKILL", container)
@@ -188,10 +194,6 @@ class KindCluster:
 
     def _save(self, record: _Record) -> None:
         replace_file(self._record_file, msgspec.json.encode(record))
-
-    @property
-    def _control_plane(self) -> str:
-        return f"{self.name}-control-plane"
 
     def _containers(self, *options: str) -> list[str]:
         return docker("ps", *options, f"--filter=label={CLUSTER_LABEL}={self.name}", "--format={{.Names}}").split()
@@ -206,19 +208,6 @@ class KindCluster:
                 f"kind could not start a cluster from {image}: {error.complaint}\n"
                 "Check that it is a node image for this kind, and run `agonize doctor`."
             ) from None
-
-    def _load(self, archive: Archive, nodes: list[str]) -> None:
-        # Older node images take no compressed archive.
-        with archive.uncompressed() as content, tempfile.NamedTemporaryFile(dir=self.folder) as plain:
-            shutil.copyfileobj(content, plain, 1 << 20)
-            plain.flush()
-            options = [f"--name={self.name}", f"--nodes={','.join(nodes)}"]
-            try:
-                kind(self._record.program, "load", "image-archive", plain.name, *options, timeout=900)
-            except CommandFailed as error:
-                raise Unavailable(
-                    f"kind could not load {archive.path}: {error.complaint}\nCheck that Docker has free space."
-                ) from None
 
 
 def _network_of_this_host() -> str | None:
