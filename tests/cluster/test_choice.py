@@ -2,20 +2,24 @@
 
 import json
 import os
+import sys
+from types import SimpleNamespace
 
 import pytest
 from rig import PROGRESS
 from typer.testing import CliRunner
 
+from agonize.cli.clusters import launch_inside
 from agonize.cli.main import app
-from agonize.cluster import choice, registry
+from agonize.cluster import choice, programs, registry
 from agonize.cluster.errors import BadInput, Unavailable
+from agonize.cluster.existing.access import require_login
 from agonize.cluster.kind import program
 from agonize.cluster.programs import Bundle
 from agonize.cluster.provider import Wishes
 
 RECORD = {"name": "n", "workers": 1, "wishes": {}, "program": "kind", "engine": "one", "architecture": "arm64"}
-DESKTOP = {"ID": "one", "ServerVersion": "28.1.1", "Architecture": "aarch64", "MemTotal": 2 * 10**9}
+DESKTOP = {"ID": "one", "ServerVersion": "28.1.1", "Architecture": "aarch64", "MemTotal": 3 * 10**9, "NCPU": 2}
 
 
 @pytest.fixture
@@ -133,11 +137,37 @@ def test_doctor_names_the_default_its_doubts_and_leftovers(install):
     assert done.exit_code == 0
     for words in (
         "kind 0.20.0 on the PATH is not",
-        "2.0 GB of memory",
+        "2 cores and 3.0 GB of memory",
         "`agonize down --name run-dead`",
         "use kind by",
     ):
         assert words in done.stdout
+
+
+@pytest.mark.parametrize("system", [("linux", "aarch64"), ("darwin", "x86_64")])
+def test_own_kubectl_serves_where_conda_forge_has_none(install, tmp_path, monkeypatch, system):
+    monkeypatch.setattr(programs, "sys", SimpleNamespace(platform=system[0]))
+    monkeypatch.setattr(programs.platform, "machine", lambda: system[1])
+    monkeypatch.setattr(Bundle, "obtain", lambda bundle, progress: {"helm": tmp_path}[bundle.name])
+    cluster = SimpleNamespace(inside=lambda command: command, kubeconfig=tmp_path)
+    install("k9s", "")
+
+    assert launch_inside(cluster, ["k9s"]).words == ["k9s"]
+    with pytest.raises(Unavailable, match="needs kubectl, which is not on the PATH"):
+        launch_inside(cluster, ["kubectl"])
+
+    install("kubectl", "You must be logged in", 1)
+    assert launch_inside(cluster, ["kubectl"]).words == ["kubectl"]
+    with pytest.raises(Unavailable, match="Cannot log in with the context staging"):
+        require_login(tmp_path, "staging", PROGRESS)
+
+
+def test_embedded_cluster_is_refused_on_arm(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(programs.platform, "machine", lambda: "aarch64")
+
+    with pytest.raises(Unavailable, match=r"needs x86-64.*Use kind"):
+        choice.new_cluster(tmp_path / "new", Wishes("embedded"))
 
 
 def test_kept_kind_cluster_outlasts_an_engine_that_does_not_show_it(install):

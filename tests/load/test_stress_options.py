@@ -76,7 +76,7 @@ def test_profiles_are_alike_by_what_they_ask_for(tmp_path):
 
 
 def test_size_beyond_the_machine_is_refused_with_the_estimate(monkeypatch):
-    monkeypatch.setattr(capacity, "usable_memory", lambda provider: 8e9)
+    monkeypatch.setattr(capacity, "usable_memory", lambda: 8e9)
 
     capacity.require_memory(2000, "embedded")
     with pytest.raises(
@@ -89,4 +89,4 @@ def test_size_beyond_the_machine_is_refused_with_the_estimate(monkeypatch):
 def test_a_containers_memory_limit_counts(tmp_path, limit, limited):
     (tmp_path / "memory.max").write_text(f"{limit}\n")
 
-    assert (capacity.usable_memory("embedded", tmp_path) == 1000) == limited
+    assert (capacity.usable_memory(tmp_path) == 1000) == limited

@@ -11,14 +11,18 @@ from agonize.agones.settings import Settings
 from agonize.agones.stage import Stage, api_errors_explained, as_found, installed
 from agonize.cluster import registry
 from agonize.cluster.choice import mismatch, new_cluster, provider_asked_for
+from agonize.cluster.docker import image_id
 from agonize.cluster.errors import BadInput, SetupError
 from agonize.cluster.existing.provider import NO_LOADING
+from agonize.cluster.findings import Finding, findings_for, stop_if_lacking
+from agonize.cluster.kind.program import node_image, obtain_node_image
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 from agonize.cluster.undo import UndoLog
 from agonize.history.standin import NOT_AGONES, STANDIN
 
 DEFAULT_NODES = 2
+_MOST_NODES = 32
 _BUILD_SETTINGS = (
     "agones",
     "chart-repo",
@@ -36,6 +40,19 @@ def kept_cluster(settings: Settings) -> Cluster | None:
     """The one that a run with these settings uses. The default one is passed over if it is not what they ask for."""
     cluster = registry.cluster_named(settings.name or registry.DEFAULT_NAME)
     return cluster if cluster.running and (settings.name or not mismatch(cluster, settings.wishes)) else None
+
+
+def planned_cluster(settings: Settings) -> Cluster:
+    """The kept cluster that a run with these settings will use, or else one like that which it will start."""
+    return kept_cluster(settings) or new_cluster(registry.cluster_for_one_run().folder, settings.wishes)
+
+
+def machine_findings(cluster: Cluster, settings: Settings) -> list[Finding]:
+    if not cluster.owned:
+        return []
+    if (nodes := settings.nodes or DEFAULT_NODES) > _MOST_NODES:
+        raise BadInput(f"A cluster has 1 to {_MOST_NODES} nodes. Change --nodes {nodes}.")
+    return list(findings_for(cluster, nodes, settings.pod_budget))
 
 
 def planned_settings(settings: Settings) -> Settings:
@@ -127,10 +144,15 @@ def _require_as_asked(cluster: Cluster, settings: Settings) -> None:
 def _prepare(cluster: Cluster, settings: Settings, progress: Progress) -> Stage:
     def start() -> None:
         if not cluster.running:
+            # Only a container shows the limits of Docker's virtual machine, and that takes an image.
+            if cluster.provider == "kind" and not image_id(image := node_image(cluster.wishes)):
+                obtain_node_image(image, progress)
+                stop_if_lacking(machine_findings(cluster, settings))
             cluster.start(settings.nodes or DEFAULT_NODES, progress)
 
     build = _with_remembered(settings, cluster).only(*_BUILD_SETTINGS)
     if cluster.owned:
+        stop_if_lacking(machine_findings(cluster, settings))
         return installed(cluster, build, progress, start)
     if build.images or build.agones == STANDIN:
         raise BadInput(NO_LOADING)

@@ -1,4 +1,4 @@
-"""Signs that the API server or this machine could not keep up, which no history holds."""
+"""Signs that the API server or a machine could not keep up, which no history holds."""
 
 import csv
 import os
@@ -7,6 +7,8 @@ from collections import Counter
 import psutil
 
 from agonize.cluster.kube import ApiError, Kube
+from agonize.cluster.machine import Usage, usage_elsewhere
+from agonize.cluster.provider import Cluster
 
 _PRIORITY_LEVELS = "/debug/api_priority_and_fairness/dump_priority_levels"
 # The suites keep every core busy by design, so only a queue far longer than theirs counts.
@@ -38,11 +40,18 @@ class Throttling:
         return Counter({level: int(count) for level, count in counts if count.isdigit()})
 
 
-def starvation() -> str | None:
+def starvation(cluster: Cluster | None = None) -> str | None:
+    """Of the nodes' machine, or of the one that runs the tests."""
+    memory = psutil.virtual_memory()
+    here = Usage(os.getloadavg()[0], os.cpu_count() or 1, memory.available, memory.total)
+    there = usage_elsewhere(cluster) if cluster else None
+    return (_starved("Docker's machine", there) if there else None) or _starved("this machine", here)
+
+
+def _starved(name: str, usage: Usage) -> str | None:
     """The load average is of the last minute, which is about as long as a wait takes to fail."""
-    load, cores, memory = os.getloadavg()[0], os.cpu_count() or 1, psutil.virtual_memory()
-    if memory.available < memory.total * _LEAST_FREE_MEMORY:
-        return f"this machine had {memory.available >> 20} MiB free of {memory.total >> 20}"
-    if load >= cores * _RUNNABLE_A_CORE:
-        return f"this machine had a load of {load:.0f} on {cores} cores"
+    if usage.available < usage.total * _LEAST_FREE_MEMORY:
+        return f"{name} had {usage.available >> 20} MiB free of {usage.total >> 20}"
+    if usage.load >= usage.cores * _RUNNABLE_A_CORE:
+        return f"{name} had a load of {usage.load:.0f} on {usage.cores} cores"
     return None

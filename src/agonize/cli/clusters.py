@@ -1,4 +1,4 @@
-"""`agonize up`, `down` and `exec`."""
+"""`agonize prepare`, `up`, `down` and `exec`."""
 
 import os
 import shutil
@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn
 
+from agonize.agones.prefetch import prefetch
 from agonize.agones.settings import load_settings
 from agonize.agones.staging import keep_stage
 from agonize.cluster import registry
 from agonize.cluster.choice import provider_asked_for
 from agonize.cluster.errors import BadInput, SetupError, Unavailable
 from agonize.cluster.existing.provider import ExistingCluster
-from agonize.cluster.programs import HELM, KUBECTL
+from agonize.cluster.kubectl import find_kubectl
+from agonize.cluster.programs import HELM, kubernetes_is_packaged
 from agonize.cluster.provider import Cluster
+from agonize.cluster.temporary import clear_abandoned_folders
 from agonize.history.standin import caveat_for, title_of
 from agonize.report.progress import TerminalProgress
 
@@ -22,6 +25,11 @@ from agonize.report.progress import TerminalProgress
 class Launch(NamedTuple):
     words: list[str]
     environment: dict[str, str]
+
+
+def prepare_ahead(options: dict[str, Any]) -> None:
+    prefetch(load_settings(options), TerminalProgress())
+    print("A run with these options has nothing left to download or compile.")
 
 
 def bring_up(options: dict[str, Any]) -> None:
@@ -44,6 +52,8 @@ def bring_down(name: str | None) -> None:
             print(_remove(cluster, is_named=cluster.folder == named.folder, with_those_of_runs=not name))
         except SetupError as error:
             failures.append(str(error))
+    for folder in clear_abandoned_folders():
+        print(f"Removed {folder}, which a killed run left.")
     if failures:
         raise Unavailable("\n".join(failures))
 
@@ -68,7 +78,11 @@ def execute_inside(name: str | None, command: list[str]) -> NoReturn:
 def launch_inside(cluster: Cluster, command: list[str]) -> Launch:
     """How to start a command in the cluster's network, with its kubeconfig, kubectl and helm."""
     progress = TerminalProgress()
-    tools = [str(bundle.obtain(progress) / "bin") for bundle in (KUBECTL, HELM)]
+    tools = [str(HELM.obtain(progress) / "bin")]
+    if kubernetes_is_packaged():
+        tools.append(str(find_kubectl(progress).parent))
+    elif command[0] == "kubectl":
+        find_kubectl(progress)  # to say where to get it
     path = os.pathsep.join([*tools, os.environ.get("PATH", os.defpath)])
     if not shutil.which(command[0], path=path):
         raise BadInput(f"There is no program {command[0]!r}. Try `agonize exec -- kubectl get gameservers -A`.")

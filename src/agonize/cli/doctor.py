@@ -1,42 +1,50 @@
-"""`agonize doctor`: what this machine can run, what it lacks, and what earlier runs left."""
+"""`agonize doctor`: what this machine can run, what it lacks, what a run will download, and what earlier runs left."""
 
-import shutil
-import sys
 from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
 
+from agonize.agones.prefetch import still_to_fetch
+from agonize.agones.settings import Settings, load_settings
+from agonize.agones.staging import machine_findings, planned_cluster, planned_settings
 from agonize.cluster import registry
 from agonize.cluster.docker import docker, engine
 from agonize.cluster.embedded.host import require_capable_host
-from agonize.cluster.errors import Unavailable
+from agonize.cluster.errors import SetupError, Unavailable
+from agonize.cluster.findings import Finding
 from agonize.cluster.kind.program import SUPPORTED, is_supported, kind_on_path
 from agonize.cluster.kind.provider import CLUSTER_LABEL, NAME_PREFIX, KindCluster
-from agonize.cluster.paths import cache_folder
-from agonize.cluster.processors import usable_cores
-
-_GIGABYTE = 10**9
-_SPACE = 5 * _GIGABYTE
-_MEMORY = 4 * _GIGABYTE
-# Below these, kind's documentation warns that Pods fail with "too many open files".
-_INOTIFY = {"max_user_instances": 512, "max_user_watches": 524288}
-_INOTIFY_FOLDER = Path("/proc/sys/fs/inotify")
-
-
-class Finding(NamedTuple):
-    subject: str
-    mark: str
-    text: str
+from agonize.cluster.kubectl import find_kubectl
+from agonize.cluster.programs import kubernetes_is_packaged
+from agonize.cluster.provider import Cluster
+from agonize.cluster.temporary import abandoned_folders
+from agonize.report.progress import TerminalProgress
 
 
 def examine() -> int:
-    providers = [*_kind(), *_embedded()]
+    settings, providers = load_settings({}), [*_kind(), *_embedded()]
     usable = [each.subject for each in providers if each.mark == "ok"]
-    existing = Finding("existing", "ok", "Needs nothing here. Give --cluster existing --context NAME.")
-    for subject, mark, text in [*providers, existing, *_machine(), *_clusters(), *_strays("kind" in usable)]:
+    _show([*providers, _existing()])
+    try:
+        cluster = planned_cluster(settings)
+    except Unavailable:  # the lines above say why
+        cluster = None
+    findings = [*machine_findings(cluster, settings), *_downloads(cluster, settings)] if cluster else []
+    _show([*findings, *_clusters(), *_strays("kind" in usable), *_folders()])
+    if not cluster:
+        print(
+            f"\nNo {settings.cluster or 'kind'} cluster" if usable else "\nNo cluster",
+            "can be started on this machine.",
+        )
+    elif any(each.mark == "lacking" for each in findings):
+        print(f"\nRuns on {cluster.provider} will stop until what is lacking is mended.")
+    else:
+        print(f"\nRuns will use {cluster.provider} by default.")
+        return 0
+    return Unavailable.exit_status
+
+
+def _show(findings: list[Finding]) -> None:
+    for subject, mark, text in findings:
         print(f"{subject:<10}{mark:<9}" + text.replace("\n", "\n" + " " * 19))
-    print(f"\nRuns will use {usable[0]} by default." if usable else "\nNo cluster can be started on this machine.")
-    return 0 if usable else Unavailable.exit_status
 
 
 def _kind() -> Iterator[Finding]:
@@ -52,13 +60,6 @@ def _kind() -> Iterator[Finding]:
     elif own:
         program = f"kind {own[1]} on the PATH is not {SUPPORTED[0]} to {SUPPORTED[-1]}, so another is downloaded."
     yield Finding("kind", "ok", f"Docker {found.server_version} answers, for {found.architecture}. {program}")
-    if 0 < found.mem_total < _MEMORY:
-        advice = f"Docker has {found.mem_total / _GIGABYTE:.1f} GB of memory. Give it {_MEMORY // _GIGABYTE} GB."
-        yield Finding("kind", "advice", advice)
-    if sys.platform == "linux" and _INOTIFY_FOLDER.is_dir():
-        low = {name: least for name, least in _INOTIFY.items() if int((_INOTIFY_FOLDER / name).read_text()) < least}
-        if settings := " ".join(f"fs.inotify.{name}={least}" for name, least in low.items()):
-            yield Finding("kind", "advice", f"Pods may fail with 'too many open files'.\nsudo sysctl {settings}")
 
 
 def _embedded() -> Iterator[Finding]:
@@ -70,13 +71,33 @@ def _embedded() -> Iterator[Finding]:
         yield Finding("embedded", "ok", "Namespaces and network devices can be made.")
 
 
-def _machine() -> Iterator[Finding]:
-    free = shutil.disk_usage(cache_folder()).free
-    text = f"{usable_cores()} cores, and {free / _GIGABYTE:.0f} GB free for {cache_folder()}."
-    if free < _SPACE:
-        yield Finding("machine", "advice", f"{text}\nFree {_SPACE // _GIGABYTE} GB there, or set XDG_CACHE_HOME.")
+def _existing() -> Finding:
+    try:
+        if not kubernetes_is_packaged():
+            find_kubectl(TerminalProgress())
+    except Unavailable as error:
+        return Finding("existing", "lacking", str(error))
+    return Finding("existing", "ok", "Give --cluster existing --context NAME.")
+
+
+def _downloads(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
+    if not cluster.owned:
+        return
+    try:
+        missing = list(still_to_fetch(cluster, planned_settings(settings), TerminalProgress()))
+    except SetupError as error:
+        yield Finding("agones", "lacking", str(error))
+        return
+    if missing:
+        lines = ["Runs will fetch these when they need them, or `agonize prepare` does it now:", *missing]
+        yield Finding("downloads", "needed", "\n  ".join(lines))
     else:
-        yield Finding("machine", "ok", text)
+        yield Finding("downloads", "ok", "All is here.")
+
+
+def _folders() -> Iterator[Finding]:
+    for folder in abandoned_folders():
+        yield Finding("folder", "leftover", f"{folder}. `agonize down` removes it.")
 
 
 def _clusters() -> Iterator[Finding]:

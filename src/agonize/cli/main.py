@@ -83,6 +83,30 @@ def run(
 
 
 @app.command()
+def prepare(
+    call: typer.Context,
+    agones: options.Agones = None,
+    images: options.Images = None,
+    values: options.Values = None,
+    set: options.Set = None,
+    gates: options.Gates = None,
+    chart_repo: options.ChartRepo = None,
+    chaos_mesh: options.ChaosMesh = None,
+    cluster: options.Provider = None,
+    name: options.Name = None,
+    nodes: options.Nodes = None,
+    kubernetes: options.Kubernetes = None,
+    node_image: options.NodeImage = None,
+    relay: options.Relay = None,
+    any_kubernetes: options.AnyKubernetes = None,
+) -> None:
+    """Download and compile all that a run with these options needs. It starts no cluster."""
+    from agonize.cli.clusters import prepare_ahead
+
+    prepare_ahead(call.params)
+
+
+@app.command()
 def up(
     call: typer.Context,
     agones: options.Agones = None,
@@ -156,7 +180,7 @@ def load_worker() -> None:
 
 @app.command()
 def doctor() -> None:
-    """Say what this machine can run, what it lacks, and what earlier runs left."""
+    """Say what this machine can run, what it lacks, what a run will download, and what earlier runs left."""
     from agonize.cli.doctor import examine
 
     raise typer.Exit(examine())

@@ -12,6 +12,7 @@ from agonize.agones.settings import load_settings
 from agonize.agones.shipped import ROOT, SUITES
 from agonize.cluster.errors import BadInput
 from agonize.cluster.processors import usable_cores
+from agonize.cluster.sizing import MOST_WORKERS
 from agonize.plugin.controller import COULD_NOT_TELL, Controller, is_signal
 from agonize.plugin.entry import needs_cluster
 from agonize.plugin.needs import runs_alone
@@ -88,10 +89,6 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
         sys.stdout.write(output.getvalue())
         return 0 if status == pytest.ExitCode.OK else _BAD_USAGE
 
-    # Tests spend most of their time waiting, so a core serves several.
-    workers = min(selection.tests, 4 * usable_cores(), 16)
-    if selection.may_add_workers and workers > 1:
-        arguments = [f"--numprocesses={workers}", "--maxschedchunk=1", *arguments]
     assert selection.config
     settings = settings_of(selection.config)
     if not selection.needs_cluster:
@@ -99,10 +96,22 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
             raise BadInput("--expect-fixed would prove nothing: no selected test asks for `agones`.")
         if options["retries"] or options["repeat"]:
             print("agonize: no selected test asks for `agones`, so pytest runs each just once.", file=sys.stderr)
-        return exit_status(run_pytest(arguments))
+        return exit_status(run_pytest([*_worker_options(selection), *arguments]))
     with start_run(settings, selection.simulates) as run:
-        status = run_pytest(arguments, Controller(run))
+        busy = _busy_workers(settings.pod_budget, run.briefing.pod_budget)
+        status = run_pytest([*_worker_options(selection, busy), *arguments], Controller(run))
     return 1 if run.summary.failed else exit_status(status)
+
+
+def _busy_workers(asked: int | None, pod_budget: int) -> int:
+    """Each test holds a Pod at least, and most hold more. The default budget is what the nodes' machine can bear."""
+    return asked or pod_budget // 2
+
+
+def _worker_options(selection: _Selection, most: int = MOST_WORKERS) -> list[str]:
+    # Tests spend most of their time waiting, so a core serves several.
+    workers = min(selection.tests, 4 * usable_cores(), most, MOST_WORKERS)
+    return [f"--numprocesses={workers}", "--maxschedchunk=1"] if selection.may_add_workers and workers > 1 else []
 
 
 def _with_suites(words: list[str], default: str) -> list[str]:

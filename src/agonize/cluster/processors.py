@@ -1,9 +1,11 @@
-"""How much processor this process really has. In a container that can be far less than the machine's."""
+"""How much processor and memory this process has. In a container that can be far less than the machine's."""
 
 import math
 import os
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 
 def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
@@ -14,3 +16,11 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
             if quota > 0:
                 cores = min(cores, math.ceil(quota / period))
     return cores
+
+
+def usable_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    limits = [psutil.virtual_memory().total]
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # another version of cgroups, or the limit "max"
+            limits.append(int((cgroups / file).read_text()))
+    return min(limits)

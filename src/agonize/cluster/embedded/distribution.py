@@ -10,7 +10,7 @@ from pathlib import Path
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.embedded.host import SYSTEM_PATH, system_program
 from agonize.cluster.errors import Unavailable
-from agonize.cluster.paths import cached
+from agonize.cluster.paths import cached, is_cached
 from agonize.cluster.progress import Progress
 
 _PROGRAMS = {
@@ -21,14 +21,27 @@ _PROGRAMS = {
 
 def obtain_missing(progress: Progress) -> Path:
     """A folder laid out like `/`, with the programs that the host lacks. It may be empty."""
-    missing = [name for name, programs in _PROGRAMS.items() if not all(map(system_program, programs))]
+    missing = _not_on_the_host()
 
     def fill(root: Path) -> None:
         if missing:
             with progress.step(f"Downloading {' and '.join(missing)} from the distribution"):
                 _unpack(missing, root)
 
-    return cached("-".join(["programs/distribution", *missing]), fill)
+    return cached(_entry(missing), fill)
+
+
+def yet_to_download() -> list[str]:
+    missing = _not_on_the_host()
+    return [] if is_cached(_entry(missing)) else missing
+
+
+def _not_on_the_host() -> list[str]:
+    return [name for name, programs in _PROGRAMS.items() if not all(map(system_program, programs))]
+
+
+def _entry(packages: list[str]) -> str:
+    return "-".join(["programs/distribution", *packages])
 
 
 def environment(root: Path, seen_at: Path) -> dict[str, str]:

@@ -6,6 +6,7 @@ import sys
 
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.errors import Unavailable
+from agonize.cluster.programs import kubernetes_is_packaged
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -25,6 +26,10 @@ def system_program(name: str) -> str | None:
 def require_capable_host() -> None:
     if sys.platform != "linux":
         raise Unavailable("The embedded cluster is made of Linux namespaces. Run agonize on Linux.")
+    if not kubernetes_is_packaged():
+        raise Unavailable(
+            "The embedded cluster needs x86-64: conda-forge has no Kubernetes for this processor. Use kind."
+        )
     if os.geteuid() != 0:
         raise Unavailable("The embedded cluster needs root, to make namespaces and cgroups. Run this again with sudo.")
     for program, package in _PACKAGES.items():

@@ -6,7 +6,7 @@ from pathlib import Path
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import Kube, Resource
-from agonize.cluster.programs import KUBECTL
+from agonize.cluster.kubectl import find_kubectl
 from agonize.cluster.progress import Progress
 
 _REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
@@ -42,7 +42,7 @@ _LOGIN_TROUBLE = ("Unauthorized", "logged in", "credentials", "certificate", "an
 
 def require_login(kubeconfig: Path, context: str, progress: Progress) -> None:
     """With kubectl, because the Python client goes on without a login if a credential plugin fails."""
-    kubectl = KUBECTL.obtain(progress) / "bin/kubectl"
+    kubectl = find_kubectl(progress)
     try:
         # Long enough for a plugin that opens a browser.
         run([kubectl, f"--kubeconfig={kubeconfig}", "--request-timeout=20s", "get", "--raw=/api"], timeout=120)

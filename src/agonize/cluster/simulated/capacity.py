@@ -1,12 +1,8 @@
 """Whether this machine has the memory for so many simulated servers."""
 
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
-
 from agonize.cluster.docker import engine
 from agonize.cluster.errors import BadInput
+from agonize.cluster.processors import usable_memory
 
 # Of the control plane, Agones, KWOK and the harness together. docs/performance.md has the measurement.
 _IDLE = 1.5e9
@@ -21,20 +17,11 @@ class TooManyServers(BadInput):
 
 
 def require_memory(servers: int, provider: str) -> None:
-    needed, there = _IDLE + servers * _PER_SERVER, usable_memory(provider)
+    needed = _IDLE + servers * _PER_SERVER
+    there = engine().mem_total if provider == "kind" else usable_memory()  # the first may be a virtual machine's
     if needed > there:
         raise TooManyServers(
             f"{servers:,} simulated servers need about {needed / 1e9:.1f} GB of memory, "
             f"and the cluster can have {there / 1e9:.1f} GB.",
             fitting=max(0, int((there - _IDLE) / _PER_SERVER / 100)) * 100,
         )
-
-
-def usable_memory(provider: str, cgroups: Path = Path("/sys/fs/cgroup")) -> int:
-    if provider == "kind":
-        return engine().mem_total  # which may be a virtual machine's
-    limits = [psutil.virtual_memory().total]
-    for file in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):  # another version of cgroups, or the limit "max"
-            limits.append(int((cgroups / file).read_text()))
-    return min(limits)
