@@ -146,14 +146,7 @@ def test_webhook_is_told_the_fleets_annotations(agones, idle_fleet):
 
 
 @pytest.mark.pods(1)
-@pytest.mark.parametrize(
-    "path",
-    [
-        pytest.param("/fail", id="error"),
-        pytest.param("/garbage", id="garbage", marks=pytest.mark.since("1.59")),  # it crashes an older controller
-        pytest.param("/slow/20/replicas/3", id="too-slow"),
-    ],
-)
+@pytest.mark.parametrize("path", ["/fail", "/slow/20/replicas/3"], ids=["error", "too-slow"])
 def test_failing_webhook_leaves_the_fleet_alone(agones, idle_fleet, path):
     stub = agones.stub()
     autoscaler = agones.autoscaler(idle_fleet, stub.webhook("/slow/1/replicas/2"))

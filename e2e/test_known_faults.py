@@ -1,6 +1,6 @@
 """Faults that Agones is known to have. Each scenario only pulls the trigger: the checks see the damage.
 
-So each passes, with a notice, on an Agones that no longer has its fault.
+So each passes on an Agones that no longer has its fault.
 """
 
 from contextlib import suppress
@@ -10,6 +10,8 @@ import pytest
 from agonize import Refused, WaitFailed
 
 pytestmark = pytest.mark.pods(1)
+
+NOWHERE = {"nodeSelector": {"agonize.dev/nowhere": "true"}}
 
 
 @pytest.mark.known_fault("ready-overwrites-allocation")
@@ -61,6 +63,96 @@ def test_dead_game_stays_allocated(agones):
     match.server.game.exit(1)
 
     match.server.pod.exited()
+
+
+@pytest.mark.gates(SidecarContainers=True)
+@pytest.mark.known_fault("clean-exit-unnoticed")
+def test_clean_exit_unnoticed(agones):
+    server = agones.server(never_ready=True, companion=True, health={"disabled": True}).listening()
+
+    server.game.exit(0)
+
+    server.pod.exited()
+
+
+@pytest.mark.gates(SidecarContainers=True)
+@pytest.mark.known_fault("early-crash-unnoticed")
+def test_early_crash_unnoticed(agones):
+    server = agones.server(never_ready=True, companion=True, health={"disabled": True}).listening()
+
+    server.game.exit(1)
+
+    server.pod.exited()
+
+
+@pytest.mark.pods(2)
+@pytest.mark.gates(SidecarContainers=True)
+@pytest.mark.known_fault("early-crash-waits-for-resync")
+def test_early_crash_waits_for_resync(agones):
+    # No time is promised, so the measure is a Ready server that crashes later: on a slow machine it is late too.
+    for _ in range(2):  # a resync may happen to fall into one round
+        early = agones.server(never_ready=True, health={"disabled": True})
+        witness = agones.server(health={"disabled": True}).ready()
+        early.listening().game.exit(1)
+        early.pod.shows(status={"phase": "Failed"})
+
+        witness.game.exit(1)
+        witness.becomes("Unhealthy")
+
+        try:
+            early.becomes("Unhealthy", timeout=3)
+        except WaitFailed:
+            agones.saw_known_fault(f"{early.name} was still {early.state} 3 s after a later crash had been noticed")
+            return
+
+
+@pytest.mark.pods(0)
+@pytest.mark.gates(PortRanges=True)
+@pytest.mark.known_fault("host-port-given-twice")
+def test_host_port_given_twice(agones):
+    if "agonize" not in agones.port_ranges:
+        pytest.skip("it would use up a port range that agonize did not make")
+    first, last = agones.port_ranges["agonize"]
+    size = last - first + 1
+
+    # The second takes the rest of one node's range, and then the same numbers from the next node's.
+    for count in (size * 7 // 10, size):
+        ports = [{"name": f"p{each}", "range": "agonize", "containerPort": 1000 + each} for each in range(count)]
+        agones.server(ports=ports, pod=NOWHERE).becomes("Creating")
+
+
+@pytest.mark.pods(2)
+@pytest.mark.disruptive
+@pytest.mark.known_fault("declined-scaling-resizes-fleet")
+def test_declined_scaling_resizes_fleet(agones):
+    stub, fleet = agones.stub(), agones.fleet(replicas=1)
+    agones.allocate(fleet.ready())
+    fleet.scale(0).settled()
+
+    autoscaler = agones.autoscaler(fleet, stub.webhook("/hold")).shows(status={"ableToScale": True})
+
+    # A webhook's answers are not in the history, so no check can see this.
+    if size := autoscaler.status["desiredReplicas"]:
+        fleet.shows(spec={"replicas": size})
+        agones.saw_known_fault(f"the Fleet went from 0 replicas to {size} although its webhook declined to scale")
+
+
+@pytest.mark.alone
+@pytest.mark.disruptive
+@pytest.mark.known_fault("webhook-crashes-controller")
+def test_webhook_crashes_controller(agones):
+    stub, fleet = agones.stub(), agones.fleet(replicas=0, pod=NOWHERE)
+    autoscaler = agones.autoscaler(fleet, stub.webhook("/slow/1/replicas/2")).shows(status={"desiredReplicas": 2})
+
+    autoscaler.patch({"spec": {"policy": stub.webhook("/garbage")}})
+
+    try:
+        autoscaler.shows(status={"ableToScale": False, "desiredReplicas": 0}, timeout=15)
+    except WaitFailed:
+        agones.saw_known_fault("the autoscaler never said that its webhook's answer was of no use")
+    assert fleet.manifest["spec"]["replicas"] == 2
+    autoscaler.patch({"spec": {"policy": stub.webhook("/replicas/1")}})
+    fleet.shows(spec={"replicas": 1}, timeout=120)
 
 
 @pytest.mark.gates(CountsAndLists=True)

@@ -66,7 +66,7 @@ def test_the_path_chooses_the_replicas(start):
 
 def test_failures_meant_and_unmeant(start):
     stub = start()
-    wanted = {"/fail": 500, "/garbage": 200, "/other": 404, "/slow/0/fail": 500}
+    wanted = {"/fail": 500, "/garbage": 200, "/hold": 200, "/other": 404, "/slow/0/fail": 500}
     wanted |= dict.fromkeys(["/replicas/x", "/annotation/word", "/annotation/absent", "/slow/-1/fail"], 400)
     for path, status in wanted.items():
         answered, body = stub.ask(path, REVIEW)

@@ -1,3 +1,5 @@
+import pytest
+from fleet_builder import autoscaler
 from history_builder import CUT, NAMESPACE, assert_verdict, case, deleted, gap, table
 from pod_builder import RUNNING, backing_off, exited, judged, listed, pod, restarted, server, system_pod
 
@@ -63,3 +65,21 @@ def test_a_rolling_replacement_of_agones_raises_no_alarm():
     assert judgement.verdict == "valid"
     [notice] = judgement.notices
     assert "while it was being stopped" in notice
+
+
+@pytest.mark.parametrize(
+    ("version", "policy", "role", "code", "fault"),
+    [
+        ("1.58.0", "Webhook", "controller", 2, "webhook-crashes-controller"),
+        ("1.59.0", "Webhook", "controller", 2, None),
+        ("1.58.0", "Buffer", "controller", 2, None),
+        ("1.58.0", "Webhook", "extensions", 2, None),
+        ("1.58.0", "Webhook", "controller", 137, None),
+    ],
+)
+def test_a_crash_on_a_webhook_is_named_only_by_its_marks(version, policy, role, code, fault):
+    lives = [system_pod(each, metadata={"labels": {"agones.dev/role": role}}) for each in (RUNNING, exited(code))]
+
+    judgement = judged(ComponentsStable, autoscaler(policy, {"any": 1}), *lives, system={"version": version})
+
+    assert [each.known_fault for each in judgement.violations] == [fault]

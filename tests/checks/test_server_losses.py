@@ -99,7 +99,16 @@ KEPT_UP = pod(game=exited(1), helper=RUNNING)
     case("restarted by Always", READY, pod(game=restarted(1), policy="Always"), *LATER, verdict="not-checked"),
     case("about to be restarted", READY, pod(game=exited(1), policy="OnFailure"), *LATER, verdict="not-checked"),
     case("a clean exit under OnFailure", READY, pod(game=exited(0), policy="OnFailure"), *LATER, verdict="invalid"),
-    case("a clean exit beside a helper", READY, pod(game=exited(0), helper=RUNNING), *LATER, verdict="not-checked"),
+    case("a clean exit beside a helper", READY, pod(game=exited(0), helper=RUNNING), *LATER, verdict="invalid"),
+    case(
+        "a clean exit beside a helper that may restart",
+        READY,
+        pod(game=exited(0), helper=RUNNING, policy="OnFailure"),
+        *LATER,
+        verdict="not-checked",
+    ),
+    case("a crash before Ready", server("Scheduled"), KEPT_UP, *LATER, verdict="invalid", says="still Scheduled"),
+    case("a crash before Ready, noticed", server("Scheduled"), KEPT_UP, UNHEALTHY, *LATER, verdict="valid"),
     case("slow health checks", with_health(periodSeconds=60), KEPT_UP, *LATER, verdict="not-checked"),
     case("the Pod is being deleted", READY, pod(game=exited(1), deleting=True), *LATER, verdict="not-checked"),
     case("gate off, before Ready", server("Scheduled"), pod(game=exited(1), gate=False), *LATER, verdict="valid"),
@@ -143,3 +152,19 @@ def test_the_known_fault_is_named_only_by_its_marks(steps, known):
     [violation] = judged(GameAlive, *steps, *LATER).violations
 
     assert violation.known_fault == ("dead-game-stays-allocated" if known else None)
+
+
+@pytest.mark.parametrize(
+    ("state", "code", "fault"),
+    [
+        ("Scheduled", 1, "early-crash-unnoticed"),
+        ("Scheduled", 0, "clean-exit-unnoticed"),
+        ("Allocated", 0, "clean-exit-unnoticed"),
+    ],
+)
+def test_each_unnoticed_exit_is_named_for_the_fault_that_a_release_fixed(state, code, fault):
+    unchecked = server(state, spec={"health": {"disabled": True}})
+
+    [violation] = judged(GameAlive, unchecked, pod(game=exited(code), helper=RUNNING), *LATER).violations
+
+    assert violation.known_fault == fault

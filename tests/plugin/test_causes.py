@@ -111,4 +111,4 @@ def test_machine_is_starved_only_when_far_beyond_busy(monkeypatch, load, free, s
         strain.psutil, "virtual_memory", lambda: SimpleNamespace(available=free << 20, total=8000 << 20)
     )
 
-    assert strain.starvation() == says
+    assert strain.starvation(None) == says

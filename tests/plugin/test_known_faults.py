@@ -1,8 +1,12 @@
+import json
+
 import pytest
 
-from agonize.checks.base import Violation
+from agonize.checks.base import Evidence, Violation
+from agonize.checks.judge import Judgement
 from agonize.checks.known_faults import KnownFault
-from agonize.plugin.faults import FaultTrial
+from agonize.plugin.faults import FaultTrial, without_excused
+from agonize.report.summary import AttemptResult, Result
 
 
 def violation(fault):
@@ -14,14 +18,18 @@ def violation(fault):
     [
         ("1.54.0", False),
         ("1.55.0", True),
-        ("1.55.0-dev-abc123", True),
+        ("1.55.0-dev-abc123", False),
+        ("1.55.0-studio.1", True),
         ("1.60.0-abc123-amd64", True),
-        ("1.61.0-dev", False),
+        ("1.61.0-dev", True),
+        ("1.61.0-rc1", True),
+        ("1.61.0", False),
+        ("1.62.0-dev", False),
         ("1.100.0", False),
         ("main", False),
     ],
 )
-def test_development_build_has_the_faults_of_its_release(version, expected):
+def test_development_build_comes_before_its_release(version, expected):
     assert KnownFault("", since="1.55.0", fixed_in="1.61.0").expected_in(version) == expected
 
 
@@ -55,3 +63,26 @@ def test_fault_that_should_be_fixed_is_a_complaint(violations, seen):
 
 def test_ordinary_test_cannot_claim_a_known_fault():
     assert "marked `known_fault`" in FaultTrial(None, False, [], "seen").complaint
+
+
+@pytest.mark.parametrize(
+    ("outcome", "pod", "time", "verdict"),
+    [
+        ("known-fault", "system/controller", 70, "valid"),
+        ("known-fault", "system/controller", 50, "invalid"),
+        ("known-fault", "system/allocator", 70, "invalid"),
+        ("failed", "system/controller", 70, "invalid"),
+    ],
+)
+def test_the_run_excuses_only_the_crash_that_a_known_faults_scenario_caused(tmp_path, outcome, pod, time, verdict):
+    for name, started in (("run", 1000), ("attempt", 1060)):
+        header = {"type": "history", "format": 1, "name": name, "started": started}
+        (tmp_path / name).write_text(json.dumps(header) + "\n")
+    in_scenario = Violation("stable", "", "system/controller", "", [], "crash")
+    tests = [Result(id="test", attempts=[AttemptResult(outcome, "attempt", violations=[in_scenario])])]
+    in_run = Violation("stable", "", pod, "", [Evidence(0, "listed"), Evidence(time, "crashed")])
+    run = Judgement("invalid", 9, {"stable": "invalid", "ports": "valid"}, [in_run], [])
+
+    left = without_excused(run, tmp_path / "run", tests, tmp_path)
+
+    assert (left.verdict, left.violations) == (verdict, [in_run] * (verdict == "invalid"))

@@ -1,9 +1,10 @@
 """Whole pytest runs, with no cluster, that must not end as a pass, as a violation or with a leak."""
 
+import sys
 from xml.etree import ElementTree
 
 import pytest
-from no_cluster_runs import pytest_in
+from no_cluster_runs import pytest_in, run
 
 SKIPPING = """
 import pytest
@@ -56,6 +57,28 @@ def test_a_run_that_judged_nothing_has_not_passed_and_says_why(tmp_path):
         assert words in done.stdout
     assert "nothing was judged" in ElementTree.parse(tmp_path / "junit.xml").find(".//error").get("message")
     assert "nothing was judged" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "import pytest\n@pytest.mark.skip(reason='not today')\ndef test_it(): pass\n",
+        "import pytest\npytest.skip('not today', allow_module_level=True)\n",
+    ],
+    ids=["test", "module"],
+)
+def test_a_run_that_skips_everything_before_it_needs_a_cluster_has_not_passed(tmp_path, tests):
+    (tmp_path / "test_it.py").write_text(tests)
+
+    done = run(sys.executable, "-m", "agonize", "run", "test_it.py", cwd=tmp_path)
+
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (3, "Skipped 1: not today")
+
+
+def test_a_skipped_file_is_among_the_reasons(tmp_path):
+    (tmp_path / "test_other.py").write_text("import pytest\npytest.skip('no GPU', allow_module_level=True)\n")
+
+    assert "\nSkipped 1: no GPU\n" in pytest_in(tmp_path, "def test_it(judged): pass").stdout
 
 
 def test_a_full_disk_stops_the_run_with_one_line_and_keeps_what_was_recorded(tmp_path):

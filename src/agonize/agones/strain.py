@@ -40,11 +40,11 @@ class Throttling:
         return Counter({level: int(count) for level, count in counts if count.isdigit()})
 
 
-def starvation(cluster: Cluster | None = None) -> str | None:
+def starvation(cluster: Cluster) -> str | None:
     """Of the nodes' machine, or of the one that runs the tests."""
     memory = psutil.virtual_memory()
     here = Usage(os.getloadavg()[0], os.cpu_count() or 1, memory.available, memory.total)
-    there = usage_elsewhere(cluster) if cluster else None
+    there = usage_elsewhere(cluster)
     return (_starved("Docker's machine", there) if there else None) or _starved("this machine", here)
 
 

@@ -12,25 +12,53 @@ class KnownFault:
     fixed_in: str | None = None
 
     def expected_in(self, version: str) -> bool:
-        """A development build, such as 1.60.0-dev-abc123, has the faults of its release."""
+        """A development build, such as 1.61.0-dev-abc123, comes before its release: it may lack that release's
+        fixes, and a fault that is new in it is a regression to report."""
+        number, _, suffix = version.partition("-")
         try:
-            release = Version(version.partition("-")[0])
+            build = Version(number + ".dev0" * suffix.startswith(("dev", "rc")))
         except InvalidVersion:
             return self.fixed_in is None
-        return Version(self.since) <= release and (self.fixed_in is None or release < Version(self.fixed_in))
+        return Version(self.since) <= build and (self.fixed_in is None or build < Version(self.fixed_in))
 
 
 KNOWN_FAULTS = {
     "ready-overwrites-allocation": KnownFault("a queued SDK Ready undoes an allocation that came after it"),
-    "rollout-freezes-fleet": KnownFault("a Fleet with more Allocated servers than replicas stops at a template edit"),
-    "list-capacity-refused": KnownFault("the SDK cannot set a list's capacity", since="1.55.0"),
-    "dead-game-stays-allocated": KnownFault("a crashed game is not noticed while another container runs"),
+    "rollout-freezes-fleet": KnownFault(
+        "a Fleet with more Allocated servers than replicas stops at a template edit", fixed_in="1.61.0"
+    ),
+    "list-capacity-refused": KnownFault("the SDK cannot set a list's capacity", since="1.55.0", fixed_in="1.61.0"),
+    "dead-game-stays-allocated": KnownFault(
+        "a crashed game is not noticed while another container runs", since="1.49.0", fixed_in="1.61.0"
+    ),
+    "clean-exit-unnoticed": KnownFault(
+        "a game that exits with 0 is not noticed while another container runs", since="1.49.0", fixed_in="1.61.0"
+    ),
+    "early-crash-unnoticed": KnownFault(
+        "a crash before Ready is not noticed while another container runs", since="1.49.0", fixed_in="1.62.0"
+    ),
+    "early-crash-waits-for-resync": KnownFault(
+        "a crash before Ready is noticed only at the next resync", since="1.61.0", fixed_in="1.62.0"
+    ),
+    "host-port-given-twice": KnownFault("a server with many ports gets one host port twice", fixed_in="1.62.0"),
+    "declined-scaling-resizes-fleet": KnownFault(
+        "a webhook's `scale: false` changes the Fleet's size", fixed_in="1.62.0"
+    ),
+    "webhook-crashes-controller": KnownFault(
+        "a webhook's answer with no `response` crashes the controller", fixed_in="1.59.0"
+    ),
     "false-unallocated": KnownFault("parallel re-allocations are refused although there is room"),
     "long-label-blocks-labels": KnownFault("one SDK label with a long key stops all later ones"),
     "rollout-deletes-allocated": KnownFault("under a quota, a rollout deletes an Allocated server"),
     "label-lock-reopens": KnownFault("an SDK label write brings back values that others have changed"),
-    "processor-ignores-required": KnownFault("the processor takes any server for `required` and `preferred`"),
-    "lost-reply-repeats-count": KnownFault("a counter's change is applied twice if the API server's reply is lost"),
+    "processor-ignores-required": KnownFault(
+        "the processor takes any server for `required` and `preferred`", since="1.53.0"
+    ),
+    "lost-reply-repeats-count": KnownFault(
+        "a counter's change is applied twice if the API server's reply is lost", since="1.35.0"
+    ),
     "lost-reply-repeats-ready": KnownFault("a Ready whose reply is lost is written again, over an allocation"),
-    "stopping-allocator-drops-requests": KnownFault("an allocator exits without finishing the requests that it has"),
+    "stopping-allocator-drops-requests": KnownFault(
+        "an allocator exits without finishing the requests that it has", since="1.42.0"
+    ),
 }

@@ -20,6 +20,7 @@ from agonize.cluster.provider import Cluster
 from agonize.cluster.temporary import clear_abandoned_folders
 from agonize.history.standin import caveat_for, title_of
 from agonize.report.progress import TerminalProgress
+from agonize.report.terminal import say
 
 
 class Launch(NamedTuple):
@@ -29,31 +30,31 @@ class Launch(NamedTuple):
 
 def prepare_ahead(options: dict[str, Any]) -> None:
     prefetch(load_settings(options), TerminalProgress())
-    print("A run with these options has nothing left to download or compile.")
+    say("A run with these options has nothing left to download or compile.")
 
 
 def bring_up(options: dict[str, Any]) -> None:
     stage = keep_stage(load_settings(options), TerminalProgress())
     cluster = stage.cluster
-    print(f"The cluster {cluster.folder.name} is ready, with {title_of(stage.system)}.")
-    print(f"Its kubeconfig is {cluster.kubeconfig}")
+    say(f"The cluster {cluster.folder.name} is ready, with {title_of(stage.system)}.")
+    say(f"Its kubeconfig is {cluster.kubeconfig}")
     if caveat := caveat_for(stage.system):
-        print(caveat)
+        say(caveat)
 
 
 def bring_down(name: str | None) -> None:
     named = registry.cluster_named(load_settings({"name": name}).name or registry.DEFAULT_NAME)
     clusters = registry.all_clusters()
     if not clusters:
-        print("There is no cluster to remove.")
+        say("There is no cluster to remove.")
     failures = []
     for cluster in clusters:
         try:
-            print(_remove(cluster, is_named=cluster.folder == named.folder, with_those_of_runs=not name))
+            say(_remove(cluster, is_named=cluster.folder == named.folder, with_those_of_runs=not name))
         except SetupError as error:
             failures.append(str(error))
     for folder in clear_abandoned_folders():
-        print(f"Removed {folder}, which a killed run left.")
+        say(f"Removed {folder}, which a killed run left.")
     if failures:
         raise Unavailable("\n".join(failures))
 

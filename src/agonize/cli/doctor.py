@@ -17,6 +17,7 @@ from agonize.cluster.programs import kubernetes_is_packaged
 from agonize.cluster.provider import Cluster
 from agonize.cluster.temporary import abandoned_folders
 from agonize.report.progress import TerminalProgress
+from agonize.report.terminal import say
 
 
 def examine() -> int:
@@ -30,21 +31,19 @@ def examine() -> int:
     findings = [*machine_findings(cluster, settings), *_downloads(cluster, settings)] if cluster else []
     _show([*findings, *_clusters(), *_strays("kind" in usable), *_folders()])
     if not cluster:
-        print(
-            f"\nNo {settings.cluster or 'kind'} cluster" if usable else "\nNo cluster",
-            "can be started on this machine.",
-        )
+        kind = f"{settings.cluster or 'kind'} " * bool(usable)
+        say(f"\nNo {kind}cluster can be started on this machine.")
     elif any(each.mark == "lacking" for each in findings):
-        print(f"\nRuns on {cluster.provider} will stop until what is lacking is mended.")
+        say(f"\nRuns on {cluster.provider} will stop until what is lacking is mended.")
     else:
-        print(f"\nRuns will use {cluster.provider} by default.")
+        say(f"\nRuns will use {cluster.provider} by default.")
         return 0
     return Unavailable.exit_status
 
 
 def _show(findings: list[Finding]) -> None:
     for subject, mark, text in findings:
-        print(f"{subject:<10}{mark:<9}" + text.replace("\n", "\n" + " " * 19))
+        say(f"{subject:<10}{mark:<9}" + text.replace("\n", "\n" + " " * 19))
 
 
 def _kind() -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """`agonize run`: choose the tests, start what they need, and hand over to pytest."""
 
 import io
-import sys
+from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,9 @@ from agonize.cluster.sizing import MOST_WORKERS
 from agonize.plugin.controller import COULD_NOT_TELL, Controller, is_signal
 from agonize.plugin.entry import needs_cluster
 from agonize.plugin.needs import runs_alone
-from agonize.plugin.run import as_arguments, settings_of, start_run
+from agonize.plugin.reports import reason_of
+from agonize.plugin.run import as_arguments, checks_of, settings_of, start_run
+from agonize.report.terminal import say, say_aside
 
 _BAD_USAGE = 2
 _LISTING_OPTIONS = ("collectonly", "showfixtures", "show_fixtures_per_test", "setupplan", "help", "markers")
@@ -51,6 +53,27 @@ class _Targets:
         return 0
 
 
+class _Skips:
+    """Where no controller sums up the run, since it has no cluster."""
+
+    def __init__(self) -> None:
+        self.reasons: Counter[str] = Counter()
+        self.any_ran = False
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.any_ran |= report.when == "call" and (not report.skipped or hasattr(report, "wasxfail"))
+        self.pytest_collectreport(report)
+
+    def pytest_collectreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if report.skipped:
+            self.reasons[reason_of(report)] += 1
+
+    def nothing_judged(self) -> int:
+        say("Could not tell: every test was skipped, so nothing was judged.")
+        say(*(f"Skipped {count}: {reason}" for reason, count in self.reasons.most_common()))
+        return COULD_NOT_TELL
+
+
 class _Selection:
     """Learns from a first, silent pass what the arguments select."""
 
@@ -80,13 +103,15 @@ class _Selection:
 
 def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e2e") -> int:
     arguments = [*as_arguments(load_settings(options), "--agonize-"), *_with_suites(words, default_suite)]
-    selection = _Selection()
+    selection, uncollected = _Selection(), _Skips()
     with redirect_stdout(io.StringIO()) as output:
-        status = run_pytest(arguments, selection)
+        status = run_pytest(arguments, selection, uncollected)
+    if status == pytest.ExitCode.NO_TESTS_COLLECTED and uncollected.reasons:
+        return uncollected.nothing_judged()
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise BadInput(f"No test matches {' '.join(words)!r}. List them with `agonize run -- --collect-only -q`.")
     if status != pytest.ExitCode.OK or selection.lists_only:
-        sys.stdout.write(output.getvalue())
+        say(output.getvalue().rstrip("\n"))
         return 0 if status == pytest.ExitCode.OK else _BAD_USAGE
 
     assert selection.config
@@ -95,8 +120,11 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
         if settings.expect_fixed:
             raise BadInput("--expect-fixed would prove nothing: no selected test asks for `agones`.")
         if options["retries"] or options["repeat"]:
-            print("agonize: no selected test asks for `agones`, so pytest runs each just once.", file=sys.stderr)
-        return exit_status(run_pytest([*_worker_options(selection), *arguments]))
+            say_aside("agonize: no selected test asks for `agones`, so pytest runs each just once.")
+        skips = _Skips()
+        status = exit_status(run_pytest([*_worker_options(selection), *arguments], skips))
+        return status if status or skips.any_ran else skips.nothing_judged()
+    checks_of(selection.config)  # a flawed one should not wait for the cluster
     with start_run(settings, selection.simulates) as run:
         busy = _busy_workers(settings.pod_budget, run.briefing.pod_budget)
         status = run_pytest([*_worker_options(selection, busy), *arguments], Controller(run))

@@ -5,7 +5,6 @@ import re
 import shutil
 import sqlite3
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from typing import BinaryIO, cast
 import msgspec
 
 from agonize.cluster.errors import BadInput
+from agonize.cluster.temporary import temporary_folder
 from agonize.report.terminal import say, say_aside, say_json
 from agonize.report.words import one_line, visible
 from agonize.triage.analysis import make_report
@@ -132,7 +132,7 @@ def _add(database: sqlite3.Connection, path: str, given: Origin, named: bool) ->
 
 def _search(database: sqlite3.Connection, query: str) -> Search:
     if query == _STDIN:
-        with tempfile.NamedTemporaryFile() as pasted:  # it may have to be read twice
+        with temporary_folder() as folder, (folder / "pasted").open("w+b") as pasted:  # it may have to be read twice
             shutil.copyfileobj(sys.stdin.buffer, pasted)
             pasted.seek(0)
             return _search_either(database, read_stream(cast(BinaryIO, pasted), _name(query)), Path(pasted.name))

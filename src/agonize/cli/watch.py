@@ -49,10 +49,10 @@ def watch_cluster(cluster: Cluster, namespaces: list[str], out: Path | None, as_
                 for source in cluster_sources(namespaces, controller.home if controller else Home()):
                     recorder.watch(source)
             status = None
-            with suppress(CannotWrite):  # what was recorded until then is still judged
-                with closing(PanicFinder(kube, recorder)) as panics:
-                    status = _record(recorder, launch, as_json)
-                    _conclude(recorder, panics)
+            # On a full disk, what was recorded until then is still judged.
+            with suppress(CannotWrite), closing(PanicFinder(kube, recorder)) as panics:
+                status = _record(recorder, launch, as_json)
+                _conclude(recorder, panics)
         return _report(recorder, as_json, status)
 
 

@@ -13,6 +13,7 @@ from agonize.history import events, lines
 from agonize.history.events import FORMAT, Event, Gap, Header, Seen, Synced
 from agonize.history.lines import WHAT_TO_GIVE, CutOff, HistoryError, numbered_lines
 from agonize.history.objects import GAME_SERVER_LABEL
+from agonize.history.redact import conceal_environment
 from agonize.history.writers import state_writer
 
 
@@ -183,6 +184,7 @@ class _Watch:
 def _seen(notice: _Notice, kind: str, place: str) -> Seen | None:
     """None for a Pod that is neither a game's nor Agones's own."""
     found = notice.object
+    conceal_environment(found)
     try:
         seen = msgspec.convert({"change": notice.type.lower(), "object": found}, _KINDS[kind])
         if isinstance(seen, GameServerPrinted):

@@ -83,7 +83,7 @@ class Generator:
 
 def serve_as_worker() -> None:
     """Each load has a master of its own, and a worker ends with its master."""
-    print(f"Waiting for loads from 127.0.0.1:{MASTER_PORT}", file=sys.stderr)
+    sys.stderr.write(f"Waiting for loads from 127.0.0.1:{MASTER_PORT}\n")
     while True:
         subprocess.run([*LOCUST, f"--port={MASTER_PORT}"], env=_environment(), check=False)
         time.sleep(1)

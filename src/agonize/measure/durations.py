@@ -1,29 +1,31 @@
 """A distribution of times, in constant memory."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from hdrh.histogram import HdrHistogram
-
-_TICKS = 1_000_000  # a second
-_LONGEST = 86_400 * _TICKS
+_LONGEST = 86_400.0
 
 
 class Durations:
     """Exact to three digits, from a microsecond to a day."""
 
     def __init__(self) -> None:
-        self._histogram = HdrHistogram(1, _LONGEST, 3)
+        self._counts: Counter[float] = Counter()
 
     def __len__(self) -> int:
-        return int(self._histogram.get_total_count())
+        return self._counts.total()
 
     def add(self, seconds: float) -> None:
-        self._histogram.record_value(min(max(round(seconds * _TICKS), 0), _LONGEST))
+        self._counts[float(f"{round(min(max(seconds, 0), _LONGEST), 6):.4g}")] += 1
 
     def percentile(self, percent: float) -> float:
-        return float(self._histogram.get_value_at_percentile(percent)) / _TICKS
+        """0 if there are no times."""
+        rank = int(percent / 100 * len(self) + 0.5)
+        for seconds, count in self.counts():
+            if (rank := rank - count) <= 0:
+                return seconds
+        return 0.0
 
     def counts(self) -> Iterator[tuple[float, int]]:
         """Each time that occurred, rising, and how often."""
-        for step in self._histogram.get_recorded_iterator():
-            yield step.value_iterated_to / _TICKS, step.count_at_value_iterated_to
+        return iter(sorted(self._counts.items()))

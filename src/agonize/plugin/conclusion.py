@@ -11,12 +11,14 @@ from agonize.agones.recording.recorder import RecordingFailed
 from agonize.agones.scenario.workspace import WaitFailed
 from agonize.agones.strain import starvation
 from agonize.checks.judge import Judgement
+from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.errors import CannotWrite, Inconclusive, as_unwritable
 from agonize.cluster.kube import ApiError
+from agonize.cluster.undo import UndoLog
 from agonize.history.file import read_history
 from agonize.plugin.causes import cause_of, foremost
 from agonize.plugin.faults import FaultTrial
-from agonize.plugin.needs import marked_fault
+from agonize.plugin.needs import marked_fault, may_disturb
 from agonize.plugin.run import Briefing, address_of
 from agonize.plugin.timing import judge_timing
 from agonize.report.environment import environment, troubles_in
@@ -42,12 +44,14 @@ def conclude(
     failed, fault = subtest_failed or error is not None, marked_fault(item)
     expected = fault in briefing.expected_faults
     # Before the harness deletes the test's objects, which would mend much and load the machine.
-    ended, starved = attempt.workspace.recorder.now(), starvation()
+    ended, starved = attempt.workspace.recorder.now(), starvation(briefing.stage.cluster)
     # What an expected fault leaves behind is no failure to look at, and would crowd later tests.
     keep = (briefing.keep_on_failure or item.config.option.usepdb) and (failed or not expected)
     trouble = _end(attempt, failed, keep)
     judgement, seen = attempt.judge(), attempt.workspace.findings.fault_seen
     trial = FaultTrial(fault, expected, judgement.violations, seen)
+    if trial.reproduced and may_disturb(item):  # so that the next test waits until Agones is whole again
+        UndoLog(briefing.stage.cluster).note(attempt.namespace, [])
     result = _result(item, attempt, briefing, judgement, trial)
     unwritable = attempt.workspace.recorder.unwritable or as_unwritable(error, attempt.folder)
     if unwritable and not trial.blame:
@@ -57,7 +61,8 @@ def conclude(
     if not (skipped or failed or trouble or judgement.doubts):
         judge_timing(item, result, attempt.workspace.simulated, briefing.budgets, briefing.baseline)
     if not (failed or trouble or result.timing or judgement.violations or judgement.doubts or seen):
-        result.notices += [f"{fault} did not reproduce"] if fault and not skipped else []
+        if fault and not skipped and KNOWN_FAULTS[fault].expected_in(briefing.stage.system["version"]):
+            result.notices.append(f"{fault} did not reproduce")
         attempt.discard_logs()
         return Conclusion(result)
 

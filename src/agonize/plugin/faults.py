@@ -1,9 +1,16 @@
 """What a scenario that sets out to reproduce a known fault has shown."""
 
 from dataclasses import dataclass
+from math import inf
+from pathlib import Path
 
-from agonize.checks.base import Violation
-from agonize.report.summary import Cause
+from msgspec.structs import replace
+
+from agonize.checks.base import Verdict, Violation, worst
+from agonize.checks.judge import Judgement
+from agonize.history.events import Header
+from agonize.history.file import read_history
+from agonize.report.summary import Cause, Result
 
 
 @dataclass(frozen=True)
@@ -40,3 +47,25 @@ class FaultTrial:
         if self.reproduced and not self.expected:
             return f"{self.name} should be fixed, and is not. {self.seen_by_scenario or ''}".strip()
         return None
+
+
+def without_excused(run: Judgement, history: Path, tests: list[Result], out: Path) -> Judgement:
+    """The run's own history sees again what a known fault did to Agones's Pods in that fault's scenario."""
+    excused_from: dict[tuple[str, str], float] = {}
+    for attempt in (each for test in tests for each in test.attempts) if run.violations else ():
+        if attempt.outcome == "known-fault" and attempt.history:
+            start = _started(out / attempt.history) - _started(history)
+            excused_from |= {(each.check, each.object): start for each in attempt.violations}
+    remaining = [
+        each
+        for each in run.violations
+        if max((proof.time for proof in each.evidence), default=0) < excused_from.get((each.check, each.object), inf)
+    ]
+    cleared = {each.check for each in run.violations} - {each.check for each in remaining}
+    checks: dict[str, Verdict] = {name: "not-checked" if name in cleared else was for name, was in run.checks.items()}
+    verdict = worst(["unknown" if run.doubts else "not-checked", *checks.values()])
+    return replace(run, verdict=verdict, checks=checks, violations=remaining)
+
+
+def _started(history: Path) -> float:
+    return next(each.started for each in read_history(history, warn=lambda text: None) if isinstance(each, Header))

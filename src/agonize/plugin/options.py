@@ -39,7 +39,7 @@ OPTIONS = {
     "game-image": Option("IMAGE", "A game image for the smoke scenario to try. Load it with --images.", True),
     "expect-fixed": Option("NAME", "A known fault of Agones that should be gone, and fails the run if not.", True),
     "keep-on-failure": Option("", "Leave the cluster, and the objects of failed tests, for inspection."),
-    "pod-budget": Option("N", "How many game Pods all running tests may have. Default: 8 a core."),
+    "pod-budget": Option("N", "How many game Pods all running tests may have. Default: 8 a core, if they fit."),
     "time-limit": Option("SECONDS", "How long a test may take unless it is marked otherwise. Default: 300."),
     "level": Option("N", "The size of stress tests: ten Fleets of 10N servers. Default: STRESS_TEST_LEVEL, or 2."),
     "soak": Option("DURATION", "How long the soak test churns, as in 90s or 2h. Default: 30s."),

@@ -37,7 +37,7 @@ def result_of(reports: Sequence[pytest.TestReport]) -> Result:
         result.detail = ""
         return result
     result.outcome = _outcome(report)
-    result.reason = _reason(report)
+    result.reason = reason_of(report)
     result.detail = "\n".join([report.longreprtext, *(text for _, text in report.get_sections("agonize"))])
     if report.failed:
         plain = msgspec.convert(attached(report, "cause"), Cause | None)
@@ -59,7 +59,7 @@ def _outcome(report: pytest.TestReport) -> Outcome:
     return "inconclusive" if judged and judged.outcome == "inconclusive" else "failed"
 
 
-def _reason(report: pytest.TestReport) -> str:
+def reason_of(report: pytest.TestReport | pytest.CollectReport) -> str:
     if isinstance(report.longrepr, tuple | list):
         return str(report.longrepr[2]).removeprefix("Skipped: ")
     crash = getattr(report.longrepr, "reprcrash", None)

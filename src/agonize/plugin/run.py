@@ -22,19 +22,18 @@ from agonize.agones.settings import Settings, load_settings
 from agonize.agones.shared_logs import save_cluster_logs
 from agonize.agones.shipped import ROOT, SUITES
 from agonize.agones.stage import Stage, api_errors_explained
-from agonize.agones.staging import kept_cluster, stage_for_run
+from agonize.agones.staging import planned_cluster, stage_for_run
 from agonize.checks.base import Check, flaw_of
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
 from agonize.checks.known_faults import KNOWN_FAULTS
-from agonize.cluster.choice import new_cluster
 from agonize.cluster.errors import BadInput, CannotWrite
 from agonize.cluster.kube import ApiError, Kube
-from agonize.cluster.processors import usable_cores
 from agonize.cluster.signals import termination_interrupts
 from agonize.cluster.simulated.capacity import require_memory
 from agonize.cluster.simulated.nodes import delete_earlier_nodes
 from agonize.cluster.simulated.program import find_kwok
+from agonize.cluster.sizing import default_pod_budget
 from agonize.faults.options import StormOptions
 from agonize.history.concealed import CONCEALED
 from agonize.history.events import FORMAT, Header
@@ -43,6 +42,7 @@ from agonize.history.lines import HistoryError
 from agonize.history.standin import caveat_for
 from agonize.load.options import StressOptions
 from agonize.plugin.fault_feed import RunRecorder
+from agonize.plugin.faults import without_excused
 from agonize.plugin.options import OPTIONS
 from agonize.plugin.quarantine import Quarantine
 from agonize.plugin.retries import RetryRules
@@ -84,17 +84,21 @@ class Briefing(Struct, frozen=True):
 
 
 class Run:
-    def __init__(self, briefing: Briefing, summary: Summary, recorder: Recorder, expect_fixed: Sequence[str]) -> None:
+    def __init__(
+        self, briefing: Briefing, summary: Summary, recorder: Recorder, panics: PanicFinder, expect_fixed: Sequence[str]
+    ) -> None:
         self.briefing = briefing
         self.out = Path(briefing.out)
         self.summary = summary
         self.unproven_fixes = set(expect_fixed)
         self._recorder = recorder
+        self._panics = panics
         self._started = time.monotonic()
 
     def conclude(self, checks: Sequence[type[Check]]) -> None:
         """Judge the run's own history, and write the reports."""
         summary = self.summary
+        self._panics.close()
         try:
             if not summary.interrupted:
                 self._recorder.end()
@@ -102,6 +106,7 @@ class Run:
             summary.doubts.append(f"the run's history is not whole: {error}")
         self._recorder.close()
         judgement = judge(read_history(self._recorder.path, warn=lambda text: None), checks)
+        judgement = without_excused(judgement, self._recorder.path, summary.tests, self.out)
         summary.checks, summary.violations = judgement.checks, judgement.violations
         summary.doubts += judgement.doubts
         summary.doubts += [
@@ -195,8 +200,8 @@ def start_run(settings: Settings, simulates: bool = False) -> Iterator[Run]:
                     recorder.watch(source)
             if recorder.unwritable:
                 raise recorder.unwritable
-            with closing(PanicFinder(kube, recorder)):
-                yield Run(briefing, summary, recorder, settings.expect_fixed)
+            with closing(PanicFinder(kube, recorder)) as panics:
+                yield Run(briefing, summary, recorder, panics, settings.expect_fixed)
 
 
 def _first_summary(briefing: Briefing) -> Summary:
@@ -246,8 +251,7 @@ def program() -> str:
 
 def _prepare_simulation(settings: Settings, servers: int) -> None:
     """Before the cluster starts, so that a size is refused at once, and no compiler competes with a test."""
-    cluster = kept_cluster(settings) or new_cluster(Path("unmade"), settings.wishes)
-    require_memory(servers, cluster.provider)
+    require_memory(servers, planned_cluster(settings).provider)
     with termination_interrupts():
         find_kwok(TerminalProgress())
 
@@ -268,7 +272,7 @@ def _briefing(
         str(out),
         seed,
         settings.keep_on_failure,
-        settings.pod_budget or 8 * usable_cores(),
+        settings.pod_budget or default_pod_budget(stage.cluster),
         settings.time_limit,
         [
             name

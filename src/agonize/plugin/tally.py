@@ -5,7 +5,7 @@ from typing import Any, cast
 import pytest
 from msgspec.structs import replace
 
-from agonize.plugin.reports import attached, attached_result, result_of
+from agonize.plugin.reports import attached, attached_result, reason_of, result_of
 from agonize.report.attempts import blames_agones, combined, failure_rate
 from agonize.report.summary import Result
 
@@ -36,6 +36,8 @@ class Tally:
             self._results[report.nodeid] = Result(
                 id=report.nodeid, outcome="failed", reason="cannot be collected", detail=report.longreprtext
             )
+        elif report.skipped:
+            self._results[report.nodeid] = Result(id=report.nodeid, outcome="skipped", reason=reason_of(report))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if fault := attached(report, "fault_tried"):

@@ -1,10 +1,11 @@
 """The certificates of a TLS client, in a form that another process can be sent."""
 
 import ssl
-import tempfile
 from functools import lru_cache
 
 from msgspec import Struct
+
+from agonize.cluster.temporary import temporary_folder
 
 
 class Tls(Struct, frozen=True):
@@ -28,7 +29,7 @@ def _context(tls: Tls, http2: bool) -> ssl.SSLContext:
         context.load_default_certs()
     if tls.identity:
         # The ssl module takes a key only from a file. This one is private, and gone at once.
-        with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write(tls.identity)
-            context.load_cert_chain(file.name)
+        with temporary_folder() as folder:
+            (folder / "identity.pem").write_bytes(tls.identity)
+            context.load_cert_chain(folder / "identity.pem")
     return context

@@ -61,7 +61,7 @@ class LostPodNoticed(EventualCheck):
 
 class GameAlive(EventualCheck):
     name = "game-alive"
-    promise = "A GameServer does not stay Ready, Reserved or Allocated once its game has died."
+    promise = "A GameServer does not stay in service, or on its way there, once its game has died for good."
     needs_the_node = True
 
     def tests_promise(self, pair: Pair) -> bool:
@@ -74,7 +74,9 @@ class GameAlive(EventualCheck):
         if pair.server is None or pair.server.gone or pair.pod is None or pair.pod.gone:
             return None
         server = pair.server.object
-        if server.terminating or server.status.state not in IN_SERVICE:
+        # With SidecarContainers off, a game that dies before Ready is restarted.
+        judged = _PLACED if has_native_sidecar(pair.pod.object) else IN_SERVICE
+        if server.terminating or server.status.state not in judged:
             return None
         return _death(server, pair.pod.object)
 
@@ -108,8 +110,8 @@ def _final_exit(server: GameServer, pod: Pod, end: Termination) -> Lapse | None:
         return None
     if all(status.state.terminated for status in pod.status.container_statuses):
         return _exited(server, end)
-    # Another container keeps the Pod running. The manual speaks only of games that fail.
-    if not end.exit_code:
+    # Another container keeps the Pod running. Agones acts on that only in a Pod that restarts nothing.
+    if not end.exit_code and policy != "Never":
         return None
     health = server.spec.health
     # The sidecar starts to count missed pings at the kubelet's first probe, within a period after the initial delay.
@@ -118,8 +120,14 @@ def _final_exit(server: GameServer, pod: Pod, end: Termination) -> Lapse | None:
     if not unchecked and (health.failure_threshold + 1) * health.period_seconds > _SLOWEST_HEALTH_CHECKS:
         return None
     if unchecked or life <= health.initial_delay_seconds + health.period_seconds:
-        return _exited(server, end)._replace(known_fault="dead-game-stays-allocated")
+        return _exited(server, end)._replace(known_fault=_fault_behind(server, end))
     return _exited(server, end)
+
+
+def _fault_behind(server: GameServer, end: Termination) -> str:
+    if not end.exit_code:
+        return "clean-exit-unnoticed"
+    return "dead-game-stays-allocated" if server.status.state in IN_SERVICE else "early-crash-unnoticed"
 
 
 def _may_wait_for_ports(pair: Pair) -> bool:

@@ -1,17 +1,22 @@
 """Agones's own programs keep running."""
 
+from agonize.checks.autoscalers.scalers import policy
 from agonize.checks.base import Check
+from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.checks.servers.causes import Causes, side_effect_of
 from agonize.checks.servers.pods import has_native_sidecar, server_uid, status_of
 from agonize.checks.stamps import ServerTimes
-from agonize.history.events import Event, GameServerSeen, Panicked, PodSeen, SystemPodSeen
+from agonize.history.events import Event, FleetAutoscalerSeen, GameServerSeen, Header, Panicked, PodSeen, SystemPodSeen
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
+
+_WEBHOOK_CRASH = "webhook-crashes-controller"
+_PANIC_CODE = 2
 
 
 class ComponentsStable(Check):
     name = "components-stable"
     promise = "Agones's own Pods, and the sidecars of live GameServers, do not crash, restart or panic."
-    observes = (SystemPodSeen, PodSeen, GameServerSeen, Panicked, *ServerTimes.EVENTS)
+    observes = (SystemPodSeen, PodSeen, GameServerSeen, Panicked, Header, FleetAutoscalerSeen, *ServerTimes.EVENTS)
 
     def __init__(self) -> None:
         super().__init__()
@@ -24,6 +29,7 @@ class ComponentsStable(Check):
         # A panic, the crash that follows and a loop of further crashes are one fault.
         self._reported: set[str] = set()
         self._causes = Causes()
+        self._crashes_on_webhooks = self._calls_a_webhook = False
 
     def observe(self, event: Event) -> None:
         self._saved_servers.observe(event)
@@ -37,6 +43,10 @@ class ComponentsStable(Check):
             self._see_pod(event)
         elif isinstance(event, Panicked):
             self._see_panic(event)
+        elif isinstance(event, Header):
+            self._crashes_on_webhooks = KNOWN_FAULTS[_WEBHOOK_CRASH].expected_in(event.system.get("version", ""))
+        elif isinstance(event, FleetAutoscalerSeen):
+            self._calls_a_webhook |= bool(policy(event.object, "Webhook"))
 
     def _see_panic(self, panic: Panicked) -> None:
         ref, uid = f"{panic.pod.namespace}/{panic.pod.name}", panic.pod.uid
@@ -83,8 +93,14 @@ class ComponentsStable(Check):
             if fault := side_effect_of(self.faults, pod, status.name, end, after.time):
                 self.noticed(f"{finding} under {fault}")
             else:
-                self._report(pod.metadata.uid, pod.ref, f"{finding}.", before, after)
+                self._report(
+                    pod.metadata.uid, pod.ref, f"{finding}.", before, after, fault=self._fault_behind(pod, end)
+                )
                 return
+
+    def _fault_behind(self, pod: Pod, end: Termination) -> str | None:
+        panicked = pod.role == "controller" and end.exit_code == _PANIC_CODE
+        return _WEBHOOK_CRASH if panicked and self._crashes_on_webhooks and self._calls_a_webhook else None
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
@@ -110,10 +126,10 @@ class ComponentsStable(Check):
         games = pod.status.container_statuses
         return bool(games) and all(status.state.terminated for status in games)
 
-    def _report(self, uid: str, ref: str, message: str, *events: Event | None) -> None:
+    def _report(self, uid: str, ref: str, message: str, *events: Event | None, fault: str | None = None) -> None:
         if (uid or ref) not in self._reported:
             self._reported.add(uid or ref)
-            self.violated(ref, message, *filter(None, events))
+            self.violated(ref, message, *filter(None, events), known_fault=fault)
 
 
 def _ends(status: ContainerStatus | None) -> int:
