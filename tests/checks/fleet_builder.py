@@ -3,13 +3,14 @@
 from collections import Counter
 
 import msgspec
-from history_builder import CUT, NAMESPACE, SETTLED, case, history, invoke, server, wait
+from history_builder import CUT, NAMESPACE, SETTLED, case, gates, history, invoke, server, wait
 
 from agonize.checks.judge import Judge, judge
 
 AT_REST = (wait(40), SETTLED)
 OBSERVED = {"type": "observed"}  # `agonize watch` made the history
 SAVED = {"type": "saved"}  # it is saved kubectl output
+KEEPS_SURGE = gates(RollingUpdateSurge=True)
 QUOTA = invoke("quota", "create", "ResourceQuota", "few")
 RECREATE = {"type": "Recreate"}
 _FURTHER_WATCHES = ("fleetautoscaler", "system-pod")
@@ -87,9 +88,9 @@ def fleet(replicas, states="", *, image="old", generation=1, strategy=None, hold
     return _seen("fleet", "fleet", spec, _status(states) | status, generation=generation)
 
 
-def server_set(name, replicas, states="", *, overflow=None, in_fleet=True):
-    """Its name is also the image in its template, which is spelled as Agones copies it."""
-    template = _template(name, {"resources": {"limits": {"cpu": "500m"}}}, health={})
+def server_set(name, replicas, states="", *, overflow=None, in_fleet=True, image=None):
+    """Its name is the default image in its template, which is spelled as Agones copies it."""
+    template = _template(image or name, {"resources": {"limits": {"cpu": "500m"}}}, health={})
     spec = {"replicas": replicas, "template": template, "allocationOverflow": overflow}
     owners = [{"kind": "Fleet", "name": "fleet", "uid": "uid-fleet"}] if in_fleet else []
     return _seen("gameserverset", name, spec, _status(states), ownerReferences=owners)

@@ -1,7 +1,18 @@
 """Each known fault of rollouts, as a whole history: every check that it trips must name it."""
 
 import pytest
-from fleet_builder import AT_REST, QUOTA, awaited, events, family, fleet, fleet_deletes, server_set, servers
+from fleet_builder import (
+    AT_REST,
+    KEEPS_SURGE,
+    QUOTA,
+    awaited,
+    events,
+    family,
+    fleet,
+    fleet_deletes,
+    server_set,
+    servers,
+)
 from history_builder import SETTLED, deleted, server
 
 from agonize.checks import fleets
@@ -45,6 +56,15 @@ def test_every_violation_names_the_fault(steps, fault, checks):
 
     assert [(each.check, each.known_fault) for each in judgement.violations] == [(check, fault) for check in checks]
     assert judgement.doubts == []
+
+
+def test_freeze_is_a_new_fault_where_the_surge_is_kept():
+    judgement = judge(events(KEEPS_SURGE, *FREEZES_FLEET, *AT_REST), fleets.CHECKS)
+
+    assert {each.check: each.known_fault for each in judgement.violations} == {
+        "status-converges": None,
+        "size-converges": None,
+    }
 
 
 @pytest.mark.parametrize("check", fleets.CHECKS)

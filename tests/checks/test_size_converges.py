@@ -1,6 +1,7 @@
 import pytest
 from fleet_builder import (
     AT_REST,
+    KEEPS_SURGE,
     OBSERVED,
     QUOTA,
     RECREATE,
@@ -10,6 +11,7 @@ from fleet_builder import (
     controller,
     family,
     fleet,
+    rolling,
     row,
     server_set,
     servers,
@@ -113,6 +115,40 @@ PAUSED = (EDITED, *family("old", 2, "RR"), *family("new", 2, "SS"))
 )
 def test_size_converges(steps, verdict, says):
     assert_judged(SizeConverges, steps, verdict, says)
+
+
+def rests(name, replicas, old, new, *, strategy=None, verdict="valid", says=""):
+    """`old` and `new` are each a set's replicas and servers."""
+    edited = fleet(replicas, image="new", strategy=strategy)
+    return row(name, edited, *family("old", *old), *family("new", *new), *AT_REST, verdict=verdict, says=says)
+
+
+TWINS = (fleet(3), *family("old", 3, "RRR"), *servers("twin", "A"), server_set("twin", 0, "A", image="old"))
+
+
+@table(
+    rests("the surge is kept", 3, (0, "AV"), (2, "RR")),
+    rests("it is not", 3, (0, "AV"), (1, "R"), verdict="invalid", says="number 3 and should number 4"),
+    rests("it is exceeded", 3, (0, "AV"), (3, "RRR"), verdict="invalid", says="number 5 and should number 4"),
+    rests("Reserved servers add nothing to it", 3, (1, "VV"), (3, "RRR"), verdict="invalid", says="should number 4"),
+    rests("fewer old servers than maxSurge", 3, (0, "A"), (3, "RRR"), strategy=rolling(2, 1)),
+    rests("a new set beyond the replicas", 3, (0, "A"), (4, "RRRR"), strategy=rolling(2, 1), verdict="invalid"),
+    rests("every old server is in use", 2, (0, "AA"), (1, "R")),
+    rests("old servers take all the room", 1, (1, "AAA"), (0, "")),
+    rests("new servers in use take the rest", 2, (0, "AA"), (1, "AA")),
+    rests("scaled to zero", 0, (0, "A"), (0, ""), strategy=rolling(2, 1)),
+    rests("Recreate keeps none", 3, (0, "A"), (2, "RR"), strategy=RECREATE),
+    rests("Recreate keeps one", 3, (0, "A"), (3, "RRR"), strategy=RECREATE, verdict="invalid"),
+    rests("a rollout pauses", 3, (2, "RR"), (2, "SS")),
+    rests("a rollout stalls", 3, (2, "AR"), (2, "RR"), verdict="invalid", says="1 not in use"),
+    row("no rollout", fleet(2), *family("old", 2, "AR"), *AT_REST, verdict="valid"),
+    row("a surge with no rollout", fleet(2), *family("old", 3, "ARR"), *AT_REST, verdict="invalid"),
+    row("a twin of the new set counts as old", *TWINS, *AT_REST, verdict="valid"),
+    row("too many even so", *TWINS, *family("old", 4, "RRRR"), *AT_REST, verdict="invalid"),
+    row("a freeze is no known fault", fleet(1, image="new"), *family("old", 1, "AA"), *AT_REST, verdict="invalid"),
+)
+def test_size_converges_where_the_surge_is_kept(steps, verdict, says):
+    assert_judged(SizeConverges, (KEEPS_SURGE, *steps), verdict, says)
 
 
 @pytest.mark.parametrize(("steps", "goals"), [(SHORT, 1), (PAUSED, 0), ((QUOTA, *SHORT), 0)])

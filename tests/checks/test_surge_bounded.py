@@ -1,4 +1,4 @@
-from fleet_builder import OBSERVED, RECREATE, assert_judged, fleet, rolling, row, server_set
+from fleet_builder import KEEPS_SURGE, OBSERVED, RECREATE, assert_judged, fleet, rolling, row, server_set
 from history_builder import CUT, deleted, gap, invoke, table, wait
 
 from agonize.checks.fleets.surge import SurgeBounded
@@ -41,3 +41,38 @@ LEAP = server_set("new", 4, "R")
 )
 def test_surge_bounded(steps, verdict, says):
     assert_judged(SurgeBounded, steps, verdict, says)
+
+
+DRAINED = (*SHRUNK, server_set("old", 0, "AA"), server_set("new", 1, "R"))
+GROWING = (fleet(4), server_set("old", 1, "R"), wait(5), server_set("old", 4, "R"))
+TOO_FAR = "to 6, past its limit of 5"
+
+
+@table(
+    row("plain scaling", *FULL, fleet(9, generation=2), server_set("old", 9, "RRRR"), verdict="not-checked"),
+    row("a step at a time", *SHRUNK, server_set("new", 2, "R"), verdict="valid"),
+    row("a leap into free room", *SHRUNK, server_set("old", 1, "R"), LEAP, verdict="valid"),
+    row("a leap with no room", *SHRUNK, LEAP, verdict="invalid", says="to 7, past its limit of 5"),
+    row("a new set too large", *FULL, server_set("new", 2), verdict="invalid", says=TOO_FAR),
+    row("the Fleet grows too", *FULL, fleet(8, generation=2), server_set("new", 6), verdict="valid"),
+    row("a twin of the first set", fleet(4), server_set("old", 4), server_set("twin", 4), verdict="not-checked"),
+    row("room beside old servers in use", *DRAINED, server_set("new", 3, "R"), verdict="valid"),
+    row("the last step is bounded too", *DRAINED, LEAP, verdict="invalid", says=TOO_FAR),
+    row("the old set is gone", *DRAINED, deleted(server_set("old", 0)), LEAP, verdict="valid"),
+    row("servers yet to be made count", *GROWING, wait(5), server_set("new", 2), verdict="invalid", says=TOO_FAR),
+    row("unless they were only just asked for", *GROWING, server_set("new", 4), verdict="valid"),
+    row(
+        "there was room a moment ago",
+        *DRAINED,
+        server_set("old", 0, "A"),
+        server_set("old", 0, "AA"),
+        LEAP,
+        verdict="valid",
+    ),
+    row("a new set after a gap", *FULL, gap("gameserverset"), wait(5), server_set("new", 4), verdict="not-checked"),
+    row("the harness leaps", *SHRUNK, invoke("edit", "patch", "GameServerSet", "new"), LEAP, verdict="valid"),
+    row("Recreate", *SHRUNK, LEAP, fleet(4, generation=2, strategy=RECREATE), verdict="not-checked"),
+    row("observed", OBSERVED, *SHRUNK, LEAP, verdict="unknown", says="who resized"),
+)
+def test_surge_bounded_where_the_surge_is_kept(steps, verdict, says):
+    assert_judged(SurgeBounded, (KEEPS_SURGE, *steps), verdict, says)

@@ -93,7 +93,8 @@ class AllocationsCounted(EventualCheck):
             bool(has_field)
             and fleet.metadata.uid in self._born
             and (fleet.metadata.namespace, fleet.metadata.name) not in self._borrowed_names
-            and not known_faults.frozen(family)  # then the whole status is stale, which is reported once
+            # A frozen Fleet's whole status is stale, which is reported once.
+            and not known_faults.frozen(family, self.keeps_surge)
         )
 
     def _see_server(self, event: GameServerSeen) -> None:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import Coverage
+from agonize.checks.fleets.strategy import keeps_surge
 from agonize.checks.quiet import PATIENCE, Quiet
 from agonize.history.events import Event, Gap, Header, Seen, Settled, SystemPodSeen
 
@@ -38,6 +39,7 @@ class EventualCheck(Check):
         self.coverage = Coverage()
         self.quiet = Quiet()
         self.observed = False
+        self.keeps_surge = False
         self._gapped: set[str] = set()
         self._settled = False
         self._reported: set[str] = set()
@@ -48,7 +50,7 @@ class EventualCheck(Check):
     def observe(self, event: Event) -> None:
         match event:
             case Header():
-                self.observed = event.observed
+                self.observed, self.keeps_surge = event.observed, keeps_surge(event.gates)
             case Settled():
                 self._settled = True
                 self._judge(event)

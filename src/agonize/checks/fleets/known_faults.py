@@ -13,8 +13,10 @@ def starved(family: SetFamily, quota: bool) -> bool:
     return family.short and (quota or (bool(family.live) and family.seen.object.status.replicas == 0))
 
 
-def frozen(family: FleetFamily) -> bool:
+def frozen(family: FleetFamily, surging: bool) -> bool:
     """The Fleet asks for a new set of negative size. That is refused, and it gets no further."""
+    if surging:  # that sizing stops at zero, so a Fleet that is stuck has a new fault
+        return False
     fleet = family.seen.object
     sets = [member.seen.object for member in family.sets]
     if not rolls(fleet) or not 0 < fleet.spec.replicas < sum(each.status.allocated_replicas for each in sets):

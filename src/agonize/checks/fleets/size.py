@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from agonize.checks.fleets import known_faults
 from agonize.checks.fleets.census import IN_USE, Census, FleetFamily, Quotas, SetFamily
 from agonize.checks.fleets.eventual import EventualCheck, Finding, latest
-from agonize.checks.fleets.strategy import rolls
+from agonize.checks.fleets.strategy import rolls, surged_sizes
 from agonize.checks.fleets.templates import is_current
 from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Invoked
 
@@ -41,9 +41,10 @@ class SizeConverges(EventualCheck):
                 yield finding
         for family in self._census.fleets(sets):
             # A Fleet sizes its sets by what they report, so it answers only for sets that have done their part.
-            if all(map(_sound, family.sets)) and (errors := _of_fleet(family)) is not None:
+            if all(map(_sound, family.sets)) and (errors := _of_fleet(family, self.keeps_surge)) is not None:
                 last = latest(family.last_change, *(member.last_change for member in family.sets))
-                fault = known_faults.FREEZES_FLEET if errors and known_faults.frozen(family) else None
+                frozen = errors and known_faults.frozen(family, self.keeps_surge)
+                fault = known_faults.FREEZES_FLEET if frozen else None
                 yield Finding(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen), fault)
 
 
@@ -60,7 +61,7 @@ def _sound(member: SetFamily) -> bool:
     return member.answerable and not _of_set(member) and reported == (len(member.live), member.count(*IN_USE))
 
 
-def _of_fleet(family: FleetFamily) -> list[str] | None:
+def _of_fleet(family: FleetFamily, surging: bool) -> list[str] | None:
     """None if a rollout is rightly on hold."""
     fleet = family.seen.object
     old = [member for member in family.sets if not is_current(member.seen.object, fleet)]
@@ -74,7 +75,12 @@ def _of_fleet(family: FleetFamily) -> list[str] | None:
         # Until every old set asks for none, a rollout leaves room for their Allocated servers but not for Reserved.
         surplus = sum(member.count("Reserved") for member in draining)
     live = sum(len(member.live) for member in family.sets)
-    errors = _miscount(live, fleet.spec.replicas, sum(member.count(*IN_USE) for member in family.sets), surplus)
+    replicas, in_use = fleet.spec.replicas, sum(member.count(*IN_USE) for member in family.sets)
+    if surging:
+        current = [member.count(*IN_USE) for member in family.sets if is_current(member.seen.object, fleet)]
+        sizes = surged_sizes(fleet, in_use, current)
+        replicas, surplus = sizes[0], sizes[-1] - sizes[0]
+    errors = _miscount(live, replicas, in_use, surplus)
     for member in old:
         if idle := len(member.live) - member.count(*IN_USE):
             errors.append(f"its old set {member.seen.object.metadata.name} has {idle} not in use")

@@ -60,7 +60,7 @@ class StatusConverges(EventualCheck):
         actual = sum((_figures(member.seen.object.status) for member in family.sets), Figures())
         del actual["shutdownReplicas"]  # a Fleet has no such field
         errors = self._errors(family.seen.object.status, actual)
-        fault = known_faults.FREEZES_FLEET if errors and known_faults.frozen(family) else None
+        fault = known_faults.FREEZES_FLEET if errors and known_faults.frozen(family, self.keeps_surge) else None
         return Finding(family.seen, errors, family.last_change, (FleetSeen, GameServerSetSeen), fault)
 
     def _errors(self, status: ReplicaStatus, actual: Figures) -> list[str]:

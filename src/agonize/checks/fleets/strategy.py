@@ -1,6 +1,13 @@
 """The limits that a Fleet sets on its rollouts."""
 
+from collections.abc import Mapping
+
 from agonize.history.objects import Fleet
+
+
+def keeps_surge(gates: Mapping[str, bool]) -> bool:
+    """A rolling update uses its maxSurge for as long as any old server is left, even one in use."""
+    return gates.get("RollingUpdateSurge", False)
 
 
 def rolls(fleet: Fleet) -> bool:
@@ -9,6 +16,20 @@ def rolls(fleet: Fleet) -> bool:
 
 def max_surge(fleet: Fleet) -> int:
     return -(-_hundredths(fleet, "maxSurge") // 100)
+
+
+def kept_surge(fleet: Fleet, old_in_use: int) -> int:
+    """How far beyond its replicas a Fleet that keeps its surge rests. The new set alone never exceeds them."""
+    return min(max_surge(fleet), old_in_use) if rolls(fleet) else 0
+
+
+def surged_sizes(fleet: Fleet, in_use: int, in_use_by_current_set: list[int]) -> range:
+    """The numbers of servers at which such a Fleet may rest.
+
+    There is one, unless several sets look current: Agones takes all but one of those for old.
+    """
+    sizes = [max(in_use, fleet.spec.replicas + kept_surge(fleet, in_use - own)) for own in in_use_by_current_set or [0]]
+    return range(min(sizes), max(sizes) + 1)
 
 
 def max_unavailable(fleet: Fleet) -> int:

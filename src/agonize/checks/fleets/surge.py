@@ -1,10 +1,11 @@
 """A rolling update adds no more servers at a time than its Fleet allows."""
 
+from collections import deque
 from dataclasses import dataclass, field
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage
-from agonize.checks.fleets.strategy import max_surge, rolls
+from agonize.checks.fleets.strategy import keeps_surge, max_surge, rolls
 from agonize.checks.stamps import has_no_times
 from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Gap, Header, Invoked
 
@@ -14,7 +15,7 @@ _CACHE_LAG_SECONDS = 2
 
 @dataclass(slots=True)
 class _Member:
-    """A set, and the least that its siblings have asked for and reported since this version of it.
+    """A set, and the least that its siblings have asked for, reported and held since this version of it.
 
     The controller's write to a set rests on the version before, so it saw the siblings at some moment since.
     """
@@ -22,6 +23,25 @@ class _Member:
     seen: GameServerSetSeen
     asked: int
     reported: int
+    held: int
+
+
+@dataclass(slots=True)
+class _Trough:
+    """The least that a Fleet's sets have held so lately that the controller may have seen nothing newer."""
+
+    present: int = 0
+    past: deque[tuple[int, float]] = field(default_factory=deque)  # rising figures, and when each ended
+
+    def move(self, held: int, time: float) -> None:
+        if held > self.present:
+            self.past.append((self.present, time))
+        while self.past and self.past[-1][0] >= held:
+            self.past.pop()
+        self.present = held
+
+    def least(self, time: float) -> int:
+        return next((held for held, ended in self.past if time - ended <= _CACHE_LAG_SECONDS), self.present)
 
 
 @dataclass(slots=True)
@@ -41,6 +61,7 @@ class _Rollouts:
     gone: bool = False
     members: dict[str, _Member] = field(default_factory=dict)
     wanting_since: float | None = None  # since when its sets have asked for any server
+    trough: _Trough = field(default_factory=_Trough)
     longest: _Step | None = None
     highest: _Step | None = None
     peak: int = 0
@@ -56,6 +77,7 @@ class SurgeBounded(Check):
         self._coverage = Coverage()
         self._observed = False
         self._untimed = False
+        self._keeps_surge = False
         self._fleets: dict[str, _Rollouts] = {}
         self._edited_sets: set[str] = set()
 
@@ -70,12 +92,13 @@ class SurgeBounded(Check):
                     self._edited_sets.add(event.target.name)
             case Header():
                 self._observed, self._untimed = event.observed, has_no_times(event)
+                self._keeps_surge = keeps_surge(event.gates)
             case _:
                 self._coverage.observe(event)
                 if isinstance(event, Gap) and event.watch == GameServerSetSeen.watch:
                     for rollouts in self._fleets.values():
                         rollouts.members.clear()
-                        rollouts.wanting_since = None
+                        rollouts.wanting_since, rollouts.trough = None, _Trough()
 
     def finish(self) -> None:
         for rollouts in self._fleets.values():
@@ -102,16 +125,20 @@ class SurgeBounded(Check):
         before = members.pop(event.object.metadata.uid, None)
         asked = sum(member.seen.object.spec.replicas for member in members.values())
         reported = sum(member.seen.object.status.replicas for member in members.values())
+        held = sum(_held(member.seen) for member in members.values())
         if not event.gone:
-            self._see_growth(rollouts, before, event)
-            members[event.object.metadata.uid] = _Member(event, asked, reported)
+            (self._see_kept_surge if self._keeps_surge else self._see_growth)(rollouts, before, event)
+            members[event.object.metadata.uid] = _Member(event, asked, reported, held)
             if asked and event.object.spec.replicas:
                 rollouts.peak = max(rollouts.peak, reported + event.object.status.replicas)
             asked += event.object.spec.replicas
             reported += event.object.status.replicas
+            held += _held(event)
         for member in members.values():
             member.asked = min(member.asked, asked - member.seen.object.spec.replicas)
             member.reported = min(member.reported, reported - member.seen.object.status.replicas)
+            member.held = min(member.held, held - _held(member.seen))
+        rollouts.trough.move(held, event.time)
         if not asked:
             rollouts.wanting_since = None
         elif rollouts.wanting_since is None:
@@ -131,7 +158,18 @@ class SurgeBounded(Check):
             evidence = (before.seen, after)
         else:
             return
-        if growth <= 0 or after.object.metadata.name in self._edited_sets:
+        self._note_step(rollouts, growth, total, evidence)
+
+    def _see_kept_surge(self, rollouts: _Rollouts, before: _Member | None, after: GameServerSetSeen) -> None:
+        """The new set may take at once all the room that the old ones leave, and no more while they hold a server."""
+        size = after.object.spec.replicas
+        if after.change == "added" and (held := rollouts.trough.least(after.time)):
+            self._note_step(rollouts, size, size + held, (after,))
+        elif after.change == "modified" and before is not None and before.held:
+            self._note_step(rollouts, size - before.seen.object.spec.replicas, size + before.held, (before.seen, after))
+
+    def _note_step(self, rollouts: _Rollouts, growth: int, total: int, evidence: tuple[GameServerSetSeen, ...]) -> None:
+        if growth <= 0 or evidence[-1].object.metadata.name in self._edited_sets:
             return
         if rollouts.longest is None or growth > rollouts.longest.figure:
             rollouts.longest = _Step(growth, evidence)
@@ -152,7 +190,7 @@ class SurgeBounded(Check):
             return
         self.judged()
         name = f"Fleet {fleet.object.ref}"
-        if longest.figure > rollouts.surge:
+        if longest.figure > rollouts.surge and not self._keeps_surge:
             step, finding = longest, f"{name} grew a set by {longest.figure}, with a maxSurge of {rollouts.surge}"
         elif highest.figure > rollouts.ceiling:
             step, finding = highest, f"{name} grew to {highest.figure}, past its limit of {rollouts.ceiling}"
@@ -168,3 +206,8 @@ class SurgeBounded(Check):
             self.cannot_tell(f"{finding}, and {CUT_SHORT}")
         else:
             self.violated(fleet.object.ref, f"{finding}.", fleet, *step.evidence)
+
+
+def _held(event: GameServerSetSeen) -> int:
+    """A set takes up room for servers that it has yet to create, and for those that it cannot remove."""
+    return max(event.object.spec.replicas, event.object.status.replicas)
