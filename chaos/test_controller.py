@@ -29,7 +29,7 @@ def test_leader_killed_in_mid_rollout(agones, chaos):
     fleet.roll_out(labels={"version": "2"})
     kill.landed()
 
-    fleet.settled().has(3, "Ready", labels={"version": "2"})
+    fleet.settled().has(4 if agones.gates.get("RollingUpdateSurge") else 3, "Ready", labels={"version": "2"})
     assert fleet.servers("Allocated") == [match.server]
 
 

@@ -10,6 +10,11 @@ def versions(servers):
     return [server.labels["version"] for server in servers]
 
 
+def spare(agones):
+    """With this gate, a Fleet of up to four has one more server while an old one is in use."""
+    return 1 if agones.gates.get("RollingUpdateSurge") else 0
+
+
 @pytest.mark.pods(4)
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_rollout_spares_allocated_and_reserved_servers(agones, strategy):
@@ -67,7 +72,7 @@ def test_rollout_changes_the_servers_ports(agones):
 def test_fleet_scales_to_zero_in_mid_rollout_around_a_match(agones):
     fleet = agones.fleet(replicas=2, labels=OLD).ready()
     match = agones.allocate(fleet)
-    fleet.roll_out(labels=NEW).has(1, "Ready", labels=NEW)
+    fleet.roll_out(labels=NEW).has(1 + spare(agones), "Ready", labels=NEW)
 
     fleet.scale(0).has(0, "Ready")
 
@@ -79,8 +84,9 @@ def test_fleet_scales_with_matches_on_both_templates(agones):
     old = agones.allocate(fleet).server
     new = agones.allocate(fleet.roll_out(labels=NEW).settled()).server
 
-    assert versions(fleet.scale(3).settled().servers("Ready")) == ["2"]
-    assert set(fleet.scale(2).settled().servers()) == {old, new}
+    assert versions(fleet.scale(3).settled().servers("Ready")) == ["2"] * (1 + spare(agones))
+    assert set(fleet.scale(2).settled().servers("Allocated")) == {old, new}
+    assert len(fleet.servers()) == 2 + spare(agones)
 
 
 @pytest.mark.pods(5)

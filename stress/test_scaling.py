@@ -70,6 +70,7 @@ def test_fleets_scale_under_allocation(stress, fleets, size):
 
 
 @simulated
+@pytest.mark.gates(RollingUpdateSurge=False)
 def test_rollout_with_nine_in_ten_servers_allocated(stress, fleets, size):
     scale(fleets, size)
     matches = [server for fleet in fleets for server in fleet.servers()[: size * 9 // 10]]

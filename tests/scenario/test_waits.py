@@ -130,6 +130,35 @@ def test_rollout_settles_when_only_servers_in_use_are_old(picture):
     assert [server.name for server in fleet.settled(timeout=0).servers()] == ["fresh", "match"]
 
 
+def test_rollout_that_keeps_its_surge_settles_one_server_higher(picture):
+    picture.set("old", 0), picture.set("new", 1, revision=2)
+    picture.server("match", "Allocated", owner="old"), picture.server("a", "Ready", owner="new")
+    fleet = picture.fleet(2, revision=2, allocated=1, ready=1).settled(timeout=0)
+
+    picture.workspace.gates = {"RollingUpdateSurge": True}
+    assert "it should have 3 servers" in complaint(fleet.ready)
+
+    picture.server("b", "Ready", owner="new")
+    picture.fleet(2, revision=2, allocated=1, ready=2).ready(timeout=0)
+    assert "asks for 1 servers" in complaint(fleet.settled)
+
+    picture.set("new", 2, revision=2)
+    fleet.settled(timeout=0)
+
+    picture.show("gameserver", "match", "old", change="deleted")
+    picture.fleet(2, revision=2, ready=2).settled(timeout=0)
+
+
+def test_no_surge_is_kept_for_a_match_of_the_present_template(picture):
+    picture.workspace.gates = {"RollingUpdateSurge": True}
+    picture.set("set", 1)
+    picture.server("match", "Allocated", owner="set")
+    picture.fleet(1, allocated=1).settled(timeout=0)
+
+    picture.server("extra", "Ready", owner="set")
+    assert "it should have 1 servers" in complaint(picture.fleet(1, allocated=1, ready=1).ready)
+
+
 def test_scale_down_has_not_settled_before_the_controller_has_seen_it(picture):
     picture.set("set", 1)
     picture.server("match", "Allocated", owner="set")

@@ -67,7 +67,7 @@ class Attempt:
         )
         self._logs = PodLogs(kube, self._recorder, folder / "logs")
         self._simulation = ExitStack()
-        self.workspace = Workspace(stage.cluster, kube, self.namespace, self._recorder, simulated)
+        self.workspace = Workspace(stage.cluster, kube, self.namespace, self._recorder, simulated, stage.gates)
 
     def begin(self, progress: Progress) -> None:
         namespaces.create_namespace(self._kube, self.namespace, self.workspace.cluster, self._stage.rendering)

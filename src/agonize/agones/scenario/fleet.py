@@ -11,6 +11,8 @@ from agonize.agones.scenario.server import GameServer, account_of, require_state
 from agonize.agones.scenario.template import ServerOptions, Templates, replacing, revision_of
 from agonize.agones.scenario.workspace import Goal, Workspace
 from agonize.agones.trouble import hopeless
+from agonize.checks.fleets.strategy import keeps_surge, kept_surge, surged_sizes
+from agonize.checks.fleets.templates import is_current
 from agonize.history import objects
 
 __tracebackhide__ = True
@@ -112,13 +114,25 @@ class Fleet(Handle[objects.Fleet]):
         revision = revision_of(self._tracked.view.spec.template)
         return {each.metadata.uid: each for each in self._sets() if revision_of(each.spec.template) == revision}
 
+    def _sizes(self, in_use: int) -> range:
+        """The numbers of servers that it may have at rest."""
+        fleet = self._tracked.view
+        if not keeps_surge(self._workspace.gates):
+            wanted = max(fleet.spec.replicas, in_use)
+            return range(wanted, wanted + 1)
+        servers = (each.view for each in self._members() if each.view.live and each.view.status.state in _IN_USE)
+        by_set = Counter(owner.uid for each in servers if (owner := each.owner("GameServerSet")))
+        # Not by revision: a template that patch() changed keeps its own, and is rolled out all the same.
+        current = [by_set[each.metadata.uid] for each in self._sets() if is_current(each, fleet)]
+        return surged_sizes(fleet, in_use, current)
+
     def _unready(self) -> str | None:
         fleet = self._tracked.view
         states = Counter(each.view.status.state for each in self._members() if each.view.live)
-        wanted = max(fleet.spec.replicas, sum(states[state] for state in _IN_USE))
-        if states.total() != wanted or states.keys() - _AT_REST:
+        sizes = self._sizes(sum(states[state] for state in _IN_USE))
+        if states.total() not in sizes or states.keys() - _AT_REST:
             have = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
-            return f"it should have {wanted} servers, and has {have}"
+            return f"it should have {sizes[0]} servers, and has {have}"
         status = fleet.status
         reported = (
             status.replicas,
@@ -126,7 +140,7 @@ class Fleet(Handle[objects.Fleet]):
             status.allocated_replicas,
             status.reserved_replicas,
         )
-        real = (wanted, *(states[state] for state in _AT_REST))
+        real = (states.total(), *(states[state] for state in _AT_REST))
         if reported != real:
             return f"its status counts {reported} servers (all, Ready, Allocated, Reserved), and it has {real}"
         return None
@@ -146,7 +160,8 @@ class Fleet(Handle[objects.Fleet]):
                 old_in_use += 1
         # The counts can be right by chance before the controller has seen a change.
         asked = sum(each.spec.replicas for each in current.values())
-        if not max(0, fleet.spec.replicas - old_in_use) <= asked <= fleet.spec.replicas:
+        surge = kept_surge(fleet, old_in_use) if keeps_surge(self._workspace.gates) else 0
+        if not max(0, fleet.spec.replicas + surge - old_in_use) <= asked <= fleet.spec.replicas:
             return f"its GameServerSet asks for {asked} servers"
         return None
 

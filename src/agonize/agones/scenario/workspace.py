@@ -1,7 +1,7 @@
 """One test's namespace: the recorded ways to change it, and the way to wait on it."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -56,7 +56,15 @@ class Findings:
 
 
 class Workspace:
-    def __init__(self, cluster: Cluster, kube: Kube, namespace: str, recorder: Recorder, simulated: int = 0) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        kube: Kube,
+        namespace: str,
+        recorder: Recorder,
+        simulated: int = 0,
+        gates: Mapping[str, bool] | None = None,
+    ) -> None:
         """`simulated` is how many servers its simulated nodes are for, or 0 if its Pods are real."""
         self.cluster = cluster
         self.kube = kube
@@ -66,6 +74,7 @@ class Workspace:
         self.operations = Operations(recorder)
         self.findings = Findings()
         self.simulated = simulated
+        self.gates = gates or {}
         self.wait_limit = WAIT_LIMIT + simulated * SECONDS_PER_SERVER
         # What acts in the background, and must stop when the test does.
         self.activities = ExitStack()
