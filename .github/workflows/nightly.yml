@@ -27,13 +27,13 @@ jobs:
               CountsAndLists=false FleetAutoscaleRequestMetaData=false GKEAutopilotExtendedDurationPods=false
               ScheduledAutoscaler=false SidecarContainers=false
               Example=true PlayerAllocationFilter=true PlayerTracking=true WasmAutoscaler=true
-          # CountsAndLists is always on from 1.62. RollingUpdateSurge stays off: the Fleet checks do not allow for it.
+          # CountsAndLists is always on from 1.62. RollingUpdateSurge is new there.
           - gates: inverted
             agones: "1.62.0"
             feature-gates: >-
               FleetAutoscaleRequestMetaData=false GKEAutopilotExtendedDurationPods=false
               ScheduledAutoscaler=false SidecarContainers=false
-              Example=true PlayerAllocationFilter=true PlayerTracking=true WasmAutoscaler=true
+              Example=true PlayerAllocationFilter=true PlayerTracking=true RollingUpdateSurge=true WasmAutoscaler=true
           - gates: processor
             feature-gates: ProcessorAllocator=true
     env:
