@@ -112,7 +112,8 @@ class Run:
         summary.doubts += [
             f"{name} should be fixed, but its scenario did not run to its end" for name in sorted(self.unproven_fixes)
         ]
-        summary.verdict = "unknown" if summary.doubts and not summary.violations else judgement.verdict
+        unsure = summary.doubts or summary.judged_nothing
+        summary.verdict = "unknown" if unsure and not summary.violations else judgement.verdict
         summary.seconds = round(time.monotonic() - self._started, 3)
         summary.measurements = [
             {"test": test.id, "nodes": test.nodes} | each for test in summary.tests for each in test.measurements

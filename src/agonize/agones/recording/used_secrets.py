@@ -15,6 +15,8 @@ from agonize.history.redact import names_in
 _NAMED = re.compile(rb'(?:"secret(?:KeyRef|Ref)?":\{(?:"items":\[.*?],|[^{}])*?"name"|"secretName"):"([a-z0-9.-]+)"')
 # One that is missing may yet be made, and any may be changed.
 _ASK_AGAIN_AFTER = 1.0
+# The type of a Secret that the harness makes up for one test. It is no reason to withhold the cluster's logs.
+THROWAWAY = "agonize.dev/throwaway"
 
 
 class UsedSecrets:
@@ -40,4 +42,5 @@ class UsedSecrets:
             self._versions.add(version)
             names = f"{self._namespace} {names_in(msgspec.json.decode(manifest))}"
             CONCEALED.add_secrets(map(base64.b64decode, (secret.get("data") or {}).values()), names)
-            self._on_finding()
+            if secret.get("type") != THROWAWAY:
+                self._on_finding()

@@ -7,6 +7,7 @@ import json
 from contextlib import closing
 from typing import Any
 
+from agonize.agones.recording.used_secrets import THROWAWAY
 from agonize.agones.resources import FLEET_AUTOSCALERS
 from agonize.agones.scenario.handle import Handle
 from agonize.agones.scenario.workspace import Goal, Workspace
@@ -81,7 +82,7 @@ class Stub:
         authority = trustme.CA()
         leaf = authority.issue_cert(f"{self._name}.{namespace}.svc")
         keys = {"tls.crt": _base64(leaf.cert_chain_pems[0].bytes()), "tls.key": _base64(leaf.private_key_pem.bytes())}
-        kube.create(SECRETS.path(namespace), SECRETS.manifest(metadata=metadata, data=keys))
+        kube.create(SECRETS.path(namespace), SECRETS.manifest(metadata=metadata, type=THROWAWAY, data=keys))
         return authority.cert_pem.bytes()
 
     def _pod_manifest(self, account: str) -> Json:
