@@ -35,3 +35,10 @@ def test_each_known_fault_has_a_scenario_and_a_command(fault):
     [file] = re.findall(rf"agonize run (\S+)::{scenario}\n", page("track-record.md"))
 
     assert f'known_fault("{fault}")\ndef {scenario}(' in (ROOT / file).read_text()
+
+
+@pytest.mark.parametrize(("name", "fault"), KNOWN_FAULTS.items())
+def test_the_track_record_gives_each_faults_releases(name, fault):
+    [row] = re.findall(rf"\| `{name}` \| (\S*) ?\| (\S*) ?\|", page("track-record.md"))
+
+    assert row == (fault.since.removeprefix("0"), fault.fixed_in or "")

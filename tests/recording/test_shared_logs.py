@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from agonize.agones import shared_logs
-from agonize.agones.recording.used_secrets import UsedSecrets
+from agonize.agones.recording.used_secrets import THROWAWAY, UsedSecrets
 from agonize.agones.shared_logs import Concern, save_cluster_logs
 from agonize.cluster.kube import ApiError
 from agonize.history.redact import redact_text
@@ -90,3 +90,13 @@ def test_a_secret_that_an_object_names_is_concealed_whoever_made_it(use):
         secrets.conceal_those_in(json.dumps(use, separators=(",", ":")).encode())
 
     assert (redact_text("with swordfish"), found) == ("with REDACTED", [True])
+
+
+def test_a_secret_that_the_harness_made_up_is_masked_and_withholds_no_logs():
+    made_up = {"metadata": {"resourceVersion": "1"}, "type": THROWAWAY, "data": {"k": base64.b64encode(b"stub-key-1")}}
+    found = []
+    secrets = UsedSecrets(SimpleNamespace(get=lambda path: made_up), "mine", on_finding=lambda: found.append(True))
+
+    secrets.conceal_those_in(b'{"secret":{"secretName":"stub"}}')
+
+    assert (redact_text("with stub-key-1"), found) == ("with REDACTED", [])
