@@ -83,6 +83,7 @@ def test_autoscaler_syncs_at_once_and_then_every_30_seconds_by_default(agones, i
 
 
 @pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.spoiled_by("capacity-autoscaler-flaps")
 def test_counter_policy_keeps_free_capacity_up_to_its_limit(agones):
     fleet = agones.fleet(replicas=1, counters={"rooms": {"count": 0, "capacity": 4}}).ready()
     policy = {"type": "Counter", "counter": {"key": "rooms", "bufferSize": 3, "maxCapacity": 8}}
@@ -99,6 +100,7 @@ def test_counter_policy_keeps_free_capacity_up_to_its_limit(agones):
 
 
 @pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.spoiled_by("capacity-autoscaler-flaps")
 def test_list_policy_follows_the_games_own_changes(agones):
     fleet = agones.fleet(replicas=0, lists={"players": {"capacity": 2}})
     agones.autoscaler(fleet, {"type": "List", "list": {"key": "players", "bufferSize": 2, "maxCapacity": 10}})
@@ -226,6 +228,7 @@ def test_chain_falls_through_to_the_first_entry_that_applies(agones, idle_fleet)
 
 @pytest.mark.alone  # since it deletes a busy autoscaler, which can wipe the state of others
 @pytest.mark.gates(WasmAutoscaler=True)
+@pytest.mark.spoiled_by("wasm-state-lost")
 def test_wasm_state_lasts_between_syncs_and_starts_afresh_with_a_new_autoscaler(agones, idle_fleet):
     policy = agones.stub().wasm()
 
@@ -238,6 +241,7 @@ def test_wasm_state_lasts_between_syncs_and_starts_afresh_with_a_new_autoscaler(
 
 @pytest.mark.pods(1)
 @pytest.mark.gates(WasmAutoscaler=True)
+@pytest.mark.spoiled_by("wasm-state-lost")
 def test_wasm_autoscaler_works_on_after_an_edit(agones, idle_fleet):
     stub = agones.stub()
     autoscaler = agones.autoscaler(idle_fleet, stub.wasm()).shows(status={"desiredReplicas": 3})

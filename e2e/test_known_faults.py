@@ -155,6 +155,41 @@ def test_webhook_crashes_controller(agones):
     fleet.shows(spec={"replicas": 1}, timeout=120)
 
 
+@pytest.mark.pods(2)
+@pytest.mark.disruptive
+@pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.known_fault("capacity-autoscaler-flaps")
+def test_capacity_autoscaler_flaps(agones):
+    # Distributed Fleets lose their oldest server first, which here is the one in a match.
+    fleet = agones.fleet(replicas=1, scheduling="Distributed", counters={"rooms": {"count": 0, "capacity": 4}})
+    agones.allocate(fleet.ready(), spec={"counters": {"rooms": {"action": "Increment", "amount": 4}}})
+    policy = {"type": "Counter", "counter": {"key": "rooms", "bufferSize": 3, "maxCapacity": 20}}
+
+    autoscaler = agones.autoscaler(fleet, policy)
+    fleet.shows(spec={"replicas": 2})
+
+    # The Fleet never comes to rest, which is where the checks judge a policy.
+    with suppress(WaitFailed):
+        fleet.shows(spec={"replicas": 1}, timeout=15)
+        agones.saw_known_fault("the Fleet was scaled back to its one full server, although 3 rooms should be free")
+        autoscaler.patch({"spec": {"policy": {"type": "Buffer", "buffer": {"bufferSize": 1, "maxReplicas": 2}}}})
+
+
+@pytest.mark.alone  # since the end of another test's autoscaler can wipe the state too
+@pytest.mark.disruptive
+@pytest.mark.gates(WasmAutoscaler=True)
+@pytest.mark.known_fault("wasm-state-lost")
+def test_wasm_state_lost(agones):
+    fleet = agones.fleet(replicas=0, pod=NOWHERE)
+    autoscaler = agones.autoscaler(fleet, agones.stub().wasm()).shows(status={"ableToScale": True})
+
+    try:
+        autoscaler.shows(status={"desiredReplicas": 3}, timeout=20)  # the module's answer from its third call on
+    except WaitFailed:
+        assert autoscaler.status["desiredReplicas"] == 1
+        agones.saw_known_fault("after 20 s of syncs, the module still answered as on its first call")
+
+
 @pytest.mark.gates(CountsAndLists=True)
 @pytest.mark.known_fault("false-unallocated")
 def test_false_unallocated(agones):

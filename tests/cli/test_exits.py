@@ -1,5 +1,8 @@
 import errno
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -31,3 +34,14 @@ def test_escapes_in_a_history_are_printed_as_text(tmp_path):
 
     assert (done.exit_code, "\x1b" in done.output, r"\x1b[2J" in done.output) == (1, False, True)
     assert max(map(len, done.output.splitlines())) <= 2000
+
+
+def test_a_closed_pipe_is_no_violation(tmp_path):
+    (tmp_path / "history.jsonl").write_text('{"type":"history","format":1,"name":"t","started":0}\n{"type":"end"}\n')
+    reading, writing = os.pipe()
+    os.close(reading)
+
+    done = subprocess.run([sys.executable, "-m", "agonize", "check", tmp_path], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+
+    assert (done.returncode, done.stderr) == (141, b"")

@@ -166,7 +166,9 @@ def test_a_folder_is_one_history_and_says_what_it_leaves_out(save, tmp_path):
     warnings = []
 
     assert find_histories([tmp_path, files[0]], warnings.append) == [Printed(files)]
-    assert [text.split()[0] for text in warnings] == [str(tmp_path / "autoscalers.json"), str(tmp_path / "meta.json")]
+    assert [text.split()[0] for text in warnings] == [
+        str(tmp_path / name) for name in ("README", "autoscalers.json", "meta.json")
+    ]
 
 
 def test_an_empty_file_is_a_kind_without_objects_only_beside_kubectls_output(save, tmp_path):
@@ -263,3 +265,34 @@ def test_links_are_followed_once_and_a_broken_one_is_refused(save, tmp_path):
 
     with pytest.raises(HistoryError, match=r"pods is .* a broken link"):
         find_histories([tmp_path / "given"], pytest.fail)
+
+
+HISTORY = b'{"type":"history","format":1,"name":"t","started":0}\n'
+
+
+def test_text_in_the_place_of_a_recording_is_named(save, tmp_path):
+    save(NOTICES)
+    save(b"bash: kubectl: command not found\n", "pods.txt")
+    warnings = []
+
+    find_histories([tmp_path], warnings.append)
+
+    assert ["pods.txt" in each for each in warnings] == [True]
+
+
+def test_a_recording_is_not_taken_for_a_runs_log_by_its_name(save, tmp_path):
+    (tmp_path / "logs").mkdir()
+    save(HISTORY, "history.jsonl")
+    save(b"Last login: today\n" + printed(NOTICES), "logs/servers.log")
+
+    with pytest.raises(HistoryError, match=r"servers\.log"):
+        find_histories([tmp_path], print)
+
+
+def test_allures_copies_in_a_run_are_not_judged_again(save, tmp_path):
+    (tmp_path / "allure").mkdir()
+    own, name = save(HISTORY, "history.jsonl"), "allure/123e4567-e89b-12d3-a456-426614174000-attachment"
+    save(HISTORY, f"{name}.jsonl")
+    save(b'{"gs":{"resourceVersion":"1"}}\n', f"{name}.txt")
+
+    assert find_histories([tmp_path], pytest.fail) == [Recorded(own)]

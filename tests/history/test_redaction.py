@@ -197,3 +197,62 @@ def test_printed_text_does_nothing_to_a_terminal_and_has_no_endless_line():
 
     assert first == r"\x1b]0;title\x07\x9b2J"
     assert (len(second) <= LONGEST_LINE, second.endswith("more characters)")) == (True, True)
+
+
+@pytest.mark.parametrize("secret", ["9f86d081884c7d659a2feaa0c55ad015", "123e4567-e89b-12d3-a456-426614174000"])
+def test_a_long_secret_is_no_name_whatever_its_characters(secret):
+    CONCEALED.add_secrets([secret.encode()])
+
+    assert secret not in str(recorded({"labels": {"token": secret}, "values": [secret], "workingDir": f"/{secret}"}))
+
+
+@pytest.mark.parametrize("secret", ["4821", "hunter2secret"])
+def test_a_secret_that_a_game_sets_as_an_annotation_is_masked_alike_in_the_call_and_the_object(secret):
+    CONCEALED.add_secrets([secret.encode()])
+
+    call = recorded({"type": "sdk", "path": "/metadata/annotation", "body": {"key": "pin", "value": secret}})
+    stored = recorded({"annotations": {"agones.dev/sdk-pin": secret}})
+
+    assert call["body"]["value"] == stored["annotations"]["agones.dev/sdk-pin"] != secret
+
+
+@pytest.mark.parametrize("line", ["bad header {Name:X-Team Value:red}", 'cut {"name":"a","value":"red'])
+def test_a_dump_that_never_ends_costs_only_its_line(line):
+    assert redact_text(f"{line}\ninvalid").endswith("REDACTED\ninvalid")
+
+
+@pytest.mark.parametrize("length", [64, 78, 121])
+@pytest.mark.parametrize("ending", [b"", b"\n"])
+def test_a_secret_is_masked_in_wrapped_base64(length, ending):
+    secret = bytes(33 + each * 7 % 90 for each in range(length))
+    CONCEALED.add_secrets([secret])
+
+    lines = map(redact_bytes, base64.encodebytes(secret + ending).splitlines())
+
+    assert max(len(line.replace(b"REDACTED", b"")) for line in lines) <= 9
+
+
+def test_a_secret_is_masked_in_base64_of_json():
+    CONCEALED.add_secrets([PASSWORD.encode()])
+
+    assert "REDACTED" in redact_text(base64.b64encode(json.dumps({"password": PASSWORD}).encode()).decode())
+
+
+@pytest.mark.parametrize("line", [r"\u003c4821\u003e", "pin%3d4821"])
+def test_a_short_secret_is_a_word_after_an_escape(line):
+    CONCEALED.add_secrets([b"4821"])
+
+    assert "4821" not in redact_text(line, Place.GAME_OUTPUT)
+
+
+@pytest.mark.parametrize("value", ["correcthorsebatterystaple", "1234567890123"])
+def test_a_long_helm_value_is_no_ordinary_word(value):
+    conceal_settings([f"agones.metrics.apiKey={value}"])
+
+    assert redact_text(f"cannot use {value}") == "cannot use REDACTED"
+
+
+def test_an_environment_value_is_masked_in_another_containers_arguments():
+    pod = {"containers": [{"env": env(KEY="Lantern-0123")}], "initContainers": [{"args": ["--key=Lantern-0123"]}]}
+
+    assert "Lantern" not in str(recorded(pod))

@@ -125,3 +125,16 @@ def test_a_failed_command_says_why(script, timeout, complaint):
 def test_a_missing_program_is_named(tmp_path):
     with pytest.raises(CommandFailed, match=r"absent failed: .*No such file"):
         run([tmp_path / "absent"], timeout=60)
+
+
+def test_an_entry_that_cannot_be_made_again_is_left_as_it_was():
+    folder = cached("entry", filler(b"ab"))
+    (folder / ".complete").write_bytes(b"")
+
+    def offline(folder):
+        raise OSError("no network")
+
+    with pytest.raises(Unavailable, match="no network"):
+        cached("entry", offline)
+
+    assert ((folder / "alias").read_bytes(), is_cached("entry")) == (b"ab", False)

@@ -1,6 +1,6 @@
 import pytest
 
-from agonize.agones.install.gates import gates_in_effect, parse_gates, refuse_stable_gates_off
+from agonize.agones.install.gates import gates_in_effect, parse_gates, refuse_impossible_gates
 from agonize.cluster.errors import BadInput
 
 KNOWN = {"Lanterns": True, "Moats": False}
@@ -88,10 +88,10 @@ def test_a_stable_gate_is_on_whatever_agones_was_given(version, stable):
 
 
 def test_asking_for_a_stable_gate_to_be_off_is_refused():
-    refuse_stable_gates_off({"CountsAndLists": False, "PortRanges": True}, "1.61.0")
+    refuse_impossible_gates({"CountsAndLists": False, "PortRanges": True}, "1.61.0")
 
     with pytest.raises(BadInput, match=r"CountsAndLists is always on in Agones 1\.62\.0"):
-        refuse_stable_gates_off({"PortRanges": True, "CountsAndLists": False}, "1.62.0")
+        refuse_impossible_gates({"PortRanges": True, "CountsAndLists": False}, "1.62.0")
 
 
 def test_a_build_has_its_stable_gates_on(build, chart):

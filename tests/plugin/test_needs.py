@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agonize.plugin.needs import gates_to_change, require_capabilities, require_release
+from agonize.plugin.needs import gates_to_change, require_capabilities, require_release, require_unspoiled
 
 STANDIN = {"name": "standin", "version": "1.60.0"}
 
@@ -88,3 +88,29 @@ def test_a_test_that_needs_a_stable_gate_off_is_skipped(request):
 
     with pytest.raises(pytest.skip.Exception, match="always has it on"):
         changes_for(request.node, pytest.mark.gates(CountsAndLists=False), on)
+
+
+def test_a_test_that_needs_an_unfinished_feature_is_skipped(request):
+    on = stage("gate-switching")
+    on.system, on.gates = {"name": "agones", "version": "1.58.0"}, {"ProcessorAllocator": False}
+    assert changes_for(request.node, pytest.mark.gates(ProcessorAllocator=True), on) == {"ProcessorAllocator": True}
+
+    on.system["version"] = "1.57.0"
+    with pytest.raises(pytest.skip.Exception, match="does not work yet"):
+        gates_to_change(request.node, on)
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "expected", "skips"),
+    [(["known-faults"], ["wasm-state-lost"], True), (["known-faults"], [], False), ([], ["wasm-state-lost"], False)],
+)
+def test_a_test_skips_only_where_the_fault_that_spoils_it_is_expected(request, capabilities, expected, skips):
+    request.node.add_marker(pytest.mark.spoiled_by("wasm-state-lost"))
+    skipped = False
+
+    try:
+        require_unspoiled(request.node, stage(*capabilities), expected)
+    except pytest.skip.Exception:
+        skipped = True
+
+    assert skipped == skips

@@ -30,7 +30,7 @@ def test_never_begun(judged): pass
 """
 
 LEAKING = """
-import allure, os, pytest
+import allure, os, pytest, warnings
 from agonize.history.concealed import CONCEALED
 
 MARK = "Harbour" + "-Lantern-0123456789"
@@ -43,6 +43,7 @@ def leaky():
 def test_it(judged, leaky):
     CONCEALED.add_secrets([MARK.encode()])
     print(MARK, chr(27) + "]0;title", "x" * 300_000)
+    warnings.warn(MARK + chr(27) + "]0;title")
     allure.attach(MARK, MARK)
     with allure.step(MARK):
         assert MARK == "something else that is just as long", MARK + chr(27) + "[2J"

@@ -47,12 +47,16 @@ KNOWN_FAULTS = {
     "webhook-crashes-controller": KnownFault(
         "a webhook's answer with no `response` crashes the controller", fixed_in="1.59.0"
     ),
+    "capacity-autoscaler-flaps": KnownFault(
+        "a Counter or List autoscaler keeps removing the server that it needs", since="1.34.0", fixed_in="1.59.0"
+    ),
+    "wasm-state-lost": KnownFault("a Wasm autoscaler starts afresh at every sync", since="1.54.0", fixed_in="1.57.0"),
     "false-unallocated": KnownFault("parallel re-allocations are refused although there is room"),
     "long-label-blocks-labels": KnownFault("one SDK label with a long key stops all later ones"),
     "rollout-deletes-allocated": KnownFault("under a quota, a rollout deletes an Allocated server"),
     "label-lock-reopens": KnownFault("an SDK label write brings back values that others have changed"),
     "processor-ignores-required": KnownFault(
-        "the processor takes any server for `required` and `preferred`", since="1.53.0"
+        "the processor takes any server for `required` and `preferred`", since="1.58.0"
     ),
     "lost-reply-repeats-count": KnownFault(
         "a counter's change is applied twice if the API server's reply is lost", since="1.35.0"

@@ -1,5 +1,7 @@
 """Turns whatever ends a command early into one line and an exit status."""
 
+import os
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -21,8 +23,11 @@ def exit_statuses() -> Iterator[None]:
         _end(f"agonize: {error}", error.exit_status)
     except KeyboardInterrupt as interrupt:
         _end("agonize: interrupted", interrupted_status(interrupt))
-    except (typer.Exit, typer.Abort, BrokenPipeError):
+    except (typer.Exit, typer.Abort):
         raise
+    except BrokenPipeError:  # as under `| head`. Typer would exit with 1
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         _end(
             f"agonize: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}", Unavailable.exit_status

@@ -1,5 +1,6 @@
 """The per-user folders. XDG_CACHE_HOME and XDG_STATE_HOME move them."""
 
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -30,16 +31,35 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
         if not is_intact(folder):
             with FileLock(f"{folder}.lock"):
                 if not is_intact(folder):
-                    shutil.rmtree(folder, ignore_errors=True)
-                    folder.unlink(missing_ok=True)  # a file or a link in its place
-                    folder.mkdir(parents=True)
-                    fill(folder)
-                    take_inventory(folder)
+                    _refill(folder, fill)
     except OSError as error:
         raise Unavailable(
             f"Cannot fill {folder}: {error}\nCheck the free space and permissions there, or set XDG_CACHE_HOME."
         ) from None
     return folder
+
+
+def _refill(folder: Path, fill: Callable[[Path], None]) -> None:
+    """In place, since programs note where they were installed. What was there comes back if this fails, as offline."""
+    former = Path(f"{folder}.former")
+    _remove(former)
+    if os.path.lexists(folder):
+        folder.rename(former)
+    try:
+        folder.mkdir(parents=True)
+        fill(folder)
+        take_inventory(folder)
+    except BaseException:
+        if os.path.lexists(former):
+            _remove(folder)
+            former.rename(folder)
+        raise
+    _remove(former)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    path.unlink(missing_ok=True)  # a file or a link in a folder's place
 
 
 def replace_file(file: Path, content: bytes) -> None:

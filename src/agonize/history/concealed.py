@@ -19,8 +19,8 @@ ENVIRONMENT_VALUES_KEPT = 1000
 
 # Never stored, so a short value cannot be found by trying candidates.
 _KEY = secrets.token_bytes(16)
-_LIKE_A_NAME = re.compile(r"[a-z0-9./:@-]+|[A-Za-z]+|[0-9TZ:-]+")
-_LIKE_A_WORD = re.compile(r"[A-Z]?[a-z]+|[0-9.:]+")
+_LIKE_A_NAME = re.compile(r"[a-z0-9./:@-]{,15}|[A-Za-z]{,15}|[0-9-]+T[0-9:]+Z")
+_LIKE_A_WORD = re.compile(r"[A-Z]?[a-z]{,11}|[0-9]{,11}|[0-9]*[.:][0-9.:]*")
 _ASSIGNED = re.compile(r"""^\s*(?:export )?[\w.-]+\s*=\s*["']?(.*?)["']?\s*$|://[^/:@\s]*:([^@\s]+)@""", re.MULTILINE)
 _OUR_WORDS = "agones agonize default kubernetes gameservers controller allocator extensions processor Allocated"
 
@@ -59,7 +59,7 @@ class Concealed:
             known = len(self._secrets)
             for value in values:
                 for part in _parts_of(value.decode(errors="surrogateescape")):
-                    for text in (part, *encodings_of(part.encode(errors="surrogateescape"))):
+                    for text in (part, *encodings_of(part)):
                         self._secrets.setdefault(text, _entry(text, self._place_of_secret(text, names)))
             if len(self._secrets) > known:
                 self._longest_first.clear()
@@ -77,7 +77,7 @@ class Concealed:
                     _entry(text, Place.GAME_OUTPUT if self._is_ordinary(text, names) else Place.TEXT)
                     for part in _parts_of(value)
                     if len(part) >= SHORTEST_DISTINCT
-                    for text in (part, *encodings_of(part.encode(errors="surrogateescape")))
+                    for text in (part, *encodings_of(part))
                 ]
                 self._longest_first.clear()
             if entries:

@@ -13,11 +13,13 @@ from agonize.history.spellings import SHORTEST_DISTINCT
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 # An environment variable in an object that was dumped as Go prints it, or as JSON at any depth of quoting.
+# Where the dump was cut off, its line ends it.
 _DUMPED = re.compile(
-    r"""(?P<go>\bName:\S*?[ ,]+Value:)(?s:.*?)(?=,? ?ValueFrom:|\Z)"""
+    r"""(?P<go>\bName:\S*?[ ,]+Value:)(?:(?s:.{,100000}?)(?=,? ?ValueFrom:)|.*)"""
     r"""|(?P<json>(?<!\\)(?P<quote>\\{0,15}["'])name(?P=quote): ?(?P=quote)[^"'\\]{1,253}(?P=quote), ?"""
     r"""(?P=quote)value(?P=quote): ?(?P<opening>\\{0,15}["']))"""
-    r"""(?!redacted:[0-9a-f]{8}\\*")(?s:.*?)(?=(?<!\\)(?P=opening)\s*[,}]|\Z)"""
+    r"""(?!redacted:[0-9a-f]{8}\\*").*?(?=(?<!\\)(?P=opening)\s*[,}]|$)""",
+    re.MULTILINE,
 )
 _SIGNS_OF_A_DUMP = ("Value:", 'value"', "value\\", "value'")
 _SIGNS_IN_JSON = ('"env":', '"managedFields":', LAST_APPLIED, "Value:", "value\\", "value'")
@@ -26,8 +28,9 @@ _PROSE_OF_EVENTS = {"message", "error", "line", "proof"}
 _PROSE = _PROSE_OF_EVENTS | {"detail", "evidence", "notices", "doubts", "answers", "changes", "quarantine", "repeat"}
 _LAUNCH = frozenset({"args", "command"})
 _FREE_FORM = frozenset({"httpGet", "volumes", "url"})
-# The SDK and the harness write these, and the same values stand elsewhere as names do.
-_COMPARED_ANNOTATIONS = ("agones.dev/", "agonize.dev/")
+_CONTAINERS = frozenset({"containers", "initContainers"})
+# Agones and the harness write these, and the same values stand elsewhere as names do.
+_COMPARED_ANNOTATION = re.compile(r"agones\.dev/(?!sdk-)|agonize\.dev/")
 
 
 def redact_text(text: str, place: Place = Place.TEXT) -> str:
@@ -89,21 +92,29 @@ def _redact_field(parent: dict[str, Any], key: str, place: Place) -> Any:
         return mask_of(value)
     if key == "env" and isinstance(value, list | tuple):
         return [each | {"value": mask_of(each["value"])} if _is_variable(each) else each for each in value]
-    if key in _LAUNCH and isinstance(value, list | tuple):
-        return [redact(_without_own_environment(each, parent), Place.GAME_OUTPUT) for each in value]
-    if key == "annotations":
+    if key in _CONTAINERS and isinstance(value, list | tuple):
+        return [redact(_without_environment_of(parent, each), place) for each in value]
+    if key in _LAUNCH or key == "annotations":
         return redact(value, Place.GAME_OUTPUT)
-    if str(key).startswith(_COMPARED_ANNOTATIONS):
+    if key == "body" and parent.get("path") == "/metadata/annotation" and _is_variable(value):
+        return redact(value) | {"value": redact(value["value"], Place.GAME_OUTPUT)}  # as it will be once stored
+    if _COMPARED_ANNOTATION.match(str(key)):
         return redact(value)
     return redact(value, Place.TEXT if key in _FREE_FORM else place)
 
 
-def _without_own_environment(argument: Any, container: dict[str, Any]) -> Any:
-    if isinstance(argument, str):
-        for value in sorted(_environment_values(container), key=len, reverse=True):
-            if len(value) >= SHORTEST_DISTINCT:
-                argument = argument.replace(value, mask_of(value))
-    return argument
+def _without_environment_of(pod_spec: dict[str, Any], container: Any) -> Any:
+    if not isinstance(container, dict):
+        return container
+    values = {each for each in _environment_values(pod_spec) if len(each) >= SHORTEST_DISTINCT}
+
+    def masked(argument: Any) -> Any:
+        for value in sorted(values, key=lambda each: (-len(each), each)) if isinstance(argument, str) else ():
+            argument = argument.replace(value, mask_of(value))
+        return argument
+
+    launch = (key for key in _LAUNCH if isinstance(container.get(key), list | tuple))
+    return container | {key: [masked(each) for each in container[key]] for key in launch}
 
 
 def _without_dumped_values(text: str) -> str:

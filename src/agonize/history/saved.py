@@ -17,11 +17,10 @@ Warn = Callable[[str], None]
 
 _HISTORY_NAMES = ("history.jsonl", "history.jsonl.gz")
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-# What a run, a night or Allure keeps beside histories, and that may quote the objects in them.
-_BESIDE_HISTORIES = re.compile(
-    r"(summary|unfinished|night|plan)\.json|summary\.md|logs/[^/]+\.log|cluster-logs/.+"
-    r"|allure-results/[0-9a-f-]{36}-(attachment|result|container)\.\w+"
-)
+# What a run or a night keeps beside histories, and that may quote the objects in them.
+_BESIDE_HISTORIES = re.compile(r"(summary|unfinished|night|plan)\.json|summary\.md|\.agonize-logs|cluster-logs/.+")
+# Allure's copies of a run's histories and logs.
+_OF_ALLURE = re.compile(r"[0-9a-f-]{36}-(attachment|result|container)\.\w+")
 
 
 @dataclass(frozen=True)
@@ -92,12 +91,13 @@ class _Sorter:
         self._above_histories = {
             folder
             for file, content in contents.items()
-            if content == "history" or self._is_lost_history(file)
+            if (content == "history" and not _OF_ALLURE.fullmatch(file.name)) or self._is_lost_history(file)
             for folder in _real(file).parents
         }
 
     def histories(self) -> list[Recorded | Printed]:
-        recorded = [Recorded(file) for file, content in self._contents.items() if self._is_recorded(file, content)]
+        files = (file for file in self._contents if not self._is_allures_copy(file))
+        recorded = [Recorded(file) for file in files if self._is_recorded(file, self._contents[file])]
         return [*recorded, *_recordings(self._printed)]
 
     def _is_recorded(self, file: Path, content: Content) -> bool:
@@ -129,7 +129,7 @@ class _Sorter:
         # The reader of histories says what is wrong with these.
         if file in self._named or file.name in _HISTORY_NAMES or (named_json and content != "json"):
             return True
-        if named_json:
+        if named_json or (content in ("json", "text") and not self._is_in_an_attempt(file)):
             self._warn(f"{file} is neither a history nor kubectl's watch events; leaving it out")
         return False
 
@@ -138,8 +138,21 @@ class _Sorter:
         named_so = file.name in _HISTORY_NAMES and _real(file).parent not in self._with_printed
         return named_so and self._contents[file] in ("empty", "stub")
 
+    def _is_allures_copy(self, file: Path) -> bool:
+        beside_a_run = _real(file).parent.parent in self._above_histories
+        return beside_a_run and file not in self._named and bool(_OF_ALLURE.fullmatch(file.name))
+
+    def _is_in_an_attempt(self, path: Path) -> bool:
+        """One that was copied out of its run is known by its timeline."""
+        folder = _real(path).parent
+        return folder in self._above_histories and (
+            folder.parent.name == "attempts" or (folder / "timeline.txt").exists()
+        )
+
     def _belongs_to_a_run(self, file: Path) -> bool:
         real = _real(file)
+        if (real.parent.name, real.suffix) == ("logs", ".log") and self._is_in_an_attempt(real.parent):
+            return True
         folders = self._above_histories.intersection(real.parents)
         return any(_BESIDE_HISTORIES.fullmatch(real.relative_to(folder).as_posix()) for folder in folders)
 

@@ -1,6 +1,7 @@
 """Finds a value in text however a program has written it: escaped, encoded, or cut short."""
 
 import base64
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,9 +15,11 @@ _PLAIN_RUN = re.compile("[A-Za-z0-9]+")
 _BACKSLASHES = r"\\{1,16}"  # each level of quoting doubles them
 _LETTER_ESCAPES = {"\t": "t", "\n": "n", "\r": "r", "\b": "b", "\f": "f"}
 # An escape such as \n or %20 ends in a letter or digit, and still comes between words.
-_WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[0-9\[]m))"
+_WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4})|(?<=[0-9\[]m))"
 _WORD_END = r"(?![\w-])"
 _CUT = "..."
+_WRAPPED_AT = (64, 76)
+_LONGEST_WRAPPED = 8192  # each line is one more search in every event
 
 
 class Spellings:
@@ -53,7 +56,19 @@ class Spellings:
         return _CUT.join(pieces)
 
 
-def encodings_of(value: bytes) -> Iterator[str]:
+def encodings_of(value: str) -> Iterator[str]:
+    """Also of the value as it stands in JSON, and the lines of base64 that was wrapped."""
+    for text in {value, json.dumps(value)[1:-1]}:
+        yield from _encodings_of(text.encode(errors="surrogateescape"))
+    encoded = base64.b64encode(value.encode(errors="surrogateescape")).decode().rstrip("=")
+    for width in _WRAPPED_AT:
+        if width < len(encoded) <= _LONGEST_WRAPPED:
+            # The last character depends on what follows, such as the newline that `echo` adds.
+            lines = (encoded[:-1][start : start + width] for start in range(0, len(encoded), width))
+            yield from (line for line in lines if len(line) >= SHORTEST_DISTINCT)
+
+
+def _encodings_of(value: bytes) -> Iterator[str]:
     """In base64 and hex. Within a longer text, as in basic authentication, base64 has three ways to fall."""
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         yield encode(value).decode()

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from agonize.agones.install.capabilities import CAPABILITIES
-from agonize.agones.install.gates import is_stable, parse_gates
+from agonize.agones.install.gates import is_stable, is_unfinished, parse_gates
 from agonize.agones.install.versions import minor_release
 from agonize.agones.stage import REPLICATED, Stage
 from agonize.agones.staging import planned_gates
@@ -36,10 +36,10 @@ def may_disturb(item: pytest.Item) -> bool:
     return runs_alone(item) and item.get_closest_marker("disruptive") is not None
 
 
-def marked_fault(item: pytest.Item) -> str | None:
-    marker = item.get_closest_marker("known_fault")
+def marked_fault(item: pytest.Item, name: str = "known_fault") -> str | None:
+    marker = item.get_closest_marker(name)
     if marker and not (len(marker.args) == 1 and marker.args[0] in KNOWN_FAULTS):
-        pytest.fail(f"The marker `known_fault` takes one of: {', '.join(KNOWN_FAULTS)}.", pytrace=False)
+        pytest.fail(f"The marker `{name}` takes one of: {', '.join(KNOWN_FAULTS)}.", pytrace=False)
     return str(marker.args[0]) if marker else None
 
 
@@ -64,6 +64,12 @@ def require_release(item: pytest.Item, stage: Stage) -> None:
             pytest.skip(f"it needs Agones {marker.args[0]} or later")
 
 
+def require_unspoiled(item: pytest.Item, stage: Stage, expected_faults: list[str]) -> None:
+    """Only where the fault's own scenario can run, so that the skip hides nothing."""
+    if (fault := marked_fault(item, "spoiled_by")) in expected_faults and "known-faults" in stage.capabilities:
+        pytest.skip(f"{title_of(stage.system)} has the known fault {fault}")
+
+
 def _require(stage: Stage, capability: str, words: str) -> None:
     if capability not in stage.capabilities:
         pytest.skip(f"it needs {words}, which {title_of(stage.system)} lacks")
@@ -83,6 +89,8 @@ def gates_to_change(item: pytest.Item, stage: Stage) -> dict[str, bool]:
             pytest.skip(f"{title_of(stage.system)} has no feature gate {name}")
         if is_stable(name, stage.system["version"]):
             pytest.skip(f"it needs {name}=false, and {title_of(stage.system)} always has it on")
+        if on and is_unfinished(name, stage.system["version"]):
+            pytest.skip(f"it needs {name}, which does not work yet in {title_of(stage.system)}")
         _require(stage, "gate-switching", f"{name}={str(on).lower()}")
         if name in set_by_user:
             pytest.skip(f"it needs {name}={str(on).lower()}, and the run was given the opposite")

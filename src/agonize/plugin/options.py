@@ -66,5 +66,6 @@ MARKERS = (
     "gates(Name=True): the feature gates that the test needs (agonize)",
     "needs(capability, ...): the optional parts of Agones that the test uses (agonize)",
     "known_fault(name): the test sets out to reproduce this known fault of Agones (agonize)",
+    "spoiled_by(name): the test skips on an Agones that has this known fault (agonize)",
     "time_limit(seconds): how long the test may take (agonize)",
 )

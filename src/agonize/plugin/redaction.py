@@ -4,6 +4,7 @@ import re
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
+from warnings import WarningMessage
 
 import allure_commons
 import pytest
@@ -48,6 +49,11 @@ class Redaction:
             clean = hook.pytest_report_from_serializable(config=config, data=fields)
             report.longrepr, report.sections = clean.longrepr, clean.sections
         return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_warning_recorded(self, warning_message: WarningMessage) -> None:
+        if (clean := printable(str(warning_message.message))) != str(warning_message.message):
+            warning_message.message = clean
 
     def _printable(self, value: Any) -> Any:
         if isinstance(value, str):

@@ -38,6 +38,7 @@ from agonize.plugin.needs import (
     may_disturb,
     require_capabilities,
     require_release,
+    require_unspoiled,
     runs_alone,
 )
 from agonize.plugin.redaction import Redaction
@@ -115,12 +116,16 @@ class Worker:
 
     def provide(self, item: pytest.Item) -> Iterator[Agones]:
         briefing = self._briefing
-        CONCEALED.declare_public(briefing.out, *briefing.repeat_options)
+        folder = attempt_folder(Path(briefing.out), item.nodeid, item.stash[ATTEMPT])
+        # A Secret outlives its test in this process, so the names of later tests count too.
+        CONCEALED.declare_public(str(folder), " ".join(each.nodeid for each in item.session.items))
+        CONCEALED.declare_public(*briefing.repeat_options)
         conceal_settings(briefing.stage.build.set)
         budget = PodBudget(Path(briefing.stage.folder, "budget"), briefing.pod_budget)
         pods = budget.size if runs_alone(item) else int(marked_number(item, "pods", DEFAULT_PODS))
         require_capabilities(item, briefing.stage)
         require_release(item, briefing.stage)
+        require_unspoiled(item, briefing.stage, briefing.expected_faults)
         marked_budgets(item)  # a mistake in one should not wait for the test's end
         simulated = self._simulated_servers(item)
         notices: list[str] = []
@@ -133,7 +138,6 @@ class Worker:
                 held.enter_context(budget.claim(pods))
                 stage.put_back(self._progress)
                 restore(stage, self._kube, partial(announce_restored, stage.cluster.folder))
-            folder = attempt_folder(Path(briefing.out), item.nodeid, item.stash[ATTEMPT])
             with self._before_the_test(item):
                 checks = checks_of(self._config)
                 attempt = self._attempt = Attempt(stage, self._kube, item.nodeid, folder, checks, simulated)

@@ -11,7 +11,7 @@ from agonize.agones.install.gates import (
     format_gates,
     gates_in_effect,
     parse_gates,
-    refuse_stable_gates_off,
+    refuse_impossible_gates,
     refuse_stray_gates,
 )
 from agonize.agones.install.images import Gathering
@@ -51,7 +51,7 @@ def resolve_build(
     archives = read_archives(map(Path, settings.images))
     chart = find_chart(settings.agones, settings.chart_repo, progress)
     asked = parse_gates(",".join(settings.gates), chart.default_gates)
-    refuse_stable_gates_off(asked, chart.version)
+    refuse_impossible_gates(asked, chart.version)
     refuse_stray_gates(settings.set, chart.default_gates)
 
     # Helm reads --values as a row of CSV, so a path with a comma in it needs quotes.

@@ -19,6 +19,8 @@ _STABLE_SINCE = {
     "PortPolicyNone": (1, 60),
     "CountsAndLists": (1, 62),
 }
+# Agones lists a gate while its feature is still being written. Before 1.58 the processor only held an election.
+_WORKS_SINCE = {"ProcessorAllocator": (1, 58)}
 
 
 def parse_gates(text: str, known: Mapping[str, bool]) -> dict[str, bool]:
@@ -56,14 +58,20 @@ def is_stable(gate: str, version: str) -> bool:
     return gate in _STABLE_SINCE and release is not None and release >= _STABLE_SINCE[gate]
 
 
+def is_unfinished(gate: str, version: str) -> bool:
+    release = minor_release(version)
+    return gate in _WORKS_SINCE and release is not None and release < _WORKS_SINCE[gate]
+
+
 def gates_in_effect(gates: Mapping[str, bool], version: str) -> dict[str, bool]:
     """What this Agones does when it is given these gates."""
     return {name: on or is_stable(name, version) for name, on in gates.items()}
 
 
-def refuse_stable_gates_off(asked: Mapping[str, bool], version: str) -> None:
-    """The run would test the opposite of what was asked for."""
+def refuse_impossible_gates(asked: Mapping[str, bool], version: str) -> None:
     for name, on in asked.items():
+        if on and is_unfinished(name, version):
+            raise BadInput(f"{name} does not work yet in Agones {version}. Take {name}=true out of --gates.")
         if not on and is_stable(name, version):
             raise BadInput(f"{name} is always on in Agones {version}. Take {name}=false out of --gates.")
 
