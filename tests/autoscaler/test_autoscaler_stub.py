@@ -66,12 +66,16 @@ def test_the_path_chooses_the_replicas(start):
 
 def test_failures_meant_and_unmeant(start):
     stub = start()
-    wanted = {"/fail": 500, "/garbage": 200, "/hold": 200, "/other": 404, "/slow/0/fail": 500}
+    wanted = {"/fail": 500, "/garbage": 200, "/other": 404, "/slow/0/fail": 500}
     wanted |= dict.fromkeys(["/replicas/x", "/annotation/word", "/annotation/absent", "/slow/-1/fail"], 400)
     for path, status in wanted.items():
         answered, body = stub.ask(path, REVIEW)
         assert (answered, "response" in body) == (status, False), path
     assert stub.ask("/buffer/1", "no review")[0] == 400
+
+
+def test_hold_declines_to_scale(start):
+    assert start().ask("/hold", REVIEW)[1]["response"]["scale"] is False
 
 
 def test_the_module_is_served_if_there_is_one(start):

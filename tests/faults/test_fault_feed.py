@@ -1,6 +1,7 @@
 """How the faults of each test reach the history of the whole run."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from fault_rig import eventually
@@ -13,7 +14,8 @@ BEGUN = FaultBegun("fault-1", "kill-node", "kill", "native", [Victim("Node", nam
 
 
 def recording(folder):
-    return closing(RunRecorder(None, folder / "run.jsonl", Header(FORMAT, "run", 0), folder))
+    stage = SimpleNamespace(cluster=SimpleNamespace(folder=folder), secrets_mark=folder / "held-secrets")
+    return closing(RunRecorder(None, folder / "run.jsonl", Header(FORMAT, "run", 0), stage))
 
 
 def history(recorder):

@@ -75,7 +75,7 @@ def test_only_our_own_fixture_named_agones_asks_for_a_cluster(tmp_path, selectio
 
 
 @pytest.mark.parametrize(
-    "arguments", [["e2e", "-k", "no_such_test"], ["-k", "no_such_test"], ["--", "-m", "alone and pods"]]
+    "arguments", [["e2e", "-k", "no_such_test"], ["-k", "no_such_test"], ["--", "-m", "alone and not alone"]]
 )
 def test_empty_selection_fails_before_any_cluster_starts(project, arguments):
     done = agonize("run", "--agones=missing-chart", *arguments, cwd=project)

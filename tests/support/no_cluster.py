@@ -30,7 +30,7 @@ BRIEFING = SimpleNamespace(
     retrying=RetryRules(**RULES, quarantine=Quarantine.read(None)),
     expected_faults={"false-unallocated"} - set(EXPECT_FIXED),
     out=str(Path.cwd()),
-    stage=SimpleNamespace(cluster=None),
+    stage=SimpleNamespace(cluster=None, system={"version": "1.60.0"}),
     program="agonize",
     repeating=lambda selection: shlex.join(["agonize", "run", *selection]),
     time_limit=None,

@@ -129,7 +129,8 @@ class _Sorter:
         # The reader of histories says what is wrong with these.
         if file in self._named or file.name in _HISTORY_NAMES or (named_json and content != "json"):
             return True
-        if named_json or (content in ("json", "text") and not self._is_in_an_attempt(file)):
+        # In the place of a kind's file, a shell leaves whatever went wrong.
+        if named_json or (content in ("json", "text") and self._printed and not self._is_in_an_attempt(file)):
             self._warn(f"{file} is neither a history nor kubectl's watch events; leaving it out")
         return False
 
