@@ -161,7 +161,8 @@ def test_webhook_crashes_controller(agones):
 @pytest.mark.known_fault("capacity-autoscaler-flaps")
 def test_capacity_autoscaler_flaps(agones):
     # Distributed Fleets lose their oldest server first, which here is the one in a match.
-    fleet = agones.fleet(replicas=1, scheduling="Distributed", counters={"rooms": {"count": 0, "capacity": 4}})
+    rooms = {"rooms": {"count": 0, "capacity": 4}}
+    fleet = agones.fleet(replicas=1, fleet_spec={"scheduling": "Distributed"}, counters=rooms)
     agones.allocate(fleet.ready(), spec={"counters": {"rooms": {"action": "Increment", "amount": 4}}})
     policy = {"type": "Counter", "counter": {"key": "rooms", "bufferSize": 3, "maxCapacity": 20}}
 
