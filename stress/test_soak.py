@@ -6,6 +6,7 @@ from agonize import Arrivals
 @pytest.mark.simulated
 @pytest.mark.time_limit(0)  # --soak sets it
 @pytest.mark.gates(WasmAutoscaler=True)
+@pytest.mark.spoiled_by("wasm-state-lost")
 @pytest.mark.budget("leftovers <= 0", "goroutine_growth <= 500", "heap_growth <= 200MB")
 def test_churn_leaves_nothing_behind(agones, stress):
     stub = agones.stub()
