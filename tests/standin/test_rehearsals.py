@@ -91,7 +91,7 @@ def test_a_crash_is_explained_and_its_secret_is_in_no_file(rehearse, cluster, tm
 
 
 MARKED = """
-def test_it(rehearsal):
+def test_my_game_starts(rehearsal):
     rehearsal.fleet("fleet.yaml", ready_timeout=60)
 """
 
@@ -108,6 +108,7 @@ def test_no_mark_in_an_environment_value_a_secret_or_a_helm_value_is_in_any_outp
         "envFrom": [{"secretRef": {"name": "keys"}}],
     }
     secret = core("Secret", "keys", stringData={"PASSWORD": marks["secret"], "TOKEN": marks["copied"], "PIN": "zq9x"})
+    secret["stringData"]["DATABASE"] = "my_game"  # a part of the test's name, which must stay whole
     theirs = fleet(1, image=cluster.python_image, container=game)
     theirs["spec"]["template"]["metadata"] = {"annotations": {"token": marks["copied"]}}
     saved(tmp_path / "fleet.yaml", secret, theirs)
@@ -121,6 +122,7 @@ def test_no_mark_in_an_environment_value_a_secret_or_a_helm_value_is_in_any_outp
     texts = {str(file): file.read_text() for file in (tmp_path / "out").rglob("*") if file.is_file()} | {"": output}
     assert (status, 'Its log ends: ["REDACTED", "REDACTED", "REDACTED"]' in output) == (1, True), output
     assert "--set=studio.apiKey=REDACTED" in output
+    assert '"id": "test_it.py::test_my_game_starts"' in texts[str(tmp_path / "out/summary.json")]
     assert len([name for name in texts if "-attachment" in name]) > 3
     leaks = re.compile(r"Mark[\W_]+(22)?7|zq9x|RW52TWFy|U2VjcmV0|enE5eA")  # and the first three in base64
     assert [(name, found[0]) for name, text in texts.items() if (found := leaks.search(text))] == []
