@@ -100,3 +100,10 @@ def test_a_build_has_its_stable_gates_on(build, chart):
     assert build(set=("agones.featureGates=CountsAndLists=false",)).gates == {"CountsAndLists": True}
     with pytest.raises(BadInput, match="always on"):
         build(gates=("CountsAndLists=false",))
+
+
+def test_a_gate_whose_feature_is_unfinished_is_refused():
+    refuse_impossible_gates({"ProcessorAllocator": True}, "1.58.0")
+
+    with pytest.raises(BadInput, match="does not work yet"):
+        refuse_impossible_gates({"ProcessorAllocator": True}, "1.57.0")
