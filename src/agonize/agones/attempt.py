@@ -25,7 +25,7 @@ from agonize.cluster.progress import Progress
 from agonize.history.events import FORMAT, Ended, Header, Settled, SystemPodSeen, Target
 from agonize.history.file import read_history
 from agonize.history.objects import Pod
-from agonize.history.redact import redact_bytes
+from agonize.history.redact import redact_lines
 
 __tracebackhide__ = True
 
@@ -119,7 +119,7 @@ class Attempt:
     def save_agones_logs(self) -> None:
         """As far as they concern this test. Those of KWOK and Locust, which write their own, are redacted too."""
         for own in (*self.folder.glob("logs/kwok.log"), *self.folder.glob("logs/*-locust-*.log")):
-            own.write_bytes(b"".join(map(redact_bytes, own.read_bytes().splitlines(keepends=True))))
+            own.write_bytes(redact_lines(own.read_bytes()))
         concern = concern_for(self._kube, self.namespace, self._stage.rendering.home.namespace)
         since = int(time.time() - self._started) + 5
         for pod in self.workspace.read(lambda: self._recorder.world.present(SystemPodSeen.watch, Pod)):

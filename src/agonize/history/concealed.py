@@ -77,7 +77,7 @@ class Concealed:
                     _entry(text, Place.GAME_OUTPUT if self._is_ordinary(text, names) else Place.TEXT)
                     for part in _parts_of(value)
                     if len(part) >= SHORTEST_DISTINCT
-                    for text in (part, *encodings_of(part))
+                    for text in {part, *encodings_of(part)}
                 ]
                 self._longest_first.clear()
             if entries:

@@ -24,8 +24,8 @@ _DUMPED = re.compile(
 _SIGNS_OF_A_DUMP = ("Value:", 'value"', "value\\", "value'")
 _SIGNS_IN_JSON = ('"env":', '"managedFields":', LAST_APPLIED, "Value:", "value\\", "value'")
 # Text that is only shown. It may quote what was sent, or what a game printed.
-_PROSE_OF_EVENTS = {"message", "error", "line", "proof"}
-_PROSE = _PROSE_OF_EVENTS | {"detail", "evidence", "notices", "doubts", "answers", "changes", "quarantine", "repeat"}
+_PROSE = {"message", "error", "line", "proof"}  # of events
+_PROSE |= {"detail", "evidence", "notices", "doubts", "answers", "changes", "quarantine", "repeat"}  # of summaries
 _LAUNCH = frozenset({"args", "command"})
 _FREE_FORM = frozenset({"httpGet", "volumes", "url"})
 _CONTAINERS = frozenset({"containers", "initContainers"})
@@ -40,6 +40,11 @@ def redact_text(text: str, place: Place = Place.TEXT) -> str:
 def redact_bytes(content: bytes, place: Place = Place.TEXT) -> bytes:
     """Whatever is not masked stays as it is, even if it is no text."""
     return redact_text(content.decode(errors="surrogateescape"), place).encode(errors="surrogateescape")
+
+
+def redact_lines(content: bytes) -> bytes:
+    """For a whole log, in which a dump that was cut off must not swallow the lines after it."""
+    return b"".join(map(redact_bytes, content.splitlines(keepends=True)))
 
 
 def redacted_json(event: dict[str, Any]) -> bytes:
@@ -93,7 +98,9 @@ def _redact_field(parent: dict[str, Any], key: str, place: Place) -> Any:
     if key == "env" and isinstance(value, list | tuple):
         return [each | {"value": mask_of(each["value"])} if _is_variable(each) else each for each in value]
     if key in _CONTAINERS and isinstance(value, list | tuple):
-        return [redact(_without_environment_of(parent, each), place) for each in value]
+        distinct = {each for each in _environment_values(parent) if len(each) >= SHORTEST_DISTINCT}
+        longest_first = sorted(distinct, key=lambda each: (-len(each), each))
+        return [redact(_with_arguments_masked(each, longest_first), place) for each in value]
     if key in _LAUNCH or key == "annotations":
         return redact(value, Place.GAME_OUTPUT)
     if key == "body" and parent.get("path") == "/metadata/annotation" and _is_variable(value):
@@ -103,13 +110,12 @@ def _redact_field(parent: dict[str, Any], key: str, place: Place) -> Any:
     return redact(value, Place.TEXT if key in _FREE_FORM else place)
 
 
-def _without_environment_of(pod_spec: dict[str, Any], container: Any) -> Any:
+def _with_arguments_masked(container: Any, values: list[str]) -> Any:
     if not isinstance(container, dict):
         return container
-    values = {each for each in _environment_values(pod_spec) if len(each) >= SHORTEST_DISTINCT}
 
     def masked(argument: Any) -> Any:
-        for value in sorted(values, key=lambda each: (-len(each), each)) if isinstance(argument, str) else ():
+        for value in values if isinstance(argument, str) else ():
             argument = argument.replace(value, mask_of(value))
         return argument
 

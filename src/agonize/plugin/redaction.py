@@ -10,7 +10,7 @@ import allure_commons
 import pytest
 from allure_commons.logger import AllureFileLogger
 
-from agonize.history.redact import redact_bytes, redact_text
+from agonize.history.redact import redact_lines, redact_text
 from agonize.report.terminal import printable
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -86,7 +86,7 @@ class _RedactingLogger:
     @allure_commons.hookimpl  # type: ignore[untyped-decorator]
     def report_attached_data(self, body: str | bytes, file_name: str) -> None:
         content = body.encode(errors="backslashreplace") if isinstance(body, str) else body
-        self._logger.report_attached_data(b"".join(map(redact_bytes, content.splitlines(keepends=True))), file_name)
+        self._logger.report_attached_data(redact_lines(content), file_name)
 
 
 def _stand_in_for(logger: Any, config: pytest.Config) -> None:
