@@ -1,7 +1,16 @@
+import itertools
+from contextlib import nullcontext
+from unittest.mock import MagicMock
+
 import pytest
 from history_builder import history, pod, server, wait
+from studio import fleet, manifests
 
+from agonize.agones.scenario.template import REVISION
+from agonize.agones.scenario.workspace import WaitFailed
+from agonize.rehearse import deployment as deployments
 from agonize.rehearse.diagnosis import Diagnosis
+from agonize.rehearse.fitting import Fit
 
 RUNNING = {"running": {}}
 
@@ -85,3 +94,68 @@ def test_each_cause_is_told_from_its_evidence(tmp_path, steps, line):
 )
 def test_a_sound_server_has_no_obstacle(tmp_path, steps):
     assert obstacles(tmp_path, steps) == []
+
+
+def stuck_fleet(folder, monkeypatch, steps, tick, ready_timeout=600):
+    """A Deployment that has seen these steps and no more. Each reading of its clock is `tick` seconds later."""
+    listeners, workspace, applier = [], MagicMock(namespace="demo"), MagicMock()
+    workspace.read = lambda reader: reader()
+    workspace.recorder.wait_for.return_value = False
+    workspace.recorder.listening = lambda listener: nullcontext(listeners.append(listener))
+    applier.tracked.return_value.view.spec.replicas = 2
+    monkeypatch.setattr(deployments, "Applier", lambda _: applier)
+    deployment = deployments.Deployment(workspace, folder, manifests(folder, fleet(2)), Fit(), ready_timeout)
+    for step in steps:
+        if step["type"] == "gameserver":
+            step["object"]["metadata"]["annotations"] = {REVISION: deployment.revision}
+    events = history(*steps)
+    for event in events:
+        listeners[-1](event)
+    workspace.recorder.now.side_effect = itertools.count(events[-1].time, tick)
+    return deployment
+
+
+@pytest.mark.parametrize("tick", [0.1, 0.2, 0.3, 0.5, 0.8, 1.0, 2.0])
+@pytest.mark.parametrize(("log", "words"), [("no map\n", "Its log ends: no map"), ("", "It logged nothing.")])
+def test_a_wait_that_ends_on_a_crash_names_it_whenever_it_looks(tmp_path, monkeypatch, tick, log, words):
+    (tmp_path / "a.game.log").write_text(log)
+    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(3)], tick)
+
+    with pytest.raises(WaitFailed) as failure:
+        deployment.wait_until_started()
+
+    assert str(failure.value) == f"No server is Ready. The cause is crash: game in a exited with code 3. {words}"
+
+
+@pytest.mark.parametrize("state", ["Scheduled", "Unhealthy"])
+def test_a_crash_at_the_last_moment_is_named_and_counted(tmp_path, monkeypatch, state):
+    deployment = stuck_fleet(tmp_path, monkeypatch, [at(state), exited(3)], tick=0, ready_timeout=-1)
+
+    with pytest.raises(WaitFailed, match=r"The cause is crash: game in a exited with code 3\.$"):
+        deployment.wait_until_started()
+
+    assert [each.kind for each in deployment.failures()] == ["crash"]
+
+
+def test_a_log_that_comes_late_is_waited_for(tmp_path, monkeypatch):
+    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(3), wait(3)], tick=0)
+    logs = iter(["", "", "no map\n"])
+
+    def wait_for(*_):
+        (tmp_path / "a.game.log").write_text(next(logs))
+
+    deployment.workspace.recorder.wait_for = wait_for
+
+    with pytest.raises(WaitFailed, match="Its log ends: no map"):
+        deployment.wait_until_started()
+
+
+def test_a_quota_is_not_blamed_for_a_game_that_never_calls_ready(tmp_path, monkeypatch):
+    refusal = warning("exceeded quota: small")
+    refusal["object"]["involvedObject"]["name"] = "b"
+    steps = [at("Scheduled"), warning("Health check failure"), at("Error", name="b"), refusal]
+    deployment = stuck_fleet(tmp_path, monkeypatch, steps, tick=0)
+
+    with pytest.raises(WaitFailed, match="The cause is no SDK call: a never called Ready"):
+        deployment.wait_until_started()
+    assert deployment.obstacle().kind == "no SDK call"

@@ -113,14 +113,15 @@ class Deployment:
         while not self.workspace.recorder.wait_for(lambda: self.size() >= tracked.view.spec.replicas, _LOOK_EVERY):
             if (size := self.size()) > most:
                 most, grown = size, time.monotonic()
-            idle, obstacle = time.monotonic() - grown, self.obstacle()
+            idle, fatal = time.monotonic() - grown, self._fatal_obstacle()
+            obstacle = fatal or self.obstacle()
             count = f"{size} of {counted(tracked.view.spec.replicas, 'server')}"
             if obstacle and obstacle.kind == "quota" and idle > _STANDSTILL and not self._starting():
                 if not size:
                     raise WaitFailed(f"No server is Ready. The cause is {obstacle}")
                 self._hold_back(f"The Fleet started only {count}. The cause is {obstacle}")
                 return
-            if idle > self.ready_timeout or self._is_hopeless():
+            if fatal or idle > self.ready_timeout:
                 cause = f"The cause is {obstacle}" if obstacle else "Agones has made no more."
                 raise WaitFailed(f"{f'Only {count} are' if size else 'No server is'} Ready. {cause}")
 
@@ -128,12 +129,14 @@ class Deployment:
         """Whether it came true in time. It gives up early if servers of the present template cannot start."""
         deadline = time.monotonic() + timeout
         while not self.workspace.recorder.wait_for(reached, _LOOK_EVERY):
-            if time.monotonic() > deadline or (self._is_hopeless() and not self._any_started()):
+            if time.monotonic() > deadline or (self._fatal_obstacle() and not self._any_started()):
                 return False
         return True
 
     def obstacle(self) -> Obstacle | None:
         """What best explains that servers of the present template are missing."""
+        if fatal := self._fatal_obstacle():
+            return fatal
         found = self._obstacles(self.revision)
         return found[0] if found and found[0].lasting else self._full_quota() or next(iter(found), None)
 
@@ -153,11 +156,13 @@ class Deployment:
                 lines += [f"{autoscaler} warned: {each}" for each in complaints[-1:]]
         return lines
 
-    def _is_hopeless(self) -> bool:
-        kinds = Counter(each.kind for each in self._obstacles(self.revision) if each.lasting and each.kind != "quota")
-        if kinds.pop("no room", 0) and not self._room_will_come():
-            return True
-        return kinds.total() >= (_FAILURES_ALLOWED if self._any_started() else 1)
+    def _fatal_obstacle(self) -> Obstacle | None:
+        """The reason to stop waiting, if there is one."""
+        lasting = [each for each in self._obstacles(self.revision) if each.lasting and each.kind != "quota"]
+        failed = [each for each in lasting if each.kind != "no room" and not each.provisional]
+        if len(failed) >= (_FAILURES_ALLOWED if self._any_started() else 1):
+            return failed[0]
+        return next((each for each in lasting if each.kind == "no room" and not self._room_will_come()), None)
 
     def _room_will_come(self) -> bool:
         servers = self.workspace.read(lambda: [each.view for each in self.workspace.world.servers()])

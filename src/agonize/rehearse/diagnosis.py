@@ -22,6 +22,8 @@ _CANNOT_CREATE = ("CreateContainerConfigError", "CreateContainerError", "RunCont
 _HEALTH_FAILURES = ("Health check failure", "failed liveness probe")
 # The Event that explains an exit, and the last of a log, come a little after it.
 _EVIDENCE_LAG = 1.5
+# The first request for a log can fail, so an empty one proves nothing for longer.
+_EMPTY_LOG_LAG = 5.0
 # For this long a Pod may wait for the room that another is giving up, or for its volumes.
 _PASSING = 15.0
 _SCHEDULERS_ASIDES = re.compile(r" (no new claims|preemption:).*")
@@ -33,6 +35,7 @@ class Obstacle(NamedTuple):
     server: str
     evidence: str
     lasting: bool = True  # waiting will not help this server
+    provisional: bool = False  # more evidence may be on its way
 
     def __str__(self) -> str:
         return one_line(f"{self.kind}: {self.evidence}", 700)
@@ -79,7 +82,7 @@ class Diagnosis:
             if life.server and revision in (None, life.server.metadata.annotations.get(REVISION))
             if (obstacle := self._failure(life, life.server, now) or _hold_up(life, life.server, now))
         ]
-        return sorted(found, key=lambda each: (not each.lasting, KINDS.index(each.kind)))
+        return sorted(found, key=lambda each: (not each.lasting, KINDS.index(each.kind), each.provisional))
 
     def _failure(self, life: _Life, server: GameServer, now: float) -> Obstacle | None:
         name, served = server.metadata.name, bool(life.states & IN_SERVICE)
@@ -92,17 +95,20 @@ class Diagnosis:
                 return Obstacle("failed health checks", name, f"{name} was Ready, and then missed {missed}")
             after = f"after an initialDelaySeconds of {health.initial_delay_seconds}"
             return Obstacle("no SDK call", name, f"{name} never called Ready, and missed {missed}, {after}")
-        if life.exit and now - life.exit[2] > _EVIDENCE_LAG and (life.exit[1].exit_code or not served):
-            container, end, _ = life.exit
+        if life.exit and (life.exit[1].exit_code or not served):
+            container, end, when = life.exit
             reason = f" ({end.reason})" * (end.reason not in ("", "Error", "Completed"))
             words = end.message or self._last_words(name, container)
-            return Obstacle("crash", name, f"{container} in {name} exited with code {end.exit_code}{reason}. {words}")
+            provisional = now - when <= (_EVIDENCE_LAG if words else _EMPTY_LOG_LAG)
+            words = words or ("" if provisional else "It logged nothing.")
+            exited = f"{container} in {name} exited with code {end.exit_code}{reason}."
+            return Obstacle("crash", name, f"{exited} {words}".strip(), provisional=provisional)
         return None
 
     def _last_words(self, pod: str, container: str) -> str:
         log = self._logs / f"{pod}.{container}.log"
         if not (size := log.stat().st_size if log.exists() else 0):
-            return "It logged nothing."
+            return ""
         with log.open("rb") as file:
             file.seek(max(0, size - _LOG_BYTES))
             lines = [one_line(line, 160) for line in file.read().decode(errors="replace").splitlines() if line.strip()]
