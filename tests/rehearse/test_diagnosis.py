@@ -8,9 +8,11 @@ from studio import fleet, manifests
 
 from agonize.agones.scenario.template import REVISION
 from agonize.agones.scenario.workspace import WaitFailed
+from agonize.history.events import GameServerSeen
 from agonize.rehearse import deployment as deployments
 from agonize.rehearse.diagnosis import Diagnosis
 from agonize.rehearse.fitting import Fit
+from agonize.rehearse.sizes import SERVER_COUNT
 
 RUNNING = {"running": {}}
 
@@ -96,7 +98,7 @@ def test_a_sound_server_has_no_obstacle(tmp_path, steps):
     assert obstacles(tmp_path, steps) == []
 
 
-def stuck_fleet(folder, monkeypatch, steps, tick, ready_timeout=600):
+def stuck_fleet(folder, monkeypatch, steps, tick, ready_timeout=20):
     """A Deployment that has seen these steps and no more. Each reading of its clock is `tick` seconds later."""
     listeners, workspace, applier = [], MagicMock(namespace="demo"), MagicMock()
     workspace.read = lambda reader: reader()
@@ -109,14 +111,15 @@ def stuck_fleet(folder, monkeypatch, steps, tick, ready_timeout=600):
         if step["type"] == "gameserver":
             step["object"]["metadata"]["annotations"] = {REVISION: deployment.revision}
     events = history(*steps)
+    deployment.observe = listeners[-1]  # for a test to show it more
     for event in events:
-        listeners[-1](event)
+        deployment.observe(event)
     workspace.recorder.now.side_effect = itertools.count(events[-1].time, tick)
     return deployment
 
 
 @pytest.mark.parametrize("tick", [0.1, 0.2, 0.3, 0.5, 0.8, 1.0, 2.0])
-@pytest.mark.parametrize(("log", "words"), [("no map\n", "Its log ends: no map"), ("", "It logged nothing.")])
+@pytest.mark.parametrize(("log", "words"), [("no map\n", "Its log ends: no map"), ("", "Its saved log is empty.")])
 def test_a_wait_that_ends_on_a_crash_names_it_whenever_it_looks(tmp_path, monkeypatch, tick, log, words):
     (tmp_path / "a.game.log").write_text(log)
     deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(3)], tick)
@@ -158,4 +161,54 @@ def test_a_quota_is_not_blamed_for_a_game_that_never_calls_ready(tmp_path, monke
 
     with pytest.raises(WaitFailed, match="The cause is no SDK call: a never called Ready"):
         deployment.wait_until_started()
-    assert deployment.obstacle().kind == "no SDK call"
+
+
+def test_a_crash_with_a_log_is_named_before_one_without(tmp_path):
+    (tmp_path / "b.game.log").write_text("no map\n")
+
+    found = obstacles(tmp_path, [at("Unhealthy"), exited(3), at("Unhealthy", name="b"), exited(3, name="b")])
+
+    assert [each.server for each in found] == ["b", "a"]
+
+
+def test_a_kill_for_missed_health_checks_is_not_called_a_crash_before_its_event(tmp_path, monkeypatch):
+    (tmp_path / "a.game.log").write_text("listening\n")
+    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(137)], tick=0)
+    arrivals = iter([[], history(warning("Health check failure"))])
+
+    def wait_for(*_):
+        for event in next(arrivals):
+            deployment.observe(event)
+
+    deployment.workspace.recorder.wait_for = wait_for
+
+    with pytest.raises(WaitFailed, match="The cause is no SDK call"):
+        deployment.wait_until_started()
+
+
+def test_a_wait_gives_the_obstacle_that_ended_it(tmp_path, monkeypatch):
+    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), waiting("ImagePullBackOff", "no image")], tick=0)
+
+    in_time, obstacle = deployment.wait(lambda: False, 20)
+
+    assert (in_time, str(obstacle)) == (False, "image pull: no image")
+
+
+def test_a_server_that_starts_while_the_quota_is_read_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(deployments, "_STANDSTILL", -1)
+    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled")], tick=0)
+    ready = next(event.object for event in history(at("Ready")) if isinstance(event, GameServerSeen))
+    one = {SERVER_COUNT: "1"}
+
+    def quotas(_):
+        deployment.servers = lambda: [ready]
+        return [{"metadata": {"name": "small"}, "status": {"hard": one, "used": one}}]
+
+    deployment.workspace.kube.items = quotas
+    deployment.workspace.findings.answers = []
+
+    deployment.wait_until_started()
+
+    assert deployment.workspace.findings.answers == [
+        "The Fleet started only 1 of 2 servers. The cause is quota: small allows 1 GameServers"
+    ]

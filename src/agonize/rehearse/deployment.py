@@ -114,9 +114,9 @@ class Deployment:
             if (size := self.size()) > most:
                 most, grown = size, time.monotonic()
             idle, fatal = time.monotonic() - grown, self._fatal_obstacle()
-            obstacle = fatal or self.obstacle()
+            obstacle = fatal or self._likeliest_obstacle()
             count = f"{size} of {counted(tracked.view.spec.replicas, 'server')}"
-            if obstacle and obstacle.kind == "quota" and idle > _STANDSTILL and not self._starting():
+            if obstacle and obstacle.kind == "quota" and idle > _STANDSTILL and self._stands_at(size):
                 if not size:
                     raise WaitFailed(f"No server is Ready. The cause is {obstacle}")
                 self._hold_back(f"The Fleet started only {count}. The cause is {obstacle}")
@@ -125,20 +125,14 @@ class Deployment:
                 cause = f"The cause is {obstacle}" if obstacle else "Agones has made no more."
                 raise WaitFailed(f"{f'Only {count} are' if size else 'No server is'} Ready. {cause}")
 
-    def wait(self, reached: Callable[[], object], timeout: float) -> bool:
-        """Whether it came true in time. It gives up early if servers of the present template cannot start."""
+    def wait(self, reached: Callable[[], object], timeout: float) -> tuple[bool, Obstacle | None]:
+        """Whether it came true in time, and if not, why. It gives up early if no new server can start."""
         deadline = time.monotonic() + timeout
         while not self.workspace.recorder.wait_for(reached, _LOOK_EVERY):
-            if time.monotonic() > deadline or (self._fatal_obstacle() and not self._any_started()):
-                return False
-        return True
-
-    def obstacle(self) -> Obstacle | None:
-        """What best explains that servers of the present template are missing."""
-        if fatal := self._fatal_obstacle():
-            return fatal
-        found = self._obstacles(self.revision)
-        return found[0] if found and found[0].lasting else self._full_quota() or next(iter(found), None)
+            fatal = self._fatal_obstacle()
+            if time.monotonic() > deadline or (fatal and not self._any_started()):
+                return False, fatal or self._likeliest_obstacle()
+        return True, None
 
     def failures(self) -> list[Obstacle]:
         return [each for each in self._obstacles(None) if each.lasting and each.kind != "quota"]
@@ -162,7 +156,13 @@ class Deployment:
         failed = [each for each in lasting if each.kind != "no room" and not each.provisional]
         if len(failed) >= (_FAILURES_ALLOWED if self._any_started() else 1):
             return failed[0]
-        return next((each for each in lasting if each.kind == "no room" and not self._room_will_come()), None)
+        unplaced = [each for each in lasting if each.kind == "no room"]
+        return unplaced[0] if unplaced and not self._room_will_come() else None
+
+    def _likeliest_obstacle(self) -> Obstacle | None:
+        """What best explains that servers of the present template are missing."""
+        found = self._obstacles(self.revision)
+        return found[0] if found and found[0].lasting else self._full_quota() or next(iter(found), None)
 
     def _room_will_come(self) -> bool:
         servers = self.workspace.read(lambda: [each.view for each in self.workspace.world.servers()])
@@ -180,8 +180,9 @@ class Deployment:
         """The states of the present template's servers."""
         return Counter(each.status.state for each in self.workspace.read(self.servers) if self.is_current(each))
 
-    def _starting(self) -> int:
-        return sum(self._present()[state] for state in _UNDER_WAY)
+    def _stands_at(self, size: int) -> bool:
+        """Still that many have started, and no other is starting."""
+        return self.workspace.read(lambda: self.size() == size and self._present().keys().isdisjoint(_UNDER_WAY))
 
     def _any_started(self) -> bool:
         return bool(self._present().keys() & IN_SERVICE)
@@ -205,6 +206,7 @@ class Deployment:
             return [choice.objection(server, counts_and_lists=True) for server in ready for choice in choices]
 
         # A game may label itself once it is Ready.
-        if not self.workspace.recorder.wait_for(lambda: None in objections(), _STANDSTILL):
-            reasons = "; ".join(dict.fromkeys(map(str, self.workspace.read(objections))))
-            raise BadInput(f"{theirs.place}: {theirs} selects no Ready server of the Fleet: {reasons}.")
+        with self.workspace.recorder.changed:
+            if not self.workspace.recorder.wait_for(lambda: None in objections(), _STANDSTILL):
+                reasons = "; ".join(dict.fromkeys(map(str, objections())))
+                raise BadInput(f"{theirs.place}: {theirs} selects no Ready server of the Fleet: {reasons}.")

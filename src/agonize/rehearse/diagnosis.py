@@ -22,7 +22,7 @@ _CANNOT_CREATE = ("CreateContainerConfigError", "CreateContainerError", "RunCont
 _HEALTH_FAILURES = ("Health check failure", "failed liveness probe")
 # The Event that explains an exit, and the last of a log, come a little after it.
 _EVIDENCE_LAG = 1.5
-# The first request for a log can fail, so an empty one proves nothing for longer.
+# The first request for a log can fail, so wait longer if the log is empty.
 _EMPTY_LOG_LAG = 5.0
 # For this long a Pod may wait for the room that another is giving up, or for its volumes.
 _PASSING = 15.0
@@ -36,6 +36,7 @@ class Obstacle(NamedTuple):
     evidence: str
     lasting: bool = True  # waiting will not help this server
     provisional: bool = False  # more evidence may be on its way
+    unexplained: bool = False  # a crash with no log, which may have gone with the Pod
 
     def __str__(self) -> str:
         return one_line(f"{self.kind}: {self.evidence}", 700)
@@ -82,7 +83,7 @@ class Diagnosis:
             if life.server and revision in (None, life.server.metadata.annotations.get(REVISION))
             if (obstacle := self._failure(life, life.server, now) or _hold_up(life, life.server, now))
         ]
-        return sorted(found, key=lambda each: (not each.lasting, KINDS.index(each.kind), each.provisional))
+        return sorted(found, key=lambda each: (not each.lasting, KINDS.index(each.kind), each.unexplained))
 
     def _failure(self, life: _Life, server: GameServer, now: float) -> Obstacle | None:
         name, served = server.metadata.name, bool(life.states & IN_SERVICE)
@@ -100,9 +101,9 @@ class Diagnosis:
             reason = f" ({end.reason})" * (end.reason not in ("", "Error", "Completed"))
             words = end.message or self._last_words(name, container)
             provisional = now - when <= (_EVIDENCE_LAG if words else _EMPTY_LOG_LAG)
-            words = words or ("" if provisional else "It logged nothing.")
+            ending = words or ("" if provisional else "Its saved log is empty.")
             exited = f"{container} in {name} exited with code {end.exit_code}{reason}."
-            return Obstacle("crash", name, f"{exited} {words}".strip(), provisional=provisional)
+            return Obstacle("crash", name, f"{exited} {ending}".strip(), provisional=provisional, unexplained=not words)
         return None
 
     def _last_words(self, pod: str, container: str) -> str:

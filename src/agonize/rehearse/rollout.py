@@ -11,6 +11,7 @@ from agonize.load.matches import Afterwards
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
 from agonize.rehearse.deployment import Deployment
+from agonize.rehearse.diagnosis import Obstacle
 from agonize.rehearse.manifests import Manifests
 from agonize.rehearse.stretch import Stretch, seconds
 from agonize.report.words import counted
@@ -49,10 +50,10 @@ def rehearse_rollout(
         rollout = Stretch(deployment)
         states = Counter(each.status.state for each in workspace.read(deployment.servers))
         deployment.update(update)
-        finished = deployment.wait(progress.is_over, timeout)
+        finished, obstacle = deployment.wait(progress.is_over, timeout)
         took = rollout.seconds
         rollout.end()
-    complaint = "" if finished else progress.why_not(took)
+    complaint = "" if finished else progress.why_not(took, obstacle)
     load.stop().answered()
 
     given = rollout.meter.given
@@ -93,8 +94,8 @@ class _Progress:
         wanted = any(each.spec.replicas for each in sets if revision_of(each.spec.template) != self._revision)
         return self._any_started and not wanted and not self._old_states()
 
-    def why_not(self, waited: float) -> str:
-        states, obstacle = self._deployment.workspace.read(self._old_states), self._deployment.obstacle()
+    def why_not(self, waited: float, obstacle: Obstacle | None) -> str:
+        states = self._deployment.workspace.read(self._old_states)
         left = ", ".join(f"{count} {state}" for state, count in sorted(states.items())) or "none"
         cause = f" New servers are not Ready. The cause is {obstacle}" if obstacle else ""
         return f"The rollout had not finished after {seconds(waited)}. Old servers left: {left}.{cause}"

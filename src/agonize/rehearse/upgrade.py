@@ -109,8 +109,9 @@ class Upgrade:
                 each.status.state in IN_SERVICE and each.metadata.uid not in earlier for each in deployment.servers()
             )
 
-        if not deployment.wait(started, deployment.ready_timeout + self._turnover):
-            cause = f" The cause is {obstacle}" if (obstacle := deployment.obstacle()) else ""
+        in_time, obstacle = deployment.wait(started, deployment.ready_timeout + self._turnover)
+        if not in_time:
+            cause = f" The cause is {obstacle}" if obstacle else ""
             raise WaitFailed(f"After the {step.name}, no new server became Ready.{cause}")
 
     def _begin_a_match_on_a_new_sidecar(self, match_length: float) -> None:
