@@ -12,7 +12,7 @@ from agonize.agones.settings import load_settings
 from agonize.agones.shipped import ROOT, SUITES
 from agonize.cluster.errors import BadInput
 from agonize.cluster.processors import usable_cores
-from agonize.cluster.sizing import MOST_WORKERS
+from agonize.cluster.sizing import MOST_WORKERS, workers_for
 from agonize.plugin.controller import COULD_NOT_TELL, Controller, is_signal
 from agonize.plugin.entry import needs_cluster
 from agonize.plugin.needs import runs_alone
@@ -132,8 +132,8 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
 
 
 def _busy_workers(asked: int | None, pod_budget: int) -> int:
-    """Each test holds a Pod at least, and most hold more. The default budget is what the nodes' machine can bear."""
-    return asked or pod_budget // 2
+    """The default budget is what the nodes' machine can bear."""
+    return asked or workers_for(pod_budget)
 
 
 def _worker_options(selection: _Selection, most: int = MOST_WORKERS) -> list[str]:

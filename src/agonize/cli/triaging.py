@@ -81,7 +81,10 @@ def search_for(query: list[str], db: Path, as_json: bool, top: int) -> None:
         raise BadInput(f"Give one file, or one text in quotes, and only known options: {one_line(' '.join(query))}")
     with opened(db) as database:
         search = _search(database, " ".join(query))
-    say_json(msgspec.to_builtins(search)) if as_json else say(search_text(search, top))
+    if as_json:
+        say_json(msgspec.to_builtins(search))
+    else:
+        say(search_text(search, top))
 
 
 @_as_bad_input()

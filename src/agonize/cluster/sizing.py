@@ -53,7 +53,7 @@ class Sizing:
 
     def _memory_shortage(self, pods: int) -> str | None:
         machine = self.machine
-        workers = min(pods // 2, MOST_WORKERS) if machine.is_this_one else 0
+        workers = workers_for(pods) if machine.is_this_one else 0
         needed = _BASE_MEMORY + self.nodes * _NODE_MEMORY + pods * _POD_MEMORY + workers * _WORKER_MEMORY
         if machine.memory >= needed:
             return None
@@ -86,6 +86,11 @@ class Sizing:
 
     def _load(self, pods: int) -> str:
         return f"the cluster and {pods} game Pod{'s' * (pods > 1)}"
+
+
+def workers_for(pods: int) -> int:
+    """Each test holds a Pod at least, and most hold more."""
+    return min(pods // 2, MOST_WORKERS)
 
 
 def raising(machine: Machine, limit: str, value: int) -> str:

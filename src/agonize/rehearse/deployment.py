@@ -134,8 +134,8 @@ class Deployment:
                 return False, fatal or self._likeliest_obstacle()
         return True, None
 
-    def failures(self) -> list[Obstacle]:
-        return [each for each in self._obstacles(None) if each.lasting and each.kind != "quota"]
+    def failures(self, revision: str | None = None) -> list[Obstacle]:
+        return [each for each in self._obstacles(revision) if each.lasting and each.kind != "quota"]
 
     def troubles(self) -> list[str]:
         """What went wrong with servers and autoscalers along the way, in sentences."""
@@ -152,7 +152,7 @@ class Deployment:
 
     def _fatal_obstacle(self) -> Obstacle | None:
         """The reason to stop waiting, if there is one."""
-        lasting = [each for each in self._obstacles(self.revision) if each.lasting and each.kind != "quota"]
+        lasting = self.failures(self.revision)
         failed = [each for each in lasting if each.kind != "no room" and not each.provisional]
         if len(failed) >= (_FAILURES_ALLOWED if self._any_started() else 1):
             return failed[0]

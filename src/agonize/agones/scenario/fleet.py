@@ -69,7 +69,7 @@ class Fleet(Handle[objects.Fleet]):
         """Wait until just that many of its servers are in this state, with these labels, and return them."""
 
         def matching() -> list[GameServer]:
-            return [each for each in self.servers(state) if (labels or {}).items() <= each.labels.items()]
+            return [each for each in self.servers(state) if not labels or labels.items() <= each.labels.items()]
 
         def obstacle() -> str | None:
             return None if len(matching()) == count else f"it has {len(matching())}"
