@@ -11,6 +11,7 @@ from agonize.checks.judge import judge
 from agonize.history import events
 from agonize.history.kubectl import read_kubectl
 from agonize.history.lines import HistoryError
+from agonize.history.redact import redact_text
 from agonize.history.saved import Printed, Recorded, find_histories
 
 EXPIRED = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old resource version"}}
@@ -296,3 +297,13 @@ def test_allures_copies_in_a_run_are_not_judged_again(save, tmp_path):
     save(b'{"gs":{"resourceVersion":"1"}}\n', f"{name}.txt")
 
     assert find_histories([tmp_path], pytest.fail) == [Recorded(own)]
+
+
+def test_an_environment_value_in_the_files_is_masked_in_what_is_printed(save):
+    server = notice("ADDED", "a")
+    container = {"name": "game", "env": [{"name": "KEY", "value": "sk-live-42"}]}
+    server["object"]["spec"] = {"template": {"spec": {"containers": [container]}}}
+
+    read(save([server]))
+
+    assert redact_text("bad key sk-live-42") == "bad key REDACTED"

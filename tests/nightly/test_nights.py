@@ -217,3 +217,14 @@ def test_markup_stays_text_in_the_summary(nights):
 
     page = Page(MarkdownIt().enable("table").render(nights.summary))
     assert (set(page.tags) & {"img", "script"}, "<script>alert(1)</script> `a` |" in page.text) == (set(), True)
+
+
+@pytest.mark.parametrize("name", ["summary.md", "index.html", "triage.html"])
+def test_a_folder_with_no_night_and_a_file_that_one_would_replace_is_refused(nights, name):
+    (nights.state / "nights").mkdir(parents=True)
+    (nights.state / name).write_text("mine")
+
+    done = nights.run()
+
+    assert (done.exit_code, f"would replace {nights.state / name}" in done.stderr) == (2, True)
+    assert ((nights.state / name).read_text(), nights.calls) == ("mine", [])

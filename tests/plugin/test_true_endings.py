@@ -1,10 +1,17 @@
 """Whole pytest runs, with no cluster, that must not end as a pass, as a violation or with a leak."""
 
+import json
 import sys
+from unittest.mock import MagicMock
 from xml.etree import ElementTree
 
 import pytest
 from no_cluster_runs import pytest_in, run
+from saved_runs import write_history
+
+from agonize.checks.catalog import CHECKS
+from agonize.plugin.run import Run
+from agonize.report.summary import Result, Summary
 
 SKIPPING = """
 import pytest
@@ -74,6 +81,17 @@ def test_a_run_that_skips_everything_before_it_needs_a_cluster_has_not_passed(tm
     done = run(sys.executable, "-m", "agonize", "run", "test_it.py", cwd=tmp_path)
 
     assert (done.returncode, done.stdout.splitlines()[-1]) == (3, "Skipped 1: not today")
+
+
+@pytest.mark.parametrize(("outcome", "is_unknown"), [("skipped", True), ("passed", False)])
+def test_the_saved_verdict_of_a_run_that_judged_nothing_is_unknown(tmp_path, outcome, is_unknown):
+    write_history(history := tmp_path / "history.jsonl")
+    tests = [Result(id="test_it", outcome=outcome, history="its/history.jsonl")]
+    summary = Summary(seed=1, cluster="absent", system={}, gates={}, images={}, tests=tests)
+
+    Run(MagicMock(out=str(tmp_path)), summary, MagicMock(path=history), MagicMock(), []).conclude(CHECKS)
+
+    assert (json.loads((tmp_path / "summary.json").read_text())["verdict"] == "unknown") == is_unknown
 
 
 def test_a_skipped_file_is_among_the_reasons(tmp_path):
