@@ -14,12 +14,12 @@ import psutil
 import pytest
 
 from agonize import Agones, Arrivals, Stress
-from agonize.agones.namespaces import create_namespace
-from agonize.agones.resources import GAME_SERVERS
-from agonize.agones.scenario.template import server_template
-from agonize.agones.scenario.workspace import Workspace
 from agonize.cluster.polling import wait_out
+from agonize.cluster.resources import GAME_SERVERS
+from agonize.install.namespaces import create_namespace
 from agonize.load.endpoints import kubernetes_endpoint
+from agonize.scenario.template import server_template
+from agonize.scenario.workspace import Workspace
 
 SERVERS = 1000
 IN_FLIGHT = 150
@@ -51,7 +51,7 @@ def fill(workspace: Workspace) -> None:
 def test_side_by_side(agones: Agones, stress: Stress) -> None:
     ours = stress._workspace
     bare = Workspace(ours.cluster, ours.kube, f"bare-{ours.namespace}", ours.recorder)
-    create_namespace(bare.kube, bare.namespace, bare.cluster, stress._stage.rendering)
+    create_namespace(bare.kube, bare.namespace, bare.cluster, stress._installation.rendering)
     endpoint = msgspec.json.encode(kubernetes_endpoint(bare))
     client = [sys.executable, str(Path(__file__).with_name("at_scale_client.py")), str(SERVERS), str(IN_FLIGHT)]
     fill(bare)

@@ -10,10 +10,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-from agonize.agones.recording.recorder import Recorder
-from agonize.agones.scenario.workspace import Workspace
 from agonize.checks.catalog import CHECKS
-from agonize.cluster.errors import Inconclusive
+from agonize.errors import Inconclusive
 from agonize.history.events import FORMAT, Completed, Header, Invoked
 from agonize.history.file import read_history
 from agonize.load.arrivals import Arrivals
@@ -21,6 +19,8 @@ from agonize.load.generator import Crew
 from agonize.load.handle import Load
 from agonize.load.orders import Endpoint
 from agonize.load.run import LoadRun
+from agonize.record.recorder import Recorder
+from agonize.scenario.workspace import Workspace
 
 _ONE_WORKER = Crew()
 _SPEC = {"selectors": [{"matchLabels": {"agones.dev/fleet": "fleet"}}]}

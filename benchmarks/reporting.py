@@ -13,9 +13,9 @@ from pathlib import Path
 from judging_history import write_history
 
 from agonize.report.attempts import combined
-from agonize.report.files import PAGE_FILE
+from agonize.report.files import PAGE_FILE, SUMMARY_FILE
 from agonize.report.story import Story
-from agonize.report.summary import SUMMARY_FILE, Result, Summary
+from agonize.report.summary import Result, Summary
 
 SERVERS = 2000
 EVENTS = 160_000

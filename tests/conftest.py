@@ -6,7 +6,7 @@ import pytest
 from agonize.cluster import registry
 from agonize.cluster.docker import engine
 from agonize.cluster.embedded.host import require_capable_host
-from agonize.cluster.errors import Unavailable
+from agonize.errors import Unavailable
 from agonize.history.concealed import CONCEALED
 
 DOCKER_SETTINGS = {name: os.environ.get(name) for name in ("DOCKER_HOST", "DOCKER_CONTEXT")}

@@ -8,14 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from agonize.agones.scenario.agones import Agones
-    from agonize.agones.scenario.allocation import Allocation
-    from agonize.agones.scenario.autoscaler import Autoscaler, Stub
-    from agonize.agones.scenario.fleet import Fleet
-    from agonize.agones.scenario.game import Game, GameSilent
-    from agonize.agones.scenario.pod import Pod
-    from agonize.agones.scenario.server import GameServer
-    from agonize.agones.scenario.workspace import Refused, WaitFailed
     from agonize.checks.base import Check
     from agonize.faults.chaos import Chaos
     from agonize.faults.handle import Injection
@@ -23,34 +15,50 @@ if TYPE_CHECKING:
     from agonize.load.arrivals import Arrivals
     from agonize.load.handle import Load
     from agonize.load.stress import Stress
-    from agonize.rehearse.rehearsal import Rehearsal
-    from agonize.rehearse.releases import Release
+    from agonize.rehearse.rehearsal import Rehearsal, Release
+    from agonize.run.attempt import Attempt
+    from agonize.run.configuration import load_settings
+    from agonize.run.run import Run
+    from agonize.run.start import start_run
+    from agonize.scenario.agones import Agones
+    from agonize.scenario.allocation import Allocation
+    from agonize.scenario.autoscaler import Autoscaler, Stub
+    from agonize.scenario.fleet import Fleet
+    from agonize.scenario.game import Game, GameSilent
+    from agonize.scenario.pod import Pod
+    from agonize.scenario.server import GameServer
+    from agonize.scenario.workspace import Refused, WaitFailed
 
 _HOMES = {
-    "Agones": "agones.scenario.agones",
-    "Allocation": "agones.scenario.allocation",
+    "Agones": "scenario.agones",
+    "Allocation": "scenario.allocation",
     "Arrivals": "load.arrivals",
-    "Autoscaler": "agones.scenario.autoscaler",
+    "Attempt": "run.attempt",
+    "Autoscaler": "scenario.autoscaler",
     "Chaos": "faults.chaos",
     "Check": "checks.base",
-    "Fleet": "agones.scenario.fleet",
-    "Game": "agones.scenario.game",
-    "GameServer": "agones.scenario.server",
-    "GameSilent": "agones.scenario.game",
+    "Fleet": "scenario.fleet",
+    "Game": "scenario.game",
+    "GameServer": "scenario.server",
+    "GameSilent": "scenario.game",
     "Injection": "faults.handle",
     "Load": "load.handle",
-    "Pod": "agones.scenario.pod",
-    "Refused": "agones.scenario.workspace",
+    "Pod": "scenario.pod",
+    "Refused": "scenario.workspace",
     "Rehearsal": "rehearse.rehearsal",
-    "Release": "rehearse.releases",
+    "Release": "rehearse.rehearsal",
+    "Run": "run.run",
     "Stress": "load.stress",
-    "Stub": "agones.scenario.autoscaler",
-    "WaitFailed": "agones.scenario.workspace",
+    "Stub": "scenario.autoscaler",
+    "WaitFailed": "scenario.workspace",
+    "load_settings": "run.configuration",
+    "start_run": "run.start",
 }
 
 __all__ = [
-    "Agones", "Allocation", "Arrivals", "Autoscaler", "Chaos", "Check", "Fleet", "Game", "GameServer", "GameSilent",
-    "Injection", "Load", "Pod", "Refused", "Rehearsal", "Release", "Stress", "Stub", "WaitFailed", "events",
+    "Agones", "Allocation", "Arrivals", "Attempt", "Autoscaler", "Chaos", "Check", "Fleet", "Game", "GameServer",
+    "GameSilent", "Injection", "Load", "Pod", "Refused", "Rehearsal", "Release", "Run", "Stress", "Stub", "WaitFailed",
+    "events", "load_settings", "start_run",
 ]  # fmt: skip
 
 

@@ -8,10 +8,10 @@ import trustme
 from allocator_rig import CLIENT, NODE, SERVER_CA, SERVICE, Mock, framed, secret
 from google.protobuf import json_format
 
-from agonize.agones.allocator import client
-from agonize.agones.allocator.client import Allocator
-from agonize.agones.allocator.messages import Response
-from agonize.agones.resources import Home
+from agonize.cluster.resources import Home
+from agonize.scenario.allocator import client
+from agonize.scenario.allocator.client import Allocator
+from agonize.scenario.allocator.messages import Response
 
 UNKNOWN = {"state": "Unknown", "gameServerName": "", "source": ""}
 NO_MATCH = "there is no available GameServer to allocate"

@@ -9,7 +9,7 @@ from http.client import HTTPConnection, HTTPSConnection
 import pytest
 import trustme
 
-from agonize.agones.shipped import FIXTURES
+from agonize.shipped import FIXTURES
 
 HOST = "127.0.0.1"
 PATIENCE = 30

@@ -2,7 +2,7 @@ import json
 
 from wasmtime import FuncType, Linker, Module, Store, ValType
 
-from agonize.agones.wasm import counting_module
+from agonize.scenario.wasm import counting_module
 
 I32, I64 = ValType.i32(), ValType.i64()
 

@@ -1,12 +1,10 @@
-from types import SimpleNamespace
-
 import pytest
 from history_builder import history, server
 
 from agonize import Check
 from agonize.checks.judge import judge
-from agonize.cluster.errors import BadInput
-from agonize.plugin.run import checks_of
+from agonize.errors import BadInput
+from agonize.run.runner import all_checks
 
 
 class Forgetful(Check):
@@ -37,4 +35,4 @@ def test_a_check_works_without_calling_super():
 )
 def test_one_that_cannot_work_is_named_as_bad_input(check, flaw):
     with pytest.raises(BadInput, match=flaw):
-        checks_of(SimpleNamespace(hook=SimpleNamespace(pytest_agonize_checks=lambda: [[check]])))
+        all_checks([check])

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 from rig import CHART, Footprint, agonize, context_of, write_hollow_image
 
-from agonize.agones.install import readiness
-from agonize.agones.resources import Home
 from agonize.cluster import registry
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import Kube
+from agonize.cluster.resources import Home
+from agonize.errors import Unavailable
+from agonize.install import readiness
 
 pytestmark = pytest.mark.cluster
 

@@ -12,17 +12,17 @@ from rig import CHART, agonize, eventually, write_hollow_image
 from saved_runs import allocated_twice, attempt, write_run
 from typer.testing import CliRunner
 
-from agonize.agones.deployed import find_controller
-from agonize.agones.recording.recorder import Recorder
-from agonize.agones.recording.sources import cluster_sources, observed_header
-from agonize.agones.resources import GAME_SERVERS, SYSTEM_NAMESPACE, Home
 from agonize.checks.base import Check
 from agonize.cli import watch
 from agonize.cli.clusters import Launch
 from agonize.cli.main import app
 from agonize.cluster.kube import PODS, ApiError
+from agonize.cluster.resources import GAME_SERVERS, SYSTEM_NAMESPACE, Home
 from agonize.history import events
 from agonize.history.file import HistoryWriter, read_history
+from agonize.install.deployed import find_controller, observed_header
+from agonize.record.recorder import Recorder
+from agonize.record.sources import cluster_sources
 
 CONTROLLER = {
     "SIDECAR_IMAGE": "sdk:1",

@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 from agonize.cli.clusters import launch_inside
 from agonize.cli.main import app
 from agonize.cluster import choice, programs, registry
-from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.existing.access import require_login
 from agonize.cluster.kind import program
 from agonize.cluster.programs import Bundle
-from agonize.cluster.provider import Wishes
+from agonize.errors import BadInput, Unavailable
+from agonize.settings import Settings
 
 RECORD = {"name": "n", "workers": 1, "wishes": {}, "program": "kind", "engine": "one", "architecture": "arm64"}
 DESKTOP = {"ID": "one", "ServerVersion": "28.1.1", "Architecture": "aarch64", "MemTotal": 3 * 10**9, "NCPU": 2}
@@ -42,7 +42,7 @@ def no_root(monkeypatch):
 def test_kind_is_the_default_where_an_engine_answers(install, tmp_path):
     install("docker", json.dumps(DESKTOP))
 
-    cluster = choice.new_cluster(tmp_path / "new", Wishes())
+    cluster = choice.new_cluster(tmp_path / "new", Settings())
 
     assert (cluster.provider, cluster.architecture) == ("kind", "arm64")
 
@@ -51,10 +51,10 @@ def test_embedded_is_the_default_elsewhere(install, tmp_path, monkeypatch):
     monkeypatch.setattr(choice, "require_capable_host", lambda: None)
     install("docker", "Cannot connect to the Docker daemon", 1)
 
-    assert choice.new_cluster(tmp_path / "new", Wishes()).provider == "embedded"
+    assert choice.new_cluster(tmp_path / "new", Settings()).provider == "embedded"
 
 
-@pytest.mark.parametrize("wishes", [Wishes("kind"), Wishes(node_image="mine")])
+@pytest.mark.parametrize("options", [Settings(cluster="kind"), Settings(node_image="mine")])
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
@@ -64,38 +64,38 @@ def test_embedded_is_the_default_elsewhere(install, tmp_path, monkeypatch):
         (("hello", 0), "does not answer as Docker does"),
     ],
 )
-def test_kind_without_an_engine_is_refused(install, tmp_path, wishes, answer, message):
+def test_kind_without_an_engine_is_refused(install, tmp_path, options, answer, message):
     if answer:
         install("docker", *answer)
 
     with pytest.raises(Unavailable, match=message):
-        choice.new_cluster(tmp_path / "new", wishes)
+        choice.new_cluster(tmp_path / "new", options)
 
 
 @pytest.mark.usefixtures("install", "no_root")
 def test_machine_that_can_run_neither_hears_of_both(tmp_path):
     with pytest.raises(Unavailable, match=r"(?s)kind needs Docker.*The embedded cluster"):
-        choice.new_cluster(tmp_path / "new", Wishes())
+        choice.new_cluster(tmp_path / "new", Settings())
 
 
 @pytest.mark.parametrize(
-    ("wishes", "message"),
+    ("options", "message"),
     [
-        (Wishes("existing"), "needs --context NAME"),
-        (Wishes(context="production"), "--context goes only with --cluster existing"),
-        (Wishes("embedded", kubernetes="1.35.0"), "--kubernetes goes only with --cluster kind"),
-        (Wishes(kubernetes="1.35"), "no whole version"),
-        (Wishes(kubernetes="1.35.0", node_image="mine"), "not both"),
+        (Settings(cluster="existing"), "needs --context NAME"),
+        (Settings(context="production"), "--context goes only with --cluster existing"),
+        (Settings(cluster="embedded", kubernetes="1.35.0"), "--kubernetes goes only with --cluster kind"),
+        (Settings(kubernetes="1.35"), "no whole version"),
+        (Settings(kubernetes="1.35.0", node_image="mine"), "not both"),
     ],
 )
-def test_options_that_do_not_go_together_are_refused(wishes, message):
+def test_options_that_do_not_go_together_are_refused(options, message):
     with pytest.raises(BadInput, match=message):
-        choice.provider_asked_for(wishes)
+        choice.provider_asked_for(options)
 
 
 def test_version_of_kubernetes_chooses_the_node_image():
-    assert program.node_image(Wishes(kubernetes="v1.35.0")) == "kindest/node:v1.35.0"
-    assert program.node_image(Wishes()).startswith("kindest/node:v1.34.3@sha256:")
+    assert program.node_image(Settings(kubernetes="v1.35.0")) == "kindest/node:v1.35.0"
+    assert program.node_image(Settings()).startswith("kindest/node:v1.34.3@sha256:")
 
 
 @pytest.mark.parametrize(("version", "used"), [("0.33.0", True), ("0.20.0", False), ("0.330.0", False)])
@@ -167,7 +167,7 @@ def test_embedded_cluster_is_refused_on_arm(tmp_path, monkeypatch):
     monkeypatch.setattr(programs.platform, "machine", lambda: "aarch64")
 
     with pytest.raises(Unavailable, match=r"needs x86-64.*Use kind"):
-        choice.new_cluster(tmp_path / "new", Wishes("embedded"))
+        choice.new_cluster(tmp_path / "new", Settings(cluster="embedded"))
 
 
 def test_kept_kind_cluster_outlasts_an_engine_that_does_not_show_it(install):

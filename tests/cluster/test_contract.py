@@ -8,10 +8,11 @@ from rig import PROGRESS, context_of, eventually, run, start_pod, write_hollow_i
 
 from agonize.cluster import registry
 from agonize.cluster.choice import new_cluster
-from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.images.archive import read_archive
 from agonize.cluster.kube import NAMESPACES, NODES, PODS, ApiError, Kube
-from agonize.cluster.provider import RUN_LABEL, Wishes
+from agonize.cluster.provider import RUN_LABEL
+from agonize.errors import BadInput, Unavailable
+from agonize.settings import Settings
 
 ECHO = """
 import socket, threading
@@ -45,8 +46,8 @@ PROVIDERS = [
 ]
 
 
-def started(wishes):
-    cluster = new_cluster(registry.cluster_for_one_run().folder, wishes)
+def started(options):
+    cluster = new_cluster(registry.cluster_for_one_run().folder, options)
     cluster.start(2, PROGRESS)
     return cluster
 
@@ -55,13 +56,17 @@ def started(wishes):
 def cluster(request):
     if request.param.startswith("kind"):
         request.getfixturevalue("docker_engine")
-        made = [started(Wishes("kind", node_image=os.environ.get("NODE_IMAGE"), relay=request.param == "kind-relay"))]
+        made = [
+            started(
+                Settings(cluster="kind", node_image=os.environ.get("NODE_IMAGE"), relay=request.param == "kind-relay")
+            )
+        ]
     else:
-        made = [started(Wishes("embedded"))]
+        made = [started(Settings(cluster="embedded"))]
     if request.param == "existing":
         host = made[0]
         reach = {"context": context_of(host), "kubeconfig": str(host.kubeconfig), "python_image": host.python_image}
-        made.insert(0, started(Wishes("existing", **reach)))
+        made.insert(0, started(Settings(cluster="existing", **reach)))
     yield made[0]
     for each in made:
         each.destroy()

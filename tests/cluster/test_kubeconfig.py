@@ -2,8 +2,8 @@
 
 import pytest
 
-from agonize.cluster.errors import BadInput
 from agonize.cluster.existing.kubeconfig import only_context
+from agonize.errors import BadInput
 
 CONFIG = """\
 current-context: production

@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 
 from agonize.cli.main import app
 from agonize.cluster import login, registry
-from agonize.cluster.errors import RelayDown, Unavailable
 from agonize.cluster.existing.provider import ExistingCluster
 from agonize.cluster.kube import Kube
-from agonize.cluster.provider import Wishes
 from agonize.cluster.relay.pod import Relay
+from agonize.errors import RelayDown, Unavailable
+from agonize.settings import Settings
 
 
 class _Api(BaseHTTPRequestHandler):
@@ -83,7 +83,9 @@ def test_relay_that_is_gone_is_not_taken_for_a_silent_game(kubeconfig):
 
 def test_clean_up_that_fails_holds_up_no_other_and_is_tried_again_with_a_fresh_login(kubeconfig):
     folder, other = (registry.cluster_named(name).folder for name in ("run-a", "run-b"))
-    cluster = ExistingCluster(folder, Wishes("existing", context="c", kubeconfig=str(kubeconfig({"token": "old"}))))
+    cluster = ExistingCluster(
+        folder, Settings(cluster="existing", context="c", kubeconfig=str(kubeconfig({"token": "old"})))
+    )
     cluster._copy_login()
     (folder / "written-to").touch()
     other.mkdir()

@@ -10,17 +10,17 @@ import pytest
 from rig import CHART, PROGRESS
 from typer.testing import CliRunner
 
-from agonize.agones import staging, strain
-from agonize.agones.settings import Settings
-from agonize.cli import run
 from agonize.cli.main import app
 from agonize.cluster import findings, machine, registry
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import write_archive
 from agonize.cluster.kind.provider import KindCluster
 from agonize.cluster.machine import Machine
 from agonize.cluster.sizing import Sizing, default_pod_budget
+from agonize.errors import Unavailable
+from agonize.plugin import launch
+from agonize.run import owner, strain
+from agonize.settings import Settings
 
 GB = 10**9
 COLIMA = {"ID": "one", "ServerVersion": "29.1.3", "Architecture": "aarch64", "Name": "colima", "NCPU": 2}
@@ -90,10 +90,10 @@ def test_embedded_cluster_is_sized_to_a_stock_limit_of_inotify():
 
 @pytest.mark.parametrize(("asked", "budget", "workers"), [(None, 9, 4), (None, 80, 16), (3, 3, 3)])
 def test_workers_follow_the_pod_budget(monkeypatch, asked, budget, workers):
-    monkeypatch.setattr(run, "usable_cores", lambda: 10)
+    monkeypatch.setattr(launch, "usable_cores", lambda: 10)
     selection = SimpleNamespace(tests=100, may_add_workers=True)
 
-    assert f"--numprocesses={workers}" in run._worker_options(selection, run._busy_workers(asked, budget))
+    assert f"--numprocesses={workers}" in launch._worker_options(selection, launch._busy_workers(asked, budget))
 
 
 @pytest.mark.parametrize(
@@ -115,11 +115,11 @@ def test_doctor_and_a_run_name_the_same_lack_and_no_cluster_starts(docker, tmp_p
 
 def test_limits_of_a_virtual_machine_are_checked_once_the_node_image_is_there(docker, monkeypatch):
     docker(instances=128, has_image=False)
-    monkeypatch.setattr(staging, "installed", lambda cluster, build, progress, start: start())
+    monkeypatch.setattr(owner, "installed", lambda cluster, build, progress, start: start())
     monkeypatch.delattr(KindCluster, "start")
 
     with pytest.raises(Unavailable, match=r"(?s)allows 128 inotify instances.*--nodes 1"):
-        staging.keep_stage(Settings(), PROGRESS)
+        owner.keep_installation(Settings(), PROGRESS)
 
 
 def test_engine_on_this_machine_is_judged_by_its_limits_with_no_container(docker, tmp_path, monkeypatch):
@@ -129,7 +129,7 @@ def test_engine_on_this_machine_is_judged_by_its_limits_with_no_container(docker
     (tmp_path / "max_user_watches").write_text("65536\n")
 
     with pytest.raises(Unavailable, match="This machine allows 128 inotify instances"):
-        staging.keep_stage(Settings(), PROGRESS)
+        owner.keep_installation(Settings(), PROGRESS)
     assert "run" not in (tmp_path / "calls").read_text().split()
 
 
@@ -137,7 +137,7 @@ def test_pod_budget_beyond_the_machine_is_refused(docker):
     docker(memory=3 * GB)
 
     with pytest.raises(Unavailable, match=r"200 game Pods need about 11\.6 GB"):
-        staging.keep_stage(Settings(pod_budget=200), PROGRESS)
+        owner.keep_installation(Settings(pod_budget=200), PROGRESS)
 
 
 def test_full_cache_stops_a_run(docker, monkeypatch):
@@ -145,7 +145,7 @@ def test_full_cache_stops_a_run(docker, monkeypatch):
     monkeypatch.setattr(findings.shutil, "disk_usage", lambda folder: SimpleNamespace(free=0))
 
     with pytest.raises(Unavailable, match=r"has 0\.0 GB free.*\n.*XDG_CACHE_HOME"):
-        staging.keep_stage(Settings(), PROGRESS)
+        owner.keep_installation(Settings(), PROGRESS)
 
 
 @pytest.mark.parametrize(

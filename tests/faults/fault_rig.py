@@ -8,17 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL
-from agonize.agones.recording.recorder import Recorder
-from agonize.agones.resources import Home
-from agonize.agones.scenario.server import GameServer
-from agonize.agones.scenario.workspace import Workspace
 from agonize.cluster.kube import DEPLOYMENTS, NODES, PODS, SERVICES, ApiError, Kube
+from agonize.cluster.resources import Home
 from agonize.faults.chaos import Chaos
-from agonize.faults.plan import Plan
+from agonize.faults.plan import StormPlan
 from agonize.faults.site import Site
 from agonize.history.events import FORMAT, Header
 from agonize.history.objects import SIDECAR_CONTAINER
+from agonize.record.pod_logs import GAME_CONTAINER_LABEL
+from agonize.record.recorder import Recorder
+from agonize.scenario.server import GameServer
+from agonize.scenario.workspace import Workspace
 
 NAMESPACE = "test"
 HOME = Home()
@@ -100,7 +100,7 @@ class Rig:
         self.recorder, self.folder, self.api, self.cluster = recorder, folder, Api(), Nodes(folder)
         self.workspace = Workspace(self.cluster, self.api, NAMESPACE, recorder)
         rendering = SimpleNamespace(home=HOME, game_namespace="default")
-        self.stage = SimpleNamespace(cluster=self.cluster, rendering=rendering, chaos_mesh=False)
+        self.installation = SimpleNamespace(cluster=self.cluster, rendering=rendering, chaos_mesh=False)
         self.announced, self.recorded = [], []
         recorder.listeners.append(self.recorded.append)
         self._versions = itertools.count(1)
@@ -111,10 +111,10 @@ class Rig:
 
     @property
     def site(self):
-        return Site(self.workspace, self.stage)
+        return Site(self.workspace, self.installation)
 
     def chaos(self, *steps, may_disturb=True):
-        plan = Plan(seed="", steps=list(steps)) if steps else None
+        plan = StormPlan(seed="", steps=list(steps)) if steps else None
         return Chaos(self.site, plan, self.folder, self.announced.append, may_disturb)
 
     def end_the_test(self):

@@ -6,13 +6,13 @@ import pytest
 from fault_rig import be_patient, pod
 from fault_rig import rig as rig
 
-from agonize.agones.install.chaos_mesh import has_chaos_mesh, resolve_chaos_mesh
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.errors import BadInput, Inconclusive
 from agonize.cluster.kube import PODS, ApiError
 from agonize.cluster.undo import UndoLog
+from agonize.errors import BadInput, Inconclusive, Unsupported
 from agonize.faults import Component, CpuPressure, Delay, Delete, GameOf, Kill, Partition, Pause, SidecarOf
 from agonize.history.events import FaultBegun, FaultLanded
+from agonize.install.chaos_mesh import has_chaos_mesh, resolve_chaos_mesh
 
 COLLECTIONS = "/apis/chaos-mesh.org/v1alpha1/namespaces/test/"
 PARTS = ("controller-manager", "chaos-daemon")
@@ -36,7 +36,7 @@ class Mesh:
     def __init__(self, rig):
         self.records, self.effect, self.made = None, lambda: None, []
         self._rig = rig
-        rig.stage.chaos_mesh = True
+        rig.installation.chaos_mesh = True
         show_parts(rig, *PARTS)
         for plural in ("podchaos", "networkchaos", "stresschaos"):
             rig.api.answers["POST", COLLECTIONS + plural] = lambda body, plural=plural: self.create(plural, body)
@@ -121,7 +121,7 @@ def test_init_container_which_it_cannot_select_is_left_to_the_native_back_end(ri
     assert fault.via == "native"
 
     rig.cluster.owned = False
-    with pytest.raises(pytest.skip.Exception, match="cannot select an init container"):
+    with pytest.raises(Unsupported, match="cannot select an init container"):
         rig.chaos().inject(make(SidecarOf(server)))
 
 
@@ -233,7 +233,7 @@ def test_graceful_deletion_gives_the_pods_own_grace_period_and_a_forced_one_none
 def test_delay_without_netem_skips_before_a_resource_can_get_stuck(rig, mesh):
     rig.cluster.shell = Mock(side_effect=CommandFailed(["tc"], "Specified qdisc kind is unknown."))
 
-    with pytest.raises(pytest.skip.Exception, match="needs netem"):
+    with pytest.raises(Unsupported, match="needs netem"):
         rig.chaos().inject(Delay(GameOf(rig.server("a")), 1))
 
     assert mesh.made == []
@@ -257,7 +257,7 @@ def test_cluster_has_it_only_with_both_its_parts(rig, parts, found):
     ids=["missing", "empty", "source-tree", "another-chart"],
 )
 def test_what_is_not_its_chart_is_refused_before_helm_is_needed(tmp_path, monkeypatch, files, message):
-    monkeypatch.setattr("agonize.agones.install.chaos_mesh.helm", lambda *_, **__: pytest.fail("Helm was run"))
+    monkeypatch.setattr("agonize.install.chaos_mesh.helm", lambda *_, **__: pytest.fail("Helm was run"))
     folder = tmp_path / "chart"
     if files is not None:
         folder.mkdir()

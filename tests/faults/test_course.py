@@ -11,13 +11,13 @@ import pytest
 from fault_rig import be_patient, eventually
 from fault_rig import rig as rig
 
-from agonize.cluster.errors import Inconclusive
 from agonize.cluster.kube import ApiError
 from agonize.cluster.undo import Reboot, UndoLog
+from agonize.errors import BadInput, Inconclusive
 from agonize.faults import Fault, NotYet, Quota, Unsupported, enters, new_set
 from agonize.history.events import FaultBegun, FaultHealed, FaultLanded, Victim
 from agonize.history.file import read_history
-from agonize.plugin.needs import may_disturb
+from agonize.plugin.markers import requirements_of
 
 STEPS = FaultBegun | FaultLanded | FaultHealed
 
@@ -291,7 +291,7 @@ def test_fault_that_lands_on_use_and_was_not_used_is_inconclusive_and_undone(rig
 @pytest.mark.parametrize(
     ("error", "outcome", "message"),
     [
-        (Unsupported("it takes a moat"), pytest.skip.Exception, "^it takes a moat$"),
+        (Unsupported("it takes a moat"), Unsupported, "^it takes a moat$"),
         (NotYet("nobody is there"), Inconclusive, "found nothing to aim at: nobody is there"),
     ],
 )
@@ -311,9 +311,9 @@ def test_fault_without_victims_leaves_no_trace(rig, error, outcome, message):
 def test_fault_beyond_the_namespace_needs_both_markers(rig, request, markers, call):
     for marker in markers:
         request.node.add_marker(marker)
-    chaos, fault = rig.chaos(may_disturb=may_disturb(request.node)), OfNode()
+    chaos, fault = rig.chaos(may_disturb=requirements_of(request.node).may_disturb), OfNode()
 
-    with pytest.raises(pytest.fail.Exception, match=r"beyond the test's namespace.*`disruptive` and `alone`"):
+    with pytest.raises(BadInput, match=r"beyond the test's namespace.*`disruptive` and `alone`"):
         getattr(chaos, call)(fault)
     rig.end_the_test()
 
@@ -324,7 +324,7 @@ def test_both_markers_allow_it(rig, request):
     request.node.add_marker("alone")
     request.node.add_marker("disruptive")
 
-    rig.chaos(may_disturb=may_disturb(request.node)).inject(OfNode())
+    rig.chaos(may_disturb=requirements_of(request.node).may_disturb).inject(OfNode())
 
     assert landings(rig) == [(True, "it shows")]
 

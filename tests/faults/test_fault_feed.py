@@ -8,14 +8,14 @@ from fault_rig import eventually
 
 from agonize.history.events import FORMAT, Ended, FaultBegun, FaultHealed, FaultLanded, Header, Synced, Victim
 from agonize.history.file import read_history
-from agonize.plugin.fault_feed import RunRecorder, announce, announce_restored
+from agonize.run.fault_feed import RunRecorder, announce, announce_restored
 
 BEGUN = FaultBegun("fault-1", "kill-node", "kill", "native", [Victim("Node", name="node-1")])
 
 
 def recording(folder):
-    stage = SimpleNamespace(cluster=SimpleNamespace(folder=folder), secrets_mark=folder / "held-secrets")
-    return closing(RunRecorder(None, folder / "run.jsonl", Header(FORMAT, "run", 0), stage))
+    installation = SimpleNamespace(cluster=SimpleNamespace(folder=folder), secrets_mark=folder / "held-secrets")
+    return closing(RunRecorder(None, folder / "run.jsonl", Header(FORMAT, "run", 0), installation))
 
 
 def history(recorder):
@@ -25,7 +25,7 @@ def history(recorder):
 @pytest.fixture
 def recorder(tmp_path, monkeypatch):
     """It reads the feed only when something else is recorded."""
-    monkeypatch.setattr("agonize.plugin.fault_feed._READ_EVERY", 3600)
+    monkeypatch.setattr("agonize.run.fault_feed._READ_EVERY", 3600)
     with recording(tmp_path) as made:
         yield made
 
@@ -67,7 +67,7 @@ def test_half_written_line_waits_for_its_end(recorder, tmp_path):
 
 
 def test_end_of_a_fault_is_recorded_though_nothing_else_happens(tmp_path, monkeypatch):
-    monkeypatch.setattr("agonize.plugin.fault_feed._READ_EVERY", 0.002)
+    monkeypatch.setattr("agonize.run.fault_feed._READ_EVERY", 0.002)
     seen = []
 
     with recording(tmp_path) as recorder, recorder.listening(seen.append):

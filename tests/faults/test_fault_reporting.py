@@ -1,14 +1,12 @@
-"""The table of faults, the counts of a load under faults, and the marker `replicated`."""
+"""The table of faults, and the counts of a load under faults."""
 
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 
-from agonize.cluster.errors import Inconclusive
+from agonize.errors import Inconclusive
 from agonize.load.handle import Load
 from agonize.measure.figures import OUTCOMES, as_measurements
-from agonize.plugin.needs import gates_to_change
 from agonize.report.summary import Result
 from agonize.report.tables import measurement_tables
 
@@ -57,28 +55,3 @@ def test_outcomes_hold_though_the_generator_fell_behind_and_publish_no_timing():
     with pytest.raises(Inconclusive, match="fell behind"):
         load.result()
     assert (run.finish.call_count, publish.call_count) == (1, 0)
-
-
-def stage(replicated, *capabilities):
-    rendering = SimpleNamespace(gates="", replicated=replicated)
-    system = {"name": "agones", "version": "1.60.0"}
-    return SimpleNamespace(system=system, capabilities=capabilities, gates={}, rendering=rendering, lacking={})
-
-
-@pytest.mark.parametrize(
-    ("marked", "replicated", "changes"),
-    [(True, False, {"replicated": True}), (True, True, {}), (False, False, {}), (False, True, {})],
-)
-def test_agones_is_reinstalled_only_for_a_marked_test_that_lacks_replicas(request, marked, replicated, changes):
-    if marked:
-        request.node.add_marker("replicated")
-
-    assert gates_to_change(request.node, stage(replicated, "gate-switching")) == changes
-
-
-def test_marked_test_skips_where_replicas_cannot_be_added(request):
-    request.node.add_marker("replicated")
-    assert gates_to_change(request.node, stage(True)) == {}
-
-    with pytest.raises(pytest.skip.Exception, match="it needs two replicas of each program"):
-        gates_to_change(request.node, stage(False))

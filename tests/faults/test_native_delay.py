@@ -4,7 +4,7 @@ import pytest
 from fault_rig import rig as rig
 
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.errors import Inconclusive
+from agonize.errors import Inconclusive, Unsupported
 from agonize.faults import Component, Delay, GameOf
 from agonize.history.events import FaultHealed, FaultLanded
 
@@ -57,7 +57,7 @@ def test_queue_is_added_in_the_pods_own_network_and_removed_again(rig, tc):
 def test_kernel_without_netem_skips_with_its_complaint(rig, tc):
     tc.refuses = ["netem"]
 
-    with pytest.raises(pytest.skip.Exception, match="needs netem in the kernel: Specified qdisc kind is unknown"):
+    with pytest.raises(Unsupported, match="needs netem in the kernel: Specified qdisc kind is unknown"):
         rig.chaos().inject(Delay(GameOf(rig.server("a")), 1))
 
     assert changes(rig) == [("node-1", PROBE)]

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from agonize.cluster.errors import BadInput
-from agonize.faults.plan import KINDS, MAX_SECONDS, SIZE_LIMIT, Plan, Step
+from agonize.errors import BadInput
+from agonize.faults.plan import KINDS, MAX_SECONDS, SIZE_LIMIT, StormPlan, StormStep
 
 HEAVY = {kind for kind in KINDS if kind.endswith(("-node", "-api-server"))}
 PINNED = """\
@@ -31,27 +31,27 @@ def path(tmp_path):
 
 def test_a_seed_always_gives_this_plan(path):
     """Seeds are quoted in bug reports, so a change to the draw breaks them."""
-    Plan.draw("7", 40).write(path)
+    StormPlan.draw("7", 40).write(path)
     assert path.read_text() == PINNED
 
 
 def test_another_seed_gives_another_plan():
-    assert Plan.draw("7", 60).steps != Plan.draw("8", 60).steps
+    assert StormPlan.draw("7", 60).steps != StormPlan.draw("8", 60).steps
 
 
 @pytest.mark.parametrize("seconds", [0, 1, 20, 300])
 def test_a_plan_lasts_about_as_long_as_asked(seconds):
     for seed in range(100):
-        assert seconds - 1e-6 <= Plan.draw(str(seed), seconds).seconds <= seconds + 12
+        assert seconds - 1e-6 <= StormPlan.draw(str(seed), seconds).seconds <= seconds + 12
 
 
 def test_node_and_api_server_faults_count_as_longer():
-    steps = [Step("pause-node", 1, 2, 0), Step("restart-api-server", 3, 0, 0), Step("quota", 4, 5, 0)]
-    assert Plan(seed="", steps=steps).seconds == 15 + 2 * 15
+    steps = [StormStep("pause-node", 1, 2, 0), StormStep("restart-api-server", 3, 0, 0), StormStep("quota", 4, 5, 0)]
+    assert StormPlan(seed="", steps=steps).seconds == 15 + 2 * 15
 
 
 def test_the_longest_plan_keeps_to_the_ranges_and_reads_back(path):
-    plan = Plan.draw('a "long" ünë', MAX_SECONDS)
+    plan = StormPlan.draw('a "long" ünë', MAX_SECONDS)
     for step in plan.steps:
         assert 1 <= step.pause <= 4
         assert 0 <= step.pick < 1
@@ -60,14 +60,14 @@ def test_the_longest_plan_keeps_to_the_ranges_and_reads_back(path):
     assert set(counts) == set(KINDS)
     assert 2 * max(counts[kind] for kind in HEAVY) < min(counts[kind] for kind in set(KINDS) - HEAVY)
     plan.write(path)
-    assert Plan.read(path) == plan
+    assert StormPlan.read(path) == plan
 
 
 def test_only_the_given_kinds_are_drawn_whatever_their_order():
-    plan = Plan.draw("1", 200, ["quota", "kill-game"])
+    plan = StormPlan.draw("1", 200, ["quota", "kill-game"])
     assert {step.fault for step in plan.steps} == {"quota", "kill-game"}
-    assert plan == Plan.draw("1", 200, ["kill-game", "quota", "quota"])
-    assert [step.fault for step in Plan.draw("1", 1, ["drain-node"]).steps] == ["drain-node"]
+    assert plan == StormPlan.draw("1", 200, ["kill-game", "quota", "quota"])
+    assert [step.fault for step in StormPlan.draw("1", 1, ["drain-node"]).steps] == ["drain-node"]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_only_the_given_kinds_are_drawn_whatever_their_order():
 )
 def test_a_storm_that_cannot_be_drawn(seconds, kinds, says):
     with pytest.raises(BadInput, match=says):
-        Plan.draw("1", seconds, kinds)
+        StormPlan.draw("1", seconds, kinds)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_storm_that_cannot_be_drawn(seconds, kinds, says):
 )
 def test_saved_another_way_it_is_the_same_plan(path, text):
     path.write_bytes(text.encode())
-    assert Plan.read(path) == Plan.draw("7", 40)
+    assert StormPlan.read(path) == StormPlan.draw("7", 40)
 
 
 def edited(step=None, **fields):
@@ -132,7 +132,7 @@ REFUSED = {
 
 def refusal(path):
     with pytest.raises(BadInput) as raised:
-        Plan.read(path)
+        StormPlan.read(path)
     assert str(path) in str(raised.value)
     assert len(str(raised.value)) < 1000
     return str(raised.value)
@@ -146,7 +146,7 @@ def test_a_bad_plan_is_refused_with_the_cause(path, content, says):
 
 def test_the_limits_themselves_are_allowed(path):
     path.write_bytes(edited().ljust(SIZE_LIMIT))
-    assert Plan.read(path).seconds == 2400
+    assert StormPlan.read(path).seconds == 2400
 
 
 def test_what_is_no_small_file_is_refused(path):

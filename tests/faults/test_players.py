@@ -8,7 +8,7 @@ import pytest
 from fault_rig import eventually
 from fault_rig import rig as rig
 
-from agonize.cluster.errors import RelayDown
+from agonize.errors import RelayDown
 from agonize.history.events import Invoked, MatchHeard
 
 

@@ -6,9 +6,9 @@ import pytest
 from fault_rig import HOME, be_patient
 from fault_rig import rig as rig
 
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import PODS, ApiError
 from agonize.cluster.undo import Patch, Reboot, UndoLog
+from agonize.errors import Unavailable
 from agonize.faults.health import restore
 
 UNCORDON = Patch("/api/v1/nodes/node-1", {"spec": {"unschedulable": None}})
@@ -21,7 +21,7 @@ def log(rig):
 
 def complaint(rig):
     with pytest.raises(Unavailable, match="It has not recovered from the faults of an earlier test") as failure:
-        restore(rig.stage, rig.api)
+        restore(rig.installation, rig.api)
     assert UndoLog(rig.cluster).disturbed
     return str(failure.value)
 
@@ -67,7 +67,7 @@ def test_undoing_that_fails_stays_noted(rig, log):
 
 
 def test_undisturbed_cluster_is_not_even_looked_at(rig):
-    restore(rig.stage, rig.api)
+    restore(rig.installation, rig.api)
 
     assert rig.api.requests == []
 
@@ -80,7 +80,7 @@ def test_restoring_undoes_what_was_left_and_waits_for_health(rig, log, monkeypat
     webhook = rig.api.answers["POST", "/gameservers"] = Mock(side_effect=[ApiError(500, "no webhook"), {}])
     log.note("a", [Reboot("node-2")])
 
-    restore(rig.stage, rig.api)
+    restore(rig.installation, rig.api)
 
     assert (rig.cluster.restarted, webhook.call_count, log.disturbed) == (["node-2"], 2, False)
     assert rig.api.writes == []
@@ -129,6 +129,6 @@ def test_restarted_pod_is_replaced_only_in_a_cluster_of_our_own(rig, log, owned)
     rig.api.answers["DELETE", "/pods/a"] = lambda body: rig.component("allocator", "a", "b") and {}
     log.note("a", [])
 
-    restore(rig.stage, rig.api)
+    restore(rig.installation, rig.api)
 
     assert rig.api.writes == [("DELETE", PODS.path(HOME.namespace, "a"), None)] * owned

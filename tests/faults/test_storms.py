@@ -5,19 +5,18 @@ from types import SimpleNamespace
 import pytest
 from fault_rig import rig as rig
 
-from agonize.agones.settings import Settings
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput, Unsupported
 from agonize.faults import NotYet
-from agonize.faults.options import StormOptions
-from agonize.faults.plan import KINDS, Plan, Step
+from agonize.faults.plan import KINDS, StormPlan, StormStep, drawn_plan, replayed_plan
 from agonize.faults.storm import EVERYTHING, fault_of, subject_of
 from agonize.history.events import FaultBegun, FaultHealed
+from agonize.settings import Settings
 
 NAMED_OTHERWISE = {"delete-game-pod": "delete-game", "force-delete-game-pod": "force-delete-game"}
 
 
 def step(kind, pick=0.0):
-    return Step(kind, pause=0, hold=0, pick=pick)
+    return StormStep(kind, pause=0, hold=0, pick=pick)
 
 
 def fleet_of(*servers):
@@ -35,7 +34,7 @@ def test_every_kind_gives_the_fault_that_it_names(rig, kind):
     fault = fault_of(step(kind, 0.999), fleet_of(rig.server("a")), rig.cluster.nodes)
 
     assert fault.name == NAMED_OTHERWISE.get(kind, kind.replace("controller", "leader"))
-    held = Plan.draw("", 0, [kind]).steps[0].hold > 0
+    held = StormPlan.draw("", 0, [kind]).steps[0].hold > 0
     assert fault.lasts == held
     assert (subject_of(step(kind)) == EVERYTHING) == kind.endswith(("-node", "-api-server"))
 
@@ -71,7 +70,7 @@ def test_storm_saves_its_plan_leaves_out_what_cannot_be_done_and_heals_a_subject
 
     rig.chaos(*steps).storm(fleet_of(*servers))
 
-    assert Plan.read(rig.folder / "plan.json").steps == steps
+    assert StormPlan.read(rig.folder / "plan.json").steps == steps
     assert [type(each) for each in rig.events(FaultBegun | FaultHealed)] == [FaultBegun, FaultHealed] * 2
     assert rig.workspace.findings.notices == [
         "the storm left out pause-node: a fault of a node takes a cluster that agonize made"
@@ -81,20 +80,20 @@ def test_storm_saves_its_plan_leaves_out_what_cannot_be_done_and_heals_a_subject
 def test_storm_of_which_nothing_can_be_done_skips(rig):
     rig.cluster.owned = False
 
-    with pytest.raises(pytest.skip.Exception, match="this cluster can do no fault of the storm"):
+    with pytest.raises(Unsupported, match="this cluster can do no fault of the storm"):
         rig.chaos(step("restart-api-server")).storm(fleet_of())
 
 
 @pytest.mark.parametrize(("storm", "seconds"), [(None, 45), (" 10m ", 600)])
 def test_plan_is_drawn_from_the_seed_for_the_time_given(storm, seconds):
-    assert StormOptions.of(Settings(storm=storm)).plan("7") == Plan.draw("7", seconds)
+    assert drawn_plan(Settings(storm=storm), "7") == StormPlan.draw("7", seconds)
 
 
 def test_saved_plan_is_played_whatever_the_seed(tmp_path):
-    saved = Plan.draw("saved", 20)
+    saved = StormPlan.draw("saved", 20)
     saved.write(tmp_path / "plan.json")
 
-    assert StormOptions.of(Settings(storm_plan=str(tmp_path / "plan.json"))).plan("7") == saved
+    assert replayed_plan(Settings(storm_plan=str(tmp_path / "plan.json"))) == saved
 
 
 @pytest.mark.parametrize(
@@ -111,4 +110,4 @@ def test_bad_option_is_refused(tmp_path, monkeypatch, given, message):
     monkeypatch.chdir(tmp_path)
 
     with pytest.raises(BadInput, match=message):
-        StormOptions.of(Settings(**given))
+        replayed_plan(Settings(**given))

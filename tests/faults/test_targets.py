@@ -5,9 +5,9 @@ from fault_rig import HOME
 from fault_rig import rig as rig
 
 from agonize import faults
-from agonize.cluster.errors import Inconclusive
 from agonize.cluster.kube import ApiError
 from agonize.cluster.undo import UndoLog
+from agonize.errors import Inconclusive
 from agonize.faults import Component, GameOf, Leader, NotYet, Replica, SidecarOf, Unsupported
 from agonize.history.events import FaultBegun, FaultHealed, FaultLanded, Victim
 
@@ -27,7 +27,7 @@ def landed(rig, fault):
     """A skip would otherwise hide that the fault was refused."""
     try:
         return rig.chaos().inject(fault)
-    except pytest.skip.Exception as skip:
+    except Unsupported as skip:
         pytest.fail(f"it was skipped: {skip}")
 
 
@@ -52,7 +52,7 @@ def test_amount_out_of_range_is_refused(make, amount):
 
 
 def test_component_that_is_not_installed_skips(rig):
-    with pytest.raises(pytest.skip.Exception, match="this Agones has no processor"):
+    with pytest.raises(Unsupported, match="this Agones has no processor"):
         rig.chaos().inject(faults.Kill(Leader("processor")))
 
 
@@ -126,9 +126,9 @@ def test_node_that_is_not_the_clusters_is_refused(rig, make):
 @pytest.mark.parametrize("chaos_mesh", [False, True])
 @pytest.mark.parametrize("make", NETWORK_FAULTS)
 def test_pod_on_its_nodes_network_is_refused_for_network_faults(rig, make, chaos_mesh):
-    rig.stage.chaos_mesh = chaos_mesh
+    rig.installation.chaos_mesh = chaos_mesh
 
-    with pytest.raises(pytest.skip.Exception, match="the sidecar in a shares its node's network"):
+    with pytest.raises(Unsupported, match="the sidecar in a shares its node's network"):
         rig.chaos().inject(make(SidecarOf(rig.server("a", hostNetwork=True))))
 
     assert untouched(rig)
@@ -156,14 +156,14 @@ class TestOnAnExistingCluster:
 
     @pytest.mark.parametrize("make", [*NODE_FAULTS, lambda node: faults.RestartApiServer()])
     def test_faults_of_nodes_skip(self, rig, make):
-        with pytest.raises(pytest.skip.Exception, match=r"takes a cluster that agonize made$"):
+        with pytest.raises(Unsupported, match=r"takes a cluster that agonize made$"):
             rig.chaos().inject(make("node-1"))
 
         assert untouched(rig)
 
     @pytest.mark.parametrize("make", [faults.Kill, faults.Pause, faults.CpuPressure, *NETWORK_FAULTS])
     def test_faults_of_containers_skip_and_say_if_chaos_mesh_would_help(self, rig, make):
-        with pytest.raises(pytest.skip.Exception, match="takes a cluster that agonize made") as skip:
+        with pytest.raises(Unsupported, match="takes a cluster that agonize made") as skip:
             rig.chaos().inject(make(GameOf(rig.server("a"))))
 
         assert ("Chaos Mesh" in str(skip.value)) == (make not in (faults.Pause, faults.LoseReplies))

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agonize.agones.helm_settings import conceal_settings, only_harmless
 from agonize.history import concealed
 from agonize.history.concealed import CONCEALED, Place
 from agonize.history.redact import conceal_environment, redact_bytes, redact_text, redacted_json
+from agonize.install.helm_settings import conceal_settings, only_harmless
 from agonize.report.terminal import LONGEST_LINE, printable
 
 PASSWORD = 'Harbour"p4ss\\w0rd <é&>/+ Lantern'

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from agonize.cluster.errors import BadInput
 from agonize.cluster.images import archive as archive_module
 from agonize.cluster.images.archive import full_name, read_archives
 from agonize.cluster.images.assemble import add_host_libraries, write_archive
+from agonize.errors import BadInput
 
 GAME = "localhost/game:1"
 LAYER = b"the files of a game " * 100

@@ -8,8 +8,8 @@ import pytest
 
 from agonize.cluster import inventory
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.paths import cached, is_cached
+from agonize.errors import Unavailable
 
 
 @pytest.fixture(autouse=True)

@@ -5,11 +5,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from agonize.agones.install.build import resolve_build
-from agonize.agones.install.images import Gathering
-from agonize.agones.settings import Settings
 from agonize.cluster.images.assemble import architecture
 from agonize.cluster.paths import cache_folder
+from agonize.install.build import resolve_build
+from agonize.install.images import Gathering
+from agonize.settings import Settings
 
 CHART = {
     "Chart.yaml": "apiVersion: v2\nname: agones\nversion: 9.1.0\nappVersion: 9.1.0\n",

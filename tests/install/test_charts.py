@@ -4,14 +4,15 @@ import tarfile
 
 import pytest
 
-from agonize.agones.install import chart as chart_module
-from agonize.agones.install.chart import find_chart
-from agonize.cluster.errors import BadInput, Unavailable
+from agonize.errors import BadInput, Unavailable
+from agonize.install import chart as chart_module
+from agonize.install.chart import find_chart
+from agonize.settings import Settings
 
 
 @pytest.fixture
 def find(progress):
-    return lambda path: find_chart(str(path), None, progress)
+    return lambda path: find_chart(str(path), Settings.chart_repo, progress)
 
 
 @pytest.fixture

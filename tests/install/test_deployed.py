@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from agonize.agones.deployed import find_controller
-from agonize.agones.recording.sources import observed_header
 from agonize.cluster.kube import ApiError
+from agonize.install.deployed import find_controller, observed_header
 
 
 def crd(maximum, name="gameservers.agones.dev"):

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from agonize.agones.deployed import find_controller
-from agonize.agones.install.release import release_in
-from agonize.agones.resources import Home
-from agonize.agones.scenario.game import Game
-from agonize.agones.stage import Stage
-from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import DEPLOYMENTS
+from agonize.cluster.resources import Home
+from agonize.errors import BadInput
+from agonize.install.deployed import find_controller
+from agonize.install.installation import Installation
+from agonize.install.release import release_in
+from agonize.scenario.game import Game
 
 
 class InstalledFromYaml:
@@ -40,9 +40,9 @@ def test_after_ctrl_c_its_gates_are_put_back_at_once(tmp_path, progress, owned, 
     (tmp_path / "gates-changed").touch()
     installs = []
     cluster = SimpleNamespace(owned=owned, kept=owned)
-    stage = SimpleNamespace(folder=tmp_path, cluster=cluster, with_gates=lambda gates, _: installs.append(gates))
+    installation = SimpleNamespace(folder=tmp_path, cluster=cluster, with_gates=lambda gates, _: installs.append(gates))
 
-    with suppress(KeyboardInterrupt), Stage.gates_restored(stage, progress):
+    with suppress(KeyboardInterrupt), Installation.gates_restored(installation, progress):
         raise KeyboardInterrupt
 
     assert installs == restored

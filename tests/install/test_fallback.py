@@ -19,13 +19,14 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from rig import run
 
-from agonize.agones.install import chart as chart_module
-from agonize.agones.install.chart import DEFAULT_RELEASE, find_chart
 from agonize.cli.fallback import reason_to_fall_back
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.embedded.provider import EmbeddedCluster
-from agonize.cluster.errors import SetupError
+from agonize.errors import SetupError
 from agonize.history.standin import NOT_AGONES
+from agonize.install import chart as chart_module
+from agonize.install.chart import find_chart
+from agonize.settings import Settings
 
 REAL_AGONES = {
     "agones": "1.58.0",
@@ -46,7 +47,7 @@ def default_repository(tmp_path, monkeypatch, closed_address):
     """Moves it. Until then, nothing listens where it is."""
 
     def move(url):
-        monkeypatch.setattr(chart_module, "DEFAULT_REPOSITORY", url)
+        monkeypatch.setattr(Settings, "chart_repo", url)
 
     monkeypatch.chdir(tmp_path)
     move(f"http://{closed_address}/stable")
@@ -61,19 +62,19 @@ def online(site, chart, default_repository):
     return site
 
 
-def index_of(url, version=DEFAULT_RELEASE):
+def index_of(url, version=Settings.agones):
     entry = {"apiVersion": "v2", "name": "agones", "version": version, "urls": [url]}
     return json.dumps({"apiVersion": "v1", "entries": {"agones": [entry]}}).encode()
 
 
 def as_make_runs_it(set_up, *arguments):
     start = "runpy.run_module('agonize.cli.fallback', run_name='__main__')"
-    program = f"import runpy, agonize.agones.install.chart as chart; {set_up}; {start}"
+    program = f"import runpy, agonize.install.chart as chart; from agonize.settings import Settings; {set_up}; {start}"
     return run(sys.executable, "-c", program, *arguments)
 
 
 def test_with_no_network_it_gives_the_option_and_the_cause(closed_address):
-    done = as_make_runs_it(f"chart.DEFAULT_REPOSITORY = 'http://{closed_address}/'", "-k", "a or b", "--seed=3")
+    done = as_make_runs_it(f"Settings.chart_repo = 'http://{closed_address}/'", "-k", "a or b", "--seed=3")
 
     assert (done.returncode, done.stdout) == (0, "--agones=standin\n")
     assert f"{NOT_AGONES} Agones 1.60.0 cannot be downloaded: dial tcp {closed_address}: connect: " in done.stderr
@@ -114,7 +115,7 @@ def test_a_release_that_can_be_had_is_downloaded_once_and_then_needs_no_network(
     online.files.clear()
 
     assert reason_to_fall_back([]) is None
-    assert find_chart(None, None, progress).released
+    assert find_chart(Settings.agones, Settings.chart_repo, progress).released
     assert online.asked == ["/index.yaml", "/agones.tgz"]
 
 
@@ -136,7 +137,7 @@ def test_any_answer_shows_a_network_and_is_an_error(online, closed_address, prog
 
     assert reason_to_fall_back([]) is None
     with pytest.raises(SetupError, match=complaint):
-        find_chart(None, None, progress)
+        find_chart(Settings.agones, Settings.chart_repo, progress)
 
 
 @pytest.fixture
@@ -169,7 +170,7 @@ def write_certificate(certificate, key_file):
 def test_a_certificate_that_is_not_trusted_is_an_error(over_tls, progress):
     assert reason_to_fall_back([]) is None
     with pytest.raises(SetupError, match="certificate"):
-        find_chart(None, None, progress)
+        find_chart(Settings.agones, Settings.chart_repo, progress)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Helm asks the system's keychain")
@@ -190,7 +191,7 @@ def test_a_repository_that_is_slow_to_answer_is_an_error(monkeypatch, default_re
 
         assert reason_to_fall_back([]) is None
         with pytest.raises(SetupError, match="no answer within"):
-            find_chart(None, None, progress)
+            find_chart(Settings.agones, Settings.chart_repo, progress)
 
 
 @pytest.mark.parametrize("place", ["option", "pytest's option", "override", "table", "addopts", "ini", "environment"])

@@ -8,17 +8,16 @@ import yaml
 from test_pulled_images import publish  # noqa: F401
 from typer.testing import CliRunner
 
-from agonize.agones import prefetch
-from agonize.agones.install.build import resolve_build
-from agonize.agones.install.images import Gathering
-from agonize.agones.settings import Settings
 from agonize.cli.main import app
 from agonize.cluster import downloads, programs
 from agonize.cluster.downloads import Download
 from agonize.cluster.images.assemble import architecture
-from agonize.cluster.provider import Wishes
+from agonize.install.build import resolve_build
+from agonize.install.images import Gathering
+from agonize.run import prefetch
+from agonize.settings import Settings
 
-CLUSTER = SimpleNamespace(owned=True, provider="embedded", architecture=architecture(), wishes=Wishes())
+CLUSTER = SimpleNamespace(owned=True, provider="embedded", architecture=architecture(), settings=Settings())
 
 
 @pytest.fixture

@@ -2,25 +2,23 @@ from pathlib import Path
 
 import pytest
 
-from agonize.agones.install.capabilities import CAPABILITIES
-from agonize.agones.settings import load_settings
-from agonize.cluster.errors import BadInput
 from agonize.cluster.images.archive import Archive
+from agonize.errors import BadInput
+from agonize.install.capabilities import CAPABILITIES
+from agonize.run.configuration import load_settings
 
 
 @pytest.fixture(autouse=True)
 def no_image(monkeypatch):
     """Assembling it takes seconds, and the tests on a cluster run it."""
-    monkeypatch.setattr(
-        "agonize.agones.install.build.standin_image", lambda progress, architecture: Archive(Path(), {})
-    )
+    monkeypatch.setattr("agonize.install.build.standin_image", lambda progress, architecture: Archive(Path(), {}))
 
 
 def test_standin_is_a_name_and_a_folder_of_that_name_is_a_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    assert load_settings({"agones": "standin"}).agones == "standin"
-    assert load_settings({"agones": "./standin"}).agones == str(tmp_path / "standin")
+    assert load_settings(agones="standin").agones == "standin"
+    assert load_settings(agones="./standin").agones == str(tmp_path / "standin")
 
 
 def test_standin_declares_its_capabilities(build):

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from agonize.agones.install import build as build_module
-from agonize.agones.install import rendering
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput
+from agonize.install import build as build_module
+from agonize.install import rendering
 
 TAG_TWO = b"agones:\n  image:\n    tag: two\n"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from agonize.agones.install.versions import require_supported
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput
+from agonize.install.versions import require_supported
 
 
 @pytest.mark.parametrize(

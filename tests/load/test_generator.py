@@ -15,17 +15,17 @@ from generating import latencies, running, stub
 from rig import eventually, is_alive
 
 from agonize import Arrivals
-from agonize.agones.allocator.messages import Request, Response
-from agonize.agones.allocator.route import find_tls
-from agonize.agones.resources import Home
 from agonize.cluster.companion import Companion
-from agonize.cluster.errors import Inconclusive
+from agonize.cluster.resources import Home
+from agonize.errors import Inconclusive
 from agonize.history.events import Completed, Invoked
 from agonize.history.file import read_history
 from agonize.history.objects import OPERATION_ANNOTATION
+from agonize.install.allocator_route import find_tls
 from agonize.load import generator
 from agonize.load.generator import Crew
 from agonize.load.orders import Endpoint
+from agonize.scenario.allocator.messages import Request, Response
 
 
 class Rendering:

@@ -7,13 +7,12 @@ from unittest.mock import Mock
 import pytest
 
 from agonize import Stress
-from agonize.agones.recording.recorder import Recorder
-from agonize.agones.scenario.workspace import Workspace
-from agonize.agones.settings import Settings
-from agonize.cluster.errors import Inconclusive
+from agonize.errors import Inconclusive
 from agonize.history.events import FORMAT, Header
 from agonize.load import stress
-from agonize.load.options import StressOptions
+from agonize.record.recorder import Recorder
+from agonize.scenario.workspace import Workspace
+from agonize.settings import Settings
 
 METRICS = """# HELP go_goroutines Number of goroutines.
 go_goroutines {0}
@@ -37,8 +36,7 @@ def soak(folder, metrics):
             rounds.append(recorder.changed_object("gameserver", "added", named(next(names))))
 
         with workspace.activities:
-            options = StressOptions.of(Settings(soak="1ms"))
-            return Stress(workspace, Mock(), options, "test", "seed", folder, Mock()).soak(churn), len(rounds)
+            return Stress(workspace, Mock(), Settings(soak="1ms"), "test", folder, Mock()).soak(churn), len(rounds)
 
 
 def test_growth_counts_from_the_first_round_and_leftovers_from_the_start(tmp_path, monkeypatch):

@@ -16,6 +16,8 @@ from agonize.triage.discovery import sources_in
 
 # A suite's folder among the prepared ones is copied, and its file `end` says how the run ends.
 SCRIPT = """#!/bin/sh
+complaint=${3#--complaint-file=}
+shift
 echo "$@" >> calls
 if test -d "prepared/$4"; then cp -r "prepared/$4" "${5#--out=}"; fi
 if test -f "prepared/$4.end"; then . "prepared/$4.end"; fi
@@ -79,7 +81,7 @@ def test_a_night_goes_on_past_a_failed_suite_and_the_next_compares_itself_with_i
 
 def test_a_suite_that_cannot_start_or_is_killed_is_named_with_the_cause(nights):
     nights.prepare("chaos", file="unfinished.json", end="kill -9 $$")
-    (nights.folder / "prepared/mine.end").write_text("echo 'agonize: Docker does not answer' >&2; exit 3")
+    (nights.folder / "prepared/mine.end").write_text("echo 'Docker does not answer' >$complaint; exit 3")
 
     done = nights.run("--suite=mine", "--suite=chaos", "--suite=e2e")
 
@@ -130,7 +132,7 @@ def test_a_signal_stops_the_suite_and_the_night_still_gets_its_summary(nights):
 
 def test_bad_usage_is_told_from_a_failure_and_prunes_nothing(nights):
     nights.run("--suite=e2e", "--keep=1")
-    (nights.folder / "prepared/typo.end").write_text("echo 'pytest.main(): error: no --x' >&2; exit 2")
+    (nights.folder / "prepared/typo.end").write_text("echo 'no --x' >$complaint; exit 2")
 
     assert nights.run("--suite=typo", "--keep=1").exit_code == 2
     assert len(list(nights.state.glob("nights/*/e2e"))) == 1

@@ -4,10 +4,10 @@ import pytest
 import yaml
 from rig import PROGRESS, run
 
-from agonize.agones.install.chart import DEFAULT_RELEASE
-from agonize.agones.install.gates import gates_in_effect, parse_gates
-from agonize.agones.install.versions import require_supported
 from agonize.cluster.programs import KUBERNETES_VERSION, Bundle
+from agonize.install.gates import gates_in_effect, parse_gates
+from agonize.install.versions import require_supported
+from agonize.settings import Settings
 
 ACTIONLINT = Bundle("actionlint", ("actionlint==1.7.12",))
 
@@ -31,7 +31,7 @@ def test_each_nightly_job_asks_for_what_its_release_can_do():
             if all(entry.get(key, job[key]) == job[key] for key in ("agones", "gates")):
                 job.update(entry)
 
-    assert DEFAULT_RELEASE in matrix["agones"]
+    assert Settings.agones in matrix["agones"]
     for job in jobs:
         require_supported(KUBERNETES_VERSION, {"version": job["agones"]})
         gates = parse_gates(job.get("feature-gates", ""), known={})

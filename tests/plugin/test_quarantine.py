@@ -2,8 +2,8 @@ import datetime
 
 import pytest
 
-from agonize.cluster.errors import BadInput
-from agonize.plugin.quarantine import Quarantine
+from agonize.errors import BadInput
+from agonize.run.retries import Quarantine
 
 CLEAN = '[[test]]\nid = "e2e/test_a.py::test_b"\nreason = "café is slow"\nuntil = 2031-01-31\n'
 

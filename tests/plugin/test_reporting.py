@@ -6,13 +6,13 @@ from agonize.report.saved import read_run
 
 TESTS = """
 import os, signal, pytest
-from agonize.plugin import controller
+from agonize.run import run
 
 def test_fails(judged): assert False
 def test_passes(judged): pass
 def test_is_killed(judged): os.kill(os.getpid(), signal.SIGKILL)
 def test_stops_pytest(): pytest.exit("enough")
-def test_spoils_the_page(judged): controller.write_page = None
+def test_spoils_the_page(judged): run.write_page = None
 """
 
 

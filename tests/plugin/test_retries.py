@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from no_cluster_runs import pytest_in
 
-from agonize.plugin.retries import MANY_FAILING
+from agonize.run.retries import MANY_FAILING
 
 TESTS = """
 import os, pytest
@@ -119,7 +119,7 @@ def test_terminal_counts_a_flaky_test_as_no_pass(retried):
 def test_flaky_test_keeps_the_account_of_its_first_failure(retried):
     test = retried.tests["fixture"]
 
-    assert test["cause"] == {"kind": "test", "name": "error", "evidence": "ValueError: at set-up"}
+    assert test["cause"] == {"kind": "test", "name": "error", "evidence": "ValueError: at set-up", "last_state": None}
     assert [each["reason"] for each in test["attempts"]] == ["ValueError: at set-up", "ValueError: at teardown", ""]
 
 

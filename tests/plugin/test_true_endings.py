@@ -2,16 +2,13 @@
 
 import json
 import sys
-from unittest.mock import MagicMock
 from xml.etree import ElementTree
 
 import pytest
+from fake_run import context_in, run_of
 from no_cluster_runs import pytest_in, run
-from saved_runs import write_history
 
-from agonize.checks.catalog import CHECKS
-from agonize.plugin.run import Run
-from agonize.report.summary import Result, Summary
+from agonize.report.summary import Result
 
 SKIPPING = """
 import pytest
@@ -31,7 +28,7 @@ def full(*arguments): raise OSError(errno.ENOSPC, "No space left on device")
 
 def test_first(judged): pass
 def test_fills_it(judged):
-    summary.replace_whole = full
+    summary.replace_file = full
     full()
 def test_never_begun(judged): pass
 """
@@ -85,11 +82,10 @@ def test_a_run_that_skips_everything_before_it_needs_a_cluster_has_not_passed(tm
 
 @pytest.mark.parametrize(("outcome", "is_unknown"), [("skipped", True), ("passed", False)])
 def test_the_saved_verdict_of_a_run_that_judged_nothing_is_unknown(tmp_path, outcome, is_unknown):
-    write_history(history := tmp_path / "history.jsonl")
-    tests = [Result(id="test_it", outcome=outcome, history="its/history.jsonl")]
-    summary = Summary(seed=1, cluster="absent", system={}, gates={}, images={}, tests=tests)
+    whole = run_of(context_in(tmp_path))
+    whole.note(Result(id="test_it", outcome=outcome, history="its/history.jsonl"))
 
-    Run(MagicMock(out=str(tmp_path)), summary, MagicMock(path=history), MagicMock(), []).conclude(CHECKS)
+    whole.conclude()
 
     assert (json.loads((tmp_path / "summary.json").read_text())["verdict"] == "unknown") == is_unknown
 

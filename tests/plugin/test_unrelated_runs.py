@@ -17,9 +17,7 @@ def pytest_unconfigure():
     heavy = sorted({"kubernetes", "msgspec", "rattler", "typer", "urllib3", "yaml"} & sys.modules.keys())
     print("SEEN", json.dumps([ours, heavy, sockets]))
 """
-LIGHT = (
-    '[["agonize", "agonize.plugin", "agonize.plugin.entry", "agonize.plugin.hooks", "agonize.plugin.options"], [], []]'
-)
+LIGHT = '[["agonize", "agonize.plugin", "agonize.plugin.entry", "agonize.plugin.hooks", "agonize.settings"], [], []]'
 
 
 @pytest.fixture

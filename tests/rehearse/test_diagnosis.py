@@ -6,13 +6,13 @@ import pytest
 from history_builder import history, pod, server, wait
 from studio import fleet, manifests
 
-from agonize.agones.scenario.template import REVISION
-from agonize.agones.scenario.workspace import WaitFailed
 from agonize.history.events import GameServerSeen
 from agonize.rehearse import deployment as deployments
 from agonize.rehearse.diagnosis import Diagnosis
 from agonize.rehearse.fitting import Fit
 from agonize.rehearse.sizes import SERVER_COUNT
+from agonize.scenario.template import REVISION
+from agonize.scenario.workspace import WaitFailed
 
 RUNNING = {"running": {}}
 

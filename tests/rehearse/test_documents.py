@@ -6,7 +6,7 @@ import pytest
 import yaml
 from studio import FLEET
 
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput
 from agonize.rehearse.documents import SIZE_LIMIT, read_documents
 
 BODY = yaml.safe_load(FLEET)

@@ -3,12 +3,12 @@ import copy
 import pytest
 from studio import allocation, autoscaler, buffer, core, fleet, manifests, quota
 
-from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL
-from agonize.agones.scenario.template import revision_of
-from agonize.cluster.errors import BadInput
 from agonize.cluster.simulated.nodes import placement
+from agonize.errors import BadInput
 from agonize.history.redact import LAST_APPLIED
+from agonize.record.pod_logs import GAME_CONTAINER_LABEL
 from agonize.rehearse.fitting import Fit, fitted, images_of
+from agonize.scenario.template import revision_of
 
 BUILTIN = Fit(builtin_image="python")
 THEIR_NODES = {"nodeSelector": {"pool": "games"}, "affinity": {"nodeAffinity": {"a": 1}, "podAffinity": {"b": 2}}}

@@ -1,7 +1,7 @@
 import pytest
 from studio import allocation, autoscaler, buffer, core, fleet, manifests, quota
 
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput
 from agonize.history.redact import redact_text
 from agonize.rehearse.fitting import Fit, fitted
 from agonize.rehearse.manifests import require_rollout

@@ -5,8 +5,8 @@ import typer
 from studio import autoscaler, buffer, fleet, quota, saved
 from typer.testing import CliRunner
 
-from agonize.cli import rehearsing
 from agonize.cli.main import app
+from agonize.rehearse import command
 
 LOAD = ("load", "old.yaml", "--match-length=10")
 ROLLOUT = ("rollout", "old.yaml", "new.yaml")
@@ -31,7 +31,7 @@ def rehearse(tmp_path, monkeypatch):
         return result.stderr
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(rehearsing, "start_run", start_run)
+    monkeypatch.setattr(command, "start_run", start_run)
     saved(tmp_path / "old.yaml", fleet(150))
     saved(tmp_path / "new.yaml", fleet(250, image="studio.invalid/arena:2"))
     return invoke

@@ -3,9 +3,10 @@ from unittest.mock import MagicMock, Mock
 import pytest
 
 from agonize import WaitFailed
-from agonize.agones import attempt
-from agonize.agones.namespaces import delete_agones_objects
 from agonize.cluster.kube import ApiError
+from agonize.install.namespaces import delete_agones_objects
+from agonize.run import attempt
+from agonize.run.requirements import Requirements
 
 
 def test_autoscaler_that_refuses_to_fall_idle_does_not_stop_the_clean_up():
@@ -24,7 +25,7 @@ def test_history_is_brought_to_its_end_when_objects_will_not_go(tmp_path, monkey
     recorder.world.servers.return_value = [Mock()]
     monkeypatch.setattr(attempt, "Recorder", lambda *arguments, **options: recorder)
     monkeypatch.setattr(attempt, "account_of", lambda server, world: "it keeps its finalizer")
-    stuck = attempt.Attempt(Mock(), MagicMock(), "test_stuck", tmp_path / "attempt", checks=())
+    stuck = attempt.Attempt(Mock(out=tmp_path), Mock(), MagicMock(), "test_stuck", Requirements(), 1, (), Mock())
 
     with pytest.raises(WaitFailed, match="it keeps its finalizer"):
         stuck.end(failed=False, keep_failure=False)

@@ -5,7 +5,7 @@ from unittest.mock import MagicMock, Mock
 
 import pytest
 
-from agonize.agones.scenario.game import exchange
+from agonize.scenario.game import exchange
 
 
 def test_refused_connection_is_tried_again():

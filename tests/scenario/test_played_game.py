@@ -7,13 +7,13 @@ from unittest.mock import Mock
 import pytest
 
 from agonize import GameServer, GameSilent
-from agonize.agones.recording.recorder import Recorder
-from agonize.agones.scenario.template import server_template
-from agonize.agones.scenario.workspace import Workspace
 from agonize.cluster.kube import ApiError
 from agonize.cluster.simulated.nodes import placement
 from agonize.history.events import FORMAT, Completed, Header
 from agonize.history.file import read_history
+from agonize.record.recorder import Recorder
+from agonize.scenario.template import server_template
+from agonize.scenario.workspace import Workspace
 
 
 def version(number, count, state="Allocated"):

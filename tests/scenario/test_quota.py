@@ -1,6 +1,6 @@
 from unittest.mock import Mock
 
-from agonize.agones.scenario.quota import wait_until_in_force
+from agonize.scenario.quota import wait_until_in_force
 
 HARD = {"count/gameservers.agones.dev": "2"}
 QUOTA = {"metadata": {"name": "quota-1"}, "spec": {"hard": HARD}}

@@ -1,6 +1,6 @@
 import pytest
 
-from agonize.agones.scenario.template import Templates, replacing, revision_of, server_template
+from agonize.scenario.template import Templates, replacing, revision_of, server_template
 
 
 def game_arguments(**options):

@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 from agonize import WaitFailed
-from agonize.agones.recording.recorder import Recorder
-from agonize.agones.scenario.fleet import Fleet
-from agonize.agones.scenario.server import GameServer
-from agonize.agones.scenario.template import Templates
-from agonize.agones.scenario.workspace import Workspace
 from agonize.history.events import FORMAT, Header
+from agonize.record.recorder import Recorder
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.server import GameServer
+from agonize.scenario.template import Templates
+from agonize.scenario.workspace import Workspace
 
 
 class Picture:

@@ -21,7 +21,7 @@ PASSWORD = "swordfish-of-the-studio"
 def cluster(own_clusters):
     status, output = mutants.agonize("up", "--agones=standin")
     assert status == 0, output
-    return registry.cluster_named(registry.DEFAULT_NAME)
+    return registry.cluster_named("default")
 
 
 @pytest.fixture

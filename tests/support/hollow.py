@@ -1,7 +1,7 @@
 """Lets the harness run on `hollow-chart`, which allocates nothing. A pytest plugin, or a script for `agonize`."""
 
-from agonize.agones.install import readiness
 from agonize.cli.main import main
+from agonize.install import readiness
 
 readiness.allocate_a_server = lambda kube, namespace: None
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from agonize.agones.install.standin import STANDIN_CHART
 from agonize.cluster.signals import interrupted_status, termination_interrupts, uninterrupted
 from agonize.history.standin import NOT_AGONES
+from agonize.install.standin import STANDIN_CHART
 
 FAULTS = yaml.safe_load((STANDIN_CHART / "faults.yaml").read_bytes())
 # The checks that no fault can be planted for, and why. Their tables in tests/checks are the only proof.

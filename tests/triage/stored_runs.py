@@ -5,7 +5,7 @@ from itertools import count
 from agonize.triage.analysis import make_report
 from agonize.triage.database import opened
 from agonize.triage.findings import Selection
-from agonize.triage.records import Attempt, Source
+from agonize.triage.records import ReadAttempt, Source
 from agonize.triage.store import Origin, add_source
 
 DAY = 86400
@@ -13,11 +13,11 @@ NEW_YEAR = 1767225600  # 2026-01-01
 
 
 def passed(test="TestA", **fields):
-    return Attempt(test=test, outcome="passed", **fields)
+    return ReadAttempt(test=test, outcome="passed", **fields)
 
 
 def failed(test="TestA", signature="s1", **fields):
-    return Attempt(test=test, outcome="failed", signature=signature, **{"reason": f"why {signature}"} | fields)
+    return ReadAttempt(test=test, outcome="failed", signature=signature, **{"reason": f"why {signature}"} | fields)
 
 
 class Runs:

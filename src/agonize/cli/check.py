@@ -7,7 +7,7 @@ import msgspec
 from agonize.checks.base import Verdict, worst
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judgement, judge
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput
 from agonize.history.lines import WHAT_TO_GIVE, HistoryError
 from agonize.history.saved import Printed, Recorded, find_histories
 from agonize.report.terminal import say, say_json, warn

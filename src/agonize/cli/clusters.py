@@ -7,20 +7,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn
 
-from agonize.agones.prefetch import prefetch
-from agonize.agones.settings import load_settings
-from agonize.agones.staging import keep_stage
 from agonize.cluster import registry
 from agonize.cluster.choice import provider_asked_for
-from agonize.cluster.errors import BadInput, SetupError, Unavailable
 from agonize.cluster.existing.provider import ExistingCluster
 from agonize.cluster.kubectl import find_kubectl
 from agonize.cluster.programs import HELM, kubernetes_is_packaged
 from agonize.cluster.provider import Cluster
 from agonize.cluster.temporary import clear_abandoned_folders
+from agonize.errors import BadInput, SetupError, Unavailable
 from agonize.history.standin import caveat_for, title_of
 from agonize.report.progress import TerminalProgress
 from agonize.report.terminal import say
+from agonize.run.configuration import load_settings
+from agonize.run.owner import keep_installation
+from agonize.run.prefetch import prefetch
+from agonize.settings import Settings, names_in
 
 
 class Launch(NamedTuple):
@@ -29,21 +30,21 @@ class Launch(NamedTuple):
 
 
 def prepare_ahead(options: dict[str, Any]) -> None:
-    prefetch(load_settings(options), TerminalProgress())
+    prefetch(load_settings(**options), TerminalProgress())
     say("A run with these options has nothing left to download or compile.")
 
 
 def bring_up(options: dict[str, Any]) -> None:
-    stage = keep_stage(load_settings(options), TerminalProgress())
-    cluster = stage.cluster
-    say(f"The cluster {cluster.folder.name} is ready, with {title_of(stage.system)}.")
+    installation = keep_installation(load_settings(**options), TerminalProgress())
+    cluster = installation.cluster
+    say(f"The cluster {cluster.folder.name} is ready, with {title_of(installation.system)}.")
     say(f"Its kubeconfig is {cluster.kubeconfig}")
-    if caveat := caveat_for(stage.system):
+    if caveat := caveat_for(installation.system):
         say(caveat)
 
 
 def bring_down(name: str | None) -> None:
-    named = registry.cluster_named(load_settings({"name": name}).name or registry.DEFAULT_NAME)
+    named = registry.cluster_named(load_settings(name=name).name)
     clusters = registry.all_clusters()
     if not clusters:
         say("There is no cluster to remove.")
@@ -94,12 +95,12 @@ def launch_inside(cluster: Cluster, command: list[str]) -> Launch:
 @contextmanager
 def cluster_to_read(options: dict[str, Any]) -> Iterator[Cluster]:
     """An existing cluster if the options name one, or else a running one of ours."""
-    wishes = load_settings(options).wishes
-    if provider_asked_for(wishes) != "existing":
+    settings = load_settings(**options)
+    if provider_asked_for(settings) != "existing":
         yield running_cluster(options["name"])
         return
     progress = TerminalProgress()
-    cluster = ExistingCluster(registry.cluster_for_one_run().folder, wishes)
+    cluster = ExistingCluster(registry.cluster_for_one_run().folder, settings.only("cluster", *names_in("existing")))
     with registry.using(cluster, progress):
         try:
             cluster.log_in(progress)
@@ -110,9 +111,9 @@ def cluster_to_read(options: dict[str, Any]) -> Iterator[Cluster]:
 
 def running_cluster(name: str | None) -> Cluster:
     """The named one, or the default one, or else the only one."""
-    name = load_settings({"name": name}).name
+    name = load_settings(name=name).given.get("name")
     running = {cluster.folder.name: cluster for cluster in registry.all_clusters() if cluster.running}
-    if cluster := running.get(name or registry.DEFAULT_NAME):
+    if cluster := running.get(name or Settings.name):
         return cluster
     running = {name: cluster for name, cluster in running.items() if cluster.owned}  # an existing one must be named
     if not running:

@@ -2,13 +2,9 @@
 
 from collections.abc import Iterator
 
-from agonize.agones.prefetch import still_to_fetch
-from agonize.agones.settings import Settings, load_settings
-from agonize.agones.staging import machine_findings, planned_cluster, planned_settings
 from agonize.cluster import registry
 from agonize.cluster.docker import docker, engine
 from agonize.cluster.embedded.host import require_capable_host
-from agonize.cluster.errors import SetupError, Unavailable
 from agonize.cluster.findings import Finding
 from agonize.cluster.kind.program import SUPPORTED, is_supported, kind_on_path
 from agonize.cluster.kind.provider import CLUSTER_LABEL, NAME_PREFIX, KindCluster
@@ -16,12 +12,17 @@ from agonize.cluster.kubectl import find_kubectl
 from agonize.cluster.programs import kubernetes_is_packaged
 from agonize.cluster.provider import Cluster
 from agonize.cluster.temporary import abandoned_folders
+from agonize.errors import SetupError, Unavailable
 from agonize.report.progress import TerminalProgress
 from agonize.report.terminal import say
+from agonize.run.configuration import load_settings
+from agonize.run.owner import machine_findings, planned_cluster, planned_settings
+from agonize.run.prefetch import still_to_fetch
+from agonize.settings import Settings
 
 
 def examine() -> int:
-    settings, providers = load_settings({}), [*_kind(), *_embedded()]
+    settings, providers = load_settings(), [*_kind(), *_embedded()]
     usable = [each.subject for each in providers if each.mark == "ok"]
     _show([*providers, _existing()])
     try:

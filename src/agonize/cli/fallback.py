@@ -9,29 +9,17 @@ import signal
 import sys
 from pathlib import Path
 
-from agonize.agones.install.chart import DEFAULT_RELEASE, NoNetwork, find_chart
-from agonize.agones.settings import load_settings
-from agonize.agones.staging import kept_cluster
-from agonize.cluster.errors import SetupError
+from agonize.errors import SetupError
 from agonize.history.standin import NOT_AGONES, STANDIN
-from agonize.plugin.options import OPTIONS
+from agonize.install.chart import NoNetwork, find_chart
 from agonize.report.progress import TerminalProgress
 from agonize.report.terminal import say, say_aside
+from agonize.run.configuration import load_settings
+from agonize.run.owner import kept_cluster
+from agonize.settings import OPTIONS, Settings
 
 # Whoever gives one of these has a real Agones in mind, and a pass on the stand-in would mislead them.
-_FOR_A_REAL_AGONES = (
-    "agones",
-    "chart-repo",
-    "images",
-    "values",
-    "set",
-    "gates",
-    "game-image",
-    "expect-fixed",
-    "upgrade-from",
-    "context",
-    "kubeconfig",
-)
+_FOR_A_REAL_AGONES = [name for name, each in OPTIONS.items() if each.option.real]
 _PYTEST_FILES = ("pyproject.toml", "pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
 
 
@@ -39,7 +27,7 @@ def reason_to_fall_back(arguments: list[str]) -> str | None:
     """How the download failed, if that was for lack of a network. One that succeeds stays in the cache."""
     try:
         if _takes_the_default(arguments):
-            find_chart(None, None, TerminalProgress())
+            find_chart(Settings.agones, Settings.chart_repo, TerminalProgress())
     except NoNetwork as error:
         return error.cause
     except (argparse.ArgumentError, SetupError):
@@ -51,8 +39,8 @@ def _takes_the_default(arguments: list[str]) -> bool:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     for name in (*_FOR_A_REAL_AGONES, "name", "cluster", "node-image", "kubernetes"):
         parser.add_argument(f"--{name}", f"--agonize-{name}", action="append" if OPTIONS[name].repeatable else "store")
-    settings = load_settings(vars(parser.parse_known_args([word for word in arguments if word != "--"])[0]))
-    if settings.only(*_FOR_A_REAL_AGONES).given() or _given_to_pytest(arguments):
+    settings = load_settings(**vars(parser.parse_known_args([word for word in arguments if word != "--"])[0]))
+    if settings.only(*_FOR_A_REAL_AGONES).given or _given_to_pytest(arguments):
         return False
     # A kept or an existing cluster goes on with the build that it has.
     return settings.cluster != "existing" and not kept_cluster(settings)
@@ -74,7 +62,7 @@ def main(arguments: list[str]) -> None:
         signal.raise_signal(signal.SIGINT)
         raise
     if reason:
-        say_aside(f"{NOT_AGONES} Agones {DEFAULT_RELEASE} cannot be downloaded: {reason}")
+        say_aside(f"{NOT_AGONES} Agones {Settings.agones} cannot be downloaded: {reason}")
         say_aside("To test a local build, set AGONES and IMAGES.")
         say(f"--agones={STANDIN}")
 

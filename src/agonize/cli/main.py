@@ -3,12 +3,14 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from agonize.cli import options, rehearse, triage
+from agonize.cli import rehearse, triage
 from agonize.cli.exits import exit_statuses
+from agonize.cli.options import AsJson, with_settings
+from agonize.settings import OPTIONS, names_in
 
 app = typer.Typer(
     help="Test Agones on a real cluster, and judge the record against its guarantees.",
@@ -23,141 +25,70 @@ app.add_typer(triage.app, name="triage")
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
+@with_settings(*OPTIONS)
 def run(
-    call: typer.Context,
     targets: Annotated[
         list[str] | None, typer.Argument(metavar="[SUITE|PATH]... [-- PYTEST ARGS]", show_default=False)
     ] = None,
     # For Make, whose ARGS may or may not name a part of the suite.
     default_suite: Annotated[str, typer.Option(hidden=True)] = "e2e",
-    agones: options.Agones = None,
-    images: options.Images = None,
-    values: options.Values = None,
-    set: options.Set = None,
-    gates: options.Gates = None,
-    chart_repo: options.ChartRepo = None,
-    chaos_mesh: options.ChaosMesh = None,
-    cluster: options.Provider = None,
-    name: options.Name = None,
-    nodes: options.Nodes = None,
-    kubernetes: options.Kubernetes = None,
-    node_image: options.NodeImage = None,
-    relay: options.Relay = None,
-    any_kubernetes: options.AnyKubernetes = None,
-    context: options.KubeContext = None,
-    kubeconfig: options.Kubeconfig = None,
-    python_image: Annotated[str | None, options.option("python-image")] = None,
-    allow_disruption: Annotated[bool | None, options.option("allow-disruption")] = None,
-    seed: options.Seed = None,
-    out: Annotated[str | None, options.option("out")] = None,
-    retries: Annotated[int | None, options.option("retries")] = None,
-    fail_on_flaky: Annotated[bool | None, options.option("fail-on-flaky")] = None,
-    repeat: Annotated[int | None, options.option("repeat")] = None,
-    quarantine: Annotated[str | None, options.option("quarantine")] = None,
-    game_image: Annotated[list[str] | None, options.option("game-image")] = None,
-    expect_fixed: Annotated[list[str] | None, options.option("expect-fixed")] = None,
-    keep_on_failure: Annotated[bool | None, options.option("keep-on-failure")] = None,
-    pod_budget: Annotated[int | None, options.option("pod-budget")] = None,
-    time_limit: Annotated[float | None, options.option("time-limit")] = None,
-    level: Annotated[int | None, options.option("level")] = None,
-    soak: Annotated[str | None, options.option("soak")] = None,
-    load_profile: Annotated[str | None, options.option("load-profile")] = None,
-    load_workers: Annotated[int | None, options.option("load-workers")] = None,
-    remote_workers: Annotated[int | None, options.option("remote-workers")] = None,
-    allocator: Annotated[str | None, options.option("allocator")] = None,
-    budget: Annotated[list[str] | None, options.option("budget")] = None,
-    baseline: Annotated[str | None, options.option("baseline")] = None,
-    perf_output: Annotated[str | None, options.option("perf-output")] = None,
-    storm: Annotated[str | None, options.option("storm")] = None,
-    storm_plan: Annotated[str | None, options.option("storm-plan")] = None,
-    upgrade_from: Annotated[str | None, options.option("upgrade-from")] = None,
+    **settings: Any,
 ) -> None:
     """Run a shipped suite (e2e, the default, stress or chaos) or your own test files.
 
     It uses the kept cluster if there is one. Options that it does not know, such as -k, go to pytest.
     """
-    from agonize.cli.run import run_tests
+    from agonize.plugin.launch import run_tests
 
-    given = {key: value for key, value in call.params.items() if key not in ("targets", "default_suite")}
-    raise typer.Exit(run_tests(targets or [], given, default_suite))
+    raise typer.Exit(run_tests(targets or [], settings, default_suite))
 
 
 @app.command()
-def prepare(
-    call: typer.Context,
-    agones: options.Agones = None,
-    images: options.Images = None,
-    values: options.Values = None,
-    set: options.Set = None,
-    gates: options.Gates = None,
-    chart_repo: options.ChartRepo = None,
-    chaos_mesh: options.ChaosMesh = None,
-    cluster: options.Provider = None,
-    name: options.Name = None,
-    nodes: options.Nodes = None,
-    kubernetes: options.Kubernetes = None,
-    node_image: options.NodeImage = None,
-    relay: options.Relay = None,
-    any_kubernetes: options.AnyKubernetes = None,
-) -> None:
+@with_settings(*names_in("build", "cluster", "kind"))
+def prepare(**settings: Any) -> None:
     """Download and compile all that a run with these options needs. It starts no cluster."""
     from agonize.cli.clusters import prepare_ahead
 
-    prepare_ahead(call.params)
+    prepare_ahead(settings)
 
 
 @app.command()
-def up(
-    call: typer.Context,
-    agones: options.Agones = None,
-    images: options.Images = None,
-    values: options.Values = None,
-    set: options.Set = None,
-    gates: options.Gates = None,
-    chart_repo: options.ChartRepo = None,
-    chaos_mesh: options.ChaosMesh = None,
-    cluster: options.Provider = None,
-    name: options.Name = None,
-    nodes: options.Nodes = None,
-    kubernetes: options.Kubernetes = None,
-    node_image: options.NodeImage = None,
-    relay: options.Relay = None,
-    any_kubernetes: options.AnyKubernetes = None,
-) -> None:
+@with_settings(*names_in("build", "cluster", "kind"))
+def up(**settings: Any) -> None:
     """Start a cluster with Agones and keep it for later runs, or bring the kept one up to date."""
     from agonize.cli.clusters import bring_up
 
-    bring_up(call.params)
+    bring_up(settings)
 
 
 @app.command()
-def down(name: options.Name = None) -> None:
+@with_settings("name")
+def down(**settings: Any) -> None:
     """Remove the kept cluster, and whatever earlier runs left behind."""
     from agonize.cli.clusters import bring_down
 
-    bring_down(name)
+    bring_down(settings["name"])
 
 
 @app.command("exec", context_settings={"allow_interspersed_args": False})
-def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], name: options.Name = None) -> None:
+@with_settings("name")
+def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], **settings: Any) -> None:
     """Run a command where it can reach the kept cluster, with its kubeconfig, kubectl and helm."""
     from agonize.cli.clusters import execute_inside
 
-    execute_inside(name, command)
+    execute_inside(settings["name"], command)
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
+@with_settings("name", "context", "kubeconfig", "out")
 def watch(
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", show_default=False)] = None,
-    name: options.Name = None,
     cluster: Annotated[str | None, typer.Option(metavar="existing", help="In place of the kept cluster.")] = None,
-    context: options.KubeContext = None,
-    kubeconfig: options.Kubeconfig = None,
     namespace: Annotated[
         list[str] | None, typer.Option("--namespace", metavar="NS", help="Record only this one. Repeatable.")
     ] = None,
-    out: Annotated[Path | None, options.option("out")] = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
+    **settings: Any,
 ) -> None:
     """Record a cluster without writing to it, and judge the record.
 
@@ -166,8 +97,9 @@ def watch(
     from agonize.cli.clusters import cluster_to_read
     from agonize.cli.watch import watch_cluster
 
-    with cluster_to_read({"name": name, "cluster": cluster, "context": context, "kubeconfig": kubeconfig}) as found:
-        raise typer.Exit(watch_cluster(found, namespace or [], out, as_json, command or []))
+    out = settings.pop("out")
+    with cluster_to_read(settings | {"cluster": cluster}) as found:
+        raise typer.Exit(watch_cluster(found, namespace or [], Path(out) if out else None, as_json, command or []))
 
 
 @app.command("load-worker")
@@ -189,7 +121,7 @@ def doctor() -> None:
 @app.command()
 def check(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Histories, kubectl's output, or folders.")],
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Judge saved histories. It needs no cluster.
 
@@ -212,6 +144,7 @@ def report(
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
+@with_settings("seed")
 def nightly(
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[OPTIONS OF RUN]", show_default=False)] = None,
     out: Annotated[
@@ -220,9 +153,9 @@ def nightly(
     suite: Annotated[
         list[str] | None, typer.Option(metavar="SUITE|PATH", help="Default: e2e, stress and chaos. Repeatable.")
     ] = None,
-    seed: options.Seed = None,
     retries: Annotated[int, typer.Option(metavar="N", help="Try a failed test up to N more times.")] = 2,
     keep: Annotated[int, typer.Option(metavar="N", min=1, help="How many nights keep their runs.")] = 7,
+    **settings: Any,
 ) -> None:
     """Run every suite, whatever fails. Then triage, and compare with earlier nights.
 
@@ -230,12 +163,16 @@ def nightly(
     """
     from agonize.nightly import run_night
 
-    raise typer.Exit(run_night(out, suite or [], arguments or [], seed, retries, keep))
+    raise typer.Exit(run_night(out, suite or [], arguments or [], settings["seed"], retries, keep))
 
 
 @app.callback()
-def _around_every_command(call: typer.Context) -> None:
-    call.with_resource(exit_statuses())
+def _around_every_command(
+    call: typer.Context,
+    # For `agonize nightly`: where to leave the reason for an early end.
+    complaint_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
+) -> None:
+    call.with_resource(exit_statuses(complaint_file))
 
 
 def main() -> None:

@@ -1,33 +1,32 @@
-"""The options that several commands take."""
+"""Gives commands their options from the fields of `Settings`."""
 
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import typer
 
-from agonize.plugin.options import OPTIONS
+from agonize.settings import OPTIONS
 
+Command = TypeVar("Command", bound=Callable[..., None])
 
-def option(name: str) -> Any:
-    known = OPTIONS[name]
-    text = known.help + " Repeatable." * known.repeatable
-    return typer.Option(f"--{name}", metavar=known.metavar or None, help=text, show_default=False)
-
-
-Agones = Annotated[str | None, option("agones")]
-Images = Annotated[list[str] | None, option("images")]
-Values = Annotated[list[str] | None, option("values")]
-Set = Annotated[list[str] | None, option("set")]
-Gates = Annotated[list[str] | None, option("gates")]
-ChartRepo = Annotated[str | None, option("chart-repo")]
-ChaosMesh = Annotated[str | None, option("chaos-mesh")]
-Provider = Annotated[str | None, option("cluster")]
-Name = Annotated[str | None, option("name")]
-Nodes = Annotated[int | None, option("nodes")]
-Kubernetes = Annotated[str | None, option("kubernetes")]
-NodeImage = Annotated[str | None, option("node-image")]
-Relay = Annotated[bool | None, option("relay")]
-AnyKubernetes = Annotated[bool | None, option("any-kubernetes")]
-KubeContext = Annotated[str | None, option("context")]
-Kubeconfig = Annotated[str | None, option("kubeconfig")]
-Seed = Annotated[int | None, option("seed")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")]
+
+
+def with_settings(*names: str, beside: Callable[..., None] = lambda: None) -> Callable[[Command], Command]:
+    """Puts these options, and the parameters of `beside`, in place of a command's closing `**settings`."""
+
+    def parameter(name: str) -> inspect.Parameter:
+        declared = OPTIONS[name]
+        kind: Any = list[str] if declared.repeatable else declared.type
+        flag = typer.Option(f"--{name}", metavar=declared.option.metavar or None, help=declared.help)
+        annotation = Annotated[kind | None, flag]
+        return inspect.Parameter(declared.field, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+    def extend(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        every = (*own, *inspect.signature(beside).parameters.values(), *map(parameter, names))
+        vars(command)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in every])
+        return command
+
+    return extend

@@ -1,12 +1,12 @@
 """`agonize rehearse`: its commands and their options. Each imports what it needs when it runs."""
 
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from agonize.cli import options
+from agonize.cli.options import with_settings
+from agonize.settings import names_in
 
 app = typer.Typer(
     help="Try your own Fleet and Helm values: a busy rollout, a load, or an upgrade of Agones.",
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+_NOT_FOR_ALL = ("agones", "chaos-mesh", "game-image")
 _FILES = "A file of manifests, a folder of them, or - for standard input."
 
 
@@ -45,37 +46,40 @@ def _shared(
     budget: Annotated[
         list[str] | None, _text("budget", "'NAME <= LIMIT'", "A limit on any figure. Repeatable.")
     ] = None,
-    images: options.Images = None,
-    values: options.Values = None,
-    set: options.Set = None,
-    gates: options.Gates = None,
-    chart_repo: options.ChartRepo = None,
-    cluster: options.Provider = None,
-    name: options.Name = None,
-    nodes: options.Nodes = None,
-    kubernetes: options.Kubernetes = None,
-    node_image: options.NodeImage = None,
-    relay: options.Relay = None,
-    any_kubernetes: options.AnyKubernetes = None,
-    context: options.KubeContext = None,
-    kubeconfig: options.Kubeconfig = None,
-    python_image: Annotated[str | None, options.option("python-image")] = None,
-    seed: options.Seed = None,
-    out: Annotated[str | None, options.option("out")] = None,
-    keep_on_failure: Annotated[bool | None, options.option("keep-on-failure")] = None,
 ) -> None:
     """The options that every rehearsal takes."""
 
 
-def _rehearsal(command: Callable[..., None]) -> Callable[..., None]:
-    """Register a command, with the shared options in place of its `**shared`."""
-    *own, _ = inspect.signature(command).parameters.values()
-    every = (*own, *inspect.signature(_shared).parameters.values())
-    command.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in every])  # type: ignore[attr-defined]
-    return app.command()(command)
+_SETTINGS = [
+    *(each for each in names_in("build", "cluster", "kind", "existing") if each not in _NOT_FOR_ALL),
+    *("seed", "out", "keep-on-failure"),
+]
 
 
-@_rehearsal
+def _rehearse(call: typer.Context) -> NoReturn:
+    from agonize.rehearse.command import rehearse
+
+    raise typer.Exit(rehearse(str(call.command.name), call.params, list(_words_of(call))))
+
+
+def _words_of(call: typer.Context) -> Iterator[str]:
+    from agonize.install.helm_settings import only_harmless
+
+    for parameter in call.command.params:
+        value = call.params.get(parameter.name or "")
+        if value is None or value is False or parameter.name in ("out", "keep_on_failure", "seed"):
+            continue
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if parameter.param_type_name == "argument":
+                yield str(each)
+            elif each is True:
+                yield parameter.opts[0]
+            else:
+                yield f"{parameter.opts[0]}={only_harmless(each) if parameter.opts[0].endswith('-set') else each}"
+
+
+@app.command()
+@with_settings("agones", *_SETTINGS, beside=_shared)
 def rollout(
     call: typer.Context,
     old: Annotated[str, typer.Argument(metavar="OLD", help=_FILES)],
@@ -88,16 +92,14 @@ def rollout(
         str | None, _text("timeout", "DURATION", "Fail if the rollout takes longer. Default: 3m and four matches.")
     ] = None,
     min_ready: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")] = None,
-    agones: options.Agones = None,
     **shared: object,
 ) -> None:
     """Roll a new version of your Fleet out while matches start and end."""
-    from agonize.cli.rehearsing import rehearse
-
-    raise typer.Exit(rehearse(call))
+    _rehearse(call)
 
 
-@_rehearsal
+@app.command()
+@with_settings("allocator", "load-workers", "agones", *_SETTINGS, beside=_shared)
 def load(
     call: typer.Context,
     files: Annotated[list[str], typer.Argument(metavar="FLEET...", help=_FILES)],
@@ -109,20 +111,16 @@ def load(
     load_profile: Annotated[str | None, _text("load-profile", "FILE", "A load profile, in place of --rate.")] = None,
     then: Then = None,
     route: Annotated[str | None, _text("route", "kubernetes|grpc|rest", "Default: kubernetes.")] = None,
-    allocator: Annotated[str | None, options.option("allocator")] = None,
-    load_workers: Annotated[int | None, options.option("load-workers")] = None,
     min_ready: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")] = None,
     max_p99: Annotated[str | None, _text("max-p99", "DURATION", "Fail if over 1% of answers take longer.")] = None,
-    agones: options.Agones = None,
     **shared: object,
 ) -> None:
     """Send your Fleet the requests of a launch day."""
-    from agonize.cli.rehearsing import rehearse
-
-    raise typer.Exit(rehearse(call))
+    _rehearse(call)
 
 
-@_rehearsal
+@app.command()
+@with_settings(*_SETTINGS, beside=_shared)
 def upgrade(
     call: typer.Context,
     start: Annotated[str, _text("from", "VERSION|CHART", "The Agones that you run.")],
@@ -144,6 +142,4 @@ def upgrade(
     **shared: object,
 ) -> None:
     """Upgrade Agones in place, with Helm, while matches go on and others start and end."""
-    from agonize.cli.rehearsing import rehearse
-
-    raise typer.Exit(rehearse(call))
+    _rehearse(call)

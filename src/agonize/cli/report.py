@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from agonize.cluster.errors import BadInput
-from agonize.plugin.run_folder import is_foreign
-from agonize.report.files import HISTORY_FILE, PAGE_FILE
+from agonize.errors import BadInput
+from agonize.report.files import HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
 from agonize.report.page import page_of
 from agonize.report.progress import TerminalProgress
 from agonize.report.saved import NotARun, read_run
-from agonize.report.summary import SUMMARY_FILE, UNFINISHED_FILE
 from agonize.report.terminal import say
 from agonize.report.verdict import HEADLINES, outcomes_in_words, standing_of
 

@@ -14,8 +14,8 @@ from typing import BinaryIO, cast
 
 import msgspec
 
-from agonize.cluster.errors import BadInput
 from agonize.cluster.temporary import temporary_folder
+from agonize.errors import BadInput
 from agonize.report.terminal import say, say_aside, say_json
 from agonize.report.words import one_line, visible
 from agonize.triage.analysis import make_report

@@ -1,6 +1,5 @@
 """`agonize watch`: record a cluster that somebody else drives, and judge the record."""
 
-import secrets
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -10,28 +9,28 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from agonize.agones.attempt import SETTLE_LIMIT
-from agonize.agones.deployed import Controller, find_controller
-from agonize.agones.recording.panics import PanicFinder
-from agonize.agones.recording.recorder import Recorder, RecordingFailed
-from agonize.agones.recording.sources import cluster_sources, observed_header
-from agonize.agones.resources import Home
-from agonize.agones.stage import api_errors_explained
 from agonize.checks.base import worst
 from agonize.checks.catalog import CHECKS
 from agonize.cli.check import EXIT_STATUS, in_words, judge_paths
 from agonize.cli.clusters import Launch, launch_inside
-from agonize.cluster.errors import CannotWrite
 from agonize.cluster.kube import NAMESPACES, ApiError, Kube
 from agonize.cluster.provider import Cluster
+from agonize.cluster.resources import Home
 from agonize.cluster.signals import Terminated, termination_interrupts, uninterrupted
+from agonize.errors import CannotWrite
 from agonize.history.events import Broken, Settled
 from agonize.history.standin import caveat_for
-from agonize.plugin.run_folder import RunFolder
+from agonize.install.deployed import DeployedController, find_controller, observed_header
+from agonize.install.installation import api_errors_explained
+from agonize.record.panics import PanicFinder
+from agonize.record.recorder import Recorder, RecordingFailed
+from agonize.record.sources import cluster_sources
 from agonize.report.files import HISTORY_FILE, PAGE_FILE
 from agonize.report.page import write_page
 from agonize.report.terminal import say, say_aside, say_json, warn
 from agonize.report.text import shown_path
+from agonize.run.attempt import SETTLE_LIMIT
+from agonize.run.folder import RunFolder, new_folder_name
 
 _POLL = 0.2
 _TIME_TO_STOP = 10.0
@@ -39,7 +38,7 @@ _TIME_TO_STOP = 10.0
 
 def watch_cluster(cluster: Cluster, namespaces: list[str], out: Path | None, as_json: bool, command: list[str]) -> int:
     launch = launch_inside(cluster, command) if command else None
-    folder = RunFolder(out or Path(f"reports/{time.strftime('%Y%m%d-%H%M%S')}-watch-{secrets.token_hex(2)}"))
+    folder = RunFolder(out or Path(new_folder_name("watch")))
     with folder.reserved():
         with ExitStack() as held:
             kube = held.enter_context(closing(Kube(cluster.kubeconfig)))
@@ -56,7 +55,9 @@ def watch_cluster(cluster: Cluster, namespaces: list[str], out: Path | None, as_
         return _report(recorder, as_json, status)
 
 
-def _recorder(kube: Kube, controller: Controller | None, folder: RunFolder, namespaces: Sequence[str]) -> Recorder:
+def _recorder(
+    kube: Kube, controller: DeployedController | None, folder: RunFolder, namespaces: Sequence[str]
+) -> Recorder:
     header = observed_header(controller)
     existing = {found["metadata"]["name"] for found in kube.items(NAMESPACES.path())}
     if caveat := caveat_for(header.system):

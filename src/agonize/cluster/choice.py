@@ -1,53 +1,46 @@
 """Which provider the options, and this machine, call for."""
 
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from agonize.cluster.docker import engine
 from agonize.cluster.embedded.host import require_capable_host
 from agonize.cluster.embedded.provider import EmbeddedCluster
-from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.existing.provider import ExistingCluster
 from agonize.cluster.kind.program import node_image
 from agonize.cluster.kind.provider import KindCluster
-from agonize.cluster.provider import Cluster, Wishes
+from agonize.cluster.provider import Cluster
+from agonize.errors import BadInput, Unavailable
+from agonize.settings import OPTIONS, Settings, names_in
 
-_OWN_OPTIONS = {
-    "kind": ("kubernetes", "node-image", "relay"),
-    "embedded": (),
-    "existing": ("context", "kubeconfig", "python-image"),
-}
+_PROVIDERS = ("kind", "embedded", "existing")
 
 
-def provider_asked_for(wishes: Wishes) -> str | None:
+def provider_asked_for(settings: Settings) -> str | None:
     """An option of kind's asks for kind. An existing cluster must be asked for in so many words."""
-    given = _given(wishes)
-    provider = wishes.cluster or ("kind" if given.keys() & set(_OWN_OPTIONS["kind"]) else None)
-    if provider and provider not in _OWN_OPTIONS:
-        raise BadInput(f"There is no cluster provider {provider!r}. Give --cluster one of: {', '.join(_OWN_OPTIONS)}.")
-    for other, options in _OWN_OPTIONS.items():
-        for option in options:
-            if option in given and other != provider:
-                raise BadInput(f"--{option} goes only with --cluster {other}.")
-    if provider == "existing" and not wishes.context:
+    own = settings.only(*names_in("kind", "existing")).given
+    provider = settings.cluster or ("kind" if own.keys() & set(names_in("kind")) else None)
+    if provider and provider not in _PROVIDERS:
+        raise BadInput(f"There is no cluster provider {provider!r}. Give --cluster one of: {', '.join(_PROVIDERS)}.")
+    for name in own:
+        if (group := OPTIONS[name].option.group) != provider:
+            raise BadInput(f"--{name} goes only with --cluster {group}.")
+    if provider == "existing" and not settings.context:
         raise BadInput("--cluster existing needs --context NAME. The current context is never used.")
     if provider == "kind":
-        node_image(wishes)
+        node_image(settings)
     return provider
 
 
-def new_cluster(folder: Path, wishes: Wishes) -> Cluster:
+def new_cluster(folder: Path, settings: Settings) -> Cluster:
     """One that is yet to start. Refuses a provider that this machine cannot run."""
-    provider = provider_asked_for(wishes)
+    provider = provider_asked_for(settings)
     if provider == "existing":
-        return ExistingCluster(folder, wishes)
+        return ExistingCluster(folder, _choosing(settings))
     no_engine = None
     if provider != "embedded":
         try:
             engine()
-            return KindCluster(folder, wishes)
+            return KindCluster(folder, _choosing(settings))
         except Unavailable as error:
             if provider:
                 raise
@@ -59,17 +52,14 @@ def new_cluster(folder: Path, wishes: Wishes) -> Cluster:
     return EmbeddedCluster(folder)
 
 
-def mismatch(cluster: Cluster, wishes: Wishes) -> str | None:
+def mismatch(cluster: Cluster, settings: Settings) -> str | None:
     """An option that a running cluster does not answer to."""
-    has = _given(cluster.wishes) | {"cluster": cluster.provider}
-    differing = (
-        f"--{name}" + f" {value}" * (value is not True)
-        for name, value in _given(wishes).items()
-        if has.get(name) != value
+    has = cluster.settings.replace(cluster=cluster.provider).given
+    differing = (name for name, value in _choosing(settings).given.items() if has.get(name) != value)
+    return next(
+        (f"--{name}" + f" {settings.given[name]}" * (settings.given[name] is not True) for name in differing), None
     )
-    return next(differing, None)
 
 
-def _given(wishes: Wishes) -> dict[str, Any]:
-    given: dict[str, Any] = msgspec.to_builtins(wishes)
-    return given
+def _choosing(settings: Settings) -> Settings:
+    return settings.only("cluster", *names_in("kind", "existing"))

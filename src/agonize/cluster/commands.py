@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from agonize.cluster.errors import Unavailable
+from agonize.errors import Unavailable
 
 Command = Sequence[str | Path]
 

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct, field
 
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.images.assemble import architecture
+from agonize.errors import Unavailable
 
 # How docker and crane start their complaint about a credential helper.
 HELPER_FAILED = "error getting credentials"

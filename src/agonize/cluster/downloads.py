@@ -28,7 +28,7 @@ def missing_for_start(cluster: Cluster) -> Iterator[Download]:
     if cluster.provider == "kind":
         if not supported_kind_on_path():
             yield from _missing(KIND, 20)
-        if not image_id(image := node_image(cluster.wishes)):
+        if not image_id(image := node_image(cluster.settings)):
             yield Download(
                 f"the node image {image.partition('@')[0]}", 0, lambda shown: obtain_node_image(image, shown)
             )

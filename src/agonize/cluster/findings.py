@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from agonize.cluster.downloads import Download, missing_for_start
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.machine import machine_of
 from agonize.cluster.paths import cache_folder
 from agonize.cluster.provider import Cluster
 from agonize.cluster.sizing import FEWEST_PODS, Sizing, raising
+from agonize.errors import Unavailable
 
 _SPARE_MEGABYTES = 100
 _ADVISED_WATCHES = 524288  # by kind's documentation

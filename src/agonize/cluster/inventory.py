@@ -9,6 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from agonize.files import save_json
+
 _INVENTORY = ".complete"
 # A folder of fewer bytes is read whole at every look. In a larger one, only files that the kernel says have changed.
 _SMALL = 1 << 20
@@ -66,6 +68,4 @@ def _checksum(path: Path) -> int:
 
 
 def _write(folder: Path, files: dict[str, _File]) -> None:
-    draft = folder / f"{_INVENTORY}.{os.urandom(4).hex()}"  # readers write too, and hold no lock
-    draft.write_bytes(msgspec.json.encode(files))
-    draft.replace(folder / _INVENTORY)
+    save_json(folder / _INVENTORY, files)

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.programs import KUBECTL, kubernetes_is_packaged
 from agonize.cluster.progress import Progress
+from agonize.errors import Unavailable
 
 
 def find_kubectl(progress: Progress) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.request import getproxies
 
-from agonize.cluster.errors import Unavailable
+from agonize.errors import Unavailable
 
 _REFRESH_EVERY = 10.0
 

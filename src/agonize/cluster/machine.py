@@ -84,7 +84,7 @@ def _seen_from_a_container(cluster: KindCluster) -> tuple[int | None, int | None
     if cluster.running:
         shell = ["exec", cluster.control_plane, "sh"]
     else:
-        shell = ["run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", "--", node_image(cluster.wishes)]
+        shell = ["run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", "--", node_image(cluster.settings)]
     try:
         instances, watches, blocks, block_size = map(int, docker(*shell, "-c", script, timeout=60).split())
     except (CommandFailed, ValueError):

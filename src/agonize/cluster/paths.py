@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path, user_state_path
 
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.inventory import is_intact, take_inventory
+from agonize.errors import Unavailable
 
 
 def cache_folder() -> Path:
@@ -60,13 +60,6 @@ def _refill(folder: Path, fill: Callable[[Path], None]) -> None:
 def _remove(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
     path.unlink(missing_ok=True)  # a file or a link in a folder's place
-
-
-def replace_file(file: Path, content: bytes) -> None:
-    """Write so that a reader, or the next run after a kill, finds the old content or the new."""
-    draft = file.with_suffix(".new")
-    draft.write_bytes(content)
-    draft.replace(file)
 
 
 def _made(folder: Path, variable: str) -> Path:

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import ApiError
+from agonize.errors import Unavailable
 
 
 def wait_out(obstacle: Callable[[], str | None], goal: str, timeout: float, interval: float = 0.1) -> None:

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.paths import cache_folder, cached, is_cached
 from agonize.cluster.progress import Progress
+from agonize.errors import Unavailable
+from agonize.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Bundle:
         return cached(f"programs/{self.key}", fill)
 
 
-KUBERNETES_VERSION = "1.34.3"
+KUBERNETES_VERSION = Settings.kubernetes
 PYTHON_VERSION = "3.12"
 
 KUBERNETES = Bundle(

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
-from msgspec import Struct
-
 from agonize.cluster.commands import Command
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.progress import Progress
+from agonize.settings import Settings
 
 Transport = Literal["UDP", "TCP"]
 
@@ -17,18 +16,6 @@ Transport = Literal["UDP", "TCP"]
 RUN_LABEL = "agonize.dev/run"
 # A node port that is `direct` on every cluster that the harness makes. Kubernetes picks from this range last.
 PUBLISHED_PORT = 30080
-
-
-class Wishes(Struct, frozen=True, rename="kebab", omit_defaults=True):
-    """The options that choose a cluster. What is left empty was not asked for."""
-
-    cluster: str | None = None
-    kubernetes: str | None = None
-    node_image: str | None = None
-    relay: bool = False
-    context: str | None = None
-    kubeconfig: str | None = None
-    python_image: str | None = None
 
 
 class Cluster(Protocol):
@@ -39,7 +26,7 @@ class Cluster(Protocol):
     owned: bool
 
     @property
-    def wishes(self) -> Wishes:
+    def settings(self) -> Settings:
         """What it was, or will be, made from."""
 
     @property

@@ -9,15 +9,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from agonize.cluster.embedded.provider import EmbeddedCluster
-from agonize.cluster.errors import BadInput, SetupError
 from agonize.cluster.existing.provider import ExistingCluster
 from agonize.cluster.kind.provider import KindCluster
 from agonize.cluster.paths import clusters_folder
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 from agonize.cluster.temporary import clear_abandoned_folders
+from agonize.errors import BadInput, SetupError
 
-DEFAULT_NAME = "default"
 _RUN_PREFIX = "run-"
 
 

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from agonize.cluster.kube import ApiError, Json, Kube
-from agonize.cluster.paths import replace_file
 from agonize.cluster.provider import Cluster
+from agonize.files import replace_file
 
 
 class Patch(Struct, tag=True):

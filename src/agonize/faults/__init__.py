@@ -1,6 +1,7 @@
 """What the `chaos` fixture can break. The names in `__all__` are public, and `docs/chaos.md` describes them."""
 
-from agonize.faults.base import Fault, NotYet, Unsupported
+from agonize.errors import Unsupported
+from agonize.faults.base import Fault, NotYet
 from agonize.faults.containers import CpuPressure, Kill, Pause
 from agonize.faults.moments import enters, new_set
 from agonize.faults.network import Delay, LoseReplies, Partition

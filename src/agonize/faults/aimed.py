@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from agonize.agones.trouble import pod_trouble
 from agonize.cluster.undo import Undoing
 from agonize.faults.backend import Backend, Effect
 from agonize.faults.base import Fault, NotYet
@@ -13,6 +12,7 @@ from agonize.faults.reigns import Reigns
 from agonize.faults.targets import Container, Target
 from agonize.history.events import Victim
 from agonize.history.objects import ROLES, SIDECAR_CONTAINER
+from agonize.record.pod_trouble import pod_trouble
 
 
 class ContainerFault(Fault):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.errors import RelayDown
 from agonize.cluster.kube import ApiError
 from agonize.cluster.undo import Undoing
+from agonize.errors import RelayDown
 from agonize.history.events import Victim
 
 if TYPE_CHECKING:
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _LOOK_EVERY = 0.2
-
-
-class Unsupported(Exception):
-    """This cluster cannot do that. The test is skipped, with the message as its reason."""
 
 
 class NotYet(Exception):

@@ -8,20 +8,16 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-import pytest
-
-from agonize.agones.scenario.fleet import Fleet
-from agonize.agones.scenario.workspace import WAIT_LIMIT
-from agonize.cluster.errors import Inconclusive
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
+from agonize.errors import BadInput, Inconclusive, Unsupported
 from agonize.faults import storm
-from agonize.faults.base import Fault, NotYet, Unsupported, keep_trying
+from agonize.faults.base import Fault, NotYet, keep_trying
 from agonize.faults.course import Course
 from agonize.faults.handle import Injection
 from agonize.faults.health import Recovery, replace, worn_out
 from agonize.faults.moments import Moment
-from agonize.faults.plan import Plan
+from agonize.faults.plan import StormPlan
 from agonize.faults.players import Players
 from agonize.faults.site import Site
 from agonize.history.events import Event, FaultBegun, FaultLanded
@@ -29,6 +25,8 @@ from agonize.history.file import read_history
 from agonize.history.objects import Pod
 from agonize.measure.figures import as_measurements
 from agonize.measure.recovery import RecoveryMeter
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.workspace import WAIT_LIMIT
 
 __tracebackhide__ = True
 
@@ -41,7 +39,7 @@ class Chaos:
     """Breaks things for one test. Whatever the test leaves broken is healed when it ends, however it ends."""
 
     def __init__(
-        self, site: Site, plan: Plan, folder: Path, announce: Callable[[Event], None], may_disturb: bool
+        self, site: Site, plan: StormPlan, folder: Path, announce: Callable[[Event], None], may_disturb: bool
     ) -> None:
         """`announce` tells the run's history. Without `may_disturb`, faults must stay in the test's namespace."""
         self._site, self._plan, self._folder = site, plan, folder
@@ -53,7 +51,7 @@ class Chaos:
         workspace = self._workspace = site.workspace
         self._players = Players(workspace)
         with workspace.recorder.changed:  # another fixture may have acted already
-            for event in read_history(workspace.recorder.path, warn=lambda text: None):
+            for event in read_history(workspace.recorder.path):
                 self._meter.observe(event)
                 self._players.observe(event)
             workspace.recorder.listeners += [self._meter.observe, self._players.observe]
@@ -108,7 +106,7 @@ class Chaos:
         for injection in recovering.values():
             injection.heal()
         if not self._courses:
-            pytest.skip("this cluster can do no fault of the storm")
+            raise Unsupported("this cluster can do no fault of the storm")
 
     def _replace(self, pods: list[Pod]) -> None:
         site = self._site
@@ -120,10 +118,7 @@ class Chaos:
     def _prepare(self, fault: Fault) -> Course:
         if hasattr(fault, "site"):
             raise ValueError(f"This {type(fault).__name__} has been injected already. Make another.")
-        try:
-            return self._choose(lambda: fault)
-        except Unsupported as reason:
-            pytest.skip(str(reason))
+        return self._choose(lambda: fault)
 
     def _choose(self, make: Callable[[], Fault]) -> Course:
         site = self._site
@@ -135,7 +130,7 @@ class Chaos:
             shared = any(victim.namespace != site.namespace for victim in victims)
             if shared and not self._may_disturb:
                 complaint = f"{fault.name} reaches beyond the test's namespace. Mark the test `disruptive` and `alone`."
-                pytest.fail(complaint, pytrace=False)
+                raise BadInput(complaint)
             log = UndoLog(site.cluster) if shared else None
             return Course(f"fault-{len(self._courses) + 1}", fault, victims, self._record, log)
 

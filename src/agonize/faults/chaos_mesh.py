@@ -2,16 +2,16 @@
 
 import secrets
 
-from agonize.agones.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
-from agonize.cluster.errors import Inconclusive, Unavailable
 from agonize.cluster.kube import ApiError, Json, Resource
 from agonize.cluster.undo import Remove, Undoing
+from agonize.errors import Inconclusive, Unavailable
 from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
 from agonize.faults.base import NotYet, keep_trying
 from agonize.faults.native import Native
 from agonize.faults.process import require_netem
 from agonize.faults.site import Site
 from agonize.faults.targets import Container
+from agonize.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
 
 _LASTING = {"duration": f"{LONGEST_EFFECT}s"}
 _WEBHOOK_PATIENCE = 30

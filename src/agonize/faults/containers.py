@@ -1,12 +1,12 @@
 """Faults of one container's processes."""
 
-from agonize.agones.trouble import pod_trouble
 from agonize.faults.aimed import ContainerFault
 from agonize.faults.backend import Effect
 from agonize.faults.base import NotYet
 from agonize.faults.native import Paused
 from agonize.faults.targets import Container, Target
 from agonize.history.objects import ContainerStatus, Termination
+from agonize.record.pod_trouble import pod_trouble
 
 _BY_SIGKILL = 137
 _MOST_WORKERS = 64

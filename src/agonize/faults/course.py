@@ -4,13 +4,13 @@ import math
 import threading
 from collections.abc import Callable
 
-from agonize.agones.recording.recorder import RecordingFailed
-from agonize.agones.scenario.workspace import Refused
-from agonize.cluster.errors import Inconclusive
 from agonize.cluster.undo import UndoLog
+from agonize.errors import Inconclusive
 from agonize.faults.base import Fault, NotYet, keep_trying
 from agonize.faults.health import RECOVERY_LIMIT
 from agonize.history.events import Event, FaultBegun, FaultHealed, FaultLanded, Victim
+from agonize.record.recorder import RecordingFailed
+from agonize.scenario.workspace import Refused
 
 __tracebackhide__ = True
 

@@ -8,18 +8,18 @@ from typing import NamedTuple
 import msgspec
 from filelock import FileLock
 
-from agonize.agones.deployed import by_role, environment_of
-from agonize.agones.install.readiness import probe_server
-from agonize.agones.resources import ALLOCATIONS, GAME_SERVERS, Home
-from agonize.agones.stage import Stage
-from agonize.agones.trouble import pod_trouble
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import DEPLOYMENTS, PODS, Json, Kube, Resource
 from agonize.cluster.nodes import unready_nodes
 from agonize.cluster.provider import Cluster
+from agonize.cluster.resources import ALLOCATIONS, GAME_SERVERS, Home
 from agonize.cluster.undo import UndoLog
+from agonize.errors import Unavailable
 from agonize.faults.base import NotYet, keep_trying
 from agonize.history.objects import Pod, role_in
+from agonize.install.deployed import by_role, environment_of
+from agonize.install.installation import Installation
+from agonize.install.readiness import probe_server
+from agonize.record.pod_trouble import pod_trouble
 
 RECOVERY_LIMIT = 180.0
 _LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
@@ -71,16 +71,16 @@ class Recovery:
         return lease is None or (lease != self._first_leases.setdefault(role, lease) and bool(lease.holder))
 
 
-def restore(stage: Stage, kube: Kube, when_restored: Callable[[], None] = lambda: None) -> None:
+def restore(installation: Installation, kube: Kube, when_restored: Callable[[], None] = lambda: None) -> None:
     """If an earlier test disturbed the cluster, return only once that is healthy."""
-    cluster = stage.cluster
+    cluster = installation.cluster
     log = UndoLog(cluster)
     if not log.disturbed:
         return
     with FileLock(cluster.folder / "restoring.lock"):
         if log.disturbed:
             undo_leftovers(cluster, kube)
-            recovery = Recovery(kube, stage.rendering.home, stage.rendering.game_namespace)
+            recovery = Recovery(kube, installation.rendering.home, installation.rendering.game_namespace)
             with _from_earlier_faults():
                 replace(kube, worn_out(recovery.pods(), restarts=1) if cluster.owned else [], recovery)
             when_restored()

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from agonize.agones.scenario.server import require_state
 from agonize.history.events import Event, GameServerSeen, GameServerSetSeen
+from agonize.scenario.server import require_state
 
 Moment = Callable[[Event], object]
 

@@ -2,7 +2,6 @@
 
 import time
 
-from agonize.agones.recording.world import Tracked
 from agonize.cluster.kube import SERVICES, Json, Resource
 from agonize.faults.aimed import ContainerFault
 from agonize.faults.backend import Effect
@@ -13,6 +12,7 @@ from agonize.faults.site import Site
 from agonize.faults.targets import Container, Target
 from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import GameServer
+from agonize.record.world import Tracked
 
 _ENDPOINT_SLICES = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 _LONGEST_DELAY = 60

@@ -11,7 +11,9 @@ from typing import Annotated, Self
 import msgspec
 from msgspec import Meta, Struct
 
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput
+from agonize.load.profiles import seconds_in
+from agonize.settings import Settings
 
 FORMAT = 1
 SIZE_LIMIT = 16 * 2**20
@@ -51,7 +53,7 @@ _LIGHT_ODDS = 3
 _Seconds = Annotated[float, Meta(ge=0, le=600)]
 
 
-class Step(Struct, frozen=True, forbid_unknown_fields=True):
+class StormStep(Struct, frozen=True, forbid_unknown_fields=True):
     fault: str
     pause: _Seconds  # before it
     hold: _Seconds  # until it is undone
@@ -68,10 +70,10 @@ class Step(Struct, frozen=True, forbid_unknown_fields=True):
         return self.pause + self.hold + (_HEAVY_SECONDS if self.fault in _HEAVY else 0)
 
 
-class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: Annotated[int, Meta(ge=1)] = FORMAT
     seed: str
-    steps: list[Step]
+    steps: list[StormStep]
 
     def __post_init__(self) -> None:
         if not self.steps:
@@ -95,13 +97,13 @@ class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         last_lots = [kind for kind in lots if kind not in _HEAVY] or lots
         # Of all its methods, Python promises only that `random` gives the same in every version.
         chance = Random(seed).random
-        steps: list[Step] = []
+        steps: list[StormStep] = []
         left = seconds
         while left > 0 or not steps:
             fitting = lots if left > _HEAVY_SECONDS else last_lots
             fault = fitting[int(chance() * len(fitting))]
             pause, hold, pick = round(1 + 3 * chance(), 1), round(2 + 6 * chance(), 1), int(1000 * chance()) / 1000
-            steps.append(Step(fault, pause, 0.0 if fault.startswith(_NOT_HELD) else hold, pick))
+            steps.append(StormStep(fault, pause, 0.0 if fault.startswith(_NOT_HELD) else hold, pick))
             left -= steps[-1].seconds
         return cls(seed=seed, steps=steps)
 
@@ -144,3 +146,18 @@ def _json_in(path: Path) -> object:
         raise BadInput(f"The plan {path} is not UTF-8 text. Save it as that.") from None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"The plan {path} is not JSON: {error}.") from None
+
+
+def replayed_plan(settings: Settings) -> StormPlan | None:
+    """It also checks the length of the storms that are drawn."""
+    if "storm" in settings.given and settings.storm_plan:
+        raise BadInput("A saved plan has its own length. Give --storm or --storm-plan, not both.")
+    drawn_plan(settings, "")
+    return StormPlan.read(Path(settings.storm_plan)) if settings.storm_plan else None
+
+
+def drawn_plan(settings: Settings, seed: str) -> StormPlan:
+    try:
+        return StormPlan.draw(seed, seconds_in(settings.storm.strip()))
+    except (ValueError, BadInput) as error:
+        raise BadInput(f"--storm: {str(error).rstrip('.')}.") from None

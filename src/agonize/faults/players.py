@@ -3,14 +3,14 @@
 import threading
 from contextlib import suppress
 
-from agonize.agones.recording.world import Tracked
-from agonize.agones.resources import GAME_SERVERS
-from agonize.agones.scenario.game import takes_commands
-from agonize.agones.scenario.server import GameServer
-from agonize.agones.scenario.workspace import Workspace
-from agonize.cluster.errors import RelayDown
+from agonize.cluster.resources import GAME_SERVERS
+from agonize.errors import RelayDown
 from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen, MatchHeard
+from agonize.record.world import Tracked
+from agonize.scenario.game import takes_commands
+from agonize.scenario.server import GameServer
+from agonize.scenario.workspace import Workspace
 
 _EVERY = 0.5
 

@@ -1,7 +1,8 @@
 """The first process of a container, as its node sees it."""
 
 from agonize.cluster.commands import CommandFailed
-from agonize.faults.base import NotYet, Unsupported
+from agonize.errors import Unsupported
+from agonize.faults.base import NotYet
 from agonize.faults.site import Site
 from agonize.faults.targets import Container
 

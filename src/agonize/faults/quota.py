@@ -2,12 +2,12 @@
 
 import secrets
 
-from agonize.agones.install.readiness import probe_server
-from agonize.agones.resources import GAME_SERVERS
-from agonize.agones.scenario.quota import wait_until_in_force
 from agonize.cluster.kube import RESOURCE_QUOTAS, ApiError
+from agonize.cluster.resources import GAME_SERVERS
 from agonize.faults.base import Fault, NotYet
 from agonize.history.events import Target
+from agonize.install.readiness import probe_server
+from agonize.scenario.quota import wait_until_in_force
 
 
 class Quota(Fault):

@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from agonize.agones.recording.world import Tracked
-from agonize.agones.scenario.workspace import Workspace
-from agonize.agones.stage import Stage
 from agonize.cluster.kube import Json
-from agonize.faults.base import Unsupported
+from agonize.errors import Unsupported
 from agonize.history.events import PodSeen, SystemPodSeen
 from agonize.history.objects import Pod
+from agonize.install.installation import Installation
+from agonize.record.world import Tracked
+from agonize.scenario.workspace import Workspace
 
 
 class Site:
     """A fault of your own may use `namespace`, `request` and `run_on_node`."""
 
-    def __init__(self, workspace: Workspace, stage: Stage) -> None:
+    def __init__(self, workspace: Workspace, installation: Installation) -> None:
         self.namespace = workspace.namespace
         self.workspace = workspace
         self.cluster = workspace.cluster
         self.kube = workspace.kube
-        self.home = stage.rendering.home
-        self.has_chaos_mesh = stage.chaos_mesh
+        self.home = installation.rendering.home
+        self.has_chaos_mesh = installation.chaos_mesh
 
     def request(self, method: str, path: str, body: Json | None = None) -> dict[str, Any]:
         """To the API server of the cluster under test. A PATCH is a merge patch."""

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from agonize.agones.scenario.fleet import Fleet
-from agonize.agones.scenario.server import GameServer
 from agonize.faults.base import Fault, NotYet
 from agonize.faults.containers import CpuPressure, Kill, Pause
 from agonize.faults.network import Partition
 from agonize.faults.nodes import DrainNode, PauseNode, RestartApiServer, RestartNode
-from agonize.faults.plan import Step
+from agonize.faults.plan import StormStep
 from agonize.faults.pods import Delete
 from agonize.faults.quota import Quota
 from agonize.faults.targets import GameOf, Leader, Replica, SidecarOf, Target
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.server import GameServer
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ EVERYTHING = "everything"
 _REPLICA_NUMBERS = range(60)
 
 
-def subject_of(step: Step) -> str:
+def subject_of(step: StormStep) -> str:
     """What must have recovered from earlier faults before this one can be aimed, and be shown to land."""
     match _parts(step)[1]:
         case "node" | "api-server":
@@ -43,7 +43,7 @@ def subject_of(step: Step) -> str:
             return role
 
 
-def fault_of(step: Step, fleet: Fleet, nodes: Sequence[str]) -> Fault:
+def fault_of(step: StormStep, fleet: Fleet, nodes: Sequence[str]) -> Fault:
     verb, noun = _parts(step)
     match noun:
         case "quota":
@@ -60,7 +60,7 @@ def fault_of(step: Step, fleet: Fleet, nodes: Sequence[str]) -> Fault:
             return _OF_TARGETS[verb](Replica(noun, _pick(step, _REPLICA_NUMBERS)))
 
 
-def _parts(step: Step) -> tuple[str, str]:
+def _parts(step: StormStep) -> tuple[str, str]:
     if step.fault == "restart-api-server":
         return "restart", "api-server"
     verb, _, noun = step.fault.removesuffix("-pod").rpartition("-")
@@ -74,5 +74,5 @@ def _in_service(fleet: Fleet) -> list[GameServer]:
     return servers
 
 
-def _pick(step: Step, candidates: Sequence[T]) -> T:
+def _pick(step: StormStep, candidates: Sequence[T]) -> T:
     return candidates[int(step.pick * len(candidates))]

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from agonize.agones.deployed import by_role
-from agonize.agones.recording.world import Tracked
-from agonize.agones.scenario.server import GameServer
-from agonize.agones.trouble import pod_trouble
 from agonize.checks.servers.pods import status_of
 from agonize.cluster.kube import DEPLOYMENTS, PODS, Json
-from agonize.faults.base import NotYet, Unsupported
+from agonize.errors import Unsupported
+from agonize.faults.base import NotYet
 from agonize.faults.health import lease_of
 from agonize.faults.site import Site
 from agonize.history.events import Victim
 from agonize.history.objects import ROLES, SIDECAR_CONTAINER, ContainerStatus, Pod
+from agonize.install.deployed import by_role
+from agonize.record.pod_trouble import pod_trouble
+from agonize.record.world import Tracked
+from agonize.scenario.server import GameServer
 
 LED = ("controller", "processor")
 # A program names its identity among its first lines.

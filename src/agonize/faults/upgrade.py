@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from agonize.agones.install.readiness import unready_component
-from agonize.cluster.errors import Unavailable
+from agonize.errors import Unavailable
 from agonize.faults.base import Fault, NotYet
 from agonize.faults.health import Recovery
 from agonize.faults.targets import component_in
 from agonize.history.events import Victim
+from agonize.install.readiness import unready_component
 
 
 class HelmChange(Fault):

@@ -46,7 +46,7 @@ class HistoryWriter:
         self._file.close()
 
 
-def read_history(path: Path, warn: Callable[[str], None]) -> Iterator[Event]:
+def read_history(path: Path, warn: Callable[[str], None] = lambda text: None) -> Iterator[Event]:
     """The events of a file, one at a time. A last line that was cut off is left out, with a warning."""
     lines = numbered_lines(path)
     try:

@@ -14,12 +14,12 @@ import h2.events
 import msgspec
 from geventhttpclient.response import HTTPSocketResponse
 
-from agonize.agones.allocator import wire
-from agonize.agones.allocator.answers import Answer, answer_of_error, answer_of_service
-from agonize.agones.allocator.convert import empty_status
 from agonize.cluster.kube import USER_AGENT, ApiError, Json, complaint_in
 from agonize.load.orders import DEADLINE, Endpoint
 from agonize.measure.allocations import UNSENT
+from agonize.scenario.allocator import wire
+from agonize.scenario.allocator.answers import Answer, answer_of_error, answer_of_service
+from agonize.scenario.allocator.convert import empty_status
 
 _OUR_OWN_LIMITS = (errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL, errno.ENOBUFS)
 # A gateway may silently have forgotten one that was idle for longer.

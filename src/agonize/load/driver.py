@@ -9,17 +9,17 @@ from pathlib import Path
 
 import msgspec
 
-from agonize.agones.allocator.answers import Answer
-from agonize.agones.allocator.convert import request_for
-from agonize.agones.allocator.wire import rest_body
-from agonize.agones.recording.recorder import Recorder
-from agonize.agones.resources import ALLOCATIONS
-from agonize.agones.scenario.allocation import stamped
 from agonize.cluster.kube import Json
+from agonize.cluster.resources import ALLOCATIONS
 from agonize.history.events import Completed, Invoked, Target
 from agonize.load.arrivals import Arrivals
 from agonize.load.generator import Crew, Generator
 from agonize.load.orders import DEADLINE, PLACEHOLDER, Endpoint, Job, Order, Report
+from agonize.record.recorder import Recorder
+from agonize.scenario.allocation import stamped
+from agonize.scenario.allocator.answers import Answer
+from agonize.scenario.allocator.convert import request_for
+from agonize.scenario.allocator.wire import rest_body
 
 # A request is recorded this long before it is due, so that it precedes its effects in the history.
 LEAD = 1.0

@@ -4,18 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agonize.agones.allocator import wire
-from agonize.agones.allocator.route import SERVICE, NoRoute, Protocol, find_route, find_tls
-from agonize.agones.allocator.tls import Tls
-from agonize.agones.install.rendering import Rendering
-from agonize.agones.resources import ALLOCATIONS
-from agonize.agones.scenario.workspace import Workspace
 from agonize.cluster.kube import ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, ApiError, Kube
 from agonize.cluster.login import client_settings
 from agonize.cluster.polling import wait_out
 from agonize.cluster.provider import PUBLISHED_PORT
+from agonize.cluster.resources import ALLOCATIONS
+from agonize.cluster.tls import Tls
+from agonize.install.allocator_route import SERVICE, NoRoute, Protocol, find_route, find_tls
+from agonize.install.rendering import Rendering
 from agonize.load.arrivals import MAX_SECONDS
 from agonize.load.orders import Endpoint
+from agonize.scenario.allocator import wire
+from agonize.scenario.workspace import Workspace
 
 _MATCHMAKER = "agonize-matchmaker"
 _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from agonize.agones.scenario.workspace import Workspace
-from agonize.cluster.errors import Inconclusive
 from agonize.cluster.kube import PODS, ApiError
+from agonize.errors import Inconclusive
 from agonize.history.events import SystemPodSeen
 from agonize.history.objects import Pod
+from agonize.scenario.workspace import Workspace
 
 _METRICS_PORT = 8080
 _COMPONENTS = ("controller", "extensions", "allocator", "processor")

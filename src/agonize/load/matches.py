@@ -4,15 +4,15 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
-from agonize.agones.recording.world import Tracked
-from agonize.agones.scenario.chores import Chores
-from agonize.agones.scenario.game import GameSilent, takes_commands
-from agonize.agones.scenario.played import counted, write_status
-from agonize.agones.scenario.server import GameServer
-from agonize.agones.scenario.workspace import Refused, Workspace
 from agonize.cluster.kube import Json
 from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen
+from agonize.record.world import Tracked
+from agonize.scenario.chores import Chores
+from agonize.scenario.game import GameSilent, takes_commands
+from agonize.scenario.played import counted, write_status
+from agonize.scenario.server import GameServer
+from agonize.scenario.workspace import Refused, Workspace
 
 Afterwards = Literal["ready", "shutdown"]
 

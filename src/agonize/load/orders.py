@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from agonize.agones.allocator.tls import Tls
+from agonize.cluster.tls import Tls
 
 # Stands for an operation's id in a request's body. It has the length of every id, as protobuf needs.
 PLACEHOLDER = "load000-000000000000"

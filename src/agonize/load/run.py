@@ -4,15 +4,15 @@ from contextlib import ExitStack
 
 import msgspec
 
-from agonize.agones.scenario.workspace import Goal, Workspace
 from agonize.checks.allocation.messages import Request
-from agonize.cluster.errors import Inconclusive
 from agonize.cluster.kube import Json
+from agonize.errors import Inconclusive
 from agonize.history.events import GameServerSeen
 from agonize.load.driver import Driver
 from agonize.load.matches import Afterwards, Matches
 from agonize.measure.allocations import AllocationMeter, session_in
 from agonize.measure.figures import Figures
+from agonize.scenario.workspace import Goal, Workspace
 
 __tracebackhide__ = True
 

@@ -9,25 +9,20 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import pytest
-
-from agonize.agones.allocator.route import NoRoute
-from agonize.agones.scenario.agones import Route
-from agonize.agones.scenario.allocation import narrowed
-from agonize.agones.scenario.fleet import Fleet
-from agonize.agones.scenario.workspace import Workspace
-from agonize.agones.stage import Stage
 from agonize.cluster.progress import Progress
+from agonize.errors import Unsupported
 from agonize.history.events import FleetAutoscalerSeen, FleetSeen, GameServerSeen, GameServerSetSeen, PodSeen
 from agonize.history.objects import Object
 from agonize.history.standin import caveat_for
+from agonize.install.allocator_route import NoRoute
+from agonize.install.installation import Installation
 from agonize.load.arrivals import MAX_RATE, Arrivals
 from agonize.load.endpoints import allocator_endpoint, kubernetes_endpoint
 from agonize.load.footprint import footprint
 from agonize.load.generator import Crew
 from agonize.load.handle import Load
 from agonize.load.matches import Afterwards
-from agonize.load.options import StressOptions
+from agonize.load.options import local_workers, profile_of, soak_seconds
 from agonize.load.orders import Endpoint
 from agonize.load.run import LoadRun
 from agonize.load.search import highest_rate
@@ -37,6 +32,11 @@ from agonize.measure.durations import Durations
 from agonize.measure.figures import Figures, as_measurements
 from agonize.measure.scaling import ScalingMeter
 from agonize.report.fortio import write_fortio
+from agonize.scenario.agones import Route
+from agonize.scenario.allocation import narrowed
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.workspace import Workspace
+from agonize.settings import Settings
 
 __tracebackhide__ = True
 
@@ -51,19 +51,18 @@ class Stress:
     def __init__(
         self,
         workspace: Workspace,
-        stage: Stage,
-        options: StressOptions,
+        installation: Installation,
+        settings: Settings,
         test: str,
-        seed: str,
         logs: Path,
         progress: Progress,
     ) -> None:
-        self.level = options.level
-        self.soak_seconds = options.soak
-        self.profile = Arrivals.from_file(options.profile)
-        self._workspace, self._stage, self._options, self._logs = workspace, stage, options, logs
+        self.level = settings.level
+        self.soak_seconds = soak_seconds(settings)
+        self.profile = profile_of(settings)
+        self._workspace, self._installation, self._settings, self._logs = workspace, installation, settings, logs
         self._test = test.rpartition("::")[2].removeprefix("test_").removesuffix("]")
-        self._random = random.Random(seed)
+        self._random = random.Random(f"{settings.seed} {test}")
         self._numbers = itertools.count(1)
         self._endpoint = cache(self._find_endpoint)
         self._loads: dict[str, LoadRun] = {}
@@ -170,7 +169,7 @@ class Stress:
     ) -> LoadRun:
         endpoint = self._endpoint(route)
         run = self._loads[name] = LoadRun(self._workspace, next(self._numbers), spec, match_length, then)
-        crew = Crew(self._options.workers, self._options.remote_workers, self._workspace.cluster.inside)
+        crew = Crew(local_workers(self._settings), self._settings.remote_workers, self._workspace.cluster.inside)
         run.driver.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
         return run
 
@@ -178,9 +177,9 @@ class Stress:
         if route == "kubernetes":
             return kubernetes_endpoint(self._workspace)
         try:
-            return allocator_endpoint(self._workspace, self._stage.rendering, route, self._options.allocator)
+            return allocator_endpoint(self._workspace, self._installation.rendering, route, self._settings.allocator)
         except NoRoute as reason:
-            pytest.skip(str(reason))
+            raise Unsupported(str(reason)) from None
 
     def _present(self, *watches: str) -> list[Object]:
         world = self._workspace.world
@@ -205,8 +204,8 @@ class Stress:
         self._workspace.findings.measurements += as_measurements(name, figures)
 
     def _export(self, name: str, times: Durations, seconds: float, resolution: float) -> None:
-        if self._options.perf_output and times:
-            system = self._stage.system
+        if self._settings.perf_output and times:
+            system = self._installation.system
             remark = f"({'simulated' if self._workspace.simulated else 'real'} nodes) {caveat_for(system) or ''}"
-            folder, name = Path(self._options.perf_output), f"stress_{self.level}_{name}"
+            folder, name = Path(self._settings.perf_output), f"stress_{self.level}_{name}"
             write_fortio(folder, name, system["version"], remark.strip(), times, seconds, resolution)

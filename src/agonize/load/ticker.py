@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from agonize.agones.scenario.workspace import Workspace
 from agonize.cluster.progress import Progress
 from agonize.history.events import FleetSeen
 from agonize.history.objects import Fleet
 from agonize.report.progress import every
+from agonize.scenario.workspace import Workspace
 
 _EVERY = 10.0
 _AT_REST = ("Ready", "Allocated", "Reserved")

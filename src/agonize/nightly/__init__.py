@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from agonize.agones.shipped import SUITES
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput
 from agonize.nightly import wording
 from agonize.nightly.comparison import Comparison, compare
 from agonize.nightly.markdown import night_markdown
@@ -21,6 +20,7 @@ from agonize.report.terminal import say, warn
 from agonize.report.text import shown_path
 from agonize.report.verdict import HEADLINES
 from agonize.report.words import code_span
+from agonize.shipped import SUITES
 from agonize.triage.analysis import make_report
 from agonize.triage.database import StoreError, opened
 from agonize.triage.findings import Selection

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agonize.cluster.errors import BadInput
-from agonize.cluster.paths import replace_file
+from agonize.errors import BadInput
+from agonize.files import replace_file
 from agonize.report.summary import Summary
 from agonize.triage.discovery import is_run
 

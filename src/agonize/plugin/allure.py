@@ -16,7 +16,7 @@ from msgspec.structs import asdict, replace
 from agonize.history.file import read_history
 from agonize.history.lines import HistoryError
 from agonize.plugin.reports import attached, attached_result
-from agonize.report.allure import Step, message_of, result_of_the_run, status_of, steps_of, write_run_facts
+from agonize.report.allure import AllureStep, message_of, result_of_the_run, status_of, steps_of, write_run_facts
 from agonize.report.summary import AttemptResult, Result, Summary
 from agonize.report.text import explain_violations
 
@@ -50,7 +50,7 @@ class AllureAdditions:
         history = self._out() / attempt.history
         try:
             with suppress(HistoryError, OSError):
-                record.steps += map(_as_step, steps_of(read_history(history, warn=lambda text: None)))
+                record.steps += map(_as_step, steps_of(read_history(history)))
             _attach_files(history, f"{attempt.detail} {explain_violations(attempt.violations)}")
             if attempt.went_wrong or attempt.violations or result.measurements:
                 _attach_plots(history, result, attempt)
@@ -86,7 +86,7 @@ def _mark(record: Any, result: Result) -> None:
         record.labels += [model2.Label("tag", tag) for tag in (result.outcome, result.known_fault) if tag]
 
 
-def _as_step(step: Step) -> Any:
+def _as_step(step: AllureStep) -> Any:
     start, stop = round(step.start * 1000), round(step.stop * 1000)
     return model2.TestStepResult(step.name, step.status, steps=[*map(_as_step, step.parts)], start=start, stop=stop)
 

@@ -1,4 +1,4 @@
-"""The part of the plugin in the process that owns the cluster. It gathers results and gives the verdict."""
+"""The part of the plugin in the process that owns the cluster. It ends the run, and gives pytest its verdict."""
 
 import os
 import shutil
@@ -8,32 +8,28 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pytest
 
-from agonize.cluster import registry
-from agonize.cluster.errors import BadInput, CannotWrite, SetupError
-from agonize.cluster.paths import replace_file
+from agonize.checks.base import Check
 from agonize.cluster.signals import Terminated
+from agonize.errors import SetupError, Unavailable
+from agonize.files import save_json
 from agonize.plugin.allure import tell_of_the_run
+from agonize.plugin.markers import settings_of
 from agonize.plugin.pulse import Pulse
 from agonize.plugin.redaction import Redaction
-from agonize.plugin.reports import attached
-from agonize.plugin.run import Run, address_of, checks_of, settings_of, start_run
 from agonize.plugin.tally import Tally
-from agonize.plugin.timing import timing_remarks
 from agonize.report.closing import closing_lines
-from agonize.report.files import PAGE_FILE
 from agonize.report.flakes import flake_lines
-from agonize.report.page import write_page
-from agonize.report.progress import TerminalProgress
-from agonize.report.summary import UNFINISHED_FILE
 from agonize.report.tables import measurement_tables
-from agonize.report.terminal import printable, say, say_aside
+from agonize.report.terminal import printable, say, say_aside, warn
 from agonize.report.text import explain_violations, shown_path
+from agonize.run.run import Run
+from agonize.run.start import start_run
+from agonize.run.timing import timing_remarks
+from agonize.shipped import ROOT, SUITES
 
-COULD_NOT_TELL = 3
-BRIEFING_FILE = "briefing.json"
+CONTEXT_FILE = "context.json"
 
 _ORDERLY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
@@ -44,8 +40,6 @@ class Controller:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.meeting_place: Path | None = None
-        self._tally = Tally()
-        self._last_words: list[str] = []
 
     @classmethod
     def of(cls, config: pytest.Config, meeting_place: Path | None = None, simulates: bool = False) -> "Controller":
@@ -57,36 +51,24 @@ class Controller:
             resources = ExitStack()
             config.add_cleanup(resources.close)
             try:
-                checks_of(config)
-                controller = cls(resources.enter_context(start_run(settings_of(config), simulates)))
+                starting = start_run(settings_of(config), simulates=simulates, checks=own_checks_of(config))
+                controller = cls(resources.enter_context(starting))
             except SetupError as error:
                 say_aside(f"\nagonize: {error}")
                 pytest.exit("agonize could not start", returncode=error.exit_status)
             config.pluginmanager.register(controller, cls.NAME)
         controller.meeting_place = meeting_place
+        if meeting_place:
+            save_json(meeting_place / CONTEXT_FILE, controller.run.context)
         return controller
 
     @pytest.hookimpl(trylast=True)  # after pytest has made its terminal, and Allure its logger
     def pytest_configure(self, config: pytest.Config) -> None:
         Redaction.register(config)
-        config.pluginmanager.register(self._tally, Tally.NAME)
+        config.pluginmanager.register(Tally(self.run), Tally.NAME)
         config.pluginmanager.register(Pulse(), Pulse.NAME)
-        self.run.summary.repeat = self.run.briefing.repeating(_selection_of(config))
-        self._note_so_far()
-
-    @pytest.hookimpl(trylast=True)  # after the tally
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if attached(report, "result") and attached(report, "status") != "repeated":
-            self._note_so_far()
-
-    def _note_so_far(self) -> None:
-        """For the report of a run that gets killed."""
-        with suppress(OSError):  # the summary will say so
-            msgspec.structs.replace(self.run.summary, tests=self._tally.results).write(self.run.out / UNFINISHED_FILE)
-
-    def invite_workers(self) -> None:
-        assert self.meeting_place
-        replace_file(self.meeting_place / BRIEFING_FILE, msgspec.json.encode(self.run.briefing))
+        self.run.summary.repeat = self.run.context.repeating(_selection_of(config))
+        self.run.save_so_far()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -103,39 +85,21 @@ class Controller:
 
     @pytest.hookimpl(trylast=True)  # after the fixtures and the workers have ended
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        summary = self.run.summary
-        summary.tests = self._tally.results
-        self.run.unproven_fixes -= self._tally.faults_tried
+        run, summary = self.run, self.run.summary
+        summary.tests, run.own_checks = list(run.results.values()), own_checks_of(session.config)
         if session.exitstatus not in _ORDERLY_ENDS and not (summary.failed or summary.interrupted):
             summary.doubts.append(f"pytest stopped before its end, with status {int(session.exitstatus)}")
+        say_aside()  # pytest has not ended its line of dots
+        run.conclude()
         try:
-            self.run.conclude(checks_of(session.config))
-        except OSError as error:
-            complaint = str(CannotWrite(self.run.out, error))
-            summary.doubts.append(complaint)
-            self._last_words = [f"{complaint} What was recorded is in {shown_path(self.run.out)}"]
-        except BadInput as error:  # from a check in a conftest.py that was loaded late
-            summary.doubts.append(str(error))
-            self._last_words = [f"What was recorded is in {shown_path(self.run.out)}"]
-        else:
-            self._write_reports(session.config)
+            tell_of_the_run(session.config, summary)
+        except Exception as error:  # no picture is worth the verdict
+            warn(f"the results for Allure are not whole: {error!r}")
         if session.exitstatus in _ORDERLY_ENDS:
             if summary.failed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
             elif summary.inconclusive:
-                session.exitstatus = COULD_NOT_TELL
-
-    def _write_reports(self, config: pytest.Config) -> None:
-        out = self.run.out
-        (out / UNFINISHED_FILE).unlink(missing_ok=True)
-        try:
-            tell_of_the_run(config, self.run.summary)
-            say_aside()  # pytest has not ended its line of dots
-            with TerminalProgress().step("Drawing the report"):
-                write_page(out)
-            self._last_words = [f"Report: {shown_path(out / PAGE_FILE)}"]
-        except Exception as error:  # no picture is worth the verdict
-            self._last_words = [f"The report could not be written: {error!r}", f"Results: {shown_path(out)}"]
+                session.exitstatus = Unavailable.exit_status
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # below pytest's list of failures
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
@@ -146,18 +110,13 @@ class Controller:
             terminalreporter.line(printable(line))
 
     def pytest_unconfigure(self) -> None:  # the only hook that comes after pytest's own last line
-        if self._last_words:
+        if self.run.last_words:
             width = shutil.get_terminal_size((160, 24)).columns
-            say("", *closing_lines(self.run.summary, self.last_words, width))
-
-    @property
-    def last_words(self) -> list[str]:
-        """Where to look. There are none until the run has been concluded."""
-        return [*self._about_the_cluster(), *self._last_words] if self._last_words else []
+            say("", *closing_lines(self.run.summary, self.run.last_words, width))
 
     def _details(self) -> list[str]:
-        summary, briefing = self.run.summary, self.run.briefing
-        lines = measurement_tables(summary.tests) + timing_remarks(summary, briefing.budgets, briefing.baseline)
+        summary = self.run.summary
+        lines = measurement_tables(summary.tests) + timing_remarks(summary, self.run.context)
         lines += [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
         lines += [f"{test.id}: {' '.join(test.answers)}" for test in summary.tests if test.answers]
         lines += [f"Notice: {test.id}: {notice}" for test in summary.tests for notice in test.notices]
@@ -166,16 +125,20 @@ class Controller:
             lines += ["Violations across tests:", explain_violations(summary.violations)]
         return lines + [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
 
-    def _about_the_cluster(self) -> list[str]:
-        briefing = self.run.briefing
-        if not (briefing.keep_on_failure and self.run.summary.has_evidence):
-            return []
-        kept = briefing.stage.cluster.folder.name
-        name = "" if kept == registry.DEFAULT_NAME else f" --name {kept}"
-        return [
-            f"The cluster is kept. Look: {briefing.program} exec{name} -- kubectl get gameservers,pods -A",
-            f"Remove it: {briefing.program} down{name}",
-        ]
+
+def own_checks_of(config: pytest.Config) -> list[type[Check]]:
+    return [check for checks in config.hook.pytest_agonize_checks() for check in checks]
+
+
+def address_of(path: Path) -> str:
+    """How `agonize run` finds this file or folder from the current one."""
+    shipped = any(path.is_relative_to(ROOT / suite) for suite in SUITES)
+    return path.relative_to(ROOT).as_posix() if shipped else shown_path(path)
+
+
+def is_signal(interruption: BaseException) -> bool:
+    """pytest and xdist also stop a run, after `-x` for one, with subclasses of KeyboardInterrupt."""
+    return type(interruption) in (KeyboardInterrupt, Terminated)
 
 
 def _selection_of(config: pytest.Config) -> list[str]:
@@ -183,8 +146,3 @@ def _selection_of(config: pytest.Config) -> list[str]:
     places = [address_of(config.invocation_params.dir / path) + colons + test for path, colons, test in targets]
     filters = {"-k": config.option.keyword, "-m": config.option.markexpr}
     return [*places, *(word for option, value in filters.items() if value for word in (option, value))]
-
-
-def is_signal(interruption: BaseException) -> bool:
-    """pytest and xdist also stop a run, after `-x` for one, with subclasses of KeyboardInterrupt."""
-    return type(interruption) in (KeyboardInterrupt, Terminated)

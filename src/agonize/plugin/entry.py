@@ -4,20 +4,36 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
 from agonize.plugin import hooks
-from agonize.plugin.options import MARKERS, OPTIONS
+from agonize.settings import OPTIONS
 
 if TYPE_CHECKING:
-    from agonize.agones.scenario.agones import Agones
     from agonize.faults.chaos import Chaos
     from agonize.load.stress import Stress
     from agonize.rehearse.rehearsal import Rehearsal
+    from agonize.run.attempt import Attempt
+    from agonize.scenario.agones import Agones
+
+MARKERS = (
+    "pods(count): the most game Pods that the test has at once",
+    "alone: no other test runs on the cluster meanwhile",
+    "simulated: the test runs alone, and its servers on simulated nodes",
+    "budget('p99 <= 2s', ...): limits on what the test measures",
+    "disruptive: the test can disturb what is outside its namespace",
+    "replicated: the test needs two or more replicas of each of Agones's programs",
+    "since(release): the oldest release of Agones that the test is for, such as '1.59'",
+    "gates(Name=True): the feature gates that the test needs",
+    "needs(capability, ...): the optional parts of Agones that the test uses",
+    "known_fault(name): the test sets out to reproduce this known fault of Agones",
+    "spoiled_by(name): the test skips on an Agones that has this known fault",
+    "time_limit(seconds): how long the test may take",
+)
 
 # Under xdist only workers see the tests, and only the controller may own the cluster. They meet in this
 # folder, which a worker makes if it needs a cluster.
@@ -33,17 +49,17 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("agonize", "testing Agones")
-    for name, option in OPTIONS.items():
-        if option.metavar:
-            action = "append" if option.repeatable else "store"
-            group.addoption(f"--agonize-{name}", action=action, metavar=option.metavar, help=option.help)
+    for name, declared in OPTIONS.items():
+        if metavar := declared.option.metavar:
+            action = "append" if declared.repeatable else "store"
+            group.addoption(f"--agonize-{name}", action=action, metavar=metavar, help=declared.help)
         else:
-            group.addoption(f"--agonize-{name}", action="store_true", default=None, help=option.help)
+            group.addoption(f"--agonize-{name}", action="store_true", default=None, help=declared.help)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     for marker in MARKERS:
-        config.addinivalue_line("markers", marker)
+        config.addinivalue_line("markers", f"{marker} (agonize)")
 
 
 def needs_cluster(session: pytest.Session) -> bool:
@@ -59,9 +75,12 @@ def _uses_our_fixture(item: pytest.Item) -> bool:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if {"agones", "game_image"} <= set(metafunc.fixturenames):
-        from agonize.plugin.run import game_images_of
+        from agonize.errors import BadInput
+        from agonize.plugin.markers import settings_of
 
-        images = game_images_of(metafunc.config)
+        images: tuple[str, ...] = ()
+        with suppress(BadInput):  # starting the run will say so
+            images = settings_of(metafunc.config).game_image
         # All of Agones's SDK libraries but the REST ones speak gRPC, and an image does not say which it uses.
         foreign = [pytest.param(image, id=image, marks=pytest.mark.needs("grpc")) for image in images]
         metafunc.parametrize("game_image", foreign or [pytest.param(None, id="builtin")])
@@ -70,7 +89,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.hookimpl(trylast=True)  # after the selection
 def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
     if not session.config.option.collectonly and needs_cluster(session):
-        from agonize.plugin.needs import order_by_gates
+        from agonize.plugin.markers import order_by_gates
 
         order_by_gates(items, session.config)
 
@@ -101,7 +120,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
         from agonize.plugin.controller import Controller
 
         _hold(node.config, place)
-        Controller.of(node.config, place).invite_workers()
+        Controller.of(node.config, place)
 
 
 def _hold(config: pytest.Config, place: Path) -> None:
@@ -128,7 +147,8 @@ def pytest_runtestloop(session: pytest.Session) -> None:
         from agonize.plugin.worker import Worker
 
         simulates = any(item.get_closest_marker("simulated") for item in session.items)
-        Worker.work_alone(config, Controller.of(config, simulates=simulates).run.briefing)
+        run = Controller.of(config, simulates=simulates).run
+        Worker(config, lambda: run.context, run.shared, "main")
 
 
 @pytest.fixture
@@ -143,22 +163,23 @@ def agones(request: pytest.FixtureRequest) -> "Iterator[Agones]":
 @pytest.fixture
 def stress(request: pytest.FixtureRequest, agones: "Agones") -> "Stress":
     """Allocation load and measurements, in the namespace of `agones`."""
-    worker: Any = request.config.pluginmanager.get_plugin("agonize-worker")
-    provided: Stress = worker.provide_stress(request.node)
-    return provided
+    return _attempt(request).stress
 
 
 @pytest.fixture
 def chaos(request: pytest.FixtureRequest, agones: "Agones") -> "Chaos":
     """Faults, each proven to land and healed by the end of the test."""
-    worker: Any = request.config.pluginmanager.get_plugin("agonize-worker")
-    provided: Chaos = worker.provide_chaos(request.node)
-    return provided
+    return _attempt(request).chaos
 
 
 @pytest.fixture
 def rehearsal(request: pytest.FixtureRequest, agones: "Agones", stress: "Stress") -> "Rehearsal":
     """A studio's own manifests, under a rollout, a load or an upgrade of Agones."""
+    from agonize.rehearse.rehearsal import Rehearsal
+
+    return Rehearsal(_attempt(request))
+
+
+def _attempt(request: pytest.FixtureRequest) -> "Attempt":
     worker: Any = request.config.pluginmanager.get_plugin("agonize-worker")
-    provided: Rehearsal = worker.provide_rehearsal(request, agones, stress)
-    return provided
+    return cast("Attempt", worker.attempt)

@@ -6,11 +6,21 @@ from collections.abc import Sequence
 import msgspec
 import pytest
 
+from agonize.errors import Unsupported
 from agonize.history.redact import redact
 from agonize.report.summary import Cause, Outcome, Result
+from agonize.run.causes import OutOfTime
 
 # Their names add nothing to their messages.
 _OUR_ERRORS = re.compile(r"^(Failed|agonize\.[\w.]+): ")
+
+
+def without_pytest(error: BaseException) -> BaseException:
+    """pytest's own outcomes as the errors that a run knows."""
+    if isinstance(error, pytest.skip.Exception):
+        return Unsupported(str(error))
+    plain_failure = isinstance(error, pytest.fail.Exception) and not isinstance(error, OutOfTime)
+    return AssertionError(str(error)) if plain_failure else error
 
 
 def attach(report: pytest.TestReport, name: str, value: object) -> None:

@@ -1,52 +1,38 @@
 """Runs each test as often as the run asks, and hides no attempt. It takes the place of pytest's own protocol."""
 
 import copy
-import hashlib
 from collections.abc import Callable, Generator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pytest
 from _pytest.runner import runtestprotocol
-from msgspec import Struct
 from msgspec.structs import replace
 
-from agonize.plugin.causes import cause_of
-from agonize.plugin.quarantine import Quarantine
-from agonize.plugin.reports import attach, result_of, telling_report
-from agonize.report.attempts import blames_agones, combined, failure_rate, telling_attempt
+from agonize.plugin.reports import attach, result_of, telling_report, without_pytest
+from agonize.report.attempts import blames_agones, telling_attempt
 from agonize.report.summary import Result
+from agonize.run.causes import cause_of
+from agonize.run.retries import RetryPolicy
 
-# With this many tests failing, something is broken, and retries would only cost time.
-MANY_FAILING = 10
 ATTEMPT = pytest.StashKey[int]()  # from 1
 
 Reports = list[pytest.TestReport]
 
 
-class RetryRules(Struct, frozen=True):
-    retries: int = 0
-    repeat: int | None = None
-    fail_on_flaky: bool = False
-    quarantine: Quarantine = Quarantine()
-
-
 class Retries:
     NAME = "agonize-retries"
 
-    def __init__(self, rules: Callable[[], RetryRules], shared: Path) -> None:
-        """All processes that run tests have the same folder, `shared`."""
-        self._get_rules = rules
-        self._shared = shared
+    def __init__(self, policy: Callable[[], RetryPolicy]) -> None:
+        self._get_policy = policy
         # Of the test that is running: its earlier attempts, and what this one has reported.
         self._tried: list[Result] = []
         self._phases: Reports = []
         self._subtests: Reports = []
 
     @cached_property
-    def _rules(self) -> RetryRules:
-        return self._get_rules()
+    def _policy(self) -> RetryPolicy:
+        return self._get_policy()
 
     @pytest.hookimpl(tryfirst=True)  # before any other plugin that would run a test again
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
@@ -59,8 +45,10 @@ class Retries:
             reports = runtestprotocol(item, log=False, nextitem=nextitem)
             tried.append(result_of([*self._subtests, *reports]))
             telling.append(telling_report(reports))
-            result = self._result(item, tried)
-            if again := self._goes_on(item, result):
+            result = self._policy.result_of(tried, final_failure=bool(self._subtests))
+            # pytest has already counted a failed subtest, and nothing can take that back.
+            stops = self._subtests or item.session.shouldstop or item.session.shouldfail
+            if again := self._policy.goes_on(result) and not stops:
                 reports = [_neither_pass_nor_failure(telling[-1], "retried" if tried[-1].went_wrong else "repeated")]
                 _forget_the_attempt(item)
             else:
@@ -75,7 +63,7 @@ class Retries:
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
         report = yield
         if call.excinfo:
-            attach(report, "cause", cause_of(call.excinfo.value))
+            attach(report, "cause", cause_of(without_pytest(call.excinfo.value)))
         self._phases.append(report)
         return report
 
@@ -84,48 +72,16 @@ class Retries:
         so_far, told = result_of(self._phases), telling_report(self._phases)
         if blames_agones(so_far):  # told at once, in case the process does not live through the teardown
             word = _neither_pass_nor_failure(copy.copy(told), "judged")
-            _attach_latest(word, self._result(item, [*self._tried, so_far]))
+            _attach_latest(word, self._policy.result_of([*self._tried, so_far], bool(self._subtests)))
             item.ihook.pytest_runtest_logreport(report=word)
         # pytest would replay a wider fixture's failure from its cache. Nor has it yet heard that it may have to stop.
-        again = told.when == "setup" and (self._rules.retries or self._rules.repeat)
+        again = told.when == "setup" and (self._policy.settings.retries or self._policy.settings.repeat)
         if told.failed and (again or item.session.testsfailed + 1 == item.config.option.maxfail):
             item.session._setupstate.teardown_exact(None)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if isinstance(report, pytest.SubtestReport) and report.failed:
             self._subtests.append(report)
-
-    def _result(self, item: pytest.Item, tried: list[Result]) -> Result:
-        result = combined(tried)
-        result.outcome = "failed" if self._subtests else result.outcome
-        result.failure_rate = failure_rate(result.attempts) if self._rules.repeat else None
-        if entry := self._rules.quarantine.entry_for(item.nodeid):
-            if entry.expired:
-                result.notices = [*result.notices, f"its quarantine ended on {entry.until}"]
-            elif not self._subtests:
-                result.quarantine = f"{entry.reason} (until {entry.until})"
-        return result
-
-    def _goes_on(self, item: pytest.Item, result: Result) -> bool:
-        made, failing = len(result.attempts), self._count_failing(result)
-        # pytest has already counted a failed subtest, and nothing can take that back.
-        if self._subtests or item.session.shouldstop or item.session.shouldfail:
-            return False
-        if self._rules.repeat:
-            return made < self._rules.repeat and result.outcome != "skipped"
-        if made > self._rules.retries or not result.attempts[-1].went_wrong or blames_agones(result):
-            return False
-        if failing >= MANY_FAILING:
-            result.notices = [*result.notices, f"not tried again, because {failing} tests are failing"]
-        return failing < MANY_FAILING
-
-    def _count_failing(self, result: Result) -> int:
-        mark = self._shared / f"{hashlib.sha256(ascii(result.id).encode()).hexdigest()}.failing"
-        if result.went_wrong and not result.excused:
-            mark.touch()
-        else:
-            mark.unlink(missing_ok=True)
-        return len(list(self._shared.glob("*.failing")))
 
     def _settle(self, reports: Reports, telling: pytest.TestReport, result: Result) -> None:
         """Have the last attempt's reports say what became of the test, since pytest goes by those alone."""
@@ -136,7 +92,7 @@ class Retries:
         if self._subtests or not (result.went_wrong or flaky):
             return
         vars(last).pop("wasxfail", None)
-        if not result.excused and (result.went_wrong or self._rules.fail_on_flaky):
+        if not result.excused and (result.went_wrong or self._policy.settings.fail_on_flaky):
             last.outcome, last.longrepr, last.sections = "failed", telling.longrepr, telling.sections
             return
         for report in reports:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agonize.plugin.reports import attached, attached_result, reason_of, result_of
 from agonize.report.attempts import blames_agones, combined, failure_rate
 from agonize.report.summary import Result
+from agonize.run.run import Run
 
 _LETTERS = {
     "inconclusive": "?",
@@ -22,14 +23,9 @@ _LETTERS = {
 class Tally:
     NAME = "agonize-tally"
 
-    def __init__(self) -> None:
-        self._results: dict[str, Result] = {}
+    def __init__(self, run: Run) -> None:
+        self._run, self._results = run, run.results
         self._in_teardown: set[str] = set()
-        self.faults_tried: set[str] = set()
-
-    @property
-    def results(self) -> list[Result]:
-        return sorted(self._results.values(), key=lambda result: result.id)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -41,13 +37,15 @@ class Tally:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if fault := attached(report, "fault_tried"):
-            self.faults_tried.add(str(fault))
+            self._run.faults_tried.add(str(fault))
         if result := attached_result(report, "result"):
             if earlier := self._results.get(report.nodeid):
                 result.attempts[:0] = earlier.attempts[: cast(int, attached(report, "earlier_attempts"))]
             self._results[report.nodeid] = result
             mark = self._in_teardown.add if attached(report, "status") == "judged" else self._in_teardown.discard
             mark(report.nodeid)
+            if attached(report, "status") != "repeated":
+                self._run.save_so_far()
         elif report.when not in ("setup", "call", "teardown"):  # its worker crashed
             self._results[report.nodeid] = self._after_crash(combined([result_of([report])]))
 

@@ -9,13 +9,13 @@ from types import FrameType
 
 from _pytest.outcomes import Failed
 
+from agonize.run.causes import OutOfTime
+
 __tracebackhide__ = True
 
 
-class OutOfTime(Failed):
-    def __init__(self, message: str, was_waiting: bool) -> None:
-        super().__init__(message)
-        self.was_waiting = was_waiting  # for the cluster
+class TimeLimitFailure(Failed, OutOfTime):
+    """A failure to pytest, which no `except Exception` in a test catches."""
 
 
 class TimeLimit:
@@ -56,7 +56,9 @@ class TimeLimit:
     def _expire(self, number: int, frame: FrameType | None) -> None:
         goals = self.waiting_for()
         doing = "waiting for " + "\nand for ".join(dict.fromkeys(goals)) if goals else _place(frame)
-        raise OutOfTime(f"The time limit of {self._seconds:g} s ran out while the test was {doing}", bool(goals))
+        failure = TimeLimitFailure(f"The time limit of {self._seconds:g} s ran out while the test was {doing}")
+        failure.was_waiting = bool(goals)
+        raise failure
 
 
 def _place(frame: FrameType | None) -> str:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from agonize.agones.recording.world import Tracked
-from agonize.agones.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
-from agonize.agones.scenario.quota import wait_until_in_force
-from agonize.agones.scenario.template import replacing
-from agonize.agones.scenario.workspace import Refused, Workspace
-from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, ApiError, Json
+from agonize.cluster.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
+from agonize.errors import BadInput, Unavailable
 from agonize.history.events import Target
+from agonize.record.world import Tracked
 from agonize.rehearse.documents import Document
 from agonize.rehearse.manifests import RESOURCES, Manifests
+from agonize.scenario.quota import wait_until_in_force
+from agonize.scenario.template import replacing
+from agonize.scenario.workspace import Refused, Workspace
 
 __tracebackhide__ = True
 

@@ -7,14 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from agonize.agones.scenario.allocation import narrowed
-from agonize.agones.scenario.fleet import Fleet
-from agonize.agones.scenario.template import REVISION, revision_of
-from agonize.agones.scenario.workspace import WaitFailed, Workspace
 from agonize.checks.allocation.messages import Request
 from agonize.checks.states import IN_SERVICE
-from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import RESOURCE_QUOTAS, Json
+from agonize.errors import BadInput
 from agonize.history import objects
 from agonize.measure.recovery import RecoveryMeter
 from agonize.measure.scaling import ScalingMeter
@@ -24,6 +20,10 @@ from agonize.rehearse.fitting import Fit, fitted
 from agonize.rehearse.manifests import Manifests
 from agonize.rehearse.sizes import SERVER_COUNT
 from agonize.report.words import counted
+from agonize.scenario.allocation import narrowed
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.template import REVISION, revision_of
+from agonize.scenario.workspace import WaitFailed, Workspace
 
 __tracebackhide__ = True
 

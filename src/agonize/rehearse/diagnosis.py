@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from agonize.agones.scenario.template import REVISION
 from agonize.checks.servers.pods import status_of
 from agonize.checks.states import IN_SERVICE
 from agonize.history.events import Event, GameServerSeen, KubernetesEventSeen, PodSeen
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, GameServer, Pod, Termination
 from agonize.report.environment import CANNOT_PULL, FULL
 from agonize.report.words import one_line
+from agonize.scenario.template import REVISION
 
 # The plainest evidence first.
 KINDS = ("image pull", "cannot start", "failed health checks", "crash", "no room", "quota", "no SDK call", "slow")

@@ -13,8 +13,8 @@ from yaml.composer import Composer
 from yaml.constructor import SafeConstructor
 from yaml.resolver import Resolver
 
-from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import Json
+from agonize.errors import BadInput
 
 __tracebackhide__ = True  # pytest would show the arguments, and so the text of a Secret
 

@@ -9,14 +9,14 @@ from fractions import Fraction
 
 import msgspec
 
-from agonize.agones.scenario.template import REVISION
-from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import Json
+from agonize.errors import BadInput
 from agonize.history.redact import LAST_APPLIED
 from agonize.rehearse import pods
 from agonize.rehearse.documents import Document
 from agonize.rehearse.manifests import Manifests, census, is_elsewhere
 from agonize.rehearse.sizes import policies_in, resize, size_of, starting_size, uses
+from agonize.scenario.template import REVISION
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """A launch day: requests arrive whether or not the Fleet keeps up."""
 
-from agonize.agones.scenario.agones import Route
-from agonize.cluster.errors import Inconclusive
+from agonize.errors import Inconclusive
 from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
 from agonize.load.stress import Stress
@@ -9,6 +8,7 @@ from agonize.measure.figures import Figures
 from agonize.rehearse.deployment import Deployment
 from agonize.rehearse.stretch import Stretch, seconds
 from agonize.report.words import short_number
+from agonize.scenario.agones import Route
 
 __tracebackhide__ = True
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agonize.agones.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
-from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, Json, Resource
+from agonize.cluster.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
+from agonize.errors import BadInput
 from agonize.history.concealed import CONCEALED
 from agonize.history.redact import conceal_environment, names_in
 from agonize.rehearse.documents import Document, read_documents, title_of

@@ -11,9 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
-from agonize.agones.install.readiness import PROBE_LABEL, probe_server
-from agonize.agones.resources import ALLOCATIONS, GAME_SERVERS
 from agonize.cluster.kube import ApiError, Kube
+from agonize.cluster.resources import ALLOCATIONS, GAME_SERVERS
+from agonize.install.readiness import PROBE_LABEL, probe_server
 from agonize.report.progress import every
 
 EVERY = 0.5

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from agonize.agones.recording.pod_logs import GAME_CONTAINER_LABEL
 from agonize.cluster.kube import Json
+from agonize.record.pod_logs import GAME_CONTAINER_LABEL
 
 _OF_THEIR_NODES = (
     "nodeSelector",

@@ -1,38 +1,53 @@
 """The `rehearsal` fixture."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
-import pytest
-
-from agonize.agones.install.installer import roll_back, upgrade_in_place
-from agonize.agones.resources import FLEETS
-from agonize.agones.scenario.agones import Agones, Route
-from agonize.agones.scenario.fleet import Fleet
-from agonize.agones.scenario.template import server_template
-from agonize.agones.scenario.workspace import Workspace
-from agonize.agones.stage import Stage
-from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import SECRETS
-from agonize.cluster.progress import Progress
+from agonize.cluster.resources import FLEETS
 from agonize.cluster.simulated.nodes import placement
-from agonize.faults.chaos import Chaos
+from agonize.errors import BadInput, Unsupported
 from agonize.history.standin import title_of
+from agonize.install.installer import roll_back, upgrade_in_place
 from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
-from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
 from agonize.rehearse.deployment import Deployment
 from agonize.rehearse.documents import Document
 from agonize.rehearse.fitting import Fit
 from agonize.rehearse.load import rehearse_load
 from agonize.rehearse.manifests import Files, Manifests, read_manifests, require_rollout
-from agonize.rehearse.releases import Release, settings_for
 from agonize.rehearse.rollout import rehearse_rollout
 from agonize.rehearse.sizes import starting_size
-from agonize.rehearse.upgrade import Step, Upgrade
+from agonize.rehearse.upgrade import HelmStep, Upgrade
+from agonize.run.attempt import Attempt
+from agonize.scenario.agones import Route
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.template import server_template
+from agonize.settings import Settings
+
+
+@dataclass(frozen=True)
+class Release:
+    """An Agones to install, as `--agones`, `--values`, `--set` and `--gates` give one. What is None is the run's."""
+
+    agones: str | Path | None = None
+    values: Sequence[str | Path] | None = None
+    set: Sequence[str] | None = None
+    gates: str | None = None
+
+
+def settings_for(release: Release, run: Settings) -> Settings:
+    return run.replace(
+        agones=run.given.get("agones") if release.agones is None else str(release.agones),
+        values=run.values if release.values is None else tuple(map(str, release.values)),
+        set=run.set if release.set is None else tuple(release.set),
+        gates=run.gates if release.gates is None else (release.gates,),
+    )
+
 
 __tracebackhide__ = True
 
@@ -50,20 +65,10 @@ class FleetOptions(TypedDict, total=False):
 class Rehearsal:
     """Runs a studio's own manifests in the test's namespace. Each method starts the Fleet, so a test calls one."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        stage: Stage,
-        agones: Agones,
-        stress: Stress,
-        chaos: Callable[[], Chaos],
-        logs: Path,
-        progress: Progress,
-        upgrade_from: str | None,
-    ) -> None:
-        self.upgrade_from = upgrade_from
-        self._workspace, self._stage, self._logs, self._progress = workspace, stage, logs, progress
-        self._agones, self._stress, self._chaos = agones, stress, chaos
+    def __init__(self, attempt: Attempt) -> None:
+        self.upgrade_from = attempt.context.settings.upgrade_from
+        self._attempt, self._workspace, self._installation = attempt, attempt.workspace, attempt.installation
+        self._stress = attempt.stress
 
     def fleet(self, files: Files, **options: Unpack[FleetOptions]) -> Fleet:
         """Apply the files, and return their Fleet once it is Ready, for a scenario of your own."""
@@ -117,30 +122,36 @@ class Rehearsal:
         **options: Unpack[FleetOptions],
     ) -> Figures:
         """Upgrade Agones from `start` `to` another, each the run's own unless given. Mark the test as for a fault."""
-        stage, cluster, progress = self._stage, self._workspace.cluster, self._progress
+        installation, cluster, progress = self._installation, self._workspace.cluster, self._attempt.progress
         if not cluster.owned:
-            pytest.skip("an upgrade is rehearsed only on a cluster that agonize made")
-        chaos = self._chaos()
-        old, new = (stage.prepare(settings_for(each or Release(), stage.build), progress) for each in (start, to))
-        stage.give_up_agones(old if start else None, progress)
+            raise Unsupported("an upgrade is rehearsed only on a cluster that agonize made")
+        if not self._attempt.requirements.may_disturb:
+            raise BadInput("An upgrade disturbs the whole cluster. Mark the test `disruptive` and `alone`.")
+        chaos = self._attempt.chaos
+        old, new = (
+            installation.prepare(settings_for(each or Release(), installation.build), progress) for each in (start, to)
+        )
+        installation.mark_replaced(old if start else None, progress)
         titles = title_of(old.chart.system), title_of(new.chart.system)
         steps = [
-            Step(
+            HelmStep(
                 "upgrade",
                 "The upgrade from {} to {}".format(*titles),
                 partial(upgrade_in_place, new, cluster, progress),
             )
         ]
-        steps += [Step("rollback", f"The rollback to {titles[0]}", partial(roll_back, cluster, progress))] * rollback
+        steps += [
+            HelmStep("rollback", f"The rollback to {titles[0]}", partial(roll_back, cluster, progress))
+        ] * rollback
         deployment = self._deploy(self._sample() if files is None else files, options)
-        upgrade = Upgrade(deployment, self._agones, chaos, stage.rendering.game_namespace)
+        upgrade = Upgrade(deployment, self._attempt.agones, chaos, installation.rendering.game_namespace)
         return upgrade.rehearse(self._stress, steps, rate, match_length)
 
     def _read(self, files: Files, options: FleetOptions) -> Manifests:
         manifests = read_manifests(files, options.get("fleet"))
         manifests.conceal()
         if manifests.of_kind(SECRETS):
-            self._stage.secrets_mark.touch()
+            self._installation.secrets_mark.touch()
         return manifests
 
     def _deploy(self, files: Files, options: FleetOptions) -> Deployment:
@@ -158,7 +169,9 @@ class Rehearsal:
             workspace.cluster.owned,
             placement(workspace.namespace) if workspace.simulated else None,
         )
-        return Deployment(workspace, self._logs, manifests, fit, options.get("ready_timeout", READY_TIMEOUT))
+        return Deployment(
+            workspace, self._attempt.folder / "logs", manifests, fit, options.get("ready_timeout", READY_TIMEOUT)
+        )
 
     def _sample(self) -> Manifests:
         spec = {"replicas": SAMPLE_SIZE, "template": server_template({}, self._workspace.cluster.python_image)}

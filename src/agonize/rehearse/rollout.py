@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from agonize.agones.scenario.template import REVISION, revision_of
-from agonize.agones.scenario.workspace import Goal, WaitFailed
 from agonize.checks.states import IN_SERVICE
 from agonize.history.events import Event, GameServerSeen
 from agonize.load.arrivals import Arrivals
@@ -15,6 +13,8 @@ from agonize.rehearse.diagnosis import Obstacle
 from agonize.rehearse.manifests import Manifests
 from agonize.rehearse.stretch import Stretch, seconds
 from agonize.report.words import counted
+from agonize.scenario.template import REVISION, revision_of
+from agonize.scenario.workspace import Goal, WaitFailed
 
 __tracebackhide__ = True
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from agonize.checks.allocation.messages import Request
-from agonize.cluster.errors import BadInput
+from agonize.errors import BadInput
 from agonize.history.objects import Counter, SpecPort, ValueList
 from agonize.rehearse.documents import Document
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
-from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import RESOURCE_QUOTAS, Json
+from agonize.errors import BadInput
 from agonize.rehearse.documents import Document
 from agonize.rehearse.manifests import Manifests
 

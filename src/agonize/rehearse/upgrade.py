@@ -6,18 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agonize.agones.deployed import tag_of
-from agonize.agones.scenario.agones import Agones
-from agonize.agones.scenario.game import takes_commands
-from agonize.agones.scenario.server import GameServer
-from agonize.agones.scenario.workspace import WAIT_LIMIT, Refused, WaitFailed
 from agonize.checks.states import IN_SERVICE
-from agonize.cluster.errors import BadInput, Inconclusive
+from agonize.errors import BadInput, Inconclusive
 from agonize.faults.base import NotYet, keep_trying
 from agonize.faults.chaos import Chaos
 from agonize.faults.upgrade import HelmChange
 from agonize.history import objects
 from agonize.history.objects import SIDECAR_CONTAINER
+from agonize.install.deployed import tag_of
 from agonize.load.arrivals import Arrivals
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
@@ -25,6 +21,10 @@ from agonize.rehearse.deployment import Deployment
 from agonize.rehearse.outages import Probe, Probes, downtime, probing
 from agonize.rehearse.stretch import Stretch, seconds
 from agonize.report.words import counted, one_line
+from agonize.scenario.agones import Agones
+from agonize.scenario.game import takes_commands
+from agonize.scenario.server import GameServer
+from agonize.scenario.workspace import WAIT_LIMIT, Refused, WaitFailed
 
 __tracebackhide__ = True
 
@@ -34,7 +34,7 @@ _WRITE_LIMIT = 30.0
 
 
 @dataclass(frozen=True)
-class Step:
+class HelmStep:
     name: str  # "upgrade" or "rollback"
     title: str
     change: Callable[[], str]
@@ -48,7 +48,7 @@ class Upgrade:
         self._earlier: set[str] = set()  # the servers that there were when the last step ended
         self._turnover = 0.0  # the longest that the load leaves the Fleet without need of a new server
 
-    def rehearse(self, stress: Stress, steps: list[Step], rate: float | None, match_length: float) -> Figures:
+    def rehearse(self, stress: Stress, steps: list[HelmStep], rate: float | None, match_length: float) -> Figures:
         deployment = self._deployment
         deployment.start()
         if (size := deployment.size()) < 2:
@@ -70,7 +70,7 @@ class Upgrade:
         self._workspace.findings.answers += deployment.troubles()
         return figures
 
-    def _take(self, step: Step) -> Figures:
+    def _take(self, step: HelmStep) -> Figures:
         with probing(self._workspace.kube, self._probe_namespace) as probes:
             _wait_until_working(probes, "before")
             for probe in probes:
@@ -100,7 +100,7 @@ class Upgrade:
             raise WaitFailed(f"After the {step.name}, a sidecar from before it does not work: {broken[0]}")
         return figures
 
-    def _wait_for_a_new_server(self, step: Step) -> None:
+    def _wait_for_a_new_server(self, step: HelmStep) -> None:
         deployment = self._deployment
         earlier = self._earlier = {each.metadata.uid for each in self._workspace.read(deployment.servers)}
 
@@ -123,7 +123,7 @@ class Upgrade:
             with suppress(Refused):  # the load took them first
                 self._lasting.append(self._agones.allocate(spec=self._deployment.allocation).server)
 
-    def _try_sidecars(self, step: Step) -> tuple[list[str], str]:
+    def _try_sidecars(self, step: HelmStep) -> tuple[list[str], str]:
         """Have each game that is still in its match answer a player, and write a label through the SDK."""
         views = {each.metadata.name: each for each in self._workspace.read(self._deployment.servers)}
         playing = {each: views[each.name] for each in self._lasting if each.name in views and each.state == "Allocated"}

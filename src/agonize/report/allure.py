@@ -26,19 +26,19 @@ _CATEGORIES = {
 
 
 @dataclass
-class Step:
+class AllureStep:
     name: str
     start: float  # Unix time
     stop: float
     status: str = "broken"  # until it is seen to end
-    parts: list["Step"] = field(default_factory=list)
+    parts: list["AllureStep"] = field(default_factory=list)
 
 
 class _Steps:
     def __init__(self) -> None:
-        self.all: list[Step] = []
-        self._open: dict[str, Step] = {}
-        self._loads: dict[str, tuple[Step, int]] = {}
+        self.all: list[AllureStep] = []
+        self._open: dict[str, AllureStep] = {}
+        self._loads: dict[str, tuple[AllureStep, int]] = {}
         self._operations = 0
         self._started, self._prefix = 0.0, " "
 
@@ -60,28 +60,28 @@ class _Steps:
             well = event.landed if isinstance(event, FaultLanded) else event.healed
             self._end(step, event, "passed" if well else "broken")
 
-    def _step(self, event: Event) -> Step:
+    def _step(self, event: Event) -> AllureStep:
         time = self._started + event.time
-        return Step(one_line(describe(event).replace(self._prefix, " ")), time, time)
+        return AllureStep(one_line(describe(event).replace(self._prefix, " ")), time, time)
 
     def _begin(self, key: str, event: Event) -> None:
         self._open[key] = self._step(event)
         self.all.append(self._open[key])
 
-    def _end(self, step: Step, event: Event, status: str) -> None:
+    def _end(self, step: AllureStep, event: Event, status: str) -> None:
         step.parts.append(part := self._step(event))
         step.stop, part.status = part.stop, status
         step.status = next((each.status for each in step.parts if each.status != "passed"), "passed")
 
     def _count(self, name: str, time: float, noun: str) -> None:
         """One step stands for a whole load."""
-        step, number = self._loads.get(name) or (Step(name, self._started + time, 0, "passed"), 0)
+        step, number = self._loads.get(name) or (AllureStep(name, self._started + time, 0, "passed"), 0)
         self.all += [step] * (not number)
         step.name, step.stop = f"{name}: {counted(number + 1, noun)}", self._started + time
         self._loads[name] = step, number + 1
 
 
-def steps_of(events: Iterable[Event]) -> list[Step]:
+def steps_of(events: Iterable[Event]) -> list[AllureStep]:
     steps = _Steps()
     for event in events:
         steps.observe(event)

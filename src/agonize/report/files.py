@@ -1,20 +1,30 @@
 """The files of a run's folder."""
 
-import secrets
+import os
+import re
 from pathlib import Path
 
 HISTORY_FILE = "history.jsonl"
+SUMMARY_FILE = "summary.json"
+UNFINISHED_FILE = "unfinished.json"  # the summary so far, which only a run that is killed leaves behind
 JUNIT_FILE = "junit.xml"
 PAGE_FILE = "report.html"
 
+_SUMMARY_START = rb'\{\s*"format": ?\d+,\s*"seed": ?(-?\d+|null),\s*"cluster":'
+# How each file that a run writes begins. A kill or a full disk may also leave one empty.
+OUR_STARTS = {
+    HISTORY_FILE: rb'\{"type":"history",',
+    SUMMARY_FILE: _SUMMARY_START,
+    UNFINISHED_FILE: _SUMMARY_START,
+    JUNIT_FILE: rb'<\?xml[^>]*>\s*<testsuites><testsuite name="agonize[".][^>]* flakes=',
+    PAGE_FILE: rb'(?s:<!doctype html>.*<meta name="generator" content="agonize">)',
+}
 
-def replace_whole(file: Path, content: bytes) -> None:
-    """A kill or a full disk leaves the old file or the new, never a part."""
-    draft = file.with_name(f".{file.name}.{secrets.token_hex(4)}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(file)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(file)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+
+def is_foreign(file: Path) -> bool:
+    """Whether something that agonize did not write stands under the name of one of a run's files."""
+    if file.is_symlink() or not file.is_file():
+        return os.path.lexists(file)
+    with file.open("rb") as content:
+        start = content.read(1024)
+    return bool(start) and not re.match(OUR_STARTS[file.name], start)

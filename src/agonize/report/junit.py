@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from agonize.report.files import replace_whole
-from agonize.report.summary import AttemptResult, Result, Summary
+from agonize.files import replace_file
+from agonize.report.summary import AttemptResult, Result, Summary, redacted
 from agonize.report.text import explain_violations
 
 # An inconclusive test is neither a pass nor Agones's failure.
@@ -14,7 +14,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 def write_junit(summary: Summary, path: Path) -> None:
-    summary = summary.redacted()
+    summary = redacted(summary)
     cases = [_case(result, summary.fail_on_flaky) for result in [*summary.tests, *_whole_run(summary)]]
     root = Element("testsuites")
     suite = SubElement(
@@ -29,7 +29,7 @@ def write_junit(summary: Summary, path: Path) -> None:
         time=f"{summary.seconds:.3f}",
     )
     suite.extend(cases)
-    replace_whole(path, tostring(root, encoding="utf-8", xml_declaration=True))
+    replace_file(path, tostring(root, encoding="utf-8", xml_declaration=True))
 
 
 def _count(cases: list[Element], tag: str) -> str:

@@ -12,8 +12,8 @@ from agonize.history.file import read_history
 from agonize.history.lines import WHAT_TO_GIVE, HistoryError
 from agonize.history.standin import caveat_for
 from agonize.report.attempts import combined
-from agonize.report.files import HISTORY_FILE
-from agonize.report.summary import FORMAT, SUMMARY_FILE, UNFINISHED_FILE, Cause, Result, Summary
+from agonize.report.files import HISTORY_FILE, SUMMARY_FILE, UNFINISHED_FILE
+from agonize.report.summary import FORMAT, Cause, Result, Summary
 
 _SIZE_LIMIT = 256 * 2**20
 
@@ -101,7 +101,7 @@ def _judged(file: Path) -> tuple[Header | None, Judgement, float, bool]:
     """With its length in seconds, and whether it has its end. It is judged as far as it can be read."""
     judge, header, last, doubts = Judge(CHECKS), None, None, []
     try:
-        for last in read_history(file, warn=lambda text: None):
+        for last in read_history(file):
             header = header or (last if isinstance(last, Header) else None)
             judge.observe(last)
     except (HistoryError, OSError) as error:

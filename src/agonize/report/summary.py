@@ -2,20 +2,19 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from agonize.checks.base import Verdict, Violation
+from agonize.files import replace_file
 from agonize.history.redact import redact
-from agonize.report.files import replace_whole
 
 FORMAT = 1
-SUMMARY_FILE = "summary.json"
-UNFINISHED_FILE = "unfinished.json"  # the summary so far, which only a run that is killed leaves behind
 
 Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
+_Record = TypeVar("_Record", bound=Struct)
 _WRONG = ("failed", "inconclusive")
 
 
@@ -25,6 +24,7 @@ class Cause(Struct, frozen=True):
     kind: Literal["agones", "test", "environment"]
     name: str  # the check that was broken, or such as `assertion` or `image-pull`
     evidence: str
+    last_state: str | None = None  # of the server that a wait was stuck on
 
 
 class AttemptResult(Struct):
@@ -151,11 +151,12 @@ class Summary(Struct, kw_only=True):
         """Whether something went wrong, even if only at first, that somebody may want to look into."""
         return bool(self.failed or self.count("inconclusive") or self.doubts or any(each.cause for each in self.tests))
 
-    def redacted(self) -> "Summary":
-        return msgspec.convert(_encodable(redact(msgspec.to_builtins(self))), Summary)
-
     def write(self, path: Path) -> None:
-        replace_whole(path, msgspec.json.format(msgspec.json.encode(self.redacted())) + b"\n")
+        replace_file(path, msgspec.json.format(msgspec.json.encode(redacted(self))) + b"\n")
+
+
+def redacted(record: _Record) -> _Record:
+    return msgspec.convert(_encodable(redact(msgspec.to_builtins(record))), type(record))
 
 
 def _encodable(value: Any) -> Any:

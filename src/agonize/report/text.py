@@ -25,7 +25,7 @@ def write_timelines(history: Path) -> None:
         history.with_name("events.txt").open("w", encoding="utf-8") as kubernetes_events,
     ):
         prefix = " "
-        for event in read_history(history, warn=lambda text: None):
+        for event in read_history(history):
             if isinstance(event, Header) and event.namespace:
                 prefix = f" {event.namespace}/"
             if isinstance(event, KubernetesEventSeen):

@@ -10,7 +10,7 @@ import msgspec
 
 from agonize.report.words import counted, one_line
 from agonize.triage.findings import GENERATOR
-from agonize.triage.records import Attempt, PackageFailure, Record
+from agonize.triage.records import PackageFailure, ReadAttempt, Record
 from agonize.triage.tally import Tally
 
 
@@ -18,9 +18,9 @@ def write_parsed_json(records: Iterable[Record], out: TextIO) -> None:
     """The lists wait in files: they may be of any length, and a source that fails must leave no half of an answer."""
     tally = Tally()
     with tempfile.TemporaryFile("w+") as attempts, tempfile.TemporaryFile("w+") as packages:
-        lists, separators = {Attempt: attempts, PackageFailure: packages}, dict[type, str]()
+        lists, separators = {ReadAttempt: attempts, PackageFailure: packages}, dict[type, str]()
         for record in tally.counting(records):
-            if isinstance(record, Attempt | PackageFailure):
+            if isinstance(record, ReadAttempt | PackageFailure):
                 kind = type(record)
                 lists[kind].write(separators.get(kind, "\n") + json.dumps(msgspec.to_builtins(record)))
                 separators[kind] = ",\n"

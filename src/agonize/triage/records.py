@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Attempt(Struct, kw_only=True):
+class ReadAttempt(Struct, kw_only=True):
     """One try of one test. A rerun is another."""
 
     test: str
@@ -45,7 +45,7 @@ class Source(Struct, kw_only=True):
     unread: list[str] = []  # what could not be read, a sentence each
 
 
-Record = Attempt | PackageFailure | Source
+Record = ReadAttempt | PackageFailure | Source
 
 
 class Unreadable(Exception):

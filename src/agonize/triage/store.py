@@ -12,7 +12,7 @@ from msgspec import Struct
 from agonize.triage import signatures
 from agonize.triage.database import StoreError, transaction
 from agonize.triage.excerpts import pack
-from agonize.triage.records import Attempt, Record, Source
+from agonize.triage.records import ReadAttempt, Record, Source
 from agonize.triage.tally import Tally
 
 # A log may give any number for a time, and one that no date or sum can hold would spoil every later report.
@@ -120,7 +120,7 @@ def _rows(records: Iterable[Record], given_labels: dict[str, str]) -> Iterator[t
         package, labels = _storable(each.package), label_set(*each.labels.items())
         seconds = each.seconds if 0 < each.seconds < _MOST_SECONDS else 0.0
         failure = (each.signature or "", _storable(each.reason or ""), _storable(each.excerpt))
-        if isinstance(each, Attempt):
+        if isinstance(each, ReadAttempt):
             test, parent, quarantined = _storable(each.test), int(each.parent), int(each.quarantined)
             yield test, package, labels, each.outcome, parent, seconds, quarantined, each.cause or "", *failure
         else:

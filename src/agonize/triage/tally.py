@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 from agonize.report.words import counted
-from agonize.triage.records import Attempt, Record, Source
+from agonize.triage.records import ReadAttempt, Record, Source
 
 
 class Group(NamedTuple):
@@ -29,16 +29,18 @@ class Tally:
         """It groups the failures too, which takes memory for each signature."""
         tally = cls()
         for each in tally.counting(records):
-            if not isinstance(each, Source) and each.signature and not (isinstance(each, Attempt) and each.parent):
+            if not isinstance(each, Source) and each.signature and not (isinstance(each, ReadAttempt) and each.parent):
                 group = tally.signatures.setdefault(each.signature, Group(each.reason or "", Counter()))
-                group.tests[each.test if isinstance(each, Attempt) else f"package {each.package or '(no name)'}"] += 1
+                group.tests[
+                    each.test if isinstance(each, ReadAttempt) else f"package {each.package or '(no name)'}"
+                ] += 1
         return tally
 
     def counting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             if isinstance(record, Source):
                 self.source = record
-            elif not isinstance(record, Attempt):
+            elif not isinstance(record, ReadAttempt):
                 self.package_failures += 1
             elif record.parent:
                 self.parents += 1

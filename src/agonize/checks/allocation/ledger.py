@@ -32,7 +32,7 @@ class Write(NamedTuple):
 
 
 @dataclass(slots=True)
-class Attempt:
+class PendingRequest:
     invoked: Invoked
     # Agones retries a write whose answer it lost, so one operation can be stored several times.
     writes: list[Write] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Attempt:
 class Grant:
     """An allocation that Agones acknowledged."""
 
-    attempt: Attempt
+    attempt: PendingRequest
     completed: Completed
     request: Request
     reply: Reply
@@ -74,7 +74,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self.servers: dict[str, GameServerSeen] = {}
-        self.in_flight: OrderedDict[str, Attempt] = OrderedDict()
+        self.in_flight: OrderedDict[str, PendingRequest] = OrderedDict()
         self.unseen: dict[str, Grant] = {}
         self._namespace = ""
         self._coverage = Coverage()
@@ -88,7 +88,7 @@ class Ledger:
             return self._complete(event)
         if isinstance(event, Invoked):
             if event.action == "allocate" and self._namespace in ("", event.target.namespace):
-                self.in_flight[event.operation] = Attempt(event)
+                self.in_flight[event.operation] = PendingRequest(event)
         elif isinstance(event, Header):
             self._namespace = event.namespace
         else:

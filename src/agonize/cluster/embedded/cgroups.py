@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from agonize.cluster.commands import Command
-from agonize.cluster.errors import Unavailable
+from agonize.errors import Unavailable
 
 _UNIFIED = Path("/sys/fs/cgroup")
 _PATIENCE = 60

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from agonize.cluster.embedded import layout
+from agonize.cluster.embedded.boot import Service, Words, ip, mount, pod_routes
 from agonize.cluster.embedded.layout import API_READY, CONFIG, CONTROL_PLANE_ADDRESS, PROGRAMS, Node
-from agonize.cluster.embedded.plan import Service, Words, ip, mount, pod_routes
 
 _KUBECONFIG = f"--kubeconfig={CONFIG}/kubeconfig"
 _CLIENT_FLAGS = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.embedded.host import SYSTEM_PATH, system_program
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.paths import cached, is_cached
 from agonize.cluster.progress import Progress
+from agonize.errors import Unavailable
 
 _PROGRAMS = {
     "containerd": ("containerd", "ctr", "containerd-shim-runc-v2"),

@@ -5,8 +5,8 @@ import shutil
 import sys
 
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.programs import kubernetes_is_packaged
+from agonize.errors import Unavailable
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from agonize.cluster.embedded import layout
 from agonize.cluster.embedded.base_images import SANDBOX_IMAGE
+from agonize.cluster.embedded.boot import Service, Words, ip, mount, pod_routes
 from agonize.cluster.embedded.cgroups import Cgroup
 from agonize.cluster.embedded.layout import API_READY, CONFIG, CONTAINERD_SOCKET, PROGRAMS, SHARED, Node
-from agonize.cluster.embedded.plan import Service, Words, ip, mount, pod_routes
 
 # The kubelet rewrites these, and they are host-wide, so each node gets copies.
 _KUBELET_SYSCTLS = (

@@ -19,23 +19,24 @@ from msgspec import Struct
 from agonize.cluster.commands import Command, CommandFailed, last_lines, run
 from agonize.cluster.embedded import control_plane, distribution, layout, node
 from agonize.cluster.embedded.base_images import base_images
+from agonize.cluster.embedded.boot import BootPlan
 from agonize.cluster.embedded.cgroups import Cgroup
 from agonize.cluster.embedded.host import SYSTEM_PATH, system_program
 from agonize.cluster.embedded.layout import CONTROL_PLANE, Node
-from agonize.cluster.embedded.plan import Plan
-from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import architecture
 from agonize.cluster.images.python import python_image_name
 from agonize.cluster.kube import Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
-from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
 from agonize.cluster.processors import usable_cores
 from agonize.cluster.programs import KUBERNETES, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import Transport, Wishes
+from agonize.cluster.provider import Transport
 from agonize.cluster.signals import uninterrupted
+from agonize.errors import BadInput, Unavailable
+from agonize.files import replace_file
+from agonize.settings import Settings
 
 _INIT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("init.py"))]
 _CLONE_NEWNET = 0x40000000
@@ -55,7 +56,7 @@ class _Record(Struct):
 class EmbeddedCluster:
     provider = "embedded"
     owned = True
-    wishes = Wishes()
+    settings = Settings()
     architecture = architecture()
     python_image = python_image_name(architecture)
 
@@ -217,7 +218,7 @@ class EmbeddedCluster:
         with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener, os.fdopen(lifeline):
             port = listener.getsockname()[1]
             write_credentials(config, self.kubeconfig, port, self._nodes)
-            plan = Plan(
+            plan = BootPlan(
                 CONTROL_PLANE,
                 self._cgroup(CONTROL_PLANE).folders,
                 {"PATH": SYSTEM_PATH, "GOGC": os.environ.get("GOGC", "")},
@@ -231,7 +232,7 @@ class EmbeddedCluster:
     def _boot_node(self, each: Node) -> None:
         cgroup = self._cgroup(each.name)
         setup = node.setup(each, self._nodes, cgroup)
-        plan = Plan(each.name, cgroup.folders, self._node_environment, setup, node.services(each))
+        plan = BootPlan(each.name, cgroup.folders, self._node_environment, setup, node.services(each))
         pid = self._boot(plan, [*self._enter("--net", "--mount", "--pid"), *_INIT])
         self._first_process_file(each.name).write_text(str(pid))
 
@@ -242,7 +243,7 @@ class EmbeddedCluster:
     def _first_process_file(self, node: str) -> Path:
         return self.folder / f"{node}.pid"
 
-    def _boot(self, plan: Plan, command: Command, pass_fds: Sequence[int] = ()) -> int:
+    def _boot(self, plan: BootPlan, command: Command, pass_fds: Sequence[int] = ()) -> int:
         cgroup = self._cgroup(plan.name)
         cgroup.create()
         cgroup.child("init").create(delegate=False)

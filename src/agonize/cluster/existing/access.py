@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import Kube, Resource
 from agonize.cluster.kubectl import find_kubectl
 from agonize.cluster.progress import Progress
+from agonize.errors import Unavailable
 
 _REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 _ALL = "create get list watch patch delete deletecollection"

@@ -8,8 +8,8 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from agonize.cluster.errors import BadInput
 from agonize.cluster.kube import Json
+from agonize.errors import BadInput
 
 _SIZE_LIMIT = 16 * 2**20
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")

@@ -10,20 +10,21 @@ from typing import NoReturn
 import msgspec
 
 from agonize.cluster.commands import Command
-from agonize.cluster.errors import BadInput, SetupError, Unavailable
 from agonize.cluster.existing.access import require_login, require_permissions
 from agonize.cluster.existing.kubeconfig import only_context
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import architecture
 from agonize.cluster.images.python import PUBLIC_PYTHON
 from agonize.cluster.kube import NAMESPACES, NODES, ApiError, Kube
-from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import RUN_LABEL, Transport, Wishes
+from agonize.cluster.provider import RUN_LABEL, Transport
 from agonize.cluster.relay.pod import Relay
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
+from agonize.errors import BadInput, SetupError, Unavailable
+from agonize.files import load_json, save_json
+from agonize.settings import Settings
 
 NO_LOADING = (
     "Images cannot be loaded into an existing cluster. Push them to a registry that its nodes reach, "
@@ -37,13 +38,13 @@ class ExistingCluster:
     owned = False
     RECORD = "existing.json"
 
-    def __init__(self, folder: Path, wishes: Wishes | None = None) -> None:
+    def __init__(self, folder: Path, settings: Settings | None = None) -> None:
         self.folder = folder
         self.kubeconfig = folder / "kubeconfig"
         self.architecture = architecture()  # it matters only to images that are loaded
-        self.wishes = wishes or msgspec.json.decode((folder / self.RECORD).read_bytes(), type=Wishes)
-        self.python_image = self.wishes.python_image or PUBLIC_PYTHON
-        self._context = self.wishes.context or ""
+        self.settings = settings or load_json(folder / self.RECORD, Settings)
+        self.python_image = self.settings.python_image or PUBLIC_PYTHON
+        self._context = self.settings.context or ""
         self._written_to = folder / "written-to"
         self._relay = Relay(self.kubeconfig, folder.name)
 
@@ -124,9 +125,9 @@ class ExistingCluster:
         raise Unavailable("The API server of an existing cluster cannot be killed. Use kind.")
 
     def _copy_login(self) -> None:
-        config = only_context(self._context, self.wishes.kubeconfig)
+        config = only_context(self._context, self.settings.kubeconfig)
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        replace_file(self.folder / self.RECORD, msgspec.json.encode(self.wishes))
+        save_json(self.folder / self.RECORD, self.settings)
         self.kubeconfig.touch(mode=0o600)
         self.kubeconfig.write_bytes(msgspec.json.encode(config))
 

@@ -12,8 +12,8 @@ from typing import IO, NamedTuple, cast
 import msgspec
 from msgspec import Struct
 
-from agonize.cluster.errors import BadInput
 from agonize.cluster.paths import cached
+from agonize.errors import BadInput
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _BLOBS = "blobs/sha256/"

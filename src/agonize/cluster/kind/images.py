@@ -13,8 +13,8 @@ from pathlib import Path
 
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.docker import docker
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.images.archive import Archive
+from agonize.errors import Unavailable
 
 
 def load_archive(archive: Archive, nodes: Sequence[str], scratch: Path) -> None:

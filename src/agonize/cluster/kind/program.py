@@ -9,10 +9,11 @@ from pathlib import Path
 
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.docker import HELPER_FAILED, docker, image_id
-from agonize.cluster.errors import BadInput, Unavailable
 from agonize.cluster.programs import KIND, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import PUBLISHED_PORT, Wishes
+from agonize.cluster.provider import PUBLISHED_PORT
+from agonize.errors import BadInput, Unavailable
+from agonize.settings import Settings
 
 SUPPORTED = ("0.31", "0.32", "0.33")
 # For amd64 and arm64, from the release of the pinned kind.
@@ -49,13 +50,13 @@ def kind(program: str, *arguments: str | Path, timeout: float, stdin: str = "") 
     return run([program, "--quiet", *arguments], timeout=timeout, env=env, stdin=stdin)
 
 
-def node_image(wishes: Wishes) -> str:
-    if wishes.node_image and wishes.kubernetes:
+def node_image(settings: Settings) -> str:
+    if settings.node_image and "kubernetes" in settings.given:
         raise BadInput("A node image has its own Kubernetes. Give --node-image or --kubernetes, not both.")
-    version = (wishes.kubernetes or KUBERNETES_VERSION).removeprefix("v")
+    version = settings.kubernetes.removeprefix("v")
     if not re.fullmatch(r"1\.\d+\.\d+", version):
         raise BadInput(f"{version!r} is no whole version of Kubernetes. Write --kubernetes {KUBERNETES_VERSION}.")
-    return wishes.node_image or f"kindest/node:v{version}" + f"@{_DEFAULT_DIGEST}" * (version == KUBERNETES_VERSION)
+    return settings.node_image or f"kindest/node:v{version}" + f"@{_DEFAULT_DIGEST}" * (version == KUBERNETES_VERSION)
 
 
 def obtain_node_image(image: str, progress: Progress) -> None:

@@ -14,19 +14,20 @@ from msgspec import Struct
 
 from agonize.cluster.commands import Command, CommandFailed
 from agonize.cluster.docker import docker, engine
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.python import python_image, python_image_name
 from agonize.cluster.kind.images import load_archive
 from agonize.cluster.kind.program import configuration, find_kind, kind, node_image, obtain_node_image
 from agonize.cluster.kube import DEPLOYMENTS, Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
-from agonize.cluster.paths import replace_file
 from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import PUBLISHED_PORT, Transport, Wishes
+from agonize.cluster.provider import PUBLISHED_PORT, Transport
 from agonize.cluster.relay.pod import Relay
 from agonize.cluster.signals import uninterrupted
+from agonize.errors import Unavailable
+from agonize.files import load_json, save_json
+from agonize.settings import Settings
 
 NAME_PREFIX = "agonize-"
 CLUSTER_LABEL = "io.x-k8s.kind.cluster"
@@ -38,7 +39,7 @@ class _Record(Struct):
 
     name: str
     workers: int
-    wishes: Wishes
+    settings: Settings = msgspec.field(name="wishes")  # as the records of kept clusters have it
     program: str
     engine: str
     architecture: str
@@ -51,10 +52,10 @@ class KindCluster:
     owned = True
     RECORD = "kind.json"
 
-    def __init__(self, folder: Path, wishes: Wishes | None = None) -> None:
+    def __init__(self, folder: Path, settings: Settings | None = None) -> None:
         self.folder = folder
         self.kubeconfig = folder / "kubeconfig"
-        self._wishes = wishes or Wishes()
+        self._settings = settings or Settings()
         self._record_file = folder / self.RECORD
         self._relay = Relay(self.kubeconfig, folder.name)
 
@@ -64,8 +65,8 @@ class KindCluster:
         return self._record.name
 
     @property
-    def wishes(self) -> Wishes:
-        return self._record.wishes if self._record_file.exists() else self._wishes
+    def settings(self) -> Settings:
+        return self._record.settings if self._record_file.exists() else self._settings
 
     @cached_property
     def architecture(self) -> str:
@@ -98,7 +99,7 @@ class KindCluster:
         return (self.folder / "kept").exists()
 
     def start(self, nodes: int, progress: Progress) -> None:
-        image, found = node_image(self._wishes), engine()
+        image, found = node_image(self._settings), engine()
         program = find_kind(progress)
         obtain_node_image(image, progress)
         python = python_image(progress, found.architecture)
@@ -106,9 +107,11 @@ class KindCluster:
             self.folder.mkdir(mode=0o700)
             # Short, since it starts every node's host name.
             name = f"{NAME_PREFIX}{self.folder.name[:20]}-{secrets.token_hex(2)}"
-            self._save(_Record(name, nodes, self._wishes, program, found.id, found.architecture, None, found.runs_here))
+            self._save(
+                _Record(name, nodes, self._settings, program, found.id, found.architecture, None, found.runs_here)
+            )
             self._create(image)
-            if not (self._wishes.relay or "Desktop" in found.operating_system):
+            if not (self._settings.relay or "Desktop" in found.operating_system):
                 self._save(msgspec.structs.replace(self._record, routed=_network_of_this_host()))
             load_archive(python, [self.control_plane, *self.nodes], self.folder)
             with closing(Kube(self.kubeconfig)) as kube:
@@ -190,10 +193,10 @@ class KindCluster:
 
     @property
     def _record(self) -> _Record:
-        return msgspec.json.decode(self._record_file.read_bytes(), type=_Record)
+        return load_json(self._record_file, _Record)
 
     def _save(self, record: _Record) -> None:
-        replace_file(self._record_file, msgspec.json.encode(record))
+        save_json(self._record_file, record)
 
     def _containers(self, *options: str) -> list[str]:
         return docker("ps", *options, f"--filter=label={CLUSTER_LABEL}={self.name}", "--format={{.Names}}").split()

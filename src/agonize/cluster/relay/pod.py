@@ -5,12 +5,12 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
-from agonize.cluster.errors import RelayDown, Unavailable
 from agonize.cluster.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, Json, Kube
 from agonize.cluster.polling import wait_out
 from agonize.cluster.provider import RUN_LABEL, Transport
 from agonize.cluster.relay import server
 from agonize.cluster.relay.client import connect_through
+from agonize.errors import RelayDown, Unavailable
 
 _NAME = "relay"
 _PORT = 7600

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import websocket
 
-from agonize.cluster.errors import RelayDown
 from agonize.cluster.kube import PODS, Kube
+from agonize.errors import RelayDown
 
 _DATA = 0  # the first byte of a message is its channel, and the other channel brings an error
 

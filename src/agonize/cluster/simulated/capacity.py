@@ -1,8 +1,8 @@
 """Whether this machine has the memory for so many simulated servers."""
 
 from agonize.cluster.docker import engine
-from agonize.cluster.errors import BadInput
 from agonize.cluster.processors import usable_memory
+from agonize.errors import BadInput
 
 # Of the control plane, Agones, KWOK and the harness together. docs/performance.md has the measurement.
 _IDLE = 1.5e9

@@ -8,13 +8,13 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from agonize.cluster.companion import Companion
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.kube import NODES, ApiError, Json, Kube
 from agonize.cluster.nodes import is_ready
 from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 from agonize.cluster.simulated.program import find_kwok
+from agonize.errors import Unavailable
 
 # On each node, as a label and as a taint. Its value names the test's namespace.
 SIMULATED_LABEL = "agonize.dev/simulated"

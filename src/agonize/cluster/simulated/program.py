@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.errors import Unavailable
 from agonize.cluster.paths import cached, is_cached
 from agonize.cluster.programs import GO
 from agonize.cluster.progress import Progress
 from agonize.cluster.temporary import temporary_folder
+from agonize.errors import Unavailable
 
 VERSION = "0.8.0"
 # The module's own go.sum pins all that it imports.

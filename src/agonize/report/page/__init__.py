@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from agonize.checks.base import Verdict, Violation
 from agonize.checks.catalog import CHECKS
 from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.files import replace_file
 from agonize.report import flakes, verdict
 from agonize.report.attempts import telling_attempt
-from agonize.report.files import HISTORY_FILE, PAGE_FILE, replace_whole
+from agonize.report.files import HISTORY_FILE, PAGE_FILE
 from agonize.report.html import render
 from agonize.report.page.figures import figure_groups
 from agonize.report.saved import read_run, started_at
@@ -47,7 +48,7 @@ class CheckRow(NamedTuple):
 
 def write_page(folder: Path) -> None:
     """From the folder alone, so that `agonize report` gives the same page as the run did."""
-    replace_whole(folder / PAGE_FILE, page_of(folder, read_run(folder)).encode())
+    replace_file(folder / PAGE_FILE, page_of(folder, read_run(folder)).encode())
 
 
 def page_of(folder: Path, summary: Summary) -> str:

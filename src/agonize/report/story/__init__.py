@@ -21,7 +21,7 @@ class Story:
         self.namespace = self.trouble = ""
         self.lives, self.faults, self.requests, self.scaling = Lives(), FaultSpans(), Requests(), ScalingMeter(0)
         try:
-            for event in read_history(history, warn=lambda text: None):
+            for event in read_history(history):
                 self.end = event.time
                 if isinstance(event, Header):
                     self.started, self.namespace = event.started, event.namespace

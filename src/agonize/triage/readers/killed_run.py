@@ -11,12 +11,12 @@ from agonize.history.events import Header
 from agonize.history.file import read_history
 from agonize.history.lines import HistoryError
 from agonize.history.standin import STANDIN
-from agonize.report.summary import UNFINISHED_FILE
+from agonize.report.files import UNFINISHED_FILE
 from agonize.report.text import explain_violations
 from agonize.triage.readers import own
 from agonize.triage.readers.decoding import Text
 from agonize.triage.readers.summary import decode_summary, records_in
-from agonize.triage.records import Attempt, NoTests, Record, Source
+from agonize.triage.records import NoTests, ReadAttempt, Record, Source
 
 
 def read_killed_run(folder: Path) -> Iterator[Record]:
@@ -36,7 +36,7 @@ def read_killed_run(folder: Path) -> Iterator[Record]:
         histories = [each for each in histories if each not in judged]
     for history in histories:
         try:
-            events = read_history(history, warn=lambda text: None)
+            events = read_history(history)
             header = next(events, None)
             if not isinstance(header, Header):
                 continue
@@ -51,7 +51,7 @@ def read_killed_run(folder: Path) -> Iterator[Record]:
         if violations := [each for each in violations if not each.known_fault]:
             found += 1
             labels = own.run_labels(header.system, header.gates, "", "")
-            attempt = Attempt(test=header.name, outcome="failed", labels=labels)
+            attempt = ReadAttempt(test=header.name, outcome="failed", labels=labels)
             first = violations[0]
             yield own.failed(attempt, f"agones/{first.check}", first.message, explain_violations(violations))
     lost = f"The run wrote no summary.json, so of {len(histories):,} unfinished attempts only violations could be read."

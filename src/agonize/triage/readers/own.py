@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agonize.triage.readers.exceptions import exception_reason, excerpt_of
 from agonize.triage.readers.labels import gates_label
-from agonize.triage.records import Attempt, PackageFailure
+from agonize.triage.records import PackageFailure, ReadAttempt
 from agonize.triage.signatures import signature_of
 from agonize.triage.signatures.masks import mask
 from agonize.triage.signatures.reasons import placed
@@ -32,7 +32,7 @@ def nodes_label(nodes: str) -> dict[str, str]:
     return {"nodes": nodes or "real"}
 
 
-def failed(template: Attempt, cause: str, message: str, detail: str) -> Attempt:
+def failed(template: ReadAttempt, cause: str, message: str, detail: str) -> ReadAttempt:
     """`cause` is `kind/name`, and then `/known-fault` if a violation has the marks of one."""
     kind, name, known_fault, *_ = *cause.split("/"), "", ""
     if kind == "agones":

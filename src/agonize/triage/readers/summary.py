@@ -13,7 +13,7 @@ from agonize.history.standin import STANDIN
 from agonize.report.summary import FORMAT, AttemptResult, Result, Summary
 from agonize.report.text import explain_violations
 from agonize.triage.readers import own
-from agonize.triage.records import Attempt, Record, Source, Unreadable
+from agonize.triage.records import ReadAttempt, Record, Source, Unreadable
 
 _LIMIT = 256 * 2**20  # it is held in memory whole
 _TESTS = re.compile(r'"tests"\s*:\s*\[\s*')
@@ -52,7 +52,7 @@ def _records_of(test: Result, labels: dict[str, str]) -> Iterator[Record]:
         return
     alone = AttemptResult(test.outcome, None, test.seconds, test.reason, test.detail, test.cause, test.violations)
     for each in test.attempts or [alone]:
-        attempt = Attempt(
+        attempt = ReadAttempt(
             test=test.id, outcome="passed", seconds=each.seconds, labels=labels, quarantined=bool(test.quarantine)
         )
         if each.went_wrong:

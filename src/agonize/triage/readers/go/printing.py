@@ -9,7 +9,7 @@ from agonize.triage.readers.go.explanation import Explanation, explain_package
 from agonize.triage.readers.go.output import Output, Surroundings
 from agonize.triage.readers.go.section import NEVER_ENDED, Section
 from agonize.triage.readers.labels import labels_in
-from agonize.triage.records import Attempt, PackageFailure
+from agonize.triage.records import PackageFailure, ReadAttempt
 
 _MOST_PACKAGES = 10_000
 _MOST_COMPARED = 500
@@ -33,17 +33,17 @@ class Printing:
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self.around = Surroundings()
-        self.records: Backlog[Attempt | PackageFailure] = Backlog()
-        self.first_failures: list[Attempt | PackageFailure] = []
+        self.records: Backlog[ReadAttempt | PackageFailure] = Backlog()
+        self.first_failures: list[ReadAttempt | PackageFailure] = []
         self.attempts = 0
         self.shows_passes = True
         self.packages: set[str] = set()
         self.failed_packages: set[str] = set()
         self.notes: list[str] = []  # what it lacks, which matters only if no other printing has more
 
-    def keep(self, record: Attempt | PackageFailure) -> None:
+    def keep(self, record: ReadAttempt | PackageFailure) -> None:
         self.records.append(record)
-        outcome = record.outcome if isinstance(record, Attempt) else "failed"
+        outcome = record.outcome if isinstance(record, ReadAttempt) else "failed"
         if outcome == "failed" and len(self.first_failures) < _MOST_COMPARED:
             self.first_failures.append(record)
         if isinstance(record, PackageFailure):
@@ -68,13 +68,13 @@ class Printing:
         return explain_package(leaf_of(package), output)
 
 
-def never_ended(record: Attempt | PackageFailure) -> bool:
+def never_ended(record: ReadAttempt | PackageFailure) -> bool:
     return bool(record.reason and record.reason.startswith(NEVER_ENDED))
 
 
-def name_of(record: Attempt | PackageFailure) -> str:
+def name_of(record: ReadAttempt | PackageFailure) -> str:
     """The same in every printing."""
-    return record.test if isinstance(record, Attempt) else f"package {leaf_of(record.package)}"
+    return record.test if isinstance(record, ReadAttempt) else f"package {leaf_of(record.package)}"
 
 
 def leaf_of(package: str) -> str:

@@ -8,7 +8,7 @@ from agonize.triage.readers.go.explanation import Explanation, explain, explain_
 from agonize.triage.readers.go.markers import Ending
 from agonize.triage.readers.go.output import Output, Surroundings
 from agonize.triage.readers.go.stacks import Crash
-from agonize.triage.records import Attempt, PackageFailure
+from agonize.triage.records import PackageFailure, ReadAttempt
 from agonize.triage.signatures import signature_of
 
 # Tuples, since a backlog stores them fastest: test, package, ending, seconds, labels, reason, excerpt, certain.
@@ -86,7 +86,7 @@ class Section:
     def has_failure(self, package: str) -> bool:
         return package in self._failed
 
-    def records(self, labels: dict[str, str], named: str = "") -> Iterator[Attempt | PackageFailure]:
+    def records(self, labels: dict[str, str], named: str = "") -> Iterator[ReadAttempt | PackageFailure]:
         """`named` is the package of those that came without one."""
         self._add_the_hung(labels)
         victims = {package: self._first_victim(package) for package in self._unfinished}
@@ -96,7 +96,9 @@ class Section:
             outcome: Literal["passed", "failed", "skipped"] = "failed"
             if ending == "passed" or ending == "skipped":
                 outcome = ending
-            attempt = Attempt(test=test, package=package or named, outcome=outcome, seconds=seconds, labels=own_labels)
+            attempt = ReadAttempt(
+                test=test, package=package or named, outcome=outcome, seconds=seconds, labels=own_labels
+            )
             attempt.parent = below is not None if outcome != "failed" else bool(below) and not certain
             if outcome == "failed" and not attempt.parent:
                 crash = self.crashes.get(package) if ending in _UNFINISHED else self._panicked.get(number)

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from agonize.triage.readers import own
 from agonize.triage.readers.go.printing import Setting
 from agonize.triage.readers.junit.case import Case
-from agonize.triage.records import Attempt, PackageFailure
+from agonize.triage.records import PackageFailure, ReadAttempt
 
 
-def own_records(case: Case, setting: Setting) -> Iterator[Attempt | PackageFailure]:
+def own_records(case: Case, setting: Setting) -> Iterator[ReadAttempt | PackageFailure]:
     failures = case.failures
     if case.name == own.WHOLE_RUN and failures:
         yield from own.whole_run_in_junit(failures[0].text, setting.labels)
@@ -20,7 +20,7 @@ def own_records(case: Case, setting: Setting) -> Iterator[Attempt | PackageFailu
         yield own.not_collected(case.name, failures[0].text, setting.labels)
     else:
         file = f"{case.classname.replace('.', '/')}.py"
-        attempt = Attempt(
+        attempt = ReadAttempt(
             test=case.name if case.name == file else f"{file}::{case.name}",
             outcome="failed",
             seconds=case.seconds_each,

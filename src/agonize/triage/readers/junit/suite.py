@@ -6,7 +6,7 @@ from agonize.triage.readers.go.section import Section
 from agonize.triage.readers.junit.case import Case, Part
 from agonize.triage.readers.junit.go_cases import add_go_case, is_go
 from agonize.triage.readers.junit.own_cases import own_records
-from agonize.triage.records import Attempt, PackageFailure
+from agonize.triage.records import PackageFailure, ReadAttempt
 from agonize.triage.signatures import signature_of
 
 
@@ -69,11 +69,13 @@ class Suite:
             if not text.strip() and "Traceback (most recent call last)" in case.printed:
                 message, text = "", case.printed
             reason, excerpt = exception_reason(part.type, message, text, case.name.partition("[")[0])
-            attempt = Attempt(test=case.name, package=package, outcome="failed", seconds=took, labels=labels)
+            attempt = ReadAttempt(test=case.name, package=package, outcome="failed", seconds=took, labels=labels)
             attempt.signature, attempt.reason, attempt.excerpt = signature_of(reason), reason, excerpt
             self._printing.keep(attempt)
         if outcome := case.last_word:
-            self._printing.keep(Attempt(test=case.name, package=package, outcome=outcome, seconds=took, labels=labels))
+            self._printing.keep(
+                ReadAttempt(test=case.name, package=package, outcome=outcome, seconds=took, labels=labels)
+            )
 
     def _fail_package(self, package: str, part: Part) -> None:
         reason, excerpt = exception_reason(part.type, "" if part.text.strip() else part.message, part.text, package)

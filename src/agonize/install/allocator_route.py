@@ -1,0 +1,66 @@
+"""Where the allocator listens, and the certificates that it takes."""
+
+from base64 import b64decode
+from typing import Literal, NamedTuple
+
+from agonize.cluster.kube import DEPLOYMENTS, NODES, SECRETS, SERVICES, Kube
+from agonize.cluster.nodes import is_ready
+from agonize.cluster.simulated.nodes import SIMULATED_LABEL
+from agonize.cluster.tls import Tls
+from agonize.install.rendering import Rendering
+
+Protocol = Literal["grpc", "rest"]
+
+SERVICE = "agones-allocator"
+
+
+class NoRoute(Exception):
+    """The cluster offers no way to the allocator."""
+
+
+class Route(NamedTuple):
+    address: str
+    port: int
+    tls: Tls | None
+
+
+def find_route(kube: Kube, protocol: Protocol, rendering: Rendering) -> Route:
+    namespace = rendering.home.namespace
+    address, port = _ready_node_address(kube), _node_port(kube, protocol, namespace)
+    return Route(address, port, find_tls(kube, rendering))
+
+
+def _ready_node_address(kube: Kube) -> str:
+    for node in filter(is_ready, kube.items(NODES.path(), labelSelector=f"!{SIMULATED_LABEL}")):
+        for each in node["status"].get("addresses", ()):
+            if each["type"] == "InternalIP":
+                return str(each["address"])
+    raise NoRoute("no node is Ready")
+
+
+def _node_port(kube: Kube, protocol: Protocol, namespace: str) -> int:
+    ports = kube.get(SERVICES.path(namespace, SERVICE))["spec"]["ports"]
+    # The chart gives both protocols one port, or lists gRPC's second. Their names are the user's to choose.
+    port = ports[-1 if protocol == "grpc" else 0]
+    if "nodePort" not in port:
+        raise NoRoute(f"the Service {SERVICE} has no node port: set agones.allocator.service.serviceType=NodePort")
+    return int(port["nodePort"])
+
+
+def find_tls(kube: Kube, rendering: Rendering) -> Tls | None:
+    namespace, game_namespace = rendering.home.namespace, rendering.game_namespace
+    container = kube.get(DEPLOYMENTS.path(namespace, SERVICE))["spec"]["template"]["spec"]["containers"][0]
+    switched_on = {each["name"] for each in container.get("env", ()) if each.get("value") == "true"}
+    if "DISABLE_TLS" in switched_on:
+        return None
+    authority = _secret(kube, namespace, "allocator-tls-ca", "tls-ca.crt").decode()
+    if "DISABLE_MTLS" in switched_on:
+        return Tls(authority)
+    return Tls(authority, _secret(kube, game_namespace, "allocator-client.default", "tls.crt", "tls.key"))
+
+
+def _secret(kube: Kube, namespace: str, name: str, *keys: str) -> bytes:
+    data = kube.get(SECRETS.path(namespace, name)).get("data", {})
+    if missing := [key for key in keys if not data.get(key)]:
+        raise NoRoute(f"the Secret {namespace}/{name} has no {' or '.join(missing)}")
+    return b"\n".join(b64decode(data[key]) for key in keys)

@@ -1,0 +1,80 @@
+"""Feature gates, as users type them and as Agones wants them."""
+
+import difflib
+import re
+from collections.abc import Iterable, Mapping
+
+from agonize.errors import BadInput
+from agonize.install.versions import minor_release
+
+# The spellings that Agones's own parser takes.
+_TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+# Agones goes on taking a stable gate, and ignores its value. The chart does not reliably say which those are:
+# that of 1.62 still lists CountsAndLists as beta.
+_STABLE_SINCE = {
+    "DisableResyncOnSDKServer": (1, 49),
+    "AutopilotPassthroughPort": (1, 54),
+    "PortRanges": (1, 59),
+    "RollingUpdateFix": (1, 59),
+    "PortPolicyNone": (1, 60),
+    "CountsAndLists": (1, 62),
+}
+# Agones lists a gate while its feature is still being written. Before 1.58 the processor only held an election.
+_WORKS_SINCE = {"ProcessorAllocator": (1, 58)}
+
+
+def parse_gates(text: str, known: Mapping[str, bool]) -> dict[str, bool]:
+    """`A=true,B=false`, or with `&` or spaces between. Any name passes where a chart lists none as `known`."""
+    gates = {}
+    for entry in re.findall(r"[^,&\s]+", re.sub(r"\s*=\s*", "=", text)):
+        name, _, value = entry.partition("=")
+        if known and name not in known:
+            by_lower_case = {gate.lower(): gate for gate in known}
+            close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+            advice = f"Did you mean {by_lower_case[close[0]]}? " if close else ""
+            raise BadInput(
+                f"This Agones has no feature gate {name!r}. {advice}Choose from: {', '.join(sorted(known))}."
+            )
+        if value.lower() not in _TRUTH:
+            raise BadInput(f"The feature gate {entry!r} is neither on nor off. Write {name}=true or {name}=false.")
+        gates[name] = _TRUTH[value.lower()]
+    return gates
+
+
+def refuse_stray_gates(sets: Iterable[str], known: Mapping[str, bool]) -> None:
+    """Helm cuts `--set agones.featureGates=A=true,B=true` at the comma, and B becomes a value that nothing reads."""
+    for each in sets:
+        for assignment in re.split(r"(?<!\\),", each):
+            name, equals, _ = assignment.strip().partition("=")
+            if equals and name in known:
+                raise BadInput(
+                    f"In --set {each}, Helm takes {name} for a value of its own, not a feature gate. "
+                    f"Give it as --gates {assignment.strip()}."
+                )
+
+
+def is_stable(gate: str, version: str) -> bool:
+    release = minor_release(version)
+    return gate in _STABLE_SINCE and release is not None and release >= _STABLE_SINCE[gate]
+
+
+def is_unfinished(gate: str, version: str) -> bool:
+    release = minor_release(version)
+    return gate in _WORKS_SINCE and release is not None and release < _WORKS_SINCE[gate]
+
+
+def gates_in_effect(gates: Mapping[str, bool], version: str) -> dict[str, bool]:
+    """What this Agones does when it is given these gates."""
+    return {name: on or is_stable(name, version) for name, on in gates.items()}
+
+
+def refuse_impossible_gates(asked: Mapping[str, bool], version: str) -> None:
+    for name, on in asked.items():
+        if on and is_unfinished(name, version):
+            raise BadInput(f"{name} does not work yet in Agones {version}. Take {name}=true out of --gates.")
+        if not on and is_stable(name, version):
+            raise BadInput(f"{name} is always on in Agones {version}. Take {name}=false out of --gates.")
+
+
+def format_gates(gates: Mapping[str, bool]) -> str:
+    return "&".join(f"{name}={str(on).lower()}" for name, on in sorted(gates.items()))

@@ -1,0 +1,36 @@
+"""The Helm release that is installed into: one of our own, or the one that an existing cluster has."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from agonize.cluster.commands import CommandFailed
+from agonize.cluster.kube import Kube
+from agonize.cluster.progress import Progress
+from agonize.cluster.provider import Cluster
+from agonize.cluster.resources import Home
+from agonize.errors import BadInput
+from agonize.install.deployed import find_controller
+from agonize.install.helm import helm
+
+
+class HelmRelease(NamedTuple):
+    name: str = "agones"
+    home: Home = Home()
+    values: Path | None = None  # what its owner gave it, in place of the harness's own
+
+
+def release_in(kube: Kube, cluster: Cluster, progress: Progress) -> HelmRelease:
+    controller = find_controller(kube)
+    if controller is None:
+        return HelmRelease()
+    name = controller.metadata.get("annotations", {}).get("meta.helm.sh/release-name")
+    if not name:
+        raise BadInput("Helm did not install this cluster's Agones, so it cannot change it. Leave --agones out.")
+    values = cluster.folder / "release-values.yaml"
+    if not values.exists():  # later they would hold the gates of some test
+        arguments = ["get", "values", name, f"--namespace={controller.namespace}", "--output=yaml"]
+        try:
+            values.write_text(helm(*arguments, progress=progress, timeout=60, kubeconfig=cluster.kubeconfig), "utf-8")
+        except CommandFailed as error:
+            raise BadInput(f"Cannot read the Helm release {name}: {error.complaint}\nLeave --agones out.") from None
+    return HelmRelease(name, controller.home, values)

@@ -1,0 +1,251 @@
+"""Writes all that the watches and the harness report into one history, and judges it as it grows."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from agonize.checks.base import Check
+from agonize.checks.judge import Judge
+from agonize.cluster.kube import Json, Kube
+from agonize.errors import CannotWrite, as_unwritable
+from agonize.history.events import (
+    Broken,
+    Ended,
+    Event,
+    GameServerSeen,
+    Gap,
+    Header,
+    Invoked,
+    SdkCall,
+    Seen,
+    Synced,
+    SystemPodSeen,
+)
+from agonize.history.file import HistoryWriter
+from agonize.history.writers import state_writer as state_writer
+from agonize.record.sources import Narrowed
+from agonize.record.watch import Source, Versions, Watch
+from agonize.record.world import World
+
+CATCH_UP_LIMIT = 60.0
+# A wait that looks at thousands of objects must not do so after every event.
+_COSTLY_LOOK = 0.0002
+_SHARE_FOR_LOOKING = 0.01
+_LONGEST_REST = 0.5
+
+
+class RecordingFailed(Exception):
+    """The history cannot be trusted to be whole."""
+
+
+class Recorder:
+    """Hold `changed` to read `world` or `judge`. It is notified after every event.
+
+    Without `keeps_gone`, `world` forgets deleted objects, as a long recording must. It keeps Agones's own Pods,
+    whose logs are read to their end. `preview` is shown each manifest and request before it is redacted.
+    """
+
+    def __init__(
+        self,
+        kube: Kube,
+        path: Path,
+        header: Header,
+        checks: Iterable[type[Check]],
+        keeps_gone: bool = True,
+        preview: Callable[[bytes], None] | None = None,
+    ) -> None:
+        self.path = path
+        self.unwritable: CannotWrite | None = None  # from then on nothing is recorded, and every wait raises it
+        self._preview = preview
+        lock = threading.RLock()
+        self.changed = threading.Condition(lock)
+        self._resting = threading.Condition(lock)  # never notified
+        self.world = World()
+        self.judge = Judge(checks)
+        self.listeners: list[Callable[[Event], None]] = []
+        self._kube = kube
+        self._writer = HistoryWriter(path)
+        self._watches: list[Watch] = []
+        self._keeps_gone = keeps_gone
+        self._catching_up = False
+        self._to_forget: list[Seen] = []
+        self._only: dict[str, frozenset[str]] = {}
+        self._failure: str | None = None
+        self._closed = False
+        self.record(header)
+
+    @property
+    def is_open(self) -> bool:
+        return not self._closed
+
+    def now(self) -> float:
+        """The time that an event would get."""
+        return self._writer.now()
+
+    def watch(self, source: Source) -> None:
+        """List now, and follow from there in the background."""
+        if isinstance(source, Narrowed):
+            self._only[source.watch] = source.namespaces
+        watch = Watch(self._kube, source, self)
+        watch.relist()
+        self._watches.append(watch)
+        self.in_background(f"The watch on {source.path}", watch.follow)
+
+    @contextmanager
+    def listening(self, listener: Callable[[Event], None]) -> Iterator[None]:
+        with self.changed:
+            self.listeners.append(listener)
+        try:
+            yield
+        finally:
+            with self.changed:
+                self.listeners = [each for each in self.listeners if each != listener]
+
+    def in_background(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        """Run a part of the recording. If it dies, so does every wait."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                with self.changed:
+                    self.unwritable = self.unwritable or as_unwritable(error, self.path.parent)
+                    self._failure = self._failure or f"{name} died: {error!r}"
+                    self.changed.notify_all()
+                    self.listeners.clear()  # it may be one of them that fails
+                    self.record(Broken(f"{name} died: {error!r}"))
+
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def record(self, event: Event | Json, manifest: bytes = b"{}") -> None:
+        with self.changed:
+            if self._closed or self.unwritable:
+                return
+            if self._preview:
+                self._preview(msgspec.json.encode(event.request) if isinstance(event, Invoked) else manifest)
+            try:
+                stored = self._writer.write(event)
+            except OSError as error:
+                self.unwritable = CannotWrite(self.path, error)
+                self.changed.notify_all()
+                return
+            if isinstance(stored, Seen):
+                self.world.apply(stored, manifest)
+            elif isinstance(stored, SdkCall):
+                self.world.started_games.add(stored.server.uid)
+                if stored.status:
+                    self.world.sdk_answered[stored.server.uid] = stored.time
+            self.judge.observe(stored)
+            for listener in self.listeners:
+                listener(stored)
+            if (
+                not self._keeps_gone
+                and isinstance(stored, Seen)
+                and stored.gone
+                and stored.watch != SystemPodSeen.watch
+            ):
+                self._to_forget.append(stored)
+                self._forget()
+            self.changed.notify_all()
+
+    def changed_object(self, watch: str, change: str, found: Json) -> None:
+        if not self._wanted(watch, found["metadata"].get("namespace", "")):
+            return
+        metadata = {key: value for key, value in found["metadata"].items() if key != "managedFields"}
+        event = {"type": watch, "change": change, "object": found | {"metadata": metadata}}
+        if watch == GameServerSeen.watch:
+            event["writer"] = state_writer(found)
+        self.record(event, msgspec.json.encode(found))
+
+    def listed(self, watch: str, objects: list[Json], gap: str | None) -> None:
+        with self.changed:
+            if gap:
+                self.record(Gap(watch, gap))
+            for found in objects:
+                self.changed_object(watch, "listed", found)
+            there = {found["metadata"]["uid"] for found in objects}
+            for uid, tracked in list(self.world.of_watch(watch).items()):
+                if not tracked.gone and uid not in there:
+                    self.changed_object(watch, "vanished", tracked.manifest)
+            self.record(Synced(watch))
+
+    def wait_for(self, reached: Callable[[], object], timeout: float) -> bool:
+        """Whether `reached` came true in time. It is asked again after events, with the lock held."""
+        deadline = time.monotonic() + timeout
+        with self.changed:
+            while True:
+                if self.unwritable:
+                    raise self.unwritable
+                if self._closed:
+                    raise RecordingFailed("The recording has ended: the test's objects are gone.")
+                if self._failure:
+                    raise RecordingFailed(self._failure)
+                before = time.thread_time()
+                if reached():
+                    return True
+                cost = time.thread_time() - before
+                if (left := deadline - time.monotonic()) <= 0:
+                    return False
+                if cost > _COSTLY_LOOK:
+                    self._resting.wait(min(left, cost / _SHARE_FOR_LOOKING, _LONGEST_REST))
+                else:
+                    self.changed.wait(left)
+
+    def catch_up(self, *only: type[Seen]) -> None:
+        """Return when these watches, or all, have delivered all that the API server holds now."""
+        names = {kind.watch for kind in only}
+        self._catching_up = True
+        try:
+            for watch in (each for each in self._watches if not names or each.source.watch in names):
+                if not self.wait_for(self._as_new_as(watch.source.watch, watch.versions_now()), CATCH_UP_LIMIT):
+                    raise RecordingFailed(f"The watch on {watch.source.path} is over {CATCH_UP_LIMIT:g} s behind.")
+        finally:
+            self._catching_up = False
+
+    def end(self) -> None:
+        """Catch up, and mark the history as whole."""
+        self.catch_up()
+        self.end_here()
+
+    def end_here(self) -> None:
+        """For a caller that has just caught up."""
+        with self.changed:
+            self.record(Ended())
+            self.close()
+        if self.unwritable:
+            raise self.unwritable
+
+    def close(self) -> None:
+        with self.changed:
+            self._closed = True
+            self._writer.close()
+            self.changed.notify_all()
+        for watch in self._watches:
+            watch.stop()
+
+    def _wanted(self, watch: str, namespace: str) -> bool:
+        return watch not in self._only or namespace in self._only[watch]
+
+    def _forget(self) -> None:
+        # Catching up must tell an object that has come and gone from one that has yet to come.
+        while self._to_forget and not self._catching_up:
+            self.world.forget(self._to_forget.pop())
+
+    def _as_new_as(self, watch: str, listing: Versions) -> Callable[[], bool]:
+        known = self.world.of_watch(watch)
+        wanted = (each.metadata for each in listing.items if self._wanted(watch, each.metadata.namespace))
+        listed = {metadata.uid: int(metadata.resource_version) for metadata in wanted}
+        listed_at = int(listing.metadata.resource_version)
+
+        def caught_up() -> bool:
+            updates = (uid in known and (known[uid].gone or known[uid].view.version >= v) for uid, v in listed.items())
+            deletions = (uid in listed or each.gone or each.view.version > listed_at for uid, each in known.items())
+            return all(updates) and all(deletions)
+
+        return caught_up

@@ -1,0 +1,1 @@
+"""A run, from its settings to its verdict. pytest, the command line and plain Python all call this."""

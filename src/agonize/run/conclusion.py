@@ -1,0 +1,169 @@
+"""Ending an attempt and judging it: what the checks found, whether that fails the test, and whose failure it is."""
+
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agonize.checks.judge import Judgement
+from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.cluster.kube import ApiError
+from agonize.cluster.undo import UndoLog
+from agonize.errors import CannotWrite, Inconclusive, Unsupported, as_unwritable
+from agonize.history.file import read_history
+from agonize.record.recorder import RecordingFailed
+from agonize.report.environment import environment, troubles_in
+from agonize.report.summary import Cause, Result, redacted
+from agonize.report.terminal import printable
+from agonize.report.text import explain_violations, shown_path, write_timelines
+from agonize.run.attempt import Attempt
+from agonize.run.causes import cause_of, foremost
+from agonize.run.known_faults import FaultTrial
+from agonize.run.strain import starvation
+from agonize.run.timing import judge_timing
+from agonize.scenario.workspace import WaitFailed
+
+__tracebackhide__ = True
+
+
+@dataclass
+class Conclusion:
+    # An outcome other than `passed` is the harness's own finding, which no xfail marker excuses.
+    result: Result
+    complaint: str = ""  # what to fail the test with, in place of its own error
+    unwritable: bool = False  # the disk is full
+
+
+def conclude(
+    attempt: Attempt,
+    error: BaseException | None,
+    selection: Sequence[str] = (),
+    failed: bool = False,
+    debugged: bool = False,
+) -> Conclusion:
+    """`error` ended the scenario, which may also have `failed` without one. `selection` finds it for `agonize run`."""
+    context, requirements = attempt.context, attempt.requirements
+    error = None if (skipped := isinstance(error, Unsupported)) else error
+    failed, fault = failed or error is not None, requirements.known_fault
+    expected = fault in context.expected_faults
+    # Before the harness deletes the test's objects, which would mend much and load the machine.
+    ended, starved = attempt.workspace.recorder.now(), starvation(context.installation.cluster)
+    # What an expected fault leaves behind is no failure to look at, and would crowd later tests.
+    keep = (context.settings.keep_on_failure or debugged) and (failed or not expected)
+    trouble = _end(attempt, failed, keep)
+    judgement, seen = attempt.judge(), attempt.workspace.findings.fault_seen
+    trial = FaultTrial(fault, expected, judgement.violations, seen)
+    if trial.reproduced and requirements.may_disturb:  # so that the next test waits until Agones is whole again
+        UndoLog(context.installation.cluster).note(attempt.namespace, [])
+    result = _result(attempt, judgement, trial, selection)
+    unwritable = attempt.workspace.recorder.unwritable or as_unwritable(error, attempt.folder)
+    if unwritable and not trial.blame:
+        result.outcome, result.cause = "inconclusive", environment("equipment", str(unwritable))
+        return Conclusion(result, str(unwritable), unwritable=True)
+    # Figures from a history with holes in it prove nothing either way.
+    if not (skipped or failed or trouble or judgement.doubts):
+        judge_timing(result, requirements.budget, attempt.workspace.simulated, context)
+    if not (failed or trouble or result.timing or judgement.violations or judgement.doubts or seen):
+        if fault and not skipped and KNOWN_FAULTS[fault].expected_in(context.installation.system["version"]):
+            result.notices.append(f"{fault} did not reproduce")
+        attempt.discard_logs()
+        return Conclusion(result)
+
+    conclusion = Conclusion(result)
+    attempt.keeps_namespace = context.settings.keep_on_failure and attempt.kept_objects
+    _save_evidence(attempt, conclusion, trouble if failed else None)
+    found = [trial.complaint, explain_violations(trial.unexcused), "" if failed else trouble, "\n".join(result.timing)]
+    conclusion.complaint = "\n\n".join(str(each) for each in found if each)
+    if conclusion.complaint or trouble:
+        result.outcome = "failed"
+    elif isinstance(error, Inconclusive):
+        result.outcome = "inconclusive"
+    elif not (failed or skipped):
+        result.outcome = "inconclusive" if judgement.doubts else "known-fault"
+        conclusion.complaint = "\n".join(judgement.doubts)
+    if failed or result.went_wrong:
+        troubles = _troubles(attempt, ended if error else float("inf"), starved)
+        result.cause = trial.blame or _cause(error or trouble, result.timing, judgement.doubts, troubles)
+    return conclusion
+
+
+def finished(conclusion: Conclusion, error: Exception | None) -> Conclusion:
+    """With the scenario's own error in the result, as pytest puts it there for a test of its own."""
+    result, complaint = conclusion.result, conclusion.complaint
+    if isinstance(error, Unsupported) and not complaint:
+        result.outcome, result.reason, result.detail, result.cause = "skipped", str(error), "", None
+    elif error or complaint:
+        result.outcome = "inconclusive" if result.outcome == "inconclusive" else "failed"
+        result.reason = (complaint or _words_of(error)).strip().partition("\n")[0]
+        result.cause = result.cause or Cause("test", "error", result.reason)
+        trace = "".join(traceback.format_exception(error)) if error else ""
+        result.detail = "\n".join(filter(None, [trace, complaint, result.detail]))
+    else:
+        result.detail = ""
+    result.reason, result.detail = printable(result.reason), printable(result.detail)
+    return Conclusion(redacted(result), complaint, conclusion.unwritable)
+
+
+def _words_of(error: Exception | None) -> str:
+    """The names of agonize's own errors add nothing to their messages."""
+    return str(error) if type(error).__module__.startswith("agonize.") else f"{type(error).__name__}: {error}"
+
+
+def _end(attempt: Attempt, failed: bool, keep: bool) -> Exception | None:
+    try:
+        attempt.end(failed=failed, keep_failure=keep)
+    except (WaitFailed, RecordingFailed, ApiError, CannotWrite) as trouble:
+        return trouble
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as trouble:  # whatever it was, a violation in the history must be found
+        return RuntimeError(f"{trouble!r}, as the test ended\n{traceback.format_exc()}")
+    return None
+
+
+def _result(attempt: Attempt, judgement: Judgement, trial: FaultTrial, selection: Sequence[str]) -> Result:
+    findings = attempt.workspace.findings
+    return Result(
+        id=attempt.test,
+        verdict=judgement.verdict,
+        nodes="simulated" if attempt.workspace.simulated else "real",
+        history=attempt.history.relative_to(attempt.context.out).as_posix(),
+        known_fault=trial.name if trial.reproduced else None,
+        faults=findings.faults,
+        violations=judgement.violations,
+        checks=judgement.checks,
+        notices=[*findings.notices, *judgement.notices, *filter(None, [findings.fault_seen])],
+        measurements=findings.measurements,
+        answers=findings.answers,
+        changes=findings.changes,
+        repeat=attempt.context.repeating(selection),
+    )
+
+
+def _troubles(attempt: Attempt, until: float, starved: str | None) -> list[Cause]:
+    strains = {"throttled": attempt.throttling.since_then(), "starved": starved}
+    return [
+        *troubles_in(read_history(attempt.history), until),
+        *(environment(name, evidence) for name, evidence in strains.items() if evidence),
+    ]
+
+
+def _cause(error: BaseException | None, timing: list[str], doubts: list[str], troubles: list[Cause]) -> Cause | None:
+    if error:
+        return cause_of(error, troubles)
+    if timing:
+        return foremost(troubles) or Cause("test", "budget", timing[0])
+    return foremost(troubles) or environment("equipment", doubts[0]) if doubts else None
+
+
+def _save_evidence(attempt: Attempt, conclusion: Conclusion, trouble: Exception | None) -> None:
+    lines = [str(trouble)] if trouble else []
+    try:
+        attempt.save_agones_logs()
+        write_timelines(attempt.history)
+    except OSError as error:
+        lines.append(f"Not all evidence could be saved: {error}")
+    lines += [f"Its objects are kept in the namespace {attempt.namespace}"] if attempt.keeps_namespace else []
+    lines += [f"History, timeline, Events and logs: {shown_path(attempt.folder)}"]
+    conclusion.result.detail = "\n".join(
+        lines + [f"Repeat: {conclusion.result.repeat}"] * bool(conclusion.result.repeat)
+    )

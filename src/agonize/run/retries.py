@@ -1,0 +1,98 @@
+"""When a test is tried again, and which failures do not fail the run."""
+
+import datetime
+import hashlib
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from agonize.errors import BadInput
+from agonize.report.attempts import blames_agones, combined, failure_rate
+from agonize.report.summary import Result
+from agonize.settings import Settings
+
+USUAL_FILE = Path("quarantine.toml")
+_SIZE_LIMIT = 2**20
+# With this many tests failing, something is broken, and retries would only cost time.
+MANY_FAILING = 10
+
+_Words = Annotated[str, Meta(pattern=r"\S")]
+
+
+class QuarantineEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    id: _Words
+    reason: _Words
+    until: datetime.date  # its last day
+
+    @property
+    def expired(self) -> bool:
+        return self.until < datetime.date.today()
+
+    def covers(self, test: str) -> bool:
+        return self.id.strip() in (test, test.partition("[")[0])
+
+
+class Quarantine(Struct, frozen=True, forbid_unknown_fields=True):
+    """Tests whose failures are known, and are excused for a while."""
+
+    test: tuple[QuarantineEntry, ...] = ()
+
+    @classmethod
+    def read(cls, named: str | None) -> "Quarantine":
+        if named is None and not USUAL_FILE.exists():
+            return cls()
+        file = Path(named or USUAL_FILE)
+        try:
+            if not file.is_file() or file.stat().st_size > _SIZE_LIMIT:
+                raise ValueError(f"there is no such file of up to {_SIZE_LIMIT >> 20} MiB")
+            return msgspec.convert(tomllib.loads(file.read_text(encoding="utf-8-sig")), cls)
+        except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
+            raise BadInput(
+                f"Cannot read the quarantine {file}: {str(error).replace('$.', '')}. "
+                "It is TOML in UTF-8, and each [[test]] has an id, a reason, and a date such as until = 2027-01-31."
+            ) from None
+
+    def entry_for(self, test: str) -> QuarantineEntry | None:
+        return max((entry for entry in self.test if entry.covers(test)), key=lambda entry: entry.until, default=None)
+
+
+class RetryPolicy:
+    def __init__(self, settings: Settings, quarantine: Quarantine, shared: Path) -> None:
+        """All that run tests have the same folder, `shared`."""
+        self.settings = settings
+        self._quarantine = quarantine
+        self._shared = shared
+
+    def result_of(self, tried: Sequence[Result], final_failure: bool = False) -> Result:
+        """What the attempts add up to. Neither a later pass nor a quarantine takes back a `final_failure`."""
+        result = combined(tried)
+        result.outcome = "failed" if final_failure else result.outcome
+        result.failure_rate = failure_rate(result.attempts) if self.settings.repeat else None
+        if entry := self._quarantine.entry_for(result.id):
+            if entry.expired:
+                result.notices = [*result.notices, f"its quarantine ended on {entry.until}"]
+            elif not final_failure:
+                result.quarantine = f"{entry.reason} (until {entry.until})"
+        return result
+
+    def goes_on(self, result: Result) -> bool:
+        made, failing = len(result.attempts), self._count_failing(result)
+        if self.settings.repeat:
+            return made < self.settings.repeat and result.outcome != "skipped"
+        if made > self.settings.retries or not result.attempts[-1].went_wrong or blames_agones(result):
+            return False
+        if failing >= MANY_FAILING:
+            result.notices = [*result.notices, f"not tried again, because {failing} tests are failing"]
+        return failing < MANY_FAILING
+
+    def _count_failing(self, result: Result) -> int:
+        mark = self._shared / f"{hashlib.sha256(ascii(result.id).encode()).hexdigest()}.failing"
+        if result.went_wrong and not result.excused:
+            mark.touch()
+        else:
+            mark.unlink(missing_ok=True)
+        return len(list(self._shared.glob("*.failing")))

@@ -1,0 +1,180 @@
+"""A whole run: its cluster, its folder, its results, and the history of what crosses tests."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from agonize.checks.base import Check
+from agonize.checks.judge import judge
+from agonize.cluster.kube import ApiError, Kube
+from agonize.errors import BadInput, CannotWrite, Unsupported
+from agonize.history.file import read_history
+from agonize.history.lines import HistoryError
+from agonize.record.panics import PanicFinder
+from agonize.record.recorder import Recorder, RecordingFailed
+from agonize.record.shared_logs import save_cluster_logs
+from agonize.report.attempts import blames_agones
+from agonize.report.files import HISTORY_FILE, JUNIT_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE
+from agonize.report.junit import write_junit
+from agonize.report.page import write_page
+from agonize.report.progress import TerminalProgress
+from agonize.report.summary import Result, Summary
+from agonize.report.text import shown_path
+from agonize.run.attempt import Attempt
+from agonize.run.conclusion import Conclusion, conclude, finished
+from agonize.run.context import RunContext
+from agonize.run.folder import CLUSTER_LOGS
+from agonize.run.known_faults import header_of, without_excused
+from agonize.run.requirements import Requirements
+from agonize.run.retries import RetryPolicy
+from agonize.run.runner import NotBegun, Runner, all_checks
+from agonize.run.sharing import GateTurns
+from agonize.settings import Settings
+
+Scenario = Callable[[Attempt], object]
+
+
+class Run:
+    def __init__(
+        self, context: RunContext, summary: Summary, kube: Kube, recorder: Recorder, panics: PanicFinder, shared: Path
+    ) -> None:
+        self.context = context
+        self.summary = summary
+        self.out = context.out
+        self.shared = shared  # where the threads that run tests take turns
+        self.own_checks: Sequence[type[Check]] = ()
+        self.results: dict[str, Result] = {}
+        self.faults_tried: set[str | None] = set()
+        self.last_words: list[str] = []  # where to look, once it has been concluded
+        self._kube, self._recorder, self._panics = kube, recorder, panics
+        self._names: set[str] = set()
+        self._lock = threading.RLock()
+        self._started = time.monotonic()
+
+    def test(self, name: str, scenario: Scenario, **requirements: Any) -> Result:
+        """Run a scenario as often as the settings ask, and judge it. Any number of threads may call this at once."""
+        asked, tried = Requirements(**requirements), list[Result]()
+        with self._lock:
+            if name in self._names:
+                raise BadInput(f"This run already has a test called {name!r}.")
+            self._names.add(name)
+        policy = RetryPolicy(self.context.settings, self.context.quarantine, self.shared)
+        with GateTurns(self.shared, secrets.token_hex(8)).joined() as turns:
+            runner = Runner(self.context, self._kube, turns, TerminalProgress())
+            while True:
+                conclusion = self._attempt(runner, name, asked, len(tried) + 1, scenario)
+                tried.append(conclusion.result)
+                result = policy.result_of(tried)
+                again = policy.goes_on(result) and not conclusion.unwritable
+                self.note(result)
+                if not again:
+                    return result
+
+    def _attempt(self, runner: Runner, name: str, asked: Requirements, number: int, scenario: Scenario) -> Conclusion:
+        began, error = time.monotonic(), None
+        try:
+            with runner.attempt(name, asked, number, self.own_checks) as attempt:
+                try:
+                    scenario(attempt)
+                except Exception as raised:
+                    error = raised
+                conclusion = conclude(attempt, error)
+        except NotBegun as failure:
+            conclusion = failure.conclusion
+        except Unsupported as reason:
+            conclusion, error = Conclusion(Result(id=name)), reason
+        conclusion.result.seconds = round(time.monotonic() - began, 3)
+        if not (error or conclusion.complaint) or blames_agones(conclusion.result):
+            self.faults_tried.add(asked.known_fault)
+        return finished(conclusion, error)
+
+    def note(self, result: Result) -> None:
+        with self._lock:
+            self.results[result.id] = result
+            self.save_so_far()
+
+    def save_so_far(self) -> None:
+        """For the report of a run that gets killed."""
+        with suppress(OSError):  # the summary will say so
+            replace(self.summary, tests=self._sorted_results()).write(self.out / UNFINISHED_FILE)
+
+    def conclude(self) -> None:
+        """Judge the run's own history, and write the reports. A second call does nothing."""
+        if self.last_words:
+            return
+        self.summary.tests, recorded = self._sorted_results(), f"What was recorded is in {shown_path(self.out)}"
+        self.last_words = [recorded]
+        try:
+            self._judge()
+            self._save()
+        except OSError as error:
+            self.summary.doubts.append(complaint := str(CannotWrite(self.out, error)))
+            self.last_words = [f"{complaint} {recorded}"]
+        except BadInput as error:  # from a check that was added late
+            self.summary.doubts.append(str(error))
+        else:
+            self.last_words = self._draw()
+        self.last_words[:0] = self._about_the_cluster()
+
+    def _sorted_results(self) -> list[Result]:
+        return [self.results[name] for name in sorted(self.results)]
+
+    def _judge(self) -> None:
+        summary, history, checks = self.summary, self._recorder.path, all_checks(self.own_checks)
+        self._panics.close()
+        try:
+            if not summary.interrupted:
+                self._recorder.end()
+        except (RecordingFailed, ApiError, CannotWrite) as error:
+            summary.doubts.append(f"the run's history is not whole: {error}")
+        self._recorder.close()
+        judgement = without_excused(judge(read_history(history), checks), history, summary.tests, self.out)
+        summary.checks, summary.violations = judgement.checks, judgement.violations
+        summary.doubts += judgement.doubts
+        for name in sorted(set(self.context.settings.expect_fixed) - self.faults_tried):
+            summary.doubts.append(f"{name} should be fixed, but its scenario did not run to its end")
+        unsure = summary.doubts or summary.judged_nothing
+        summary.verdict = "unknown" if unsure and not summary.violations else judgement.verdict
+        summary.seconds = round(time.monotonic() - self._started, 3)
+        summary.measurements = [
+            {"test": test.id, "nodes": test.nodes} | each for test in summary.tests for each in test.measurements
+        ]
+
+    def _save(self) -> None:
+        summary, installation = self.summary, self.context.installation
+        if summary.has_evidence and self.context.settings.keep_on_failure:
+            installation.keep()
+        summary.write(self.out / SUMMARY_FILE)
+        write_junit(summary, self.out / JUNIT_FILE)
+        if summary.has_evidence and not installation.secrets_mark.exists():
+            ours = [installation.rendering.home.namespace]
+            for history in self.out.glob(f"attempts/*/{HISTORY_FILE}"):
+                with suppress(HistoryError, StopIteration):
+                    ours.append(header_of(history).namespace)
+            with TerminalProgress().step("Saving the cluster's logs"):
+                save_cluster_logs(installation.cluster, self.out / CLUSTER_LOGS, ours)
+
+    def _draw(self) -> list[str]:
+        (self.out / UNFINISHED_FILE).unlink(missing_ok=True)
+        try:
+            with TerminalProgress().step("Drawing the report"):
+                write_page(self.out)
+        except Exception as error:  # no picture is worth the verdict
+            return [f"The report could not be written: {error!r}", f"Results: {shown_path(self.out)}"]
+        return [f"Report: {shown_path(self.out / PAGE_FILE)}"]
+
+    def _about_the_cluster(self) -> list[str]:
+        if not (self.context.settings.keep_on_failure and self.summary.has_evidence):
+            return []
+        kept, agonize = self.context.installation.cluster.folder.name, self.context.program
+        name = "" if kept == Settings.name else f" --name {kept}"
+        return [
+            f"The cluster is kept. Look: {agonize} exec{name} -- kubectl get gameservers,pods -A",
+            f"Remove it: {agonize} down{name}",
+        ]

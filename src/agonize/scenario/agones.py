@@ -1,0 +1,172 @@
+"""The `agones` fixture."""
+
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Literal, Unpack
+
+from agonize.cluster.kube import RESOURCE_QUOTAS
+from agonize.cluster.resources import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLEETS, GAME_SERVERS
+from agonize.cluster.simulated.nodes import placement
+from agonize.install.installation import Installation
+from agonize.scenario.allocation import (
+    SERVER_LABEL,
+    Allocation,
+    narrowed,
+    request_allocation,
+    through_kubernetes,
+)
+from agonize.scenario.allocator.client import Allocator
+from agonize.scenario.autoscaler import Autoscaler, Stub
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.quota import wait_until_in_force
+from agonize.scenario.server import GameServer
+from agonize.scenario.template import ServerOptions, Templates, merged, server_template
+from agonize.scenario.workspace import Refused, Workspace
+
+__tracebackhide__ = True
+
+# The Kubernetes API, or the allocator service over either protocol.
+Route = Literal["kubernetes", "grpc", "rest"]
+
+_ALLOCATION_TRIES = 5
+
+
+class Agones:
+    """Agones, as seen from a namespace that this test has to itself."""
+
+    def __init__(self, workspace: Workspace, installation: Installation, seed: str, attempt: int = 1) -> None:
+        self.namespace = workspace.namespace
+        self.attempt = attempt
+        self.version = installation.system["version"]
+        self.gates = dict(installation.gates)
+        self.port_ranges = dict(installation.rendering.port_ranges)
+        self.random = random.Random(seed)
+        self._workspace = workspace
+        self._placement = placement(workspace.namespace) if workspace.simulated else None
+        self._account = installation.rendering.sdk_account
+        self._allocator = Allocator(workspace.cluster, workspace.kube, installation.rendering)
+        self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+
+    def server(self, name: str | None = None, **options: Unpack[ServerOptions]) -> GameServer:
+        """Create a GameServer that belongs to no Fleet."""
+        name = name or self._new_name("server")
+        template = server_template(options, self._workspace.cluster.python_image, self._placement)
+        metadata = {"name": name, "labels": {SERVER_LABEL: name}}
+        manifest = merged(GAME_SERVERS.manifest(**template), {"metadata": metadata})
+        return GameServer(self._workspace, self._workspace.create(GAME_SERVERS, manifest), since=0)
+
+    def fleet(
+        self,
+        name: str | None = None,
+        *,
+        replicas: int,
+        strategy: Literal["RollingUpdate", "Recreate"] = "RollingUpdate",
+        fleet_spec: dict[str, Any] | None = None,
+        **options: Unpack[ServerOptions],
+    ) -> Fleet:
+        templates = Templates(options, self._workspace.cluster.python_image, self._placement)
+        spec = {"replicas": replicas, "strategy": {"type": strategy}, "template": templates.current()}
+        manifest = FLEETS.manifest(
+            metadata={"name": name or self._new_name("fleet")}, spec=merged(spec, fleet_spec or {})
+        )
+        return Fleet(self._workspace, self._workspace.create(FLEETS, manifest), templates)
+
+    def autoscaler(
+        self, fleet: Fleet, policy: dict[str, Any], *, every: int | None = 1, name: str | None = None
+    ) -> Autoscaler:
+        """It syncs `every` so many seconds or, given None, as often as Agones does by default."""
+        sync = {"sync": {"type": "FixedInterval", "fixedInterval": {"seconds": every}}} if every else {}
+        manifest = FLEET_AUTOSCALERS.manifest(
+            metadata={"name": name or self._new_name("autoscaler")},
+            spec={"fleetName": fleet.name, "policy": policy, **sync},
+        )
+        return Autoscaler(self._workspace, self._workspace.create(FLEET_AUTOSCALERS, manifest))
+
+    def stub(self) -> Stub:
+        """Start a server for Webhook and Wasm policies to call. It counts as one Pod."""
+        return Stub(self._workspace, self._new_name("stub"), self._account)
+
+    def quota(self, hard: dict[str, int]) -> None:
+        """Put a ResourceQuota on the namespace, and return once it is in force."""
+        manifest = RESOURCE_QUOTAS.manifest(metadata={"name": self._new_name("quota")}, spec={"hard": hard})
+        self._workspace.create_unwatched(RESOURCE_QUOTAS, manifest)
+        wait_until_in_force(self._workspace.kube, self.namespace, manifest)
+
+    def allocation_policy(self, spec: dict[str, Any], *, labels: dict[str, str] | None = None) -> None:
+        """Create a GameServerAllocationPolicy, for requests with `multiClusterSetting` enabled."""
+        metadata = {"name": self._new_name("policy"), "labels": labels or {}}
+        self._workspace.create_unwatched(
+            ALLOCATION_POLICIES, ALLOCATION_POLICIES.manifest(metadata=metadata, spec=spec)
+        )
+
+    def allocate(
+        self,
+        source: Fleet | GameServer | None = None,
+        *,
+        spec: dict[str, Any] | None = None,
+        route: Route = "kubernetes",
+    ) -> Allocation:
+        """Allocate a server, or fail the test.
+
+        Agones chooses from a cache that may lag, and so may refuse while a server is free. This asks
+        again a few times, as a matchmaker would.
+        """
+        answers = []
+        for _ in range(_ALLOCATION_TRIES):
+            allocation = self.try_allocate(source, spec=spec, route=route)
+            if allocation.allocated:
+                return allocation
+            answers.append(f"{allocation.state} {allocation.message}".strip())
+            if allocation.state == "Invalid":
+                break
+        there = self._workspace.read(lambda: [GameServer(self._workspace, s) for s in self._workspace.world.servers()])
+        raise Refused(f"No server was allocated. Agones answered {answers}, and there are {there}")
+
+    def try_allocate(
+        self,
+        source: Fleet | GameServer | None = None,
+        *,
+        spec: dict[str, Any] | None = None,
+        route: Route = "kubernetes",
+    ) -> Allocation:
+        """Ask once, and return whatever Agones answers. `source` narrows each selector of `spec`."""
+        spec = narrowed(spec or {}, source)
+        if route == "kubernetes":
+            return request_allocation(self._workspace, spec, route, partial(through_kubernetes, self._workspace))
+        return request_allocation(
+            self._workspace, spec, route, partial(self._allocator.allocate, route, self.namespace)
+        )
+
+    def allocate_at_once(
+        self,
+        source: Fleet | GameServer | None = None,
+        *,
+        clients: int,
+        spec: dict[str, Any] | None = None,
+        route: Route = "kubernetes",
+    ) -> list[Allocation]:
+        """Have many clients each ask once, all at the same time."""
+        threads = ThreadPoolExecutor(clients)
+        try:
+            return list(threads.map(lambda _: self.try_allocate(source, spec=spec, route=route), range(clients)))
+        finally:
+            threads.shutdown(wait=False)  # a time limit must not wait for them
+
+    def measure(self, name: str, value: float, unit: str, better: Literal["lower", "higher"] = "lower") -> None:
+        """Put a figure in the run's summary."""
+        self._workspace.findings.measurements.append({"name": name, "value": value, "unit": unit, "better": better})
+
+    def notice(self, text: str) -> None:
+        """Put in the run's summary something that Agones did and does not promise either way."""
+        self._workspace.findings.notices.append(text)
+
+    def saw_known_fault(self, evidence: str) -> None:
+        """For a test marked `known_fault` whose fault breaks no guarantee, so that no check can see it."""
+        self._workspace.findings.fault_seen = evidence
+
+    def _new_name(self, kind: str) -> str:
+        return f"{kind}-{next(self._numbers[kind])}"

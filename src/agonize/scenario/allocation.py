@@ -1,0 +1,103 @@
+"""Asking Agones for a server."""
+
+from collections.abc import Callable
+from typing import cast
+
+from agonize.cluster.kube import ApiError, Json
+from agonize.cluster.resources import ALLOCATIONS
+from agonize.history import objects
+from agonize.history.events import GameServerSeen, Target
+from agonize.record.world import Tracked
+from agonize.scenario.allocator.answers import Answer, answer_of_error
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.server import GameServer
+from agonize.scenario.template import merged
+from agonize.scenario.workspace import Goal, Refused, Workspace
+
+__tracebackhide__ = True
+
+# Lets an allocation select one server that is in no Fleet.
+SERVER_LABEL = "agonize.dev/server"
+
+
+class Allocation:
+    """Agones's answer to one request."""
+
+    def __init__(self, answer: Answer, server: GameServer | None) -> None:
+        status = answer.status
+        self.state: str = status["state"]  # Allocated, UnAllocated, Contention, Invalid or Unknown
+        self.code = answer.code  # the HTTP status, or the name of the gRPC code
+        self.message = answer.message
+        self.address: str = status.get("address", "")
+        self.ports: dict[str, int] = {port["name"]: port["port"] for port in status.get("ports") or ()}
+        self._server = server
+
+    @property
+    def allocated(self) -> bool:
+        return self._server is not None
+
+    @property
+    def server(self) -> GameServer:
+        if self._server is None:
+            raise Refused(f"No server was allocated: Agones answered {self.state} {self.message}".strip())
+        return self._server
+
+    def __repr__(self) -> str:
+        return f"<Allocation: {self._server.name if self._server else self.state}>"
+
+
+def narrowed(spec: Json, source: Fleet | GameServer | None) -> Json:
+    """The same request, with each selector held to this source."""
+    if source is None:
+        return spec
+    if isinstance(source, GameServer) and SERVER_LABEL not in source.labels:
+        raise ValueError(f"No label tells {source.name} from the rest of its Fleet. Allocate from the Fleet.")
+    only = {"matchLabels": {objects.FLEET_LABEL if isinstance(source, Fleet) else SERVER_LABEL: source.name}}
+    return spec | {"selectors": [merged(selector, only) for selector in spec.get("selectors", [{}])]}
+
+
+def stamped(spec: Json, operation: str) -> Json:
+    return merged(spec, {"metadata": {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
+
+
+def request_allocation(workspace: Workspace, spec: Json, route: str, send: Callable[[Json], Answer]) -> Allocation:
+    operation = workspace.operations.new_id()
+    spec = stamped(spec, operation)
+    with workspace.operations.perform(
+        "allocate", Target(ALLOCATIONS.kind, workspace.namespace), spec, operation, route
+    ) as ending:
+        answer = send(spec)
+        ending.outcome, ending.result, ending.error = answer.outcome, answer.status, answer.message
+    server = _stored_on(workspace, answer.status["gameServerName"], operation) if answer.outcome == "ok" else None
+    return Allocation(answer, server)
+
+
+def through_kubernetes(workspace: Workspace, spec: Json) -> Answer:
+    try:
+        reply = workspace.kube.create(ALLOCATIONS.path(workspace.namespace), ALLOCATIONS.manifest(spec=spec))
+    except ApiError as error:
+        return answer_of_error(error)
+    return Answer("201", reply["status"], "")
+
+
+def _stored_on(workspace: Workspace, name: str, operation: str) -> GameServer:
+    """The server, once the watch has shown this allocation on it."""
+
+    def namesakes() -> list[Tracked[objects.GameServer]]:
+        known = workspace.world.of_watch(GameServerSeen.watch).values()
+        return [cast(Tracked[objects.GameServer], each) for each in known if each.view.metadata.name == name]
+
+    def holder() -> Tracked[objects.GameServer] | None:
+        return next((each for each in namesakes() if operation in each.allocations), None)
+
+    workspace.wait(
+        Goal(
+            f"{name} to show the allocation that Agones acknowledged",
+            reached=holder,
+            seen=lambda: "; ".join(" > ".join(each.states) for each in namesakes()) or "no such server",
+        ),
+        timeout=40,
+    )
+    server = workspace.read(holder)
+    assert server
+    return GameServer(workspace, server, since=server.allocations[operation])

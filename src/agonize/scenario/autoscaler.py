@@ -1,0 +1,110 @@
+"""A FleetAutoscaler, and the stub that its Webhook and Wasm policies call."""
+
+import base64
+import hashlib
+import http.client
+import json
+from contextlib import closing
+from typing import Any
+
+from agonize.cluster.kube import CONFIG_MAPS, PODS, SECRETS, SERVICES, Json
+from agonize.cluster.resources import FLEET_AUTOSCALERS
+from agonize.history import objects
+from agonize.record.pod_trouble import hopeless, pod_trouble
+from agonize.record.used_secrets import THROWAWAY
+from agonize.scenario.handle import Handle
+from agonize.scenario.workspace import Goal, Workspace
+from agonize.shipped import FIXTURES
+
+__tracebackhide__ = True
+
+_PORTS = {"http": 8000, "https": 8443}
+
+
+class Autoscaler(Handle[objects.FleetAutoscaler]):
+    _resource = FLEET_AUTOSCALERS
+
+
+class Stub:
+    """`fixtures/autoscaler/stub.py` in a Pod. The path of a request chooses the answer."""
+
+    def __init__(self, workspace: Workspace, name: str, account: str) -> None:
+        from agonize.scenario.wasm import counting_module
+
+        self._workspace = workspace
+        self._name = name
+        self._module = counting_module()
+        self._authority = self._create_files()
+        self._pod = workspace.create(PODS, self._pod_manifest(account))
+        ports = [{"name": scheme, "port": port} for scheme, port in _PORTS.items()]
+        service = SERVICES.manifest(metadata={"name": name}, spec={"selector": {"app": name}, "ports": ports})
+        workspace.create_unwatched(SERVICES, service)
+        workspace.wait(
+            Goal(
+                f"{name} to serve",
+                reached=lambda: any(each.ready for each in self._pod.view.container_statuses),
+                seen=lambda: pod_trouble(self._pod.view),
+                impossible=lambda: hopeless(self._pod.view),
+            )
+        )
+
+    def webhook(self, path: str, *, tls: bool = False) -> dict[str, Any]:
+        """A Webhook policy that asks the stub."""
+        return {"type": "Webhook", "webhook": self._address(path, tls)}
+
+    def wasm(self) -> dict[str, Any]:
+        """A Wasm policy whose module answers 1 replica, then 2, and 3 from then on."""
+        source = {"from": {"url": self._address("/module.wasm", tls=False)}}
+        return {"type": "Wasm", "wasm": source | {"hash": hashlib.sha256(self._module).hexdigest()}}
+
+    def requests(self) -> list[dict[str, Any]]:
+        """What it has been asked so far: each request's `path`, `body` and `tls`."""
+        with closing(http.client.HTTPConnection(self._name)) as connection:
+            address = self._pod.manifest["status"]["podIP"]
+            connection.sock = self._workspace.cluster.connect(address, _PORTS["http"], "TCP", timeout=20)
+            connection.request("GET", "/requests")
+            requests: list[Json] = json.load(connection.getresponse())
+        return requests
+
+    def _address(self, path: str, tls: bool) -> Json:
+        port = _PORTS["https" if tls else "http"]
+        service = {"service": {"name": self._name, "namespace": self._workspace.namespace, "path": path, "port": port}}
+        return service | {"caBundle": _base64(self._authority)} if tls else service
+
+    def _create_files(self) -> bytes:
+        """Past the history, since one of them is a key. Returns the certificate that vouches for it."""
+        import trustme
+
+        kube, namespace, metadata = self._workspace.kube, self._workspace.namespace, {"name": self._name}
+        code = {"stub.py": (FIXTURES / "autoscaler/stub.py").read_bytes(), "module.wasm": self._module}
+        files = {name: _base64(content) for name, content in code.items()}
+        kube.create(CONFIG_MAPS.path(namespace), CONFIG_MAPS.manifest(metadata=metadata, binaryData=files))
+        authority = trustme.CA()
+        leaf = authority.issue_cert(f"{self._name}.{namespace}.svc")
+        keys = {"tls.crt": _base64(leaf.cert_chain_pems[0].bytes()), "tls.key": _base64(leaf.private_key_pem.bytes())}
+        kube.create(SECRETS.path(namespace), SECRETS.manifest(metadata=metadata, type=THROWAWAY, data=keys))
+        return authority.cert_pem.bytes()
+
+    def _pod_manifest(self, account: str) -> Json:
+        container = {
+            "name": "stub",
+            "image": self._workspace.cluster.python_image,
+            "command": ["python", "-I", "-S", "/stub/stub.py", "--tls", "/tls"],
+            "readinessProbe": {"tcpSocket": {"port": _PORTS["http"]}, "periodSeconds": 1, "failureThreshold": 30},
+            "volumeMounts": [{"name": "stub", "mountPath": "/stub"}, {"name": "tls", "mountPath": "/tls"}],
+        }
+        spec = {
+            "containers": [container],
+            # It needs no account, but must name one that exists, and the default one is made only later.
+            "serviceAccountName": account,
+            "automountServiceAccountToken": False,
+            "volumes": [
+                {"name": "stub", "configMap": {"name": self._name}},
+                {"name": "tls", "secret": {"secretName": self._name}},
+            ],
+        }
+        return PODS.manifest(metadata={"name": self._name, "labels": {"app": self._name}}, spec=spec)
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

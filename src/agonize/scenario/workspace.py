@@ -1,0 +1,156 @@
+"""One test's namespace: the recorded ways to change it, and the way to wait on it."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from agonize.cluster.kube import ApiError, Json, Kube, Resource
+from agonize.cluster.provider import Cluster
+from agonize.history.events import Target
+from agonize.history.objects import Object
+from agonize.record.operations import Ending, Operations
+from agonize.record.recorder import Recorder
+from agonize.record.world import Tracked
+
+__tracebackhide__ = True
+
+# Long, because a wait ends as soon as its goal is reached or has become impossible.
+WAIT_LIMIT = 90.0
+# Added for each simulated server: about ten times what one takes to start on two cores.
+SECONDS_PER_SERVER = 0.5
+
+T = TypeVar("T")
+
+
+class WaitFailed(AssertionError):
+    """What a scenario waited for did not happen."""
+
+    last_state = ""  # of the first server that it was stuck on, if the time ran out
+
+
+class Refused(AssertionError):
+    """Kubernetes, Agones or the SDK said no. The message is theirs."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    wanted: str
+    reached: Callable[[], object]
+    seen: Callable[[], str]
+    # Why it can no longer be reached, if so.
+    impossible: Callable[[], str | None] = lambda: None
+
+
+@dataclass
+class Findings:
+    """What a scenario reports besides passing or failing."""
+
+    notices: list[str] = field(default_factory=list)
+    measurements: list[Json] = field(default_factory=list)
+    faults: list[Json] = field(default_factory=list)
+    # Of a rehearsal: its outcome in sentences, and what was changed in the user's manifests.
+    answers: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+    # What shows its known fault, where no guarantee is broken and so no check can.
+    fault_seen: str | None = None
+
+
+class Workspace:
+    def __init__(
+        self,
+        cluster: Cluster,
+        kube: Kube,
+        namespace: str,
+        recorder: Recorder,
+        simulated: int = 0,
+        gates: Mapping[str, bool] | None = None,
+    ) -> None:
+        """`simulated` is how many servers its simulated nodes are for, or 0 if its Pods are real."""
+        self.cluster = cluster
+        self.kube = kube
+        self.namespace = namespace
+        self.recorder = recorder
+        self.world = recorder.world
+        self.operations = Operations(recorder)
+        self.findings = Findings()
+        self.simulated = simulated
+        self.gates = gates or {}
+        self.wait_limit = WAIT_LIMIT + simulated * SECONDS_PER_SERVER
+        # What acts in the background, and must stop when the test does.
+        self.activities = ExitStack()
+        # What follows that, unless the run is being interrupted.
+        self.epilogues: list[Callable[[], None]] = []
+        self._goals: dict[int, Goal] = {}
+
+    def read(self, reader: Callable[[], T]) -> T:
+        with self.recorder.changed:
+            return reader()
+
+    def wait(self, goal: Goal, timeout: float | None = None) -> None:
+        timeout = self.wait_limit if timeout is None else timeout
+        thread = threading.get_ident()
+        self._goals[thread] = goal
+        try:
+            with self.recorder.changed:
+                self.recorder.wait_for(lambda: goal.reached() or goal.impossible(), timeout)
+                if goal.reached():
+                    return
+                if cause := goal.impossible():
+                    raise WaitFailed(f"Gave up waiting for {goal.wanted}: {cause}.\nLast seen: {goal.seen()}")
+                raise WaitFailed(f"Waited {timeout:g} s for {goal.wanted}.\nLast seen: {goal.seen()}")
+        finally:
+            del self._goals[thread]
+
+    def waiting_for(self) -> list[str]:
+        return self.read(lambda: [f"{goal.wanted}.\nLast seen: {goal.seen()}" for goal in list(self._goals.values())])
+
+    def create(self, resource: Resource, manifest: Json) -> Tracked[Any]:
+        target = Target(resource.kind, self.namespace, manifest["metadata"]["name"])
+        return self._write(
+            "create", target, manifest, lambda: self.kube.create(resource.path(self.namespace), manifest)
+        )
+
+    def patch(self, resource: Resource, view: Object, patch: Json, subresource: str = "") -> None:
+        path = resource.path(self.namespace, view.metadata.name, subresource)
+        request = {"patch": patch, "subresource": subresource}
+        self._write("patch", self.target(resource, view), request, lambda: self.kube.patch(path, patch))
+
+    def create_unwatched(self, resource: Resource, manifest: Json) -> None:
+        with self.performing("create", Target(resource.kind, self.namespace, manifest["metadata"]["name"]), manifest):
+            self.kube.create(resource.path(self.namespace), manifest)
+
+    def delete(self, resource: Resource, view: Object) -> None:
+        with self.performing("delete", self.target(resource, view), {}):
+            self.kube.delete(resource.path(self.namespace, view.metadata.name))
+
+    @contextmanager
+    def performing(self, action: str, target: Target, request: Json) -> Iterator[Ending]:
+        """A recorded request to the API server, whose refusal becomes the scenario's to expect."""
+        try:
+            with self.operations.perform(action, target, request) as ending:
+                yield ending
+        except ApiError as error:
+            if error.refused:
+                raise Refused(f"Cannot {action} {target.kind} {target.name}: {error.message}") from None
+            raise
+
+    def target(self, resource: Resource, view: Object) -> Target:
+        return Target(resource.kind, self.namespace, view.metadata.name, view.metadata.uid)
+
+    def _write(self, action: str, target: Target, request: Json, send: Callable[[], Json]) -> Tracked[Any]:
+        """Return once the watch has shown the write, so that no later wait can be met by an older version."""
+        with self.performing(action, target, request) as ending:
+            stored = send()["metadata"]
+            ending.result = {"uid": stored["uid"], "resourceVersion": stored["resourceVersion"]}
+        known = self.world.of_watch(target.kind.lower())
+        uid, version = stored["uid"], int(stored["resourceVersion"])
+        self.wait(
+            Goal(
+                f"the watch to show version {version} of {target.kind} {target.name}",
+                reached=lambda: uid in known and (known[uid].gone or known[uid].view.version >= version),
+                seen=lambda: f"version {known[uid].view.version}" if uid in known else "nothing of it",
+            )
+        )
+        return known[uid]

@@ -1,0 +1,103 @@
+"""Errors that a real API server will not produce on demand."""
+
+import json
+import threading
+import time
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from agonize.cluster.kube import ApiError
+from agonize.errors import BadInput
+from agonize.history import events
+from agonize.history.file import read_history
+from agonize.install import readiness
+from agonize.record import watch
+from agonize.record.recorder import Recorder
+from agonize.scenario.allocation import request_allocation, through_kubernetes
+from agonize.scenario.workspace import Workspace
+
+
+class Script(list):
+    """A stream: lines, and functions to call between them."""
+
+    def __iter__(self):
+        for step in super().__iter__():
+            if isinstance(step, Exception):
+                raise step
+            if callable(step):
+                step()
+            else:
+                yield json.dumps(step).encode() + b"\n"
+
+    def interrupt(self):
+        pass
+
+
+class ScriptedKube:
+    def __init__(self, *streams):
+        self.streams = list(map(Script, streams))
+        self.used_up = threading.Event()
+
+    def get(self, path, **query):
+        return {"items": [], "metadata": {"resourceVersion": "1"}}
+
+    def create(self, path, manifest):
+        raise ApiError(500, "the object has been modified")
+
+    def stream(self, *arguments, **query):
+        if not self.streams:
+            self.used_up.set()
+        return self.streams.pop(0) if self.streams else Script()
+
+
+def recording(kube, folder):
+    return closing(Recorder(kube, folder / "history.jsonl", events.Header(events.FORMAT, "test", 0), checks=()))
+
+
+def recorded(recorder, kind):
+    return [event for event in read_history(recorder.path, warn=lambda text: None) if isinstance(event, kind)]
+
+
+def test_old_watch_survives_one_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(watch, "OUTAGE_LIMIT", 0.2)
+    error = {"type": "ERROR", "object": {"code": 500, "message": "a blip"}}
+    kube = ScriptedKube([error], [lambda: time.sleep(0.3), error])
+
+    with recording(kube, tmp_path) as recorder:
+        recorder.watch(watch.Source("pod", "/pods"))
+
+        assert kube.used_up.wait(30)
+
+
+def test_allocation_that_gets_a_server_error_is_unknown(tmp_path):
+    kube = ScriptedKube()
+
+    with recording(kube, tmp_path) as recorder:
+        workspace = Workspace(None, kube, "test", recorder)
+        allocation = request_allocation(workspace, {}, "kubernetes", partial(through_kubernetes, workspace))
+
+    assert (allocation.state, allocation.allocated) == ("Unknown", False)
+    assert [reply.outcome for reply in recorded(recorder, events.Completed)] == ["unknown"]
+
+
+def test_build_whose_writes_the_checks_would_excuse_is_refused():
+    managed = [{"manager": "my-controller", "fieldsV1": {"f:status": {"f:state": {}}}}]
+    kube = ScriptedKube()
+    kube.items = lambda path, **query: ["the probe"]
+    kube.get = lambda path: {"metadata": {"managedFields": managed}, "status": {"state": "Ready"}}
+
+    with pytest.raises(BadInput, match="'my-controller'"):
+        readiness.allocate_a_server(kube, "default")
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+def test_watch_outlasts_an_api_server_that_refuses_while_it_starts(tmp_path, status):
+    kube = ScriptedKube([ApiError(0, "reset")], [ApiError(status, "not yet")])
+
+    with recording(kube, tmp_path) as recorder:
+        recorder.watch(watch.Source("pod", "/pods"))
+
+        assert kube.used_up.wait(30)
+        assert recorded(recorder, events.Broken) == []

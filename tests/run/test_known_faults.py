@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from agonize.checks.base import Evidence, Violation
+from agonize.checks.judge import Judgement
+from agonize.checks.known_faults import KnownFault
+from agonize.report.summary import AttemptResult, Result
+from agonize.run.known_faults import FaultTrial, without_excused
+
+
+def violation(fault):
+    return Violation("check", "promise", "test/server", "message", [], fault)
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [
+        ("1.54.0", False),
+        ("1.55.0", True),
+        ("1.55.0-dev-abc123", False),
+        ("1.55.0-studio.1", True),
+        ("1.60.0-abc123-amd64", True),
+        ("1.61.0-dev", True),
+        ("1.61.0-rc1", True),
+        ("1.61.0", False),
+        ("1.62.0-dev", False),
+        ("1.100.0", False),
+        ("main", False),
+    ],
+)
+def test_development_build_comes_before_its_release(version, expected):
+    assert KnownFault("", since="1.55.0", fixed_in="1.61.0").expected_in(version) == expected
+
+
+def test_build_with_no_version_has_the_faults_that_are_not_fixed():
+    assert KnownFault("").expected_in("main")
+
+
+def test_only_its_own_fault_is_excused():
+    own, other, new = violation("own"), violation("other"), violation(None)
+
+    trial = FaultTrial("own", expected=True, violations=[own, other, new], seen_by_scenario=None)
+
+    assert (trial.reproduced, trial.unexcused, trial.complaint) == (True, [other, new], None)
+
+
+def test_ordinary_test_is_excused_nothing():
+    found = [violation("own"), violation(None)]
+
+    trial = FaultTrial(None, expected=False, violations=found, seen_by_scenario=None)
+
+    assert (trial.reproduced, trial.unexcused) == (False, found)
+
+
+@pytest.mark.parametrize(("violations", "seen"), [([violation("own")], None), ([], "6 of 10 were refused")])
+def test_fault_that_should_be_fixed_is_a_complaint(violations, seen):
+    trial = FaultTrial("own", expected=False, violations=violations, seen_by_scenario=seen)
+
+    assert trial.complaint.startswith("own should be fixed, and is not.")
+    assert trial.unexcused == violations
+
+
+def test_ordinary_test_cannot_claim_a_known_fault():
+    assert "marked `known_fault`" in FaultTrial(None, False, [], "seen").complaint
+
+
+@pytest.mark.parametrize(
+    ("outcome", "pod", "time", "verdict"),
+    [
+        ("known-fault", "system/controller", 70, "valid"),
+        ("known-fault", "system/controller", 50, "invalid"),
+        ("known-fault", "system/allocator", 70, "invalid"),
+        ("failed", "system/controller", 70, "invalid"),
+    ],
+)
+def test_the_run_excuses_only_the_crash_that_a_known_faults_scenario_caused(tmp_path, outcome, pod, time, verdict):
+    for name, started in (("run", 1000), ("attempt", 1060)):
+        header = {"type": "history", "format": 1, "name": name, "started": started}
+        (tmp_path / name).write_text(json.dumps(header) + "\n")
+    in_scenario = Violation("stable", "", "system/controller", "", [], "crash")
+    tests = [Result(id="test", attempts=[AttemptResult(outcome, "attempt", violations=[in_scenario])])]
+    in_run = Violation("stable", "", pod, "", [Evidence(0, "listed"), Evidence(time, "crashed")])
+    run = Judgement("invalid", 9, {"stable": "invalid", "ports": "valid"}, [in_run], [])
+
+    left = without_excused(run, tmp_path / "run", tests, tmp_path)
+
+    assert (left.verdict, left.violations) == (verdict, [in_run] * (verdict == "invalid"))
