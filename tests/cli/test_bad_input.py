@@ -1,10 +1,9 @@
 """Each mistake gets one message, with the cause and the next step, before any cluster is made."""
 
 import socket
-import sys
 
 import pytest
-from rig import AGONIZE, CHART, agonize, run, write_hollow_image
+from rig import AGONIZE, CHART, agonize, python, run, write_hollow_image
 
 from agonize.cluster import registry
 
@@ -73,6 +72,6 @@ def test_too_few_privileges(folder, wrapper, cause, next_step):
 def test_plain_pytest_gives_the_same_message(folder, workers):
     (folder / "test_it.py").write_text("def test_it(agones): assert agones")
 
-    done = run(sys.executable, "-m", "pytest", workers, "--agonize-agones=no/chart", cwd=folder)
+    done = python("pytest", workers, "--agonize-agones=no/chart", cwd=folder)
 
     assert_refused(done, 2, "There is no chart at", "Give --agones")

@@ -2,11 +2,10 @@
 
 import json
 import shlex
-import sys
 from xml.etree import ElementTree
 
 import pytest
-from rig import CHART, agonize, run, summary_of, write_hollow_image
+from rig import CHART, agonize, python, summary_of, write_hollow_image
 
 pytestmark = pytest.mark.cluster
 
@@ -137,7 +136,7 @@ def outcome(project, request):
     """All the scenarios, once under xdist and once without."""
     out = project / request.param
     if request.param == "pytest":
-        done = run(sys.executable, "-m", "pytest", "-phollow", "test_it.py", f"--agonize-out={out}", cwd=project)
+        done = python("pytest", "-phollow", "test_it.py", f"--agonize-out={out}", cwd=project)
     else:
         done = agonize("run", "test_it.py", f"--out={out}", "--", "-n3", cwd=project)
     done.out = out
@@ -267,9 +266,7 @@ def test_pdb_lifts_the_time_limit_and_finds_the_objects_still_there(project):
 
 
 def test_workers_keep_to_the_budget_and_a_test_can_be_alone(project):
-    done = run(
-        sys.executable, "-m", "pytest", "-phollow", "test_sharing.py", "-n4", "--agonize-pod-budget=4", cwd=project
-    )
+    done = python("pytest", "-phollow", "test_sharing.py", "-n4", "--agonize-pod-budget=4", cwd=project)
 
     stays = {file.stem: tuple(map(float, file.read_text().split())) for file in project.glob("*.stay")}
     company = {
@@ -290,7 +287,7 @@ def test_failed_subtest_keeps_the_evidence(project, tmp_path):
 
 def test_cluster_that_fails_before_a_test_makes_it_inconclusive(project, tmp_path):
     (project / "test_outage.py").write_text(
-        "from agonize.agones import namespaces\nfrom agonize.cluster.kube import ApiError\n"
+        "from agonize.install import namespaces\nfrom agonize.cluster.kube import ApiError\n"
         "def fail(*arguments): raise ApiError(503, 'away')\n"
         "namespaces.create_namespace = fail\ndef test_it(agones): assert agones\n"
     )

@@ -1,10 +1,9 @@
 """Whole runs of scenarios that are marked with gates and known faults."""
 
-import sys
 from xml.etree import ElementTree
 
 import pytest
-from rig import CHART, agonize, run, summary_of, write_hollow_image
+from rig import CHART, agonize, python, summary_of, write_hollow_image
 
 pytestmark = pytest.mark.cluster
 
@@ -149,9 +148,7 @@ def test_expecting_an_unknown_fault_to_be_fixed_is_bad_usage(project):
 
 @pytest.mark.parametrize("workers", ["-n0", "-n3"])
 def test_each_combination_of_gates_is_installed_once(project, tmp_path, workers):
-    done = run(
-        sys.executable, "-m", "pytest", "-phollow", "test_gates.py", workers, f"--agonize-out={tmp_path}", cwd=project
-    )
+    done = python("pytest", "-phollow", "test_gates.py", workers, f"--agonize-out={tmp_path}", cwd=project)
 
     tests = by_name(tmp_path)
     assert done.returncode == 0

@@ -1,12 +1,12 @@
 """Whole pytest runs, with no cluster, that must not end as a pass, as a violation or with a leak."""
 
 import json
-import sys
 from xml.etree import ElementTree
 
 import pytest
 from fake_run import context_in, run_of
-from no_cluster_runs import pytest_in, run
+from no_cluster_runs import pytest_in
+from rig import python
 
 from agonize.report.summary import Result
 
@@ -75,7 +75,7 @@ def test_a_run_that_judged_nothing_has_not_passed_and_says_why(tmp_path):
 def test_a_run_that_skips_everything_before_it_needs_a_cluster_has_not_passed(tmp_path, tests):
     (tmp_path / "test_it.py").write_text(tests)
 
-    done = run(sys.executable, "-m", "agonize", "run", "test_it.py", cwd=tmp_path)
+    done = python("agonize", "run", "test_it.py", cwd=tmp_path)
 
     assert (done.returncode, done.stdout.splitlines()[-1]) == (3, "Skipped 1: not today")
 

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from rig import agonize, run
+from rig import agonize, python, run
 
 from agonize.cluster import registry
 
@@ -67,7 +67,7 @@ class TestWrapped:
 def test_only_our_own_fixture_named_agones_asks_for_a_cluster(tmp_path, selection, status):
     (tmp_path / "test_namesakes.py").write_text(NAMESAKES)
 
-    done = run(sys.executable, "-m", "pytest", "--agonize-agones=missing-chart", "-k", selection, cwd=tmp_path)
+    done = python("pytest", "--agonize-agones=missing-chart", "-k", selection, cwd=tmp_path)
 
     assert (done.returncode, "agonize: " in done.stderr) == (status, bool(status))
 

@@ -12,7 +12,6 @@ from agonize.report.summary import Summary
 from agonize.run.context import RunContext
 from agonize.run.folder import attempt_folder
 from agonize.run.retries import Quarantine
-from agonize.run.run import Run
 from agonize.scenario.workspace import Findings
 from agonize.settings import Settings
 
@@ -43,6 +42,8 @@ def write_empty_history(file, name):
 
 
 def run_of(context):
+    from agonize.run.run import Run  # a worker starts sooner without it
+
     flaky = context.settings.fail_on_flaky
     summary = Summary(seed=1, cluster="absent", system=SYSTEM, gates={}, images={}, fail_on_flaky=flaky)
     recorder = MagicMock(path=write_empty_history(context.out / "history.jsonl", "the run"))

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from fake_run import Attempt, context_in, run_of
 
-from agonize.plugin.controller import Controller
 from agonize.plugin.markers import requirements_of
 from agonize.plugin.retries import ATTEMPT
 from agonize.plugin.worker import Worker
@@ -20,6 +19,8 @@ CONTEXT = context_in(Path.cwd(), **json.loads(Path("rules.json").read_bytes()))
 def pytest_configure(config):
     Worker(config, lambda: CONTEXT, Path.cwd(), "main")
     if not hasattr(config, "workerinput"):
+        from agonize.plugin.controller import Controller
+
         config.pluginmanager.register(Controller(run_of(CONTEXT)))
 
 

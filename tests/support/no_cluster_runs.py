@@ -1,16 +1,15 @@
 """Whole pytest runs under the plugin `no_cluster`."""
 
 import json
-import sys
 
-from rig import run, summary_of
+from rig import python, summary_of
 
 
 def pytest_in(folder, tests, *arguments, **rules):
     (folder / "test_it.py").write_text(tests)
     (folder / "rules.json").write_text(json.dumps(rules))
     plugins = ["-pno_cluster", "-pno:cacheprovider", "-pno:hypothesispytest"]
-    done = run(sys.executable, "-m", "pytest", *plugins, *arguments, cwd=folder)
+    done = python("pytest", *plugins, *arguments, cwd=folder)
     results = summary_of(folder)["tests"] if (folder / "summary.json").exists() else []
     done.tests = {test["id"].rpartition("::test_")[2]: test for test in results}
     done.outcomes = {

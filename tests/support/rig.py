@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+from forks import run_module
 
 from agonize.cluster.images.assemble import add_host_libraries, write_archive
 from agonize.cluster.kube import PODS
@@ -28,14 +29,24 @@ def environment():
 
 
 def run(*command, cwd=None, stdin=""):
-    done = subprocess.run(command, cwd=cwd, env=environment(), input=stdin, capture_output=True, text=True, timeout=600)
+    return _shown(
+        subprocess.run(command, cwd=cwd, env=environment(), input=stdin, capture_output=True, text=True, timeout=600)
+    )
+
+
+def python(module, *arguments, cwd=None, stdin="", merged=False):
+    """With `merged`, standard error goes to standard output."""
+    return _shown(run_module(module, [*map(str, arguments)], cwd, environment(), stdin, merged, timeout=600))
+
+
+def _shown(done):
     done.output = done.stdout + done.stderr
     print(done.output)
     return done
 
 
 def agonize(*arguments, **options):
-    return run(*AGONIZE, *arguments, **options)
+    return python("hollow", *arguments, **options)
 
 
 def context_of(cluster):

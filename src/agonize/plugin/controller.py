@@ -10,26 +10,22 @@ from typing import Any
 
 import pytest
 
-from agonize.checks.base import Check
 from agonize.cluster.signals import Terminated
 from agonize.errors import SetupError, Unavailable
 from agonize.files import save_json
 from agonize.plugin.allure import tell_of_the_run
-from agonize.plugin.markers import settings_of
 from agonize.plugin.pulse import Pulse
 from agonize.plugin.redaction import Redaction
+from agonize.plugin.session import CONTEXT_FILE, address_of, own_checks_of, settings_of
 from agonize.plugin.tally import Tally
 from agonize.report.closing import closing_lines
 from agonize.report.flakes import flake_lines
 from agonize.report.tables import measurement_tables
 from agonize.report.terminal import printable, say, say_aside, warn
-from agonize.report.text import explain_violations, shown_path
+from agonize.report.text import explain_violations
 from agonize.run.run import Run
 from agonize.run.start import start_run
 from agonize.run.timing import timing_remarks
-from agonize.shipped import ROOT, SUITES
-
-CONTEXT_FILE = "context.json"
 
 _ORDERLY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
@@ -124,16 +120,6 @@ class Controller:
         if summary.violations:
             lines += ["Violations across tests:", explain_violations(summary.violations)]
         return lines + [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
-
-
-def own_checks_of(config: pytest.Config) -> list[type[Check]]:
-    return [check for checks in config.hook.pytest_agonize_checks() for check in checks]
-
-
-def address_of(path: Path) -> str:
-    """How `agonize run` finds this file or folder from the current one."""
-    shipped = any(path.is_relative_to(ROOT / suite) for suite in SUITES)
-    return path.relative_to(ROOT).as_posix() if shipped else shown_path(path)
 
 
 def is_signal(interruption: BaseException) -> bool:

@@ -76,7 +76,7 @@ def _uses_our_fixture(item: pytest.Item) -> bool:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if {"agones", "game_image"} <= set(metafunc.fixturenames):
         from agonize.errors import BadInput
-        from agonize.plugin.markers import settings_of
+        from agonize.plugin.session import settings_of
 
         images: tuple[str, ...] = ()
         with suppress(BadInput):  # starting the run will say so

@@ -13,10 +13,11 @@ import pytest
 from agonize.cluster.processors import usable_cores
 from agonize.cluster.sizing import MOST_WORKERS, workers_for
 from agonize.errors import BadInput, Unavailable
-from agonize.plugin.controller import Controller, is_signal, own_checks_of
+from agonize.plugin.controller import Controller, is_signal
 from agonize.plugin.entry import needs_cluster
-from agonize.plugin.markers import settings_of, tolerant_requirements_of
+from agonize.plugin.markers import tolerant_requirements_of
 from agonize.plugin.reports import reason_of
+from agonize.plugin.session import own_checks_of, settings_of
 from agonize.report.terminal import say, say_aside
 from agonize.run.configuration import load_settings
 from agonize.run.start import start_run

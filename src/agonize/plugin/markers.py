@@ -7,17 +7,12 @@ import pytest
 
 from agonize.errors import BadInput, SetupError
 from agonize.install.versions import minor_release
+from agonize.plugin.session import settings_of
 from agonize.report.progress import TerminalProgress
-from agonize.run.configuration import load_settings
 from agonize.run.owner import planned_gates
 from agonize.run.requirements import Requirements
-from agonize.settings import OPTIONS, Settings
 
 __tracebackhide__ = True
-
-
-def settings_of(config: pytest.Config) -> Settings:
-    return load_settings(**{name: config.getoption(f"--agonize-{name}") for name in OPTIONS})
 
 
 def requirements_of(item: pytest.Item) -> Requirements:

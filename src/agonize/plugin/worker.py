@@ -13,11 +13,11 @@ from agonize.files import load_json
 from agonize.history.concealed import CONCEALED
 from agonize.load.options import servers_of
 from agonize.plugin.allure import AllureAdditions
-from agonize.plugin.controller import CONTEXT_FILE, address_of, own_checks_of
 from agonize.plugin.markers import marked_number, requirements_of, tolerant_requirements_of
 from agonize.plugin.redaction import Redaction
 from agonize.plugin.reports import attach, without_pytest
 from agonize.plugin.retries import ATTEMPT, Retries
+from agonize.plugin.session import CONTEXT_FILE, address_of, own_checks_of
 from agonize.plugin.time_limit import TimeLimit
 from agonize.report.attempts import blames_agones
 from agonize.report.progress import progress_past_capture
