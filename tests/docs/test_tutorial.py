@@ -5,15 +5,15 @@ import shlex
 import sys
 import sysconfig
 import venv
-from pathlib import Path
 
 import pytest
+from examples import write_examples
+from manual import ROOT, text_of
 from rig import run, summary_of
 
 pytestmark = pytest.mark.cluster
 
-ROOT = Path(__file__).parents[2]
-TUTORIAL = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+TUTORIAL = text_of("guide/tutorial.md")
 
 
 @pytest.fixture(scope="module")
@@ -31,14 +31,14 @@ def installed(tmp_path_factory):
 
 
 def test_its_commands_pass_and_its_check_can_fail(installed, tmp_path):
-    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", TUTORIAL, re.DOTALL):
-        (tmp_path / name).write_text(code)
+    write_examples(tmp_path)
+    folder = tmp_path / "tutorial"
     *steps, last = dict.fromkeys(re.findall(r"^agonize (.*?)(?:  +#.*)?$", TUTORIAL, re.MULTILINE))
 
-    statuses = {step: run(installed, *shlex.split(step), cwd=tmp_path).returncode for step in steps}
+    statuses = {step: run(installed, *shlex.split(step), cwd=folder).returncode for step in steps}
 
     assert statuses == {step: int("test_unlabelled.py" in step) for step in steps}
-    assert summary_of(tmp_path / "first")["tests"][0]["id"].startswith("e2e/test_fleets.py::")
-    assert summary_of(tmp_path / "mine")["tests"][0]["checks"]["allocated-has-mode"] == "valid"
-    assert summary_of(tmp_path / "caught")["tests"][0]["violations"][0]["check"] == "allocated-has-mode"
-    assert run(installed, *shlex.split(last), cwd=tmp_path).stdout == "Removed the cluster default.\n"
+    assert summary_of(folder / "first")["tests"][0]["id"].startswith("e2e/test_fleets.py::")
+    assert summary_of(folder / "mine")["tests"][0]["checks"]["allocated-has-mode"] == "valid"
+    assert summary_of(folder / "caught")["tests"][0]["violations"][0]["check"] == "allocated-has-mode"
+    assert run(installed, *shlex.split(last), cwd=folder).stdout == "Removed the cluster default.\n"
