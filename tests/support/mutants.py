@@ -1,4 +1,4 @@
-"""`make mutants`: plant each fault in the stand-in, and see its check catch it. Arguments name the faults to try."""
+"""`make mutants`: plant each bug in the stand-in, and see its check catch it. Arguments name the bugs to try."""
 
 import json
 import os
@@ -14,8 +14,8 @@ from agonize.cluster.signals import interrupted_status, termination_interrupts, 
 from agonize.history.standin import NOT_AGONES
 from agonize.install.standin import STANDIN_CHART
 
-FAULTS = yaml.safe_load((STANDIN_CHART / "faults.yaml").read_bytes())
-# The checks that no fault can be planted for, and why. Their tables in tests/checks are the only proof.
+PLANTED_BUGS = yaml.safe_load((STANDIN_CHART / "planted-bugs.yaml").read_bytes())
+# The checks that no bug can be planted for, and why. Their tables in tests/checks are the only proof.
 PREVENTED = {
     "unique-host-ports": "the Kubernetes scheduler keeps host ports apart",
     "faults-landed": "it judges the harness, and not Agones",
@@ -38,16 +38,16 @@ def agonize(*arguments):
     return child.returncode, output
 
 
-def catcher(fault):
-    return fault.get("check") or fault["budget"]
+def catcher(bug):
+    return bug.get("check") or bug["budget"]
 
 
 def hunt(name, cluster, out):
-    """None once the fault's own check has caught it, or else what happened. A failed assertion is no catch."""
-    fault, miss = FAULTS[name], None
-    for number, scenario in enumerate(fault["scenarios"], 1):
+    """None once the bug's own check has caught it, or else what happened. A failed assertion is no catch."""
+    bug, miss = PLANTED_BUGS[name], None
+    for number, scenario in enumerate(bug["scenarios"], 1):
         folder = out / f"{name}-{number}"
-        options = [f"--set=fault={name}", f"--time-limit={fault.get('seconds', TIME_LIMIT)}", f"--out={folder}"]
+        options = [f"--set=fault={name}", f"--time-limit={bug.get('seconds', TIME_LIMIT)}", f"--out={folder}"]
         log = folder.with_suffix(".log")
         log.write_text(agonize("run", scenario, "--agones=standin", f"--name={cluster}", *options)[1])
         if not (folder / "summary.json").exists():
@@ -55,32 +55,32 @@ def hunt(name, cluster, out):
         summary = json.loads((folder / "summary.json").read_bytes())
         fired = {each["check"] for part in (summary, *summary["tests"]) for each in part["violations"]}
         fired |= {each.split()[0].rpartition(".")[2] for test in summary["tests"] for each in test.get("timing", ())}
-        if catcher(fault) in fired:
+        if catcher(bug) in fired:
             return None
-        miss = f"SURVIVED {catcher(fault)}, with violations of {', '.join(sorted(fired)) or 'no check'}: see {log}"
+        miss = f"SURVIVED {catcher(bug)}, with violations of {', '.join(sorted(fired)) or 'no check'}: see {log}"
     return miss
 
 
 def report(names, miss_of):
-    """Print a row as each fault is hunted, and return those that were not caught."""
+    """Print a row as each bug is hunted, and return those that were not caught."""
     row = "{:26}  {:26}  {:>7}  {}".format
-    print(row("Fault", "Caught by", "Seconds", "").rstrip(), flush=True)
+    print(row("Planted bug", "Caught by", "Seconds", "").rstrip(), flush=True)
     survivors = []
     for name in names:
         began = time.monotonic()
         if miss := miss_of(name):
             survivors.append(name)
-        check = "-" if miss else catcher(FAULTS[name])
+        check = "-" if miss else catcher(PLANTED_BUGS[name])
         print(row(name, check, f"{time.monotonic() - began:.0f}", miss or "").rstrip(), flush=True)
     for check, reason in PREVENTED.items():
-        print(f"No fault can be planted for {check}: {reason}.")
+        print(f"No bug can be planted for {check}: {reason}.")
     print(f"Caught {len(names) - len(survivors)} of {len(names)}.")
     return survivors
 
 
 def main(names):
-    if unknown := set(names) - FAULTS.keys():
-        print(f"There is no fault {min(unknown)!r}. Choose from: {', '.join(FAULTS)}.", file=sys.stderr)
+    if unknown := set(names) - PLANTED_BUGS.keys():
+        print(f"There is no planted bug {min(unknown)!r}. Choose from: {', '.join(PLANTED_BUGS)}.", file=sys.stderr)
         return 2
     print(NOT_AGONES, flush=True)
     Path("reports").mkdir(exist_ok=True)
@@ -91,7 +91,7 @@ def main(names):
         if status:
             print(output, file=sys.stderr)
             return status
-        survivors = report(names or list(FAULTS), lambda name: hunt(name, cluster, out))
+        survivors = report(names or list(PLANTED_BUGS), lambda name: hunt(name, cluster, out))
     finally:
         with uninterrupted():
             agonize("down", f"--name={cluster}")

@@ -1,9 +1,9 @@
-"""The fault that this installation has on purpose. `chart/faults.yaml` describes each."""
+"""The bug that this installation has on purpose. `chart/planted-bugs.yaml` describes each."""
 
 import os
 
-FAULT = os.environ.get("PLANTED_FAULT", "")
+PLANTED_BUG = os.environ.get("PLANTED_BUG", "")
 
 
-def planted(fault: str) -> bool:
-    return fault == FAULT
+def planted(bug: str) -> bool:
+    return bug == PLANTED_BUG

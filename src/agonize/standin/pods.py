@@ -3,7 +3,7 @@
 import os
 
 from agonize.standin.objects import Json, name, owned_by
-from agonize.standin.planted import FAULT, planted
+from agonize.standin.planted import PLANTED_BUG, planted
 
 SDK_PORT = 9358
 PROBE_PORT = 8080
@@ -54,8 +54,8 @@ def _container(server: Json, container: Json) -> Json:
 
 
 def _sidecar(server: Json) -> Json:
-    env = {"GAMESERVER_NAME": name(server), "POD_NAMESPACE": server["metadata"]["namespace"], "PLANTED_FAULT": FAULT}
-    env["FEATURE_GATES"] = os.environ["ALL_GATES"]
+    env = {"GAMESERVER_NAME": name(server), "POD_NAMESPACE": server["metadata"]["namespace"]}
+    env |= {"PLANTED_BUG": PLANTED_BUG, "FEATURE_GATES": os.environ["ALL_GATES"]}
     return {
         "name": "agones-gameserver-sidecar",
         "image": os.environ["SIDECAR_IMAGE"],

@@ -1,4 +1,4 @@
-fault: "" # a name from faults.yaml
+fault: "" # the bug to plant: a name from planted-bugs.yaml
 image: agonize.invalid/standin:1
 agones:
   featureGates: ""

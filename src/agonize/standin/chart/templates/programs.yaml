@@ -36,7 +36,7 @@ spec:
           readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1, failureThreshold: 30}
           {{- end }}
           env:
-            - {name: PLANTED_FAULT, value: {{ quote $.Values.fault }}}
+            - {name: PLANTED_BUG, value: {{ quote $.Values.fault }}}
             - {name: SIDECAR_IMAGE, value: {{ quote $.Values.image }}}
             - {name: SDK_SERVICE_ACCOUNT, value: standin-sdk}
             - {name: FEATURE_GATES, value: {{ quote $.Values.agones.featureGates }}}

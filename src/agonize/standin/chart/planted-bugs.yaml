@@ -1,5 +1,5 @@
-# The faults that `--set fault=NAME` plants, each with the check or default budget that must catch it and the scenarios,
-# in order, that should expose it. `seconds` limits a scenario that the fault leaves waiting; the default is 50.
+# The bugs that `--set fault=NAME` plants, each with the check or default budget that must catch it and the scenarios,
+# in order, that should expose it. `seconds` limits a scenario that the bug leaves waiting; the default is 50.
 skips-request-ready:
   does: The sidecar writes Ready itself.
   check: legal-transitions

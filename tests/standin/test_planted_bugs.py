@@ -1,4 +1,4 @@
-"""The list of faults agrees with the stand-in's code, the checks, the scenarios and the manual."""
+"""The list of planted bugs agrees with the stand-in's code, the checks, the scenarios and the manual."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import mutants
 import pytest
-from mutants import FAULTS, PREVENTED
+from mutants import PLANTED_BUGS, PREVENTED
 from rig import run
 
 from agonize.checks.catalog import CHECKS
@@ -15,26 +15,26 @@ from agonize.checks.catalog import CHECKS
 ROOT = Path(__file__).parents[2]
 
 
-def test_every_check_has_a_fault_or_a_reason_for_none():
-    planted = {fault["check"] for fault in FAULTS.values() if "budget" not in fault}
+def test_every_check_has_a_planted_bug_or_a_reason_for_none():
+    planted = {bug["check"] for bug in PLANTED_BUGS.values() if "budget" not in bug}
 
     assert planted.isdisjoint(PREVENTED)
     assert planted | PREVENTED.keys() == {check.name for check in CHECKS}
 
 
-def test_the_code_plants_just_the_listed_faults():
+def test_the_code_plants_just_the_listed_bugs():
     code = "".join(file.read_text() for file in (ROOT / "src/agonize/standin").glob("*.py"))
 
-    assert set(re.findall(r'planted\("(.+?)"\)', code)) == FAULTS.keys()
+    assert set(re.findall(r'planted\("(.+?)"\)', code)) == PLANTED_BUGS.keys()
 
 
-def test_faults_name_ordinary_scenarios():
+def test_planted_bugs_name_ordinary_scenarios():
     listed = run(
         sys.executable, "-m", "pytest", "e2e", "stress", "--collect-only", "-q", "-m", "not known_fault", cwd=ROOT
     )
 
-    assert all(fault["scenarios"] for fault in FAULTS.values())
-    assert {each for fault in FAULTS.values() for each in fault["scenarios"]} <= set(listed.stdout.splitlines())
+    assert all(bug["scenarios"] for bug in PLANTED_BUGS.values())
+    assert {each for bug in PLANTED_BUGS.values() for each in bug["scenarios"]} <= set(listed.stdout.splitlines())
 
 
 def test_a_survivor_is_named_and_returned(capsys):
@@ -55,7 +55,7 @@ def test_a_survivor_is_named_and_returned(capsys):
     ],
     ids=["first", "second", "another check", "no run"],
 )
-def test_hunt_stops_at_the_first_catch_by_the_faults_own_check(tmp_path, monkeypatch, checks, miss, runs):
+def test_hunt_stops_at_the_first_catch_by_the_bugs_own_check(tmp_path, monkeypatch, checks, miss, runs):
     answers = list(checks)
 
     def failing_run(*arguments):
@@ -74,4 +74,4 @@ def test_hunt_stops_at_the_first_catch_by_the_faults_own_check(tmp_path, monkeyp
 
 def test_unknown_fault_is_refused_before_a_cluster_starts(capsys):
     assert mutants.main(["stale-raeds"]) == 2
-    assert "no fault 'stale-raeds'" in capsys.readouterr().err
+    assert "no planted bug 'stale-raeds'" in capsys.readouterr().err
