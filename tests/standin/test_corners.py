@@ -6,8 +6,8 @@ from unittest.mock import Mock
 import pytest
 
 from agonize.standin import fleets
-from agonize.standin.policies import decide
-from agonize.standin.sets import EMPTY_STATUS
+from agonize.standin.autoscalers import decide
+from agonize.standin.fleets import EMPTY_STATUS
 from agonize.standin.sidecar import Sidecar
 
 
@@ -33,6 +33,6 @@ def test_overflow_label_that_the_fleet_drops_leaves_its_set():
     store = Mock(allocations={("test", "fleet"): 0}, report=Mock(return_value=fleet))
     store.children.return_value = [{"spec": spec | {"allocationOverflow": {"labels": {"old": "yes"}}}}]
 
-    fleets.reconcile(store, fleet)
+    fleets.reconcile_fleet(store, fleet)
 
     assert store.replace.call_args.args[0]["spec"] == spec

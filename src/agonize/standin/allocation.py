@@ -1,22 +1,25 @@
-"""Handing out a server, for both routes."""
+"""Choosing a server and handing it out, for both routes."""
 
+import random
 import threading
 import time
+from collections import Counter
 from contextlib import nullcontext
 
 from agonize.standin.api import Api, ApiError, path, path_of
-from agonize.standin.choosing import choose
-from agonize.standin.holdings import fitted_counter, fitted_list, number
+from agonize.standin.holdings import GROUPS, count, fitted_counter, fitted_list, number, room
 from agonize.standin.objects import (
     LAST_ALLOCATED,
     Json,
     annotations,
     development_address,
     labels,
+    live,
     metadata_complaints,
     name,
+    state,
     timestamp,
-)  # fmt: skip
+)
 from agonize.standin.planted import planted
 
 _TRIES = 20
@@ -36,7 +39,7 @@ def allocate(api: Api, namespace: str, spec: Json) -> Json:
 
 def _allocate(api: Api, namespace: str, spec: Json) -> Json:
     for _ in range(_TRIES):
-        server = choose(spec, api.request("GET", path("GameServer", namespace))["items"])
+        server = _choose(spec, api.request("GET", path("GameServer", namespace))["items"])
         if server and planted("hides-ready-servers") and not development_address(server):
             time.sleep(13)  # so that a client's five tries outlast a resync
             server = None
@@ -80,3 +83,56 @@ def _act_on_list(action: Json, held: Json) -> Json:
 def _receipt(server: Json) -> Json:
     metadata = {"labels": labels(server), "annotations": annotations(server)}
     return {**server["status"], "gameServerName": name(server), "metadata": metadata, "source": "local"}
+
+
+def _choose(spec: Json, servers: list[Json]) -> Json | None:
+    ranked = _best_first(spec, list(filter(live, servers)))
+    selectors = spec.get("selectors") or [*spec.get("preferred", ()), spec.get("required", {})]
+    return next((server for selector in selectors for server in ranked if _matches(selector, server)), None)
+
+
+def _best_first(spec: Json, servers: list[Json]) -> list[Json]:
+    nodes = Counter(server["status"].get("nodeName") for server in servers if state(server) in ("Ready", "Allocated"))
+
+    def priorities(server: Json) -> list[float]:
+        return [_rank(each, server) for each in spec.get("priorities", ())]
+
+    if spec.get("scheduling") == "Distributed":
+        return sorted(random.sample(servers, len(servers)), key=priorities)
+    return sorted(servers, key=lambda each: (-nodes[each["status"].get("nodeName")], priorities(each), name(each)))
+
+
+def _rank(priority: Json, server: Json) -> float:
+    holding = server["status"].get(GROUPS[priority.get("type", "Counter")], {}).get(priority["key"])
+    if holding is None:
+        return float("inf")
+    return -room(holding) if priority.get("order") == "Descending" else room(holding)
+
+
+def _matches(selector: Json, server: Json) -> bool:
+    return (
+        state(server) == selector.get("gameServerState", "Ready")
+        and (selector.get("matchLabels", {}).items() <= labels(server).items() or planted("ignores-match-labels"))
+        and all(_holds(each, labels(server)) for each in selector.get("matchExpressions", ()))
+        and all(
+            _within(bounds, server["status"].get(group, {}).get(key))
+            for group in GROUPS.values()
+            for key, bounds in selector.get(group, {}).items()
+        )
+    )
+
+
+def _holds(expression: Json, given: dict[str, str]) -> bool:
+    operator, value = expression.get("operator", "In"), given.get(expression["key"])
+    found = value in expression.get("values", ()) if operator in ("In", "NotIn") else value is not None
+    return found == (operator in ("In", "Exists"))
+
+
+def _within(bounds: Json, holding: Json | None) -> bool:
+    """A maximum of 0 is none."""
+    if holding is None or ("containsValue" in bounds and bounds["containsValue"] not in holding["values"]):
+        return False
+    return all(
+        number(bounds, f"min{what}") <= figure <= (number(bounds, f"max{what}") or figure)
+        for what, figure in (("Count", count(holding)), ("Available", room(holding)))
+    )

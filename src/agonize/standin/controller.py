@@ -2,13 +2,13 @@
 
 import time
 
-from agonize.standin import fleets, servers, sets
+from agonize.standin import fleets, servers
 from agonize.standin.api import Api, ApiError
 from agonize.standin.autoscalers import Autoscalers
 from agonize.standin.store import Store
 
 # From the bottom up, so that each sees what the one before has just written.
-_STEPS = {"GameServer": servers.reconcile, "GameServerSet": sets.reconcile, "Fleet": fleets.reconcile}
+_STEPS = {"GameServer": servers.reconcile, "GameServerSet": fleets.reconcile_set, "Fleet": fleets.reconcile_fleet}
 _RETRY_SECONDS = 0.5
 
 

@@ -1,10 +1,21 @@
-"""Taking a GameServer one step along its life."""
+"""Taking a GameServer one step along its life, and making its Pod."""
+
+import os
 
 from agonize.standin import ports
 from agonize.standin.api import ApiError
-from agonize.standin.objects import FINALIZER, Json, development_address, name, state, terminating
-from agonize.standin.planted import planted
-from agonize.standin.pods import pod_for
+from agonize.standin.objects import (
+    FINALIZER,
+    PROBE_PORT,
+    SDK_PORT,
+    Json,
+    development_address,
+    name,
+    owned_by,
+    state,
+    terminating,
+)
+from agonize.standin.planted import PLANTED_BUG, planted
 from agonize.standin.store import Store
 
 
@@ -52,7 +63,7 @@ def _next_status(store: Store, server: Json, pod: Json | None) -> Json | None:
 def _create_pod(store: Store, server: Json) -> bool:
     """False if Kubernetes will not have it."""
     try:
-        store.create(pod_for(server))
+        store.create(_pod_for(server))
     except ApiError as error:
         if error.status not in (400, 403, 422):
             raise
@@ -72,4 +83,59 @@ def _place(store: Store, server: Json, pod: Json) -> Json | None:
         "address": by_type.get("ExternalIP") or by_type["InternalIP"],
         "addresses": addresses + [{"type": "PodIP", "address": each["ip"]} for each in pod["status"].get("podIPs", ())],
         "ports": ports.published(server),
+    }
+
+
+def _pod_for(server: Json) -> Json:
+    template = server["spec"]["template"]
+    spec = {
+        "restartPolicy": "Never",
+        "hostname": name(server).replace(".", "-"),
+        "serviceAccountName": os.environ["SDK_SERVICE_ACCOUNT"],
+        **template["spec"],
+        "containers": [_container(server, each) for each in template["spec"]["containers"]],
+    }
+    if planted("dead-game-unnoticed"):
+        spec["containers"].append(_sidecar(server))
+    else:
+        spec["initContainers"] = [_sidecar(server) | {"restartPolicy": "Always"}, *spec.get("initContainers", ())]
+
+    metadata = template.get("metadata", {}) | owned_by(server) | {"name": name(server)}
+    metadata["labels"] = metadata.get("labels", {}) | {
+        "agones.dev/gameserver": name(server),
+        "agones.dev/role": "gameserver",
+        "agones.dev/safe-to-evict": str(server["spec"]["eviction"]["safe"] != "Never").lower(),
+    }
+    if planted("abandons-pod"):
+        metadata["ownerReferences"][0]["apiVersion"] = "agones.dev/v0"  # which the garbage collector cannot follow
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _container(server: Json, container: Json) -> Json:
+    spec = server["spec"]
+    own_ports = [
+        {key: port[key] for key in ("containerPort", "hostPort", "protocol") if key in port}
+        for port in spec["ports"]
+        if port["container"] == container["name"]
+    ]
+    result = container | {
+        "ports": [*container.get("ports", ()), *own_ports],
+        "env": [*container.get("env", ()), {"name": "AGONES_SDK_HTTP_PORT", "value": str(SDK_PORT)}],
+    }
+    if container["name"] == spec["container"] and not (spec["health"]["disabled"] or planted("dead-game-unnoticed")):
+        # The first probe tells the sidecar that the game has had its initial delay.
+        probe = {"httpGet": {"path": "/gshealthz", "port": PROBE_PORT}, "timeoutSeconds": 10, "failureThreshold": 10}
+        timing = {key: spec["health"][key] for key in ("initialDelaySeconds", "periodSeconds")}
+        result.setdefault("livenessProbe", probe | timing)
+    return result
+
+
+def _sidecar(server: Json) -> Json:
+    env = {"GAMESERVER_NAME": name(server), "POD_NAMESPACE": server["metadata"]["namespace"]}
+    env |= {"PLANTED_BUG": PLANTED_BUG, "FEATURE_GATES": os.environ["ALL_GATES"]}
+    return {
+        "name": "agones-gameserver-sidecar",
+        "image": os.environ["SIDECAR_IMAGE"],
+        "args": ["sidecar"],
+        "env": [{"name": key, "value": value} for key, value in env.items()],
     }
