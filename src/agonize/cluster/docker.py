@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.images.assemble import architecture
+from agonize.cluster.processors import architecture
 from agonize.errors import Unavailable
 
 # How docker and crane start their complaint about a credential helper.

@@ -1,11 +1,17 @@
-"""How much processor and memory this process has. In a container that can be far less than the machine's."""
+"""The processor and the memory that this process has. In a container that can be far less than the machine's."""
 
 import math
 import os
+import platform
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+
+def architecture(machine: str = platform.machine()) -> str:
+    """A processor as images name it."""
+    return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
 
 
 def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:

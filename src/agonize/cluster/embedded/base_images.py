@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.assemble import add_host_libraries, architecture, assembled
+from agonize.cluster.images.assemble import add_host_libraries, assembled
 from agonize.cluster.images.python import python_image
+from agonize.cluster.processors import architecture
 from agonize.cluster.progress import Progress
 
 SANDBOX_IMAGE = "agonize.invalid/sandbox:1"

@@ -24,12 +24,11 @@ from agonize.cluster.embedded.cgroups import Cgroup
 from agonize.cluster.embedded.host import SYSTEM_PATH, system_program
 from agonize.cluster.embedded.layout import CONTROL_PLANE, Node
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.assemble import architecture
 from agonize.cluster.images.python import python_image_name
 from agonize.cluster.kube import Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
 from agonize.cluster.polling import wait_out
-from agonize.cluster.processors import usable_cores
+from agonize.cluster.processors import architecture, usable_cores
 from agonize.cluster.programs import KUBERNETES, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Transport

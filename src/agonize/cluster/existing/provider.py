@@ -13,10 +13,10 @@ from agonize.cluster.commands import Command
 from agonize.cluster.existing.access import require_login, require_permissions
 from agonize.cluster.existing.kubeconfig import only_context
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.assemble import architecture
 from agonize.cluster.images.python import PUBLIC_PYTHON
 from agonize.cluster.kube import NAMESPACES, NODES, ApiError, Kube
 from agonize.cluster.polling import wait_out
+from agonize.cluster.processors import architecture
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import RUN_LABEL, Transport
 from agonize.cluster.relay.pod import Relay

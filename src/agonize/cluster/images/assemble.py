@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import platform
 import re
 import shutil
 import subprocess
@@ -15,11 +14,7 @@ from typing import IO, cast
 
 from agonize.cluster.images.archive import Archive, read_archive
 from agonize.cluster.paths import cached
-
-
-def architecture(machine: str = platform.machine()) -> str:
-    """A processor as images name it."""
-    return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
+from agonize.cluster.processors import architecture
 
 
 def add_host_libraries(root: Path, programs: Iterable[Path]) -> None:

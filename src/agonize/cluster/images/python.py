@@ -6,9 +6,10 @@ from pathlib import Path
 
 from agonize.cluster.commands import run
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.assemble import add_host_libraries, architecture, assembled
+from agonize.cluster.images.assemble import add_host_libraries, assembled
 from agonize.cluster.images.pull import is_pulled, pull
 from agonize.cluster.paths import is_cached
+from agonize.cluster.processors import architecture
 from agonize.cluster.programs import PYTHON, PYTHON_VERSION
 from agonize.cluster.progress import Progress
 
