@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agonize.cluster import inventory
+from agonize.cluster import paths
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.paths import cached, is_cached
 from agonize.errors import Unavailable
@@ -88,7 +88,7 @@ def test_a_copied_cache_is_kept_and_its_large_entries_are_read_only_once(tmp_pat
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "copy"))
     assert is_cached("entry")
 
-    monkeypatch.delattr(inventory, "_checksum")
+    monkeypatch.delattr(paths, "_checksum")
 
     assert is_cached("entry")
 

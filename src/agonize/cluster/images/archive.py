@@ -4,7 +4,7 @@ import hashlib
 import lzma
 import tarfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -42,7 +42,7 @@ class Archive(Struct, frozen=True):
             yield stream
 
 
-class _Entry(Struct, rename="pascal"):
+class _ManifestEntry(Struct, rename="pascal"):
     config: str
     layers: list[str]
     repo_tags: list[str] | None = None
@@ -97,9 +97,18 @@ def read_archive(path: Path) -> Archive:
     def verify(folder: Path) -> None:
         (folder / "images.json").write_bytes(msgspec.json.encode(_verified_images(path)))
 
-    folder = cached(f"verified/{hashlib.sha256(repr((version, _Image._fields)).encode()).hexdigest()[:24]}", verify)
+    folder = cached(f"verified/{cache_key(version, _Image._fields)}", verify)
     found = msgspec.json.decode((folder / "images.json").read_bytes(), type=dict[str, _Image]).items()
     return Archive(path, {name: each.digest for name, each in found}, {name: each.architecture for name, each in found})
+
+
+def cached_archive(entry: str, write: Callable[[Path], object]) -> Archive:
+    """An archive in the cache. `write` is given its file, in a folder of its own."""
+    return read_archive(cached(entry, lambda folder: write(folder / "image.tar")) / "image.tar")
+
+
+def cache_key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 def _files(path: Path) -> list[Path]:
@@ -133,7 +142,7 @@ def _verified_images(path: Path) -> dict[str, _Image]:
             while tar.fileobj.read(1 << 20):  # a compressed file's checksum comes after the tar's end
                 pass
             _verify_blobs(tar)
-            entries = msgspec.json.decode(_member(tar, "manifest.json").read(), type=list[_Entry])
+            entries = msgspec.json.decode(_member(tar, "manifest.json").read(), type=list[_ManifestEntry])
             verified = [_verified_image(tar, entry) for entry in entries]
     except PermissionError:
         raise BadInput(f"The image archive {path} cannot be read. Check its permissions.") from None
@@ -157,7 +166,7 @@ def _verify_blobs(tar: tarfile.TarFile) -> None:
                 raise ValueError(f"{member.name} does not match its digest")
 
 
-def _verified_image(tar: tarfile.TarFile, entry: _Entry) -> _Image:
+def _verified_image(tar: tarfile.TarFile, entry: _ManifestEntry) -> _Image:
     config = _member(tar, entry.config).read()
     digest = hashlib.sha256(config).hexdigest()
     if digest not in entry.config:

@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import IO, cast
 
-from agonize.cluster.images.archive import Archive, read_archive
-from agonize.cluster.paths import cached
+from agonize.cluster.images.archive import Archive, cached_archive
 from agonize.cluster.processors import architecture
 
 
@@ -33,13 +32,13 @@ def add_host_libraries(root: Path, programs: Iterable[Path]) -> None:
 def assembled(key: str, name: str, populate: Callable[[Path], list[str]], base: Path | None = None) -> Archive:
     """An image in the cache. `populate` fills its top layer, and returns its entry point."""
 
-    def fill(folder: Path) -> None:
-        root = folder / "root"
+    def write(file: Path) -> None:
+        root = file.with_name("root")
         (root / "usr/local/bin").mkdir(parents=True)
-        write_archive(folder / "image.tar", name, root, populate(root), base)
+        write_archive(file, name, root, populate(root), base)
         shutil.rmtree(root)
 
-    return read_archive(cached(f"images/{key}", fill) / "image.tar")
+    return cached_archive(f"images/{key}", write)
 
 
 def write_archive(

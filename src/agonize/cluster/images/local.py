@@ -1,16 +1,15 @@
 """Images that were built on this machine: in the Docker engine, or under the names that Agones's build gives."""
 
-import hashlib
 import io
 import tarfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from agonize.cluster.docker import docker, image_id
-from agonize.cluster.images.archive import Archive, full_name, read_archive
-from agonize.cluster.paths import cached
+from agonize.cluster.images.archive import Archive, cache_key, cached_archive, full_name, read_archive
 from agonize.cluster.progress import Progress
 
 # A runtime would take the names from these instead of manifest.json.
@@ -27,27 +26,20 @@ def from_engine(image: str, architecture: str, progress: Progress) -> Archive | 
     for name in (built_name(image, architecture), image):
         if found := image_id(name):
             progress.note(f"Taking {name} from the Docker engine")
-            return _saved(name, found, image)
+            return cached_archive(f"saved/{cache_key(found, image)}", partial(_save, name, image))
     return None
 
 
 def renamed(archive: Archive, names: Mapping[str, str]) -> Archive:
     """A copy in which each image that is a key of `names` has the value as its name."""
-
-    def fill(folder: Path) -> None:
-        _write_renamed(archive, names, folder / "image.tar")
-
-    return read_archive(cached(f"renamed/{_key(archive.images, names)}", fill) / "image.tar")
+    return cached_archive(f"renamed/{cache_key(archive.images, names)}", partial(_write_renamed, archive, names))
 
 
-def _saved(name: str, found: str, wanted_name: str) -> Archive:
-    def fill(folder: Path) -> None:
-        saved = folder / "saved.tar"
-        docker("save", f"--output={saved}", "--", name, timeout=900)
-        _write_renamed(read_archive(saved), {name: wanted_name}, folder / "image.tar")
-        saved.unlink()
-
-    return read_archive(cached(f"saved/{_key(found, wanted_name)}", fill) / "image.tar")
+def _save(name: str, wanted_name: str, target: Path) -> None:
+    saved = target.with_name("saved.tar")
+    docker("save", f"--output={saved}", "--", name, timeout=900)
+    _write_renamed(read_archive(saved), {name: wanted_name}, target)
+    saved.unlink()
 
 
 def _write_renamed(archive: Archive, names: Mapping[str, str], target: Path) -> None:
@@ -62,7 +54,3 @@ def _write_renamed(archive: Archive, names: Mapping[str, str], target: Path) -> 
                 content = msgspec.json.encode(entries)
                 member.size = len(content)
                 new.addfile(member, io.BytesIO(content))
-
-
-def _key(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.docker import HELPER_FAILED
-from agonize.cluster.images.archive import Archive, read_archive
-from agonize.cluster.paths import cached, is_cached
+from agonize.cluster.images.archive import Archive, cached_archive
+from agonize.cluster.paths import is_cached
 from agonize.cluster.programs import CRANE
 from agonize.cluster.progress import Progress
 from agonize.cluster.temporary import temporary_folder
@@ -23,14 +23,13 @@ def pull(image: str, progress: Progress, architecture: str, *, tag_may_move: boo
     def digest() -> str:
         return crane("digest", image, timeout=15)
 
-    def download(folder: Path) -> None:
+    def download(file: Path) -> None:
         if not tag_may_move:
             digest()  # an unreachable registry is known in seconds, where a pull may take minutes
         with progress.step(f"Pulling {image}"):
-            crane("pull", image, folder / "image.tar", timeout=900)
+            crane("pull", image, file, timeout=900)
 
-    folder = cached(_entry(image, architecture, digest() if tag_may_move else ""), download)
-    return read_archive(folder / "image.tar")
+    return cached_archive(_entry(image, architecture, digest() if tag_may_move else ""), download)
 
 
 def is_pulled(image: str, architecture: str) -> bool:
