@@ -1,5 +1,6 @@
 """What the harness asks of a cluster, whoever provides it."""
 
+import shutil
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +8,9 @@ from typing import Literal, Protocol
 
 from agonize.cluster.commands import Command
 from agonize.cluster.images.archive import Archive
+from agonize.cluster.images.python import python_image_name
 from agonize.cluster.progress import Progress
+from agonize.cluster.signals import uninterrupted
 from agonize.settings import Settings
 
 Transport = Literal["UDP", "TCP"]
@@ -16,29 +19,28 @@ Transport = Literal["UDP", "TCP"]
 RUN_LABEL = "agonize.dev/run"
 # A node port that is `direct` on every cluster that the harness makes. Kubernetes picks from this range last.
 PUBLISHED_PORT = 30080
+KEPT_MARK = "kept"  # a file in the folder of a cluster that outlives its run
 
 
 class Cluster(Protocol):
+    """Providers subclass it, for the few methods that have a body."""
+
     provider: str
     # The harness's own files about this cluster. It is named after the cluster, and goes with it.
     folder: Path
     # Whether the harness made it. Only then does it load images, and act on nodes.
     owned: bool
-
-    @property
-    def settings(self) -> Settings:
-        """What it was, or will be, made from."""
-
-    @property
-    def architecture(self) -> str:
-        """The nodes' processor, as images name it. Known before `start`."""
+    settings: Settings  # what it was, or will be, made from
+    architecture: str  # the nodes' processor, as images name it. Known before `start`
 
     @property
     def python_image(self) -> str:
         """An image with `python` on its path, which the game server runs on."""
+        return python_image_name(self.architecture)
 
     @property
-    def kubeconfig(self) -> Path: ...
+    def kubeconfig(self) -> Path:
+        return self.folder / "kubeconfig"
 
     @property
     def nodes(self) -> list[str]:
@@ -48,15 +50,23 @@ class Cluster(Protocol):
     def running(self) -> bool: ...
 
     @property
-    def kept(self) -> bool: ...
+    def kept(self) -> bool:
+        return (self.folder / KEPT_MARK).exists()
 
     def start(self, nodes: int, progress: Progress) -> None:
         """Return when the nodes are Ready. Call `destroy` even if this fails."""
 
-    def keep(self) -> None: ...
+    def keep(self) -> None:
+        (self.folder / KEPT_MARK).touch()
 
     def destroy(self) -> None:
         """Remove all that the harness made, however little that was or is left."""
+        with uninterrupted():
+            self._tear_down()
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _tear_down(self) -> None:
+        """Remove what is outside the folder. If this raises, the folder stays for another try."""
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
         """A socket to a node's or a Pod's address, which the host may have no route to. For UDP, use send and recv."""
@@ -66,6 +76,7 @@ class Cluster(Protocol):
 
     def inside(self, command: Command) -> Command:
         """A command line that runs `command` as near to the cluster's network as it can get."""
+        return command
 
     def load_images(self, archives: Sequence[Archive]) -> None:
         """Put the archives' images on every node, in place of any with the same names."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from agonize.cluster.provider import KEPT_MARK
+
 MAX_NODES = 32
 
 CONTROL_PLANE = "control-plane"
@@ -19,7 +21,7 @@ CONFIG = STATE / "config"
 LOGS = STATE / "logs"
 # Made by the provider once the API server answers. Clients that start sooner back off for seconds.
 API_READY = STATE / "api-ready"
-KEPT = STATE / "kept"
+KEPT = STATE / KEPT_MARK
 CONTAINERD_SOCKET = Path("/run/containerd/containerd.sock")
 
 

@@ -24,17 +24,15 @@ from agonize.cluster.embedded.cgroups import Cgroup
 from agonize.cluster.embedded.host import SYSTEM_PATH, system_program
 from agonize.cluster.embedded.layout import CONTROL_PLANE, Node
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.python import python_image_name
 from agonize.cluster.kube import Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
 from agonize.cluster.polling import wait_out
 from agonize.cluster.processors import architecture, usable_cores
 from agonize.cluster.programs import KUBERNETES, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import Transport
-from agonize.cluster.signals import uninterrupted
+from agonize.cluster.provider import Cluster, Transport
 from agonize.errors import BadInput, Unavailable
-from agonize.files import replace_file
+from agonize.files import load_json, save_json
 from agonize.settings import Settings
 
 _INIT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("init.py"))]
@@ -52,21 +50,16 @@ class _Record(Struct):
     pid: int = 0  # of the control plane's first process, inside whose namespaces all the rest lives
 
 
-class EmbeddedCluster:
+class EmbeddedCluster(Cluster):
     provider = "embedded"
     owned = True
     settings = Settings()
     architecture = architecture()
-    python_image = python_image_name(architecture)
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._record_file = folder / "embedded.json"
         self._lifeline: int | None = None
-
-    @property
-    def kubeconfig(self) -> Path:
-        return self.folder / "kubeconfig"
 
     @property
     def nodes(self) -> list[str]:
@@ -76,10 +69,6 @@ class EmbeddedCluster:
     def running(self) -> bool:
         # Asking the cgroup, not the id alone: after a reboot the id may be anybody's.
         return self._record_file.exists() and self._record.pid in self._cgroup(CONTROL_PLANE).processes()
-
-    @property
-    def kept(self) -> bool:
-        return self._outside(layout.KEPT).exists()
 
     def start(self, nodes: int, progress: Progress) -> None:
         if not 1 <= nodes <= layout.MAX_NODES:
@@ -103,17 +92,12 @@ class EmbeddedCluster:
                 report("the nodes")
                 self._wait_out(lambda: unready_nodes(kube, self.nodes), "the nodes to be Ready")
 
-    def keep(self) -> None:
-        self._outside(layout.KEPT).touch()
-
-    def destroy(self) -> None:
-        with uninterrupted():
-            if self._record_file.exists():
-                self._record.cgroup.remove()
-            if self._lifeline is not None:
-                os.close(self._lifeline)
-                self._lifeline = None
-            shutil.rmtree(self.folder, ignore_errors=True)
+    def _tear_down(self) -> None:
+        if self._record_file.exists():
+            self._record.cgroup.remove()
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+            self._lifeline = None
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
         def make_inside() -> socket.socket:
@@ -178,10 +162,10 @@ class EmbeddedCluster:
     @property
     def _record(self) -> _Record:
         """Read each time, since another process may have replaced the cluster."""
-        return msgspec.json.decode(self._record_file.read_bytes(), type=_Record)
+        return load_json(self._record_file, _Record)
 
     def _save(self, record: _Record) -> None:
-        replace_file(self._record_file, msgspec.json.encode(record))
+        save_json(self._record_file, record)
 
     @property
     def _nodes(self) -> list[Node]:

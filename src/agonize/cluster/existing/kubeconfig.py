@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import msgspec
 import yaml
@@ -15,15 +14,10 @@ _SIZE_LIMIT = 16 * 2**20
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
-class _File(Struct):
-    clusters: list[dict[str, Any]] | None = None
-    contexts: list[dict[str, Any]] | None = None
-    users: list[dict[str, Any]] | None = None
-
-
-class _Entry(NamedTuple):
-    body: Json
-    folder: Path  # which its paths are relative to
+class _Kubeconfig(Struct):
+    clusters: list[Json] | None = None
+    contexts: list[Json] | None = None
+    users: list[Json] | None = None
 
 
 def only_context(name: str, kubeconfig: str | None) -> Json:
@@ -34,11 +28,11 @@ def only_context(name: str, kubeconfig: str | None) -> Json:
     if name not in contexts:
         known = f"Choose from: {', '.join(sorted(contexts)[:30])}." if contexts else "It has none. Check --kubeconfig."
         raise BadInput(f"There is no context {name!r} in {place}. {known}")
-    context = contexts[name].body
-    cluster, user = clusters.get(str(context.get("cluster"))), users.get(str(context.get("user")))
-    if not cluster or not cluster.body.get("server"):
+    context = contexts[name]
+    cluster, user = clusters.get(str(context.get("cluster")), {}), users.get(str(context.get("user")), {})
+    if not cluster.get("server"):
         raise BadInput(f"The context {name!r} names no cluster that has a server in {place}. Mend that file.")
-    if user and any(user.body.get(field) for field in ("as", "as-uid", "as-groups")):
+    if any(user.get(field) for field in ("as", "as-uid", "as-groups")):
         # The client would leave it out, and act with all the rights of the real user.
         raise BadInput(f"The context {name!r} impersonates a user, which agonize cannot do. Give one that does not.")
     return {
@@ -46,8 +40,8 @@ def only_context(name: str, kubeconfig: str | None) -> Json:
         "kind": "Config",
         "current-context": name,
         "contexts": [{"name": name, "context": context | {"cluster": name, "user": name}}],
-        "clusters": [{"name": name, "cluster": _anchored(cluster)}],
-        "users": [{"name": name, "user": _anchored(user) if user else {}}],
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": user}],
     }
 
 
@@ -59,13 +53,13 @@ def _paths(kubeconfig: str | None) -> list[Path]:
     return present
 
 
-def _read(path: Path) -> _File:
+def _read(path: Path) -> _Kubeconfig:
     try:
         with path.open("rb") as file:
             content = file.read(_SIZE_LIMIT + 1)
         if len(content) > _SIZE_LIMIT:
             raise BadInput(f"{path} is over the limit of {_SIZE_LIMIT >> 20} MiB for a kubeconfig.")
-        return msgspec.convert(yaml.load(content, yaml.CSafeLoader) or {}, _File)
+        return msgspec.convert(yaml.load(content, yaml.CSafeLoader) or {}, _Kubeconfig)
     except OSError as error:
         raise BadInput(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
@@ -78,19 +72,20 @@ def _read(path: Path) -> _File:
         raise BadInput(f"{path} is no kubeconfig: {error}. Check --kubeconfig.") from None
 
 
-def _entries(files: dict[Path, _File], kind: str) -> dict[str, _Entry]:
+def _entries(files: dict[Path, _Kubeconfig], kind: str) -> dict[str, Json]:
     """As with kubectl, the first file to use a name wins."""
-    entries: dict[str, _Entry] = {}
+    entries: dict[str, Json] = {}
     for path, file in files.items():
         for each in getattr(file, f"{kind}s") or ():
             if isinstance(each.get(kind), dict):
-                entries.setdefault(str(each.get("name")), _Entry(each[kind], path.parent))
+                entries.setdefault(str(each.get("name")), _anchored(each[kind], path.parent))
     return entries
 
 
-def _anchored(entry: _Entry) -> Json:
-    body = entry.body | {key: str(entry.folder / str(entry.body[key])) for key in _FILE_FIELDS if entry.body.get(key)}
-    plugin = body.get("exec")
-    if isinstance(plugin, dict) and "/" in str(plugin.get("command")):
-        body["exec"] = plugin | {"command": str(entry.folder / plugin["command"])}
-    return body
+def _anchored(entry: Json, folder: Path) -> Json:
+    """Its paths are relative to the folder of its file."""
+    entry = entry | {key: str(folder / str(entry[key])) for key in _FILE_FIELDS if entry.get(key)}
+    plugin = entry.get("exec")
+    if isinstance(plugin, dict) and "/" in (command := str(plugin.get("command"))):
+        entry["exec"] = plugin | {"command": str(folder / command)}
+    return entry

@@ -1,6 +1,5 @@
 """An existing cluster behind the provider protocol. All that it makes there is in labelled namespaces."""
 
-import shutil
 import socket
 from collections.abc import Sequence
 from contextlib import closing
@@ -18,9 +17,8 @@ from agonize.cluster.kube import NAMESPACES, NODES, ApiError, Kube
 from agonize.cluster.polling import wait_out
 from agonize.cluster.processors import architecture
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import RUN_LABEL, Transport
+from agonize.cluster.provider import RUN_LABEL, Cluster, Transport
 from agonize.cluster.relay.pod import Relay
-from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
 from agonize.errors import BadInput, SetupError, Unavailable
 from agonize.files import load_json, save_json
@@ -33,20 +31,22 @@ NO_LOADING = (
 _REMOVAL_TIMEOUT = 120
 
 
-class ExistingCluster:
+class ExistingCluster(Cluster):
     provider = "existing"
     owned = False
     RECORD = "existing.json"
 
     def __init__(self, folder: Path, settings: Settings | None = None) -> None:
         self.folder = folder
-        self.kubeconfig = folder / "kubeconfig"
         self.architecture = architecture()  # it matters only to images that are loaded
         self.settings = settings or load_json(folder / self.RECORD, Settings)
-        self.python_image = self.settings.python_image or PUBLIC_PYTHON
         self._context = self.settings.context or ""
         self._written_to = folder / "written-to"
         self._relay = Relay(self.kubeconfig, folder.name)
+
+    @property
+    def python_image(self) -> str:
+        return self.settings.python_image or PUBLIC_PYTHON
 
     @property
     def nodes(self) -> list[str]:
@@ -56,10 +56,6 @@ class ExistingCluster:
     @property
     def running(self) -> bool:
         return self._written_to.exists()
-
-    @property
-    def kept(self) -> bool:
-        return (self.folder / "kept").exists()
 
     def log_in(self, progress: Progress) -> None:
         """Enough to read the cluster. It writes nothing there."""
@@ -75,25 +71,20 @@ class ExistingCluster:
             self._written_to.touch()
             self._relay.start(self.python_image)
 
-    def keep(self) -> None:
-        (self.folder / "kept").touch()
-
-    def destroy(self) -> None:
+    def _tear_down(self) -> None:
         ours = f"{RUN_LABEL}={self.folder.name}"
-        with uninterrupted():
-            try:
-                if self.running:
-                    self._clear(ours)
-            except (ApiError, SetupError) as error:
-                # The login goes all the same. The next try copies a fresh one.
-                for file in self.folder.iterdir():
-                    if file.is_file() and file.name not in (self.RECORD, self._written_to.name):
-                        file.unlink()
-                raise Unavailable(
-                    f"Namespaces labelled {ours} may be left in the cluster of the context {self._context}: {error}\n"
-                    f"`agonize down` tries again. If that cluster is gone, delete {self.folder}."
-                ) from None
-            shutil.rmtree(self.folder, ignore_errors=True)
+        try:
+            if self.running:
+                self._clear(ours)
+        except (ApiError, SetupError) as error:
+            # The login goes all the same. The next try copies a fresh one.
+            for file in self.folder.iterdir():
+                if file.is_file() and file.name not in (self.RECORD, self._written_to.name):
+                    file.unlink()
+            raise Unavailable(
+                f"Namespaces labelled {ours} may be left in the cluster of the context {self._context}: {error}\n"
+                f"`agonize down` tries again. If that cluster is gone, delete {self.folder}."
+            ) from None
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
         if not self.running:
@@ -103,9 +94,6 @@ class ExistingCluster:
     def direct(self, address: str, node_port: int) -> tuple[str, int] | None:
         """From here, a node's private address may be a stranger's."""
         return None
-
-    def inside(self, command: Command) -> Command:
-        return command
 
     def load_images(self, archives: Sequence[Archive]) -> None:
         raise BadInput(NO_LOADING)

@@ -1,8 +1,11 @@
 """kind behind the provider protocol."""
 
+import os
+import re
 import secrets
 import shutil
 import socket
+import tempfile
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import cached_property
@@ -12,19 +15,17 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agonize.cluster.commands import Command, CommandFailed
+from agonize.cluster.commands import Command, CommandFailed, run
 from agonize.cluster.docker import docker, engine
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.python import python_image, python_image_name
-from agonize.cluster.kind.images import load_archive
+from agonize.cluster.images.python import python_image
 from agonize.cluster.kind.program import configuration, find_kind, kind, node_image, obtain_node_image
 from agonize.cluster.kube import DEPLOYMENTS, Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
 from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import PUBLISHED_PORT, Transport
+from agonize.cluster.provider import PUBLISHED_PORT, Cluster, Transport
 from agonize.cluster.relay.pod import Relay
-from agonize.cluster.signals import uninterrupted
 from agonize.errors import Unavailable
 from agonize.files import load_json, save_json
 from agonize.settings import Settings
@@ -34,7 +35,7 @@ CLUSTER_LABEL = "io.x-k8s.kind.cluster"
 _START_TIMEOUT = 180
 
 
-class _Record(Struct):
+class _KindRecord(Struct):
     """Written before anything is made, so that whatever follows can be found and removed."""
 
     name: str
@@ -47,14 +48,13 @@ class _Record(Struct):
     runs_here: bool = False
 
 
-class KindCluster:
+class KindCluster(Cluster):
     provider = "kind"
     owned = True
     RECORD = "kind.json"
 
     def __init__(self, folder: Path, settings: Settings | None = None) -> None:
         self.folder = folder
-        self.kubeconfig = folder / "kubeconfig"
         self._settings = settings or Settings()
         self._record_file = folder / self.RECORD
         self._relay = Relay(self.kubeconfig, folder.name)
@@ -64,17 +64,13 @@ class KindCluster:
         """As `kind get clusters` has it."""
         return self._record.name
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
         return self._record.settings if self._record_file.exists() else self._settings
 
     @cached_property
     def architecture(self) -> str:
         return self._record.architecture if self._record_file.exists() else engine().architecture
-
-    @property
-    def python_image(self) -> str:
-        return python_image_name(self.architecture)
 
     @property
     def nodes(self) -> list[str]:
@@ -94,10 +90,6 @@ class KindCluster:
             return self._record_file.exists() and self.control_plane in self._containers()
         return False
 
-    @property
-    def kept(self) -> bool:
-        return (self.folder / "kept").exists()
-
     def start(self, nodes: int, progress: Progress) -> None:
         image, found = node_image(self._settings), engine()
         program = find_kind(progress)
@@ -107,13 +99,14 @@ class KindCluster:
             self.folder.mkdir(mode=0o700)
             # Short, since it starts every node's host name.
             name = f"{NAME_PREFIX}{self.folder.name[:20]}-{secrets.token_hex(2)}"
-            self._save(
-                _Record(name, nodes, self._settings, program, found.id, found.architecture, None, found.runs_here)
+            record = _KindRecord(
+                name, nodes, self._settings, program, found.id, found.architecture, runs_here=found.runs_here
             )
+            save_json(self._record_file, record)
             self._create(image)
             if not (self._settings.relay or "Desktop" in found.operating_system):
-                self._save(msgspec.structs.replace(self._record, routed=_network_of_this_host()))
-            load_archive(python, [self.control_plane, *self.nodes], self.folder)
+                save_json(self._record_file, msgspec.structs.replace(record, routed=_network_of_this_host()))
+            _load_archive(python, [self.control_plane, *self.nodes], self.folder)
             with closing(Kube(self.kubeconfig)) as kube:
                 report("the nodes")
                 wait_out(lambda: unready_nodes(kube, self.nodes), "the nodes to be Ready", _START_TIMEOUT, 0.3)
@@ -122,21 +115,17 @@ class KindCluster:
                 report("DNS")
                 wait_out(lambda: _without_dns(kube), "CoreDNS", _START_TIMEOUT, 0.3)
 
-    def keep(self) -> None:
-        (self.folder / "kept").touch()
-
-    def destroy(self) -> None:
+    def _tear_down(self) -> None:
         """Through Docker, because `kind delete` fails over a stale lock of a kubeconfig that goes anyway."""
-        with uninterrupted():
-            if self._record_file.exists():
-                if engine().id != self._record.engine:
-                    raise Unavailable(
-                        f"The cluster {self.folder.name} is in another Docker engine than the one that answers now.\n"
-                        f"Switch back to it or, if it is gone, delete {self.folder}."
-                    )
-                while containers := self._containers("--all"):
-                    docker("rm", "--force", "--volumes", *containers)
-            shutil.rmtree(self.folder, ignore_errors=True)
+        if not self._record_file.exists():
+            return
+        if engine().id != self._record.engine:
+            raise Unavailable(
+                f"The cluster {self.folder.name} is in another Docker engine than the one that answers now.\n"
+                f"Switch back to it or, if it is gone, delete {self.folder}."
+            )
+        while containers := self._containers("--all"):
+            docker("rm", "--force", "--volumes", *containers)
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
         if not self._record_file.exists():
@@ -154,12 +143,9 @@ class KindCluster:
         host, _, port = docker("port", self.control_plane, f"{node_port}/tcp").split()[0].rpartition(":")
         return host, int(port)
 
-    def inside(self, command: Command) -> Command:
-        return command
-
     def load_images(self, archives: Sequence[Archive]) -> None:
         for archive in archives:
-            load_archive(archive, self.nodes, self.folder)
+            _load_archive(archive, self.nodes, self.folder)
 
     def export_logs(self, folder: Path) -> None:
         with suppress(CommandFailed):  # a paused or killed node fails it, after the others are written
@@ -192,11 +178,8 @@ class KindCluster:
             docker(*ctr, "tasks", "kill", "--signal=SIGKILL", container)
 
     @property
-    def _record(self) -> _Record:
-        return load_json(self._record_file, _Record)
-
-    def _save(self, record: _Record) -> None:
-        save_json(self._record_file, record)
+    def _record(self) -> _KindRecord:
+        return load_json(self._record_file, _KindRecord)
 
     def _containers(self, *options: str) -> list[str]:
         return docker("ps", *options, f"--filter=label={CLUSTER_LABEL}={self.name}", "--format={{.Names}}").split()
@@ -227,3 +210,30 @@ def _network_of_this_host() -> str | None:
 def _without_dns(kube: Kube) -> str | None:
     ready = kube.get(DEPLOYMENTS.path("kube-system", "coredns"))["status"].get("readyReplicas")
     return None if ready else "none of its Pods is ready"
+
+
+def _load_archive(archive: Archive, nodes: Sequence[str], scratch: Path) -> None:
+    """Not with `kind load`, which cannot read the configuration of a containerd that is newer than itself.
+
+    It also imports every platform that an archive's index names, while Docker's containerd image store saves only one.
+    """
+    # Older node images take no compressed archive.
+    with archive.uncompressed() as content, tempfile.TemporaryFile(dir=scratch) as plain:
+        shutil.copyfileobj(content, plain, 1 << 20)
+        plain.flush()
+        for node in nodes:
+            os.lseek(plain.fileno(), 0, os.SEEK_SET)
+            try:
+                ctr = ["ctr", "--namespace=k8s.io", "images", "import", *_snapshotter_option(node), "-"]
+                run(["docker", "exec", "--privileged", "--interactive", node, *ctr], timeout=900, stdin=plain)
+            except CommandFailed as error:
+                is_full = "no space left" in error.complaint
+                advice = "Free some of Docker's disk." if is_full else "`agonize down` starts afresh."
+                raise Unavailable(f"{node} could not load {archive.path}: {error.complaint}\n{advice}") from None
+
+
+def _snapshotter_option(node: str) -> list[str]:
+    """A node changes it as it boots, where overlayfs does not work: on ZFS, for one."""
+    configuration = docker("exec", node, "cat", "/etc/containerd/config.toml")
+    named = re.search(r"""^\s*snapshotter\s*=\s*["']([\w.-]+)""", configuration, re.MULTILINE)
+    return [f"--snapshotter={named[1]}"] if named else []
