@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from agonize.cluster.relay import server
-from agonize.cluster.relay.client import connect_through
+from agonize.cluster.relay.pod import connect_through
 
 
 @pytest.fixture

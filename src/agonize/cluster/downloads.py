@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from agonize.cluster.docker import image_id
-from agonize.cluster.embedded import distribution
-from agonize.cluster.embedded.base_images import base_images
+from agonize.cluster.embedded import host
+from agonize.cluster.embedded.node import base_images
 from agonize.cluster.images.python import has_python_image, python_image
 from agonize.cluster.kind.program import node_image, obtain_node_image, supported_kind_on_path
 from agonize.cluster.programs import HELM, KIND, KUBECTL, KUBERNETES, Bundle, kubernetes_is_packaged
@@ -34,8 +34,8 @@ def missing_for_start(cluster: Cluster) -> Iterator[Download]:
             )
     else:
         yield from _missing(KUBERNETES, 800)
-        if packages := distribution.yet_to_download():
-            yield Download(f"{' and '.join(packages)} from the distribution", 200, distribution.obtain_missing)
+        if packages := host.yet_to_download():
+            yield Download(f"{' and '.join(packages)} from the distribution", 200, host.obtain_missing)
     if not has_python_image(cluster.architecture):
         obtain = base_images if cluster.provider == "embedded" else lambda to: python_image(to, cluster.architecture)
         yield Download("Python for the game's image", 300, obtain)

@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -54,29 +54,22 @@ def is_leftover(cluster: Cluster) -> bool:
 @contextmanager
 def using(cluster: Cluster, progress: Progress) -> Iterator[None]:
     """Have a cluster to ourselves: a second run could reinstall Agones under the first."""
-    lock = _lock(cluster)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        with progress.step(f"Waiting for another run to finish with the cluster {cluster.folder.name}"):
-            lock.acquire()
-    try:
+    with ExitStack() as held:
+        try:
+            held.enter_context(_locked(cluster, blocking=False))
+        except Timeout:
+            with progress.step(f"Waiting for another run to finish with the cluster {cluster.folder.name}"):
+                held.enter_context(_locked(cluster, blocking=True))
         yield
-    finally:
-        _release(cluster, lock)
 
 
 def unless_in_use(cluster: Cluster, act: Callable[[], None] = lambda: None) -> bool:
     """Whether no run was using it."""
-    lock = _lock(cluster)
     try:
-        lock.acquire(blocking=False)
+        with _locked(cluster, blocking=False):
+            act()
     except Timeout:
         return False
-    try:
-        act()
-    finally:
-        _release(cluster, lock)
     return True
 
 
@@ -84,25 +77,23 @@ def clear_leftovers(progress: Progress) -> None:
     """Remove what killed runs and reboots have left."""
     clear_abandoned_folders()
     for found in all_clusters():
-
-        def clear(folder: Path = found.folder) -> None:
-            # A kept kind cluster only sleeps while Docker does, so it waits for `agonize down` or `up`.
-            cluster = cluster_at(folder)
-            if not (cluster.kept and isinstance(cluster, KindCluster)) and is_leftover(cluster):
-                cluster.destroy()
-
         try:
-            unless_in_use(found, clear)
+            with suppress(Timeout), _locked(found, blocking=False):
+                cluster = cluster_at(found.folder)
+                # A kept kind cluster only sleeps while Docker does, so it waits for `agonize down` or `up`.
+                if not (cluster.kept and isinstance(cluster, KindCluster)) and is_leftover(cluster):
+                    cluster.destroy()
         except SetupError as error:
             progress.note(f"Warning: cannot clear what is left of the cluster {found.folder.name}. {error}")
 
 
-def _lock(cluster: Cluster) -> FileLock:
+@contextmanager
+def _locked(cluster: Cluster, blocking: bool) -> Iterator[None]:
     # Beside the folder, so that it can be held while the folder is made and removed.
-    return FileLock(cluster.folder.with_suffix(".lock"), thread_local=False)
-
-
-def _release(cluster: Cluster, lock: FileLock) -> None:
-    if made_by_a_run(cluster) and not cluster.folder.exists():
-        Path(lock.lock_file).unlink(missing_ok=True)  # nobody will ask for this name again
-    lock.release()
+    file = cluster.folder.with_suffix(".lock")
+    with FileLock(file, thread_local=False).acquire(blocking=blocking):
+        try:
+            yield
+        finally:
+            if made_by_a_run(cluster) and not cluster.folder.exists():
+                file.unlink(missing_ok=True)  # nobody will ask for this name again

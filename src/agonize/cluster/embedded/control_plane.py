@@ -4,8 +4,18 @@ import sys
 from pathlib import Path
 
 from agonize.cluster.embedded import layout
-from agonize.cluster.embedded.boot import Service, Words, ip, mount, pod_routes
-from agonize.cluster.embedded.layout import API_READY, CONFIG, CONTROL_PLANE_ADDRESS, PROGRAMS, Node
+from agonize.cluster.embedded.layout import (
+    API_READY,
+    CONFIG,
+    CONTROL_PLANE_ADDRESS,
+    PROGRAMS,
+    Node,
+    Service,
+    Words,
+    ip,
+    mount,
+    pod_routes,
+)
 
 _KUBECONFIG = f"--kubeconfig={CONFIG}/kubeconfig"
 _CLIENT_FLAGS = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]
@@ -50,7 +60,7 @@ def setup(folder: Path, programs: Path, distribution: Path, nodes: list[Node]) -
 
 
 def services(port: int, listener: int) -> list[Service]:
-    relay = Path(__file__).with_name("relay.py")
+    proxy = Path(__file__).with_name("api_proxy.py")
     etcd: Words = [PROGRAMS / "bin/etcd", "--data-dir=/run/etcd", "--logger=zap", "--log-level=warn"]
     # A single member elects itself after one time-out, which by default is a second.
     etcd += ["--heartbeat-interval=20", "--election-timeout=100"]
@@ -65,7 +75,7 @@ def services(port: int, listener: int) -> list[Service]:
     return [
         Service("etcd", etcd),
         Service("apiserver", _api_server(port)),
-        Service("relay", [sys.executable, "-I", "-S", relay, str(listener), str(port)], inherits=[listener]),
+        Service("api-proxy", [sys.executable, "-I", "-S", proxy, str(listener), str(port)], inherits=[listener]),
         Service("controller-manager", controllers, needs=[API_READY]),
         Service("scheduler", [PROGRAMS / "bin/kube-scheduler", _KUBECONFIG, *_CLIENT_FLAGS], needs=[API_READY]),
         Service("coredns", [PROGRAMS / "bin/coredns", "-conf", CONFIG / "Corefile"], needs=[API_READY]),

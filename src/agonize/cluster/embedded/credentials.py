@@ -5,17 +5,10 @@ import json
 from pathlib import Path
 
 import trustme
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from agonize.cluster.embedded.layout import CONTROL_PLANE_ADDRESS, KUBERNETES_SERVICE_ADDRESS, Node
 
-_SERVICE_NAMES = (
-    "kubernetes",
-    "kubernetes.default",
-    "kubernetes.default.svc",
-    "kubernetes.default.svc.cluster.local",
-)
+_SERVICE_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 
 
 def write_credentials(config: Path, kubeconfig: Path, port: int, nodes: list[Node]) -> None:
@@ -37,13 +30,8 @@ def write_credentials(config: Path, kubeconfig: Path, port: int, nodes: list[Nod
     for path, host in ((kubeconfig, "127.0.0.1"), (config / "kubeconfig", CONTROL_PLANE_ADDRESS)):
         path.touch(mode=0o600)
         path.write_text(_kubeconfig(f"https://{host}:{port}", authority, admin))
-
-    signing_key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.TraditionalOpenSSL,
-        serialization.NoEncryption(),
-    )
-    (config / "service-accounts.key").write_bytes(signing_key)
+    # Tokens are signed with a P-256 key of their own. Its certificate is not used.
+    trustme.CA(key_type=trustme.KeyType.ECDSA).private_key_pem.write_to_path(config / "service-accounts.key")
 
 
 def _kubeconfig(server: str, authority: trustme.CA, user: trustme.LeafCert) -> str:
@@ -51,10 +39,7 @@ def _kubeconfig(server: str, authority: trustme.CA, user: trustme.LeafCert) -> s
         return base64.b64encode(blob.bytes()).decode()
 
     cluster = {"server": server, "certificate-authority-data": data(authority.cert_pem)}
-    keys = {
-        "client-certificate-data": data(user.cert_chain_pems[0]),
-        "client-key-data": data(user.private_key_pem),
-    }
+    keys = {"client-certificate-data": data(user.cert_chain_pems[0]), "client-key-data": data(user.private_key_pem)}
     return json.dumps(
         {
             "apiVersion": "v1",

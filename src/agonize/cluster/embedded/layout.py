@@ -1,7 +1,10 @@
-"""Addresses and paths, as they are seen from inside. Every cluster has the same, each in its own namespaces."""
+"""What `init.py` is told about a machine. Addresses and paths are as seen from inside, the same in every cluster."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from agonize.cluster.provider import KEPT_MARK
 
@@ -50,3 +53,37 @@ class Node:
     def disk(self) -> Path:
         """In the control plane's memory, where it outlasts the node but not the cluster."""
         return Path("/run/nodes", self.name)
+
+
+Words = list[str | Path]
+
+
+class Service(Struct):
+    name: str
+    command: Words
+    needs: list[Path] = []  # files that must exist first
+    inherits: list[int] = []  # open descriptors
+
+
+class BootPlan(Struct):
+    name: str
+    cgroups: list[Path]
+    env: dict[str, str]
+    setup: list[Words]
+    services: list[Service]
+    # A pipe whose closing ends the machine, unless the file exists by then.
+    lifeline: tuple[int, Path] | None = None
+    logs: Path = LOGS
+
+
+def mount(*arguments: str | Path) -> Words:
+    # Without --no-mtab, mount writes to the host's /run.
+    return ["mount", "--no-mtab", *arguments]
+
+
+def ip(arguments: str) -> Words:
+    return ["ip", *arguments.split()]
+
+
+def pod_routes(nodes: Iterable[Node]) -> list[Words]:
+    return [ip(f"route add {node.pod_network} via {node.address}") for node in nodes]

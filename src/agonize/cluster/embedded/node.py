@@ -1,14 +1,31 @@
 """A machine that runs Pods: containerd, the kubelet and kube-proxy."""
 
 import json
+import shutil
 from pathlib import Path
 
 from agonize.cluster.embedded import layout
-from agonize.cluster.embedded.base_images import SANDBOX_IMAGE
-from agonize.cluster.embedded.boot import Service, Words, ip, mount, pod_routes
 from agonize.cluster.embedded.cgroups import Cgroup
-from agonize.cluster.embedded.layout import API_READY, CONFIG, CONTAINERD_SOCKET, PROGRAMS, SHARED, Node
+from agonize.cluster.embedded.layout import (
+    API_READY,
+    CONFIG,
+    CONTAINERD_SOCKET,
+    PROGRAMS,
+    SHARED,
+    Node,
+    Service,
+    Words,
+    ip,
+    mount,
+    pod_routes,
+)
+from agonize.cluster.images.archive import Archive
+from agonize.cluster.images.assemble import add_host_libraries, assembled
+from agonize.cluster.images.python import python_image
+from agonize.cluster.processors import architecture
+from agonize.cluster.progress import Progress
 
+_SANDBOX_IMAGE = "agonize.invalid/sandbox:1"
 # The kubelet rewrites these, and they are host-wide, so each node gets copies.
 _KUBELET_SYSCTLS = (
     "vm/overcommit_memory",
@@ -137,7 +154,7 @@ def _containerd(node: Node) -> str:
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{SANDBOX_IMAGE}"
+sandbox_image = "{_SANDBOX_IMAGE}"
 restrict_oom_score_adj = true  # a lower score needs CAP_SYS_RESOURCE
 disable_apparmor = true  # loading a profile would change the host
 disable_hugetlb_controller = true
@@ -179,3 +196,14 @@ def _kubelet(node: Node) -> dict[str, object]:
         "evictionHard": {"memory.available": "0%", "nodefs.available": "0%", "imagefs.available": "0%"},
         "imageGCHighThresholdPercent": 100,
     }
+
+
+def base_images(progress: Progress) -> list[Archive]:
+    """The two that other clusters pull: the Pod sandbox, and Python for the game server."""
+    return [assembled("sandbox-1", _SANDBOX_IMAGE, _sandbox), python_image(progress, architecture())]
+
+
+def _sandbox(root: Path) -> list[str]:
+    sleep = Path(shutil.copy("/bin/sleep", root / "usr/local/bin"))
+    add_host_libraries(root, [sleep])
+    return ["sleep", "infinity"]

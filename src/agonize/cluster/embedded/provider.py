@@ -17,12 +17,9 @@ import msgspec
 from msgspec import Struct
 
 from agonize.cluster.commands import Command, CommandFailed, last_lines, run
-from agonize.cluster.embedded import control_plane, distribution, layout, node
-from agonize.cluster.embedded.base_images import base_images
-from agonize.cluster.embedded.boot import BootPlan
+from agonize.cluster.embedded import control_plane, host, layout, node
 from agonize.cluster.embedded.cgroups import Cgroup
-from agonize.cluster.embedded.host import SYSTEM_PATH, system_program
-from agonize.cluster.embedded.layout import CONTROL_PLANE, Node
+from agonize.cluster.embedded.layout import CONTROL_PLANE, BootPlan, Node
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.kube import Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
@@ -74,8 +71,8 @@ class EmbeddedCluster(Cluster):
         if not 1 <= nodes <= layout.MAX_NODES:
             raise BadInput(f"An embedded cluster has 1 to {layout.MAX_NODES} nodes. Change --nodes {nodes}.")
         programs = KUBERNETES.obtain(progress)
-        packages = distribution.obtain_missing(progress)
-        images = base_images(progress)
+        packages = host.obtain_missing(progress)
+        images = node.base_images(progress)
         with progress.step(f"Starting Kubernetes {KUBERNETES_VERSION} (embedded, {nodes} nodes)") as report:
             self.folder.mkdir(mode=0o700)
             cgroup = Cgroup.of_host().child(f"agonize-{secrets.token_hex(4)}")
@@ -138,7 +135,7 @@ class EmbeddedCluster(Cluster):
         self._cgroup(self._node(node).name).remove()
         # The kernel takes a dead node's link away only some time later, or may have already.
         with suppress(CommandFailed):
-            run(self.inside(["ip", "link", "delete", node]), timeout=30, env={"PATH": SYSTEM_PATH})
+            run(self.inside(["ip", "link", "delete", node]), timeout=30, env={"PATH": host.SYSTEM_PATH})
 
     def restart_node(self, node: str) -> None:
         self.kill_node(node)
@@ -183,7 +180,7 @@ class EmbeddedCluster(Cluster):
         return self._record.pid
 
     def _enter(self, *namespaces: str) -> list[str]:
-        return [system_program("nsenter") or "nsenter", f"--target={self._pid()}", *namespaces, "--"]
+        return [host.system_program("nsenter") or "nsenter", f"--target={self._pid()}", *namespaces, "--"]
 
     def _outside(self, path: Path) -> Path:
         return self.folder / path.relative_to(layout.STATE)
@@ -204,7 +201,7 @@ class EmbeddedCluster(Cluster):
             plan = BootPlan(
                 CONTROL_PLANE,
                 self._cgroup(CONTROL_PLANE).folders,
-                {"PATH": SYSTEM_PATH, "GOGC": os.environ.get("GOGC", "")},
+                {"PATH": host.SYSTEM_PATH, "GOGC": os.environ.get("GOGC", "")},
                 control_plane.setup(self.folder, programs, packages, self._nodes),
                 control_plane.services(port, listener.fileno()),
                 lifeline=(lifeline, layout.KEPT),
@@ -221,7 +218,7 @@ class EmbeddedCluster(Cluster):
 
     @property
     def _node_environment(self) -> dict[str, str]:
-        return distribution.environment(Path(self._record.distribution), layout.DISTRIBUTION) | {"TMPDIR": "/run/tmp"}
+        return host.environment(Path(self._record.distribution), layout.DISTRIBUTION) | {"TMPDIR": "/run/tmp"}
 
     def _first_process_file(self, node: str) -> Path:
         return self.folder / f"{node}.pid"
@@ -247,7 +244,7 @@ class EmbeddedCluster(Cluster):
             archive.uncompressed() as content,
             subprocess.Popen(
                 ["ctr", "--address", endpoint, "--namespace", "k8s.io", "images", "import", "-"],
-                env=distribution.environment(packages, packages),
+                env=host.environment(packages, packages),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -1,4 +1,4 @@
-"""Carries connections from the host's loopback to the API server. A script: `relay.py SOCKET PORT`.
+"""Carries connections from the host's loopback to the API server. A script: `api_proxy.py SOCKET PORT`.
 
 It runs inside the cluster's network and inherits a listening socket that was made outside it. The
 port is the same on both sides, so one kubeconfig serves both.
