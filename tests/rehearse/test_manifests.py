@@ -33,6 +33,11 @@ def test_it_takes_what_belongs_to_the_fleet_and_leaves_the_rest(tmp_path):
         ([fleet(pod={"containers": {"name": "a"}})], r"at `spec.template.spec.template.spec.containers`"),
         ([fleet(), core("Secret", "keys", stringData={"pin": 1234})], "Secret keys is wrong"),
         ([fleet(pod={"serviceAccountName": {"name": "a"}})], r"got `object` - at .*serviceAccountName"),
+        ([fleet() | {"spec": {"replicas": 1}}], "missing required field `template` - at `spec`"),
+        ([fleet(), autoscaler({}) | {"spec": {"policy": {}}}], "missing required field `fleetName`"),
+        ([fleet(), core("ResourceQuota", "limits")], "missing required field `spec`"),
+        ([fleet(), autoscaler({"chain": [buffer(1, "few", 2)]})], r"at `spec.policy.chain\[0\].buffer.minReplicas`"),
+        ([fleet(), core("ConfigMap", "maps", metadata={"labels": []})], "got `array` - at `metadata.labels`"),
     ],
 )
 def test_refusal_says_what_the_file_holds(tmp_path, documents, complaint):

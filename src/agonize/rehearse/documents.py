@@ -88,7 +88,7 @@ def _manifests_in(folder: Path) -> list[Path]:
 def _parse(name: str, content: bytes) -> list[Document]:
     if len(content) > SIZE_LIMIT:
         raise BadInput(f"{name} is over the limit of {SIZE_LIMIT >> 20} MiB for manifests.")
-    reader = _Reader(content)
+    reader = _Reader(name, content)
     try:
         return [Document(f"{name}:{line}", body) for line, body in reader.objects()]
     except yaml.MarkedYAMLError as error:
@@ -100,23 +100,17 @@ def _parse(name: str, content: bytes) -> list[Document]:
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise BadInput(f"{name}:{line}: this is not UTF-8 text ({error.reason}). Save it as that.") from None
-    except _TooLarge as error:
-        raise BadInput(f"{name} is over the limit of {error}.") from None
-
-
-class _TooLarge(Exception):
-    pass
 
 
 class _Reader(Composer, CParser, SafeConstructor, Resolver):
     """It gives what JSON can hold: dates stay text, and a null drops its key, as the API server would."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, name: str, content: bytes) -> None:
         CParser.__init__(self, content)
         for base in (Composer, SafeConstructor, Resolver):
             base.__init__(self)
         self._values_left = 2 * VALUES_LIMIT  # each is counted as it is read, and as it is spelt out
-        self._depth = 0
+        self._name, self._depth = name, 0
 
     def objects(self) -> Iterator[tuple[int, Json]]:
         while self.check_node():
@@ -184,9 +178,9 @@ class _Reader(Composer, CParser, SafeConstructor, Resolver):
         self._values_left -= 1
         self._depth += 1
         if self._values_left < 0:
-            raise _TooLarge(f"{VALUES_LIMIT:,} values, with its aliases spelt out")
+            raise BadInput(f"{self._name} is over the limit of {VALUES_LIMIT:,} values, with its aliases spelt out.")
         if self._depth > _DEPTH_LIMIT:
-            raise _TooLarge(f"{_DEPTH_LIMIT} levels of nesting")
+            raise BadInput(f"{self._name} is over the limit of {_DEPTH_LIMIT} levels of nesting.")
 
 
 _Reader.add_implicit_resolver(f"{_TAG}int", re.compile("0o[0-7]+$"), ["0"])  # as Go reads a file's mode
