@@ -1,53 +1,77 @@
-"""Running one rehearsal as a test of its own, and saying in a few sentences what it showed."""
+"""One rehearsal from the command line: its plan, its run, and a few sentences on what it showed.
 
+Every mistake in the options or the files shows in the plan, before a cluster starts.
+"""
+
+import math
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.cluster.kube import RESOURCE_QUOTAS
 from agonize.cluster.simulated.capacity import TooManyServers
 from agonize.errors import BadInput
-from agonize.rehearse.jobs import plan_load, plan_rollout, plan_upgrade
-from agonize.rehearse.rehearsal import Rehearsal
+from agonize.install.build import resolve_build
+from agonize.load.arrivals import Arrivals
+from agonize.load.options import SERVERS_PER_LEVEL
+from agonize.rehearse.documents import STANDARD_INPUT, read_documents, title_of
+from agonize.rehearse.fitting import Fit, fitted, images_of
+from agonize.rehearse.manifests import Manifests, choose, read_manifests, require_rollout
+from agonize.rehearse.options import Options, budgets_in, parsed
+from agonize.rehearse.rehearsal import SAMPLE_SIZE, Rehearsal, Release
+from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Result, Summary
 from agonize.report.terminal import say
 from agonize.report.verdict import HEADLINES, standing_of, subject_of
 from agonize.report.words import one_line
+from agonize.run.configuration import load_settings
+from agonize.run.owner import planned_settings
 from agonize.run.start import start_run
+from agonize.settings import OPTIONS, Settings
+from agonize.shipped import FIXTURES
 
-_PLANS = {"rollout": plan_rollout, "load": plan_load, "upgrade": plan_upgrade}
+# A method of `Rehearsal` with its files, and the settings of its run.
+_Planned = tuple[Callable[..., object], Settings]
+
+_AS_RELEASED = str(FIXTURES / "values/as-released.yaml")
+# The options that go to that method as they are, if they are given.
+_PASSED_ON = ("game", "replicas", "ready_timeout", "match_length", "then", "allocated", "timeout", "route", "rollback")
 _SHOWN = 3
 
 
-def rehearse(kind: str, options: Mapping[str, Any], words: Sequence[str]) -> int:
+def rehearse(kind: str, typed: Options, words: Sequence[str]) -> int:
     """`words` are those of a command that repeats it."""
-    job, simulates = _PLANS[kind](options), options["simulate"]
+    given, simulates = parsed(typed), typed["simulate"]
+    method, settings = {"rollout": _plan_rollout, "load": _plan_load, "upgrade": _plan_upgrade}[kind](given)
+    options = {name: given[name] for name in _PASSED_ON if given.get(name) is not None}
     try:
-        with start_run(job.settings, simulates=simulates) as run:
+        with start_run(settings, simulates=simulates) as run:
             again = shlex.join(["rehearse", kind, *words, f"--seed={run.summary.seed}"])
             run.summary.repeat = run.context.command = f"{run.context.program} {again}"
             test = run.test(
                 f"rehearse/scenarios.py::test_{kind}",  # triage databases know it by this name
-                lambda attempt: job.work(Rehearsal(attempt)),
+                lambda attempt: method(Rehearsal(attempt), **options),
                 alone=True,
                 disruptive=kind == "upgrade",
                 simulated=simulates,
-                budget=job.settings.budget,  # as a test's own, one fails if nothing was measured for it to limit
+                budget=settings.budget,  # as a test's own, one fails if nothing was measured for it to limit
             )
     except TooManyServers as error:
         raise BadInput(f"{error.need} Give --replicas, or less load: {error.fitting:,} servers fit.") from None
     if test.cause and test.cause.name == "input":
         raise BadInput(test.cause.evidence)
-    say("", *closing_sentences(run.summary, test), *run.last_words)
+    say("", *_closing_sentences(run.summary, test), *run.last_words)
     return {"passed": 0, "failed": 1}.get(standing_of(run.summary), 3)
 
 
-def closing_sentences(summary: Summary, test: Result) -> Iterator[str]:
+def _closing_sentences(summary: Summary, test: Result) -> Iterator[str]:
     if test.changes:
         yield from ["Changed to fit the test cluster:", *(f"  {each}" for each in test.changes), ""]
     yield from test.answers
     violations = [*test.violations, *summary.violations]
-    if test.outcome != "passed" and not (test.timing or (test.violations and test.reason in _openings(test))):
+    is_a_violation = test.reason in {f"{each.check}: {each.message}" for each in test.violations}
+    if test.outcome != "passed" and not (test.timing or is_a_violation):
         yield test.reason
     for each in violations[:_SHOWN]:
         yield f"Agones broke a guarantee ({each.check}): {each.message}"
@@ -61,5 +85,92 @@ def closing_sentences(summary: Summary, test: Result) -> Iterator[str]:
     yield f"{headline}, with {subject_of(summary)} on {nodes}. {caveat}"
 
 
-def _openings(test: Result) -> set[str]:
-    return {f"{each.check}: {each.message}" for each in test.violations}
+def _plan_rollout(given: Options) -> _Planned:
+    sources, shared = [given["old"], given["new"]], given["beside"] or ()
+    _require_one_reader([*sources, *shared])
+    beside = read_documents(shared)
+    old, new = (choose([*beside, *read_documents([each])], title_of(each), given["fleet"]) for each in sources)
+    require_rollout(old, new)
+    return partial(Rehearsal.rollout, old=old, new=new), _fitting_settings(given, [old, new], ("empty_buffer",))
+
+
+def _plan_load(given: Options) -> _Planned:
+    arrivals = _arrivals(given)
+    _require_one_reader(given["files"])
+    files = read_manifests(given["files"], given["fleet"])
+    demand = arrivals.peak_rate * min(given["match_length"], arrivals.seconds)
+    settings = _fitting_settings(given, [files], ("empty_buffer",), demand)
+    return partial(Rehearsal.load, files=files, arrivals=arrivals), settings
+
+
+def _plan_upgrade(given: Options) -> _Planned:
+    _require_one_reader(given["files"] or [])
+    files = read_manifests(given["files"], given["fleet"]) if given["files"] else None
+    start, target = _side(given, given["start"], "from"), _as_released(_settings(_side(given, given["to"], "to")))
+    if target.cluster == "existing":
+        raise BadInput(
+            "An upgrade is rehearsed only on a cluster that agonize makes. Give it your values with --values."
+        )
+    resolve_build(target.replace(images=()), TerminalProgress(), gathering=None)
+    release = Release(target.agones, target.values, target.set, ",".join(target.gates))
+    settings = _fitting_settings(start, [files] if files else [], ("create_outage", "allocate_outage"))
+    return partial(Rehearsal.upgrade, files=files, to=release, rate=given["rate"]), _as_released(settings)
+
+
+def _fitting_settings(
+    given: Options, versions: list[Manifests], outages: tuple[str, ...], demand: float = 0
+) -> Settings:
+    """Those of a run that has the nodes, the images and the values that these versions of the Fleet need."""
+    settings, replicas = _settings({**given, "budget": budgets_in(given, outages)}), given["replicas"]
+    own_cluster = settings.cluster != "existing"
+    fit = Fit(replicas, own_cluster=own_cluster)
+    sized = [fitted(each, fit, versions[0] if number else None).manifests for number, each in enumerate(versions)]
+    if given["simulate"]:
+        if not own_cluster:
+            raise BadInput("--simulate adds nodes, which is never done to an existing cluster.")
+        size = max((each.fleet.body["spec"].get("replicas", 0) for each in sized), default=replicas or SAMPLE_SIZE)
+        growth = demand if any(each.autoscalers for each in sized) else 0
+        settings = settings.replace(level=math.ceil((size + growth) / SERVERS_PER_LEVEL))
+    elif own_cluster:
+        images = (image for each in versions for image in images_of(each, builtin=given["game"] == "builtin"))
+        settings = settings.replace(game_image=tuple(dict.fromkeys(images)))
+    return _as_released(settings) if own_cluster and any(map(_needs_cpu_requests, versions)) else settings
+
+
+def _settings(given: Options) -> Settings:
+    """Of those in pyproject.toml, a rehearsal takes only what its own options could give."""
+    names = [name for name, each in OPTIONS.items() if each.field in given]
+    loaded = load_settings(**{name: given[OPTIONS[name].field] for name in names})
+    return planned_settings(loaded.only(*names).replace(budget=given["budget"]))
+
+
+def _side(given: Options, agones: str, side: str) -> Options:
+    layered = {name: [*(given[name] or ()), *(given[f"{side}_{name}"] or ())] for name in ("values", "set", "gates")}
+    return {**given, "agones": agones, **layered}
+
+
+def _as_released(settings: Settings) -> Settings:
+    return settings.replace(values=tuple(dict.fromkeys((_AS_RELEASED, *settings.values))))
+
+
+def _needs_cpu_requests(manifests: Manifests) -> bool:
+    """Such a quota refuses a sidecar that asks for no CPU, as the harness's own values have it."""
+    limited = {name for quota in manifests.of_kind(RESOURCE_QUOTAS) for name in quota.body["spec"].get("hard", ())}
+    return not limited.isdisjoint({"cpu", "requests.cpu"})
+
+
+def _arrivals(given: Options) -> Arrivals:
+    rate, duration, profile = given["rate"], given["duration"], given["load_profile"]
+    if rate and not profile:
+        return Arrivals.poisson(rate, duration or max(60, 3 * given["match_length"]))
+    if rate or duration or not profile:
+        raise BadInput("Give either --rate, perhaps with --duration, or --load-profile.")
+    try:
+        return Arrivals.from_file(profile)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+
+
+def _require_one_reader(sources: list[str]) -> None:
+    if sources.count(STANDARD_INPUT) > 1:
+        raise BadInput("Standard input can be read only once. For the other, give a file, or <(COMMAND) in bash.")
