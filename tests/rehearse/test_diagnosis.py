@@ -7,10 +7,9 @@ from history_builder import history, pod, server, wait
 from studio import fleet, manifests
 
 from agonize.history.events import GameServerSeen
-from agonize.rehearse import deployment as deployments
+from agonize.rehearse import studio_fleet
 from agonize.rehearse.diagnosis import Diagnosis
-from agonize.rehearse.fitting import Fit
-from agonize.rehearse.sizes import SERVER_COUNT
+from agonize.rehearse.fitting import SERVER_COUNT, Fit
 from agonize.scenario.template import REVISION
 from agonize.scenario.workspace import WaitFailed
 
@@ -99,68 +98,68 @@ def test_a_sound_server_has_no_obstacle(tmp_path, steps):
 
 
 def stuck_fleet(folder, monkeypatch, steps, tick, ready_timeout=20):
-    """A Deployment that has seen these steps and no more. Each reading of its clock is `tick` seconds later."""
+    """A StudioFleet that has seen these steps and no more. Each reading of its clock is `tick` seconds later."""
     listeners, workspace, applier = [], MagicMock(namespace="demo"), MagicMock()
     workspace.read = lambda reader: reader()
     workspace.recorder.wait_for.return_value = False
     workspace.recorder.listening = lambda listener: nullcontext(listeners.append(listener))
     applier.tracked.return_value.view.spec.replicas = 2
-    monkeypatch.setattr(deployments, "Applier", lambda _: applier)
-    deployment = deployments.Deployment(workspace, folder, manifests(folder, fleet(2)), Fit(), ready_timeout)
+    monkeypatch.setattr(studio_fleet, "Applier", lambda _: applier)
+    studio = studio_fleet.StudioFleet(workspace, folder, manifests(folder, fleet(2)), Fit(), ready_timeout)
     for step in steps:
         if step["type"] == "gameserver":
-            step["object"]["metadata"]["annotations"] = {REVISION: deployment.revision}
+            step["object"]["metadata"]["annotations"] = {REVISION: studio.revision}
     events = history(*steps)
-    deployment.observe = listeners[-1]  # for a test to show it more
+    studio.observe = listeners[-1]  # for a test to show it more
     for event in events:
-        deployment.observe(event)
+        studio.observe(event)
     workspace.recorder.now.side_effect = itertools.count(events[-1].time, tick)
-    return deployment
+    return studio
 
 
 @pytest.mark.parametrize("tick", [0.1, 0.2, 0.3, 0.5, 0.8, 1.0, 2.0])
 @pytest.mark.parametrize(("log", "words"), [("no map\n", "Its log ends: no map"), ("", "Its saved log is empty.")])
 def test_a_wait_that_ends_on_a_crash_names_it_whenever_it_looks(tmp_path, monkeypatch, tick, log, words):
     (tmp_path / "a.game.log").write_text(log)
-    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(3)], tick)
+    studio = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(3)], tick)
 
     with pytest.raises(WaitFailed) as failure:
-        deployment.wait_until_started()
+        studio.wait_until_started()
 
     assert str(failure.value) == f"No server is Ready. The cause is crash: game in a exited with code 3. {words}"
 
 
 @pytest.mark.parametrize("state", ["Scheduled", "Unhealthy"])
 def test_a_crash_at_the_last_moment_is_named_and_counted(tmp_path, monkeypatch, state):
-    deployment = stuck_fleet(tmp_path, monkeypatch, [at(state), exited(3)], tick=0, ready_timeout=-1)
+    studio = stuck_fleet(tmp_path, monkeypatch, [at(state), exited(3)], tick=0, ready_timeout=-1)
 
     with pytest.raises(WaitFailed, match=r"The cause is crash: game in a exited with code 3\.$"):
-        deployment.wait_until_started()
+        studio.wait_until_started()
 
-    assert [each.kind for each in deployment.failures()] == ["crash"]
+    assert [each.kind for each in studio.failures()] == ["crash"]
 
 
 def test_a_log_that_comes_late_is_waited_for(tmp_path, monkeypatch):
-    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(3), wait(3)], tick=0)
+    studio = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(3), wait(3)], tick=0)
     logs = iter(["", "", "no map\n"])
 
     def wait_for(*_):
         (tmp_path / "a.game.log").write_text(next(logs))
 
-    deployment.workspace.recorder.wait_for = wait_for
+    studio.workspace.recorder.wait_for = wait_for
 
     with pytest.raises(WaitFailed, match="Its log ends: no map"):
-        deployment.wait_until_started()
+        studio.wait_until_started()
 
 
 def test_a_quota_is_not_blamed_for_a_game_that_never_calls_ready(tmp_path, monkeypatch):
     refusal = warning("exceeded quota: small")
     refusal["object"]["involvedObject"]["name"] = "b"
     steps = [at("Scheduled"), warning("Health check failure"), at("Error", name="b"), refusal]
-    deployment = stuck_fleet(tmp_path, monkeypatch, steps, tick=0)
+    studio = stuck_fleet(tmp_path, monkeypatch, steps, tick=0)
 
     with pytest.raises(WaitFailed, match="The cause is no SDK call: a never called Ready"):
-        deployment.wait_until_started()
+        studio.wait_until_started()
 
 
 def test_a_crash_with_a_log_is_named_before_one_without(tmp_path):
@@ -173,42 +172,42 @@ def test_a_crash_with_a_log_is_named_before_one_without(tmp_path):
 
 def test_a_kill_for_missed_health_checks_is_not_called_a_crash_before_its_event(tmp_path, monkeypatch):
     (tmp_path / "a.game.log").write_text("listening\n")
-    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(137)], tick=0)
+    studio = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), exited(137)], tick=0)
     arrivals = iter([[], history(warning("Health check failure"))])
 
     def wait_for(*_):
         for event in next(arrivals):
-            deployment.observe(event)
+            studio.observe(event)
 
-    deployment.workspace.recorder.wait_for = wait_for
+    studio.workspace.recorder.wait_for = wait_for
 
     with pytest.raises(WaitFailed, match="The cause is no SDK call"):
-        deployment.wait_until_started()
+        studio.wait_until_started()
 
 
 def test_a_wait_gives_the_obstacle_that_ended_it(tmp_path, monkeypatch):
-    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), waiting("ImagePullBackOff", "no image")], tick=0)
+    studio = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled"), waiting("ImagePullBackOff", "no image")], tick=0)
 
-    in_time, obstacle = deployment.wait(lambda: False, 20)
+    in_time, obstacle = studio.wait(lambda: False, 20)
 
     assert (in_time, str(obstacle)) == (False, "image pull: no image")
 
 
 def test_a_server_that_starts_while_the_quota_is_read_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(deployments, "_STANDSTILL", -1)
-    deployment = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled")], tick=0)
+    monkeypatch.setattr(studio_fleet, "_STANDSTILL", -1)
+    studio = stuck_fleet(tmp_path, monkeypatch, [at("Scheduled")], tick=0)
     ready = next(event.object for event in history(at("Ready")) if isinstance(event, GameServerSeen))
     one = {SERVER_COUNT: "1"}
 
     def quotas(_):
-        deployment.servers = lambda: [ready]
+        studio.servers = lambda: [ready]
         return [{"metadata": {"name": "small"}, "status": {"hard": one, "used": one}}]
 
-    deployment.workspace.kube.items = quotas
-    deployment.workspace.findings.answers = []
+    studio.workspace.kube.items = quotas
+    studio.workspace.findings.answers = []
 
-    deployment.wait_until_started()
+    studio.wait_until_started()
 
-    assert deployment.workspace.findings.answers == [
+    assert studio.workspace.findings.answers == [
         "The Fleet started only 1 of 2 servers. The cause is quota: small allows 1 GameServers"
     ]

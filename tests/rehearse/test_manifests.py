@@ -15,7 +15,7 @@ def test_it_takes_what_belongs_to_the_fleet_and_leaves_the_rest(tmp_path):
         name="arena",
     )
 
-    assert list(map(str, found.companions)) == ["Secret keys", "ResourceQuota limits"]
+    assert list(map(str, found.supporting)) == ["Secret keys", "ResourceQuota limits"]
     assert [each.body["spec"]["fleetName"] for each in found.autoscalers] == ["arena"]
     assert [each.kind for each in found.left_out] == ["Fleet", "Service", "FleetAutoscaler", "ConfigMap"]
 
@@ -68,7 +68,7 @@ def test_a_dump_of_all_namespaces_gives_only_what_is_beside_the_fleet(tmp_path):
 
     found = manifests(tmp_path, fleet(), core("Secret", "keys"), *both)
 
-    assert [each.namespace for each in (*found.companions, *found.autoscalers)] == ["", "production", "production"]
+    assert [each.namespace for each in (*found.supporting, *found.autoscalers)] == ["", "production", "production"]
     assert fitted(found, Fit()).changes == [
         "Left out, as not in the Fleet's namespace: 1 ResourceQuota, 1 FleetAutoscaler for the Fleet arena"
     ]

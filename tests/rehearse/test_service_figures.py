@@ -17,7 +17,7 @@ def sent(step, at):
     return step | {"sent": at, "answered": at}
 
 
-def test_figures_of_a_stretch():
+def test_figures_of_a_period():
     present = [each.object for each in history(server("Ready", "a"), server("Ready", "b")) if hasattr(each, "object")]
     meter = ServiceMeter(0, present)
 

@@ -29,7 +29,7 @@ class Applier:
 
     def vet(self, manifests: Manifests) -> None:
         """Learn at once what would be refused, an unknown field included. Nothing is stored."""
-        for document in (manifests.fleet, *manifests.autoscalers, *manifests.companions):
+        for document in (manifests.fleet, *manifests.autoscalers, *manifests.supporting):
             path = RESOURCES[document.kind].path(self._workspace.namespace)
             with _explained(document):
                 self._workspace.kube.create(path, document.body, dryRun="All", fieldValidation="Strict")

@@ -43,7 +43,7 @@ class Obstacle(NamedTuple):
 
 
 @dataclass
-class _Life:
+class _ServerStory:
     born: float
     server: GameServer | None = None
     gone: bool = False
@@ -58,7 +58,7 @@ class Diagnosis:
     def __init__(self, logs: Path) -> None:
         self._logs = logs
         self._now = 0.0
-        self._lives: defaultdict[str, _Life] = defaultdict(lambda: _Life(self._now))
+        self._lives: defaultdict[str, _ServerStory] = defaultdict(lambda: _ServerStory(self._now))
 
     def observe(self, event: Event) -> None:
         self._now = event.time
@@ -85,7 +85,7 @@ class Diagnosis:
         ]
         return sorted(found, key=lambda each: (not each.lasting, KINDS.index(each.kind), each.unexplained))
 
-    def _failure(self, life: _Life, server: GameServer, now: float) -> Obstacle | None:
+    def _failure(self, life: _ServerStory, server: GameServer, now: float) -> Obstacle | None:
         name, served = server.metadata.name, bool(life.states & IN_SERVICE)
         if "Error" in life.states and life.notes:
             return Obstacle("quota" if "quota" in life.notes[-1] else "cannot start", name, life.notes[-1])
@@ -124,7 +124,7 @@ def _exits(pod: Pod) -> Iterator[tuple[str, Termination]]:
             yield status.name, end
 
 
-def _hold_up(life: _Life, server: GameServer, now: float) -> Obstacle | None:
+def _hold_up(life: _ServerStory, server: GameServer, now: float) -> Obstacle | None:
     name, pod, age = server.metadata.name, life.pod, now - life.born
     if life.gone or not server.live or life.states & IN_SERVICE:
         return None

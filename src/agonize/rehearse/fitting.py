@@ -6,17 +6,22 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import msgspec
 
-from agonize.cluster.kube import Json
+from agonize.cluster.kube import RESOURCE_QUOTAS, Json
 from agonize.errors import BadInput
 from agonize.history.redact import LAST_APPLIED
 from agonize.rehearse import pods
 from agonize.rehearse.documents import Document
 from agonize.rehearse.manifests import Manifests, census, is_elsewhere
-from agonize.rehearse.sizes import policies_in, resize, size_of, starting_size, uses
 from agonize.scenario.template import REVISION
+
+SERVER_COUNT = "count/gameservers.agones.dev"
+_SIZED = ("buffer", "counter", "list")
+_POLICY_SIZES = ("bufferSize", "minReplicas", "maxReplicas", "minCapacity", "maxCapacity")
+_PER_SERVER = (SERVER_COUNT, "pods", "count/pods", "cpu", "memory", "ephemeral-storage")
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,7 @@ class Fit:
     placement: Json | None = None  # on simulated nodes
 
 
-@dataclass(frozen=True)
-class Fitted:
+class Fitted(NamedTuple):
     manifests: Manifests
     changes: list[str]
 
@@ -39,7 +43,7 @@ def fitted(given: Manifests, fit: Fit, earlier: Manifests | None = None) -> Fitt
         for autoscaler in given.autoscalers:
             _require_self_contained(autoscaler)
     manifests = copy.deepcopy(given)
-    for document in (manifests.fleet, *manifests.autoscalers, *manifests.companions):
+    for document in (manifests.fleet, *manifests.autoscalers, *manifests.supporting):
         _strip(document)
     changes = [f"{manifests.fleet}: {each}" for each in _fit_template(manifests.template, fit)]
     changes += _fit_size(manifests, fit.replicas, earlier)
@@ -81,7 +85,7 @@ def _fit_template(template: Json, fit: Fit) -> Iterator[str]:
 
 
 def _fit_size(manifests: Manifests, replicas: int | None, earlier: Manifests | None) -> Iterator[str]:
-    spec, full = manifests.fleet.body["spec"], size_of(earlier or manifests)
+    spec, full = manifests.fleet.body["spec"], _size_of(earlier or manifests)
     size, written = starting_size(earlier or manifests, replicas), spec.get("replicas")
     factor = Fraction(size, full or size)
     if earlier is None:
@@ -93,14 +97,93 @@ def _fit_size(manifests: Manifests, replicas: int | None, earlier: Manifests | N
         spec["replicas"] = math.ceil(written * factor) if written and full else size
     if spec.get("replicas", written) != written:
         yield f"{manifests.fleet}: replicas {written or 0} to {spec['replicas']}"
-    yield from resize(manifests, factor)
+    yield from _resize(manifests, factor)
 
 
 def _require_self_contained(autoscaler: Document) -> None:
-    for policy in policies_in(autoscaler.body["spec"]["policy"]):
+    for policy in _policies_in(autoscaler.body["spec"]["policy"]):
         for kind, need in (("webhook", "calls a webhook"), ("wasm", "downloads a Wasm module")):
-            if uses(policy, kind):
+            if _uses(policy, kind):
                 raise BadInput(
                     f"{autoscaler.place}: {autoscaler} {need}, and the test cluster has nothing to serve that. "
                     "Leave the autoscaler out, or rehearse with --cluster existing where it is served."
                 )
+
+
+def _size_of(manifests: Manifests) -> int:
+    """Its replicas, or the least that its autoscaler allows whatever the time."""
+    least = [0]
+    for autoscaler in manifests.autoscalers:
+        for policy in _policies_in(autoscaler.body["spec"]["policy"], scheduled=False):
+            least += [_least(policy[kind], kind, manifests) for kind in _SIZED if _uses(policy, kind)]
+    replicas: int = manifests.fleet.body["spec"].get("replicas", 0)
+    return max(replicas, *least)
+
+
+def starting_size(manifests: Manifests, replicas: int | None) -> int:
+    if size := replicas or _size_of(manifests):
+        return size
+    fleet = manifests.fleet
+    raise BadInput(
+        f"{fleet.place}: {fleet} has no replicas, and no autoscaler gives it a fixed minimum. Give --replicas."
+    )
+
+
+def _uses(policy: Json, kind: str) -> bool:
+    """Agones ignores the settings of other types, which a chart may render all the same."""
+    return kind in policy and str(policy.get("type", kind)).lower() == kind
+
+
+def _policies_in(policy: Json, scheduled: bool = True) -> Iterator[Json]:
+    yield policy
+    within = [policy["schedule"].get("policy", {})] if scheduled and _uses(policy, "schedule") else []
+    for each in [*(policy["chain"] if _uses(policy, "chain") else ()), *within]:
+        yield from _policies_in(each, scheduled)
+
+
+def _resize(manifests: Manifests, factor: Fraction) -> Iterator[str]:
+    """Scale all that depends on the Fleet's size, in place. Yields what was changed."""
+    limits = manifests.fleet.body["spec"].get("strategy", {}).get("rollingUpdate", {})
+    yield from _told(manifests.fleet, _scale(limits, ("maxSurge", "maxUnavailable"), factor))
+    for autoscaler in manifests.autoscalers:
+        policies = _policies_in(autoscaler.body["spec"]["policy"])
+        sizes = [policy[kind] for policy in policies for kind in _SIZED if _uses(policy, kind)]
+        yield from _told(autoscaler, [change for each in sizes for change in _scale(each, _POLICY_SIZES, factor)])
+    for quota in manifests.of_kind(RESOURCE_QUOTAS):
+        yield from _told(quota, _scale_quota(quota, factor))
+
+
+def _least(sizes: Json, kind: str, manifests: Manifests) -> int:
+    buffer = sizes.get("bufferSize", 0)
+    least = max(sizes.get("minReplicas", 0), sizes.get("minCapacity", 0), buffer if isinstance(buffer, int) else 0)
+    if kind == "buffer":
+        return int(least)
+    # Where it is not given, Agones gives a counter or a list room for 1,000.
+    capacity = manifests.template.get("spec", {}).get(f"{kind}s", {}).get(sizes.get("key"), {}).get("capacity")
+    return math.ceil(Fraction(least, capacity or 1000))
+
+
+def _scale(fields: Json, names: tuple[str, ...], factor: Fraction) -> list[str]:
+    """Percentages need no scaling."""
+    old = {name: fields[name] for name in names if isinstance(fields.get(name), int)}
+    fields |= {name: math.ceil(value * factor) for name, value in old.items()}
+    return [f"{name} {value} to {fields[name]}" for name, value in old.items() if value != fields[name]]
+
+
+def _scale_quota(quota: Document, factor: Fraction) -> list[str]:
+    from kubernetes.utils import parse_quantity
+
+    hard, changes = quota.body["spec"].get("hard", {}), []
+    for name, value in hard.items():
+        if factor != 1 and (name in _PER_SERVER or name.startswith(("requests.", "limits."))):
+            try:
+                amount = Fraction(parse_quantity(value)) * factor
+            except (ValueError, ArithmeticError):
+                raise BadInput(f"{quota.place}: {name} of {quota} is no quantity: {value!r}.") from None
+            hard[name] = f"{math.ceil(amount * 1000)}m" if name.endswith("cpu") else str(math.ceil(amount))
+            changes.append(f"{name} {value} to {hard[name]}")
+    return changes
+
+
+def _told(document: Document, changes: list[str]) -> list[str]:
+    return [f"{document}: {', '.join(dict.fromkeys(changes))}"] if changes else []

@@ -5,8 +5,8 @@ from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
-from agonize.rehearse.deployment import Deployment
-from agonize.rehearse.stretch import Stretch, seconds
+from agonize.rehearse.period import MeasuredPeriod, seconds
+from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.report.words import short_number
 from agonize.scenario.agones import Route
 
@@ -14,39 +14,39 @@ __tracebackhide__ = True
 
 
 def rehearse_load(
-    deployment: Deployment, stress: Stress, arrivals: Arrivals, match_length: float, then: Afterwards, route: Route
+    studio: StudioFleet, stress: Stress, arrivals: Arrivals, match_length: float, then: Afterwards, route: Route
 ) -> Figures:
-    workspace = deployment.workspace
-    deployment.start()
-    deployment.autoscale()
-    deployment.wait_until_started()
+    workspace = studio.workspace
+    studio.start()
+    studio.autoscale()
+    studio.wait_until_started()
 
-    spec, stretch = deployment.allocation, Stretch(deployment)
+    spec, period = studio.allocation, MeasuredPeriod(studio)
     load = stress.load(None, arrivals, name="load", route=route, spec=spec, match_length=match_length, then=then)
     load.answered()
-    workspace.recorder.wait_for(lambda: False, arrivals.seconds - stretch.seconds)  # its last request may come early
-    took = stretch.seconds
-    stretch.end()
+    workspace.recorder.wait_for(lambda: False, arrivals.seconds - period.seconds)  # its last request may come early
+    took = period.seconds
+    period.end()
 
-    if not stretch.figures["requests"]:  # every limit would hold
+    if not period.figures["requests"]:  # every limit would hold
         raise Inconclusive("By chance the load had no request. Give it a higher rate or more time.")
 
-    starts = workspace.read(lambda: deployment.scaling.figures(workspace.recorder.now()))
-    figures = stretch.figures = load.result() | stretch.figures
+    starts = workspace.read(lambda: studio.scaling.figures(workspace.recorder.now()))
+    figures = period.figures = load.result() | period.figures
     figures |= {name: starts[name] for name in ("startup_p50", "startup_p99") if name in starts}
     idle = figures["idle_server_hours"]
-    return stretch.publish(
+    return period.publish(
         "load",
-        stretch.requests_in_words(),
+        period.requests_in_words(),
         _percentiles(figures, "", "Half were answered within {}, and 99% within {}."),
         ""
         if workspace.simulated
         else _percentiles(figures, "startup_", "Half the servers started in {}, and 99% in {}."),
-        stretch.buffer_in_words(),
+        period.buffer_in_words(),
         f"Ready servers stood idle for {short_number(idle)} server-hours in {seconds(took)}: "
         f"{short_number(round(idle * 3600 / took, 1))} at a time on average.",
-        stretch.losses_in_words(),
-        *deployment.troubles(),
+        period.losses_in_words(),
+        *studio.troubles(),
     )
 
 

@@ -17,8 +17,8 @@ from agonize.rehearse.shapes import require_shape
 from agonize.report.words import counted
 
 # In the order in which they are applied: a quota must not refuse what the Pods will need.
-_COMPANIONS = (CONFIG_MAPS, SECRETS, Resource("v1", "LimitRange", "limitranges"), RESOURCE_QUOTAS)
-RESOURCES = {each.kind: each for each in (*_COMPANIONS, FLEETS, FLEET_AUTOSCALERS, ALLOCATIONS)}
+_SUPPORTING = (CONFIG_MAPS, SECRETS, Resource("v1", "LimitRange", "limitranges"), RESOURCE_QUOTAS)
+RESOURCES = {each.kind: each for each in (*_SUPPORTING, FLEETS, FLEET_AUTOSCALERS, ALLOCATIONS)}
 # A dump of a namespace has these, which belong to the cluster that it came from.
 _SYSTEM_MAPS = ("kube-root-ca.crt", "agonize-game")
 _SYSTEM_SECRETS = ("kubernetes.io/service-account-token", "helm.sh/release.v1")
@@ -28,7 +28,7 @@ _SYSTEM_SECRETS = ("kubernetes.io/service-account-token", "helm.sh/release.v1")
 class Manifests:
     fleet: Document
     autoscalers: list[Document] = field(default_factory=list)
-    companions: list[Document] = field(default_factory=list)
+    supporting: list[Document] = field(default_factory=list)  # ConfigMaps, Secrets, LimitRanges and quotas
     allocation: Document | None = None
     left_out: list[Document] = field(default_factory=list)
 
@@ -38,11 +38,11 @@ class Manifests:
         return template
 
     def of_kind(self, resource: Resource) -> list[Document]:
-        return [each for each in self.companions if each.kind == resource.kind]
+        return [each for each in self.supporting if each.kind == resource.kind]
 
     def conceal(self) -> None:
         """Keep their Secrets and environment values out of all that this process saves or prints."""
-        names = names_in([each.body for each in (self.fleet, *self.autoscalers, *self.companions)])
+        names = names_in([each.body for each in (self.fleet, *self.autoscalers, *self.supporting)])
         for secret in self.of_kind(SECRETS):
             values = [value.encode() for value in secret.body.get("stringData", {}).values()]
             for value in secret.body.get("data", {}).values():
@@ -80,10 +80,10 @@ def choose(documents: list[Document], title: str, fleet_name: str | None) -> Man
         raise BadInput(f"A rehearsal takes one GameServerAllocation, and there are more: {_places(allocations)}.")
     autoscalers = [each for each in usable if each.kind == FLEET_AUTOSCALERS.kind]
     autoscalers = [each for each in autoscalers if each.body["spec"]["fleetName"] == fleet.name]
-    companions = [each for resource in _COMPANIONS for each in usable if each.kind == resource.kind]
-    taken = set(map(id, [fleet, *autoscalers, *companions, *allocations]))
+    supporting = [each for resource in _SUPPORTING for each in usable if each.kind == resource.kind]
+    taken = set(map(id, [fleet, *autoscalers, *supporting, *allocations]))
     left_out = [each for each in documents if id(each) not in taken]
-    return Manifests(fleet, autoscalers, companions, next(iter(allocations), None), left_out)
+    return Manifests(fleet, autoscalers, supporting, next(iter(allocations), None), left_out)
 
 
 def is_elsewhere(document: Document, fleet: Document) -> bool:

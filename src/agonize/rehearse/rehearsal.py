@@ -15,13 +15,12 @@ from agonize.install.installer import roll_back, upgrade_in_place
 from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
 from agonize.measure.figures import Figures
-from agonize.rehearse.deployment import Deployment
 from agonize.rehearse.documents import Document
-from agonize.rehearse.fitting import Fit
+from agonize.rehearse.fitting import Fit, starting_size
 from agonize.rehearse.load import rehearse_load
 from agonize.rehearse.manifests import Files, Manifests, read_manifests, require_rollout
 from agonize.rehearse.rollout import rehearse_rollout
-from agonize.rehearse.sizes import starting_size
+from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.rehearse.upgrade import HelmStep, Upgrade
 from agonize.run.attempt import Attempt
 from agonize.scenario.agones import Route
@@ -72,11 +71,11 @@ class Rehearsal:
 
     def fleet(self, files: Files, **options: Unpack[FleetOptions]) -> Fleet:
         """Apply the files, and return their Fleet once it is Ready, for a scenario of your own."""
-        deployment = self._deploy(files, options)
-        deployment.start()
-        deployment.autoscale()
-        deployment.wait_until_started()
-        return deployment.fleet
+        studio = self._deploy(files, options)
+        studio.start()
+        studio.autoscale()
+        studio.wait_until_started()
+        return studio.fleet
 
     def rollout(
         self,
@@ -94,9 +93,9 @@ class Rehearsal:
             raise ValueError("allocated is a percentage, and match_length is over 0")
         old, new = self._read(old, options), self._read(new, options)
         require_rollout(old, new)
-        deployment = self._deploy(old, options)
+        studio = self._deploy(old, options)
         limit = timeout or 2 * self._workspace.wait_limit + 4 * match_length
-        return rehearse_rollout(deployment, self._stress, new, allocated, match_length, then, limit)
+        return rehearse_rollout(studio, self._stress, new, allocated, match_length, then, limit)
 
     def load(
         self,
@@ -143,8 +142,8 @@ class Rehearsal:
         steps += [
             HelmStep("rollback", f"The rollback to {titles[0]}", partial(roll_back, cluster, progress))
         ] * rollback
-        deployment = self._deploy(self._sample() if files is None else files, options)
-        upgrade = Upgrade(deployment, self._attempt.agones, chaos, installation.rendering.game_namespace)
+        studio = self._deploy(self._sample() if files is None else files, options)
+        upgrade = Upgrade(studio, self._attempt.agones, chaos, installation.rendering.game_namespace)
         return upgrade.rehearse(self._stress, steps, rate, match_length)
 
     def _read(self, files: Files, options: FleetOptions) -> Manifests:
@@ -154,7 +153,7 @@ class Rehearsal:
             self._installation.secrets_mark.touch()
         return manifests
 
-    def _deploy(self, files: Files, options: FleetOptions) -> Deployment:
+    def _deploy(self, files: Files, options: FleetOptions) -> StudioFleet:
         workspace, game = self._workspace, options.get("game", "own")
         if unknown := options.keys() - FleetOptions.__annotations__.keys():
             raise TypeError(f"Unknown option {min(unknown)!r}")
@@ -169,7 +168,7 @@ class Rehearsal:
             workspace.cluster.owned,
             placement(workspace.namespace) if workspace.simulated else None,
         )
-        return Deployment(
+        return StudioFleet(
             workspace, self._attempt.folder / "logs", manifests, fit, options.get("ready_timeout", READY_TIMEOUT)
         )
 

@@ -8,10 +8,10 @@ from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
-from agonize.rehearse.deployment import Deployment
 from agonize.rehearse.diagnosis import Obstacle
 from agonize.rehearse.manifests import Manifests
-from agonize.rehearse.stretch import Stretch, seconds
+from agonize.rehearse.period import MeasuredPeriod, seconds
+from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.report.words import counted
 from agonize.scenario.template import REVISION, revision_of
 from agonize.scenario.workspace import Goal, WaitFailed
@@ -23,7 +23,7 @@ _MARGIN = 600.0
 
 
 def rehearse_rollout(
-    deployment: Deployment,
+    studio: StudioFleet,
     stress: Stress,
     new: Manifests,
     allocated: float,
@@ -31,26 +31,26 @@ def rehearse_rollout(
     then: Afterwards,
     timeout: float,
 ) -> Figures:
-    workspace, update = deployment.workspace, deployment.prepare(new, update=True)
-    deployment.start()
-    matches = max(round(deployment.size() * allocated / 100), allocated > 0)
+    workspace, update = studio.workspace, studio.prepare(new, update=True)
+    studio.start()
+    matches = max(round(studio.size() * allocated / 100), allocated > 0)
 
     # At this rate the first match ends as the last begins, so their ends are spread evenly.
     arrivals = Arrivals.constant(matches / match_length, match_length + timeout + _MARGIN)
-    filling = Stretch(deployment)
-    load = stress.load(None, arrivals, name=None, spec=deployment.allocation, match_length=match_length, then=then)
+    filling = MeasuredPeriod(studio)
+    load = stress.load(None, arrivals, name=None, spec=studio.allocation, match_length=match_length, then=then)
     answers = filling.meter.endings.total
     filled = Goal("the first matches to begin", lambda: answers() >= matches, lambda: f"{answers()} answers")
     workspace.wait(filled, match_length + workspace.wait_limit)
     filling.end()
-    deployment.autoscale()
+    studio.autoscale()
 
-    progress = _Progress(deployment, revision_of(update.template))
+    progress = _Progress(studio, revision_of(update.template))
     with workspace.recorder.listening(progress.observe):
-        rollout = Stretch(deployment)
-        states = Counter(each.status.state for each in workspace.read(deployment.servers))
-        deployment.update(update)
-        finished, obstacle = deployment.wait(progress.is_over, timeout)
+        rollout = MeasuredPeriod(studio)
+        states = Counter(each.status.state for each in workspace.read(studio.servers))
+        studio.update(update)
+        finished, obstacle = studio.wait(progress.is_over, timeout)
         took = rollout.seconds
         rollout.end()
     complaint = "" if finished else progress.why_not(took, obstacle)
@@ -67,7 +67,7 @@ def rehearse_rollout(
         rollout.requests_in_words(),
         f"{to_old} of {counted(given.total(), 'allocation')} went to the old version." if given else "",
         rollout.losses_in_words(),
-        *(deployment.troubles() if finished else ()),
+        *(studio.troubles() if finished else ()),
     )
     if not finished:
         raise WaitFailed(complaint)
@@ -75,9 +75,9 @@ def rehearse_rollout(
 
 
 class _Progress:
-    def __init__(self, deployment: Deployment, revision: str | None) -> None:
-        self._deployment, self._revision = deployment, revision
-        self.old = {each.metadata.name for each in deployment.workspace.read(deployment.servers)}
+    def __init__(self, studio: StudioFleet, revision: str | None) -> None:
+        self._studio, self._revision = studio, revision
+        self.old = {each.metadata.name for each in studio.workspace.read(studio.servers)}
         self._any_started = False
 
     def observe(self, event: Event) -> None:
@@ -90,15 +90,15 @@ class _Progress:
 
     def is_over(self) -> bool:
         """No old server is left, even in a match, nor will one be made, and a new one has started."""
-        sets = (each.view for each in self._deployment.workspace.world.sets())
+        sets = (each.view for each in self._studio.workspace.world.sets())
         wanted = any(each.spec.replicas for each in sets if revision_of(each.spec.template) != self._revision)
         return self._any_started and not wanted and not self._old_states()
 
     def why_not(self, waited: float, obstacle: Obstacle | None) -> str:
-        states = self._deployment.workspace.read(self._old_states)
+        states = self._studio.workspace.read(self._old_states)
         left = ", ".join(f"{count} {state}" for state, count in sorted(states.items())) or "none"
         cause = f" New servers are not Ready. The cause is {obstacle}" if obstacle else ""
         return f"The rollout had not finished after {seconds(waited)}. Old servers left: {left}.{cause}"
 
     def _old_states(self) -> Counter[str]:
-        return Counter(each.status.state for each in self._deployment.servers() if each.metadata.name in self.old)
+        return Counter(each.status.state for each in self._studio.servers() if each.metadata.name in self.old)

@@ -17,9 +17,9 @@ from agonize.install.deployed import tag_of
 from agonize.load.arrivals import Arrivals
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
-from agonize.rehearse.deployment import Deployment
 from agonize.rehearse.outages import Probe, Probes, downtime, probing
-from agonize.rehearse.stretch import Stretch, seconds
+from agonize.rehearse.period import MeasuredPeriod, seconds
+from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.report.words import counted, one_line
 from agonize.scenario.agones import Agones
 from agonize.scenario.game import takes_commands
@@ -41,24 +41,24 @@ class HelmStep:
 
 
 class Upgrade:
-    def __init__(self, deployment: Deployment, agones: Agones, chaos: Chaos, probe_namespace: str) -> None:
-        self._deployment, self._workspace = deployment, deployment.workspace
+    def __init__(self, studio: StudioFleet, agones: Agones, chaos: Chaos, probe_namespace: str) -> None:
+        self._studio, self._workspace = studio, studio.workspace
         self._agones, self._chaos, self._probe_namespace = agones, chaos, probe_namespace
         self._lasting: list[GameServer] = []  # matches that outlast every step
         self._earlier: set[str] = set()  # the servers that there were when the last step ended
         self._turnover = 0.0  # the longest that the load leaves the Fleet without need of a new server
 
     def rehearse(self, stress: Stress, steps: list[HelmStep], rate: float | None, match_length: float) -> Figures:
-        deployment = self._deployment
-        deployment.start()
-        if (size := deployment.size()) < 2:
+        studio = self._studio
+        studio.start()
+        if (size := studio.size()) < 2:
             raise BadInput("An upgrade takes a Fleet of two servers or more. Give --replicas.")
         lasting = min(max(1, size // 4), _MOST_LASTING)
-        self._lasting = [self._agones.allocate(spec=deployment.allocation).server for _ in range(lasting)]
-        deployment.autoscale()
+        self._lasting = [self._agones.allocate(spec=studio.allocation).server for _ in range(lasting)]
+        studio.autoscale()
         rate = rate or (size - lasting) / 2 / match_length
         arrivals, self._turnover = Arrivals.constant(rate, _LONGEST_LOAD + 2 * match_length), 1 / rate + match_length
-        spec = deployment.allocation
+        spec = studio.allocation
         load = stress.load(None, arrivals, name=None, spec=spec, match_length=match_length, then="shutdown")
 
         figures: Figures = {}
@@ -67,7 +67,7 @@ class Upgrade:
             if step is not steps[-1] and size > lasting + 2:
                 self._begin_a_match_on_a_new_sidecar(match_length)
         load.stop().answered()
-        self._workspace.findings.answers += deployment.troubles()
+        self._workspace.findings.answers += studio.troubles()
         return figures
 
     def _take(self, step: HelmStep) -> Figures:
@@ -75,25 +75,25 @@ class Upgrade:
             _wait_until_working(probes, "before")
             for probe in probes:
                 probe.tries.clear()
-            stretch = Stretch(self._deployment)
+            period = MeasuredPeriod(self._studio)
             try:
                 self._chaos.inject(HelmChange(f"helm-{step.name}", step.change)).heal()
-                took = stretch.seconds
+                took = period.seconds
                 _wait_until_working(probes, "after")
             except Inconclusive as error:
                 raise WaitFailed(f"{step.title} did not finish. {error}") from None
             self._wait_for_a_new_server(step)
         broken, sidecars = self._try_sidecars(step)
-        stretch.end()
+        period.end()
         creating, allocating = downtime(probes.creating.tries), downtime(probes.allocating.tries)
-        stretch.figures |= {"took": took, "create_outage": creating, "allocate_outage": allocating}
-        figures = stretch.publish(
+        period.figures |= {"took": took, "create_outage": creating, "allocate_outage": allocating}
+        figures = period.publish(
             step.name,
             f"{step.title} took {seconds(took)}.",
             _outage_in_words("Creating servers", probes.creating),
             _outage_in_words("Allocating", probes.allocating),
-            stretch.requests_in_words(),
-            stretch.losses_in_words(),
+            period.requests_in_words(),
+            period.losses_in_words(),
             sidecars,
         )
         if broken:
@@ -101,31 +101,31 @@ class Upgrade:
         return figures
 
     def _wait_for_a_new_server(self, step: HelmStep) -> None:
-        deployment = self._deployment
-        earlier = self._earlier = {each.metadata.uid for each in self._workspace.read(deployment.servers)}
+        studio = self._studio
+        earlier = self._earlier = {each.metadata.uid for each in self._workspace.read(studio.servers)}
 
         def started() -> bool:
             return any(
-                each.status.state in IN_SERVICE and each.metadata.uid not in earlier for each in deployment.servers()
+                each.status.state in IN_SERVICE and each.metadata.uid not in earlier for each in studio.servers()
             )
 
-        in_time, obstacle = deployment.wait(started, deployment.ready_timeout + self._turnover)
+        in_time, obstacle = studio.wait(started, studio.ready_timeout + self._turnover)
         if not in_time:
             cause = f" The cause is {obstacle}" if obstacle else ""
             raise WaitFailed(f"After the {step.name}, no new server became Ready.{cause}")
 
     def _begin_a_match_on_a_new_sidecar(self, match_length: float) -> None:
         def only_new_ones_are_ready() -> bool:
-            ready = {each.metadata.uid for each in self._deployment.servers() if each.status.state == "Ready"}
+            ready = {each.metadata.uid for each in self._studio.servers() if each.status.state == "Ready"}
             return bool(ready) and ready.isdisjoint(self._earlier)
 
         if self._workspace.recorder.wait_for(only_new_ones_are_ready, 3 * match_length):
             with suppress(Refused):  # the load took them first
-                self._lasting.append(self._agones.allocate(spec=self._deployment.allocation).server)
+                self._lasting.append(self._agones.allocate(spec=self._studio.allocation).server)
 
     def _try_sidecars(self, step: HelmStep) -> tuple[list[str], str]:
         """Have each game that is still in its match answer a player, and write a label through the SDK."""
-        views = {each.metadata.name: each for each in self._workspace.read(self._deployment.servers)}
+        views = {each.metadata.name: each for each in self._workspace.read(self._studio.servers)}
         playing = {each: views[each.name] for each in self._lasting if each.name in views and each.state == "Allocated"}
         if not playing:
             return [], "Old sidecars were not tried, since no match from before is still on."

@@ -16,9 +16,8 @@ from agonize.measure.recovery import RecoveryMeter
 from agonize.measure.scaling import ScalingMeter
 from agonize.rehearse.applying import Applier
 from agonize.rehearse.diagnosis import Diagnosis, Obstacle
-from agonize.rehearse.fitting import Fit, fitted
+from agonize.rehearse.fitting import SERVER_COUNT, Fit, fitted
 from agonize.rehearse.manifests import Manifests
-from agonize.rehearse.sizes import SERVER_COUNT
 from agonize.report.words import counted
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
@@ -37,7 +36,7 @@ _CONFLICT = "the object has been modified"  # it tries again at its next sync
 _UNDER_WAY = ("Starting", "Scheduled", "RequestReady")
 
 
-class Deployment:
+class StudioFleet:
     fleet: Fleet
 
     def __init__(self, workspace: Workspace, logs: Path, given: Manifests, fit: Fit, ready_timeout: float) -> None:
@@ -73,7 +72,7 @@ class Deployment:
 
     def start(self) -> None:
         """Without its autoscaler, which would shrink an idle Fleet."""
-        for document in (*self._manifests.companions, self._manifests.fleet):
+        for document in (*self._manifests.supporting, self._manifests.fleet):
             self._applier.apply(document)
         self.fleet = Fleet(self.workspace, self._applier.tracked(self._manifests.fleet), templates=None)
         self.wait_until_started()
@@ -88,7 +87,7 @@ class Deployment:
         self.workspace.recorder.catch_up()
 
     def update(self, manifests: Manifests) -> None:
-        for document in (*manifests.companions, *manifests.autoscalers, manifests.fleet):
+        for document in (*manifests.supporting, *manifests.autoscalers, manifests.fleet):
             self._applier.apply(document)
         self._manifests = manifests
 

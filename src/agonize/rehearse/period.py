@@ -4,23 +4,23 @@ from contextlib import ExitStack
 
 from agonize.measure.figures import Figures, as_measurements
 from agonize.measure.service import ServiceMeter
-from agonize.rehearse.deployment import Deployment
+from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.report.words import counted, short_number
 
 _NAMED = 3
 
 
-class Stretch:
+class MeasuredPeriod:
     """It measures from now until `end`, and counts the matches lost since the last one that was published."""
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, studio: StudioFleet) -> None:
         self.figures: Figures = {}
-        self._deployment, self._recorder = deployment, deployment.workspace.recorder
-        self._listening = deployment.workspace.activities.enter_context(ExitStack())
+        self._studio, self._recorder = studio, studio.workspace.recorder
+        self._listening = studio.workspace.activities.enter_context(ExitStack())
         self._lost: list[str] = []
         with self._recorder.changed:
             self.start = self._end = self._recorder.now()
-            self.meter = ServiceMeter(self.start, deployment.servers())
+            self.meter = ServiceMeter(self.start, studio.servers())
             self._listening.enter_context(self._recorder.listening(self.meter.observe))
 
     @property
@@ -31,13 +31,13 @@ class Stretch:
         self._recorder.catch_up()
         with self._recorder.changed:
             self._listening.close()
-            self._lost = self._deployment.matches.lost_since(self._deployment.accounted_until)
+            self._lost = self._studio.matches.lost_since(self._studio.accounted_until)
             self._end = self._recorder.now()
             self.figures = self.meter.figures(self._end) | {"lost": len(self._lost)}
-            self.figures["failed_servers"] = len(self._deployment.failures())
+            self.figures["failed_servers"] = len(self._studio.failures())
 
     def publish(self, name: str, *sentences: str) -> Figures:
-        findings, self._deployment.accounted_until = self._deployment.workspace.findings, self._end
+        findings, self._studio.accounted_until = self._studio.workspace.findings, self._end
         findings.answers += filter(None, sentences)
         added = as_measurements(name, self.figures)
         names = {each["name"] for each in added}
