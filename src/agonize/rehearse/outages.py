@@ -91,14 +91,12 @@ def probing(kube: Kube, namespace: str) -> Iterator[Probes]:
 
     nothing = {"matchLabels": {PROBE_LABEL: prefix}}
     probes = Probes(Probe(create), Probe(allocate))
-    with ExitStack() as running:
-        running.callback(_clear, kube, path)
-        for probe in probes:
-            threads = running.enter_context(ThreadPoolExecutor(_THREADS))
-            running.enter_context(every(EVERY, partial(threads.submit, probe.run_once)))
-        yield probes
-
-
-def _clear(kube: Kube, path: str) -> None:
-    with suppress(ApiError):
-        kube.delete(path, labelSelector=PROBE_LABEL)
+    try:
+        with ExitStack() as running:
+            for probe in probes:
+                threads = running.enter_context(ThreadPoolExecutor(_THREADS))
+                running.enter_context(every(EVERY, partial(threads.submit, probe.run_once)))
+            yield probes
+    finally:
+        with suppress(ApiError):
+            kube.delete(path, labelSelector=PROBE_LABEL)

@@ -57,6 +57,15 @@ class MeasuredPeriod:
             return f"The Fleet never had fewer than {counted(lowest, 'Ready server')}."
         return f"The Fleet fell to 0 Ready servers, and had none for {seconds(self.figures['empty_buffer'])}."
 
+    def percentiles_in_words(self, prefix: str, sentence: str) -> str:
+        times = [seconds(self.figures[name]) for name in (f"{prefix}p50", f"{prefix}p99") if name in self.figures]
+        return sentence.format(*times) if times else ""
+
+    def idleness_in_words(self, took: float) -> str:
+        idle = self.figures["idle_server_hours"]
+        average = f"{short_number(round(idle * 3600 / took, 1))} at a time on average"
+        return f"Ready servers stood idle for {short_number(idle)} server-hours in {seconds(took)}: {average}."
+
     def losses_in_words(self) -> str:
         if not (lost := self._lost):
             return "No match was lost."

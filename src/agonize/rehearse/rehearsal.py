@@ -9,7 +9,7 @@ from typing import Literal, TypedDict, Unpack
 from agonize.cluster.kube import SECRETS
 from agonize.cluster.resources import FLEETS
 from agonize.cluster.simulated.nodes import placement
-from agonize.errors import BadInput, Unsupported
+from agonize.errors import BadInput, Inconclusive, Unsupported
 from agonize.history.standin import title_of
 from agonize.install.installer import roll_back, upgrade_in_place
 from agonize.load.arrivals import Arrivals
@@ -17,8 +17,8 @@ from agonize.load.matches import Afterwards
 from agonize.measure.figures import Figures
 from agonize.rehearse.documents import Document
 from agonize.rehearse.fitting import Fit, starting_size
-from agonize.rehearse.load import rehearse_load
 from agonize.rehearse.manifests import Files, Manifests, read_manifests, require_rollout
+from agonize.rehearse.period import MeasuredPeriod
 from agonize.rehearse.rollout import rehearse_rollout
 from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.rehearse.upgrade import HelmStep, Upgrade
@@ -27,6 +27,11 @@ from agonize.scenario.agones import Route
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.template import server_template
 from agonize.settings import Settings
+
+__tracebackhide__ = True
+
+_READY_TIMEOUT = 120.0
+SAMPLE_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -39,19 +44,13 @@ class Release:
     gates: str | None = None
 
 
-def settings_for(release: Release, run: Settings) -> Settings:
+def _settings_for(release: Release, run: Settings) -> Settings:
     return run.replace(
         agones=run.given.get("agones") if release.agones is None else str(release.agones),
         values=run.values if release.values is None else tuple(map(str, release.values)),
         set=run.set if release.set is None else tuple(release.set),
         gates=run.gates if release.gates is None else (release.gates,),
     )
-
-
-__tracebackhide__ = True
-
-READY_TIMEOUT = 120.0
-SAMPLE_SIZE = 8
 
 
 class FleetOptions(TypedDict, total=False):
@@ -71,11 +70,7 @@ class Rehearsal:
 
     def fleet(self, files: Files, **options: Unpack[FleetOptions]) -> Fleet:
         """Apply the files, and return their Fleet once it is Ready, for a scenario of your own."""
-        studio = self._deploy(files, options)
-        studio.start()
-        studio.autoscale()
-        studio.wait_until_started()
-        return studio.fleet
+        return self._started(files, options).fleet
 
     def rollout(
         self,
@@ -107,7 +102,33 @@ class Rehearsal:
         route: Route = "kubernetes",
         **options: Unpack[FleetOptions],
     ) -> Figures:
-        return rehearse_load(self._deploy(files, options), self._stress, arrivals, match_length, then, route)
+        """A launch day: requests arrive whether or not the Fleet keeps up."""
+        workspace, studio = self._workspace, self._started(files, options)
+        spec, period = studio.allocation, MeasuredPeriod(studio)
+        load = self._stress.load(
+            None, arrivals, name="load", route=route, spec=spec, match_length=match_length, then=then
+        )
+        load.answered()
+        workspace.recorder.wait_for(lambda: False, arrivals.seconds - period.seconds)  # its last request may come early
+        took = period.seconds
+        period.end()
+        if not period.figures["requests"]:  # every limit would hold
+            raise Inconclusive("By chance the load had no request. Give it a higher rate or more time.")
+
+        starts = workspace.read(lambda: studio.scaling.figures(workspace.recorder.now()))
+        period.figures = load.result() | period.figures
+        period.figures |= {name: starts[name] for name in ("startup_p50", "startup_p99") if name in starts}
+        startup = period.percentiles_in_words("startup_", "Half the servers started in {}, and 99% in {}.")
+        return period.publish(
+            "load",
+            period.requests_in_words(),
+            period.percentiles_in_words("", "Half were answered within {}, and 99% within {}."),
+            "" if workspace.simulated else startup,
+            period.buffer_in_words(),
+            period.idleness_in_words(took),
+            period.losses_in_words(),
+            *studio.troubles(),
+        )
 
     def upgrade(
         self,
@@ -128,20 +149,14 @@ class Rehearsal:
             raise BadInput("An upgrade disturbs the whole cluster. Mark the test `disruptive` and `alone`.")
         chaos = self._attempt.chaos
         old, new = (
-            installation.prepare(settings_for(each or Release(), installation.build), progress) for each in (start, to)
+            installation.prepare(_settings_for(each or Release(), installation.build), progress) for each in (start, to)
         )
         installation.mark_replaced(old if start else None, progress)
-        titles = title_of(old.chart.system), title_of(new.chart.system)
-        steps = [
-            HelmStep(
-                "upgrade",
-                "The upgrade from {} to {}".format(*titles),
-                partial(upgrade_in_place, new, cluster, progress),
-            )
-        ]
-        steps += [
-            HelmStep("rollback", f"The rollback to {titles[0]}", partial(roll_back, cluster, progress))
-        ] * rollback
+        before, after = title_of(old.chart.system), title_of(new.chart.system)
+        forward, back = partial(upgrade_in_place, new, cluster, progress), partial(roll_back, cluster, progress)
+        steps = [HelmStep("upgrade", f"The upgrade from {before} to {after}", forward)]
+        if rollback:
+            steps.append(HelmStep("rollback", f"The rollback to {before}", back))
         studio = self._deploy(self._sample() if files is None else files, options)
         upgrade = Upgrade(studio, self._attempt.agones, chaos, installation.rendering.game_namespace)
         return upgrade.rehearse(self._stress, steps, rate, match_length)
@@ -168,9 +183,15 @@ class Rehearsal:
             workspace.cluster.owned,
             placement(workspace.namespace) if workspace.simulated else None,
         )
-        return StudioFleet(
-            workspace, self._attempt.folder / "logs", manifests, fit, options.get("ready_timeout", READY_TIMEOUT)
-        )
+        ready_timeout = options.get("ready_timeout", _READY_TIMEOUT)
+        return StudioFleet(workspace, self._attempt.folder / "logs", manifests, fit, ready_timeout)
+
+    def _started(self, files: Files, options: FleetOptions) -> StudioFleet:
+        studio = self._deploy(files, options)
+        studio.start()
+        studio.autoscale()
+        studio.wait_until_started()
+        return studio
 
     def _sample(self) -> Manifests:
         spec = {"replicas": SAMPLE_SIZE, "template": server_template({}, self._workspace.cluster.python_image)}

@@ -41,7 +41,7 @@ class StudioFleet:
 
     def __init__(self, workspace: Workspace, logs: Path, given: Manifests, fit: Fit, ready_timeout: float) -> None:
         self.workspace = workspace
-        self.held_back = False  # by a quota
+        self._held_back = False  # by a quota, which is said once
         self.accounted_until = 0.0  # matches lost before then have been reported
         self.scaling, self.matches = ScalingMeter(workspace.recorder.now()), RecoveryMeter()
         self.ready_timeout = ready_timeout
@@ -98,9 +98,6 @@ class StudioFleet:
             each for each in found if each.live and each.metadata.labels.get(objects.FLEET_LABEL) == self.fleet.name
         ]
 
-    def is_current(self, server: objects.GameServer) -> bool:
-        return server.metadata.annotations.get(REVISION) == self.revision
-
     def size(self) -> int:
         """How many servers have started."""
         return self.workspace.read(lambda: sum(each.status.state in IN_SERVICE for each in self.servers()))
@@ -118,7 +115,9 @@ class StudioFleet:
             if obstacle and obstacle.kind == "quota" and idle > _STANDSTILL and self._stands_at(size):
                 if not size:
                     raise WaitFailed(f"No server is Ready. The cause is {obstacle}")
-                self._hold_back(f"The Fleet started only {count}. The cause is {obstacle}")
+                if not self._held_back:
+                    self.workspace.findings.answers.append(f"The Fleet started only {count}. The cause is {obstacle}")
+                self._held_back = True
                 return
             if fatal or idle > self.ready_timeout:
                 cause = f"The cause is {obstacle}" if obstacle else "Agones has made no more."
@@ -167,17 +166,13 @@ class StudioFleet:
         servers = self.workspace.read(lambda: [each.view for each in self.workspace.world.servers()])
         return any(not each.live or each.status.state == "Allocated" for each in servers)
 
-    def _hold_back(self, sentence: str) -> None:
-        if not self.held_back:
-            self.workspace.findings.answers.append(sentence)
-        self.held_back = True
-
     def _obstacles(self, revision: str | None) -> list[Obstacle]:
         return self.workspace.read(lambda: self._diagnosis.obstacles(self.workspace.recorder.now(), revision))
 
     def _present(self) -> Counter[str]:
         """The states of the present template's servers."""
-        return Counter(each.status.state for each in self.workspace.read(self.servers) if self.is_current(each))
+        servers, revision = self.workspace.read(self.servers), self.revision
+        return Counter(each.status.state for each in servers if each.metadata.annotations.get(REVISION) == revision)
 
     def _stands_at(self, size: int) -> bool:
         """Still that many have started, and no other is starting."""

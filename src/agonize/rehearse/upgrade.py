@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from agonize.checks.states import IN_SERVICE
 from agonize.errors import BadInput, Inconclusive
@@ -33,8 +33,7 @@ _MOST_LASTING = 10
 _WRITE_LIMIT = 30.0
 
 
-@dataclass(frozen=True)
-class HelmStep:
+class HelmStep(NamedTuple):
     name: str  # "upgrade" or "rollback"
     title: str
     change: Callable[[], str]
