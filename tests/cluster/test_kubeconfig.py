@@ -2,7 +2,7 @@
 
 import pytest
 
-from agonize.cluster.existing.kubeconfig import only_context
+from agonize.cluster.existing.access import only_context
 from agonize.errors import BadInput
 
 CONFIG = """\

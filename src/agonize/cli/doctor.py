@@ -1,6 +1,6 @@
 """`agonize doctor`: what this machine can run, what it lacks, what a run will download, and what earlier runs left."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from agonize.cluster import registry
 from agonize.cluster.docker import docker, engine
@@ -22,15 +22,15 @@ from agonize.settings import Settings
 
 
 def examine() -> int:
-    settings, providers = load_settings(), [*_kind(), *_embedded()]
+    settings, providers = load_settings(), [_provider("kind", _kind), _provider("embedded", _embedded)]
     usable = [each.subject for each in providers if each.mark == "ok"]
-    _show([*providers, _existing()])
+    _show([*providers, _provider("existing", _existing)])
     try:
         cluster = planned_cluster(settings)
     except Unavailable:  # the lines above say why
         cluster = None
     findings = [*machine_findings(cluster, settings), *_downloads(cluster, settings)] if cluster else []
-    _show([*findings, *_clusters(), *_strays("kind" in usable), *_folders()])
+    _show([*findings, *_leftovers(engine_answers="kind" in usable)])
     if not cluster:
         kind = f"{settings.cluster or 'kind'} " * bool(usable)
         say(f"\nNo {kind}cluster can be started on this machine.")
@@ -47,37 +47,32 @@ def _show(findings: list[Finding]) -> None:
         say(f"{subject:<10}{mark:<9}" + text.replace("\n", "\n" + " " * 19))
 
 
-def _kind() -> Iterator[Finding]:
+def _provider(name: str, examine: Callable[[], str]) -> Finding:
     try:
-        found = engine()
+        return Finding(name, "ok", examine())
     except Unavailable as error:
-        yield Finding("kind", "lacking", str(error))
-        return
-    own = kind_on_path()
+        return Finding(name, "lacking", str(error))
+
+
+def _kind() -> str:
+    found, own = engine(), kind_on_path()
     program = "kind is downloaded when it is needed."
     if own and is_supported(own[1]):
         program = f"kind {own[1]} is on the PATH."
     elif own:
         program = f"kind {own[1]} on the PATH is not {SUPPORTED[0]} to {SUPPORTED[-1]}, so another is downloaded."
-    yield Finding("kind", "ok", f"Docker {found.server_version} answers, for {found.architecture}. {program}")
+    return f"Docker {found.server_version} answers, for {found.architecture}. {program}"
 
 
-def _embedded() -> Iterator[Finding]:
-    try:
-        require_capable_host()
-    except Unavailable as error:
-        yield Finding("embedded", "lacking", str(error))
-    else:
-        yield Finding("embedded", "ok", "Namespaces and network devices can be made.")
+def _embedded() -> str:
+    require_capable_host()
+    return "Namespaces and network devices can be made."
 
 
-def _existing() -> Finding:
-    try:
-        if not kubernetes_is_packaged():
-            find_kubectl(TerminalProgress())
-    except Unavailable as error:
-        return Finding("existing", "lacking", str(error))
-    return Finding("existing", "ok", "Give --cluster existing --context NAME.")
+def _existing() -> str:
+    if not kubernetes_is_packaged():
+        find_kubectl(TerminalProgress())
+    return "Give --cluster existing --context NAME."
 
 
 def _downloads(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
@@ -95,29 +90,20 @@ def _downloads(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
         yield Finding("downloads", "ok", "All is here.")
 
 
-def _folders() -> Iterator[Finding]:
-    for folder in abandoned_folders():
-        yield Finding("folder", "leftover", f"{folder}. `agonize down` removes it.")
-
-
-def _clusters() -> Iterator[Finding]:
+def _leftovers(engine_answers: bool) -> Iterator[Finding]:
     for cluster in registry.all_clusters():
         name = f"{cluster.folder.name} ({cluster.provider})"
-        removal = f"`agonize down --name {cluster.folder.name}` removes it."
-        if not registry.unless_in_use(cluster):
-            yield Finding("cluster", "in use", name)
-        elif registry.is_leftover(cluster):
-            yield Finding("cluster", "leftover", f"{name}. {removal}")
+        if registry.unless_in_use(cluster):
+            removal = f"`agonize down --name {cluster.folder.name}` removes it."
+            yield Finding("cluster", "leftover" if registry.is_leftover(cluster) else "kept", f"{name}. {removal}")
         else:
-            yield Finding("cluster", "kept", f"{name}. {removal}")
-
-
-def _strays(engine_answers: bool) -> Iterator[Finding]:
-    """Clusters whose folder is gone. They may be another user's, so nothing removes them."""
-    if engine_answers:
+            yield Finding("cluster", "in use", name)
+    if engine_answers:  # clusters whose folder is gone. They may be another user's, so nothing removes them
         known = {cluster.name for cluster in registry.all_clusters() if isinstance(cluster, KindCluster)}
         names = docker("ps", "--all", f"--filter=label={CLUSTER_LABEL}", f'--format={{{{.Label "{CLUSTER_LABEL}"}}}}')
         for name in sorted(set(names.split()) - known):
             if name.startswith(NAME_PREFIX):
                 removal = f"docker rm -fv $(docker ps -aqf label={CLUSTER_LABEL}={name})"
                 yield Finding("cluster", "leftover", f"{name} (kind), with no folder of this user's.\n{removal}")
+    for folder in abandoned_folders():
+        yield Finding("folder", "leftover", f"{folder}. `agonize down` removes it.")

@@ -24,6 +24,7 @@ def _text(name: str, metavar: str, help: str) -> Any:
 
 
 Then = Annotated[str | None, _text("then", "shutdown|ready", "What a server does after its match. Default: shutdown.")]
+MinReady = Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")]
 
 
 def _shared(
@@ -91,7 +92,7 @@ def rollout(
     timeout: Annotated[
         str | None, _text("timeout", "DURATION", "Fail if the rollout takes longer. Default: 3m and four matches.")
     ] = None,
-    min_ready: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")] = None,
+    min_ready: MinReady = None,
     **shared: object,
 ) -> None:
     """Roll a new version of your Fleet out while matches start and end."""
@@ -111,7 +112,7 @@ def load(
     load_profile: Annotated[str | None, _text("load-profile", "FILE", "A load profile, in place of --rate.")] = None,
     then: Then = None,
     route: Annotated[str | None, _text("route", "kubernetes|grpc|rest", "Default: kubernetes.")] = None,
-    min_ready: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")] = None,
+    min_ready: MinReady = None,
     max_p99: Annotated[str | None, _text("max-p99", "DURATION", "Fail if over 1% of answers take longer.")] = None,
     **shared: object,
 ) -> None:

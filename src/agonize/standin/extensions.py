@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from agonize.standin import ports
-from agonize.standin.allocation import allocate
+from agonize.standin.allocator import allocate
 from agonize.standin.api import Api, ApiError, path
 from agonize.standin.holdings import LARGEST_LIST, count, fitted_list
 from agonize.standin.objects import FINALIZER, FLEET_LABEL, Json, development_address, labels, percentage

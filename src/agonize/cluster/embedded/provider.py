@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import product
 from pathlib import Path
 
 import msgspec
@@ -115,12 +116,8 @@ class EmbeddedCluster(Cluster):
 
     def load_images(self, archives: Sequence[Archive]) -> None:
         with ThreadPoolExecutor(usable_cores()) as threads:
-            imports = [threads.submit(self._import, archive, each) for archive in archives for each in self._nodes]
-            try:
-                for running in imports:
-                    running.result()
-            finally:
-                threads.shutdown(cancel_futures=True)
+            # The first failure cancels those that have not begun.
+            list(threads.map(lambda pair: self._import(*pair), product(archives, self._nodes)))
 
     def export_logs(self, folder: Path) -> None:
         shutil.copytree(self._outside(layout.LOGS), folder, dirs_exist_ok=True)

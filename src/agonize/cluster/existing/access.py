@@ -1,13 +1,18 @@
-"""Whether a context may be used: its login, and its permissions."""
+"""Getting into a context: copying it out of the user's kubeconfig, then checking its login and its permissions."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import msgspec
+import yaml
+from msgspec import Struct
+
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.kube import Kube, Resource
+from agonize.cluster.kube import Json, Kube, Resource
 from agonize.cluster.kubectl import find_kubectl
 from agonize.cluster.progress import Progress
-from agonize.errors import Unavailable
+from agonize.errors import BadInput, Unavailable
 
 _REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 _ALL = "create get list watch patch delete deletecollection"
@@ -38,6 +43,8 @@ NEEDED = {
     "gameserverallocationpolicies.multicluster.agones.dev": "create",
 }
 _LOGIN_TROUBLE = ("Unauthorized", "logged in", "credentials", "certificate", "anonymous", "Username")
+_SIZE_LIMIT = 16 * 2**20
+_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
 def require_login(kubeconfig: Path, context: str, progress: Progress) -> None:
@@ -77,3 +84,80 @@ def require_permissions(kube: Kube, context: str) -> None:
             f"The context {context} lacks these permissions across the cluster:{lacking}\n"
             "Ask for a ClusterRole that has them."
         )
+
+
+class _Kubeconfig(Struct):
+    clusters: list[Json] | None = None
+    contexts: list[Json] | None = None
+    users: list[Json] | None = None
+
+
+def only_context(name: str, kubeconfig: str | None) -> Json:
+    """A kubeconfig that holds this context alone, and works from any folder. The user's own is only ever read."""
+    files = {path: _read(path) for path in _paths(kubeconfig)}
+    place = " or ".join(map(str, files))
+    contexts, clusters, users = (_entries(files, kind) for kind in ("context", "cluster", "user"))
+    if name not in contexts:
+        known = f"Choose from: {', '.join(sorted(contexts)[:30])}." if contexts else "It has none. Check --kubeconfig."
+        raise BadInput(f"There is no context {name!r} in {place}. {known}")
+    context = contexts[name]
+    cluster, user = clusters.get(str(context.get("cluster")), {}), users.get(str(context.get("user")), {})
+    if not cluster.get("server"):
+        raise BadInput(f"The context {name!r} names no cluster that has a server in {place}. Mend that file.")
+    if any(user.get(field) for field in ("as", "as-uid", "as-groups")):
+        # The client would leave it out, and act with all the rights of the real user.
+        raise BadInput(f"The context {name!r} impersonates a user, which agonize cannot do. Give one that does not.")
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": name,
+        "contexts": [{"name": name, "context": context | {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": user}],
+    }
+
+
+def _paths(kubeconfig: str | None) -> list[Path]:
+    listed = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
+    paths = [Path(each).absolute() for each in ([listed] if kubeconfig else listed.split(os.pathsep)) if each]
+    if not (present := [path for path in paths if os.path.exists(path)]):  # noqa: PTH110 (Path's may raise)
+        raise BadInput(f"There is no kubeconfig at {listed}, or it is out of your reach. Check --kubeconfig.")
+    return present
+
+
+def _read(path: Path) -> _Kubeconfig:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_SIZE_LIMIT + 1)
+        if len(content) > _SIZE_LIMIT:
+            raise BadInput(f"{path} is over the limit of {_SIZE_LIMIT >> 20} MiB for a kubeconfig.")
+        return msgspec.convert(yaml.load(content, yaml.CSafeLoader) or {}, _Kubeconfig)
+    except OSError as error:
+        raise BadInput(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        # Not the parser's own message, which may quote a token.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise BadInput(f"The kubeconfig {path} is not valid YAML at line {line}. Mend that file.") from None
+    except yaml.YAMLError:
+        raise BadInput(f"The kubeconfig {path} is not text in UTF-8. Save it again.") from None
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{path} is no kubeconfig: {error}. Check --kubeconfig.") from None
+
+
+def _entries(files: dict[Path, _Kubeconfig], kind: str) -> dict[str, Json]:
+    """As with kubectl, the first file to use a name wins."""
+    entries: dict[str, Json] = {}
+    for path, file in files.items():
+        for each in getattr(file, f"{kind}s") or ():
+            if isinstance(each.get(kind), dict):
+                entries.setdefault(str(each.get("name")), _anchored(each[kind], path.parent))
+    return entries
+
+
+def _anchored(entry: Json, folder: Path) -> Json:
+    """Its paths are relative to the folder of its file."""
+    entry = entry | {key: str(folder / str(entry[key])) for key in _FILE_FIELDS if entry.get(key)}
+    plugin = entry.get("exec")
+    if isinstance(plugin, dict) and "/" in (command := str(plugin.get("command"))):
+        entry["exec"] = plugin | {"command": str(folder / command)}
+    return entry

@@ -9,8 +9,7 @@ from typing import NoReturn
 import msgspec
 
 from agonize.cluster.commands import Command
-from agonize.cluster.existing.access import require_login, require_permissions
-from agonize.cluster.existing.kubeconfig import only_context
+from agonize.cluster.existing.access import only_context, require_login, require_permissions
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.python import PUBLIC_PYTHON
 from agonize.cluster.kube import NAMESPACES, NODES, ApiError, Kube
