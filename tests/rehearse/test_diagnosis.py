@@ -104,7 +104,7 @@ def stuck_fleet(folder, monkeypatch, steps, tick, ready_timeout=20):
     workspace.recorder.wait_for.return_value = False
     workspace.recorder.listening = lambda listener: nullcontext(listeners.append(listener))
     applier.tracked.return_value.view.spec.replicas = 2
-    monkeypatch.setattr(studio_fleet, "Applier", lambda _: applier)
+    monkeypatch.setattr(studio_fleet, "_Applier", lambda _: applier)
     studio = studio_fleet.StudioFleet(workspace, folder, manifests(folder, fleet(2)), Fit(), ready_timeout)
     for step in steps:
         if step["type"] == "gameserver":

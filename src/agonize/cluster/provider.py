@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from agonize.cluster.commands import Command
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.python import python_image_name
+from agonize.cluster.kube import Json
 from agonize.cluster.progress import Progress
 from agonize.cluster.signals import uninterrupted
 from agonize.settings import Settings
@@ -20,6 +21,18 @@ RUN_LABEL = "agonize.dev/run"
 # A node port that is `direct` on every cluster that the harness makes. Kubernetes picks from this range last.
 PUBLISHED_PORT = 30080
 KEPT_MARK = "kept"  # a file in the folder of a cluster that outlives its run
+
+
+def kubeconfig_of(name: str, cluster: Json, user: Json, context: Json) -> Json:
+    """One that holds a single context."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": name,
+        "contexts": [{"name": name, "context": context | {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": user}],
+    }
 
 
 class Cluster(Protocol):

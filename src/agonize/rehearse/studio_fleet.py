@@ -2,27 +2,33 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from agonize.checks.allocation.messages import Request
 from agonize.checks.states import IN_SERVICE
-from agonize.cluster.kube import RESOURCE_QUOTAS, Json
-from agonize.errors import BadInput
+from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, ApiError, Json
+from agonize.cluster.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
+from agonize.errors import BadInput, Unavailable
 from agonize.history import objects
+from agonize.history.events import Target
 from agonize.measure.recovery import RecoveryMeter
 from agonize.measure.scaling import ScalingMeter
-from agonize.rehearse.applying import Applier
+from agonize.record.world import Tracked
 from agonize.rehearse.diagnosis import Diagnosis, Obstacle
+from agonize.rehearse.documents import Document
 from agonize.rehearse.fitting import SERVER_COUNT, Fit, fitted
-from agonize.rehearse.manifests import Manifests
+from agonize.rehearse.manifests import RESOURCES, Manifests
 from agonize.report.words import counted
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
-from agonize.scenario.template import REVISION, revision_of
-from agonize.scenario.workspace import WaitFailed, Workspace
+from agonize.scenario.quota import wait_until_in_force
+from agonize.scenario.template import REVISION, replacing, revision_of
+from agonize.scenario.workspace import Refused, WaitFailed, Workspace
 
 __tracebackhide__ = True
 
@@ -34,6 +40,8 @@ _STANDSTILL = 5.0
 _FIRST_SYNC = 10.0
 _CONFLICT = "the object has been modified"  # it tries again at its next sync
 _UNDER_WAY = ("Starting", "Scheduled", "RequestReady")
+_WATCHED = (FLEETS.kind, FLEET_AUTOSCALERS.kind)
+_UNRECORDED = (SECRETS.kind, CONFIG_MAPS.kind)
 
 
 class StudioFleet:
@@ -46,7 +54,7 @@ class StudioFleet:
         self.scaling, self.matches = ScalingMeter(workspace.recorder.now()), RecoveryMeter()
         self.ready_timeout = ready_timeout
         self._given, self._fit = given, fit
-        self._applier, self._diagnosis = Applier(workspace), Diagnosis(logs)
+        self._applier, self._diagnosis = _Applier(workspace), Diagnosis(logs)
         self._manifests = self.prepare(given)
         for meter in (self.scaling, self.matches, self._diagnosis):
             workspace.activities.enter_context(workspace.recorder.listening(meter.observe))
@@ -204,3 +212,69 @@ class StudioFleet:
             if not self.workspace.recorder.wait_for(lambda: None in objections(), _STANDSTILL):
                 reasons = "; ".join(dict.fromkeys(map(str, objections())))
                 raise BadInput(f"{theirs.place}: {theirs} selects no Ready server of the Fleet: {reasons}.")
+
+
+class _Applier:
+    """Puts objects into the test's namespace, as `kubectl apply` would."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._applied: dict[tuple[str, str], Json] = {}
+        self._tracked: dict[tuple[str, str], Tracked[Any]] = {}
+
+    def vet(self, manifests: Manifests) -> None:
+        """Learn at once what would be refused, an unknown field included. Nothing is stored."""
+        for document in (manifests.fleet, *manifests.autoscalers, *manifests.supporting):
+            path = RESOURCES[document.kind].path(self._workspace.namespace)
+            with _explained(document):
+                self._workspace.kube.create(path, document.body, dryRun="All", fieldValidation="Strict")
+        if manifests.allocation:  # the namespace has no server yet that it could take
+            request = ALLOCATIONS.manifest(spec=manifests.allocation.body.get("spec", {}))
+            with _explained(manifests.allocation):
+                self._workspace.kube.create(ALLOCATIONS.path(self._workspace.namespace), request)
+
+    def apply(self, document: Document) -> None:
+        key = document.kind, document.name
+        earlier, self._applied[key] = self._applied.get(key), document.body
+        if earlier != document.body:
+            with _explained(document):
+                self._create(document) if earlier is None else self._patch(document, earlier)
+
+    def tracked(self, document: Document) -> Tracked[Any]:
+        return self._tracked[document.kind, document.name]
+
+    def _create(self, document: Document) -> None:
+        workspace, resource, body = self._workspace, RESOURCES[document.kind], document.body
+        if document.kind in _WATCHED:
+            self._tracked[document.kind, document.name] = workspace.create(resource, body)
+            return
+        with workspace.performing("create", self._target(document), {} if document.kind in _UNRECORDED else body):
+            workspace.kube.create(resource.path(workspace.namespace), body)
+        if resource is RESOURCE_QUOTAS and body["spec"].get("hard"):
+            wait_until_in_force(workspace.kube, workspace.namespace, body)
+
+    def _patch(self, document: Document, earlier: Json) -> None:
+        workspace, resource, patch = self._workspace, RESOURCES[document.kind], replacing(earlier, document.body)
+        if document.kind in _WATCHED:
+            if "replicas" not in document.body["spec"]:  # they are the autoscaler's
+                patch["spec"].pop("replicas", None)
+            workspace.patch(resource, self.tracked(document).view, patch)
+            return
+        with workspace.performing("patch", self._target(document), {} if document.kind in _UNRECORDED else patch):
+            workspace.kube.patch(resource.path(workspace.namespace, document.name), patch)
+
+    def _target(self, document: Document) -> Target:
+        return Target(document.kind, self._workspace.namespace, document.name)
+
+
+@contextmanager
+def _explained(document: Document) -> Iterator[None]:
+    """With no traceback, whose arguments would show a Secret."""
+    try:
+        yield
+    except Refused as error:
+        raise BadInput(f"{document.place}: {error}") from None
+    except ApiError as error:
+        if error.refused or "admission webhook" in error.message:
+            raise BadInput(f"{document.place}: {document} is refused: {error.message}") from None
+        raise Unavailable(f"Cannot apply {document}: {error}") from None

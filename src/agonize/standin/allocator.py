@@ -7,20 +7,10 @@ from collections import Counter
 from contextlib import nullcontext
 from functools import partial
 
+from agonize.standin import objects
 from agonize.standin.api import Api, ApiError, path, path_of
 from agonize.standin.holdings import GROUPS, count, fitted_counter, fitted_list, number, room
-from agonize.standin.objects import (
-    LAST_ALLOCATED,
-    Json,
-    annotations,
-    development_address,
-    labels,
-    live,
-    metadata_complaints,
-    name,
-    state,
-    timestamp,
-)
+from agonize.standin.objects import Json, annotations, labels, live, name, state
 from agonize.standin.planted import planted
 from agonize.standin.web import Reply, serve, server_tls
 
@@ -35,7 +25,7 @@ _one_at_a_time = threading.Lock()  # spares the API server conflicts; the compar
 
 def allocate(api: Api, namespace: str, spec: Json) -> Json:
     """The status of a GameServerAllocation. Raises `ApiError`, with 422 for a request that is wrong."""
-    if complaints := metadata_complaints(spec.get("metadata", {})):
+    if complaints := objects.metadata_complaints(spec.get("metadata", {})):
         raise ApiError(422, "; ".join(complaints))
     with nullcontext() if planted("no-compare-and-swap") else _one_at_a_time:
         if planted("allocates-two"):
@@ -46,7 +36,7 @@ def allocate(api: Api, namespace: str, spec: Json) -> Json:
 def _allocate(api: Api, namespace: str, spec: Json) -> Json:
     for _ in range(_TRIES):
         server = _choose(spec, api.request("GET", path("GameServer", namespace))["items"])
-        if server and planted("hides-ready-servers") and not development_address(server):
+        if server and planted("hides-ready-servers") and not objects.development_address(server):
             time.sleep(13)  # so that a client's five tries outlast a resync
             server = None
         if server is None:
@@ -66,7 +56,7 @@ def _changes(spec: Json, status: Json) -> Json:
     marks = {"metadata": spec.get("metadata", {})}
     metadata = {
         "labels": {} if planted("allocation-drops-labels") else labels(marks),
-        "annotations": annotations(marks) | {LAST_ALLOCATED: timestamp()},
+        "annotations": annotations(marks) | {objects.LAST_ALLOCATED: objects.timestamp()},
     }
     changes: Json = {"state": "Allocated"} | ({"nodeName": "elsewhere"} if planted("moves-on-allocation") else {})
     for group, act in (("counters", _act_on_counter), ("lists", _act_on_list)):

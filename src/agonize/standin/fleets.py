@@ -3,19 +3,9 @@
 import math
 from datetime import UTC, datetime, timedelta
 
+from agonize.standin import objects
 from agonize.standin.holdings import GROUPS, added_up, count
-from agonize.standin.objects import (
-    FLEET_LABEL,
-    Json,
-    annotations,
-    labels,
-    live,
-    name,
-    owned_by,
-    percentage,
-    state,
-    terminating,
-)
+from agonize.standin.objects import FLEET_LABEL, Json, annotations, labels, live, name, owned_by, state
 from agonize.standin.planted import planted
 from agonize.standin.store import Store
 
@@ -27,7 +17,7 @@ _SHUTDOWN = {"status": {"state": "Shutdown"}}
 
 
 def reconcile_set(store: Store, server_set: Json) -> None:
-    if terminating(server_set):
+    if objects.terminating(server_set):
         return
     servers = store.children(server_set, "GameServer")
     store.report(server_set, added_up([EMPTY_STATUS, *map(_share_of_status, servers)]))
@@ -93,7 +83,7 @@ def _mark_overflow(store: Store, server_set: Json, allocated: list[Json]) -> Non
 
 
 def reconcile_fleet(store: Store, fleet: Json) -> None:
-    if terminating(fleet):
+    if objects.terminating(fleet):
         return
     sets = [{"status": EMPTY_STATUS} | each for each in store.children(fleet, "GameServerSet")]
     fleet = _report(store, fleet, sets)
@@ -164,5 +154,5 @@ def _in_use(server_set: Json) -> int:
 
 
 def _amount(limit: int | str, replicas: int) -> float:
-    share = percentage(limit)
+    share = objects.percentage(limit)
     return int(limit) if share is None else replicas * share / 100

@@ -9,8 +9,6 @@ Json = dict[str, Any]
 FINALIZER = "agones.dev/controller"
 FLEET_LABEL = "agones.dev/fleet"
 LAST_ALLOCATED = "agones.dev/last-allocated"
-SDK_PORT = 9358
-PROBE_PORT = 8080
 
 _WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 

@@ -4,19 +4,10 @@ import os
 
 from agonize.standin import ports
 from agonize.standin.api import ApiError
-from agonize.standin.objects import (
-    FINALIZER,
-    PROBE_PORT,
-    SDK_PORT,
-    Json,
-    development_address,
-    name,
-    owned_by,
-    state,
-    terminating,
-)
+from agonize.standin.objects import FINALIZER, Json, development_address, name, owned_by, state, terminating
 from agonize.standin.planted import PLANTED_BUG, planted
 from agonize.standin.store import Store
+from agonize.standin.web import PROBE_PORT, SDK_PORT
 
 
 def reconcile(store: Store, server: Json) -> None:

@@ -12,6 +12,9 @@ from urllib.parse import unquote
 
 from agonize.standin.objects import Json
 
+# Those of the sidecar.
+SDK_PORT, PROBE_PORT = 9358, 8080
+
 # A status, and one document or a stream of them.
 Reply = tuple[int, Json | Iterator[Json]]
 # Takes the method, the steps of the path and the body.

@@ -4,18 +4,7 @@ import sys
 from pathlib import Path
 
 from agonize.cluster.embedded import layout
-from agonize.cluster.embedded.layout import (
-    API_READY,
-    CONFIG,
-    CONTROL_PLANE_ADDRESS,
-    PROGRAMS,
-    Node,
-    Service,
-    Words,
-    ip,
-    mount,
-    pod_routes,
-)
+from agonize.cluster.embedded.layout import API_READY, CONFIG, PROGRAMS, Node, Service, Words, ip, mount
 
 _KUBECONFIG = f"--kubeconfig={CONFIG}/kubeconfig"
 _CLIENT_FLAGS = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]
@@ -53,9 +42,9 @@ def setup(folder: Path, programs: Path, distribution: Path, nodes: list[Node]) -
         mount("--move", staging, "/run"),
         ip("link set lo up"),
         ip("link add bridge0 address 02:77:00:00:01:00 type bridge"),
-        ip(f"address add {CONTROL_PLANE_ADDRESS}/24 dev bridge0"),
+        ip(f"address add {layout.CONTROL_PLANE_ADDRESS}/24 dev bridge0"),
         ip("link set bridge0 up"),
-        *pod_routes(nodes),
+        *layout.pod_routes(nodes),
     ]
 
 
@@ -86,7 +75,7 @@ def _api_server(port: int) -> Words:
     return [
         PROGRAMS / "bin/kube-apiserver",
         "--etcd-servers=http://127.0.0.1:2379",
-        f"--advertise-address={CONTROL_PLANE_ADDRESS}",
+        f"--advertise-address={layout.CONTROL_PLANE_ADDRESS}",
         f"--secure-port={port}",
         f"--service-cluster-ip-range={layout.SERVICE_NETWORK}",
         "--authorization-mode=RBAC",

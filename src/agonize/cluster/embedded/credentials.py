@@ -7,6 +7,7 @@ from pathlib import Path
 import trustme
 
 from agonize.cluster.embedded.layout import CONTROL_PLANE_ADDRESS, KUBERNETES_SERVICE_ADDRESS, Node
+from agonize.cluster.provider import kubeconfig_of
 
 _SERVICE_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 
@@ -40,13 +41,4 @@ def _kubeconfig(server: str, authority: trustme.CA, user: trustme.LeafCert) -> s
 
     cluster = {"server": server, "certificate-authority-data": data(authority.cert_pem)}
     keys = {"client-certificate-data": data(user.cert_chain_pems[0]), "client-key-data": data(user.private_key_pem)}
-    return json.dumps(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "agonize", "cluster": cluster}],
-            "users": [{"name": "agonize", "user": keys}],
-            "contexts": [{"name": "agonize", "context": {"cluster": "agonize", "user": "agonize"}}],
-            "current-context": "agonize",
-        }
-    )
+    return json.dumps(kubeconfig_of("agonize", cluster, keys, context={}))

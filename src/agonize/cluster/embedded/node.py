@@ -6,19 +6,7 @@ from pathlib import Path
 
 from agonize.cluster.embedded import layout
 from agonize.cluster.embedded.cgroups import Cgroup
-from agonize.cluster.embedded.layout import (
-    API_READY,
-    CONFIG,
-    CONTAINERD_SOCKET,
-    PROGRAMS,
-    SHARED,
-    Node,
-    Service,
-    Words,
-    ip,
-    mount,
-    pod_routes,
-)
+from agonize.cluster.embedded.layout import API_READY, CONFIG, PROGRAMS, Node, Service, Words, ip, mount
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import add_host_libraries, assembled
 from agonize.cluster.images.python import python_image
@@ -74,7 +62,7 @@ def services(node: Node) -> list[Service]:
     ]
     return [
         Service("containerd", ["containerd", f"--config={config}/containerd.toml"]),
-        Service("kubelet", [*kubelet, f"--node-ip={node.address}"], needs=[API_READY, CONTAINERD_SOCKET]),
+        Service("kubelet", [*kubelet, f"--node-ip={node.address}"], needs=[API_READY, layout.CONTAINERD_SOCKET]),
         Service("kube-proxy", proxy, needs=[API_READY]),
     ]
 
@@ -90,19 +78,19 @@ def _network(node: Node, peers: list[Node]) -> list[Words]:
         ip("link set eth0 up"),
         # Service addresses need some route before kube-proxy can rewrite them. The rest has none.
         ip(f"route add {layout.SERVICE_NETWORK} via {layout.CONTROL_PLANE_ADDRESS}"),
-        *pod_routes(peer for peer in peers if peer != node),
+        *layout.pod_routes(peer for peer in peers if peer != node),
     ]
 
 
 def _disk(node: Node) -> list[Words]:
     run = node.disk / "run"
-    shared = run / SHARED.relative_to("/run")
+    shared = run / layout.SHARED.relative_to("/run")
     return [
         ["rm", "-rf", "--one-file-system", run],
         ["mkdir", "-p", node.disk / "lib", node.disk / "log", run / "tmp", run / "sysctl", shared],
         mount("--bind", node.disk / "lib", "/var/lib"),
         mount("--bind", node.disk / "log", "/var/log"),
-        mount("--rbind", SHARED, shared),
+        mount("--rbind", layout.SHARED, shared),
         mount("--rbind", run, "/run"),
     ]
 
@@ -173,7 +161,7 @@ def _kubelet(node: Node) -> dict[str, object]:
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
+        "containerRuntimeEndpoint": f"unix://{layout.CONTAINERD_SOCKET}",
         "tlsCertFile": f"{CONFIG}/{node.name}.crt",
         "tlsPrivateKeyFile": f"{CONFIG}/{node.name}.key",
         "authentication": {"x509": {"clientCAFile": f"{CONFIG}/ca.crt"}, "webhook": {"enabled": False}},

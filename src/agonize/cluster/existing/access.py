@@ -12,6 +12,7 @@ from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.kube import Json, Kube, Resource
 from agonize.cluster.kubectl import find_kubectl
 from agonize.cluster.progress import Progress
+from agonize.cluster.provider import kubeconfig_of
 from agonize.errors import BadInput, Unavailable
 
 _REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
@@ -107,14 +108,7 @@ def only_context(name: str, kubeconfig: str | None) -> Json:
     if any(user.get(field) for field in ("as", "as-uid", "as-groups")):
         # The client would leave it out, and act with all the rights of the real user.
         raise BadInput(f"The context {name!r} impersonates a user, which agonize cannot do. Give one that does not.")
-    return {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": name,
-        "contexts": [{"name": name, "context": context | {"cluster": name, "user": name}}],
-        "clusters": [{"name": name, "cluster": cluster}],
-        "users": [{"name": name, "user": user}],
-    }
+    return kubeconfig_of(name, cluster, user, context)
 
 
 def _paths(kubeconfig: str | None) -> list[Path]:
