@@ -43,8 +43,14 @@ class Cluster(Protocol):
     folder: Path
     # Whether the harness made it. Only then does it load images, and act on nodes.
     owned: bool
-    settings: Settings  # what it was, or will be, made from
-    architecture: str  # the nodes' processor, as images name it. Known before `start`
+
+    @property
+    def settings(self) -> Settings:
+        """What it was, or will be, made from."""
+
+    @property
+    def architecture(self) -> str:
+        """The nodes' processor, as images name it. Known before `start`."""
 
     @property
     def python_image(self) -> str:

@@ -33,15 +33,19 @@ _REMOVAL_TIMEOUT = 120
 class ExistingCluster(Cluster):
     provider = "existing"
     owned = False
+    architecture = architecture()  # it matters only to images that are loaded
     RECORD = "existing.json"
 
     def __init__(self, folder: Path, settings: Settings | None = None) -> None:
         self.folder = folder
-        self.architecture = architecture()  # it matters only to images that are loaded
-        self.settings = settings or load_json(folder / self.RECORD, Settings)
+        self._settings = settings or load_json(folder / self.RECORD, Settings)
         self._context = self.settings.context or ""
         self._written_to = folder / "written-to"
         self._relay = Relay(self.kubeconfig, folder.name)
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
 
     @property
     def python_image(self) -> str:

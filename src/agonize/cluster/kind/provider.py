@@ -64,7 +64,7 @@ class KindCluster(Cluster):
         """As `kind get clusters` has it."""
         return self._record.name
 
-    @cached_property
+    @property
     def settings(self) -> Settings:
         return self._record.settings if self._record_file.exists() else self._settings
 
