@@ -46,8 +46,9 @@ def down():
 def test_meeting_place_is_spared_while_its_run_lives_and_goes_once_it_is_killed(temporary, tmp_path):
     (tmp_path / "conftest.py").write_text(CONFTEST)
     (tmp_path / "test_it.py").write_text(TEST)
-    command = [sys.executable, "-m", "pytest", "-n1", "-pno:hypothesispytest", "test_it.py"]
-    with subprocess.Popen(command, cwd=tmp_path, env=environment(), start_new_session=True) as run:
+    command = [sys.executable, "-m", "pytest", "-n1", "--assert=plain", "-pxdist.plugin", "-pagonize.plugin.entry"]
+    env = environment() | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # the others only slow its two starts
+    with subprocess.Popen(command, cwd=tmp_path, env=env, start_new_session=True) as run:
         try:
             eventually((tmp_path / "begun").exists)
             down()

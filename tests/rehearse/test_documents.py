@@ -29,6 +29,7 @@ SAME = {
     "octal": FLEET.replace("40", "0o50").encode(),
     "merges": FLEET.replace("  replicas: 40", "  <<: [{replicas: 40}, {replicas: 1, template: 2}]").encode(),
 }
+ALIAS_BOMB = f"a0: &a0 [{'x,' * 100}]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
 def read(folder, content):
@@ -76,7 +77,7 @@ def test_standard_input_and_folders(tmp_path, monkeypatch):
         (b"#" * (SIZE_LIMIT + 1), "over the limit of 16 MiB"),
         ("[" * 200 + "]" * 200, "over the limit of 100 levels"),
         ("a: &a [*a]", "over the limit of 100 levels"),
-        ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "aliases spelt out"),
+        (ALIAS_BOMB, "aliases spelt out"),
     ],
     ids=range(10),
 )

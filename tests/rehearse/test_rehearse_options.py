@@ -1,20 +1,22 @@
 """What is refused is refused before a cluster starts."""
 
+from unittest.mock import MagicMock, create_autospec
+
 import pytest
 import typer
 from studio import autoscaler, buffer, fleet, quota, saved
-from typer.testing import CliRunner
 
 from agonize.cli.main import app
 from agonize.rehearse import command
 
+AGONIZE = typer.main.get_command(app)  # building it takes longer than any of these commands
 LOAD = ("load", "old.yaml", "--match-length=10")
 ROLLOUT = ("rollout", "old.yaml", "new.yaml")
 UPGRADE = ("upgrade", "--from=standin", "--to=standin")
 
 
 @pytest.fixture
-def rehearse(tmp_path, monkeypatch):
+def rehearse(tmp_path, monkeypatch, capsys):
     """Gives the settings that the run would start with, or else the complaint."""
 
     planned = []
@@ -24,11 +26,13 @@ def rehearse(tmp_path, monkeypatch):
         raise typer.Exit
 
     def invoke(*arguments):
-        result = CliRunner().invoke(app, ["rehearse", *arguments])
+        with pytest.raises(SystemExit) as end:
+            AGONIZE.main(["rehearse", *arguments])
+        complaint = capsys.readouterr().err
         if planned:
             return planned.pop()
-        assert result.exit_code == 2, result.exception
-        return result.stderr
+        assert end.value.code == 2, complaint
+        return complaint
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(command, "start_run", start_run)
@@ -57,6 +61,38 @@ def rehearse(tmp_path, monkeypatch):
 )
 def test_mistakes(rehearse, arguments, complaint):
     assert complaint in rehearse(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        (ROLLOUT, {}),
+        (
+            (*ROLLOUT, "--allocated=0%", "--match-length=1m", "--then=ready", "--timeout=5", "--ready-timeout=9s"),
+            {"allocated": 0, "match_length": 60, "then": "ready", "timeout": 5, "ready_timeout": 9},
+        ),
+        (
+            (*LOAD, "--rate=2", "--duration=20", "--route=grpc", "--game=builtin", "--replicas=3"),
+            {"match_length": 10, "route": "grpc", "game": "builtin", "replicas": 3},
+        ),
+        ((*UPGRADE, "--rate=30/m", "--rollback"), {"rate": 0.5, "rollback": True}),
+    ],
+)
+def test_options_reach_the_rehearsal_as_values(rehearse, monkeypatch, arguments, options):
+    def run_test(name, scenario, **requirements):
+        scenario(None)
+        raise typer.Exit(2)
+
+    start_run, rehearsal = MagicMock(), create_autospec(command.Rehearsal)
+    start_run().__enter__().test, start_run().__exit__.return_value = run_test, False
+    monkeypatch.setattr(command, "start_run", start_run)
+    monkeypatch.setattr(command, "Rehearsal", rehearsal)
+    monkeypatch.setattr(command, "resolve_build", MagicMock())
+
+    rehearse(*arguments)
+
+    given = getattr(rehearsal, arguments[0]).call_args.kwargs
+    assert {name: given[name] for name in given.keys() - {"old", "new", "files", "arrivals", "to"}} == options
 
 
 def test_limits_become_budgets(rehearse):

@@ -29,10 +29,11 @@ def test_the_code_plants_just_the_listed_bugs():
 
 
 def test_planted_bugs_name_ordinary_scenarios():
-    listed = run(
-        sys.executable, "-m", "pytest", "e2e", "stress", "--collect-only", "-q", "-m", "not known_fault", cwd=ROOT
-    )
+    files = sorted({each.partition("::")[0] for bug in PLANTED_BUGS.values() for each in bug["scenarios"]})
+    options = ["--collect-only", "-q", "--assert=plain", "-pno:hypothesispytest", "-m", "not known_fault"]
+    listed = run(sys.executable, "-m", "pytest", *files, *options, cwd=ROOT)
 
+    assert all(file.startswith(("e2e/", "stress/")) for file in files)
     assert all(bug["scenarios"] for bug in PLANTED_BUGS.values())
     assert {each for bug in PLANTED_BUGS.values() for each in bug["scenarios"]} <= set(listed.stdout.splitlines())
 
