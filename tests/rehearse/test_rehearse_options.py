@@ -80,18 +80,18 @@ def test_mistakes(rehearse, arguments, complaint):
 )
 def test_options_reach_the_rehearsal_as_values(rehearse, monkeypatch, arguments, options):
     def run_test(name, scenario, **requirements):
-        scenario(None)
+        scenario(MagicMock())
         raise typer.Exit(2)
 
-    start_run, rehearsal = MagicMock(), create_autospec(command.Rehearsal)
+    start_run, method = MagicMock(), create_autospec(getattr(command.Rehearsal, arguments[0]))
     start_run().__enter__().test, start_run().__exit__.return_value = run_test, False
     monkeypatch.setattr(command, "start_run", start_run)
-    monkeypatch.setattr(command, "Rehearsal", rehearsal)
+    monkeypatch.setattr(command.Rehearsal, arguments[0], method)
     monkeypatch.setattr(command, "resolve_build", MagicMock())
 
     rehearse(*arguments)
 
-    given = getattr(rehearsal, arguments[0]).call_args.kwargs
+    given = method.call_args.kwargs
     assert {name: given[name] for name in given.keys() - {"old", "new", "files", "arrivals", "to"}} == options
 
 
