@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 
 from agonize.cluster.embedded import layout
-from agonize.cluster.embedded.boot import Service, Words, ip, mount, pod_routes
-from agonize.cluster.embedded.layout import API_READY, CONFIG, CONTROL_PLANE_ADDRESS, PROGRAMS, Node
+from agonize.cluster.embedded.layout import API_READY, CONFIG, PROGRAMS, Node, Service, Words, ip, mount
 
 _KUBECONFIG = f"--kubeconfig={CONFIG}/kubeconfig"
 _CLIENT_FLAGS = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]
@@ -43,14 +42,14 @@ def setup(folder: Path, programs: Path, distribution: Path, nodes: list[Node]) -
         mount("--move", staging, "/run"),
         ip("link set lo up"),
         ip("link add bridge0 address 02:77:00:00:01:00 type bridge"),
-        ip(f"address add {CONTROL_PLANE_ADDRESS}/24 dev bridge0"),
+        ip(f"address add {layout.CONTROL_PLANE_ADDRESS}/24 dev bridge0"),
         ip("link set bridge0 up"),
-        *pod_routes(nodes),
+        *layout.pod_routes(nodes),
     ]
 
 
 def services(port: int, listener: int) -> list[Service]:
-    relay = Path(__file__).with_name("relay.py")
+    proxy = Path(__file__).with_name("api_proxy.py")
     etcd: Words = [PROGRAMS / "bin/etcd", "--data-dir=/run/etcd", "--logger=zap", "--log-level=warn"]
     # A single member elects itself after one time-out, which by default is a second.
     etcd += ["--heartbeat-interval=20", "--election-timeout=100"]
@@ -65,7 +64,7 @@ def services(port: int, listener: int) -> list[Service]:
     return [
         Service("etcd", etcd),
         Service("apiserver", _api_server(port)),
-        Service("relay", [sys.executable, "-I", "-S", relay, str(listener), str(port)], inherits=[listener]),
+        Service("api-proxy", [sys.executable, "-I", "-S", proxy, str(listener), str(port)], inherits=[listener]),
         Service("controller-manager", controllers, needs=[API_READY]),
         Service("scheduler", [PROGRAMS / "bin/kube-scheduler", _KUBECONFIG, *_CLIENT_FLAGS], needs=[API_READY]),
         Service("coredns", [PROGRAMS / "bin/coredns", "-conf", CONFIG / "Corefile"], needs=[API_READY]),
@@ -76,7 +75,7 @@ def _api_server(port: int) -> Words:
     return [
         PROGRAMS / "bin/kube-apiserver",
         "--etcd-servers=http://127.0.0.1:2379",
-        f"--advertise-address={CONTROL_PLANE_ADDRESS}",
+        f"--advertise-address={layout.CONTROL_PLANE_ADDRESS}",
         f"--secure-port={port}",
         f"--service-cluster-ip-range={layout.SERVICE_NETWORK}",
         "--authorization-mode=RBAC",

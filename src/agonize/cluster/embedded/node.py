@@ -1,14 +1,19 @@
 """A machine that runs Pods: containerd, the kubelet and kube-proxy."""
 
 import json
+import shutil
 from pathlib import Path
 
 from agonize.cluster.embedded import layout
-from agonize.cluster.embedded.base_images import SANDBOX_IMAGE
-from agonize.cluster.embedded.boot import Service, Words, ip, mount, pod_routes
 from agonize.cluster.embedded.cgroups import Cgroup
-from agonize.cluster.embedded.layout import API_READY, CONFIG, CONTAINERD_SOCKET, PROGRAMS, SHARED, Node
+from agonize.cluster.embedded.layout import API_READY, CONFIG, PROGRAMS, Node, Service, Words, ip, mount
+from agonize.cluster.images.archive import Archive
+from agonize.cluster.images.assemble import add_host_libraries, assembled
+from agonize.cluster.images.python import python_image
+from agonize.cluster.processors import architecture
+from agonize.cluster.progress import Progress
 
+_SANDBOX_IMAGE = "agonize.invalid/sandbox:1"
 # The kubelet rewrites these, and they are host-wide, so each node gets copies.
 _KUBELET_SYSCTLS = (
     "vm/overcommit_memory",
@@ -57,7 +62,7 @@ def services(node: Node) -> list[Service]:
     ]
     return [
         Service("containerd", ["containerd", f"--config={config}/containerd.toml"]),
-        Service("kubelet", [*kubelet, f"--node-ip={node.address}"], needs=[API_READY, CONTAINERD_SOCKET]),
+        Service("kubelet", [*kubelet, f"--node-ip={node.address}"], needs=[API_READY, layout.CONTAINERD_SOCKET]),
         Service("kube-proxy", proxy, needs=[API_READY]),
     ]
 
@@ -73,19 +78,19 @@ def _network(node: Node, peers: list[Node]) -> list[Words]:
         ip("link set eth0 up"),
         # Service addresses need some route before kube-proxy can rewrite them. The rest has none.
         ip(f"route add {layout.SERVICE_NETWORK} via {layout.CONTROL_PLANE_ADDRESS}"),
-        *pod_routes(peer for peer in peers if peer != node),
+        *layout.pod_routes(peer for peer in peers if peer != node),
     ]
 
 
 def _disk(node: Node) -> list[Words]:
     run = node.disk / "run"
-    shared = run / SHARED.relative_to("/run")
+    shared = run / layout.SHARED.relative_to("/run")
     return [
         ["rm", "-rf", "--one-file-system", run],
         ["mkdir", "-p", node.disk / "lib", node.disk / "log", run / "tmp", run / "sysctl", shared],
         mount("--bind", node.disk / "lib", "/var/lib"),
         mount("--bind", node.disk / "log", "/var/log"),
-        mount("--rbind", SHARED, shared),
+        mount("--rbind", layout.SHARED, shared),
         mount("--rbind", run, "/run"),
     ]
 
@@ -137,7 +142,7 @@ def _containerd(node: Node) -> str:
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{SANDBOX_IMAGE}"
+sandbox_image = "{_SANDBOX_IMAGE}"
 restrict_oom_score_adj = true  # a lower score needs CAP_SYS_RESOURCE
 disable_apparmor = true  # loading a profile would change the host
 disable_hugetlb_controller = true
@@ -156,7 +161,7 @@ def _kubelet(node: Node) -> dict[str, object]:
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
+        "containerRuntimeEndpoint": f"unix://{layout.CONTAINERD_SOCKET}",
         "tlsCertFile": f"{CONFIG}/{node.name}.crt",
         "tlsPrivateKeyFile": f"{CONFIG}/{node.name}.key",
         "authentication": {"x509": {"clientCAFile": f"{CONFIG}/ca.crt"}, "webhook": {"enabled": False}},
@@ -179,3 +184,14 @@ def _kubelet(node: Node) -> dict[str, object]:
         "evictionHard": {"memory.available": "0%", "nodefs.available": "0%", "imagefs.available": "0%"},
         "imageGCHighThresholdPercent": 100,
     }
+
+
+def base_images(progress: Progress) -> list[Archive]:
+    """The two that other clusters pull: the Pod sandbox, and Python for the game server."""
+    return [assembled("sandbox-1", _SANDBOX_IMAGE, _sandbox), python_image(progress, architecture())]
+
+
+def _sandbox(root: Path) -> list[str]:
+    sleep = Path(shutil.copy("/bin/sleep", root / "usr/local/bin"))
+    add_host_libraries(root, [sleep])
+    return ["sleep", "infinity"]

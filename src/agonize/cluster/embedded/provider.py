@@ -11,31 +11,26 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import product
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from agonize.cluster.commands import Command, CommandFailed, last_lines, run
-from agonize.cluster.embedded import control_plane, distribution, layout, node
-from agonize.cluster.embedded.base_images import base_images
-from agonize.cluster.embedded.boot import BootPlan
+from agonize.cluster.embedded import control_plane, host, layout, node
 from agonize.cluster.embedded.cgroups import Cgroup
-from agonize.cluster.embedded.host import SYSTEM_PATH, system_program
-from agonize.cluster.embedded.layout import CONTROL_PLANE, Node
+from agonize.cluster.embedded.layout import CONTROL_PLANE, BootPlan, Node
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.assemble import architecture
-from agonize.cluster.images.python import python_image_name
 from agonize.cluster.kube import Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
 from agonize.cluster.polling import wait_out
-from agonize.cluster.processors import usable_cores
+from agonize.cluster.processors import architecture, usable_cores
 from agonize.cluster.programs import KUBERNETES, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
-from agonize.cluster.provider import Transport
-from agonize.cluster.signals import uninterrupted
+from agonize.cluster.provider import Cluster, Transport
 from agonize.errors import BadInput, Unavailable
-from agonize.files import replace_file
+from agonize.files import load_json, save_json
 from agonize.settings import Settings
 
 _INIT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("init.py"))]
@@ -53,21 +48,16 @@ class _Record(Struct):
     pid: int = 0  # of the control plane's first process, inside whose namespaces all the rest lives
 
 
-class EmbeddedCluster:
+class EmbeddedCluster(Cluster):
     provider = "embedded"
     owned = True
     settings = Settings()
     architecture = architecture()
-    python_image = python_image_name(architecture)
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._record_file = folder / "embedded.json"
         self._lifeline: int | None = None
-
-    @property
-    def kubeconfig(self) -> Path:
-        return self.folder / "kubeconfig"
 
     @property
     def nodes(self) -> list[str]:
@@ -78,16 +68,12 @@ class EmbeddedCluster:
         # Asking the cgroup, not the id alone: after a reboot the id may be anybody's.
         return self._record_file.exists() and self._record.pid in self._cgroup(CONTROL_PLANE).processes()
 
-    @property
-    def kept(self) -> bool:
-        return self._outside(layout.KEPT).exists()
-
     def start(self, nodes: int, progress: Progress) -> None:
         if not 1 <= nodes <= layout.MAX_NODES:
             raise BadInput(f"An embedded cluster has 1 to {layout.MAX_NODES} nodes. Change --nodes {nodes}.")
         programs = KUBERNETES.obtain(progress)
-        packages = distribution.obtain_missing(progress)
-        images = base_images(progress)
+        packages = host.obtain_missing(progress)
+        images = node.base_images(progress)
         with progress.step(f"Starting Kubernetes {KUBERNETES_VERSION} (embedded, {nodes} nodes)") as report:
             self.folder.mkdir(mode=0o700)
             cgroup = Cgroup.of_host().child(f"agonize-{secrets.token_hex(4)}")
@@ -104,17 +90,12 @@ class EmbeddedCluster:
                 report("the nodes")
                 self._wait_out(lambda: unready_nodes(kube, self.nodes), "the nodes to be Ready")
 
-    def keep(self) -> None:
-        self._outside(layout.KEPT).touch()
-
-    def destroy(self) -> None:
-        with uninterrupted():
-            if self._record_file.exists():
-                self._record.cgroup.remove()
-            if self._lifeline is not None:
-                os.close(self._lifeline)
-                self._lifeline = None
-            shutil.rmtree(self.folder, ignore_errors=True)
+    def _tear_down(self) -> None:
+        if self._record_file.exists():
+            self._record.cgroup.remove()
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+            self._lifeline = None
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
         def make_inside() -> socket.socket:
@@ -135,12 +116,8 @@ class EmbeddedCluster:
 
     def load_images(self, archives: Sequence[Archive]) -> None:
         with ThreadPoolExecutor(usable_cores()) as threads:
-            imports = [threads.submit(self._import, archive, each) for archive in archives for each in self._nodes]
-            try:
-                for running in imports:
-                    running.result()
-            finally:
-                threads.shutdown(cancel_futures=True)
+            # The first failure cancels those that have not begun.
+            list(threads.map(lambda pair: self._import(*pair), product(archives, self._nodes)))
 
     def export_logs(self, folder: Path) -> None:
         shutil.copytree(self._outside(layout.LOGS), folder, dirs_exist_ok=True)
@@ -155,7 +132,7 @@ class EmbeddedCluster:
         self._cgroup(self._node(node).name).remove()
         # The kernel takes a dead node's link away only some time later, or may have already.
         with suppress(CommandFailed):
-            run(self.inside(["ip", "link", "delete", node]), timeout=30, env={"PATH": SYSTEM_PATH})
+            run(self.inside(["ip", "link", "delete", node]), timeout=30, env={"PATH": host.SYSTEM_PATH})
 
     def restart_node(self, node: str) -> None:
         self.kill_node(node)
@@ -179,10 +156,10 @@ class EmbeddedCluster:
     @property
     def _record(self) -> _Record:
         """Read each time, since another process may have replaced the cluster."""
-        return msgspec.json.decode(self._record_file.read_bytes(), type=_Record)
+        return load_json(self._record_file, _Record)
 
     def _save(self, record: _Record) -> None:
-        replace_file(self._record_file, msgspec.json.encode(record))
+        save_json(self._record_file, record)
 
     @property
     def _nodes(self) -> list[Node]:
@@ -200,7 +177,7 @@ class EmbeddedCluster:
         return self._record.pid
 
     def _enter(self, *namespaces: str) -> list[str]:
-        return [system_program("nsenter") or "nsenter", f"--target={self._pid()}", *namespaces, "--"]
+        return [host.system_program("nsenter") or "nsenter", f"--target={self._pid()}", *namespaces, "--"]
 
     def _outside(self, path: Path) -> Path:
         return self.folder / path.relative_to(layout.STATE)
@@ -221,7 +198,7 @@ class EmbeddedCluster:
             plan = BootPlan(
                 CONTROL_PLANE,
                 self._cgroup(CONTROL_PLANE).folders,
-                {"PATH": SYSTEM_PATH, "GOGC": os.environ.get("GOGC", "")},
+                {"PATH": host.SYSTEM_PATH, "GOGC": os.environ.get("GOGC", "")},
                 control_plane.setup(self.folder, programs, packages, self._nodes),
                 control_plane.services(port, listener.fileno()),
                 lifeline=(lifeline, layout.KEPT),
@@ -238,7 +215,7 @@ class EmbeddedCluster:
 
     @property
     def _node_environment(self) -> dict[str, str]:
-        return distribution.environment(Path(self._record.distribution), layout.DISTRIBUTION) | {"TMPDIR": "/run/tmp"}
+        return host.environment(Path(self._record.distribution), layout.DISTRIBUTION) | {"TMPDIR": "/run/tmp"}
 
     def _first_process_file(self, node: str) -> Path:
         return self.folder / f"{node}.pid"
@@ -264,7 +241,7 @@ class EmbeddedCluster:
             archive.uncompressed() as content,
             subprocess.Popen(
                 ["ctr", "--address", endpoint, "--namespace", "k8s.io", "images", "import", "-"],
-                env=distribution.environment(packages, packages),
+                env=host.environment(packages, packages),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -4,23 +4,23 @@ from contextlib import ExitStack
 
 from agonize.measure.figures import Figures, as_measurements
 from agonize.measure.service import ServiceMeter
-from agonize.rehearse.deployment import Deployment
+from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.report.words import counted, short_number
 
 _NAMED = 3
 
 
-class Stretch:
+class MeasuredPeriod:
     """It measures from now until `end`, and counts the matches lost since the last one that was published."""
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, studio: StudioFleet) -> None:
         self.figures: Figures = {}
-        self._deployment, self._recorder = deployment, deployment.workspace.recorder
-        self._listening = deployment.workspace.activities.enter_context(ExitStack())
+        self._studio, self._recorder = studio, studio.workspace.recorder
+        self._listening = studio.workspace.activities.enter_context(ExitStack())
         self._lost: list[str] = []
         with self._recorder.changed:
             self.start = self._end = self._recorder.now()
-            self.meter = ServiceMeter(self.start, deployment.servers())
+            self.meter = ServiceMeter(self.start, studio.servers())
             self._listening.enter_context(self._recorder.listening(self.meter.observe))
 
     @property
@@ -31,13 +31,13 @@ class Stretch:
         self._recorder.catch_up()
         with self._recorder.changed:
             self._listening.close()
-            self._lost = self._deployment.matches.lost_since(self._deployment.accounted_until)
+            self._lost = self._studio.matches.lost_since(self._studio.accounted_until)
             self._end = self._recorder.now()
             self.figures = self.meter.figures(self._end) | {"lost": len(self._lost)}
-            self.figures["failed_servers"] = len(self._deployment.failures())
+            self.figures["failed_servers"] = len(self._studio.failures())
 
     def publish(self, name: str, *sentences: str) -> Figures:
-        findings, self._deployment.accounted_until = self._deployment.workspace.findings, self._end
+        findings, self._studio.accounted_until = self._studio.workspace.findings, self._end
         findings.answers += filter(None, sentences)
         added = as_measurements(name, self.figures)
         names = {each["name"] for each in added}
@@ -56,6 +56,15 @@ class Stretch:
         if lowest := int(self.figures["lowest_ready"]):
             return f"The Fleet never had fewer than {counted(lowest, 'Ready server')}."
         return f"The Fleet fell to 0 Ready servers, and had none for {seconds(self.figures['empty_buffer'])}."
+
+    def percentiles_in_words(self, prefix: str, sentence: str) -> str:
+        times = [seconds(self.figures[name]) for name in (f"{prefix}p50", f"{prefix}p99") if name in self.figures]
+        return sentence.format(*times) if times else ""
+
+    def idleness_in_words(self, took: float) -> str:
+        idle = self.figures["idle_server_hours"]
+        average = f"{short_number(round(idle * 3600 / took, 1))} at a time on average"
+        return f"Ready servers stood idle for {short_number(idle)} server-hours in {seconds(took)}: {average}."
 
     def losses_in_words(self) -> str:
         if not (lost := self._lost):

@@ -2,28 +2,33 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from agonize.checks.allocation.messages import Request
 from agonize.checks.states import IN_SERVICE
-from agonize.cluster.kube import RESOURCE_QUOTAS, Json
-from agonize.errors import BadInput
+from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, ApiError, Json
+from agonize.cluster.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
+from agonize.errors import BadInput, Unavailable
 from agonize.history import objects
+from agonize.history.events import Target
 from agonize.measure.recovery import RecoveryMeter
 from agonize.measure.scaling import ScalingMeter
-from agonize.rehearse.applying import Applier
+from agonize.record.world import Tracked
 from agonize.rehearse.diagnosis import Diagnosis, Obstacle
-from agonize.rehearse.fitting import Fit, fitted
-from agonize.rehearse.manifests import Manifests
-from agonize.rehearse.sizes import SERVER_COUNT
+from agonize.rehearse.documents import Document
+from agonize.rehearse.fitting import SERVER_COUNT, Fit, fitted
+from agonize.rehearse.manifests import RESOURCES, Manifests
 from agonize.report.words import counted
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
-from agonize.scenario.template import REVISION, revision_of
-from agonize.scenario.workspace import WaitFailed, Workspace
+from agonize.scenario.quota import wait_until_in_force
+from agonize.scenario.template import REVISION, replacing, revision_of
+from agonize.scenario.workspace import Refused, WaitFailed, Workspace
 
 __tracebackhide__ = True
 
@@ -35,19 +40,21 @@ _STANDSTILL = 5.0
 _FIRST_SYNC = 10.0
 _CONFLICT = "the object has been modified"  # it tries again at its next sync
 _UNDER_WAY = ("Starting", "Scheduled", "RequestReady")
+_WATCHED = (FLEETS.kind, FLEET_AUTOSCALERS.kind)
+_UNRECORDED = (SECRETS.kind, CONFIG_MAPS.kind)
 
 
-class Deployment:
+class StudioFleet:
     fleet: Fleet
 
     def __init__(self, workspace: Workspace, logs: Path, given: Manifests, fit: Fit, ready_timeout: float) -> None:
         self.workspace = workspace
-        self.held_back = False  # by a quota
+        self._held_back = False  # by a quota, which is said once
         self.accounted_until = 0.0  # matches lost before then have been reported
         self.scaling, self.matches = ScalingMeter(workspace.recorder.now()), RecoveryMeter()
         self.ready_timeout = ready_timeout
         self._given, self._fit = given, fit
-        self._applier, self._diagnosis = Applier(workspace), Diagnosis(logs)
+        self._applier, self._diagnosis = _Applier(workspace), Diagnosis(logs)
         self._manifests = self.prepare(given)
         for meter in (self.scaling, self.matches, self._diagnosis):
             workspace.activities.enter_context(workspace.recorder.listening(meter.observe))
@@ -73,7 +80,7 @@ class Deployment:
 
     def start(self) -> None:
         """Without its autoscaler, which would shrink an idle Fleet."""
-        for document in (*self._manifests.companions, self._manifests.fleet):
+        for document in (*self._manifests.supporting, self._manifests.fleet):
             self._applier.apply(document)
         self.fleet = Fleet(self.workspace, self._applier.tracked(self._manifests.fleet), templates=None)
         self.wait_until_started()
@@ -88,7 +95,7 @@ class Deployment:
         self.workspace.recorder.catch_up()
 
     def update(self, manifests: Manifests) -> None:
-        for document in (*manifests.companions, *manifests.autoscalers, manifests.fleet):
+        for document in (*manifests.supporting, *manifests.autoscalers, manifests.fleet):
             self._applier.apply(document)
         self._manifests = manifests
 
@@ -98,9 +105,6 @@ class Deployment:
         return [
             each for each in found if each.live and each.metadata.labels.get(objects.FLEET_LABEL) == self.fleet.name
         ]
-
-    def is_current(self, server: objects.GameServer) -> bool:
-        return server.metadata.annotations.get(REVISION) == self.revision
 
     def size(self) -> int:
         """How many servers have started."""
@@ -119,7 +123,9 @@ class Deployment:
             if obstacle and obstacle.kind == "quota" and idle > _STANDSTILL and self._stands_at(size):
                 if not size:
                     raise WaitFailed(f"No server is Ready. The cause is {obstacle}")
-                self._hold_back(f"The Fleet started only {count}. The cause is {obstacle}")
+                if not self._held_back:
+                    self.workspace.findings.answers.append(f"The Fleet started only {count}. The cause is {obstacle}")
+                self._held_back = True
                 return
             if fatal or idle > self.ready_timeout:
                 cause = f"The cause is {obstacle}" if obstacle else "Agones has made no more."
@@ -168,17 +174,13 @@ class Deployment:
         servers = self.workspace.read(lambda: [each.view for each in self.workspace.world.servers()])
         return any(not each.live or each.status.state == "Allocated" for each in servers)
 
-    def _hold_back(self, sentence: str) -> None:
-        if not self.held_back:
-            self.workspace.findings.answers.append(sentence)
-        self.held_back = True
-
     def _obstacles(self, revision: str | None) -> list[Obstacle]:
         return self.workspace.read(lambda: self._diagnosis.obstacles(self.workspace.recorder.now(), revision))
 
     def _present(self) -> Counter[str]:
         """The states of the present template's servers."""
-        return Counter(each.status.state for each in self.workspace.read(self.servers) if self.is_current(each))
+        servers, revision = self.workspace.read(self.servers), self.revision
+        return Counter(each.status.state for each in servers if each.metadata.annotations.get(REVISION) == revision)
 
     def _stands_at(self, size: int) -> bool:
         """Still that many have started, and no other is starting."""
@@ -210,3 +212,69 @@ class Deployment:
             if not self.workspace.recorder.wait_for(lambda: None in objections(), _STANDSTILL):
                 reasons = "; ".join(dict.fromkeys(map(str, objections())))
                 raise BadInput(f"{theirs.place}: {theirs} selects no Ready server of the Fleet: {reasons}.")
+
+
+class _Applier:
+    """Puts objects into the test's namespace, as `kubectl apply` would."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._applied: dict[tuple[str, str], Json] = {}
+        self._tracked: dict[tuple[str, str], Tracked[Any]] = {}
+
+    def vet(self, manifests: Manifests) -> None:
+        """Learn at once what would be refused, an unknown field included. Nothing is stored."""
+        for document in (manifests.fleet, *manifests.autoscalers, *manifests.supporting):
+            path = RESOURCES[document.kind].path(self._workspace.namespace)
+            with _explained(document):
+                self._workspace.kube.create(path, document.body, dryRun="All", fieldValidation="Strict")
+        if manifests.allocation:  # the namespace has no server yet that it could take
+            request = ALLOCATIONS.manifest(spec=manifests.allocation.body.get("spec", {}))
+            with _explained(manifests.allocation):
+                self._workspace.kube.create(ALLOCATIONS.path(self._workspace.namespace), request)
+
+    def apply(self, document: Document) -> None:
+        key = document.kind, document.name
+        earlier, self._applied[key] = self._applied.get(key), document.body
+        if earlier != document.body:
+            with _explained(document):
+                self._create(document) if earlier is None else self._patch(document, earlier)
+
+    def tracked(self, document: Document) -> Tracked[Any]:
+        return self._tracked[document.kind, document.name]
+
+    def _create(self, document: Document) -> None:
+        workspace, resource, body = self._workspace, RESOURCES[document.kind], document.body
+        if document.kind in _WATCHED:
+            self._tracked[document.kind, document.name] = workspace.create(resource, body)
+            return
+        with workspace.performing("create", self._target(document), {} if document.kind in _UNRECORDED else body):
+            workspace.kube.create(resource.path(workspace.namespace), body)
+        if resource is RESOURCE_QUOTAS and body["spec"].get("hard"):
+            wait_until_in_force(workspace.kube, workspace.namespace, body)
+
+    def _patch(self, document: Document, earlier: Json) -> None:
+        workspace, resource, patch = self._workspace, RESOURCES[document.kind], replacing(earlier, document.body)
+        if document.kind in _WATCHED:
+            if "replicas" not in document.body["spec"]:  # they are the autoscaler's
+                patch["spec"].pop("replicas", None)
+            workspace.patch(resource, self.tracked(document).view, patch)
+            return
+        with workspace.performing("patch", self._target(document), {} if document.kind in _UNRECORDED else patch):
+            workspace.kube.patch(resource.path(workspace.namespace, document.name), patch)
+
+    def _target(self, document: Document) -> Target:
+        return Target(document.kind, self._workspace.namespace, document.name)
+
+
+@contextmanager
+def _explained(document: Document) -> Iterator[None]:
+    """With no traceback, whose arguments would show a Secret."""
+    try:
+        yield
+    except Refused as error:
+        raise BadInput(f"{document.place}: {error}") from None
+    except ApiError as error:
+        if error.refused or "admission webhook" in error.message:
+            raise BadInput(f"{document.place}: {document} is refused: {error.message}") from None
+        raise Unavailable(f"Cannot apply {document}: {error}") from None
