@@ -139,6 +139,22 @@ def test_bad_usage_is_told_from_a_failure_and_prunes_nothing(nights):
     assert "(exit status 2): `no --x`" in nights.summary
 
 
+@pytest.mark.parametrize(
+    ("option", "says"), [("--retires=1", "unrecognized arguments: --retires=1"), ("--time-limit=soon", "'soon'")]
+)
+def test_a_mistake_in_the_options_of_the_real_program_becomes_the_complaint(tmp_path, monkeypatch, option, says):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "test_plain.py").write_text("def test_it(): pass")
+
+    done = CliRunner().invoke(app, ["nightly", "--suite=test_plain.py", option], catch_exceptions=False)
+
+    [record] = tmp_path.glob("reports/nightly/nights/*/night.json")
+    [run] = json.loads(record.read_text())["runs"]
+    assert (done.exit_code, run["status"]) == (2, 2)
+    assert says in run["complaint"]
+    assert run["complaint"] in done.stdout
+
+
 @pytest.mark.parametrize("before", [[], ["--level=1"], ["-k", "x"]])
 def test_a_suite_named_without_its_option_is_not_added_to_every_run(nights, before):
     done = nights.run(*before, "stress")

@@ -25,10 +25,11 @@ from agonize.checks.base import Evidence, Violation
 from agonize.cli.main import app
 from agonize.history.standin import NOT_AGONES
 from agonize.report.page import page_of
+from agonize.report.page.figures import figure_groups
 from agonize.report.page.scenes import scene_of_failure, scene_of_violation
 from agonize.report.saved import read_run
 from agonize.report.story import Story
-from agonize.report.summary import Cause
+from agonize.report.summary import Cause, Result
 
 
 def text_of(folder):
@@ -145,6 +146,15 @@ def test_scaling_and_load_are_drawn_with_their_units_budgets_and_baseline(tmp_pa
         *("latency (s", "p99 budget 2 s", "p99 baseline 0.5 s", "requests / s", "refused", "under a fault"),
         "p990.05 s<= 2s 0.5 s",
     )
+
+
+def test_the_figures_that_broke_a_budget_or_fell_behind_are_marked():
+    values = {"over": 3, "within": 2, "unmeasured": None, "behind": 9, "abreast": 1, "free": 99}
+    test = Result(id="t", measurements=[measured(*each) for each in values.items()], timing=["in any words"])
+    test.budgets = {name: [f"{name} <= 2000ms"] for name in ("over", "within", "unmeasured")}
+    test.baseline = {"behind": 1, "abreast": 1}
+
+    assert [row.figure for row in figure_groups(test)[""] if row.broken] == ["over", "unmeasured", "behind"]
 
 
 def test_what_is_drawn_is_what_was_recorded(tmp_path):

@@ -8,10 +8,13 @@ import pytest
 from agonize import WaitFailed
 from agonize.history.events import FORMAT, Header
 from agonize.record.recorder import Recorder
+from agonize.report.environment import environment
+from agonize.run.causes import cause_of
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.server import GameServer
 from agonize.scenario.template import Templates
 from agonize.scenario.workspace import Workspace
+from agonize.triage.readers.old_runs import migrate_case
 
 
 class Picture:
@@ -67,6 +70,33 @@ def test_state_that_has_passed_meets_a_wait_but_an_earlier_one_does_not(picture)
     assert "a: Ready > Reserved > RequestReady" in complaint(server.ready)
     picture.server("a", "Ready", "Allocated")
     assert server.ready().state == "Allocated"
+
+
+@pytest.mark.parametrize(
+    ("wait", "state"),
+    [
+        (lambda server, fleet: server.ready(0), "Starting"),
+        (lambda server, fleet: server.listening(0), "Starting"),
+        (lambda server, fleet: server.gone(0), "Starting"),
+        (lambda server, fleet: server.shows(0, labels={"map": "dust"}), "Starting"),
+        (lambda server, fleet: server.pod, "Starting"),
+        (lambda server, fleet: fleet.ready(0), "Scheduled"),
+        (lambda server, fleet: fleet.gone(0), "Scheduled"),
+        (lambda server, fleet: fleet.servers()[0].becomes("Allocated", 0), "Ready"),
+        (lambda server, fleet: fleet.servers()[-1].ready(), None),
+    ],
+)
+def test_wait_that_runs_out_gives_its_cause_the_state_that_its_words_used_to(picture, wait, state):
+    picture.workspace.wait_limit = 0
+    picture.server("a", "Ready"), picture.server("b", "Creating", "Scheduled"), picture.server("d", "Unhealthy")
+
+    with pytest.raises(WaitFailed) as failure:
+        wait(picture.server("c", "Creating", "Starting"), picture.fleet(4))
+
+    words = str(failure.value)
+    assert migrate_case("", "", "", [(words, words)]).last_states == [state]
+    for troubles in ([], [environment("equipment", "a gap")]):
+        assert cause_of(failure.value, troubles).last_state == state
 
 
 def test_misspelt_state_is_refused(picture):

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import msgspec
 import pytest
 from history_builder import CUT, history, server
-from reading import Found
+from msgspec.structs import replace
+from reading import Found, read
 
 from agonize.checks.base import Violation
 from agonize.history.standin import NOT_AGONES
@@ -22,10 +25,25 @@ def attempt(name, outcome, cause=None, reason="", **more):
 
 
 def waited(name, state):
-    detail = f"E   Last seen: server-3: Creating > {state}\nE     Pod: none"
-    return attempt(name, "failed", "test/assertion", "Waited 30 s for server-3 to become Ready.", detail=detail)
+    result = attempt(
+        name, "failed", reason="Waited 30 s for server-3 to become Ready.", detail=f"{state}, in any words"
+    )
+    return replace(result, cause=Cause("test", "assertion", "evidence", state))
 
 
+OLD_RUN = Path(__file__).with_name("old_run")  # what write_run wrote while summaries had no revision
+OLD_SIGNATURES = [
+    "4bced3573991",
+    "60e0843e4074",
+    "66ddbff0e09e",
+    "9168bc8bd930",
+    "a75212555645",
+    "b9a166b3b7de",
+    "c2a3a491a037",
+    "c643f9d7638c",
+    "f2f5900bb0d6",
+    "f2f5900bb0d6",
+]
 TESTS = [
     combined([attempt("flaky", "failed", "environment/image-pull", "Pod x-1"), attempt("flaky", "passed")]),
     combined([attempt("known", "known-fault")]),
@@ -35,7 +53,7 @@ TESTS = [
     combined([attempt("marked", "failed", "agones/ports", violations=[violation("ports", "port-leak")])]),
     combined([waited("stuck[a.b]", "Starting"), waited("stuck[a.b]", "Scheduled")]),
     combined([attempt("excused", "failed", "test/assertion", "assert 1 == 2", quarantine="being mended")]),
-    Result(id="e2e/test_b.py", outcome="failed", reason="cannot be collected", detail="E   ImportError: no cards"),
+    Result(id="e2e/test_b.py", outcome="failed", collected=False, detail="E   ImportError: no cards"),
 ]
 
 
@@ -96,6 +114,59 @@ def test_its_junit_says_the_same(tmp_path, fail_on_flaky):
     assert told(junit) == told(summary)
     assert junit.signatures == summary.signatures
     assert not junit.source.standin
+
+
+BOTH_FILES = pytest.mark.parametrize("file", ["summary.json", "junit.xml"])
+
+
+@BOTH_FILES
+def test_an_old_run_keeps_its_signatures_and_a_new_one_gets_the_same(tmp_path, file):
+    old, new = Found(read_path(OLD_RUN / file)), Found(read_path(write_run(tmp_path) / file))
+
+    assert old.signatures == new.signatures == OLD_SIGNATURES
+    assert (old.outcomes, old.packages) == (new.outcomes, new.packages)
+
+
+def test_an_old_junit_file_tells_of_the_stand_in_by_its_suites_name():
+    text = (OLD_RUN / "junit.xml").read_text().replace('name="agonize"', f'name="agonize. {NOT_AGONES}"', 1)
+
+    assert read(text).source.standin
+
+
+@BOTH_FILES
+def test_the_words_of_a_new_run_are_not_searched_for_data(tmp_path, file):
+    tests = [
+        attempt("a", "failed", "test/assertion", "Waited for the lobby", detail="Last seen: a: Ready"),
+        attempt("b", "failed", reason="cannot be collected"),
+        Result(id="the whole run", outcome="failed", reason="a test has this name"),
+    ]
+
+    found = Found(read_path(write_run(tmp_path, tests=tests, violations=[]) / file))
+
+    assert list(found.reasons.values()) == [each.reason for each in tests]
+
+
+@BOTH_FILES
+def test_a_test_keeps_its_id_whatever_its_form(tmp_path, file):
+    ids = ["scale up", "fuzz/17", "a.b::c", 'v1.2/test_a.py::Test::test[é\n"x"]', "a.py"]
+
+    found = Found(read_path(write_run(tmp_path, tests=[Result(id=each, history="h") for each in ids]) / file))
+
+    assert [each.test for each in found.attempts] == ids
+
+
+@BOTH_FILES
+def test_every_kind_of_violation_across_tests_counts_however_many_there_are(tmp_path, file):
+    write_run(tmp_path, tests=[], violations=[violation(f"rule {letter}") for letter in "abcdefghijkl"])
+
+    assert len(set(Found(read_path(tmp_path / file)).signatures)) == 12
+
+
+def test_a_damaged_property_is_refused(tmp_path):
+    text = (write_run(tmp_path) / "junit.xml").read_text().replace("&quot;id&quot;:", "", 1)
+
+    with pytest.raises(Unreadable, match="a property `agonize` that agonize did not write"):
+        read(text)
 
 
 @pytest.mark.parametrize("file", ["", "summary.json", "junit.xml"])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agonize.history.describe import describe
 from agonize.history.events import Completed, Event, FaultBegun, FaultHealed, FaultLanded, Header, Invoked
-from agonize.report.summary import Cause, Result, Summary
+from agonize.report.summary import WHOLE_RUN, Cause, Result, Summary
 from agonize.report.verdict import subject_of, why
 from agonize.report.words import counted, one_line
 
@@ -109,7 +109,7 @@ def message_of(result: Result) -> str:
 
 def result_of_the_run(summary: Summary) -> Iterator[Result]:
     """One, if something went wrong that is no test's."""
-    name, doubts = "the whole run", summary.open_questions
+    name, doubts = WHOLE_RUN, summary.open_questions
     if summary.violations:
         cause = Cause("agones", summary.violations[0].check, summary.violations[0].message)
         yield Result(id=name, outcome="failed", cause=cause, violations=summary.violations)

@@ -22,12 +22,7 @@ def combined(tried: Sequence[Result]) -> Result:
         tried[-1],
         outcome=_outcome(tried),
         seconds=round(sum(each.seconds for each in tried), 3),
-        attempts=[
-            AttemptResult(
-                each.outcome, each.history, each.seconds, each.reason, each.detail, each.cause, each.violations
-            )
-            for each in tried
-        ],
+        attempts=[each.as_attempt() for each in tried],
     )
     if shown := next((each for each in tried if each.outcome == "known-fault"), None):
         result = replace(_with_findings_of(shown, result), known_fault=shown.known_fault, notices=shown.notices)

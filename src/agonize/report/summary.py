@@ -12,6 +12,7 @@ from agonize.files import replace_file
 from agonize.history.redact import redact
 
 FORMAT = 1
+WHOLE_RUN = "the whole run"  # stands for what went wrong outside any one test
 
 Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
 _Record = TypeVar("_Record", bound=Struct)
@@ -40,6 +41,14 @@ class AttemptResult(Struct):
     def went_wrong(self) -> bool:
         return self.outcome in _WRONG
 
+    @property
+    def cause_path(self) -> str:
+        """`kind/name`, and then `/known-fault` if a violation has the marks of one."""
+        if not self.cause:
+            return ""
+        marks = [each.known_fault for each in self.violations if each.check == self.cause.name]
+        return "/".join(filter(None, [self.cause.kind, self.cause.name, *marks[:1]]))
+
 
 class FailureRate(Struct, frozen=True):
     failed: int
@@ -51,6 +60,7 @@ class FailureRate(Struct, frozen=True):
 
 class Result(Struct, kw_only=True):
     id: str
+    collected: bool = True  # or else it stands for a file whose tests could not be found out
     outcome: Outcome = "passed"
     verdict: Verdict = "not-checked"
     nodes: Literal["real", "simulated"] = "real"
@@ -87,11 +97,17 @@ class Result(Struct, kw_only=True):
         """Whether it went wrong under a quarantine. None covers a broken guarantee."""
         return bool(self.quarantine and self.cause and self.cause.kind != "agones")
 
+    def as_attempt(self) -> AttemptResult:
+        return AttemptResult(
+            self.outcome, self.history, self.seconds, self.reason, self.detail, self.cause, self.violations
+        )
+
 
 class Summary(Struct, kw_only=True):
     format: int = FORMAT
     seed: int | None  # None only where a summary is pieced together from histories
     cluster: str
+    revision: int = 1  # of the format, which only adds fields. The first summaries have none
     system: dict[str, str]
     caveat: str | None = None
     gates: dict[str, bool]
@@ -153,6 +169,10 @@ class Summary(Struct, kw_only=True):
 
     def write(self, path: Path) -> None:
         replace_file(path, msgspec.json.format(msgspec.json.encode(redacted(self))) + b"\n")
+
+
+def one_of_each_kind(violations: list[Violation]) -> list[Violation]:
+    return list({(each.check, each.known_fault): each for each in violations}.values())
 
 
 def redacted(record: _Record) -> _Record:

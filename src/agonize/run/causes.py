@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from agonize.cluster.kube import ApiError
 from agonize.errors import BadInput, SetupError
 from agonize.record.recorder import RecordingFailed
@@ -20,16 +22,17 @@ class OutOfTime(BaseException):
 def cause_of(error: BaseException, troubles: Iterable[Cause] = ()) -> Cause:
     """`troubles` are what was wrong around the test. They explain only a failure that they could have caused."""
     words = str(error).strip().partition("\n")[0]
+    last_state = error.last_state if isinstance(error, WaitFailed) else None
     if isinstance(error, BadInput):
         return Cause("test", "input", words)
     if _depends_on_the_cluster(error) and (cause := foremost([*troubles, *throttling_in(str(error))])):
-        return cause
+        return replace(cause, last_state=last_state)
     if isinstance(error, _EQUIPMENT) and not (isinstance(error, ApiError) and error.refused):
         return environment("equipment", words)
     if isinstance(error, OutOfTime):
         return Cause("test", "time-limit", words)
     if isinstance(error, AssertionError):
-        return Cause("test", "assertion", words, error.last_state if isinstance(error, WaitFailed) else "")
+        return Cause("test", "assertion", words, last_state)
     return Cause("test", "error", f"{type(error).__name__}: {words}")
 
 

@@ -13,7 +13,7 @@ from agonize.record.world import Tracked
 from agonize.scenario.handle import Handle
 from agonize.scenario.server import GameServer, account_of, require_state
 from agonize.scenario.template import ServerOptions, Templates, replacing, revision_of
-from agonize.scenario.workspace import Goal, Workspace
+from agonize.scenario.workspace import Workspace
 
 __tracebackhide__ = True
 
@@ -92,14 +92,7 @@ class Fleet(Handle[objects.Fleet]):
         return self._wait(f"to reach {count} started servers", obstacle, timeout)
 
     def _wait(self, wanted: str, obstacle: Callable[[], str | None], timeout: float | None) -> Self:
-        goal = Goal(
-            f"{self.name} {wanted}",
-            reached=lambda: not obstacle(),
-            seen=lambda: f"{obstacle()}\n{self._account()}",
-            impossible=self._hopeless,
-        )
-        self._workspace.wait(goal, timeout)
-        return self
+        return self._await(wanted, lambda: not obstacle(), timeout, self._hopeless, seen=obstacle)
 
     def _members(self) -> list[Tracked[objects.GameServer]]:
         servers = self._workspace.world.servers()
@@ -134,12 +127,7 @@ class Fleet(Handle[objects.Fleet]):
             have = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
             return f"it should have {sizes[0]} servers, and has {have}"
         status = fleet.status
-        reported = (
-            status.replicas,
-            status.ready_replicas,
-            status.allocated_replicas,
-            status.reserved_replicas,
-        )
+        reported = (status.replicas, status.ready_replicas, status.allocated_replicas, status.reserved_replicas)
         real = (states.total(), *(states[state] for state in _AT_REST))
         if reported != real:
             return f"its status counts {reported} servers (all, Ready, Allocated, Reserved), and it has {real}"
@@ -175,11 +163,16 @@ class Fleet(Handle[objects.Fleet]):
                 return cause
         return None
 
+    def _restless(self) -> list[Tracked[objects.GameServer]]:
+        return [each for each in self._members() if not each.view.live or each.states[-1] not in _AT_REST]
+
+    def _last_state(self) -> str | None:
+        return next((each.states[-1] for each in self._restless()), None)
+
     def _account(self) -> str:
         world = self._workspace.world
-        restless = [each for each in self._members() if not each.view.live or each.states[-1] not in _AT_REST]
         warnings = [
             event for each in (self._tracked.view, *self._sets()) for event in world.warnings(each.metadata.name)
         ]
         lines = [f"{event.reason}: {event.message}" for event in warnings[-3:]]
-        return "\n".join([*lines, *(account_of(each, world) for each in restless[:3])])
+        return "\n".join([*lines, *(account_of(each, world) for each in self._restless()[:3])])

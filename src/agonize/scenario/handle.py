@@ -1,6 +1,7 @@
 """What all the objects that a scenario holds have in common."""
 
 import json
+from collections.abc import Callable
 from typing import Any, ClassVar, Generic, Self
 
 from agonize.cluster.kube import Resource
@@ -47,14 +48,13 @@ class Handle(Generic[View]):
             manifest = self._tracked.manifest
             return {name: _part((manifest | manifest["metadata"]).get(name), shape) for name, shape in parts.items()}
 
-        goal = Goal(
-            f"{self.name} to show {json.dumps(parts)}",
-            reached=lambda: found() == parts,
-            seen=lambda: f"{json.dumps(found())}\n{self._account()}",
+        return self._await(
+            f"to show {json.dumps(parts)}",
+            lambda: found() == parts,
+            timeout,
             impossible=lambda: "it is gone" if self._tracked.gone else None,
+            seen=lambda: json.dumps(found()),
         )
-        self._workspace.wait(goal, timeout)
-        return self
 
     def patch(self, changes: dict[str, Any]) -> Self:
         """Send a JSON merge patch. With a `metadata.resourceVersion` in it, it is a compare-and-swap."""
@@ -67,8 +67,7 @@ class Handle(Generic[View]):
 
     def gone(self, timeout: float | None = None) -> Self:
         """Wait until the object no longer exists."""
-        self._workspace.wait(Goal(f"{self.name} to be gone", lambda: self._tracked.gone, self._account), timeout)
-        return self
+        return self._await("to be gone", lambda: self._tracked.gone, timeout)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Handle) and other._tracked is self._tracked
@@ -78,6 +77,23 @@ class Handle(Generic[View]):
 
     def __repr__(self) -> str:
         return f"<{self._resource.kind} {self.name}>"
+
+    def _await(
+        self,
+        wanted: str,
+        reached: Callable[[], object],
+        timeout: float | None = None,
+        impossible: Callable[[], str | None] = lambda: None,
+        seen: Callable[[], str | None] | None = None,
+    ) -> Self:
+        """If the wait fails, it tells what was `seen` before the object's own account."""
+        account = (lambda: f"{seen()}\n{self._account()}") if seen else self._account
+        self._workspace.wait(Goal(f"{self.name} {wanted}", reached, account, impossible, self._last_state), timeout)
+        return self
+
+    def _last_state(self) -> str | None:
+        """Of the first server in the account."""
+        return None
 
     def _account(self) -> str:
         """What may explain a wait that failed."""

@@ -55,9 +55,7 @@ class GameServer(Handle[objects.GameServer]):
     def pod(self) -> Pod:
         """Its Pod, once the watch has shown one."""
         world = self._workspace.world
-        self._workspace.wait(
-            Goal(f"{self.name} to have a Pod", lambda: world.pod_of(self._tracked.view), self._account)
-        )
+        self._await("to have a Pod", lambda: world.pod_of(self._tracked.view))
         pod = self._workspace.read(lambda: world.pod_of(self._tracked.view))
         assert pod
         return Pod(self._workspace, cast(Tracked[objects.Pod], world.of_watch(PodSeen.watch)[pod.metadata.uid]))
@@ -69,13 +67,9 @@ class GameServer(Handle[objects.GameServer]):
         """Wait until it has been in this state, however briefly, since the last action or wait on it."""
         require_state(state)
         states = self._tracked.states
-        goal = Goal(
-            f"{self.name} to become {state}",
-            reached=lambda: state in states[self._since :],
-            seen=self._account,
-            impossible=lambda: self._cannot_become(state),
+        self._await(
+            f"to become {state}", lambda: state in states[self._since :], timeout, lambda: self._cannot_become(state)
         )
-        self._workspace.wait(goal, timeout)
         self._since = states.index(state, self._since)
         return self
 
@@ -86,6 +80,7 @@ class GameServer(Handle[objects.GameServer]):
             reached=lambda: self._tracked.view.metadata.uid in self._workspace.world.started_games and self.ports,
             seen=self._account,
             impossible=lambda: self._cannot_become("Ready"),
+            last_state=self._last_state,
         )
         self._workspace.wait(goal, timeout)
         return self
@@ -124,6 +119,9 @@ class GameServer(Handle[objects.GameServer]):
             return f"it is {self.state}"
         pod = self._workspace.world.pod_of(view)
         return hopeless(pod) if pod and state in ("Ready", "Reserved", "Allocated") else None
+
+    def _last_state(self) -> str:
+        return self._tracked.states[-1]
 
     def _account(self) -> str:
         return account_of(self._tracked, self._workspace.world)

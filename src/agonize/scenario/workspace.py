@@ -27,7 +27,7 @@ T = TypeVar("T")
 class WaitFailed(AssertionError):
     """What a scenario waited for did not happen."""
 
-    last_state = ""  # of the first server that it was stuck on, if the time ran out
+    last_state: str | None = None  # of the first server that it was stuck on, if the time ran out
 
 
 class Refused(AssertionError):
@@ -41,6 +41,8 @@ class Goal:
     seen: Callable[[], str]
     # Why it can no longer be reached, if so.
     impossible: Callable[[], str | None] = lambda: None
+    # Of the first server that keeps it from being reached. Triage tells time-outs apart by it.
+    last_state: Callable[[], str | None] = lambda: None
 
 
 @dataclass
@@ -99,7 +101,9 @@ class Workspace:
                     return
                 if cause := goal.impossible():
                     raise WaitFailed(f"Gave up waiting for {goal.wanted}: {cause}.\nLast seen: {goal.seen()}")
-                raise WaitFailed(f"Waited {timeout:g} s for {goal.wanted}.\nLast seen: {goal.seen()}")
+                failure = WaitFailed(f"Waited {timeout:g} s for {goal.wanted}.\nLast seen: {goal.seen()}")
+                failure.last_state = goal.last_state()
+                raise failure
         finally:
             del self._goals[thread]
 

@@ -13,7 +13,6 @@ from agonize.report.plots.load import load_plots
 from agonize.report.plots.scaling import scaling_plots
 from agonize.report.story import Story
 from agonize.report.summary import Result
-from agonize.report.words import short_number
 
 _MOST_SCENES = 3
 # A smaller Fleet's counts are drawn only if they were measured, or if its test went wrong.
@@ -47,4 +46,4 @@ def _latency_marks(test: Result) -> dict[str, float]:
         "budget": [budget.limit for budget in budgets],
         "baseline": [value for name, value in test.baseline.items() if figure_of(name) == "p99"],
     }
-    return {f"p99 {name} {short_number(max(values))} s": max(values) for name, values in found.items() if values}
+    return {name: max(values) for name, values in found.items() if values}

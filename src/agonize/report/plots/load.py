@@ -10,6 +10,7 @@ from agonize.measure.allocations import ENDINGS
 from agonize.report.plots import canvas
 from agonize.report.plots.canvas import INK, Plot, drawing, over_time
 from agonize.report.story import Story
+from agonize.report.words import short_number
 
 Numbers = NDArray[np.float64]
 
@@ -20,7 +21,7 @@ _BRIEFEST = 0.0001
 
 
 def load_plots(story: Story, latency_marks: Mapping[str, float]) -> list[Plot]:
-    """`latency_marks` are drawn as level lines, such as a budget."""
+    """`latency_marks` are the `budget` and the `baseline` of p99, which are drawn as level lines."""
     if not story.requests:
         return []
     due, answered, ending = map(np.asarray, (story.requests.due, story.requests.answered, story.requests.ending))
@@ -42,8 +43,9 @@ def load_plots(story: Story, latency_marks: Mapping[str, float]) -> list[Plot]:
         by_bin = _percentiles(np.searchsorted(edges, due, "right") - 1, answered - due, len(edges) - 1)
         for (percent, (colour, marker)), values in zip(_PERCENTILES.items(), by_bin, strict=True):
             axes.plot(edges[:-1] + step / 2, values, color=colour, label=f"p{percent}", marker=marker, ms=2.5, lw=1.1)
-        for label, value in latency_marks.items():
-            axes.axhline(value, color=INK, linewidth=1, linestyle="--" if "budget" in label else ":", label=label)
+        for name, value in latency_marks.items():
+            label = f"p99 {name} {short_number(value)} s"
+            axes.axhline(value, color=INK, linewidth=1, linestyle="--" if name == "budget" else ":", label=label)
         shown = np.log10(np.clip([*by_bin[~np.isnan(by_bin)], *latency_marks.values()] or [1], _BRIEFEST, None))
         axes.set(yscale="log", ylim=(10 ** np.floor(shown.min() - 0.05), 10 ** np.ceil(shown.max() + 0.05)))
         axes.yaxis.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())

@@ -1,25 +1,16 @@
 """The failures of agonize's own runs, signed alike whether they come from `summary.json` or `junit.xml`."""
 
-import re
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
+from agonize.checks.base import Violation
+from agonize.report.summary import WHOLE_RUN
+from agonize.report.text import explain_violations
 from agonize.triage.readers.exceptions import exception_reason, excerpt_of
 from agonize.triage.readers.labels import gates_label
 from agonize.triage.records import PackageFailure, ReadAttempt
 from agonize.triage.signatures import signature_of
 from agonize.triage.signatures.masks import mask
 from agonize.triage.signatures.reasons import placed
-
-WHOLE_RUN = "the whole run"
-NOT_COLLECTED = "cannot be collected"
-
-_VIOLATION = re.compile(
-    r"^([\w-]+): .*\n  Promise: .*\n  Object: .*(?:\n  It has the marks .* (\S+)\.$)?", re.MULTILINE
-)
-# The states that a server has been through, as a wait that failed lists them.
-_LAST_STATE = re.compile(r"^(?:E +)?(?:Last seen: )?[a-z][\w.-]*+: (?:\w++ > )*+([A-Z][A-Za-z]+)(?:,|$)", re.MULTILINE)
 
 
 def run_labels(system: dict[str, str], gates: dict[str, bool], cluster: str, kubernetes: str) -> dict[str, str]:
@@ -32,16 +23,18 @@ def nodes_label(nodes: str) -> dict[str, str]:
     return {"nodes": nodes or "real"}
 
 
-def failed(template: ReadAttempt, cause: str, message: str, detail: str) -> ReadAttempt:
-    """`cause` is `kind/name`, and then `/known-fault` if a violation has the marks of one."""
-    kind, name, known_fault, *_ = *cause.split("/"), "", ""
+def failed(
+    template: ReadAttempt, cause_path: str, message: str, detail: str, last_state: str | None = None
+) -> ReadAttempt:
+    kind, name, known_fault, *_ = *cause_path.split("/"), "", ""
     if kind == "agones":
         reason = _broken(name, known_fault)
     elif kind == "environment" and name != "equipment":
         reason = f"the environment: {name}"
     else:
         words = mask(message.removeprefix("AssertionError: "))
-        reason = placed(words, template.test.partition("[")[0]) + _last_seen(message, detail)
+        # Every wait that runs out says the same, wherever the server was stuck.
+        reason = placed(words, template.test.partition("[")[0]) + f" (last seen {last_state})" * bool(last_state)
     return replace(
         template,
         outcome="failed",
@@ -54,20 +47,15 @@ def failed(template: ReadAttempt, cause: str, message: str, detail: str) -> Read
 
 def not_collected(file: str, detail: str, labels: dict[str, str]) -> PackageFailure:
     why, excerpt = exception_reason("", "", detail, file)
-    reason = f"{NOT_COLLECTED}: {why}"
+    reason = f"cannot be collected: {why}"
     return PackageFailure(package=file, signature=signature_of(reason), reason=reason, excerpt=excerpt, labels=labels)
 
 
-def whole_run(check: str, known_fault: str | None, excerpt: str, labels: dict[str, str]) -> PackageFailure:
-    reason = _broken(check, known_fault)
+def whole_run(violation: Violation, labels: dict[str, str]) -> PackageFailure:
+    reason, excerpt = _broken(violation.check, violation.known_fault), excerpt_of("", explain_violations([violation]))
     return PackageFailure(
-        package=WHOLE_RUN, signature=signature_of(reason), reason=reason, excerpt=excerpt_of("", excerpt), labels=labels
+        package=WHOLE_RUN, signature=signature_of(reason), reason=reason, excerpt=excerpt, labels=labels
     )
-
-
-def whole_run_in_junit(detail: str, labels: dict[str, str]) -> Iterator[PackageFailure]:
-    kinds = {found.groups(): found[0] for found in _VIOLATION.finditer(detail)}
-    return (whole_run(check, known_fault, excerpt, labels) for (check, known_fault), excerpt in kinds.items())
 
 
 def doubt(words: str) -> str:
@@ -76,9 +64,3 @@ def doubt(words: str) -> str:
 
 def _broken(check: str, known_fault: str | None) -> str:
     return f"a violation of {check}" + (f" (the known fault {known_fault})" if known_fault else "")
-
-
-def _last_seen(message: str, detail: str) -> str:
-    """Every wait that runs out says the same, wherever the server was stuck."""
-    found = message.startswith("Waited ") and _LAST_STATE.search(detail, max(detail.rfind("Last seen: ") - 20, 0))
-    return f" (last seen {found[1]})" if found else ""

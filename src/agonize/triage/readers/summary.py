@@ -10,9 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from agonize.history.standin import STANDIN
-from agonize.report.summary import FORMAT, AttemptResult, Result, Summary
-from agonize.report.text import explain_violations
+from agonize.report.summary import FORMAT, Result, Summary, one_of_each_kind
 from agonize.triage.readers import own
+from agonize.triage.readers.old_runs import migrate_summary
 from agonize.triage.records import ReadAttempt, Record, Source, Unreadable
 
 _LIMIT = 256 * 2**20  # it is held in memory whole
@@ -31,10 +31,6 @@ def read_summary(blocks: Iterable[str], name: str, source: Source) -> Iterator[R
     return records_in(decode_summary(blocks, name, source), source)
 
 
-def decode_summary(blocks: Iterable[str], name: str, source: Source) -> Summary:
-    return _decode(_whole(blocks, name), name, source)
-
-
 def records_in(summary: Summary, source: Source) -> Iterator[Record]:
     source.format, source.when = "agonize-run", summary.started
     source.standin = summary.system.get("name") == STANDIN
@@ -42,31 +38,25 @@ def records_in(summary: Summary, source: Source) -> Iterator[Record]:
     labels = own.run_labels(summary.system, summary.gates, summary.cluster, summary.kubernetes)
     for test in summary.tests:
         yield from _records_of(test, labels | own.nodes_label(test.nodes))
-    for (check, fault), violation in {(each.check, each.known_fault): each for each in summary.violations}.items():
-        yield own.whole_run(check, fault, explain_violations([violation]), labels)
+    yield from (own.whole_run(each, labels) for each in one_of_each_kind(summary.violations))
 
 
 def _records_of(test: Result, labels: dict[str, str]) -> Iterator[Record]:
-    if test.reason == own.NOT_COLLECTED and not test.attempts:
+    if not test.collected:
         yield own.not_collected(test.id, test.detail, labels)
         return
-    alone = AttemptResult(test.outcome, None, test.seconds, test.reason, test.detail, test.cause, test.violations)
+    alone = test.as_attempt()
     for each in test.attempts or [alone]:
         attempt = ReadAttempt(
             test=test.id, outcome="passed", seconds=each.seconds, labels=labels, quarantined=bool(test.quarantine)
         )
         if each.went_wrong:
             told = each if each.reason or each.cause else alone
-            yield own.failed(attempt, _cause(told), told.reason, told.detail)
+            yield own.failed(
+                attempt, told.cause_path, told.reason, told.detail, told.cause.last_state if told.cause else None
+            )
         else:
             yield replace(attempt, outcome="skipped") if each.outcome == "skipped" else attempt
-
-
-def _cause(attempt: AttemptResult) -> str:
-    if not attempt.cause:
-        return ""
-    marks = [each.known_fault for each in attempt.violations if each.check == attempt.cause.name]
-    return "/".join(filter(None, [attempt.cause.kind, attempt.cause.name, *marks[:1]]))
 
 
 def _whole(blocks: Iterable[str], name: str) -> str:
@@ -78,7 +68,8 @@ def _whole(blocks: Iterable[str], name: str) -> str:
     return "".join(kept)
 
 
-def _decode(text: str, name: str, source: Source) -> Summary:
+def decode_summary(blocks: Iterable[str], name: str, source: Source) -> Summary:
+    text = _whole(blocks, name)
     try:
         try:
             fields = msgspec.json.decode(text)
@@ -87,9 +78,12 @@ def _decode(text: str, name: str, source: Source) -> Summary:
             source.unread.append(f"The summary is cut short or damaged after {len(fields['tests']):,} tests.")
         if fields.get("format", FORMAT) != FORMAT:
             raise Unreadable(f"{name} is in format {fields['format']!r:.40}, and this agonize reads {FORMAT}.")
-        return msgspec.convert(_OPTIONAL | fields, Summary)
+        summary = msgspec.convert(_OPTIONAL | fields, Summary)
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"{name} is not a run's summary as agonize writes it: {error}.") from None
+    if "revision" not in fields:
+        migrate_summary(summary)
+    return summary
 
 
 def _as_far_as_it_goes(text: str) -> dict[str, Any]:

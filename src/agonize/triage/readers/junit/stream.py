@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.parsers import expat
 
-from agonize.history.standin import NOT_AGONES
 from agonize.triage.readers.findings import Findings
 from agonize.triage.readers.go.printing import Printing, Setting
 from agonize.triage.readers.junit.case import Case, Part
@@ -92,14 +91,13 @@ class JUnit:
             self._findings.when = self._findings.when or moment(attributes.get("timestamp"))
             if tag == "testsuite":
                 name = attributes.get("name", "")[:1000]
-                self._findings.standin |= NOT_AGONES in name
                 self._suites.append(Suite(name, self._suites[-1].path, self._printing))
         elif tag in ("system-out", "system-err", "error", "failure"):
             self._part = self._suites[-1].begin_part(tag, attributes)
 
     def _start_in_case(self, case: Case, tag: str, attributes: dict[str, str]) -> None:
         if tag == "property":
-            if attributes.get("name") in ("outcome", "quarantine", "nodes"):
+            if attributes.get("name") in ("outcome", "quarantine", "nodes", "agonize"):
                 case.properties[attributes["name"]] = attributes.get("value", "")
         elif self._part is None and tag != "properties" and len(case.parts) < _MOST_PARTS:
             self._part = Part(tag, attributes)

@@ -26,7 +26,7 @@ class Suite:
 
     def add(self, case: Case) -> None:
         if self._is_ours:
-            for record in own_records(case, self._printing.setting):
+            for record in own_records(case, self._name, self._printing.setting):
                 self._printing.keep(record)
         elif is_go(case):
             self._add_go(case)
