@@ -140,7 +140,8 @@ def test_bad_usage_is_told_from_a_failure_and_prunes_nothing(nights):
 
 
 @pytest.mark.parametrize(
-    ("option", "says"), [("--retires=1", "unrecognized arguments: --retires=1"), ("--time-limit=soon", "'soon'")]
+    ("option", "says"),
+    [("--retires=1", "unrecognized arguments: --retires=1"), ("--time-limit=soon", "Invalid value for '--time-limit'")],
 )
 def test_a_mistake_in_the_options_of_the_real_program_becomes_the_complaint(tmp_path, monkeypatch, option, says):
     monkeypatch.chdir(tmp_path)

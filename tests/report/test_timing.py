@@ -3,6 +3,7 @@ import math
 
 import pytest
 
+from agonize.errors import BadInput
 from agonize.measure.durations import Durations
 from agonize.measure.figures import as_measurements
 from agonize.report.baseline import Baseline, conditions_of
@@ -91,7 +92,7 @@ def test_baseline_names_what_is_unlike(baseline, changes, unlike):
 def test_failed_test_is_no_baseline(tmp_path):
     summary({"p99": 1}, "failed").write(tmp_path / "summary.json")
 
-    with pytest.raises(ValueError, match="no test that passed"):
+    with pytest.raises(BadInput, match="no test that passed"):
         Baseline.read(tmp_path)
 
 

@@ -3,7 +3,7 @@ from itertools import zip_longest
 import pytest
 from reading import ASSERTION, HANG, events, prefixed, read
 
-from agonize.triage.records import Unreadable
+from agonize.errors import BadInput
 
 FAILURE = f"=== RUN   TestJoin\n{ASSERTION}--- FAIL: TestJoin (3.00s)\n"
 REASON = "knocking at the lobby door <name>: context deadline exceeded"
@@ -138,7 +138,7 @@ def test_a_paste_gives_the_same_reason_and_no_rate(paste):
 
 
 def test_prose_about_tests_is_not_a_result():
-    with pytest.raises(Unreadable, match="the log holds no tests"):
+    with pytest.raises(BadInput, match="the log holds no tests"):
         read("# Flakes\nok so TestJoin may FAIL\nFAIL again\nfatal error: no such header\n")
 
 

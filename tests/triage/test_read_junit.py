@@ -3,8 +3,8 @@ from xml.sax.saxutils import escape
 import pytest
 from reading import HANG, read
 
+from agonize.errors import BadInput
 from agonize.triage.readers.junit import stream
-from agonize.triage.records import Unreadable
 
 
 def suite(*cases, name="arena"):
@@ -106,19 +106,19 @@ def test_a_damaged_file_gives_what_it_has_and_no_pass_that_it_does_not_show(end,
 
 @pytest.mark.parametrize("entity", ['"ha"', 'SYSTEM "words.txt"'])
 def test_entities_are_refused(entity):
-    with pytest.raises(Unreadable, match="the log declares an XML entity"):
+    with pytest.raises(BadInput, match="the log declares an XML entity"):
         read(f'<!DOCTYPE testsuite [<!ENTITY a {entity}>]><testsuite><testcase name="t">&a;</testcase></testsuite>')
 
 
 def test_limits(monkeypatch):
     monkeypatch.setattr(stream, "_LONGEST_TAG", 1000)
 
-    with pytest.raises(Unreadable, match="nests XML elements over the limit"):
+    with pytest.raises(BadInput, match="nests XML elements over the limit"):
         read("<testsuite>" * 201)
-    with pytest.raises(Unreadable, match="a tag over the limit"):
+    with pytest.raises(BadInput, match="a tag over the limit"):
         read(suite(case("x" * 600_000)))
 
 
 def test_a_suite_with_no_cases():
-    with pytest.raises(Unreadable, match="holds no tests"):
+    with pytest.raises(BadInput, match="holds no tests"):
         read(suite())

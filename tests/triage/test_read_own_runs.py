@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from reading import Found, read
 
 from agonize.checks.base import Violation
+from agonize.errors import BadInput
 from agonize.history.standin import NOT_AGONES
 from agonize.report.attempts import combined
 from agonize.report.junit import write_junit
 from agonize.report.summary import Cause, Result, Summary
 from agonize.triage.readers import read_path
-from agonize.triage.records import Unreadable
 
 
 def violation(check, known_fault=None):
@@ -165,7 +165,7 @@ def test_every_kind_of_violation_across_tests_counts_however_many_there_are(tmp_
 def test_a_damaged_property_is_refused(tmp_path):
     text = (write_run(tmp_path) / "junit.xml").read_text().replace("&quot;id&quot;:", "", 1)
 
-    with pytest.raises(Unreadable, match="a property `agonize` that agonize did not write"):
+    with pytest.raises(BadInput, match="a property `agonize` that agonize did not write"):
         read(text)
 
 
@@ -191,7 +191,7 @@ def test_a_summary_cut_short_gives_its_whole_tests(tmp_path):
 
 
 def test_a_later_format_is_refused(tmp_path):
-    with pytest.raises(Unreadable, match="in format 2"):
+    with pytest.raises(BadInput, match="in format 2"):
         Found(read_path(write_run(tmp_path, format=2)))
 
 
@@ -227,5 +227,5 @@ def test_a_killed_run_also_gives_the_tests_that_it_had_finished_and_none_twice(t
 
 
 def test_a_folder_that_is_no_run(tmp_path):
-    with pytest.raises(Unreadable, match="neither a summary"):
+    with pytest.raises(BadInput, match="neither a summary"):
         Found(read_path(tmp_path))

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import ASSERTION, HANG, PANIC, RACE, Found, events, read
 
+from agonize.errors import BadInput
 from agonize.triage.readers import decoding, read_path, read_stream, read_text
-from agonize.triage.records import Source, Unreadable
+from agonize.triage.records import Source
 
 TEXT = f"=== RUN   TestJoin\n{ASSERTION}--- FAIL: TestJoin (3.00s)\n--- PASS: TestCafé (1.00s)\nFAIL\n"
 JSON = events("TestJoin", "fail", ASSERTION) + events(None, "fail")
@@ -63,17 +64,17 @@ def test_gzip_cut_short_gives_what_it_has():
 
 @pytest.mark.parametrize("content", [b"", b"\x1f\x8b", b"make: nothing to do\n", bytes(range(256))])
 def test_a_file_with_no_tests_says_so(content):
-    with pytest.raises(Unreadable, match=r"build\.log holds no tests"):
+    with pytest.raises(BadInput, match=r"build\.log holds no tests"):
         list(read_stream(io.BytesIO(content), "build.log"))
 
 
 def test_a_missing_file(tmp_path):
-    with pytest.raises(Unreadable, match=r"absent\.log: No such file"):
+    with pytest.raises(BadInput, match=r"absent\.log: No such file"):
         list(read_path(tmp_path / "absent.log"))
 
 
 def test_a_line_over_the_limit_is_refused_by_its_number():
-    with pytest.raises(Unreadable, match="the log:2: the line is over the limit of 16 MiB"):
+    with pytest.raises(BadInput, match="the log:2: the line is over the limit of 16 MiB"):
         read("first\n" + "x" * (decoding.LINE_LIMIT + 1))
 
 
@@ -81,7 +82,7 @@ def test_a_line_over_the_limit_is_refused_by_its_number():
 def test_a_file_over_the_limit_is_refused_before_any_record(monkeypatch, pack):
     monkeypatch.setattr(decoding, "FILE_LIMIT", 600_000)
 
-    with pytest.raises(Unreadable, match="big is over the limit"):
+    with pytest.raises(BadInput, match="big is over the limit"):
         next(read_stream(io.BytesIO(pack(JSON.encode() * 1000)), "big"))
 
 
@@ -111,7 +112,7 @@ LINES = [
 def test_lines_in_any_order_give_signed_failures_or_a_refusal(lines):
     try:
         *records, source = read_text("\n".join(map("".join, lines)), "log")
-    except Unreadable:
+    except BadInput:
         return
 
     assert isinstance(source, Source)

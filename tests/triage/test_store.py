@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from stored_runs import Runs, failed, passed
 
+from agonize.errors import BadInput
 from agonize.triage import database, signatures
-from agonize.triage.database import StoreError, opened
+from agonize.triage.database import opened
 from agonize.triage.findings import Rate
-from agonize.triage.records import Unreadable
 from agonize.triage.store import Origin, add_source, link_issue
 
 HERE = Path(__file__).parent
@@ -48,12 +48,12 @@ def test_the_same_content_again_changes_nothing(runs):
 def test_a_source_that_fails_halfway_leaves_nothing(runs):
     def records():
         yield failed("TestLost")
-        raise Unreadable("cut")
+        raise BadInput("cut")
 
     runs.add(failed())
     before = dump(runs.path)
 
-    with opened(runs.path) as connection, pytest.raises(Unreadable):
+    with opened(runs.path) as connection, pytest.raises(BadInput):
         add_source(connection, records(), Origin(name="cut", modified=1))
 
     assert dump(runs.path) == before
@@ -124,7 +124,7 @@ def test_a_migration_is_applied_once_and_a_failing_one_not_at_all(runs, monkeypa
     before, known, step = dump(runs.path), database.MIGRATIONS, "ALTER TABLE tests ADD COLUMN owner"
 
     monkeypatch.setattr(database, "MIGRATIONS", [*known, (step, "nonsense")])
-    with pytest.raises(StoreError):
+    with pytest.raises(BadInput):
         runs.report()
     assert dump(runs.path) == before
 
@@ -146,7 +146,7 @@ def test_a_file_that_is_not_ours_to_write_is_refused_and_left_alone(runs, make, 
     make(runs)
     before = runs.path.read_bytes()
 
-    with pytest.raises(StoreError, match=message):
+    with pytest.raises(BadInput, match=message):
         runs.add(failed())
 
     assert runs.path.read_bytes() == before

@@ -21,7 +21,7 @@ _NOTICES_SHOWN = 20
 def check_paths(paths: list[Path], as_json: bool) -> int:
     judgement, histories = judge_paths(paths)
     if as_json:
-        say_json(msgspec.to_builtins(judgement))
+        say_json(judgement)
     else:
         say(in_words(judgement, histories))
     return EXIT_STATUS[judgement.verdict]

@@ -6,7 +6,7 @@ from agonize.errors import BadInput
 from agonize.report.files import HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
 from agonize.report.page import page_of
 from agonize.report.progress import TerminalProgress
-from agonize.report.saved import NotARun, read_run
+from agonize.report.saved import read_run
 from agonize.report.terminal import say
 from agonize.report.verdict import HEADLINES, outcomes_in_words, standing_of
 
@@ -22,8 +22,6 @@ def draw_run(run: Path, html: Path | None) -> None:
             page = page_of(folder, summary)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(page, encoding="utf-8")
-    except NotARun as error:
-        raise BadInput(str(error)) from None
     except OSError as error:
         raise BadInput(f"Cannot use {error.filename or file}: {error.strerror}. --html names another file.") from None
     say(f"{HEADLINES[standing_of(summary)]}: {outcomes_in_words(summary)}.")

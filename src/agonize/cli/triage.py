@@ -1,10 +1,16 @@
 """`agonize triage`: its commands and their options. Each imports what it needs when it runs."""
 
+import os
+import re
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from agonize.errors import BadInput
+from agonize.report.words import one_line, visible
 
 app = typer.Typer(
     help="Keep test failures from any run or CI log, and tell which are flakes.",
@@ -26,9 +32,14 @@ def parse(
     as_json: AsJson = False,
 ) -> None:
     """Show the tests and failures in a file, and store nothing."""
-    from agonize.cli.triaging import parse_file
+    from agonize.report.terminal import say
+    from agonize.triage.discovery import read_source, source_name
+    from agonize.triage.parsed import parsed_lines, write_parsed_json
 
-    parse_file(file, as_json)
+    if as_json:
+        write_parsed_json(read_source(file), sys.stdout)
+    else:
+        say(*parsed_lines(read_source(file), source_name(file)))
 
 
 @app.command()
@@ -44,9 +55,19 @@ def add(
     ] = None,
 ) -> None:
     """Store the results of runs and logs. What has been added before changes nothing."""
-    from agonize.cli.triaging import add_paths
+    from agonize.report.terminal import say
+    from agonize.triage.database import opened
+    from agonize.triage.discovery import add_paths
+    from agonize.triage.store import Origin
 
-    raise typer.Exit(add_paths(paths, db, commit, label or [], date.replace(tzinfo=UTC).timestamp() if date else None))
+    if not re.fullmatch(r"[\w.+/-]{0,100}", commit):
+        raise BadInput(f"--commit takes a commit's id or a tag, not {one_line(commit)!r}.")
+    when = date.replace(tzinfo=UTC).timestamp() if date else None
+    given = Origin(name="", modified=0, when=when, commit=commit or None, labels=_labels(label or []))
+    with opened(db, create=True) as database:
+        results = add_paths(database, paths, given)
+    say(f"{db}: {', '.join(f'{number:,} {result}' for result, number in results.items())}")
+    raise typer.Exit(BadInput.exit_status if results["unreadable"] else 0)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # a paste may begin with "--- FAIL"
@@ -63,9 +84,20 @@ def search(
     top: Top = 10,
 ) -> None:
     """Say how often, since when and where a failure has been seen. It stores nothing."""
-    from agonize.cli.triaging import search_for
+    from agonize.report.terminal import say, say_json
+    from agonize.triage.database import opened
+    from agonize.triage.search import search_for
+    from agonize.triage.terminal import search_text
 
-    search_for(query, db, as_json, top)
+    # Taken for words, a second file or a mistyped option would be answered with "never seen".
+    if len(query) > 1 and any(re.match(r"--\w|-$", each) or os.path.isfile(each) for each in query):  # noqa: PTH113
+        raise BadInput(f"Give one file, or one text in quotes, and only known options: {one_line(' '.join(query))}")
+    with opened(db) as database:
+        found = search_for(database, " ".join(query))
+    if as_json:
+        say_json(found)
+    else:
+        say(search_text(found, top))
 
 
 @app.command()
@@ -84,12 +116,29 @@ def report(
 
     It tells flaky, broken, new and fixed tests apart.
     """
-    from agonize.cli.triaging import print_report
+    from agonize.report.terminal import say, say_aside, say_json
+    from agonize.triage.analysis import make_report
+    from agonize.triage.database import opened
+    from agonize.triage.findings import Selection
+    from agonize.triage.markdown import report_markdown
+    from agonize.triage.terminal import report_text
 
     if as_json and markdown:
         raise typer.BadParameter("Give --json or --markdown, not both.")
-    form = "json" if as_json else "markdown" if markdown else "text"
-    print_report(db, form, html, since.date().isoformat() if since else None, label or [], top)
+    with opened(db) as database:
+        found = make_report(
+            database, Selection(since=str(since.date()) if since else None, labels=_labels(label or []))
+        )
+    if html:
+        from agonize.triage.page import write_html
+
+        write_html(found, html, db)
+    if as_json:
+        say_json(found)
+    else:
+        say((report_markdown if markdown else report_text)(found, top))
+    if html:
+        (say_aside if as_json or markdown else say)(f"\nWrote {html}")
 
 
 @app.command()
@@ -100,8 +149,22 @@ def link(
     db: Database = _DATABASE,
 ) -> None:
     """Link a signature to a known issue."""
-    from agonize.cli.triaging import link_signature
+    from agonize.report.terminal import say
+    from agonize.triage.database import opened
+    from agonize.triage.store import link_issue
 
     if bool(issue) == remove:
         raise typer.BadParameter("Give either an issue or --remove.")
-    link_signature(db, signature, issue)
+    with opened(db) as database:
+        reason = link_issue(database, visible(signature), issue and visible(issue))
+    say(f"{one_line(signature)}  {one_line(reason)}\n  known issue: {one_line(issue or 'none')}")
+
+
+def _labels(pairs: list[str]) -> dict[str, str]:
+    labels = {}
+    for pair in pairs:
+        key, _, value = visible(pair).partition("=")
+        if not key or not value:
+            raise BadInput(f"--label takes KEY=VALUE, such as product=autopilot, not {one_line(pair)!r}.")
+        labels[key] = value
+    return labels

@@ -22,12 +22,11 @@ from agonize.report.verdict import HEADLINES
 from agonize.report.words import code_span
 from agonize.shipped import SUITES
 from agonize.triage.analysis import make_report
-from agonize.triage.database import StoreError, opened
+from agonize.triage.database import opened
 from agonize.triage.findings import Selection
 from agonize.triage.markdown import report_markdown
 from agonize.triage.page import report_html
 from agonize.triage.readers import read_path
-from agonize.triage.records import Unreadable
 from agonize.triage.store import Origin, add_source
 
 _BAD_USAGE = 2
@@ -107,10 +106,10 @@ def _triage(state: State, night: Night) -> str:
                 origin = Origin(name=f"{night.name}/{run.name}", modified=time.time())
                 try:
                     add_source(database, read_path(state.folder_of(night) / run.name), origin)
-                except Unreadable as error:
+                except BadInput as error:
                     warn(str(error))
             report = make_report(database, Selection())
-    except StoreError as error:
+    except BadInput as error:
         warn(str(error))
         return f"There is no triage tonight: {code_span(str(error))}"
     (state.folder / TRIAGE_PAGE).write_text(report_html(report), encoding="utf-8")

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from agonize.errors import BadInput
 from agonize.files import replace_file
-from agonize.report.summary import Summary
+from agonize.report.summary import Summary, format_of
 from agonize.triage.discovery import is_run
 
 FORMAT = 1
@@ -50,10 +50,6 @@ class Night(Struct, kw_only=True):
     @property
     def title(self) -> str:
         return time.strftime("%Y-%m-%d %H:%M", time.strptime(self.name, "%Y%m%d-%H%M%S"))
-
-
-class _Versioned(Struct):
-    format: int
 
 
 def slimmed(summary: Summary) -> Summary:
@@ -98,7 +94,7 @@ class State:
         for folder in self._folders():
             try:
                 record = (folder / _RECORD).read_bytes()
-                if (version := msgspec.json.decode(record, type=_Versioned).format) > FORMAT:
+                if (version := format_of(record)) > FORMAT:
                     raise BadInput(f"{folder / _RECORD} has format {version}. Upgrade agonize.")
                 found.append(replace(msgspec.json.decode(record, type=Night), name=folder.name))
             except (OSError, msgspec.DecodeError) as error:

@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from agonize.cluster.signals import uninterrupted
+from agonize.errors import BadInput
 from agonize.nightly.state import SuiteRun, slimmed
 from agonize.report.files import PAGE_FILE
 from agonize.report.page import write_page
-from agonize.report.saved import NotARun, read_run
+from agonize.report.saved import read_run
 from agonize.report.terminal import say_aside
 from agonize.report.words import one_line
 
@@ -33,7 +34,7 @@ def run_suite(suite: str, folder: Path, arguments: Sequence[str]) -> tuple[Suite
         run = SuiteRun(folder.name, process.returncode, one_line(complaint.readline()))
     if process.returncode < 0:
         run.complaint = f"it was killed: {signal.strsignal(-process.returncode)}"
-    with suppress(NotARun):
+    with suppress(BadInput):
         run.summary = slimmed(read_run(folder))
         if not (folder / PAGE_FILE).exists():
             try:

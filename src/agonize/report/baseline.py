@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from agonize.errors import BadInput
 from agonize.measure.figures import KINDS, figure_of
 from agonize.report.budgets import Measurement
 from agonize.report.summary import FORMAT, Summary
@@ -45,12 +46,12 @@ class Baseline(Struct):
                 raise ValueError(f"there is no such file of up to {_SIZE_LIMIT >> 20} MiB")
             baseline = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=cls)
         except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-            raise ValueError(f"Cannot read the baseline {file}: {error}. Give --baseline a run's folder.") from None
+            raise BadInput(f"Cannot read the baseline {file}: {error}. Give --baseline a run's folder.") from None
         if baseline.format > FORMAT:
-            raise ValueError(f"The baseline {file} has format {baseline.format}. Upgrade agonize.")
+            raise BadInput(f"The baseline {file} has format {baseline.format}. Upgrade agonize.")
         baseline.tests = [test for test in baseline.tests if test.measurements and test.outcome == "passed"]
         if not baseline.tests:
-            raise ValueError(f"The baseline {file} has no test that passed and measured something. Give another.")
+            raise BadInput(f"The baseline {file} has no test that passed and measured something. Give another.")
         return baseline
 
     def unlikenesses(self, now: Mapping[str, object]) -> list[str]:

@@ -2,22 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from agonize.report.attempts import CONFIDENCE
-from agonize.report.summary import Cause, FailureRate, Result
+from agonize.report.summary import Result
+from agonize.report.verdict import cause_in_words, rate_in_words
 
-_WHOSE = {"agones": "Agones broke a guarantee", "test": "the test's own failure", "environment": "the environment"}
 _ATTEMPTS_SHOWN = 5
-
-
-def cause_in_words(cause: Cause) -> str:
-    return f"{_WHOSE[cause.kind]} ({cause.name}): {cause.evidence}"
-
-
-def rate_in_words(rate: FailureRate) -> str:
-    return (
-        f"failed {rate.failed} of {rate.attempts} attempts, {rate.failed / rate.attempts:.1%} "
-        f"({CONFIDENCE:.0%} confidence: {rate.low:.1%} to {rate.high:.1%})"
-    )
 
 
 def flake_lines(tests: Sequence[Result]) -> Iterator[str]:

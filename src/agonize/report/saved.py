@@ -7,23 +7,16 @@ import msgspec
 
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judge, Judgement
+from agonize.errors import BadInput
 from agonize.history.events import Ended, Header
 from agonize.history.file import read_history
 from agonize.history.lines import WHAT_TO_GIVE, HistoryError
 from agonize.history.standin import caveat_for
 from agonize.report.attempts import combined
 from agonize.report.files import HISTORY_FILE, SUMMARY_FILE, UNFINISHED_FILE
-from agonize.report.summary import FORMAT, Cause, Result, Summary
+from agonize.report.summary import FORMAT, Cause, Result, Summary, format_of
 
 _SIZE_LIMIT = 256 * 2**20
-
-
-class NotARun(Exception):
-    pass
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 def read_run(folder: Path) -> Summary:
@@ -43,11 +36,11 @@ def _read_summary(file: Path) -> Summary:
         if file.stat().st_size > _SIZE_LIMIT:
             raise ValueError(f"it is larger than {_SIZE_LIMIT >> 20} MiB")
         text = file.read_text(encoding="utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
-            raise NotARun(f"{file} has format {version}, and this agonize reads up to {FORMAT}. Upgrade agonize.")
+        if (version := format_of(text)) > FORMAT:
+            raise BadInput(f"{file} has format {version}, and this agonize reads up to {FORMAT}. Upgrade agonize.")
         return msgspec.json.decode(text, type=Summary)
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise NotARun(f"Cannot read {file}: {error}. Without it, the histories alone give a report.") from None
+        raise BadInput(f"Cannot read {file}: {error}. Without it, the histories alone give a report.") from None
 
 
 def _without_its_end(folder: Path) -> Summary:
@@ -60,7 +53,9 @@ def _without_its_end(folder: Path) -> Summary:
         summary = Summary(seed=None, cluster="", system=first.system, gates=first.gates, images={})
         summary.caveat, summary.started = caveat_for(first.system), first.started
     else:
-        raise NotARun(f"{folder} is not the folder of a run: it has no {SUMMARY_FILE} and no history that can be read.")
+        raise BadInput(
+            f"{folder} is not the folder of a run: it has no {SUMMARY_FILE} and no history that can be read."
+        )
     summary.interrupted = not (header and whole and (header.observed or header.namespace))
     summary.verdict, summary.checks, summary.violations = judgement.verdict, judgement.checks, judgement.violations
     summary.doubts, summary.seconds = judgement.doubts, seconds

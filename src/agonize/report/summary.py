@@ -19,6 +19,10 @@ _Record = TypeVar("_Record", bound=Struct)
 _WRONG = ("failed", "inconclusive")
 
 
+class _Versioned(Struct):
+    format: int
+
+
 class Cause(Struct, frozen=True):
     """Whose failure it is, going by the evidence."""
 
@@ -169,6 +173,11 @@ class Summary(Struct, kw_only=True):
 
     def write(self, path: Path) -> None:
         replace_file(path, msgspec.json.format(msgspec.json.encode(redacted(self))) + b"\n")
+
+
+def format_of(saved: str | bytes) -> int:
+    """Of a summary or a night's record, whose other fields may be those of a later release."""
+    return msgspec.json.decode(saved, type=_Versioned).format
 
 
 def one_of_each_kind(violations: list[Violation]) -> list[Violation]:

@@ -4,6 +4,8 @@ import json
 import sys
 from typing import Any
 
+import msgspec
+
 from agonize.history.redact import redact, redact_text
 from agonize.report.words import visible
 
@@ -29,7 +31,7 @@ def warn(text: str) -> None:
 
 def say_json(value: Any) -> None:
     """Never cut, and in ASCII, which is the same in every locale and holds no escape sequence."""
-    print(json.dumps(redact(value)), flush=True)
+    print(json.dumps(redact(msgspec.to_builtins(value))), flush=True)
 
 
 def _cut(line: str) -> str:

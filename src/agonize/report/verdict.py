@@ -3,8 +3,8 @@
 from typing import Literal
 
 from agonize.history.standin import title_of
-from agonize.report.flakes import cause_in_words
-from agonize.report.summary import Outcome, Result, Summary
+from agonize.report.attempts import CONFIDENCE
+from agonize.report.summary import Cause, FailureRate, Outcome, Result, Summary
 from agonize.report.words import counted
 
 Standing = Literal["failed", "unfinished", "inconclusive", "passed"]
@@ -15,6 +15,7 @@ HEADLINES: dict[Standing, str] = {
     "inconclusive": "Could not tell",
     "passed": "Passed",
 }
+_WHOSE = {"agones": "Agones broke a guarantee", "test": "the test's own failure", "environment": "the environment"}
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("failed", "inconclusive", "flaky", "known-fault", "passed", "skipped")
 
 
@@ -47,6 +48,17 @@ def gravest_first(tests: list[Result]) -> list[Result]:
 
 def troubled(summary: Summary) -> list[Result]:
     return gravest_first([test for test in summary.tests if test.went_wrong or test.outcome == "flaky"])
+
+
+def cause_in_words(cause: Cause) -> str:
+    return f"{_WHOSE[cause.kind]} ({cause.name}): {cause.evidence}"
+
+
+def rate_in_words(rate: FailureRate) -> str:
+    return (
+        f"failed {rate.failed} of {rate.attempts} attempts, {rate.failed / rate.attempts:.1%} "
+        f"({CONFIDENCE:.0%} confidence: {rate.low:.1%} to {rate.high:.1%})"
+    )
 
 
 def why(test: Result) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from agonize.errors import BadInput
+
 APPLICATION_ID = int.from_bytes(b"agtr")
 
 # A database's version is the number of these that it has had. Never edit one: append another.
@@ -59,10 +61,6 @@ MIGRATIONS: list[tuple[str, ...]] = [
 _PATIENCE = 120  # seconds to wait for another process, which holds its lock only to copy or to count
 
 
-class StoreError(Exception):
-    """The message names the cause and the next step."""
-
-
 @contextmanager
 def opened(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
     try:
@@ -71,7 +69,7 @@ def opened(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
         elif not path.exists():
             raise _missing(path)
     except OSError as error:
-        raise StoreError(f"Cannot use {path} as a triage database: {error.filename}: {error.strerror}.") from None
+        raise BadInput(f"Cannot use {path} as a triage database: {error.filename}: {error.strerror}.") from None
     # Even a reader opens it for writing: it may have to undo what a killed writer began.
     address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
     try:
@@ -84,7 +82,7 @@ def opened(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
                 _migrate(database, path)
             yield database
     except sqlite3.Error as error:
-        raise StoreError(f"Cannot use {path} as a triage database: {error}.") from error
+        raise BadInput(f"Cannot use {path} as a triage database: {error}.") from error
 
 
 @contextmanager
@@ -110,14 +108,14 @@ def _version(database: sqlite3.Connection, path: Path) -> int:
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     if application != APPLICATION_ID and (application or version or tables):
-        raise StoreError(f"{path} is another program's database, not a triage database. Name another with --db.")
+        raise BadInput(f"{path} is another program's database, not a triage database. Name another with --db.")
     if version > len(MIGRATIONS):
-        raise StoreError(
+        raise BadInput(
             f"{path} has schema version {version}, and this agonize knows only up to {len(MIGRATIONS)}. "
             "Upgrade agonize, or name another database with --db."
         )
     return int(version)
 
 
-def _missing(path: Path) -> StoreError:
-    return StoreError(f"There is no triage database at {path}. Make it with `agonize triage add PATH`, or give --db.")
+def _missing(path: Path) -> BadInput:
+    return BadInput(f"There is no triage database at {path}. Make it with `agonize triage add PATH`, or give --db.")

@@ -1,11 +1,28 @@
-"""Finding the runs and logs in a folder, each once."""
+"""From the paths that a user names to the runs and logs there, each read and added once."""
 
 import os
 import re
+import sqlite3
+import sys
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+import msgspec
+
+from agonize.errors import BadInput
+from agonize.report.terminal import say, say_aside
+from agonize.report.words import one_line
+from agonize.triage.readers import read_path, read_stream
+from agonize.triage.records import NoTests, Record
+from agonize.triage.store import Origin, add_source
+
+STDIN = "-"
+
+_LEFT_OUT_NAMED = 5
 _HEAD = 256  # bytes
 _HISTORY = re.compile(rb'\{"type": ?"history"')
 # A database, its journal, and each form of our own output. Some quote failures, which must not count again.
@@ -14,6 +31,69 @@ _OUR_OUTPUT = re.compile(
     rb'|\{\s*"generator": ?"agonize \w+"|<!doctype html>.*content="agonize[ "]',
     re.DOTALL,
 )
+
+
+def add_paths(database: sqlite3.Connection, paths: list[str], given: Origin) -> Counter[str]:
+    """Says what became of each source, and counts them by that."""
+    results: Counter[str] = Counter()
+    for path, named in _sources(paths):
+        try:
+            results[_add(database, path, given, named)] += 1
+        except BadInput as error:
+            # A folder may hold anything besides logs.
+            harmless = isinstance(error, NoTests) and not named
+            results["without tests" if harmless else "unreadable"] += 1
+            if not harmless or results["without tests"] <= _LEFT_OUT_NAMED:
+                _warn(str(error))
+    if not results["added"] and not results["already there"]:
+        raise BadInput(
+            "Nothing was added. Give a run's folder, JUnit XML, or the output of go test, by itself or in a CI log."
+        )
+    return results
+
+
+def read_source(path: str) -> Iterator[Record]:
+    return read_stream(sys.stdin.buffer, source_name(path)) if path == STDIN else read_path(_whole_of(Path(path)))
+
+
+def source_name(path: str) -> str:
+    return "standard input" if path == STDIN else one_line(path, 1000)
+
+
+def _sources(paths: list[str]) -> Iterator[tuple[str, bool]]:
+    """Each with whether the user named it."""
+    for path in paths:
+        if path != STDIN and os.path.isdir(path):  # noqa: PTH112, since Path.is_dir raises on a name that is too long
+            yield from ((str(each), each == Path(path)) for each in sources_in(Path(path), _warn))
+        elif path != STDIN and _is_our_output(Path(path)):
+            _warn(f"Left out {path}: it is a database or triage's own output.")
+        else:
+            yield path, True
+
+
+def _add(database: sqlite3.Connection, path: str, given: Origin, named: bool) -> str:
+    origin = msgspec.structs.replace(given, name=source_name(path), modified=_modified(path))
+    tally, already_as = add_source(database, read_source(path), origin)
+    if already_as is None:
+        say(f"Added {origin.name}: {tally}")
+        for what in tally.source.unread:
+            say(f"  Not read: {one_line(what)}")
+        return "added"
+    if named:
+        unused = " It keeps its commit, labels and date." * bool(given.commit or given.labels or given.when)
+        say(f"Already there: {origin.name}{f', as {one_line(already_as)}' * (already_as != origin.name)}.{unused}")
+    return "already there"
+
+
+def _modified(path: str) -> float:
+    with suppress(OSError):  # the reader will say why
+        if path != STDIN:
+            return (Path(path, "summary.json") if is_run(Path(path)) else Path(path)).stat().st_mtime
+    return time.time()
+
+
+def _warn(text: str) -> None:
+    say_aside(f"agonize: {one_line(text, 2000)}")
 
 
 def sources_in(folder: Path, warn: Callable[[str], None]) -> Iterator[Path]:
@@ -33,7 +113,7 @@ def sources_in(folder: Path, warn: Callable[[str], None]) -> Iterator[Path]:
             within_runs.add(here)  # still walked, since it may hold another run
         else:
             paths = (here / name for name in sorted(files, key=_natural) if not name.startswith((".", "README")))
-            yield from (path for path in paths if path.is_file() and not is_our_output(path))
+            yield from (path for path in paths if path.is_file() and not _is_our_output(path))
 
 
 def is_run(folder: Path) -> bool:
@@ -42,12 +122,12 @@ def is_run(folder: Path) -> bool:
     return b'"system"' in _head(folder / "summary.json") or any(_HISTORY.match(_head(each)) for each in histories)
 
 
-def whole_of(path: Path) -> Path:
+def _whole_of(path: Path) -> Path:
     """The run that a summary or a JUnit file belongs to, which knows more, such as that it was the stand-in's."""
     return path.parent if path.name in ("summary.json", "junit.xml") and path.exists() and is_run(path.parent) else path
 
 
-def is_our_output(path: Path) -> bool:
+def _is_our_output(path: Path) -> bool:
     return bool(_OUR_OUTPUT.match(_head(path)))
 
 

@@ -49,11 +49,7 @@ def _signature(signature: Signature) -> Iterator[str]:
         f"  - {code_span(signature.signature)}, {wording.seen(signature, code_span)}"
         + "; **new this week**" * signature.new
     )
-    if signature.rate:
-        yield f"  - hit {wording.how_often(signature)}"
-    yield f"  - in {wording.tests_hit(signature, code_span)}"
-    if signature.causes:
-        yield f"  - cause: {wording.tallied(signature.causes, code_span)}"
+    yield from (f"  - {fact}" for fact in wording.facts(signature, code_span))
     if issue := signature.issue:
         yield f"  - known issue: {f'<{issue}>' if wording.is_web_address(issue) else code_span(issue)}"
 

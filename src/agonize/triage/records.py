@@ -1,8 +1,12 @@
 """What the readers find in a source of test results, and the store keeps."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from agonize.errors import BadInput
+from agonize.triage.signatures import signature_of
 
 
 class ReadAttempt(Struct, kw_only=True):
@@ -22,6 +26,9 @@ class ReadAttempt(Struct, kw_only=True):
     cause: str | None = None
     quarantined: bool = False
 
+    def failing(self, reason: str, excerpt: str) -> Self:
+        return replace(self, outcome="failed", signature=signature_of(reason), reason=reason, excerpt=excerpt)
+
 
 class PackageFailure(Struct, kw_only=True):
     """A failure that belongs to no test, such as a build's."""
@@ -32,6 +39,11 @@ class PackageFailure(Struct, kw_only=True):
     excerpt: str = ""
     seconds: float = 0.0
     labels: dict[str, str] = {}
+
+    @classmethod
+    def of(cls, package: str, reason: str, excerpt: str, labels: dict[str, str], seconds: float = 0.0) -> Self:
+        signature = signature_of(reason)
+        return cls(package=package, signature=signature, reason=reason, excerpt=excerpt, seconds=seconds, labels=labels)
 
 
 class Source(Struct, kw_only=True):
@@ -45,12 +57,9 @@ class Source(Struct, kw_only=True):
     unread: list[str] = []  # what could not be read, a sentence each
 
 
-Record = ReadAttempt | PackageFailure | Source
+ResultRecord = ReadAttempt | PackageFailure
+Record = ResultRecord | Source
 
 
-class Unreadable(Exception):
-    """The message names the source and the cause."""
-
-
-class NoTests(Unreadable):
+class NoTests(BadInput):
     """It could be read, and is something else."""

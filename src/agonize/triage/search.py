@@ -1,24 +1,35 @@
 """Has this failure been seen before?"""
 
+import os
 import re
+import shutil
 import sqlite3
+import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
 
-from agonize.report.words import visible
+from agonize.errors import BadInput
+from agonize.report.words import one_line, visible
 from agonize.triage import signatures
 from agonize.triage.analysis import describe_signatures
 from agonize.triage.database import transaction
+from agonize.triage.discovery import STDIN, read_source, source_name
 from agonize.triage.findings import Answer, Match, Search
+from agonize.triage.readers import read_stream, read_text
 from agonize.triage.readers.go.markers import RESULT
 from agonize.triage.readers.go.stacks import RECOVERED
-from agonize.triage.records import Record
+from agonize.triage.records import NoTests, Record
 from agonize.triage.signatures.masks import mask
 from agonize.triage.signatures.reasons import is_vague, without_sighting
 from agonize.triage.store import name_of_source
 from agonize.triage.tally import Tally
 
+_MOST_WORDS = 4096  # bytes of a file that is looked for as words
 _HINTED = 50  # signatures of one input, since each is compared with every stored one
 _OWN_WORD = re.compile(r"(?<![<\w])[^\W\d]{3}")
 
@@ -30,7 +41,48 @@ _BY_WORDS = """
             SELECT id FROM tests WHERE instr(lower(name), lower(:words))))"""
 
 
-def search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> Search:
+def search_for(database: sqlite3.Connection, query: str) -> Search:
+    """The query names a source, or is itself a pasted failure or some words."""
+    if query == STDIN:
+        with tempfile.TemporaryFile() as pasted:  # it is read twice
+            shutil.copyfileobj(sys.stdin.buffer, pasted)
+            pasted.seek(0)
+            words = _words_in(pasted)
+            pasted.seek(0)
+            return _search_either(database, read_stream(pasted, source_name(query)), words)
+    if os.path.exists(query):  # noqa: PTH110, since Path.exists raises on a name that is too long
+        words = ""
+        if Path(query).is_file():  # what is read from a pipe is gone
+            with suppress(OSError), Path(query).open("rb") as file:  # the reader will say why
+                words = _words_in(file)
+        return _search_either(database, read_source(query), words)
+    if re.fullmatch(r"\S+\.(log|txt|xml|jsonl?|out|gz)", query):
+        raise BadInput(f"There is no file {one_line(query)}.")
+    if not query.strip():
+        raise BadInput("There is nothing to look for. Give a file, a pasted failure or some words.")
+    return _search_either(database, read_text(query, "the text"), query.strip())
+
+
+def _search_either(database: sqlite3.Connection, records: Iterable[Record], words: str) -> Search:
+    """What holds no tests may still be the words of an error, and one line may be too little to sign."""
+    try:
+        search = _search_failures(database, records)
+    except NoTests:
+        if not words:
+            raise
+        return search_words(database, words)
+    unknown = search.answers and not any(answer.seen for answer in search.answers)
+    if unknown and len(words.splitlines()) == 1 and (by_words := search_words(database, words)).answers[0].seen:
+        return by_words
+    return search
+
+
+def _words_in(file: BinaryIO) -> str:
+    head = file.read(_MOST_WORDS + 1)
+    return re.sub("\r\n?", "\n", head.decode("utf-8-sig", "replace")).strip() if len(head) <= _MOST_WORDS else ""
+
+
+def _search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> Search:
     """An answer for each signature among these records."""
     tally = Tally.of(records)
     with transaction(database):

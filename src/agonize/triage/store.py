@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from agonize.errors import BadInput
 from agonize.triage import signatures
-from agonize.triage.database import StoreError, transaction
+from agonize.triage.database import transaction
 from agonize.triage.excerpts import pack
 from agonize.triage.records import ReadAttempt, Record, Source
 from agonize.triage.tally import Tally
@@ -89,7 +90,7 @@ def link_issue(database: sqlite3.Connection, signature: str, issue: str | None) 
     with transaction(database, writing=True):
         found = database.execute("SELECT id, reason FROM signatures WHERE signature = ?", [signature]).fetchone()
         if not found:
-            raise StoreError(f"No failure has the signature {signature}. Copy one from `agonize triage report`.")
+            raise BadInput(f"No failure has the signature {signature}. Copy one from `agonize triage report`.")
         database.execute("DELETE FROM issues WHERE signature = ?", [found[0]])
         if issue:
             database.execute("INSERT INTO issues VALUES (?, ?)", [found[0], issue])

@@ -53,11 +53,7 @@ def _signature(signature: Signature) -> Iterator[str]:
 
 
 def _facts(signature: Signature) -> Iterator[str]:
-    if signature.rate:
-        yield f"hit {wording.how_often(signature)}"
-    yield f"in {wording.tests_hit(signature, one_line)}"
-    if signature.causes:
-        yield f"cause: {wording.tallied(signature.causes, one_line)}"
+    yield from wording.facts(signature, one_line)
     if signature.issue:
         yield f"known issue: {one_line(signature.issue)}"
 

@@ -1,7 +1,7 @@
 """The phrases that the terminal, Markdown and HTML share."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from agonize.report.words import counted, one_line
 from agonize.triage.findings import GATE, FailingTest, Failures, Rate, Section, Selection, Signature
@@ -71,6 +71,14 @@ def tests_hit(signature: Signature, quote: Quote) -> str:
     ]
     more = len(signature.tests) - len(named)
     return ", ".join(named) + f" and {more:,} more" * bool(more)
+
+
+def facts(signature: Signature, quote: Quote) -> Iterator[str]:
+    if signature.rate:
+        yield f"hit {how_often(signature)}"
+    yield f"in {tests_hit(signature, quote)}"
+    if signature.causes:
+        yield f"cause: {tallied(signature.causes, quote)}"
 
 
 def explanation(test: FailingTest, quote: Quote) -> str:

@@ -9,7 +9,7 @@ from agonize.checks.base import Verdict, Violation
 from agonize.checks.catalog import CHECKS
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.files import replace_file
-from agonize.report import flakes, verdict
+from agonize.report import verdict
 from agonize.report.attempts import telling_attempt
 from agonize.report.files import HISTORY_FILE, PAGE_FILE
 from agonize.report.html import render
@@ -75,7 +75,6 @@ def page_of(folder: Path, summary: Summary) -> str:
         checks=_check_rows(summary),
         known_faults=KNOWN_FAULTS,
         figure_groups=figure_groups,
-        flakes=flakes,
         verdict=verdict,
         **sections,
     )

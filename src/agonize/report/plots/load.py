@@ -17,7 +17,7 @@ Numbers = NDArray[np.float64]
 _MOST_BINS = 60
 _PERCENTILES = {50: (canvas.GREEN, "o"), 90: (canvas.BLUE, "s"), 99: (canvas.VERMILION, "^")}
 _ENDINGS = dict(zip(ENDINGS, (canvas.BLUE, canvas.GREY, canvas.YELLOW, canvas.VERMILION, canvas.PURPLE), strict=True))
-_BRIEFEST = 0.0001
+_LEAST_LATENCY = 0.0001
 
 
 def load_plots(story: Story, latency_marks: Mapping[str, float]) -> list[Plot]:
@@ -46,7 +46,7 @@ def load_plots(story: Story, latency_marks: Mapping[str, float]) -> list[Plot]:
         for name, value in latency_marks.items():
             label = f"p99 {name} {short_number(value)} s"
             axes.axhline(value, color=INK, linewidth=1, linestyle="--" if name == "budget" else ":", label=label)
-        shown = np.log10(np.clip([*by_bin[~np.isnan(by_bin)], *latency_marks.values()] or [1], _BRIEFEST, None))
+        shown = np.log10(np.clip([*by_bin[~np.isnan(by_bin)], *latency_marks.values()] or [1], _LEAST_LATENCY, None))
         axes.set(yscale="log", ylim=(10 ** np.floor(shown.min() - 0.05), 10 ** np.ceil(shown.max() + 0.05)))
         axes.yaxis.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
         over_time(axes, "latency (s, logarithmic)", span, faults)
@@ -66,4 +66,4 @@ def _percentiles(bins: NDArray[np.intp], latencies: Numbers, count: int) -> Numb
     known = ~np.isnan(latencies)
     for each in np.unique(bins[known]):
         found[:, each] = np.percentile(latencies[known & (bins == each)], list(_PERCENTILES), method="inverted_cdf")
-    return found.clip(_BRIEFEST)
+    return found.clip(_LEAST_LATENCY)

@@ -7,12 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from agonize.errors import BadInput
 from agonize.triage.readers.decoding import Text
 from agonize.triage.readers.junit.stream import read_junit
 from agonize.triage.readers.killed_run import read_killed_run
 from agonize.triage.readers.logs import read_log
 from agonize.triage.readers.summary import is_summary, read_summary
-from agonize.triage.records import NoTests, Record, Source, Unreadable
+from agonize.triage.records import NoTests, Record, Source
 
 __all__ = ["read_path", "read_stream", "read_text"]
 
@@ -28,7 +29,7 @@ def read_path(path: Path) -> Iterator[Record]:
         with (path / "summary.json" if path.is_dir() else path).open("rb") as stream:
             yield from read_stream(stream, str(path))
     except OSError as error:
-        raise Unreadable(f"Cannot read {path}: {error.strerror}.") from None
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_text(text: str, name: str) -> Iterator[Record]:

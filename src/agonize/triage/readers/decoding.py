@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, cast
 
-from agonize.triage.records import Unreadable
+from agonize.errors import BadInput
 
 FILE_LIMIT = 2 * 2**30
 LINE_LIMIT = 16 * 2**20
@@ -95,7 +95,7 @@ class Text:
 
     def _require_within_limit(self, size: int) -> None:
         if size > FILE_LIMIT:
-            raise Unreadable(f"{self._name} is over the limit of {FILE_LIMIT >> 30} GiB, unpacked. Split it.")
+            raise BadInput(f"{self._name} is over the limit of {FILE_LIMIT >> 30} GiB, unpacked. Split it.")
 
 
 def whole_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
@@ -103,7 +103,7 @@ def whole_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
     rest, number = "", 1
     for block in blocks:
         if len(rest) + len(block.partition("\n")[0]) > LINE_LIMIT:
-            raise Unreadable(f"{name}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB. Shorten it.")
+            raise BadInput(f"{name}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB. Shorten it.")
         end = block.rfind("\n") + 1
         if end:
             number += block.count("\n")

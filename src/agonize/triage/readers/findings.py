@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
-from agonize.triage.records import PackageFailure, ReadAttempt, Source
+from agonize.triage.records import ResultRecord, Source
 
 _MOST_NOTES = 20
 
@@ -12,14 +12,14 @@ _MOST_NOTES = 20
 class Findings:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.ready: list[Iterator[ReadAttempt | PackageFailure]] = []
+        self.ready: list[Iterator[ResultRecord]] = []
         self.formats: set[str] = set()
         self.when: float | None = None
         self.standin = False
         self.lists_passes = False
         self._notes: Counter[str] = Counter()
 
-    def take_records(self) -> Iterator[ReadAttempt | PackageFailure]:
+    def take_records(self) -> Iterator[ResultRecord]:
         ready, self.ready = self.ready, []
         return chain.from_iterable(ready)
 

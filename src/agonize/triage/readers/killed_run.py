@@ -53,7 +53,7 @@ def read_killed_run(folder: Path) -> Iterator[Record]:
             labels = own.run_labels(header.system, header.gates, "", "")
             attempt = ReadAttempt(test=header.name, outcome="failed", labels=labels)
             first = violations[0]
-            yield own.failed(attempt, f"agones/{first.check}", first.message, explain_violations(violations))
+            yield own.failed(attempt, f"agones/{first.check}", first.message, explain_violations(violations), None)
     lost = f"The run wrote no summary.json, so of {len(histories):,} unfinished attempts only violations could be read."
     if not found:
         raise NoTests(f"{folder} holds no tests. {lost} There are none.")

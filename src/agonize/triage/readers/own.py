@@ -8,7 +8,6 @@ from agonize.report.text import explain_violations
 from agonize.triage.readers.exceptions import exception_reason, excerpt_of
 from agonize.triage.readers.labels import gates_label
 from agonize.triage.records import PackageFailure, ReadAttempt
-from agonize.triage.signatures import signature_of
 from agonize.triage.signatures.masks import mask
 from agonize.triage.signatures.reasons import placed
 
@@ -23,9 +22,7 @@ def nodes_label(nodes: str) -> dict[str, str]:
     return {"nodes": nodes or "real"}
 
 
-def failed(
-    template: ReadAttempt, cause_path: str, message: str, detail: str, last_state: str | None = None
-) -> ReadAttempt:
+def failed(template: ReadAttempt, cause_path: str, message: str, detail: str, last_state: str | None) -> ReadAttempt:
     kind, name, known_fault, *_ = *cause_path.split("/"), "", ""
     if kind == "agones":
         reason = _broken(name, known_fault)
@@ -35,27 +32,17 @@ def failed(
         words = mask(message.removeprefix("AssertionError: "))
         # Every wait that runs out says the same, wherever the server was stuck.
         reason = placed(words, template.test.partition("[")[0]) + f" (last seen {last_state})" * bool(last_state)
-    return replace(
-        template,
-        outcome="failed",
-        signature=signature_of(reason),
-        reason=reason,
-        excerpt=excerpt_of(message, detail),
-        cause=f"{kind}/{name}" if name else None,
-    )
+    return replace(template.failing(reason, excerpt_of(message, detail)), cause=f"{kind}/{name}" if name else None)
 
 
 def not_collected(file: str, detail: str, labels: dict[str, str]) -> PackageFailure:
     why, excerpt = exception_reason("", "", detail, file)
-    reason = f"cannot be collected: {why}"
-    return PackageFailure(package=file, signature=signature_of(reason), reason=reason, excerpt=excerpt, labels=labels)
+    return PackageFailure.of(file, f"cannot be collected: {why}", excerpt, labels)
 
 
 def whole_run(violation: Violation, labels: dict[str, str]) -> PackageFailure:
-    reason, excerpt = _broken(violation.check, violation.known_fault), excerpt_of("", explain_violations([violation]))
-    return PackageFailure(
-        package=WHOLE_RUN, signature=signature_of(reason), reason=reason, excerpt=excerpt, labels=labels
-    )
+    excerpt = excerpt_of("", explain_violations([violation]))
+    return PackageFailure.of(WHOLE_RUN, _broken(violation.check, violation.known_fault), excerpt, labels)
 
 
 def doubt(words: str) -> str:

@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from agonize.errors import BadInput
 from agonize.history.standin import STANDIN
 from agonize.report.summary import FORMAT, Result, Summary, one_of_each_kind
 from agonize.triage.readers import own
 from agonize.triage.readers.old_runs import migrate_summary
-from agonize.triage.records import ReadAttempt, Record, Source, Unreadable
+from agonize.triage.records import ReadAttempt, Record, Source
 
 _LIMIT = 256 * 2**20  # it is held in memory whole
 _TESTS = re.compile(r'"tests"\s*:\s*\[\s*')
@@ -52,9 +53,8 @@ def _records_of(test: Result, labels: dict[str, str]) -> Iterator[Record]:
         )
         if each.went_wrong:
             told = each if each.reason or each.cause else alone
-            yield own.failed(
-                attempt, told.cause_path, told.reason, told.detail, told.cause.last_state if told.cause else None
-            )
+            last_state = told.cause.last_state if told.cause else None
+            yield own.failed(attempt, told.cause_path, told.reason, told.detail, last_state)
         else:
             yield replace(attempt, outcome="skipped") if each.outcome == "skipped" else attempt
 
@@ -64,7 +64,7 @@ def _whole(blocks: Iterable[str], name: str) -> str:
     for block in blocks:
         kept.append(block)
         if (size := size + len(block)) > _LIMIT:
-            raise Unreadable(f"{name} is over the limit of {_LIMIT >> 20} MiB for a run's summary.")
+            raise BadInput(f"{name} is over the limit of {_LIMIT >> 20} MiB for a run's summary.")
     return "".join(kept)
 
 
@@ -77,10 +77,10 @@ def decode_summary(blocks: Iterable[str], name: str, source: Source) -> Summary:
             fields = _as_far_as_it_goes(text)
             source.unread.append(f"The summary is cut short or damaged after {len(fields['tests']):,} tests.")
         if fields.get("format", FORMAT) != FORMAT:
-            raise Unreadable(f"{name} is in format {fields['format']!r:.40}, and this agonize reads {FORMAT}.")
+            raise BadInput(f"{name} is in format {fields['format']!r:.40}, and this agonize reads {FORMAT}.")
         summary = msgspec.convert(_OPTIONAL | fields, Summary)
     except (ValueError, RecursionError) as error:
-        raise Unreadable(f"{name} is not a run's summary as agonize writes it: {error}.") from None
+        raise BadInput(f"{name} is not a run's summary as agonize writes it: {error}.") from None
     if "revision" not in fields:
         migrate_summary(summary)
     return summary

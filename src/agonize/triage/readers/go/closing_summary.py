@@ -21,7 +21,7 @@ _MOST_KEPT = 1000
 class ClosingSummary:
     def __init__(self, printing: Printing) -> None:
         self.printing = printing
-        self._section = Section(printing.around)
+        self._section = Section(printing)
         self._heading: re.Match[str] | None = None
         self._output = Output(printing.around)
         self._packages: dict[str, Output] = {}  # the compiler's errors come last
@@ -44,7 +44,7 @@ class ClosingSummary:
         runs = int(found[1]) if (found := _RUNS.match(done)) else 1
         for (package, test), run in self._last_failed.items():
             if run < runs:
-                self._section.add(test, package, "passed", 0.0, self.printing.setting.labels, None)
+                self._section.add(test, package, "passed", 0.0)
 
     def _end_entry(self) -> None:
         heading, output = self._heading, self._output
@@ -54,7 +54,7 @@ class ClosingSummary:
         verdict, package, test, rerun, took = heading.groups("")
         if test:
             ending = ending_in_gotestsum(verdict, took) or "running"
-            self._section.add(test, package, ending, seconds(took), self.printing.setting.labels, output)
+            self._section.add(test, package, ending, seconds(took), output)
             if ending == "failed" and len(self._last_failed) < _MOST_KEPT:
                 self._last_failed[package, test] = int(rerun or 0) + 1
         else:
@@ -64,12 +64,11 @@ class ClosingSummary:
 
     def close(self) -> dict[str, Crash]:
         self._end_entry()
-        section, self._section = self._section, Section(self.printing.around)
+        crashes = self._section.crashes
         for package, output in self._packages.items():
             if output.crash:
-                section.crashes[package] = output.crash
-            why = self.printing.explain_package(package, output)
-            section.fail_package(package, why, 0.0, self.printing.setting.labels)
+                crashes[package] = output.crash
+            self._section.fail_package(package, self.printing.explain_package(package, output))
         self._packages = {}
-        self.printing.settle(section)
-        return section.crashes
+        self._section.settle()
+        return crashes

@@ -30,7 +30,7 @@ class Test:
 class OpenTests:
     def __init__(self, printing: Printing) -> None:
         self.printing = printing
-        self.section = Section(printing.around)
+        self.section = Section(printing)
         self.by_name: dict[str, Test] = {}
         self.loose = Output(printing.around)  # what no test has claimed
 
@@ -56,10 +56,9 @@ class OpenTests:
 
     def hand_on(self, test: Test) -> None:
         self.by_name.pop(test.name, None)
-        self.section.add(test.name, test.package, test.ending, test.seconds, self.printing.setting.labels, test.output)
+        self.section.add(test.name, test.package, test.ending, test.seconds, test.output)
         if self.section.is_full:
-            self.printing.settle(self.section)
-            self.section = Section(self.printing.around)
+            self.section.settle()
 
     def owner(self, test: Test, indent: int) -> Test:
         """Without -v, a test's messages may follow its subtests', and only their indentation tells."""
@@ -93,7 +92,7 @@ class OpenTests:
         if over and failed is not False:
             self.printing.notes.append(f"The log stops before it gives the result of {_some(sorted(over))}.")
         self._account_for_the_rest(package, failed, seconds)
-        self.printing.settle(self.section, package)
+        self.section.settle(package)
         self.printing.around.race = None
 
     def _over_unreported(self, crash: Crash | None) -> set[str]:
@@ -111,18 +110,18 @@ class OpenTests:
         return over
 
     def _account_for_the_rest(self, package: str, failed: bool | None, seconds: float) -> None:
-        section, loose, labels = self.section, self.loose, self.printing.setting.labels
+        section, loose = self.section, self.loose
         if loose.crash:
             section.note_crash("", loose.crash)
         if section.has_failure("") or failed is False:
             return
         trace = loose.race or loose.crash
         if failed is None and trace and trace.test and not (loose.crash and loose.crash.is_timeout):
-            section.add(trace.test, "", "failed", 0.0, labels, loose)
+            section.add(trace.test, "", "failed", 0.0, loose)
         elif failed or loose.race or (loose.crash and loose.crash.is_from_go):
-            section.fail_package("", self.printing.explain_package(package, loose), seconds, labels)
+            section.fail_package("", self.printing.explain_package(package, loose), seconds)
         elif loose.assertion:
-            section.fail_package("", explain("", loose, self.printing.around), seconds, labels)
+            section.fail_package("", explain("", loose, self.printing.around), seconds)
 
 
 def _some(names: list[str]) -> str:

@@ -7,9 +7,10 @@ from agonize.triage.readers.findings import Findings
 from agonize.triage.readers.go.builds import Builds
 from agonize.triage.readers.go.explanation import Explanation, explain_package
 from agonize.triage.readers.go.output import Output, Surroundings
-from agonize.triage.readers.go.section import NEVER_ENDED, Section
 from agonize.triage.readers.labels import labels_in
-from agonize.triage.records import PackageFailure, ReadAttempt
+from agonize.triage.records import PackageFailure, ReadAttempt, ResultRecord
+
+NEVER_ENDED = "started and never ended"
 
 _MOST_PACKAGES = 10_000
 _MOST_COMPARED = 500
@@ -33,15 +34,15 @@ class Printing:
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self.around = Surroundings()
-        self.records: Backlog[ReadAttempt | PackageFailure] = Backlog()
-        self.first_failures: list[ReadAttempt | PackageFailure] = []
+        self.records: Backlog[ResultRecord] = Backlog()
+        self.first_failures: list[ResultRecord] = []
         self.attempts = 0
         self.shows_passes = True
         self.packages: set[str] = set()
         self.failed_packages: set[str] = set()
         self.notes: list[str] = []  # what it lacks, which matters only if no other printing has more
 
-    def keep(self, record: ReadAttempt | PackageFailure) -> None:
+    def keep(self, record: ResultRecord) -> None:
         self.records.append(record)
         outcome = record.outcome if isinstance(record, ReadAttempt) else "failed"
         if outcome == "failed" and len(self.first_failures) < _MOST_COMPARED:
@@ -56,10 +57,6 @@ class Printing:
         if outcome == "passed" and self.shows_passes and "/" not in record.test:
             self.setting.findings.lists_passes = True
 
-    def settle(self, section: Section, package: str = "") -> None:
-        for record in section.records(self.setting.labels, package):
-            self.keep(record)
-
     def explain_package(self, package: str, output: Output) -> Explanation:
         if unbuilt := next(filter(None, map(_UNBUILT.match, output.loose or ())), None):
             return self.setting.builds.explain(unbuilt[1])
@@ -68,11 +65,11 @@ class Printing:
         return explain_package(leaf_of(package), output)
 
 
-def never_ended(record: ReadAttempt | PackageFailure) -> bool:
+def never_ended(record: ResultRecord) -> bool:
     return bool(record.reason and record.reason.startswith(NEVER_ENDED))
 
 
-def name_of(record: ReadAttempt | PackageFailure) -> str:
+def name_of(record: ResultRecord) -> str:
     """The same in every printing."""
     return record.test if isinstance(record, ReadAttempt) else f"package {leaf_of(record.package)}"
 

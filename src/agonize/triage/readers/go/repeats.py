@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from agonize.triage.readers.go.printing import Printing, leaf_of, name_of, never_ended
-from agonize.triage.records import PackageFailure, ReadAttempt
+from agonize.triage.records import PackageFailure, ReadAttempt, ResultRecord
 from agonize.triage.signatures.reasons import without_sighting
 
 _MOST_NAMES = 200_000
 
 
-def without_repeats(printings: list[Printing], summary: Printing | None) -> Iterator[ReadAttempt | PackageFailure]:
+def without_repeats(printings: list[Printing], summary: Printing | None) -> Iterator[ResultRecord]:
     """All of the fullest printing, which is the first among equals, and of the others only what that lacks."""
     printings = sorted((each for each in printings if each.records or each.notes), key=lambda each: -each.attempts)
     if not printings:
@@ -36,7 +36,7 @@ def without_repeats(printings: list[Printing], summary: Printing | None) -> Iter
         most |= seen
 
 
-def _unexplained(printing: Printing, printings: list[Printing]) -> Iterator[ReadAttempt | PackageFailure]:
+def _unexplained(printing: Printing, printings: list[Printing]) -> Iterator[ResultRecord]:
     """Leaves out the failure of a package whose failed tests only another printing names."""
     explained = {leaf_of(name) for other in printings if other is not printing for name in other.failed_packages}
     for record in printing.records.drain():
@@ -44,7 +44,7 @@ def _unexplained(printing: Printing, printings: list[Printing]) -> Iterator[Read
             yield record
 
 
-def _accounts(summary: Printing, other: Printing) -> dict[str, list[ReadAttempt | PackageFailure]]:
+def _accounts(summary: Printing, other: Printing) -> dict[str, list[ResultRecord]]:
     """The summary knows whose each message is, while a replay of parallel tests has lost the lines that say so."""
     accounts = defaultdict(list)
     for record in reversed(summary.first_failures):
@@ -53,9 +53,7 @@ def _accounts(summary: Printing, other: Printing) -> dict[str, list[ReadAttempt 
     return {name: records for name, records in accounts.items() if len(records) == counts[name]}
 
 
-def _corrected(
-    record: ReadAttempt | PackageFailure, accounts: dict[str, list[ReadAttempt | PackageFailure]]
-) -> ReadAttempt | PackageFailure:
+def _corrected(record: ResultRecord, accounts: dict[str, list[ResultRecord]]) -> ResultRecord:
     failed = isinstance(record, PackageFailure) or record.outcome == "failed"
     if not (failed and (waiting := accounts.get(name_of(record)))):
         return record

@@ -1,20 +1,19 @@
 """The results of one run of a package, which only its end makes clear: who is a parent, and whom a crash took."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 
 from agonize.triage.readers.backlog import Backlog
 from agonize.triage.readers.go.explanation import Explanation, explain, explain_exit
 from agonize.triage.readers.go.markers import Ending
-from agonize.triage.readers.go.output import Output, Surroundings
+from agonize.triage.readers.go.output import Output
+from agonize.triage.readers.go.printing import NEVER_ENDED, Printing
 from agonize.triage.readers.go.stacks import Crash
 from agonize.triage.records import PackageFailure, ReadAttempt
-from agonize.triage.signatures import signature_of
 
 # Tuples, since a backlog stores them fastest: test, package, ending, seconds, labels, reason, excerpt, certain.
 _Draft = tuple[str, str, Ending, float, dict[str, str], str, str, bool]
-
-NEVER_ENDED = "started and never ended"
 
 _UNFINISHED = ("running", "paused", "cut")
 _MOST_KEPT = 100_000
@@ -24,8 +23,12 @@ _LONGEST_NAME = 2000
 class Section:
     """gotestsum and JUnit put several packages in one, and `go test` names its one only at the end."""
 
-    def __init__(self, around: Surroundings) -> None:
-        self._around = around
+    def __init__(self, printing: Printing) -> None:
+        self.printing = printing
+        self._around = printing.around
+        self._begin()
+
+    def _begin(self) -> None:
         self._drafts: Backlog[_Draft] = Backlog()
         self._count = 0
         self._parents: dict[tuple[str, str], bool] = {}  # whether a test below it failed
@@ -40,9 +43,7 @@ class Section:
     def is_full(self) -> bool:
         return len(self._parents) + 10 * (len(self._broken) + len(self._failed) + len(self._panicked)) > _MOST_KEPT
 
-    def add(
-        self, test: str, package: str, ending: Ending, seconds: float, labels: dict[str, str], output: Output | None
-    ) -> None:
+    def add(self, test: str, package: str, ending: Ending, seconds: float, output: Output | None = None) -> None:
         test, failed = test[:_LONGEST_NAME], ending not in ("passed", "skipped")
         self._count += 1
         ancestor = test
@@ -57,7 +58,7 @@ class Section:
             self._around.sightings.take(test)
         if output and output.crash:
             self.note_crash(package, output.crash)
-        self._drafts.append((test, package, ending, seconds, labels, *why))
+        self._drafts.append((test, package, ending, seconds, self.printing.setting.labels, *why))
 
     def _explain(self, test: str, package: str, ending: Ending, output: Output) -> Explanation:
         why = explain(test, output, self._around)
@@ -79,42 +80,44 @@ class Section:
         if test and not crash.is_timeout and (crash.was_recovered or crash.test == test.partition("/")[0]):
             self._panicked[number] = crash
 
-    def fail_package(self, package: str, why: Explanation, seconds: float, labels: dict[str, str]) -> None:
+    def fail_package(self, package: str, why: Explanation, seconds: float = 0.0) -> None:
         """It counts only if no test's failure accounts for it."""
-        self._broken[package] = (why, seconds, labels)
+        self._broken[package] = (why, seconds, self.printing.setting.labels)
 
     def has_failure(self, package: str) -> bool:
         return package in self._failed
 
-    def records(self, labels: dict[str, str], named: str = "") -> Iterator[ReadAttempt | PackageFailure]:
-        """`named` is the package of those that came without one."""
-        self._add_the_hung(labels)
+    def settle(self, named: str = "") -> None:
+        """Give the printing its records, and begin anew. `named` is the package of those that came without one."""
+        self._add_the_hung()
+        for record in chain(self._attempts(named), self._package_failures(named)):
+            self.printing.keep(record)
+        self._begin()
+
+    def _attempts(self, named: str) -> Iterator[ReadAttempt]:
         victims = {package: self._first_victim(package) for package in self._unfinished}
         for number, draft in enumerate(self._drafts.drain(), 1):
-            test, package, ending, seconds, own_labels, reason, excerpt, certain = draft
+            test, package, ending, seconds, labels, reason, excerpt, certain = draft
             below = self._parents.get((package, test))
             outcome: Literal["passed", "failed", "skipped"] = "failed"
             if ending == "passed" or ending == "skipped":
                 outcome = ending
-            attempt = ReadAttempt(
-                test=test, package=package or named, outcome=outcome, seconds=seconds, labels=own_labels
-            )
+            attempt = ReadAttempt(test=test, package=package or named, outcome=outcome, seconds=seconds, labels=labels)
             attempt.parent = below is not None if outcome != "failed" else bool(below) and not certain
             if outcome == "failed" and not attempt.parent:
                 crash = self.crashes.get(package) if ending in _UNFINISHED else self._panicked.get(number)
                 if crash and (ending in _UNFINISHED or not certain):
                     blamed = test if ending == "failed" or self._hung(test, ending, crash) else victims[package]
                     reason, excerpt = crash.reason(blamed), crash.excerpt
-                attempt.signature, attempt.reason, attempt.excerpt = signature_of(reason), reason, excerpt
+                attempt = attempt.failing(reason, excerpt)
             yield attempt
-        yield from self._package_failures(named)
 
-    def _add_the_hung(self, labels: dict[str, str]) -> None:
+    def _add_the_hung(self) -> None:
         """Without -v, only the time-out's own list names them."""
         for package, crash in self.crashes.items():
             known = set(self._unfinished.get(package, ()))
             for test in crash.running if not known else ():
-                self.add(test, package, "running", 0.0, labels, None)
+                self.add(test, package, "running", 0.0)
 
     @staticmethod
     def _hung(test: str, ending: Ending, crash: Crash) -> bool:
@@ -132,11 +135,4 @@ class Section:
                 continue
             crash = self.crashes.get(package)
             reason, excerpt = (crash.reason(""), crash.excerpt) if crash else why[:2]
-            yield PackageFailure(
-                package=package or named,
-                signature=signature_of(reason),
-                reason=reason,
-                excerpt=excerpt,
-                seconds=seconds,
-                labels=labels,
-            )
+            yield PackageFailure.of(package or named, reason, excerpt, labels, seconds)

@@ -181,8 +181,7 @@ class GoText:
         if tests.loose.crash:
             tests.section.note_crash(package, tests.loose.crash)
         if failed:
-            why = self.printing.explain_package(package, tests.loose)
-            tests.section.fail_package(package, why, 0.0, self.printing.setting.labels)
+            tests.section.fail_package(package, self.printing.explain_package(package, tests.loose))
         self._forget_loose()
 
     def _end_package(self, package: str, failed: bool | None, took: float) -> None:

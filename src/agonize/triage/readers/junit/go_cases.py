@@ -4,7 +4,6 @@ import re
 
 from agonize.triage.readers.go.markers import TEST_PREFIX, Ending, is_frame
 from agonize.triage.readers.go.output import Output, Surroundings
-from agonize.triage.readers.go.printing import Printing
 from agonize.triage.readers.go.section import Section
 from agonize.triage.readers.junit.case import Case, Part
 
@@ -22,18 +21,18 @@ def is_go(case: Case) -> bool:
     return bool(_TEST.match(case.name)) and all(not part.type or ".go:" in part.text for part in case.parts)
 
 
-def add_go_case(case: Case, package: str, section: Section, printing: Printing) -> None:
-    labels, took = printing.setting.labels, case.seconds_each
+def add_go_case(case: Case, package: str, section: Section) -> None:
+    printing, took = section.printing, case.seconds_each
     for part in case.failures:
         output = _output(case, part, printing.around)
         if case.name in _PACKAGE:
             if output.crash:
                 section.note_crash(package, output.crash)
-            section.fail_package(package, printing.explain_package(package, output), 0.0, labels)
+            section.fail_package(package, printing.explain_package(package, output))
         else:
-            section.add(case.name, package, _ending(case, part), took, labels, output)
+            section.add(case.name, package, _ending(case, part), took, output)
     if last_word := case.last_word:
-        section.add(case.name, package, last_word, took, labels, None)
+        section.add(case.name, package, last_word, took)
 
 
 def _output(case: Case, part: Part, around: Surroundings) -> Output:

@@ -6,16 +6,17 @@ from itertools import chain, repeat
 import msgspec
 from msgspec.structs import replace
 
+from agonize.errors import BadInput
 from agonize.history.standin import STANDIN
 from agonize.report.junit import CaseFacts
 from agonize.triage.readers import own
 from agonize.triage.readers.go.printing import Setting
 from agonize.triage.readers.junit.case import Case
 from agonize.triage.readers.old_runs import migrate_case
-from agonize.triage.records import PackageFailure, ReadAttempt, Unreadable
+from agonize.triage.records import ReadAttempt, ResultRecord
 
 
-def own_records(case: Case, suite: str, setting: Setting) -> Iterator[ReadAttempt | PackageFailure]:
+def own_records(case: Case, suite: str, setting: Setting) -> Iterator[ResultRecord]:
     failures, facts = case.failures, _facts_of(case, suite, setting.findings.name)
     setting.findings.standin |= facts.system == STANDIN
     if failures and facts.run_violations is not None:
@@ -44,4 +45,4 @@ def _facts_of(case: Case, suite: str, source: str) -> CaseFacts:
     try:
         return msgspec.json.decode(case.properties["agonize"], type=CaseFacts)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise Unreadable(f"{source} has a property `agonize` that agonize did not write: {error}.") from None
+        raise BadInput(f"{source} has a property `agonize` that agonize did not write: {error}.") from None

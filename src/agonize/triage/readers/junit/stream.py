@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.parsers import expat
 
+from agonize.errors import BadInput
 from agonize.triage.readers.findings import Findings
 from agonize.triage.readers.go.printing import Printing, Setting
 from agonize.triage.readers.junit.case import Case, Part
 from agonize.triage.readers.junit.suite import Suite
 from agonize.triage.readers.values import moment
-from agonize.triage.records import Record, Source, Unreadable
+from agonize.triage.records import Record, Source
 
 _DEEPEST = 200
 _LONGEST_TAG = 16 * 2**20
@@ -64,7 +65,7 @@ class JUnit:
             self._damaged = self.ended = True
             self.close()
         if self._fed - self._parser.CurrentByteIndex > _LONGEST_TAG and not self._damaged:
-            raise Unreadable(f"{self._findings.name} has a tag over the limit of {_LONGEST_TAG >> 20} MiB. Shorten it.")
+            raise BadInput(f"{self._findings.name} has a tag over the limit of {_LONGEST_TAG >> 20} MiB. Shorten it.")
 
     def close(self) -> None:
         if not self.ended:
@@ -77,12 +78,12 @@ class JUnit:
             self._suites.pop().close()
 
     def _refuse_entity(self, name: str, *_: object) -> None:
-        raise Unreadable(f"{self._findings.name} declares an XML entity, and entities are not expanded. Remove it.")
+        raise BadInput(f"{self._findings.name} declares an XML entity, and entities are not expanded. Remove it.")
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1
         if self._depth > _DEEPEST:
-            raise Unreadable(f"{self._findings.name} nests XML elements over the limit of {_DEEPEST} deep.")
+            raise BadInput(f"{self._findings.name} nests XML elements over the limit of {_DEEPEST} deep.")
         if self._case:
             self._start_in_case(self._case, tag, attributes)
         elif tag == "testcase":
