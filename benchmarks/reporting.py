@@ -14,7 +14,7 @@ from judging_history import write_history
 
 from agonize.report.attempts import combined
 from agonize.report.files import PAGE_FILE, SUMMARY_FILE
-from agonize.report.story import Story
+from agonize.report.story.story import Story
 from agonize.report.summary import Result, Summary
 
 SERVERS = 2000

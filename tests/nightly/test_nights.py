@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from agonize.cli.main import app
 from agonize.nightly import state
-from agonize.triage.discovery import sources_in
+from agonize.triage.sources import sources_in
 
 # A suite's folder among the prepared ones is copied, and its file `end` says how the run ends.
 SCRIPT = """#!/bin/sh
@@ -223,7 +223,7 @@ def test_a_damaged_state_does_not_stop_a_night_but_a_newer_one_does(nights):
 
 
 def test_two_nights_do_not_share_a_folder(nights):
-    with state.State(nights.state).held():
+    with state.NightlyFolder(nights.state).held():
         done = nights.run()
 
     assert (done.exit_code, "Another nightly run" in done.stderr) == (2, True)

@@ -24,11 +24,10 @@ from agonize.checks.allocation.single import SingleAllocation
 from agonize.checks.base import Evidence, Violation
 from agonize.cli.main import app
 from agonize.history.standin import NOT_AGONES
-from agonize.report.page import page_of
-from agonize.report.page.figures import figure_groups
-from agonize.report.page.scenes import scene_of_failure, scene_of_violation
+from agonize.report.page import figure_groups, page_of
+from agonize.report.page.drawings import scene_of_failure, scene_of_violation
 from agonize.report.saved import read_run
-from agonize.report.story import Story
+from agonize.report.story.story import Story
 from agonize.report.summary import Cause, Result
 
 

@@ -2,8 +2,8 @@
 
 import json
 
-from agonize.triage.readers import read_text
-from agonize.triage.records import PackageFailure, ReadAttempt
+from agonize.triage.readers.formats import read_text
+from agonize.triage.records import AttemptRecord, PackageFailure
 
 ASSERTION = """\
     join_test.go:31: \n\
@@ -62,7 +62,7 @@ Previous write at 0x00c0000c0040 by goroutine 7:
 class Found:
     def __init__(self, records):
         *records, self.source = records
-        self.attempts = [each for each in records if isinstance(each, ReadAttempt)]
+        self.attempts = [each for each in records if isinstance(each, AttemptRecord)]
         self.outcomes = [(each.test, each.outcome) for each in self.attempts]
         self.reasons = {each.test: each.reason for each in self.attempts if each.signature}
         self.packages = {each.package: each.reason for each in records if isinstance(each, PackageFailure)}

@@ -12,7 +12,7 @@ from agonize.history.standin import NOT_AGONES
 from agonize.report.attempts import combined
 from agonize.report.junit import write_junit
 from agonize.report.summary import Cause, Result, Summary
-from agonize.triage.readers import read_path
+from agonize.triage.readers.formats import read_path
 
 
 def violation(check, known_fault=None):

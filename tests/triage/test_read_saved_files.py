@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from reading import ASSERTION, HANG, PANIC, RACE, Found, events, read
 
 from agonize.errors import BadInput
-from agonize.triage.readers import decoding, read_path, read_stream, read_text
-from agonize.triage.records import Source
+from agonize.triage.readers import decoding
+from agonize.triage.readers.formats import read_path, read_stream, read_text
+from agonize.triage.records import SourceRecord
 
 TEXT = f"=== RUN   TestJoin\n{ASSERTION}--- FAIL: TestJoin (3.00s)\n--- PASS: TestCafé (1.00s)\nFAIL\n"
 JSON = events("TestJoin", "fail", ASSERTION) + events(None, "fail")
@@ -115,7 +116,7 @@ def test_lines_in_any_order_give_signed_failures_or_a_refusal(lines):
     except BadInput:
         return
 
-    assert isinstance(source, Source)
+    assert isinstance(source, SourceRecord)
     for each in records:
         is_failure = getattr(each, "outcome", "failed") == "failed" and not getattr(each, "parent", False)
         assert bool(each.signature) == bool(each.reason) == is_failure

@@ -2,7 +2,7 @@ import pytest
 from stored_runs import DAY, NEW_YEAR, Runs, failed, passed
 
 from agonize.triage.findings import RERUN_SECONDS, Rate
-from agonize.triage.records import PackageFailure, ReadAttempt
+from agonize.triage.records import AttemptRecord, PackageFailure
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def runs(tmp_path):
 def test_a_test_is_rated_by_attempts_and_a_signature_by_the_runs_that_could_have_shown_it(runs):
     runs.add(failed(), failed(), passed())
     runs.add(passed())
-    runs.add(ReadAttempt(test="TestA", outcome="skipped"), passed("TestB"))
+    runs.add(AttemptRecord(test="TestA", outcome="skipped"), passed("TestB"))
 
     real = runs.report().real
 
@@ -46,7 +46,7 @@ def test_the_costliest_comes_first_and_what_is_fixed_last(runs):
 
 
 def test_a_parent_is_not_counted_again_for_its_subtest(runs):
-    runs.add(failed("TestA/b"), ReadAttempt(test="TestA", outcome="failed", parent=True))
+    runs.add(failed("TestA/b"), AttemptRecord(test="TestA", outcome="failed", parent=True))
     runs.add(passed("TestA/b"), passed("TestA", parent=True))
 
     real = runs.report().real

@@ -9,11 +9,11 @@ from agonize.triage.database import opened
 from agonize.triage.findings import Rate
 from agonize.triage.markdown import report_markdown
 from agonize.triage.page import report_html
+from agonize.triage.phrases import fraction
 from agonize.triage.records import PackageFailure
 from agonize.triage.search import search_words
 from agonize.triage.store import link_issue
 from agonize.triage.terminal import report_text, search_text
-from agonize.triage.wording import fraction
 
 MARKUP = [
     "odd </pre><script>x</script><img src=x>",

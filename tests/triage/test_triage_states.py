@@ -1,12 +1,12 @@
 import pytest
 
-from agonize.triage.states import Result, judge, judge_test
+from agonize.triage.states import RunOutcome, judge, judge_test
 
 DAY = 86400
 
 
 def results(marks, commit=None, attempts=1):
-    return [Result(mark, attempts * (mark != "."), day * DAY, commit) for day, mark in enumerate(marks)]
+    return [RunOutcome(mark, attempts * (mark != "."), day * DAY, commit) for day, mark in enumerate(marks)]
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,8 @@ def parse(
 ) -> None:
     """Show the tests and failures in a file, and store nothing."""
     from agonize.report.terminal import say
-    from agonize.triage.discovery import read_source, source_name
-    from agonize.triage.parsed import parsed_lines, write_parsed_json
+    from agonize.triage.sources import read_source, source_name
+    from agonize.triage.terminal import parsed_lines, write_parsed_json
 
     if as_json:
         write_parsed_json(read_source(file), sys.stdout)
@@ -57,7 +57,7 @@ def add(
     """Store the results of runs and logs. What has been added before changes nothing."""
     from agonize.report.terminal import say
     from agonize.triage.database import opened
-    from agonize.triage.discovery import add_paths
+    from agonize.triage.sources import add_paths
     from agonize.triage.store import Origin
 
     if not re.fullmatch(r"[\w.+/-]{0,100}", commit):

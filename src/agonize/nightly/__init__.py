@@ -3,30 +3,47 @@
 import random
 import re
 import shutil
+import signal
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from agonize.cluster.signals import uninterrupted
 from agonize.errors import BadInput
-from agonize.nightly import wording
+from agonize.nightly import text
 from agonize.nightly.comparison import Comparison, compare
-from agonize.nightly.markdown import night_markdown
 from agonize.nightly.page import night_html
-from agonize.nightly.state import ALLURE_FOLDER, INDEX_FILE, MARKDOWN_FILE, TRIAGE_PAGE, Night, State
-from agonize.nightly.suites import run_suite
+from agonize.nightly.state import (
+    ALLURE_FOLDER,
+    INDEX_FILE,
+    MARKDOWN_FILE,
+    TRIAGE_PAGE,
+    Night,
+    NightlyFolder,
+    SuiteRun,
+    slimmed,
+)
+from agonize.nightly.text import night_markdown
+from agonize.report.files import PAGE_FILE
+from agonize.report.page import write_page
 from agonize.report.progress import TerminalProgress
-from agonize.report.terminal import say, warn
+from agonize.report.saved import read_run
+from agonize.report.terminal import say, say_aside, warn
 from agonize.report.text import shown_path
 from agonize.report.verdict import HEADLINES
-from agonize.report.words import code_span
+from agonize.report.words import code_span, one_line
 from agonize.shipped import SUITES
 from agonize.triage.analysis import make_report
 from agonize.triage.database import opened
 from agonize.triage.findings import Selection
 from agonize.triage.markdown import report_markdown
 from agonize.triage.page import report_html
-from agonize.triage.readers import read_path
+from agonize.triage.readers.formats import read_path
 from agonize.triage.store import Origin, add_source
 
 _BAD_USAGE = 2
@@ -38,7 +55,7 @@ def run_night(
     out: Path, suites: Sequence[str], arguments: Sequence[str], seed: int | None, retries: int, keep: int
 ) -> int:
     _refuse_targets(arguments)
-    folders, state = _folder_names(suites or SUITES), State(out.expanduser().absolute())
+    folders, state = _folder_names(suites or SUITES), NightlyFolder(out.expanduser().absolute())
     allure, interrupt = state.folder / ALLURE_FOLDER, None
     with state.held():
         earlier = state.nights(warn)
@@ -49,7 +66,7 @@ def run_night(
         options = [f"--seed={night.seed}", f"--retries={retries}", f"--alluredir={allure}", *arguments]
         for number, (name, suite) in enumerate(folders.items(), 1):
             say(f"\nNightly, suite {number} of {len(folders)}: {suite}")
-            run, interrupt = run_suite(suite, state.folder_of(night) / name, options)
+            run, interrupt = _run_suite(suite, state.folder_of(night) / name, options)
             night.runs.append(run)
             night.finished = number == len(folders) and not interrupt
             state.save(night)
@@ -61,7 +78,7 @@ def run_night(
         _print_closing(state, night, comparison)
     if interrupt:
         raise interrupt
-    standing = wording.standing_of_night(night)
+    standing = text.standing_of_night(night)
     misused = standing != "failed" and any(run.status == _BAD_USAGE for run in night.runs)
     return _BAD_USAGE if misused else _EXIT_STATUS[standing]
 
@@ -81,7 +98,7 @@ def _folder_names(suites: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _sum_up(state: State, night: Night, earlier: Sequence[Night]) -> Comparison:
+def _sum_up(state: NightlyFolder, night: Night, earlier: Sequence[Night]) -> Comparison:
     comparison = compare(night, earlier)
     summary = night_markdown(night, comparison, _triage(state, night) if night.runs else "")
     for folder in (state.folder, state.folder_of(night)):
@@ -90,15 +107,15 @@ def _sum_up(state: State, night: Night, earlier: Sequence[Night]) -> Comparison:
     return comparison
 
 
-def _print_closing(state: State, night: Night, comparison: Comparison) -> None:
-    say(f"\n{HEADLINES[wording.standing_of_night(night)]}: the night of {night.title} UTC. {wording.tested(night)}")
+def _print_closing(state: NightlyFolder, night: Night, comparison: Comparison) -> None:
+    say(f"\n{HEADLINES[text.standing_of_night(night)]}: the night of {night.title} UTC. {text.tested(night)}")
     for run in night.runs:
-        say(f"  {run.name}: {wording.outcome_of(run)}{f': {run.complaint}' * bool(run.complaint)}")
-    say(wording.compared(night, comparison), f"Summary: {shown_path(state.folder / MARKDOWN_FILE)}")
-    say(" ".join(filter(None, [wording.caveat_of(night), f"Report: {shown_path(state.folder / INDEX_FILE)}"])))
+        say(f"  {run.name}: {text.outcome_of(run)}{f': {run.complaint}' * bool(run.complaint)}")
+    say(text.compared(night, comparison), f"Summary: {shown_path(state.folder / MARKDOWN_FILE)}")
+    say(" ".join(filter(None, [text.caveat_of(night), f"Report: {shown_path(state.folder / INDEX_FILE)}"])))
 
 
-def _triage(state: State, night: Night) -> str:
+def _triage(state: NightlyFolder, night: Night) -> str:
     """Adds the latest run, and gives its part of the summary."""
     try:
         with opened(state.folder / "triage.db", create=True) as database:
@@ -114,3 +131,29 @@ def _triage(state: State, night: Night) -> str:
         return f"There is no triage tonight: {code_span(str(error))}"
     (state.folder / TRIAGE_PAGE).write_text(report_html(report), encoding="utf-8")
     return report_markdown(report, _TRIAGE_ROWS)
+
+
+def _run_suite(suite: str, folder: Path, arguments: Sequence[str]) -> tuple[SuiteRun, KeyboardInterrupt | None]:
+    """In a process of its own, which the night outlives. The caller must raise the signal that cut it short."""
+    interrupt = None
+    with tempfile.NamedTemporaryFile("r", encoding="utf-8") as complaint:
+        program = [sys.executable, "-m", "agonize", f"--complaint-file={complaint.name}"]
+        process = subprocess.Popen([*program, "run", suite, f"--out={folder}", *arguments])
+        try:
+            process.wait()
+        except KeyboardInterrupt as caught:
+            interrupt = caught
+            with uninterrupted():  # it has a cluster to remove
+                process.terminate()
+                process.wait()
+        run = SuiteRun(folder.name, process.returncode, one_line(complaint.readline()))
+    if process.returncode < 0:
+        run.complaint = f"it was killed: {signal.strsignal(-process.returncode)}"
+    with suppress(BadInput):
+        run.summary = slimmed(read_run(folder))
+        if not (folder / PAGE_FILE).exists():
+            try:
+                write_page(folder)
+            except Exception as error:  # the other suites must still run
+                say_aside(f"agonize: the report of {suite} could not be written: {error!r}")
+    return run, interrupt

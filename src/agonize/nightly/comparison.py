@@ -18,7 +18,7 @@ MARKS = "Recent nights, oldest first: . passed, F failed, ~ flaky, ? inconclusiv
 _MARKS_SHOWN = 14
 
 
-class Record(NamedTuple):
+class RecentResults(NamedTuple):
     """A test as it did tonight, and before."""
 
     test: Result
@@ -54,7 +54,7 @@ _CHANGES = (
 )
 
 
-class Trend(NamedTuple):
+class FigureTrend(NamedTuple):
     test: str
     measurement: Measurement  # tonight's
     earlier: dict[str, float]  # by night
@@ -75,11 +75,11 @@ class Trend(NamedTuple):
 class Comparison:
     earlier: list[Night]  # those of the same system: a stand-in's never count for Agones
     differences: list[str] = field(default_factory=list)  # in what was tested, since the last of them
-    changes: dict[str, list[Record]] = field(default_factory=dict)
-    trends: list[Trend] = field(default_factory=list)
+    changes: dict[str, list[RecentResults]] = field(default_factory=dict)
+    trends: list[FigureTrend] = field(default_factory=list)
 
     @property
-    def moved(self) -> list[Trend]:
+    def moved(self) -> list[FigureTrend]:
         return sorted((each for each in self.trends if each.change), key=lambda each: each.change != "worse")
 
 
@@ -92,7 +92,7 @@ def compare(tonight: Night, nights: Sequence[Night]) -> Comparison:
     for night in comparison.earlier:
         for test in _ran(night):
             before.setdefault(test.id, []).append(test)
-    records = [Record(test, before.get(test.id, [])) for test in gravest_first(_ran(tonight))]
+    records = [RecentResults(test, before.get(test.id, [])) for test in gravest_first(_ran(tonight))]
     by_change = {change: [each for each in records if each.change == change] for change in _CHANGES}
     comparison.changes = {change: found for change, found in by_change.items() if found}
     comparison.trends = [trend for summary in tonight.summaries for trend in _trends(summary, comparison.earlier)]
@@ -112,7 +112,7 @@ def _differences(then: Summary, now: Summary) -> Iterator[str]:
             yield f"{name} is {value}, and was {facts[0].get(name)}"
 
 
-def _trends(tonight: Summary, nights: Sequence[Night]) -> Iterator[Trend]:
+def _trends(tonight: Summary, nights: Sequence[Night]) -> Iterator[FigureTrend]:
     """Of headline figures, and only among runs that could be one another's baseline."""
     earlier: dict[tuple[str, str, str], dict[str, float]] = {}
     for night in nights:
@@ -120,7 +120,7 @@ def _trends(tonight: Summary, nights: Sequence[Night]) -> Iterator[Trend]:
             for test, each in _headlines(summary):
                 earlier.setdefault((test.id, test.nodes, each["name"]), {})[night.name] = each["value"]
     for test, each in _headlines(tonight):
-        yield Trend(test.id, each, earlier.get((test.id, test.nodes, each["name"]), {}))
+        yield FigureTrend(test.id, each, earlier.get((test.id, test.nodes, each["name"]), {}))
 
 
 def _headlines(summary: Summary) -> Iterator[tuple[Result, Measurement]]:

@@ -1,21 +1,30 @@
 """`index.html`: the last night, and the trends that lead up to it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from agonize.measure.figures import figure_of
-from agonize.nightly import wording
-from agonize.nightly.comparison import MARKS, Comparison, Trend
+from agonize.nightly import text
+from agonize.nightly.comparison import MARKS, Comparison, FigureTrend
 from agonize.nightly.state import Night
 from agonize.report import verdict
 from agonize.report.html import render
-from agonize.report.plots.canvas import Plot
-from agonize.report.plots.trends import bars_by_night, lines_by_night
+from agonize.report.plots.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, Plot, drawing
 from agonize.report.summary import Outcome
+from agonize.report.words import one_line
 
 _MOST_TRENDS = 48
 # Drawn even if they have not moved, the first ones first.
 _WATCHED = ("converge", "highest_rate", "p99", "recover")
 _NOT_PASSED: tuple[Outcome, ...] = ("failed", "inconclusive", "flaky", "known-fault")
+
+_SIZE = (400, 190)
+_LINES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"))
+_LABELS_SHOWN = 4
 
 
 def night_html(night: Night, comparison: Comparison) -> str:
@@ -30,7 +39,7 @@ def night_html(night: Night, comparison: Comparison) -> str:
         overview=_overview(nights) if night.summaries else [],
         trends=[_plot(each, nights) for each in [*comparison.moved, *watched][:_MOST_TRENDS]],
         marks=MARKS,
-        words=wording,
+        words=text,
         verdict=verdict,
     )
 
@@ -43,19 +52,51 @@ def _overview(nights: Sequence[Night]) -> list[Plot]:
     by_suite = {name: [each.get(name) for each in minutes] for name in minutes[-1]}
     labels = _labels(nights)
     return [
-        bars_by_night("Tests that did not simply pass", labels, outcomes),
-        lines_by_night("Time of each suite", labels, "time (min)", by_suite),
+        _bars_by_night("Tests that did not simply pass", labels, outcomes),
+        _lines_by_night("Time of each suite", labels, "time (min)", by_suite),
     ]
 
 
-def _plot(trend: Trend, nights: Sequence[Night]) -> Plot:
+def _plot(trend: FigureTrend, nights: Sequence[Night]) -> Plot:
     found = trend.measurement
     values = [*(trend.earlier.get(night.name) for night in nights[:-1]), found["value"]]
     title = f"{trend.test.rpartition('::')[2]}: {found['name']}" + f", {trend.change}" * bool(trend.change)
     unit = f"{figure_of(found['name'])} ({found['unit']})"
-    return lines_by_night(title, _labels(nights), unit, {f"{found['better']} is better": values})
+    return _lines_by_night(title, _labels(nights), unit, {f"{found['better']} is better": values})
 
 
 def _labels(nights: Sequence[Night]) -> list[str]:
     days = [night.title[5:10] for night in nights]
     return days if len(set(days)) == len(days) else [night.title[5:] for night in nights]
+
+
+def _lines_by_night(title: str, nights: Sequence[str], unit: str, lines: Mapping[str, Sequence[float | None]]) -> Plot:
+    with drawing(plot := Plot(title), _SIZE) as axes:
+        for (name, values), (colour, marker) in zip(lines.items(), cycle(_LINES)):
+            axes.plot(
+                np.array(values, dtype=float), color=colour, marker=marker, markersize=4, label=one_line(name, 20)
+            )
+        _frame(axes, nights, unit)
+    return plot
+
+
+def _bars_by_night(title: str, nights: Sequence[str], counts: Mapping[str, Sequence[int]]) -> Plot:
+    with drawing(plot := Plot(title), _SIZE, columns=4) as axes:
+        below = np.zeros(len(nights))
+        for (name, values), colour in zip(counts.items(), cycle((VERMILION, GREY, ORANGE, BLUE))):
+            axes.bar(range(len(nights)), values, 0.6, below, color=colour, label=name)
+            below = below + values
+        axes.set_ylim(0, max(1, below.max()))
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        _frame(axes, nights, "tests")
+    return plot
+
+
+def _frame(axes: Axes, nights: Sequence[str], unit: str) -> None:
+    places = range(len(nights) - 1, -1, -len(nights) // _LABELS_SHOWN)
+    low, high = axes.get_ylim()
+    margin = max(0.5, len(nights) / 9)
+    axes.set(xlabel="night (UTC)", ylabel=one_line(unit, 24), xlim=(-margin, len(nights) - 1 + margin))
+    axes.set_ylim(low if axes.dataLim.ymin < 0 else 0, high * 1.1 if high > 0 else high)
+    axes.set_xticks(places, [nights[place] for place in places], size=10)
+    axes.grid(axis="y")

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from agonize.errors import BadInput
 from agonize.files import replace_file
 from agonize.report.summary import Summary, format_of
-from agonize.triage.discovery import is_run
+from agonize.triage.sources import is_run
 
 FORMAT = 1
 GENERATOR = "agonize nightly"
@@ -57,7 +57,7 @@ def slimmed(summary: Summary) -> Summary:
     return replace(summary, tests=tests, measurements=[])
 
 
-class State:
+class NightlyFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._nights = folder / "nights"

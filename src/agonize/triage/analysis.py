@@ -2,35 +2,37 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from agonize.history.standin import NOT_AGONES
-from agonize.triage.database import transaction
-from agonize.triage.evidence import Alike, Evidence, Subject
-from agonize.triage.excerpts import excerpt_of
+from agonize.triage.database import excerpt_of, transaction
 from agonize.triage.findings import (
+    GATE,
+    RERUN_SECONDS,
     STATES,
     FailingTest,
     Rate,
-    Report,
-    Section,
+    ReportSection,
     Selection,
     Share,
+    Sighting,
     Signature,
     State,
+    TriageReport,
     Unread,
 )
-from agonize.triage.states import Result, judge_test, mark_of
-from agonize.triage.totals import Totals
+from agonize.triage.states import RunOutcome, judge_test, mark_of
+from agonize.triage.stored import AttemptGroup, AttemptsOfTest, StoredAttempts, StoredRun
 
 _RECENT_RUNS = 20
 _NEW_FOR = 7 * 86400  # seconds
 
 
-def make_report(database: sqlite3.Connection, selection: Selection) -> Report:
+def make_report(database: sqlite3.Connection, selection: Selection) -> TriageReport:
     with transaction(database):
         real, standin = (_section(database, selection, standin) for standin in (False, True))
-    return Report(selection=selection, real=real, standin=standin)
+    return TriageReport(selection=selection, real=real, standin=standin)
 
 
 def describe_signatures(database: sqlite3.Connection, keys: Collection[int], standin: bool) -> list[Signature]:
@@ -38,7 +40,7 @@ def describe_signatures(database: sqlite3.Connection, keys: Collection[int], sta
     return sorted(map(analysis.signature, analysis.totals.keys() & keys), key=_signature_rank)
 
 
-def _section(database: sqlite3.Connection, selection: Selection, standin: bool) -> Section | None:
+def _section(database: sqlite3.Connection, selection: Selection, standin: bool) -> ReportSection | None:
     analysis = _Analysis(database, selection, standin)
     if not (runs := analysis.evidence.runs.values()):
         return None
@@ -46,7 +48,7 @@ def _section(database: sqlite3.Connection, selection: Selection, standin: bool) 
     tests = sorted(analysis.tests, key=lambda each: (each.state == "fixed", -each.cost, -each.failures))
     states = Counter(test.state for test in tests)
     rated_failures = sum(test.failures - test.unrated for test in tests)
-    return Section(
+    return ReportSection(
         caveat=NOT_AGONES if standin else None,
         runs=len(runs),
         unrated_runs=sum(not run.lists_passes for run in runs),
@@ -62,6 +64,71 @@ def _section(database: sqlite3.Connection, selection: Selection, standin: bool) 
     )
 
 
+class _FailureTotals:
+    """The failures of a test or of a signature, added up."""
+
+    def __init__(self, one: AttemptGroup) -> None:
+        self.first = self.last = one
+        self.failures = self.unrated = 0
+        self.seconds = 0.0
+        self.days: Counter[str] = Counter()
+        self.causes: Counter[str] = Counter()
+        self.failed_under: Counter[int] = Counter()
+        self.ran_under: set[int] = set()
+        # Sets of runs, with a bit for each.
+        self.runs_hit = self.rated_runs = 0
+
+    def add(self, failed: AttemptGroup) -> None:
+        run = failed.run
+        self.failures += failed.failures
+        self.seconds += failed.seconds
+        self.days[run.day] += failed.failures
+        self.runs_hit |= 1 << run.place
+        self.failed_under[failed.label_set] += failed.failures
+        if not run.lists_passes:
+            self.unrated += failed.failures
+        if failed.cause:
+            self.causes[failed.cause] += failed.failures
+        if run.place < self.first.run.place:
+            self.first = failed
+        if run.place > self.last.run.place:
+            self.last = failed
+
+    def fields(self, label_sets: Mapping[int, dict[str, str]]) -> dict[str, Any]:
+        """Those of `Failures`."""
+        return {
+            "failures": self.failures,
+            "unrated": self.unrated,
+            "runs": self.runs_hit.bit_count(),
+            "seconds": round(self.seconds, 2),
+            "cost": round(self.seconds + RERUN_SECONDS * self.runs_hit.bit_count(), 2),
+            "first": _sighting(self.first.run),
+            "last": _sighting(self.last.run),
+            "only_on": self._only_on(label_sets),
+            "causes": dict(self.causes.most_common()),
+        }
+
+    def by_label(self, label_sets: Mapping[int, dict[str, str]]) -> dict[str, dict[str, int]]:
+        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for label_set, failures in self.failed_under.items():
+            for key, value in label_sets[label_set].items():
+                counts[key][value] += failures
+        return {key: dict(values.most_common()) for key, values in sorted(counts.items()) if not key.startswith(GATE)}
+
+    def _only_on(self, label_sets: Mapping[int, dict[str, str]]) -> dict[str, str]:
+        """The labels that every failure has, of which the same tests have also run with another value."""
+        if self.failures == 1:
+            return {}
+        # Pastes do not say where a test has passed, so any other run will do for comparison.
+        ran_under = label_sets.keys() if self.unrated == self.failures else self.ran_under
+        return {
+            key: value
+            for key, value in label_sets[self.first.label_set].items()
+            if all(label_sets[each].get(key) == value for each in self.failed_under)
+            and any(label_sets[each].get(key, value) != value for each in ran_under)
+        }
+
+
 class _Analysis:
     def __init__(
         self, database: sqlite3.Connection, selection: Selection, standin: bool, only: Collection[int] | None = None
@@ -75,8 +142,8 @@ class _Analysis:
             )
         }
         self._shares: defaultdict[int, list[Share]] = defaultdict(list)
-        self.evidence = Evidence(database, selection, standin)
-        self.totals: dict[int, Totals] = {}  # of each signature
+        self.evidence = StoredAttempts(database, selection, standin)
+        self.totals: dict[int, _FailureTotals] = {}  # of each signature
         self.tests: list[FailingTest] = []
         self.rated_attempts = 0
         times = [run.time for run in self.evidence.runs.values()]
@@ -104,21 +171,21 @@ class _Analysis:
             excerpt=excerpt_of(self._database, totals.last.last_attempt),
         )
 
-    def _take(self, subject: Subject) -> None:
+    def _take(self, subject: AttemptsOfTest) -> None:
         # A package is heard of only when it fails, so it has no rate.
         rated = [each for each in subject.attempts if each.run.lists_passes and subject.test]
         attempts = sum(each.passes + each.failures for each in rated)
         self.rated_attempts += attempts
         if not (failed := [each for each in subject.attempts if each.failures]):
             return
-        own, signatures = Totals(failed[0]), Counter[int]()
+        own, signatures = _FailureTotals(failed[0]), Counter[int]()
         own.ran_under = {each.label_set for each in subject.attempts}
         for each in failed:
             own.add(each)
             if each.signature:
                 signatures[each.signature] += each.failures
                 if each.signature not in self.totals:
-                    self.totals[each.signature] = Totals(each)
+                    self.totals[each.signature] = _FailureTotals(each)
                 self.totals[each.signature].add(each)
         state: State | None = None
         if subject.test:
@@ -130,7 +197,9 @@ class _Analysis:
             self.totals[key].rated_runs |= rated_runs
             self.totals[key].ran_under |= own.ran_under
 
-    def _failing_test(self, subject: Subject, own: Totals, signatures: Counter[int], attempts: int) -> FailingTest:
+    def _failing_test(
+        self, subject: AttemptsOfTest, own: _FailureTotals, signatures: Counter[int], attempts: int
+    ) -> FailingTest:
         judgement = judge_test(_results(subject.attempts))
         label_sets = self.evidence.label_sets
         ran_under = [label_sets[each] for each in own.ran_under]
@@ -148,14 +217,17 @@ class _Analysis:
         )
 
 
-def _results(attempts: list[Alike]) -> list[tuple[int, Result]]:
+def _results(attempts: list[AttemptGroup]) -> list[tuple[int, RunOutcome]]:
     passed = {(each.run.place, each.label_set) for each in attempts if each.passes}
     failed: Counter[tuple[int, int]] = Counter()
     for each in attempts:
         failed[each.run.place, each.label_set] += each.failures
     runs = {(each.run.place, each.label_set): each.run for each in attempts}
     return [
-        (key[1], Result(mark_of(key in passed, failed[key] > 0, run.lists_passes), failed[key], run.time, run.commit))
+        (
+            key[1],
+            RunOutcome(mark_of(key in passed, failed[key] > 0, run.lists_passes), failed[key], run.time, run.commit),
+        )
         for key, run in runs.items()
     ]
 
@@ -172,3 +244,7 @@ def _rate(failed: int, of: int) -> Rate | None:
 def _signature_rank(signature: Signature) -> tuple[bool, float, int, str]:
     fixed = all(share.state == "fixed" for share in signature.tests)
     return fixed, -signature.cost, -signature.failures, signature.signature
+
+
+def _sighting(run: StoredRun) -> Sighting:
+    return Sighting(run.day, run.name, run.commit)

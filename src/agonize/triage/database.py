@@ -1,6 +1,7 @@
-"""The database's tables, and opening one of any earlier release."""
+"""The database's tables, the packing of its excerpts, and opening one of any earlier release."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -59,6 +60,9 @@ MIGRATIONS: list[tuple[str, ...]] = [
 ]
 
 _PATIENCE = 120  # seconds to wait for another process, which holds its lock only to copy or to count
+
+_RAW = -zlib.MAX_WBITS
+_MEMORY_LEVEL = 4  # setting up the default's tables takes longer than packing an excerpt
 
 
 @contextmanager
@@ -119,3 +123,16 @@ def _version(database: sqlite3.Connection, path: Path) -> int:
 
 def _missing(path: Path) -> BadInput:
     return BadInput(f"There is no triage database at {path}. Make it with `agonize triage add PATH`, or give --db.")
+
+
+def pack(excerpt: bytes, first: bytes) -> bytes:
+    """A failure's unmasked lines are kept as their difference from the first with that signature."""
+    packer = zlib.compressobj(wbits=_RAW, memLevel=_MEMORY_LEVEL, zdict=first)
+    return packer.compress(excerpt) + packer.flush()
+
+
+def excerpt_of(database: sqlite3.Connection, attempt: int) -> str:
+    query = """SELECT excerpt, first_excerpt FROM attempts JOIN signatures ON signatures.id = attempts.signature
+        WHERE attempts.id = ?"""
+    packed, first = database.execute(query, [attempt]).fetchone()
+    return zlib.decompressobj(_RAW, first).decompress(packed).decode()

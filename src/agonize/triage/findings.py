@@ -80,7 +80,7 @@ class Unread(Struct):
     what: str
 
 
-class Section(Struct, kw_only=True):
+class ReportSection(Struct, kw_only=True):
     """Either the real runs or the stand-in's."""
 
     caveat: str | None
@@ -102,16 +102,16 @@ class Selection(Struct, kw_only=True):
     labels: dict[str, str] = {}
 
 
-class Report(Struct, kw_only=True):
+class TriageReport(Struct, kw_only=True):
     generator: str = GENERATOR
     format: int = 1
     cost: str = COST
     selection: Selection
-    real: Section | None
-    standin: Section | None
+    real: ReportSection | None
+    standin: ReportSection | None
 
     @property
-    def sections(self) -> list[tuple[str, Section]]:
+    def sections(self) -> list[tuple[str, ReportSection]]:
         both = (("Real runs", self.real), ("Stand-in runs", self.standin))
         return [(title, section) for title, section in both if section]
 
@@ -125,7 +125,7 @@ class Match(Struct):
     found: Signature
 
 
-class Answer(Struct, kw_only=True):
+class SearchAnswer(Struct, kw_only=True):
     """To one signature of the input, or else to its words."""
 
     signature: str | None
@@ -138,5 +138,5 @@ class Answer(Struct, kw_only=True):
 class Search(Struct, kw_only=True):
     generator: str = GENERATOR
     format: int = 1
-    answers: list[Answer]
+    answers: list[SearchAnswer]
     stored_as: str | None = None  # the input's name, if it is itself in the database

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from agonize.report.words import code_span, duration, markdown_row
-from agonize.triage import wording
-from agonize.triage.findings import FailingTest, Report, Section, Signature
+from agonize.triage import phrases
+from agonize.triage.findings import FailingTest, ReportSection, Signature, TriageReport
 from agonize.triage.states import MARKS
 
 MARKER = "<!-- agonize triage -->"  # by which a bot can find its earlier comment
 
 
-def report_markdown(report: Report, top: int) -> str:
-    blocks = [MARKER, "## Triage report", wording.selected(report.selection, code_span)]
+def report_markdown(report: TriageReport, top: int) -> str:
+    blocks = [MARKER, "## Triage report", phrases.selected(report.selection, code_span)]
     for title, section in report.sections:
         blocks += _section(title, section, top)
     if report.has_failures:
@@ -21,11 +21,11 @@ def report_markdown(report: Report, top: int) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _section(title: str, section: Section, top: int) -> Iterator[str]:
+def _section(title: str, section: ReportSection, top: int) -> Iterator[str]:
     yield f"### {title}"
     if section.caveat:
         yield f"> {section.caveat}"
-    yield " ".join(wording.overview(section, code_span))
+    yield " ".join(phrases.overview(section, code_span))
     for heading, signatures in (("Failures", section.signatures), ("Package failures", section.package_failures)):
         if signatures:
             yield _heading(f"{heading} by cost", signatures, top)
@@ -46,15 +46,15 @@ def _heading(title: str, rows: Sequence[object], top: int) -> str:
 def _signature(signature: Signature) -> Iterator[str]:
     yield f"- **{duration(signature.cost)}** {code_span(signature.reason)}"
     yield (
-        f"  - {code_span(signature.signature)}, {wording.seen(signature, code_span)}"
+        f"  - {code_span(signature.signature)}, {phrases.seen(signature, code_span)}"
         + "; **new this week**" * signature.new
     )
-    yield from (f"  - {fact}" for fact in wording.facts(signature, code_span))
+    yield from (f"  - {fact}" for fact in phrases.facts(signature, code_span))
     if issue := signature.issue:
-        yield f"  - known issue: {f'<{issue}>' if wording.is_web_address(issue) else code_span(issue)}"
+        yield f"  - known issue: {f'<{issue}>' if phrases.is_web_address(issue) else code_span(issue)}"
 
 
 def _row(test: FailingTest) -> str:
     name = code_span(test.test) + f" in {code_span(test.package)}" * bool(test.package)
-    why = wording.explanation(test, code_span)
-    return markdown_row(duration(test.cost), name, test.state, wording.how_often(test), code_span(test.recent), why)
+    why = phrases.explanation(test, code_span)
+    return markdown_row(duration(test.cost), name, test.state, phrases.how_often(test), code_span(test.recent), why)

@@ -1,15 +1,18 @@
-"""What the readers find in a source of test results, and the store keeps."""
+"""What the readers find in a source of test results, and counting it as it streams by."""
 
-from typing import Literal, Self
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agonize.errors import BadInput
+from agonize.report.words import counted
 from agonize.triage.signatures import signature_of
 
 
-class ReadAttempt(Struct, kw_only=True):
+class AttemptRecord(Struct, kw_only=True):
     """One try of one test. A rerun is another."""
 
     test: str
@@ -46,7 +49,7 @@ class PackageFailure(Struct, kw_only=True):
         return cls(package=package, signature=signature, reason=reason, excerpt=excerpt, seconds=seconds, labels=labels)
 
 
-class Source(Struct, kw_only=True):
+class SourceRecord(Struct, kw_only=True):
     """What is known of the whole, once it has been read. It is the last record."""
 
     format: str
@@ -57,9 +60,60 @@ class Source(Struct, kw_only=True):
     unread: list[str] = []  # what could not be read, a sentence each
 
 
-ResultRecord = ReadAttempt | PackageFailure
-Record = ResultRecord | Source
+ResultRecord = AttemptRecord | PackageFailure
+Record = ResultRecord | SourceRecord
 
 
 class NoTests(BadInput):
     """It could be read, and is something else."""
+
+
+class FailuresAlike(NamedTuple):
+    """The failures with one signature."""
+
+    reason: str
+    tests: Counter[str]
+
+
+class RecordCounts:
+    source: SourceRecord
+
+    def __init__(self) -> None:
+        self.outcomes: Counter[str] = Counter()  # without parents, whose subtests are counted
+        self.parents = 0
+        self.package_failures = 0
+        self.signatures: dict[str, FailuresAlike] = {}
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> Self:
+        """It groups the failures too, which takes memory for each signature."""
+        tally = cls()
+        for each in tally.counting(records):
+            if (
+                not isinstance(each, SourceRecord)
+                and each.signature
+                and not (isinstance(each, AttemptRecord) and each.parent)
+            ):
+                group = tally.signatures.setdefault(each.signature, FailuresAlike(each.reason or "", Counter()))
+                group.tests[
+                    each.test if isinstance(each, AttemptRecord) else f"package {each.package or '(no name)'}"
+                ] += 1
+        return tally
+
+    def counting(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            if isinstance(record, SourceRecord):
+                self.source = record
+            elif not isinstance(record, AttemptRecord):
+                self.package_failures += 1
+            elif record.parent:
+                self.parents += 1
+            else:
+                self.outcomes[record.outcome] += 1
+            yield record
+
+    def __str__(self) -> str:
+        parts = [f"{self.outcomes[outcome]:,} {outcome}" for outcome in ("passed", "failed", "skipped")]
+        if self.package_failures:
+            parts.append(counted(self.package_failures, "package failure"))
+        return f"{', '.join(parts)} ({self.source.format}{', of the stand-in' * self.source.standin})"

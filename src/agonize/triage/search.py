@@ -18,16 +18,15 @@ from agonize.report.words import one_line, visible
 from agonize.triage import signatures
 from agonize.triage.analysis import describe_signatures
 from agonize.triage.database import transaction
-from agonize.triage.discovery import STDIN, read_source, source_name
-from agonize.triage.findings import Answer, Match, Search
-from agonize.triage.readers import read_stream, read_text
-from agonize.triage.readers.go.markers import RESULT
+from agonize.triage.findings import Match, Search, SearchAnswer
+from agonize.triage.masks import mask
+from agonize.triage.readers.formats import read_stream, read_text
+from agonize.triage.readers.go.lines import RESULT
 from agonize.triage.readers.go.stacks import RECOVERED
-from agonize.triage.records import NoTests, Record
-from agonize.triage.signatures.masks import mask
-from agonize.triage.signatures.reasons import is_vague, without_sighting
+from agonize.triage.records import NoTests, Record, RecordCounts
+from agonize.triage.signatures import is_vague, without_sighting
+from agonize.triage.sources import STDIN, read_source, source_name
 from agonize.triage.store import name_of_source
-from agonize.triage.tally import Tally
 
 _MOST_WORDS = 4096  # bytes of a file that is looked for as words
 _HINTED = 50  # signatures of one input, since each is compared with every stored one
@@ -84,7 +83,7 @@ def _words_in(file: BinaryIO) -> str:
 
 def _search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> Search:
     """An answer for each signature among these records."""
-    tally = Tally.of(records)
+    tally = RecordCounts.of(records)
     with transaction(database):
         stored = _stored_reasons(database)
         # A pasted time-out lacks the log lines that tell its causes apart, so it may be any of them.
@@ -98,7 +97,7 @@ def _search_failures(database: sqlite3.Connection, records: Iterable[Record]) ->
             known[match.found.signature].append(match)
         stored_as = name_of_source(database, tally.source)
     answers = [
-        Answer(
+        SearchAnswer(
             signature=key,
             reason=each.reason,
             tests=list(each.tests),
@@ -124,7 +123,7 @@ def search_words(database: sqlite3.Connection, text: str) -> Search:
         having |= {key for key, reason in stored.items() if _wraps(masked, without_sighting(reason))}
         seen = _matches(database, having)
         near = _matches(database, _near(masked, stored, having))
-    return Search(answers=[Answer(signature=None, reason=words, tests=[], seen=seen, near=near)])
+    return Search(answers=[SearchAnswer(signature=None, reason=words, tests=[], seen=seen, near=near)])
 
 
 def _wraps(masked: str, reason: str) -> bool:

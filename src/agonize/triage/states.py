@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agonize.report.words import counted
 from agonize.triage.findings import STATES, State
-from agonize.triage.wording import short_commit
+from agonize.triage.phrases import short_commit
 
 PASSED, FAILED, BOTH = ".", "F", "~"
 PASTED = "f"  # a failure from a source that lists no passes, which so says nothing of how often
@@ -18,7 +18,7 @@ _RETIRED = 14 * 86400  # seconds after which a test is taken to run no more unde
 _STREAK = re.compile(f"{FAILED}+")
 
 
-class Result(NamedTuple):
+class RunOutcome(NamedTuple):
     """Of one test in one run, under one set of labels."""
 
     mark: str
@@ -27,7 +27,7 @@ class Result(NamedTuple):
     commit: str | None
 
 
-class Judgement(NamedTuple):
+class Classification(NamedTuple):
     state: State
     why: str
     marks: str
@@ -40,9 +40,9 @@ def mark_of(passed: bool, failed: bool, lists_passes: bool) -> str:
     return FAILED if lists_passes else PASTED
 
 
-def judge_test(results: Sequence[tuple[int, Result]]) -> Judgement:
+def judge_test(results: Sequence[tuple[int, RunOutcome]]) -> Classification:
     """Each set of labels is judged apart, because to fail on one product and pass on another is no flake."""
-    apart: dict[int, list[Result]] = {}
+    apart: dict[int, list[RunOutcome]] = {}
     for label_set, result in results:
         apart.setdefault(label_set, []).append(result)
     latest = results[-1][1].time
@@ -56,10 +56,10 @@ def judge_test(results: Sequence[tuple[int, Result]]) -> Judgement:
     whole = judge([result for _, result in results])
     if whole.state == "fixed":
         return whole
-    return Judgement("unknown", "failed only under labels that it has not run with for 14 days", whole.marks)
+    return Classification("unknown", "failed only under labels that it has not run with for 14 days", whole.marks)
 
 
-def judge(results: Sequence[Result]) -> Judgement:
+def judge(results: Sequence[RunOutcome]) -> Classification:
     """The results are in the order of time, and one at least has a failure."""
     marks = "".join(result.mark for result in results)
     rated = marks.replace(PASTED, "")
@@ -67,22 +67,22 @@ def judge(results: Sequence[Result]) -> Judgement:
     passing = len(marks) - len(marks.rstrip(PASSED))
     flaking = _sign_of_flaking(results, rated)
     if failing >= _STEADY:
-        return Judgement("broken", f"failed its last {failing} runs", marks)
+        return Classification("broken", f"failed its last {failing} runs", marks)
     if passing >= _passes_to_clear(marks, steady=not flaking):
-        return Judgement("fixed", f"passed its last {passing} runs", marks)
+        return Classification("fixed", f"passed its last {passing} runs", marks)
     if flaking:
-        return Judgement("flaky", flaking, marks)
+        return Classification("flaky", flaking, marks)
     if failing and set(marks.rstrip(FAILED)) == {PASSED}:
-        return Judgement("new", f"first failed after passing {counted(marks.count(PASSED), 'run')}", marks)
+        return Classification("new", f"first failed after passing {counted(marks.count(PASSED), 'run')}", marks)
     if not rated:
-        return Judgement("unknown", "known only from sources that list no passes", marks)
+        return Classification("unknown", "known only from sources that list no passes", marks)
     if set(marks) == {FAILED} and (attempts := sum(result.failures for result in results)) >= _STEADY:
-        return Judgement("broken", f"failed all of its {attempts} attempts", marks)
+        return Classification("broken", f"failed all of its {attempts} attempts", marks)
     so_far = f"passed {counted(passing, 'run')} since it failed" if passing else "failed in its last run"
-    return Judgement("unknown", f"{so_far}; too few runs to tell", marks)
+    return Classification("unknown", f"{so_far}; too few runs to tell", marks)
 
 
-def _sign_of_flaking(results: Sequence[Result], rated: str) -> str | None:
+def _sign_of_flaking(results: Sequence[RunOutcome], rated: str) -> str | None:
     if both := rated.count(BOTH):
         return "passed and failed in the same run" + f", {both} times" * (both > 1)
     if commit := _commit_with_both(results):
@@ -93,7 +93,7 @@ def _sign_of_flaking(results: Sequence[Result], rated: str) -> str | None:
     return None
 
 
-def _commit_with_both(results: Iterable[Result]) -> str | None:
+def _commit_with_both(results: Iterable[RunOutcome]) -> str | None:
     passed: dict[str, bool] = {}
     for mark, _, _, commit in results:
         if commit and passed.setdefault(commit, mark == PASSED) != (mark == PASSED):

@@ -11,10 +11,8 @@ from msgspec import Struct
 
 from agonize.errors import BadInput
 from agonize.triage import signatures
-from agonize.triage.database import transaction
-from agonize.triage.excerpts import pack
-from agonize.triage.records import ReadAttempt, Record, Source
-from agonize.triage.tally import Tally
+from agonize.triage.database import pack, transaction
+from agonize.triage.records import AttemptRecord, Record, RecordCounts, SourceRecord
 
 # A log may give any number for a time, and one that no date or sum can hold would spoil every later report.
 _MOST_SECONDS = 1e10
@@ -56,12 +54,12 @@ class Origin(Struct, kw_only=True):
 
 
 class Added(NamedTuple):
-    tally: Tally
+    tally: RecordCounts
     already_as: str | None  # the name under which it had been added before
 
 
 def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: Origin) -> Added:
-    tally = Tally()
+    tally = RecordCounts()
     # A temporary table is in a file of its own, so the long part holds neither a lock nor memory.
     with transaction(database):
         for statement in _STAGING:
@@ -79,7 +77,7 @@ def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: 
     return Added(tally, None)
 
 
-def name_of_source(database: sqlite3.Connection, source: Source) -> str | None:
+def name_of_source(database: sqlite3.Connection, source: SourceRecord) -> str | None:
     """The one under which it was added, if it was."""
     found = database.execute("SELECT name FROM sources WHERE digest = ?", [source.digest]).fetchone()
     return found[0] if found else None
@@ -97,7 +95,7 @@ def link_issue(database: sqlite3.Connection, signature: str, issue: str | None) 
     return str(found[1])
 
 
-def _insert_source(database: sqlite3.Connection, source: Source, origin: Origin) -> int | None:
+def _insert_source(database: sqlite3.Connection, source: SourceRecord, origin: Origin) -> int | None:
     times = (origin.when, source.when, origin.modified, time.time())
     when = next(each for each in times if each and 0 < each < _MOST_SECONDS)
     return database.execute(
@@ -116,12 +114,12 @@ def _rows(records: Iterable[Record], given_labels: dict[str, str]) -> Iterator[t
         return json.dumps(dict(own) | given_labels, sort_keys=True)
 
     for each in records:
-        if isinstance(each, Source):
+        if isinstance(each, SourceRecord):
             continue
         package, labels = _storable(each.package), label_set(*each.labels.items())
         seconds = each.seconds if 0 < each.seconds < _MOST_SECONDS else 0.0
         failure = (each.signature or "", _storable(each.reason or ""), _storable(each.excerpt))
-        if isinstance(each, ReadAttempt):
+        if isinstance(each, AttemptRecord):
             test, parent, quarantined = _storable(each.test), int(each.parent), int(each.quarantined)
             yield test, package, labels, each.outcome, parent, seconds, quarantined, each.cause or "", *failure
         else:

@@ -1,17 +1,33 @@
-"""Reports and answers as plain text."""
+"""What the commands print: reports, answers, and what was read in a source."""
 
-from collections.abc import Iterator, Sequence
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
+
+import msgspec
 
 from agonize.report.words import counted, duration, one_line
-from agonize.triage import wording
-from agonize.triage.findings import Answer, FailingTest, Match, Report, Search, Section, Signature
+from agonize.triage import phrases
+from agonize.triage.findings import (
+    GENERATOR,
+    FailingTest,
+    Match,
+    ReportSection,
+    Search,
+    SearchAnswer,
+    Signature,
+    TriageReport,
+)
+from agonize.triage.records import AttemptRecord, PackageFailure, Record, RecordCounts
 from agonize.triage.states import MARKS
 
 _NO_RUNS = "There are no runs. Run a suite or save a CI log, then give it to `agonize triage add`."
 
 
-def report_text(report: Report, top: int) -> str:
-    blocks = [f"Triage report. {wording.selected(report.selection, one_line)}".strip()]
+def report_text(report: TriageReport, top: int) -> str:
+    blocks = [f"Triage report. {phrases.selected(report.selection, one_line)}".strip()]
     for title, section in report.sections:
         blocks += _section(title, section, top)
     if report.has_failures:
@@ -28,8 +44,8 @@ def search_text(search: Search, top: int) -> str:
     return "\n\n".join(blocks) or "Nothing failed in that input, so there is nothing to look for."
 
 
-def _section(title: str, section: Section, top: int) -> Iterator[str]:
-    yield "\n".join(filter(None, [f"== {title} ==", section.caveat, *wording.overview(section, one_line)]))
+def _section(title: str, section: ReportSection, top: int) -> Iterator[str]:
+    yield "\n".join(filter(None, [f"== {title} ==", section.caveat, *phrases.overview(section, one_line)]))
     for heading, signatures in (("Failures", section.signatures), ("Package failures", section.package_failures)):
         if signatures:
             yield _heading(f"{heading} by cost", signatures, top)
@@ -48,12 +64,12 @@ def _heading(title: str, rows: Sequence[object], top: int) -> str:
 
 def _signature(signature: Signature) -> Iterator[str]:
     yield f"{duration(signature.cost):>9}  {one_line(signature.signature)}  {one_line(signature.reason)}"
-    facts = [wording.seen(signature, one_line) + "; new this week" * signature.new, *_facts(signature)]
+    facts = [phrases.seen(signature, one_line) + "; new this week" * signature.new, *_facts(signature)]
     yield from (f"{'':11}{fact}" for fact in facts)
 
 
 def _facts(signature: Signature) -> Iterator[str]:
-    yield from wording.facts(signature, one_line)
+    yield from phrases.facts(signature, one_line)
     if signature.issue:
         yield f"known issue: {one_line(signature.issue)}"
 
@@ -61,11 +77,11 @@ def _facts(signature: Signature) -> Iterator[str]:
 def _test(test: FailingTest) -> Iterator[str]:
     package = f"  ({one_line(test.package)})" * bool(test.package)
     yield f"{duration(test.cost):>9}  {test.state:7}  {one_line(test.test)}{package}"
-    yield f"{'':20}{wording.how_often(test)}"
-    yield f"{'':20}[{test.recent}] {wording.explanation(test, one_line)}"
+    yield f"{'':20}{phrases.how_often(test)}"
+    yield f"{'':20}[{test.recent}] {phrases.explanation(test, one_line)}"
 
 
-def _answer(answer: Answer, top: int) -> Iterator[str]:
+def _answer(answer: SearchAnswer, top: int) -> Iterator[str]:
     if answer.signature:
         yield f"{one_line(answer.signature)}  {one_line(answer.reason)}"
         more = len(answer.tests) - 3
@@ -89,11 +105,42 @@ def _answer(answer: Answer, top: int) -> Iterator[str]:
 def _history(match: Match) -> Iterator[str]:
     yield _seen(match)
     lines = list(_facts(match.found))
-    lines += (f"{one_line(key)}: {wording.tallied(values, one_line)}" for key, values in match.found.labels.items())
+    lines += (f"{one_line(key)}: {phrases.tallied(values, one_line)}" for key, values in match.found.labels.items())
     last = match.found.last
-    commit = f", commit {one_line(wording.short_commit(last.commit))}" if last.commit else ""
+    commit = f", commit {one_line(phrases.short_commit(last.commit))}" if last.commit else ""
     yield from (f"  {line}" for line in [*lines, f"last in {one_line(last.source)}{commit}"])
 
 
 def _seen(match: Match) -> str:
-    return "on the stand-in: " * match.standin + wording.seen(match.found, one_line)
+    return "on the stand-in: " * match.standin + phrases.seen(match.found, one_line)
+
+
+def write_parsed_json(records: Iterable[Record], out: TextIO) -> None:
+    """The lists wait in files: they may be of any length, and a source that fails must leave no half of an answer."""
+    tally = RecordCounts()
+    with tempfile.TemporaryFile("w+") as attempts, tempfile.TemporaryFile("w+") as packages:
+        lists, separators = {AttemptRecord: attempts, PackageFailure: packages}, dict[type, str]()
+        for record in tally.counting(records):
+            if isinstance(record, AttemptRecord | PackageFailure):
+                kind = type(record)
+                lists[kind].write(separators.get(kind, "\n") + json.dumps(msgspec.to_builtins(record)))
+                separators[kind] = ",\n"
+        out.write(json.dumps({"generator": GENERATOR} | msgspec.to_builtins(tally.source)).removesuffix("}"))
+        for key, items in (("attempts", attempts), ("package_failures", packages)):
+            items.seek(0)
+            out.write(f',\n"{key}": [')
+            shutil.copyfileobj(items, out)
+            out.write("]")
+        out.write("}\n")
+
+
+def parsed_lines(records: Iterable[Record], name: str) -> Iterator[str]:
+    tally = RecordCounts.of(records)
+    for signature, group in sorted(tally.signatures.items(), key=lambda each: -each[1].tests.total()):
+        yield f"{one_line(signature)}  {one_line(group.reason)}"
+        for test, failures in group.tests.most_common():
+            yield f"  in {one_line(test)}" + f" ({failures:,} times)" * (failures > 1)
+        yield ""
+    yield from (f"Not read: {one_line(what)}" for what in tally.source.unread)
+    parents = f", besides {counted(tally.parents, 'parent')} of subtests" * bool(tally.parents)
+    yield f"{one_line(name)}: {tally}{parents}"

@@ -9,11 +9,13 @@ from agonize.checks.base import Verdict, Violation
 from agonize.checks.catalog import CHECKS
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.files import replace_file
+from agonize.measure.figures import KINDS
 from agonize.report import verdict
 from agonize.report.attempts import telling_attempt
+from agonize.report.baseline import is_clearly_worse
+from agonize.report.budgets import Budget, Measurement
 from agonize.report.files import HISTORY_FILE, PAGE_FILE
 from agonize.report.html import render
-from agonize.report.page.figures import figure_groups
 from agonize.report.saved import read_run, started_at
 from agonize.report.summary import AttemptResult, Result, Summary
 
@@ -25,7 +27,7 @@ _MOST_DRAWN = {"failures": 20, "known": 15, "measured": 40}
 
 
 @dataclass
-class Entry:
+class PageEntry:
     """One test, or the run's own history."""
 
     anchor: str
@@ -53,7 +55,7 @@ def write_page(folder: Path) -> None:
 
 def page_of(folder: Path, summary: Summary) -> str:
     entries = {test.id: _entry(number, test) for number, test in enumerate(summary.tests, 1)}
-    own = Entry("the-run", None, None, summary.violations)
+    own = PageEntry("the-run", None, None, summary.violations)
     failures = [own] * bool(summary.violations) + [entries[test.id] for test in verdict.troubled(summary)]
     calm = [entries[test.id] for test in summary.tests if test.outcome in ("passed", "known-fault")]
     sections = {
@@ -80,16 +82,16 @@ def page_of(folder: Path, summary: Summary) -> str:
     )
 
 
-def _entry(number: int, test: Result) -> Entry:
+def _entry(number: int, test: Result) -> PageEntry:
     if not test.attempts:
-        return Entry(f"test-{number}", test, None, test.violations)
+        return PageEntry(f"test-{number}", test, None, test.violations)
     attempt = test.attempts[telling_attempt(test.attempts)]
     if not attempt.went_wrong:
         attempt = next((each for each in test.attempts if each.violations), test.attempts[-1])
-    return Entry(f"test-{number}", test, attempt, attempt.violations)
+    return PageEntry(f"test-{number}", test, attempt, attempt.violations)
 
 
-def _draw(entry: Entry, folder: Path) -> None:
+def _draw(entry: PageEntry, folder: Path) -> None:
     attempt = entry.attempt
     history = attempt and attempt.history if entry.test else HISTORY_FILE
     # A summary from elsewhere must not draw this machine's other files into the page.
@@ -114,3 +116,34 @@ def _check_rows(summary: Summary) -> list[CheckRow]:
         for name in names
     ]
     return sorted(rows, key=lambda row: (not row.tests["invalid"] and row.across != "invalid", -row.judged))
+
+
+class FigureRow(NamedTuple):
+    figure: str
+    value: float | None
+    unit: str
+    budgets: list[str]
+    baseline: float | None
+    broken: bool
+    headline: bool
+
+
+def figure_groups(test: Result) -> dict[str, list[FigureRow]]:
+    """A group for each phase, load or fault."""
+    groups: dict[str, list[FigureRow]] = {}
+    for each in test.measurements:
+        name = each["name"]
+        part, _, figure = name.rpartition(".")
+        budgets = test.budgets.get(name, [])
+        broken = bool(test.timing) and _is_too_far(each, budgets, test.baseline.get(name))
+        headline = bool(budgets) or figure not in KINDS or KINDS[figure].noise is not None
+        row = FigureRow(figure, each["value"], each["unit"], budgets, test.baseline.get(name), broken, headline)
+        groups.setdefault(part, []).append(row)
+    return groups
+
+
+def _is_too_far(measurement: Measurement, budgets: list[str], baseline: float | None) -> bool:
+    if measurement["value"] is None:  # what is not a number keeps no budget
+        return bool(budgets)
+    fell_behind = baseline is not None and is_clearly_worse(measurement, measurement["value"], baseline)
+    return fell_behind or not all(Budget.parse(text).holds(measurement) for text in budgets)

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from agonize.report.plots import canvas
 from agonize.report.plots.canvas import INK, Plot, drawing, shade
-from agonize.report.story import Story
 from agonize.report.story.lives import DELETING, Life
+from agonize.report.story.story import Story
 from agonize.report.words import one_line
 
 WIDE, NARROW = 960, 400

@@ -1,4 +1,4 @@
-"""From saved bytes to clean text, a block at a time."""
+"""From saved bytes to clean text, a block at a time, and from text to times and durations."""
 
 import codecs
 import gzip
@@ -7,6 +7,8 @@ import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import BinaryIO, cast
 
 from agonize.errors import BadInput
@@ -20,6 +22,8 @@ _BEST_COMPRESSION = 1032  # that deflate can reach
 # The escape character as it is, and as terminals, browsers and XML writers show it.
 _COLOUR = re.compile(r"(?:\x1b|\u241b|\ufffd|\^\[|&#27;|&?#x1[bB];?)\[[0-9;?]{0,40}[A-Za-z]")
 _NO_TEXT = {"\x00": "", "\ufeff": "", "\ufffd": "", "\xa0": " "}
+
+_EARLIEST = 2000  # tools write the year 1 or 1970 for want of a time
 
 
 def clean(text: str) -> str:
@@ -111,3 +115,20 @@ def whole_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
             rest = ""
         rest += block[end:]
     yield f"{rest}\n"
+
+
+def moment(text: str | None) -> float | None:
+    """Without a zone it is taken for UTC."""
+    with suppress(ValueError):
+        found = datetime.fromisoformat(text or "")
+        if found.year >= _EARLIEST:
+            return found.replace(tzinfo=found.tzinfo or UTC).timestamp()
+    return None
+
+
+def seconds(text: str | None) -> float:
+    try:
+        number = float(text.replace(",", "")) if text else 0.0
+    except ValueError:
+        return 0.0
+    return number if 0 < number < float("inf") else 0.0

@@ -2,8 +2,8 @@
 
 import re
 
-from agonize.triage.signatures.masks import mask
-from agonize.triage.signatures.reasons import is_vague, placed, root_cause
+from agonize.triage.masks import mask
+from agonize.triage.signatures import is_vague, placed, root_cause
 
 _EXCERPT = 4000
 _RAISED = re.compile(r"(?:[\w$]++\.)*+([\w$]*(?:Error|Exception|Failure|Failed|Timeout|Expired))(?::\s*|$)")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from agonize.checks.base import Violation
 from agonize.history.standin import NOT_AGONES, STANDIN
 from agonize.report.junit import CaseFacts
-from agonize.report.summary import Cause, Summary, one_of_each_kind
+from agonize.report.summary import AttemptResult, Cause, Result, Summary, one_of_each_kind
 
 _NOT_COLLECTED = "cannot be collected"
 _VIOLATION = re.compile(
@@ -23,7 +23,8 @@ _LAST_STATE = re.compile(r"^(?:E +)?(?:Last seen: )?[a-z][\w.-]*+: (?:\w++ > )*+
 def migrate_summary(summary: Summary) -> None:
     for test in summary.tests:
         test.collected = test.reason != _NOT_COLLECTED or bool(test.attempts)
-        for each in (test, *test.attempts):
+        accounts: list[Result | AttemptResult] = [test, *test.attempts]
+        for each in accounts:
             if state := _last_state(each.reason, each.detail):
                 each.cause = replace(each.cause or Cause("test", "", ""), last_state=state)
 

@@ -3,12 +3,11 @@
 import msgspec
 from msgspec import Struct
 
-from agonize.triage.readers.decoding import clean
-from agonize.triage.readers.go.markers import MESSAGE, RESULT, STEP, Ending
+from agonize.triage.readers.decoding import clean, moment
+from agonize.triage.readers.go.lines import MESSAGE, RESULT, STEP, Ending
 from agonize.triage.readers.go.open_tests import OpenTests, Test
 from agonize.triage.readers.go.printing import Printing
 from agonize.triage.readers.labels import may_be_header
-from agonize.triage.readers.values import moment
 
 _ENDINGS: dict[str, Ending] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _MOST_PACKAGES = 500
@@ -41,18 +40,18 @@ class GoEvents:
 
     def read(self, line: str) -> bool:
         """Whether it was an event, or the remains of one."""
-        findings = self.printing.setting.findings
+        reading = self.printing.context.reading
         try:
             event = _decode(line)
         except (msgspec.DecodeError, RecursionError):
             if not (self.begun or line.startswith(('{"Time"', '{"Action"'))):
                 return False
-            findings.could_not_read("An event of `go test -json` is cut short or damaged.")
+            reading.could_not_read("An event of `go test -json` is cut short or damaged.")
             return True
         if event.action == "output":
             self._read_output(event)
         elif event.action == "build-output":
-            self.printing.setting.builds.note(event.import_path, event.output.strip())
+            self.printing.context.builds.note(event.import_path, event.output.strip())
         elif event.action in _ENDINGS:
             self._end(event, _ENDINGS[event.action])
         elif event.test and event.action in ("run", "pause", "cont"):
@@ -64,10 +63,10 @@ class GoEvents:
     def _tests_of(self, event: _Event) -> _Package:
         tests = self.running.get(event.package)
         if tests is None:
-            findings = self.printing.setting.findings
-            findings.when = findings.when or moment(event.time)
-            findings.formats.add("go-test-json")
-            self.begun = findings.lists_passes = True
+            reading = self.printing.context.reading
+            reading.when = reading.when or moment(event.time)
+            reading.formats.add("go-test-json")
+            self.begun = reading.lists_passes = True
             if len(self.running) == _MOST_PACKAGES:
                 oldest = next(iter(self.running))
                 self.running.pop(oldest).close(oldest, None)
@@ -90,7 +89,7 @@ class GoEvents:
         if not bare or (bare[0] == "=" and STEP.match(bare)):
             return
         if not test and may_be_header(line):
-            self.printing.setting.note_header(line)
+            self.printing.context.note_header(line)
         if bare[0] == "-" and (result := RESULT.match(bare)):
             if named := tests.by_name.get(result[2]):
                 named.indent = len(line) - len(bare)

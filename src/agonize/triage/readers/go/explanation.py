@@ -1,13 +1,12 @@
-"""Why a Go test failed, going by what it printed."""
+"""Why a Go test or package failed, going by what it or the compiler printed."""
 
 import re
 from typing import NamedTuple
 
-from agonize.triage.readers.go.markers import LATE_RESULT
-from agonize.triage.readers.go.output import Message, Output, Surroundings
-from agonize.triage.readers.go.testify import assertion_reason
-from agonize.triage.signatures.masks import mask
-from agonize.triage.signatures.reasons import placed, root_cause
+from agonize.triage.masks import mask, text_of_error
+from agonize.triage.readers.go.lines import LATE_RESULT
+from agonize.triage.readers.go.output import FIELDS, Message, Output, Surroundings
+from agonize.triage.signatures import is_vague, placed, root_cause
 
 _COMPLAINS = re.compile(
     r"err|fail|expect|want|got\b|could|cannot|can't|unable|time[d ]*out|exceed|not\b|n't|never|mismatch|wrong|invalid"
@@ -18,6 +17,18 @@ _TIMED_OUT = re.compile(r"deadline exceeded|timed out|never satisfied")
 _STAMP = re.compile(r"(?:[\d/:.-]{8,30} ){1,2}|[IWEF]\d{4} [\d:.]+ +\d+ \S+\] ")
 _OF_THE_GO_COMMAND = ("exit status ", "FAIL\t", "FAIL ", "coverage: ")
 _RACE = "race detected during execution of test"
+
+_NO_ERROR = ("Received unexpected error", "Expected nil, but got:")
+_COMPARISON = re.compile(
+    r'Not |Should |Expected |Condition |An error|Error message|Target error|Max diff|Object |elements |func |[\["]'
+)
+_FRAME = re.compile(r"\S+\.(?:go|s):\d+(?: \+0x\w+)?$|[\w./-]+\.[\w.()*\[\]-]+$")
+_VALUES = ("expected", "actual", "in chain")
+
+COMPILER_ERROR = re.compile(r"(?:vet: )?\S{1,300}\.go:\d+(?::\d+)?: ")
+
+_MOST_PACKAGES = 1000
+_MOST_LINES = 10
 
 
 class Explanation(NamedTuple):
@@ -31,7 +42,7 @@ def explain(test: str, output: Output, around: Surroundings) -> Explanation:
     root = _function_of(test)
     seen = around.sightings.take(test)
     if message := output.assertion:
-        reason, certain = placed(assertion_reason(message.lines), _place(message, root)), True
+        reason, certain = placed(_assertion_reason(message.lines), _place(message, root)), True
     elif race := output.race or (_noticed_race(output) and around.race):
         return Explanation(race.reason(root), race.excerpt)
     elif _noticed_race(output):
@@ -108,3 +119,78 @@ def _place(message: Message, test: str) -> str:
     """The helper that complained, if it is one that tests share."""
     file = message.file.rpartition("/")[2]
     return file if file and not file.endswith("_test.go") else test
+
+
+def _assertion_reason(lines: list[str]) -> str:
+    """Of a failed assertion of testify."""
+    error, note = _fields(lines)
+    first = error[0] if error else ""
+    if first.startswith(_NO_ERROR):
+        # The note stands where t.Fatalf has its own words: before the error.
+        links = [note, *_chain([text_of_error(first.partition(":")[2].strip()), *error[1:]])]
+    elif _COMPARISON.match(first):
+        values = [line.replace("  :", ":").replace(" :", ":") for line in error[1:4] if line.startswith(_VALUES)]
+        compared = mask(" ".join([first, *values]))
+        noted = root_cause(mask(note))
+        return compared if is_vague(noted) else f"{compared}: {noted}"
+    else:
+        links = [first, note]
+    return root_cause(mask(": ".join(filter(None, links))))
+
+
+def _fields(lines: list[str]) -> tuple[list[str], str]:
+    """The lines of the error, and the first of the note."""
+    error: list[str] = []
+    in_error, note = False, ""
+    for line in lines:
+        if not line.startswith(FIELDS):
+            if in_error:
+                error.append(line)
+            continue
+        field, _, text = line.partition(":")
+        in_error = field == "Error"
+        if in_error:
+            error.append(text.strip())
+        elif field == "Messages":
+            note = note or text.strip()
+    return error, note
+
+
+def _chain(lines: list[str]) -> list[str]:
+    """Outermost first. With a stack, as %+v prints them, the errors come innermost first."""
+    links = [line for line in lines if line and not _FRAME.match(line)]
+    has_stack = any(map(_FRAME.match, lines[1:]))
+    return links[::-1] if has_stack else links[:1]
+
+
+class Builds:
+    """What the compiler said of each package, which comes long before the line that fails it."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, list[str]] = {}
+
+    def note(self, target: str, line: str) -> None:
+        """`target` is as in `example/a_test [example/a.test]`."""
+        if len(self._said) == _MOST_PACKAGES:
+            del self._said[next(iter(self._said))]
+        lines = self._said.setdefault(_package_of(target), [])
+        if len(lines) < _MOST_LINES and not line.startswith("# "):
+            lines.append(line[:1000])
+
+    def explain(self, package: str) -> Explanation:
+        """A package also fails to build when one that it imports does."""
+        own = self._said.get(_package_of(package))
+        lines = own or next((each for each in reversed(self._said.values()) if each), [])
+        if not lines:
+            return Explanation(f"build failed (in {package})", "")
+        first = next((line for line in lines if COMPILER_ERROR.match(line)), lines[0])
+        place = COMPILER_ERROR.match(first)
+        words = mask(first[place.end() if place else 0 :])
+        return Explanation(f"build failed: {placed(words, '')}", "\n".join(lines))
+
+    def broken(self) -> list[str]:
+        return [package for package, lines in self._said.items() if any(map(COMPILER_ERROR.match, lines))]
+
+
+def _package_of(target: str) -> str:
+    return target.partition(" ")[0].strip("[]").removesuffix("_test")[:1000]

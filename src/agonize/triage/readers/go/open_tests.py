@@ -1,10 +1,10 @@
 """The tests of one package that have started and not yet been handed on."""
 
 from agonize.triage.readers.go.explanation import explain
-from agonize.triage.readers.go.markers import Ending
+from agonize.triage.readers.go.lines import Ending
 from agonize.triage.readers.go.output import Output
+from agonize.triage.readers.go.package_results import PackageResults
 from agonize.triage.readers.go.printing import Printing
-from agonize.triage.readers.go.section import Section
 from agonize.triage.readers.go.stacks import Crash
 
 _MOST_OPEN = 20_000
@@ -30,7 +30,7 @@ class Test:
 class OpenTests:
     def __init__(self, printing: Printing) -> None:
         self.printing = printing
-        self.section = Section(printing)
+        self.results = PackageResults(printing)
         self.by_name: dict[str, Test] = {}
         self.loose = Output(printing.around)  # what no test has claimed
 
@@ -43,7 +43,7 @@ class OpenTests:
         if test is None:
             if len(self.by_name) == _MOST_OPEN:
                 del self.by_name[next(iter(self.by_name))]
-                self.printing.setting.findings.could_not_read(f"Over {_MOST_OPEN:,} tests were running at once.")
+                self.printing.context.reading.could_not_read(f"Over {_MOST_OPEN:,} tests were running at once.")
             test = self.by_name[name] = Test(name, Output(self.printing.around))
         return test
 
@@ -56,9 +56,9 @@ class OpenTests:
 
     def hand_on(self, test: Test) -> None:
         self.by_name.pop(test.name, None)
-        self.section.add(test.name, test.package, test.ending, test.seconds, test.output)
-        if self.section.is_full:
-            self.section.settle()
+        self.results.add(test.name, test.package, test.ending, test.seconds, test.output)
+        if self.results.is_full:
+            self.results.settle()
 
     def owner(self, test: Test, indent: int) -> Test:
         """Without -v, a test's messages may follow its subtests', and only their indentation tells."""
@@ -71,7 +71,7 @@ class OpenTests:
 
     def close(self, package: str, failed: bool | None, seconds: float = 0.0) -> None:
         """`failed` is None if the log stops before the package's result."""
-        crashes = [self.loose.crash, *self.section.crashes.values(), *(t.output.crash for t in self.by_name.values())]
+        crashes = [self.loose.crash, *self.results.crashes.values(), *(t.output.crash for t in self.by_name.values())]
         crash = next(filter(None, crashes), None)
         cut, over = [], self._over_unreported(crash)
         for test in list(self.by_name.values()):
@@ -92,7 +92,7 @@ class OpenTests:
         if over and failed is not False:
             self.printing.notes.append(f"The log stops before it gives the result of {_some(sorted(over))}.")
         self._account_for_the_rest(package, failed, seconds)
-        self.section.settle(package)
+        self.results.settle(package)
         self.printing.around.race = None
 
     def _over_unreported(self, crash: Crash | None) -> set[str]:
@@ -110,18 +110,18 @@ class OpenTests:
         return over
 
     def _account_for_the_rest(self, package: str, failed: bool | None, seconds: float) -> None:
-        section, loose = self.section, self.loose
+        results, loose = self.results, self.loose
         if loose.crash:
-            section.note_crash("", loose.crash)
-        if section.has_failure("") or failed is False:
+            results.note_crash("", loose.crash)
+        if results.has_failure("") or failed is False:
             return
         trace = loose.race or loose.crash
         if failed is None and trace and trace.test and not (loose.crash and loose.crash.is_timeout):
-            section.add(trace.test, "", "failed", 0.0, loose)
+            results.add(trace.test, "", "failed", 0.0, loose)
         elif failed or loose.race or (loose.crash and loose.crash.is_from_go):
-            section.fail_package("", self.printing.explain_package(package, loose), seconds)
+            results.fail_package("", self.printing.explain_package(package, loose), seconds)
         elif loose.assertion:
-            section.fail_package("", explain("", loose, self.printing.around), seconds)
+            results.fail_package("", explain("", loose, self.printing.around), seconds)
 
 
 def _some(names: list[str]) -> str:

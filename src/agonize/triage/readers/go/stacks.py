@@ -3,8 +3,8 @@
 import re
 from functools import cached_property
 
-from agonize.triage.signatures.masks import mask
-from agonize.triage.signatures.reasons import is_vague, placed, root_cause
+from agonize.triage.masks import mask
+from agonize.triage.signatures import is_vague, placed, root_cause
 
 _MOST_LINES = 300
 _LONGEST_LINE = 1000

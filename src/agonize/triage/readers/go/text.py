@@ -1,10 +1,10 @@
-"""The text of `go test`, with or without -v, and what gotestsum prints while tests run."""
+"""The text of `go test`, with or without -v, and of gotestsum."""
 
 import re
 
-from agonize.triage.readers.go.builds import COMPILER_ERROR
-from agonize.triage.readers.go.explanation import complains
-from agonize.triage.readers.go.markers import (
+from agonize.triage.readers.decoding import seconds
+from agonize.triage.readers.go.explanation import COMPILER_ERROR, complains
+from agonize.triage.readers.go.lines import (
     ENDINGS,
     LATE_RESULT,
     MESSAGE,
@@ -12,12 +12,13 @@ from agonize.triage.readers.go.markers import (
     STEP,
     TEST_PREFIX,
     ending_in_gotestsum,
+    is_frame,
 )
 from agonize.triage.readers.go.open_tests import OpenTests, Test
 from agonize.triage.readers.go.output import Output
+from agonize.triage.readers.go.package_results import PackageResults
 from agonize.triage.readers.go.printing import Printing
 from agonize.triage.readers.go.stacks import Crash
-from agonize.triage.readers.values import seconds
 
 _TAIL = r"(?: \(re-run \d+\))?(?: \((-?[\d.]+|unknown)s?\))?$"
 _GOTESTSUM_TEST = re.compile(rf"(PASS|FAIL|SKIP) (?:(\S{{1,300}}?)\.)??({TEST_PREFIX}\S*+){_TAIL}")
@@ -26,6 +27,13 @@ _GOTESTSUM_PACKAGE = re.compile(r"(PASS|FAIL)\s+(?:Package )?([\w./~-]++)(?: \([
 _BUILD = re.compile(r"# (\[?[\w./~-]++\]?(?: \[\S+\])?)$")
 _LONGEST_MARKER = 10_000
 _MOST_ENDED = 5000
+
+_HEADING = re.compile(
+    r"=== (FAIL|SKIP): (?:(?!(?:Test|Example|Fuzz)[A-Z_])(\S++) *)?([^\s(]\S*+)?(?: \(re-run (\d{1,4})\))?"
+    r"(?: ?\((-?[\d.]+|unknown)s?\))?$"
+)
+_RUNS = re.compile(r"DONE (\d{1,4}) runs")
+_MOST_KEPT = 1000
 
 
 class GoText:
@@ -88,7 +96,7 @@ class GoText:
     def _read_verdict(self, bare: str) -> bool:
         if bare in ("PASS", "FAIL"):
             self._all_reported = self.begun
-            self.printing.setting.findings.lists_passes |= self._verbose
+            self.printing.context.reading.lists_passes |= self._verbose
         elif found := _GOTESTSUM_TEST.match(bare):
             self._end_as_gotestsum(*found.groups())
         elif found := _PACKAGE.match(bare):
@@ -105,7 +113,7 @@ class GoText:
     def _read_build(self, line: str, bare: str) -> bool:
         line = line.removeprefix(" " * self._margin)
         if COMPILER_ERROR.match(line) or (line[0] == "\t" and not self.begun) or bare.startswith("package "):
-            self.printing.setting.builds.note(self._building, bare)
+            self.printing.context.builds.note(self._building, bare)
             return True
         self._building = ""
         return False
@@ -159,7 +167,7 @@ class GoText:
 
     def _end_as_gotestsum(self, verdict: str, package: str | None, name: str, took: str | None) -> None:
         self.begun = self._gotestsum = True
-        self.printing.setting.findings.formats.add("gotestsum-testname")
+        self.printing.context.reading.formats.add("gotestsum-testname")
         test = self._ended.pop(name, None)
         self._hand_on()
         test = test or self._tests.get(name)
@@ -179,9 +187,9 @@ class GoText:
         self._hand_on()
         tests, self._current = self._tests, None
         if tests.loose.crash:
-            tests.section.note_crash(package, tests.loose.crash)
+            tests.results.note_crash(package, tests.loose.crash)
         if failed:
-            tests.section.fail_package(package, self.printing.explain_package(package, tests.loose))
+            tests.results.fail_package(package, self.printing.explain_package(package, tests.loose))
         self._forget_loose()
 
     def _end_package(self, package: str, failed: bool | None, took: float) -> None:
@@ -190,7 +198,7 @@ class GoText:
             self._tests.loose.inherit(last.output)
         self._hand_on()
         self._tests.close(package, failed, took)
-        self.printing.setting.findings.lists_passes |= self._verbose and failed is not None
+        self.printing.context.reading.lists_passes |= self._verbose and failed is not None
         self._tests, self._current, self._building = OpenTests(self.printing), None, ""
         self.begun = self._all_reported = False
 
@@ -213,7 +221,65 @@ class GoText:
     def close(self, crashes: dict[str, Crash]) -> None:
         """`crashes` are those that only gotestsum's closing summary shows."""
         if self._gotestsum:
-            self._tests.section.crashes |= crashes
+            self._tests.results.crashes |= crashes
         if self._verbose and self.begun and not (self._gotestsum or self._all_reported or self._tests.awaits_any):
             self.printing.notes.append("The log is cut short before the end of its last package.")
         self._end_package("", None, 0.0)
+
+
+class ClosingSummary:
+    """The list of failures with which gotestsum ends. In its shorter formats nothing else names them."""
+
+    def __init__(self, printing: Printing) -> None:
+        self.printing = printing
+        self._results = PackageResults(printing)
+        self._heading: re.Match[str] | None = None
+        self._output = Output(printing.around)
+        self._packages: dict[str, Output] = {}  # the compiler's errors come last
+        self._last_failed: dict[tuple[str, str], int] = {}  # in which run
+        printing.shows_passes = False
+
+    def read(self, line: str, bare: str) -> None:
+        if bare.startswith("=== ") and not STEP.match(bare):
+            self._end_entry()
+            self._heading = _HEADING.match(bare)
+        elif not self._heading:
+            if COMPILER_ERROR.match(bare):
+                self.printing.context.builds.note("", bare)
+        elif not is_frame(bare):
+            self._output.read(line, bare)
+
+    def infer_passes(self, done: str) -> None:
+        """gotestsum reruns a test until it passes, so one that did not fail in the last run has."""
+        self._end_entry()
+        runs = int(found[1]) if (found := _RUNS.match(done)) else 1
+        for (package, test), run in self._last_failed.items():
+            if run < runs:
+                self._results.add(test, package, "passed", 0.0)
+
+    def _end_entry(self) -> None:
+        heading, output = self._heading, self._output
+        self._heading, self._output = None, Output(self.printing.around)
+        if not heading:
+            return
+        verdict, package, test, rerun, took = heading.groups("")
+        if test:
+            ending = ending_in_gotestsum(verdict, took) or "running"
+            self._results.add(test, package, ending, seconds(took), output)
+            if ending == "failed" and len(self._last_failed) < _MOST_KEPT:
+                self._last_failed[package, test] = int(rerun or 0) + 1
+        else:
+            self._packages[package] = output
+        if self._results.is_full or len(self._packages) > _MOST_KEPT:
+            self.close()
+
+    def close(self) -> dict[str, Crash]:
+        self._end_entry()
+        crashes = self._results.crashes
+        for package, output in self._packages.items():
+            if output.crash:
+                crashes[package] = output.crash
+            self._results.fail_package(package, self.printing.explain_package(package, output))
+        self._packages = {}
+        self._results.settle()
+        return crashes

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from xml.parsers import expat
 
 from agonize.errors import BadInput
-from agonize.triage.readers.findings import Findings
-from agonize.triage.readers.go.printing import Printing, Setting
-from agonize.triage.readers.junit.case import Case, Part
-from agonize.triage.readers.junit.suite import Suite
-from agonize.triage.readers.values import moment
-from agonize.triage.records import Record, Source
+from agonize.triage.readers.decoding import moment
+from agonize.triage.readers.go.printing import Printing, StepContext
+from agonize.triage.readers.junit.suite import Case, Part, Suite
+from agonize.triage.readers.reading import Reading
+from agonize.triage.records import Record, SourceRecord
 
 _DEEPEST = 200
 _LONGEST_TAG = 16 * 2**20
@@ -20,9 +19,9 @@ _ILLEGAL = re.compile(r"&#(?:x0*+(?:1[0-9a-fA-F]|[1-8bcefBCEF])?|0*+(?:[1-8]|1[1
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
 
 
-def read_junit(blocks: Iterable[str], name: str, source: Source) -> Iterator[Record]:
-    findings = Findings(name)
-    printing = Printing(Setting(findings, {}))
+def read_junit(blocks: Iterable[str], name: str, source: SourceRecord) -> Iterator[Record]:
+    reading = Reading(name)
+    printing = Printing(StepContext(reading, {}))
     junit = JUnit(printing)
     begun = False
     for block in blocks:
@@ -31,15 +30,15 @@ def read_junit(blocks: Iterable[str], name: str, source: Source) -> Iterator[Rec
         yield from printing.records.drain()
     junit.close()
     yield from printing.records.drain()
-    findings.describe(source)
+    reading.describe(source)
 
 
 class JUnit:
     def __init__(self, printing: Printing) -> None:
         self._printing = printing
-        self._findings = printing.setting.findings
-        self._findings.formats.add("junit-xml")
-        self._findings.lists_passes = True
+        self._reading = printing.context.reading
+        self._reading.formats.add("junit-xml")
+        self._reading.lists_passes = True
         self._suites = [Suite("", "", printing)]
         self._case: Case | None = None
         self._part: Part | None = None
@@ -59,17 +58,17 @@ class JUnit:
         try:
             self._parser.Parse(data)
         except expat.ExpatError as error:
-            self._findings.could_not_read(
+            self._reading.could_not_read(
                 f"The XML was not read beyond line {error.lineno}: {expat.ErrorString(error.code)}."
             )
             self._damaged = self.ended = True
             self.close()
         if self._fed - self._parser.CurrentByteIndex > _LONGEST_TAG and not self._damaged:
-            raise BadInput(f"{self._findings.name} has a tag over the limit of {_LONGEST_TAG >> 20} MiB. Shorten it.")
+            raise BadInput(f"{self._reading.name} has a tag over the limit of {_LONGEST_TAG >> 20} MiB. Shorten it.")
 
     def close(self) -> None:
         if not self.ended:
-            self._findings.could_not_read("The XML is cut short.")
+            self._reading.could_not_read("The XML is cut short.")
         # A case that had not failed by then may still have.
         if self._case and self._case.failures:
             self._suites[-1].add(self._case)
@@ -78,18 +77,18 @@ class JUnit:
             self._suites.pop().close()
 
     def _refuse_entity(self, name: str, *_: object) -> None:
-        raise BadInput(f"{self._findings.name} declares an XML entity, and entities are not expanded. Remove it.")
+        raise BadInput(f"{self._reading.name} declares an XML entity, and entities are not expanded. Remove it.")
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1
         if self._depth > _DEEPEST:
-            raise BadInput(f"{self._findings.name} nests XML elements over the limit of {_DEEPEST} deep.")
+            raise BadInput(f"{self._reading.name} nests XML elements over the limit of {_DEEPEST} deep.")
         if self._case:
             self._start_in_case(self._case, tag, attributes)
         elif tag == "testcase":
             self._case = Case(attributes)
         elif tag in ("testsuite", "testsuites"):
-            self._findings.when = self._findings.when or moment(attributes.get("timestamp"))
+            self._reading.when = self._reading.when or moment(attributes.get("timestamp"))
             if tag == "testsuite":
                 name = attributes.get("name", "")[:1000]
                 self._suites.append(Suite(name, self._suites[-1].path, self._printing))

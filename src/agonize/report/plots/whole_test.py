@@ -1,15 +1,19 @@
-"""A test's loads over time: their rate, their latency and how their requests ended."""
+"""Plots of a whole test: its loads' rate, latency and outcomes, and its Fleets' sizes."""
 
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.ticker import FormatStrFormatter, NullLocator
+from matplotlib.axes import Axes
+from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
 from agonize.measure.allocations import ENDINGS
+from agonize.measure.figures import STARTING_STATES
+from agonize.measure.series import Series
 from agonize.report.plots import canvas
-from agonize.report.plots.canvas import INK, Plot, drawing, over_time
-from agonize.report.story import Story
+from agonize.report.plots.canvas import BLUE, GREEN, INK, PURPLE, SKY, VERMILION, Plot, drawing, over_time
+from agonize.report.story.lives import DELETING
+from agonize.report.story.story import Story
 from agonize.report.words import short_number
 
 Numbers = NDArray[np.float64]
@@ -18,6 +22,9 @@ _MOST_BINS = 60
 _PERCENTILES = {50: (canvas.GREEN, "o"), 90: (canvas.BLUE, "s"), 99: (canvas.VERMILION, "^")}
 _ENDINGS = dict(zip(ENDINGS, (canvas.BLUE, canvas.GREY, canvas.YELLOW, canvas.VERMILION, canvas.PURPLE), strict=True))
 _LEAST_LATENCY = 0.0001
+
+_IN_ORDER = (*STARTING_STATES, "Ready", "Reserved", "Allocated", "Unhealthy", "Error", "Shutdown", DELETING)
+_BRIEFEST = 0.001
 
 
 def load_plots(story: Story, latency_marks: Mapping[str, float]) -> list[Plot]:
@@ -67,3 +74,47 @@ def _percentiles(bins: NDArray[np.intp], latencies: Numbers, count: int) -> Numb
     for each in np.unique(bins[known]):
         found[:, each] = np.percentile(latencies[known & (bins == each)], list(_PERCENTILES), method="inverted_cdf")
     return found.clip(_LEAST_LATENCY)
+
+
+def scaling_plots(story: Story) -> list[Plot]:
+    """How all the test's Fleets together followed what was asked of them, and how their status followed the truth."""
+    totals, span = story.scaling.totals(), (0.0, story.end or 1)
+    if not totals.desired.highest(*span):
+        return []
+    faults = story.faults.during(*span)
+    with drawing(size := Plot("Servers: desired, real and reported")) as axes:
+        _steps(axes, totals.real["live"], story.end, "real", BLUE, "-")
+        _steps(axes, totals.reported["live"], story.end, "reported", VERMILION, ":")
+        _steps(axes, totals.desired, story.end, "desired", INK, "--")
+        over_time(axes, "servers", span, faults)
+    with drawing(use := Plot("Ready and Allocated: real and reported")) as axes:
+        for state, real, reported in (("Ready", GREEN, INK), ("Allocated", SKY, PURPLE)):
+            if state == "Ready" or totals.real[state].highest(*span):
+                _steps(axes, totals.real[state], story.end, state, real, "-")
+                _steps(axes, totals.reported[state], story.end, f"reported {state}", reported, ":")
+        over_time(axes, "servers", span, faults)
+    return [size, use, *_time_in_states(story)]
+
+
+def _steps(axes: Axes, series: Series, end: float, label: str, colour: str, line: str) -> None:
+    times, _, values = zip(*series.spans(end), strict=True)
+    width = 2.2 if line == "-" else 1.4
+    axes.step([*times, end], [*values, values[-1]], line, where="post", color=colour, label=label, linewidth=width)
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+
+
+def _time_in_states(story: Story) -> list[Plot]:
+    stays = story.lives.stays()
+    states = [state for state in _IN_ORDER if state in stays]
+    if not states:
+        return []
+    medians, slowest = np.array([np.percentile(stays[state], (50, 99)) for state in states]).clip(_BRIEFEST).T
+    with drawing(plot := Plot("Time in each state"), left=96) as axes:
+        axes.hlines(states, medians, slowest, color=BLUE, linewidth=1)
+        axes.plot(medians, states, "o", color=BLUE, label="median")
+        axes.plot(slowest, states, "|", color=VERMILION, label="p99", markersize=10, markeredgewidth=2)
+        axes.set(xscale="log", xlabel="time (s, logarithmic)", ylim=(len(states) - 0.5, -0.5))
+        axes.set_xlim(10 ** np.floor(np.log10(medians.min() * 0.9)), 10 ** np.ceil(np.log10(slowest.max() * 1.1)))
+        axes.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
+        axes.grid(axis="x")
+    return [plot]

@@ -1,16 +1,15 @@
 """The results of one run of a package, which only its end makes clear: who is a parent, and whom a crash took."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Literal
 
-from agonize.triage.readers.backlog import Backlog
 from agonize.triage.readers.go.explanation import Explanation, explain, explain_exit
-from agonize.triage.readers.go.markers import Ending
+from agonize.triage.readers.go.lines import Ending
 from agonize.triage.readers.go.output import Output
 from agonize.triage.readers.go.printing import NEVER_ENDED, Printing
 from agonize.triage.readers.go.stacks import Crash
-from agonize.triage.records import PackageFailure, ReadAttempt
+from agonize.triage.readers.reading import Backlog
+from agonize.triage.records import AttemptRecord, PackageFailure
 
 # Tuples, since a backlog stores them fastest: test, package, ending, seconds, labels, reason, excerpt, certain.
 _Draft = tuple[str, str, Ending, float, dict[str, str], str, str, bool]
@@ -20,7 +19,7 @@ _MOST_KEPT = 100_000
 _LONGEST_NAME = 2000
 
 
-class Section:
+class PackageResults:
     """gotestsum and JUnit put several packages in one, and `go test` names its one only at the end."""
 
     def __init__(self, printing: Printing) -> None:
@@ -58,7 +57,7 @@ class Section:
             self._around.sightings.take(test)
         if output and output.crash:
             self.note_crash(package, output.crash)
-        self._drafts.append((test, package, ending, seconds, self.printing.setting.labels, *why))
+        self._drafts.append((test, package, ending, seconds, self.printing.context.labels, *why))
 
     def _explain(self, test: str, package: str, ending: Ending, output: Output) -> Explanation:
         why = explain(test, output, self._around)
@@ -82,7 +81,7 @@ class Section:
 
     def fail_package(self, package: str, why: Explanation, seconds: float = 0.0) -> None:
         """It counts only if no test's failure accounts for it."""
-        self._broken[package] = (why, seconds, self.printing.setting.labels)
+        self._broken[package] = (why, seconds, self.printing.context.labels)
 
     def has_failure(self, package: str) -> bool:
         return package in self._failed
@@ -90,11 +89,12 @@ class Section:
     def settle(self, named: str = "") -> None:
         """Give the printing its records, and begin anew. `named` is the package of those that came without one."""
         self._add_the_hung()
-        for record in chain(self._attempts(named), self._package_failures(named)):
-            self.printing.keep(record)
+        for attempt in self._attempts(named):
+            self.printing.keep(attempt)
+        self._keep_package_failures(named)
         self._begin()
 
-    def _attempts(self, named: str) -> Iterator[ReadAttempt]:
+    def _attempts(self, named: str) -> Iterator[AttemptRecord]:
         victims = {package: self._first_victim(package) for package in self._unfinished}
         for number, draft in enumerate(self._drafts.drain(), 1):
             test, package, ending, seconds, labels, reason, excerpt, certain = draft
@@ -102,7 +102,9 @@ class Section:
             outcome: Literal["passed", "failed", "skipped"] = "failed"
             if ending == "passed" or ending == "skipped":
                 outcome = ending
-            attempt = ReadAttempt(test=test, package=package or named, outcome=outcome, seconds=seconds, labels=labels)
+            attempt = AttemptRecord(
+                test=test, package=package or named, outcome=outcome, seconds=seconds, labels=labels
+            )
             attempt.parent = below is not None if outcome != "failed" else bool(below) and not certain
             if outcome == "failed" and not attempt.parent:
                 crash = self.crashes.get(package) if ending in _UNFINISHED else self._panicked.get(number)
@@ -129,10 +131,10 @@ class Section:
         running = (crash and crash.running) or [test for test, ending in unfinished.items() if ending != "paused"]
         return min((test for test in running if not self._parents.get((package, test))), default="")
 
-    def _package_failures(self, named: str) -> Iterator[PackageFailure]:
+    def _keep_package_failures(self, named: str) -> None:
         for package, (why, seconds, labels) in self._broken.items():
             if package in self._failed:
                 continue
             crash = self.crashes.get(package)
             reason, excerpt = (crash.reason(""), crash.excerpt) if crash else why[:2]
-            yield PackageFailure.of(package or named, reason, excerpt, labels, seconds)
+            self.printing.keep(PackageFailure.of(package or named, reason, excerpt, labels, seconds))

@@ -16,7 +16,7 @@ import msgspec
 from agonize.errors import BadInput
 from agonize.report.terminal import say, say_aside
 from agonize.report.words import one_line
-from agonize.triage.readers import read_path, read_stream
+from agonize.triage.readers.formats import read_path, read_stream
 from agonize.triage.records import NoTests, Record
 from agonize.triage.store import Origin, add_source
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 
 from agonize.report.words import counted, one_line
-from agonize.triage.findings import GATE, FailingTest, Failures, Rate, Section, Selection, Signature
+from agonize.triage.findings import GATE, FailingTest, Failures, Rate, ReportSection, Selection, Signature
 
 Quote = Callable[[str], str]  # makes text from a log safe for one medium
 
@@ -92,7 +92,7 @@ def explanation(test: FailingTest, quote: Quote) -> str:
     return "; ".join(parts)
 
 
-def overview(section: Section, quote: Quote) -> list[str]:
+def overview(section: ReportSection, quote: Quote) -> list[str]:
     first, last = min(section.days), max(section.days)
     runs = f"{counted(section.runs, 'run')} " + (f"on {first}." if first == last else f"from {first} to {last}.")
     sentences = [runs + (f" Failed: {fraction(section.rate, 'attempt')}." if section.rate else "")]

@@ -27,9 +27,7 @@ _ATTEMPTS = """
     ORDER BY name"""
 
 
-class Run(Struct, gc=False):
-    """A source."""
-
+class StoredRun(Struct, gc=False):
     place: int  # in the order of time
     name: str
     time: float
@@ -39,10 +37,10 @@ class Run(Struct, gc=False):
     unread: list[str]
 
 
-class Alike(Struct, gc=False):
+class AttemptGroup(Struct, gc=False):
     """The attempts of one test in one run that ended in the same way."""
 
-    run: Run
+    run: StoredRun
     label_set: int
     signature: int | None
     cause: str | None
@@ -54,13 +52,13 @@ class Alike(Struct, gc=False):
     parent: bool
 
 
-class Subject(NamedTuple):
+class AttemptsOfTest(NamedTuple):
     test: str  # empty for the package itself
     package: str
-    attempts: list[Alike]  # in the order of time
+    attempts: list[AttemptGroup]  # in the order of time
 
 
-class Evidence:
+class StoredAttempts:
     """Of the real runs or of the stand-in's, never both."""
 
     def __init__(self, database: sqlite3.Connection, selection: Selection, standin: bool) -> None:
@@ -74,17 +72,19 @@ class Evidence:
         used: defaultdict[int, list[int]] = defaultdict(list)
         for source, label_set in database.execute("SELECT DISTINCT source, label_set FROM attempts"):
             used[source] += [label_set] * (label_set in wanted)
-        self.runs: dict[int, Run] = {}
+        self.runs: dict[int, StoredRun] = {}
         for key, name, time, commit, lists_passes, unread in database.execute(
             "SELECT id, name, time, commit_id, lists_passes, unread FROM sources WHERE standin = ? ORDER BY time, id",
             [standin],
         ):
             day = datetime.fromtimestamp(time, UTC).date().isoformat()
             if used[key] and day >= (selection.since or ""):
-                self.runs[key] = Run(len(self.runs), name, time, day, commit, bool(lists_passes), json.loads(unread))
+                self.runs[key] = StoredRun(
+                    len(self.runs), name, time, day, commit, bool(lists_passes), json.loads(unread)
+                )
         self.label_sets: dict[int, dict[str, str]] = {key: wanted[key] for run in self.runs for key in used[run]}
 
-    def subjects(self, signatures: Collection[int] | None = None) -> Iterator[Subject]:
+    def subjects(self, signatures: Collection[int] | None = None) -> Iterator[AttemptsOfTest]:
         """Every leaf test and failed package, or at least those that have had one of these signatures."""
         if not self.runs:
             return
@@ -94,9 +94,9 @@ class Evidence:
             "signatures": None if signatures is None else json.dumps(list(signatures)),
         }
         for test, rows in groupby(self._database.execute(_ATTEMPTS, chosen), itemgetter(0)):
-            packages: defaultdict[str, list[Alike]] = defaultdict(list)
+            packages: defaultdict[str, list[AttemptGroup]] = defaultdict(list)
             for row in rows:
-                packages[row[1]].append(Alike(self.runs[row[2]], *row[3:]))
+                packages[row[1]].append(AttemptGroup(self.runs[row[2]], *row[3:]))
             # A paste or a cut log often lacks the package, which is no riddle if only one has such a test.
             if test and "" in packages and len(packages) == 2:
                 packages[max(packages)] += packages.pop("")
@@ -104,7 +104,7 @@ class Evidence:
                 # A parent is a test of its own only if it has failed of its own.
                 counts = any(each.failures for each in attempts)
                 own = (each for each in attempts if counts or not each.parent)
-                yield Subject(test, package, sorted(own, key=lambda each: each.run.place))
+                yield AttemptsOfTest(test, package, sorted(own, key=lambda each: each.run.place))
 
 
 def _gate_by_gate(labels: dict[str, str]) -> dict[str, str]:

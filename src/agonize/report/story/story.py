@@ -1,8 +1,10 @@
-"""What some servers, their sidecars and Agones logged around a moment."""
+"""A history and its logs, boiled down to what the page shows."""
 
 import heapq
 import json
+import math
 import re
+from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,13 +14,65 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from agonize.report.story import Story
-from agonize.report.story.lives import Life
+from agonize.history.events import Completed, Event, Header, Invoked, Settled
+from agonize.history.file import read_history
+from agonize.history.lines import WHAT_TO_GIVE, HistoryError
+from agonize.measure.allocations import ENDINGS, ending_of
+from agonize.measure.scaling import ScalingMeter
+from agonize.report.story.faults import FaultSpans
+from agonize.report.story.lives import Life, Lives
 from agonize.report.words import one_line
 
 _MOST_LINES = 30
 _UNTIMED_TAIL = 5
 _LAST_SECOND = 1e11  # a greater time is in milliseconds
+
+
+class Story:
+    """Of as much of the file as can be read. `trouble` says why that is not all."""
+
+    def __init__(self, history: Path) -> None:
+        self.logs = history.with_name("logs")
+        self.started = self.end = 0.0
+        self.settled: float | None = None
+        self.namespace = self.trouble = ""
+        self.lives, self.faults, self.requests, self.scaling = Lives(), FaultSpans(), Requests(), ScalingMeter(0)
+        try:
+            for event in read_history(history):
+                self.end = event.time
+                if isinstance(event, Header):
+                    self.started, self.namespace = event.started, event.namespace
+                elif isinstance(event, Settled):
+                    self.settled = event.time
+                for part in (self.lives, self.faults, self.requests, self.scaling):
+                    part.observe(event)
+        except HistoryError as error:
+            self.trouble = str(error).removesuffix(WHAT_TO_GIVE)
+        except OSError as error:
+            self.trouble = f"Cannot read {history}: {error.strerror}."
+
+
+class Requests:
+    """When each request of the loads was due, when it was answered, and how. In columns, as there may be millions."""
+
+    def __init__(self) -> None:
+        self.due = array("d")
+        self.answered = array("d")  # not a number if it never was
+        self.ending = array("B")  # a place in ENDINGS
+        self._open: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.due)
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, Invoked) and event.due is not None:
+            self._open[event.operation] = len(self)
+            self.due.append(event.due)
+            self.answered.append(math.nan)
+            self.ending.append(ENDINGS.index("unknown"))
+        elif isinstance(event, Completed) and (place := self._open.pop(event.operation, None)) is not None:
+            self.answered[place] = math.nan if event.answered is None else event.answered
+            self.ending[place] = ENDINGS.index(ending_of(event))
 
 
 class LogLine(NamedTuple):

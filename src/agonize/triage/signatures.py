@@ -1,7 +1,13 @@
-"""Cutting a masked message down to the part that tells its cause."""
+"""A failure's masked message is cut down to a short reason. Its signature is the hash of that, and of nothing else."""
 
+import hashlib
+import heapq
 import re
+from collections.abc import Mapping
 from functools import lru_cache
+
+# Raise it with any change that words a reason differently.
+VERSION = 1
 
 _LONGEST = 300
 _WORD = re.compile(r"(?<![<\w])[A-Za-z]{2,}")
@@ -20,6 +26,15 @@ _EMPTY_WORDS = re.compile(
 # In `quota: q, used: 1, limited: 1` the colons wrap no error.
 _LISTS_VALUES = re.compile(r", \w+$")
 _TELLING = 2
+
+_HINT_WORD = re.compile(r"(?<![<\w])\w{2,}")
+_HINTS_SHOWN = 3
+_LEAST_SHARE = 0.5
+
+
+@lru_cache(maxsize=4096)
+def signature_of(reason: str) -> str:
+    return hashlib.sha256(f"{VERSION} {reason}".encode(errors="backslashreplace")).hexdigest()[:12]
 
 
 @lru_cache(maxsize=4096)
@@ -55,3 +70,21 @@ def without_sighting(reason: str) -> str:
 
 def _telling_words(text: str) -> int:
     return sum(not _EMPTY_WORDS.fullmatch(word.lower()) for word in _WORD.findall(_TYPED_VALUE.sub("", text)))
+
+
+def near_matches(reason: str, candidates: Mapping[str, str]) -> list[str]:
+    """The signatures whose reasons share most words with this one, best first. They are hints, and never merged."""
+    words = _words(reason)
+    ranked = []
+    for signature, other in candidates.items():
+        theirs = _words(other)
+        share = 2 * len(words & theirs) / (len(words) + len(theirs) or 1)
+        # A paste often lacks the log lines from which the end of a reason is taken.
+        extends = other.startswith(f"{reason} (") or reason.startswith(f"{other} (")
+        if extends or share >= _LEAST_SHARE:
+            ranked.append((not extends, -share, signature))
+    return [signature for *_, signature in heapq.nsmallest(_HINTS_SHOWN, ranked)]
+
+
+def _words(reason: str) -> set[str]:
+    return set(_HINT_WORD.findall(reason.lower()))
