@@ -1,13 +1,12 @@
 import json
 
 import pytest
+from command_line import invoke
 from rig import agonize
-from typer.testing import CliRunner
 
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judgement
 from agonize.cli.check import in_words
-from agonize.cli.main import app
 
 HEADER = {"type": "history", "format": 1, "name": "test", "started": 0, "namespace": "demo"}
 SYNCED = [{"type": "synced", "watch": watch} for watch in ("gameserver", "gameserverset", "fleet", "pod")]
@@ -52,7 +51,7 @@ def save(folder):
 
 
 def check(*arguments):
-    return CliRunner().invoke(app, ["check", *arguments], catch_exceptions=False)
+    return invoke("check", *arguments, catch_exceptions=False)
 
 
 def test_a_valid_history_passes_and_shows_each_check(save):

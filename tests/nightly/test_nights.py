@@ -5,12 +5,12 @@ import shutil
 import sys
 
 import pytest
+from command_line import invoke
 from markdown_it import MarkdownIt
 from pages import Page
 from saved_runs import MARKUP, allocated_twice, attempt, write_run
-from typer.testing import CliRunner
 
-from agonize.cli.main import app
+from agonize.nightly import page as nightly_page
 from agonize.nightly import state
 from agonize.triage.sources import sources_in
 
@@ -38,7 +38,7 @@ class Nights:
 
     def run(self, *arguments):
         (self.folder / "calls").write_text("")
-        return CliRunner().invoke(app, ["nightly", *arguments], catch_exceptions=False)
+        return invoke("nightly", *arguments, catch_exceptions=False)
 
     @property
     def calls(self):
@@ -49,8 +49,19 @@ class Nights:
         return (self.state / "summary.md").read_text()
 
 
+def drawn_once(draw):
+    """Most nights here have the same plots, which take most of their time."""
+    plots = {}
+    return lambda *values: plots.get(repr(values)) or plots.setdefault(repr(values), draw(*values))
+
+
+PLOTTERS = {name: drawn_once(getattr(nightly_page, name)) for name in ("_bars_by_night", "_lines_by_night")}
+
+
 @pytest.fixture
 def nights(tmp_path, monkeypatch):
+    for name, draw in PLOTTERS.items():
+        monkeypatch.setattr(nightly_page, name, draw)
     (script := tmp_path / "python").write_text(SCRIPT)
     script.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(script))
@@ -147,7 +158,7 @@ def test_a_mistake_in_the_options_of_the_real_program_becomes_the_complaint(tmp_
     monkeypatch.chdir(tmp_path)
     (tmp_path / "test_plain.py").write_text("def test_it(): pass")
 
-    done = CliRunner().invoke(app, ["nightly", "--suite=test_plain.py", option], catch_exceptions=False)
+    done = invoke("nightly", "--suite=test_plain.py", option, catch_exceptions=False)
 
     [record] = tmp_path.glob("reports/nightly/nights/*/night.json")
     [run] = json.loads(record.read_text())["runs"]

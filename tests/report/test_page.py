@@ -5,6 +5,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
+from command_line import invoke
 from fault_steps import component_pod
 from history_builder import CUT, fleet, pod, server, wait
 from pages import Page
@@ -18,11 +19,9 @@ from saved_runs import (
     write_log,
     write_run,
 )
-from typer.testing import CliRunner
 
 from agonize.checks.allocation.single import SingleAllocation
 from agonize.checks.base import Evidence, Violation
-from agonize.cli.main import app
 from agonize.history.standin import NOT_AGONES
 from agonize.report.page import figure_groups, page_of
 from agonize.report.page.drawings import scene_of_failure, scene_of_violation
@@ -193,8 +192,9 @@ def test_a_killed_run_is_judged_as_far_as_it_came(tmp_path, summed_up):
 
     unknown = "inconclusive"
     assert outcomes == {"done": "passed" if summed_up else unknown, "twice": "failed", "cut": unknown, "empty": unknown}
-    assert_in_order(text_of(tmp_path), "Failed", "The run was cut short", "Agones 1.60.0", "arena-1")
-    assert ("its outcome was lost" in text_of(tmp_path)) != summed_up
+    text = text_of(tmp_path)
+    assert_in_order(text, "Failed", "The run was cut short", "Agones 1.60.0", "arena-1")
+    assert ("its outcome was lost" in text) != summed_up
 
 
 def test_a_killed_run_in_which_nothing_failed_has_not_passed(tmp_path):
@@ -233,7 +233,7 @@ def test_the_stand_in_is_not_taken_for_agones(tmp_path):
 
 
 def report(*arguments):
-    return CliRunner().invoke(app, ["report", *map(str, arguments)])
+    return invoke("report", *map(str, arguments))
 
 
 def test_the_command_writes_the_page_and_ends_with_its_path(tmp_path):

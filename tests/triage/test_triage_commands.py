@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from command_line import invoke
 from reading import PANIC
 from triaging_logs import write_logs
-from typer.testing import CliRunner
 
-from agonize.cli.main import app
 from agonize.report.junit import write_junit
 from agonize.report.summary import AttemptResult, Cause, Result, Summary
 
@@ -47,7 +46,7 @@ def write_run(folder, system="agones"):
 
 
 def triage(*arguments, status=0, stdin=None):
-    result = CliRunner().invoke(app, ["triage", *arguments], input=stdin, catch_exceptions=False)
+    result = invoke("triage", *arguments, input=stdin, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 

@@ -28,7 +28,6 @@ from agonize.nightly.state import (
     SuiteRun,
     slimmed,
 )
-from agonize.nightly.text import night_markdown
 from agonize.report.files import PAGE_FILE
 from agonize.report.page import write_page
 from agonize.report.progress import TerminalProgress
@@ -100,7 +99,7 @@ def _folder_names(suites: Sequence[str]) -> dict[str, str]:
 
 def _sum_up(state: NightlyFolder, night: Night, earlier: Sequence[Night]) -> Comparison:
     comparison = compare(night, earlier)
-    summary = night_markdown(night, comparison, _triage(state, night) if night.runs else "")
+    summary = text.night_markdown(night, comparison, _triage(state, night) if night.runs else "")
     for folder in (state.folder, state.folder_of(night)):
         (folder / MARKDOWN_FILE).write_text(summary, encoding="utf-8")
     (state.folder / INDEX_FILE).write_text(night_html(night, comparison), encoding="utf-8")

@@ -87,18 +87,18 @@ class RecordCounts:
     @classmethod
     def of(cls, records: Iterable[Record]) -> Self:
         """It groups the failures too, which takes memory for each signature."""
-        tally = cls()
-        for each in tally.counting(records):
+        counts = cls()
+        for each in counts.counting(records):
             if (
                 not isinstance(each, SourceRecord)
                 and each.signature
                 and not (isinstance(each, AttemptRecord) and each.parent)
             ):
-                group = tally.signatures.setdefault(each.signature, FailuresAlike(each.reason or "", Counter()))
+                group = counts.signatures.setdefault(each.signature, FailuresAlike(each.reason or "", Counter()))
                 group.tests[
                     each.test if isinstance(each, AttemptRecord) else f"package {each.package or '(no name)'}"
                 ] += 1
-        return tally
+        return counts
 
     def counting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:

@@ -83,19 +83,19 @@ def _words_in(file: BinaryIO) -> str:
 
 def _search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> Search:
     """An answer for each signature among these records."""
-    tally = RecordCounts.of(records)
+    counts = RecordCounts.of(records)
     with transaction(database):
         stored = _stored_reasons(database)
         # A pasted time-out lacks the log lines that tell its causes apart, so it may be any of them.
         causes: defaultdict[str, set[str]] = defaultdict(set)
         for key, reason in stored.items():
             causes[without_sighting(reason)].add(key)
-        same = {key: {key} | causes[each.reason] for key, each in tally.signatures.items()}
-        near = {key: _near(each.reason, stored, same[key]) for key, each in islice(tally.signatures.items(), _HINTED)}
+        same = {key: {key} | causes[each.reason] for key, each in counts.signatures.items()}
+        near = {key: _near(each.reason, stored, same[key]) for key, each in islice(counts.signatures.items(), _HINTED)}
         known: defaultdict[str, list[Match]] = defaultdict(list)
         for match in _matches(database, chain(*same.values(), *near.values())):
             known[match.found.signature].append(match)
-        stored_as = name_of_source(database, tally.source)
+        stored_as = name_of_source(database, counts.source)
     answers = [
         SearchAnswer(
             signature=key,
@@ -104,7 +104,7 @@ def _search_failures(database: sqlite3.Connection, records: Iterable[Record]) ->
             seen=sorted((match for cause in same[key] for match in known[cause]), key=_rank),
             near=[match for hint in near.get(key, []) for match in known[hint]],
         )
-        for key, each in tally.signatures.items()
+        for key, each in counts.signatures.items()
     ]
     return Search(answers=answers, stored_as=stored_as)
 

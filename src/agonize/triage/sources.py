@@ -73,10 +73,10 @@ def _sources(paths: list[str]) -> Iterator[tuple[str, bool]]:
 
 def _add(database: sqlite3.Connection, path: str, given: Origin, named: bool) -> str:
     origin = msgspec.structs.replace(given, name=source_name(path), modified=_modified(path))
-    tally, already_as = add_source(database, read_source(path), origin)
+    counts, already_as = add_source(database, read_source(path), origin)
     if already_as is None:
-        say(f"Added {origin.name}: {tally}")
-        for what in tally.source.unread:
+        say(f"Added {origin.name}: {counts}")
+        for what in counts.source.unread:
             say(f"  Not read: {one_line(what)}")
         return "added"
     if named:

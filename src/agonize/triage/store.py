@@ -54,27 +54,27 @@ class Origin(Struct, kw_only=True):
 
 
 class Added(NamedTuple):
-    tally: RecordCounts
+    counts: RecordCounts
     already_as: str | None  # the name under which it had been added before
 
 
 def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: Origin) -> Added:
-    tally = RecordCounts()
+    counts = RecordCounts()
     # A temporary table is in a file of its own, so the long part holds neither a lock nor memory.
     with transaction(database):
         for statement in _STAGING:
             database.execute(statement)
-        rows = _rows(tally.counting(records), origin.labels)
+        rows = _rows(counts.counting(records), origin.labels)
         database.executemany("INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     with transaction(database, writing=True):
-        if (known := name_of_source(database, tally.source)) is not None:
-            return Added(tally, known)
+        if (known := name_of_source(database, counts.source)) is not None:
+            return Added(counts, known)
         for statement in _COPY_NAMES:
             database.execute(statement, {"version": signatures.VERSION})
         packed = ((place, pack(excerpt, first)) for place, excerpt, first in database.execute(_EXCERPTS))
         database.executemany("INSERT INTO temp.packed VALUES (?, ?)", packed)
-        database.execute(_COPY_ATTEMPTS, [_insert_source(database, tally.source, origin)])
-    return Added(tally, None)
+        database.execute(_COPY_ATTEMPTS, [_insert_source(database, counts.source, origin)])
+    return Added(counts, None)
 
 
 def name_of_source(database: sqlite3.Connection, source: SourceRecord) -> str | None:
