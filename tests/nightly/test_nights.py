@@ -5,14 +5,14 @@ import shutil
 import sys
 
 import pytest
+from command_line import invoke
 from markdown_it import MarkdownIt
 from pages import Page
 from saved_runs import MARKUP, allocated_twice, attempt, write_run
-from typer.testing import CliRunner
 
-from agonize.cli.main import app
+from agonize.nightly import page as nightly_page
 from agonize.nightly import state
-from agonize.triage.discovery import sources_in
+from agonize.triage.sources import sources_in
 
 # A suite's folder among the prepared ones is copied, and its file `end` says how the run ends.
 SCRIPT = """#!/bin/sh
@@ -38,7 +38,7 @@ class Nights:
 
     def run(self, *arguments):
         (self.folder / "calls").write_text("")
-        return CliRunner().invoke(app, ["nightly", *arguments], catch_exceptions=False)
+        return invoke("nightly", *arguments, catch_exceptions=False)
 
     @property
     def calls(self):
@@ -49,8 +49,19 @@ class Nights:
         return (self.state / "summary.md").read_text()
 
 
+def drawn_once(draw):
+    """Most nights here have the same plots, which take most of their time."""
+    plots = {}
+    return lambda *values: plots.get(repr(values)) or plots.setdefault(repr(values), draw(*values))
+
+
+PLOTTERS = {name: drawn_once(getattr(nightly_page, name)) for name in ("_bars_by_night", "_lines_by_night")}
+
+
 @pytest.fixture
 def nights(tmp_path, monkeypatch):
+    for name, draw in PLOTTERS.items():
+        monkeypatch.setattr(nightly_page, name, draw)
     (script := tmp_path / "python").write_text(SCRIPT)
     script.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(script))
@@ -139,6 +150,23 @@ def test_bad_usage_is_told_from_a_failure_and_prunes_nothing(nights):
     assert "(exit status 2): `no --x`" in nights.summary
 
 
+@pytest.mark.parametrize(
+    ("option", "says"),
+    [("--retires=1", "unrecognized arguments: --retires=1"), ("--time-limit=soon", "Invalid value for '--time-limit'")],
+)
+def test_a_mistake_in_the_options_of_the_real_program_becomes_the_complaint(tmp_path, monkeypatch, option, says):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "test_plain.py").write_text("def test_it(): pass")
+
+    done = invoke("nightly", "--suite=test_plain.py", option, catch_exceptions=False)
+
+    [record] = tmp_path.glob("reports/nightly/nights/*/night.json")
+    [run] = json.loads(record.read_text())["runs"]
+    assert (done.exit_code, run["status"]) == (2, 2)
+    assert says in run["complaint"]
+    assert run["complaint"] in done.stdout
+
+
 @pytest.mark.parametrize("before", [[], ["--level=1"], ["-k", "x"]])
 def test_a_suite_named_without_its_option_is_not_added_to_every_run(nights, before):
     done = nights.run(*before, "stress")
@@ -206,7 +234,7 @@ def test_a_damaged_state_does_not_stop_a_night_but_a_newer_one_does(nights):
 
 
 def test_two_nights_do_not_share_a_folder(nights):
-    with state.State(nights.state).held():
+    with state.NightlyFolder(nights.state).held():
         done = nights.run()
 
     assert (done.exit_code, "Another nightly run" in done.stderr) == (2, True)

@@ -5,6 +5,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
+from command_line import invoke
 from fault_steps import component_pod
 from history_builder import CUT, fleet, pod, server, wait
 from pages import Page
@@ -18,17 +19,15 @@ from saved_runs import (
     write_log,
     write_run,
 )
-from typer.testing import CliRunner
 
 from agonize.checks.allocation.single import SingleAllocation
 from agonize.checks.base import Evidence, Violation
-from agonize.cli.main import app
 from agonize.history.standin import NOT_AGONES
-from agonize.report.page import page_of
-from agonize.report.page.scenes import scene_of_failure, scene_of_violation
+from agonize.report.page import figure_groups, page_of
+from agonize.report.page.drawings import scene_of_failure, scene_of_violation
 from agonize.report.saved import read_run
-from agonize.report.story import Story
-from agonize.report.summary import Cause
+from agonize.report.story.story import Story
+from agonize.report.summary import Cause, Result
 
 
 def text_of(folder):
@@ -147,6 +146,15 @@ def test_scaling_and_load_are_drawn_with_their_units_budgets_and_baseline(tmp_pa
     )
 
 
+def test_the_figures_that_broke_a_budget_or_fell_behind_are_marked():
+    values = {"over": 3, "within": 2, "unmeasured": None, "behind": 9, "abreast": 1, "free": 99}
+    test = Result(id="t", measurements=[measured(*each) for each in values.items()], timing=["in any words"])
+    test.budgets = {name: [f"{name} <= 2000ms"] for name in ("over", "within", "unmeasured")}
+    test.baseline = {"behind": 1, "abreast": 1}
+
+    assert [row.figure for row in figure_groups(test)[""] if row.broken] == ["over", "unmeasured", "behind"]
+
+
 def test_what_is_drawn_is_what_was_recorded(tmp_path):
     story = story_of(tmp_path, *scaled_under_load(requests=4))
     totals = story.scaling.totals()
@@ -184,8 +192,9 @@ def test_a_killed_run_is_judged_as_far_as_it_came(tmp_path, summed_up):
 
     unknown = "inconclusive"
     assert outcomes == {"done": "passed" if summed_up else unknown, "twice": "failed", "cut": unknown, "empty": unknown}
-    assert_in_order(text_of(tmp_path), "Failed", "The run was cut short", "Agones 1.60.0", "arena-1")
-    assert ("its outcome was lost" in text_of(tmp_path)) != summed_up
+    text = text_of(tmp_path)
+    assert_in_order(text, "Failed", "The run was cut short", "Agones 1.60.0", "arena-1")
+    assert ("its outcome was lost" in text) != summed_up
 
 
 def test_a_killed_run_in_which_nothing_failed_has_not_passed(tmp_path):
@@ -224,7 +233,7 @@ def test_the_stand_in_is_not_taken_for_agones(tmp_path):
 
 
 def report(*arguments):
-    return CliRunner().invoke(app, ["report", *map(str, arguments)])
+    return invoke("report", *map(str, arguments))
 
 
 def test_the_command_writes_the_page_and_ends_with_its_path(tmp_path):

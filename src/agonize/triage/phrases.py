@@ -1,10 +1,10 @@
 """The phrases that the terminal, Markdown and HTML share."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from agonize.report.words import counted, one_line
-from agonize.triage.findings import GATE, FailingTest, Failures, Rate, Section, Selection, Signature
+from agonize.triage.findings import GATE, FailingTest, Failures, Rate, ReportSection, Selection, Signature
 
 Quote = Callable[[str], str]  # makes text from a log safe for one medium
 
@@ -73,6 +73,14 @@ def tests_hit(signature: Signature, quote: Quote) -> str:
     return ", ".join(named) + f" and {more:,} more" * bool(more)
 
 
+def facts(signature: Signature, quote: Quote) -> Iterator[str]:
+    if signature.rate:
+        yield f"hit {how_often(signature)}"
+    yield f"in {tests_hit(signature, quote)}"
+    if signature.causes:
+        yield f"cause: {tallied(signature.causes, quote)}"
+
+
 def explanation(test: FailingTest, quote: Quote) -> str:
     parts = [test.why + f", among the runs with {labelled(test.judged_on, quote)}" * bool(test.judged_on)]
     if test.only_on and test.only_on != test.judged_on:
@@ -84,7 +92,7 @@ def explanation(test: FailingTest, quote: Quote) -> str:
     return "; ".join(parts)
 
 
-def overview(section: Section, quote: Quote) -> list[str]:
+def overview(section: ReportSection, quote: Quote) -> list[str]:
     first, last = min(section.days), max(section.days)
     runs = f"{counted(section.runs, 'run')} " + (f"on {first}." if first == last else f"from {first} to {last}.")
     sentences = [runs + (f" Failed: {fraction(section.rate, 'attempt')}." if section.rate else "")]
