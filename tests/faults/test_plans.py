@@ -1,7 +1,9 @@
+import hashlib
 import json
 import math
 from collections import Counter
 
+import msgspec
 import pytest
 
 from agonize.errors import BadInput
@@ -33,6 +35,14 @@ def test_a_seed_always_gives_this_plan(path):
     """Seeds are quoted in bug reports, so a change to the draw breaks them."""
     StormPlan.draw("7", 40).write(path)
     assert path.read_text() == PINNED
+
+
+@pytest.mark.parametrize(
+    ("seed", "seconds", "digest"),
+    [("7 test_storm", 45, "3b9930be38937ecf"), ("1", 600, "c4dfedd915355a2e"), ("ünë", 3600, "dde369fd987334f4")],
+)
+def test_longer_plans_are_the_same_as_in_the_first_release(seed, seconds, digest):
+    assert hashlib.sha256(msgspec.json.encode(StormPlan.draw(seed, seconds))).hexdigest().startswith(digest)
 
 
 def test_another_seed_gives_another_plan():
