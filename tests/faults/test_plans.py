@@ -7,8 +7,10 @@ import msgspec
 import pytest
 
 from agonize.errors import BadInput
-from agonize.faults.plan import KINDS, MAX_SECONDS, SIZE_LIMIT, StormPlan, StormStep
+from agonize.faults.base import STORM_KINDS
+from agonize.faults.plan import MAX_SECONDS, SIZE_LIMIT, StormPlan, StormStep
 
+KINDS = tuple(STORM_KINDS)
 HEAVY = {kind for kind in KINDS if kind.endswith(("-node", "-api-server"))}
 PINNED = """\
 {

@@ -7,12 +7,15 @@ from fault_rig import rig as rig
 
 from agonize.errors import BadInput, Unsupported
 from agonize.faults import NotYet
-from agonize.faults.plan import KINDS, StormPlan, StormStep, drawn_plan, replayed_plan
-from agonize.faults.storm import EVERYTHING, fault_of, subject_of
+from agonize.faults.base import STORM_KINDS
+from agonize.faults.plan import StormPlan, StormStep, drawn_plan, replayed_plan
+from agonize.faults.storm import EVERYTHING
 from agonize.history.events import FaultBegun, FaultHealed
 from agonize.settings import Settings
 
 NAMED_OTHERWISE = {"delete-game-pod": "delete-game", "force-delete-game-pod": "force-delete-game"}
+WAITS_FOR = {"node": EVERYTHING, "api-server": EVERYTHING, "sidecar": "servers", "game": "servers"}
+WAITS_FOR |= {"quota": "extensions"} | {role: role for role in ("controller", "extensions", "allocator")}
 
 
 def step(kind, pick=0.0):
@@ -24,19 +27,19 @@ def fleet_of(*servers):
 
 
 def victim_of(rig, step, fleet):
-    fault = fault_of(step, fleet, rig.cluster.nodes)
+    fault = step.make_fault(fleet, rig.cluster.nodes)
     fault.site = rig.site
     return fault.choose()[0].name
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", STORM_KINDS)
 def test_every_kind_gives_the_fault_that_it_names(rig, kind):
-    fault = fault_of(step(kind, 0.999), fleet_of(rig.server("a")), rig.cluster.nodes)
+    fault = step(kind, 0.999).make_fault(fleet_of(rig.server("a")), rig.cluster.nodes)
 
     assert fault.name == NAMED_OTHERWISE.get(kind, kind.replace("controller", "leader"))
     held = StormPlan.draw("", 0, [kind]).steps[0].hold > 0
     assert fault.lasts == held
-    assert (subject_of(step(kind)) == EVERYTHING) == kind.endswith(("-node", "-api-server"))
+    assert STORM_KINDS[kind].aim.waits_for == next(each for word, each in WAITS_FOR.items() if word in kind)
 
 
 @pytest.mark.parametrize(("kind", "names"), [("kill-game", {"b", "d"}), ("drain-node", {"node-1", "node-2"})])
@@ -58,7 +61,7 @@ def test_picks_spread_evenly_over_replicas(rig):
 
 def test_fleet_with_no_server_in_service_is_waited_for(rig):
     with pytest.raises(NotYet, match="fleet has no Ready or Allocated server"):
-        fault_of(step("kill-sidecar"), fleet_of(rig.server("a", "Scheduled")), [])
+        step("kill-sidecar").make_fault(fleet_of(rig.server("a", "Scheduled")), [])
 
 
 def test_storm_saves_its_plan_leaves_out_what_cannot_be_done_and_heals_a_subject_before_its_next_fault(rig):

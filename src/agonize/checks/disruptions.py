@@ -4,15 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agonize.history.events import Ended, Event, FaultBegun, FaultHealed, FaultLanded, Gap, Synced, SystemPodSeen
+from agonize.checks.states import ALLOCATORS
+from agonize.history.events import Effect, Ended, Event, FaultBegun, FaultHealed, Gap, Invoked, Synced, SystemPodSeen
 from agonize.history.objects import GameServer, Pod
 
-CUTS = frozenset({"partition", "lose-replies"})
-REMOVALS = frozenset({"delete", "evict", "scale-to-zero", "drain", "upgrade"})
-# These act on one container. The others act on all of a Pod.
-HALTS = frozenset({"kill", "pause"})
-SLOWDOWNS = frozenset({"delay", "stress"})
-_ACTIONS = CUTS | REMOVALS | HALTS | SLOWDOWNS | {"quota"}
+_OF_ONE_CONTAINER = frozenset({Effect.KILL, Effect.FREEZE})
+_OFF_THE_ROUTE = {"kubernetes": "allocator", "grpc": "extensions", "rest": "extensions"}
 
 # Watches may show a fault's effects this long after its healing.
 AFTERMATH = 10.0
@@ -21,8 +18,11 @@ GRACE = 30.0
 
 
 @dataclass(slots=True, eq=False)
-class Fault:
+class Disruption:
+    """A fault that has effects, as the checks see it."""
+
     begun: FaultBegun
+    effects: frozenset[Effect]
     roles: set[str]  # the parts of Agones that it hit, by themselves or with their node
     nodes: frozenset[str]  # those that it killed or paused
     api_server: bool
@@ -33,54 +33,68 @@ class Fault:
     def __str__(self) -> str:
         return f"fault {self.begun.fault} ({self.begun.name})"
 
-    @property
-    def action(self) -> str:
-        return self.begun.action
-
     def overlaps(self, start: float, end: float) -> bool:
-        leaving = self.undone + GRACE if self.action in REMOVALS else 0.0
+        leaving = self.undone + GRACE if Effect.REMOVE in self.effects else 0.0
         return self.begun.time <= end and start <= max(self.healed + AFTERMATH, leaving)
 
-    def hits_container(self, pod: Pod, container: str) -> bool:
-        """Aimed at it, not at its node."""
-        return any(
-            victim.uid == pod.metadata.uid and (victim.container == container or self.action not in HALTS)
+    def hits_container(self, pod: Pod, container: str, *by: Effect) -> bool:
+        """With any of these effects. It must be aimed at the container or its Pod, not at its node."""
+        effects = self.effects.intersection(by)
+        return bool(effects) and any(
+            victim.uid == pod.metadata.uid and (victim.container == container or effects - _OF_ONE_CONTAINER)
             for victim in self.begun.victims
         )
 
-    def hits_server(self, server: GameServer, role: str) -> bool:
-        """Aimed at its "game" or its "sidecar", or at its node."""
-        return server.status.node_name in self.nodes or any(
-            victim.server == server.metadata.uid and (victim.role == role or self.action not in HALTS)
+    def hits_server(self, server: GameServer, role: str, *by: Effect) -> bool:
+        """With any of these effects. It may be aimed at the server's "game" or "sidecar", or at its node."""
+        effects = self.effects.intersection(by)
+        if effects & _OF_ONE_CONTAINER and server.status.node_name in self.nodes:
+            return True
+        return bool(effects) and any(
+            victim.server == server.metadata.uid and (victim.role == role or effects - _OF_ONE_CONTAINER)
             for victim in self.begun.victims
         )
 
-    def loses_replies_to(self, server: GameServer) -> bool:
-        """The server's sidecar may have had a write stored and not have heard so."""
-        return self.api_server or (self.action in CUTS and self.hits_server(server, "sidecar"))
+    def kills_sidecar(self, server: GameServer) -> bool:
+        return self.hits_server(server, "sidecar", Effect.KILL)
 
 
 class Disruptions:
     """The judge keeps one for all checks, which consult it only when they have something to excuse."""
 
-    EVENTS = frozenset({FaultBegun, FaultLanded, FaultHealed, SystemPodSeen, Gap, Synced, Ended})
+    EVENTS = frozenset({FaultBegun, FaultHealed, SystemPodSeen, Gap, Synced, Ended})
 
     def __init__(self) -> None:
-        self._faults: dict[str, Fault] = {}
+        self._faults: dict[str, Disruption] = {}
         self._components: dict[str, tuple[str, str]] = {}  # the node and role of each of Agones's Pods, by UID
         self._gaps_declared = True
         self._relisting: set[str] = set()
         self._ended = False
 
-    def __iter__(self) -> Iterator[Fault]:
+    def __iter__(self) -> Iterator[Disruption]:
         return iter(self._faults.values())
 
-    def get(self, fault: str) -> Fault | None:
-        """None for a user's own kind of fault, which excuses nothing."""
+    def get(self, fault: str) -> Disruption | None:
+        """None for a fault that declares no effects, and so excuses nothing."""
         return self._faults.get(fault)
 
-    def during(self, start: float, end: float) -> list[Fault]:
+    def during(self, start: float, end: float) -> list[Disruption]:
         return [fault for fault in self._faults.values() if fault.overlaps(start, end)]
+
+    def reply_lost(self, server: GameServer, start: float, end: float) -> bool:
+        """At some moment in between, the server's sidecar may have had a write stored and not have heard so."""
+        return any(
+            fault.api_server or fault.hits_server(server, "sidecar", Effect.DISCONNECT)
+            for fault in self.during(start, end)
+        )
+
+    def between_allocator_and_api(self, request: Invoked, start: float, end: float, *by: Effect) -> Disruption | None:
+        """A fault of the API server, or one with any of these effects on a program that may serve the request."""
+        serving = ALLOCATORS - {_OFF_THE_ROUTE.get(request.route)}
+        for fault in self.during(start, end):
+            if fault.api_server or (fault.roles & serving and fault.effects.intersection(by)):
+                return fault
+        return None
 
     @property
     def caused_every_gap(self) -> bool:
@@ -91,7 +105,7 @@ class Disruptions:
         match event:
             case SystemPodSeen():
                 self._see_component(event)
-            case FaultBegun() if event.action in _ACTIONS:
+            case FaultBegun() if event.effects:
                 self._begin(event)
             case FaultHealed(healed=True) if fault := self.get(event.fault):
                 fault.undone, fault.healed = event.undone, event.time
@@ -104,11 +118,12 @@ class Disruptions:
                 self._ended = True
 
     def _begin(self, event: FaultBegun) -> None:
+        effects = frozenset(event.effects or ())
         # A drain lists the Pods that it removes, and leaves the rest of its node alone.
-        nodes = frozenset(each.name for each in event.victims if each.kind == "Node" and event.action in HALTS)
+        nodes = frozenset(each.name for each in event.victims if each.kind == "Node" and effects & _OF_ONE_CONTAINER)
         roles = {each.role for each in event.victims} | {role for at, role in self._components.values() if at in nodes}
         api_server = any(each.kind == "APIServer" for each in event.victims)
-        self._faults[event.fault] = Fault(event, roles, nodes, api_server)
+        self._faults[event.fault] = Disruption(event, effects, roles, nodes, api_server)
 
     def _see_component(self, event: SystemPodSeen) -> None:
         pod = event.object

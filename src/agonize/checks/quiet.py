@@ -1,7 +1,7 @@
 """How long Agones has had, undisturbed, to keep an eventual promise."""
 
-from agonize.checks.disruptions import SLOWDOWNS, Disruptions, Fault
-from agonize.history.events import SystemPodSeen
+from agonize.checks.disruptions import Disruption, Disruptions
+from agonize.history.events import Effect, SystemPodSeen
 from agonize.history.objects import GameServer
 
 # Agones looks at every object again after 30 s, so by then even a missed change must show.
@@ -47,14 +47,13 @@ class Quiet:
 
 def sidecar_free_since(server: GameServer, faults: Disruptions) -> float:
     """When the last fault was healed that could hold up this server's sidecar or kubelet. Infinite if one is not."""
-    return max((each.healed for each in faults if each.api_server or each.hits_server(server, "sidecar")), default=0.0)
+    in_the_way = (each for each in faults if each.api_server or each.hits_server(server, "sidecar", *Effect))
+    return max((each.healed for each in in_the_way), default=0.0)
 
 
-def _controller_free_since(fault: Fault) -> float:
-    if fault.action == "quota":
-        return fault.healed
+def _controller_free_since(fault: Disruption) -> float:
     if fault.api_server:
         return fault.healed + RECONNECTION
     if fault.roles.isdisjoint(_NEEDED_ROLES):
-        return 0.0
-    return fault.healed + (0.0 if fault.action in SLOWDOWNS else _TAKEOVER)
+        return fault.healed if Effect.BLOCK_CREATION in fault.effects else 0.0
+    return fault.healed + (0.0 if fault.effects <= {Effect.SLOW, Effect.BLOCK_CREATION} else _TAKEOVER)

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from agonize.cluster.undo import Undoing
-from agonize.faults.backend import Backend, Effect
+from agonize.faults.backend import Backend, Mechanism
 from agonize.faults.base import Fault, NotYet
 from agonize.faults.chaos_mesh import ChaosMesh
 from agonize.faults.health import Recovery
@@ -16,34 +16,32 @@ from agonize.record.pod_trouble import pod_trouble
 
 
 class ContainerFault(Fault):
-    """A subclass says how it is done, as the `effect` of a back end or of its own."""
-
-    verb: str
+    """A subclass says how it is done, with a `mechanism` of a back end or of its own. Its `action` begins its name."""
 
     def __init__(self, target: Target) -> None:
-        self.name = f"{self.verb}-{target.name}"
+        self.name = f"{self.action}-{target.name}"
         self._target = target
         self._containers: list[Container] = []
         self._back_since: dict[str, float] = {}
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         raise NotImplementedError
 
     def choose(self) -> list[Victim]:
         self._containers = self._target.find(self.site)
-        self._effect = self.effect(self._containers)
+        self._mechanism = self.mechanism(self._containers)
         self._reigns = Reigns(self.site, self._containers if self.lasts else [])
-        self.via = self._effect.via
+        self.via = self._mechanism.via
         return [each.victim for each in self._containers]
 
     def inject(self) -> None:
-        self._effect.start()
+        self._mechanism.start()
 
     def proof(self) -> str:
-        return self._effect.proof()
+        return self._mechanism.proof()
 
     def undo(self) -> None:
-        self._effect.stop()
+        self._mechanism.stop()
 
     def recovered(self) -> None:
         for each in self._containers:
@@ -56,7 +54,7 @@ class ContainerFault(Fault):
             self._reigns.require_kept_or_ended()
 
     def undoings(self) -> list[Undoing]:
-        return self._effect.undoings()
+        return self._mechanism.undoings()
 
     @property
     def _backend(self) -> Backend:

@@ -10,7 +10,7 @@ from agonize.faults.targets import Container
 LONGEST_EFFECT = 1800
 
 
-class Effect:
+class Mechanism:
     via = "native"
 
     def start(self) -> None:
@@ -30,17 +30,17 @@ class Effect:
 class Backend(Protocol):
     """Each method only prepares an effect. It raises `Unsupported` if this cluster cannot have it."""
 
-    def kill(self, containers: list[Container]) -> Effect: ...
+    def kill(self, containers: list[Container]) -> Mechanism: ...
 
-    def delete(self, containers: list[Container], grace: int | None) -> Effect:
+    def delete(self, containers: list[Container], grace: int | None) -> Mechanism:
         """Their Pods, with this grace period or else their own."""
 
-    def partition(self, containers: list[Container], addresses: list[str]) -> Effect:
+    def partition(self, containers: list[Container], addresses: list[str]) -> Mechanism:
         """From these addresses. The first has the API server on port 443."""
 
-    def delay(self, containers: list[Container], seconds: float) -> Effect: ...
+    def delay(self, containers: list[Container], seconds: float) -> Mechanism: ...
 
-    def stress(self, containers: list[Container], workers: int) -> Effect: ...
+    def stress(self, containers: list[Container], workers: int) -> Mechanism: ...
 
 
 def require_leaving(containers: list[Container]) -> str:

@@ -1,17 +1,20 @@
-"""What a fault is."""
+"""What a fault is, and what it declares of itself."""
 
+import math
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, TypeVar
 
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.kube import ApiError
 from agonize.cluster.undo import Undoing
-from agonize.errors import RelayDown
-from agonize.history.events import Victim
+from agonize.errors import RelayDown, Unsupported
+from agonize.faults.site import Site
+from agonize.history.events import Effect, Victim
+from agonize.scenario.fleet import Fleet
 
-if TYPE_CHECKING:
-    from agonize.faults.site import Site
+__all__ = ["Effect", "Fault", "NotYet", "Unsupported"]
 
 T = TypeVar("T")
 
@@ -22,17 +25,49 @@ class NotYet(Exception):
     """What was looked for is not there yet. The message says what is."""
 
 
+class Aim(NamedTuple):
+    """How a storm finds what to hit. `storm.py` has the usual ones."""
+
+    waits_for: str  # what must have recovered from earlier faults before this one can be aimed, and be shown to land
+    # From the storm's Fleet and the names of the nodes. The fault is made with one of them, or with no argument.
+    candidates: Callable[[Fleet, Sequence[str]], Sequence[object]] | None = None
+    heavy: bool = False  # a cluster takes long to get over it, so a storm has fewer and allows time for each
+
+
+@dataclass
+class StormKind:
+    """A kind of step that a storm can draw. It is held for a while if its fault `lasts`."""
+
+    name: str  # as it stands in a plan
+    aim: Aim
+    order: float = math.inf  # a seed's plan depends on the order of the kinds. New ones come last, by name.
+    options: Mapping[str, object] = field(default_factory=dict)  # further arguments of the fault
+    fault: type["Fault"] = field(init=False)
+
+
+STORM_KINDS: dict[str, StormKind] = {}
+
+
 class Fault:
     """One way to break something. An object serves once: `choose`, `inject`, `proof`, `undo`, `recovered`."""
 
     name: str
-    action = "other"  # what the checks take it for
+    action = "other"  # a verb for people who read the history
+    effects: tuple[Effect, ...] | None = None  # what the checks excuse it for
+    in_storms: ClassVar[tuple[StormKind, ...]] = ()  # not inherited
     via = "native"
     # False if it is over once it has landed, as a kill is.
     lasts = True
     # True if it shows only in what the scenario does next, so that its proof is due when it is healed.
     lands_on_use = False
-    site: "Site"  # set before `choose`
+    site: Site  # set before `choose`
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for kind in vars(cls).get("in_storms", ()):
+            if STORM_KINDS.setdefault(kind.name, kind) is not kind:
+                raise ValueError(f"{kind.name} is a step of {STORM_KINDS[kind.name].fault.__name__} already")
+            kind.fault = cls
 
     def choose(self) -> list[Victim]:
         """Pick the victims, and change nothing. May raise `Unsupported`, or `NotYet` to be asked again."""

@@ -11,7 +11,6 @@ from pathlib import Path
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
 from agonize.errors import BadInput, Inconclusive, Unsupported
-from agonize.faults import storm
 from agonize.faults.base import Fault, NotYet, keep_trying
 from agonize.faults.course import Course
 from agonize.faults.handle import Injection
@@ -20,6 +19,7 @@ from agonize.faults.moments import Moment
 from agonize.faults.plan import StormPlan
 from agonize.faults.players import Players
 from agonize.faults.site import Site
+from agonize.faults.storm import EVERYTHING
 from agonize.history.events import Event, FaultBegun, FaultLanded
 from agonize.history.file import read_history
 from agonize.history.objects import Pod
@@ -91,13 +91,13 @@ class Chaos:
         for step in self._plan.steps:
             time.sleep(step.pause)
             worn = self._site.cluster.owned and worn_out([each.view for each in self._site.pods()], _MOST_RESTARTS)
-            subject = storm.EVERYTHING if worn else storm.subject_of(step)
-            for earlier in [each for each in recovering if each == subject or storm.EVERYTHING in (each, subject)]:
+            subject = EVERYTHING if worn else step.kind.aim.waits_for
+            for earlier in [each for each in recovering if each == subject or EVERYTHING in (each, subject)]:
                 recovering.pop(earlier).heal()
             if worn:
                 self._replace(worn)
             try:
-                injection = _fired(self._choose(partial(storm.fault_of, step, fleet, self.nodes)))
+                injection = _fired(self._choose(partial(step.make_fault, fleet, self.nodes)))
             except Unsupported as reason:
                 self._workspace.findings.notices.append(f"the storm left out {step.fault}: {reason}")
                 continue

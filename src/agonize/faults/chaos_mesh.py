@@ -5,7 +5,7 @@ import secrets
 from agonize.cluster.kube import ApiError, Json, Resource
 from agonize.cluster.undo import Remove, Undoing
 from agonize.errors import Inconclusive, Unavailable
-from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
+from agonize.faults.backend import LONGEST_EFFECT, Mechanism, require_leaving
 from agonize.faults.base import NotYet, keep_trying
 from agonize.faults.native import Native
 from agonize.faults.process import require_netem
@@ -25,30 +25,30 @@ class ChaosMesh:
         except Unavailable as error:
             raise Inconclusive(str(error)) from None
 
-    def kill(self, containers: list[Container]) -> Effect:
+    def kill(self, containers: list[Container]) -> Mechanism:
         if self._is_blind_to(containers):
             return Native(self._site).kill(containers)
         spec = {"action": "container-kill", "containerNames": _names(containers)}
         return _Experiment(self._site, POD_CHAOS, containers, spec)
 
-    def delete(self, containers: list[Container], grace: int | None) -> Effect:
+    def delete(self, containers: list[Container], grace: int | None) -> Mechanism:
         # Left out, it would mean none.
         own = max(each.tracked.manifest["spec"]["terminationGracePeriodSeconds"] for each in containers)
         spec = {"action": "pod-kill", "gracePeriod": own if grace is None else grace}
         return _PodKill(self._site, POD_CHAOS, containers, spec)
 
-    def partition(self, containers: list[Container], addresses: list[str]) -> Effect:
+    def partition(self, containers: list[Container], addresses: list[str]) -> Mechanism:
         spec = {"action": "partition", "direction": "to", "externalTargets": addresses}
         return _Experiment(self._site, NETWORK_CHAOS, containers, spec | _LASTING)
 
-    def delay(self, containers: list[Container], seconds: float) -> Effect:
+    def delay(self, containers: list[Container], seconds: float) -> Mechanism:
         # Without netem its deletion would hang, and spoil later faults of the Pod.
         if self._site.cluster.owned:
             require_netem(self._site, containers)
         spec = {"action": "delay", "delay": {"latency": f"{seconds * 1000:.0f}ms"}}
         return _Experiment(self._site, NETWORK_CHAOS, containers, spec | _LASTING)
 
-    def stress(self, containers: list[Container], workers: int) -> Effect:
+    def stress(self, containers: list[Container], workers: int) -> Mechanism:
         if self._is_blind_to(containers):
             return Native(self._site).stress(containers, workers)
         spec = {"stressors": {"cpu": {"workers": workers}}, "containerNames": _names(containers)}
@@ -62,7 +62,7 @@ class ChaosMesh:
         return blind
 
 
-class _Experiment(Effect):
+class _Experiment(Mechanism):
     """It lives in the test's namespace, so it ends with that at the latest, and names each Pod that it selects."""
 
     via = "chaos-mesh"

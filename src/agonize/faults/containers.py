@@ -1,12 +1,15 @@
 """Faults of one container's processes."""
 
 from agonize.faults.aimed import ContainerFault
-from agonize.faults.backend import Effect
-from agonize.faults.base import NotYet
+from agonize.faults.backend import Mechanism
+from agonize.faults.base import Effect, NotYet, StormKind
 from agonize.faults.native import Paused
+from agonize.faults.storm import A_GAME, A_SIDECAR, THE_LEADER, a_replica_of
 from agonize.faults.targets import Container, Target
 from agonize.history.objects import ContainerStatus, Termination
 from agonize.record.pod_trouble import pod_trouble
+
+__all__ = ["CpuPressure", "Kill", "Pause"]
 
 _BY_SIGKILL = 137
 _MOST_WORKERS = 64
@@ -15,10 +18,17 @@ _MOST_WORKERS = 64
 class Kill(ContainerFault):
     """SIGKILL. What follows is up to the kubelet."""
 
-    verb = action = "kill"
+    action, effects = "kill", (Effect.KILL,)
     lasts = False
+    in_storms = (
+        StormKind("kill-sidecar", A_SIDECAR, order=1),
+        StormKind("kill-game", A_GAME, order=4),
+        StormKind("kill-controller", THE_LEADER, order=7),
+        StormKind("kill-extensions", a_replica_of("extensions"), order=11),
+        StormKind("kill-allocator", a_replica_of("allocator"), order=13),
+    )
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         return self._backend.kill(containers)
 
     def inject(self) -> None:
@@ -37,9 +47,14 @@ class Kill(ContainerFault):
 class Pause(ContainerFault):
     """SIGSTOP, and SIGCONT to heal it. Chaos Mesh has no such fault."""
 
-    verb = action = "pause"
+    action, effects = "pause", (Effect.FREEZE,)
+    in_storms = (
+        StormKind("pause-sidecar", A_SIDECAR, order=2),
+        StormKind("pause-controller", THE_LEADER, order=8),
+        StormKind("pause-allocator", a_replica_of("allocator"), order=14),
+    )
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         self.site.require_nodes("pausing a container")
         return Paused(self.site, containers)
 
@@ -47,7 +62,8 @@ class Pause(ContainerFault):
 class CpuPressure(ContainerFault):
     """Busy loops that take from the container's own share of the CPU."""
 
-    verb = action = "stress"
+    action, effects = "stress", (Effect.SLOW,)
+    in_storms = (StormKind("stress-controller", THE_LEADER, order=17),)
 
     def __init__(self, target: Target, workers: int = 2) -> None:
         super().__init__(target)
@@ -55,7 +71,7 @@ class CpuPressure(ContainerFault):
             raise ValueError(f"CPU pressure takes 1 to {_MOST_WORKERS} workers, not {workers}")
         self._workers = workers
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         return self._backend.stress(containers, self._workers)
 
 

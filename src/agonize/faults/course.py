@@ -8,7 +8,7 @@ from agonize.cluster.undo import UndoLog
 from agonize.errors import Inconclusive
 from agonize.faults.base import Fault, NotYet, keep_trying
 from agonize.faults.health import RECOVERY_LIMIT
-from agonize.history.events import Event, FaultBegun, FaultHealed, FaultLanded, Victim
+from agonize.history.events import Effect, Event, FaultBegun, FaultHealed, FaultLanded, Victim
 from agonize.record.recorder import RecordingFailed
 from agonize.scenario.workspace import Refused
 
@@ -29,7 +29,8 @@ class Course:
         self.fired_at = math.inf
         self.delay = 0.0  # between its moment and its injection
         self._fault, self._record, self._log = fault, record, log
-        self._begun = FaultBegun(id, fault.name, fault.action, fault.via, victims)
+        effects = None if fault.effects is None else tuple(map(Effect, fault.effects))  # refuses a misspelt one
+        self._begun = FaultBegun(id, fault.name, fault.action, fault.via, victims, effects)
         self._entry = f"{fault.site.namespace}-{id}"
         self._recorder = fault.site.workspace.recorder
         self._acting = threading.RLock()

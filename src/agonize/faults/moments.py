@@ -5,6 +5,8 @@ from collections.abc import Callable
 from agonize.history.events import Event, GameServerSeen, GameServerSetSeen
 from agonize.scenario.server import require_state
 
+__all__ = ["enters", "new_set"]
+
 Moment = Callable[[Event], object]
 
 

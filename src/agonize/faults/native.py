@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.undo import Reboot, Undoing
-from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
+from agonize.faults.backend import LONGEST_EFFECT, Mechanism, require_leaving
 from agonize.faults.base import NotYet
 from agonize.faults.process import Process, require_netem
 from agonize.faults.site import Site
@@ -38,28 +38,28 @@ class Native:
     def __init__(self, site: Site) -> None:
         self._site = site
 
-    def kill(self, containers: list[Container]) -> Effect:
+    def kill(self, containers: list[Container]) -> Mechanism:
         self._site.require_nodes("killing a container", _OR_CHAOS_MESH)
         return _Killed(self._site, containers)
 
-    def delete(self, containers: list[Container], grace: int | None) -> Effect:
+    def delete(self, containers: list[Container], grace: int | None) -> Mechanism:
         return _Deleted(self._site, containers, grace)
 
-    def partition(self, containers: list[Container], addresses: list[str]) -> Effect:
+    def partition(self, containers: list[Container], addresses: list[str]) -> Mechanism:
         self._site.require_nodes("a partition", _OR_CHAOS_MESH)
         return _Partitioned(self._site, containers, addresses)
 
-    def delay(self, containers: list[Container], seconds: float) -> Effect:
+    def delay(self, containers: list[Container], seconds: float) -> Mechanism:
         self._site.require_nodes("network delay", _OR_CHAOS_MESH)
         require_netem(self._site, containers)
         return _Delayed(self._site, containers, seconds)
 
-    def stress(self, containers: list[Container], workers: int) -> Effect:
+    def stress(self, containers: list[Container], workers: int) -> Mechanism:
         self._site.require_nodes("CPU pressure", _OR_CHAOS_MESH)
         return _Stressed(self._site, containers, workers)
 
 
-class OnNodes(Effect):
+class OnNodes(Mechanism):
     in_sandbox: ClassVar[bool] = False
 
     def __init__(self, site: Site, containers: list[Container]) -> None:
@@ -114,7 +114,7 @@ class Firewall:
         return [line for line in rules.splitlines() if self._name in line]
 
 
-class _Killed(Effect):
+class _Killed(Mechanism):
     def __init__(self, site: Site, containers: list[Container]) -> None:
         self._site, self._containers = site, containers
 
@@ -126,7 +126,7 @@ class _Killed(Effect):
         return "containerd sent SIGKILL"
 
 
-class _Deleted(Effect):
+class _Deleted(Mechanism):
     def __init__(self, site: Site, containers: list[Container], grace: int | None) -> None:
         self._site, self._containers, self._grace = site, containers, grace
 

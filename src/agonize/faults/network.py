@@ -4,15 +4,18 @@ import time
 
 from agonize.cluster.kube import SERVICES, Json, Resource
 from agonize.faults.aimed import ContainerFault
-from agonize.faults.backend import Effect
-from agonize.faults.base import NotYet
+from agonize.faults.backend import Mechanism
+from agonize.faults.base import Effect, NotYet, StormKind
 from agonize.faults.native import Firewall, OnNodes
 from agonize.faults.process import Process, require_own_networks
 from agonize.faults.site import Site
+from agonize.faults.storm import A_SIDECAR, THE_LEADER, a_replica_of
 from agonize.faults.targets import Container, Target
 from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import GameServer
 from agonize.record.world import Tracked
+
+__all__ = ["Delay", "LoseReplies", "Partition"]
 
 _ENDPOINT_SLICES = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 _LONGEST_DELAY = 60
@@ -24,9 +27,15 @@ _WITH_DATA = ("-m", "length", "--length", "81:")
 class Partition(ContainerFault):
     """The target's Pod and the API server hear nothing of each other."""
 
-    verb = action = "partition"
+    action, effects = "partition", (Effect.DISCONNECT,)
+    in_storms = (
+        StormKind("partition-sidecar", A_SIDECAR, order=3),
+        StormKind("partition-controller", THE_LEADER, order=9),
+        StormKind("partition-extensions", a_replica_of("extensions"), order=12),
+        StormKind("partition-allocator", a_replica_of("allocator"), order=15),
+    )
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         require_own_networks(containers)
         addresses = [_service_address(self.site)]
         # The API server also calls extensions, from its own address. To a game, that may be a player's.
@@ -39,7 +48,7 @@ class Partition(ContainerFault):
 class Delay(ContainerFault):
     """All that the target's Pod sends leaves this much later."""
 
-    verb = action = "delay"
+    action, effects = "delay", (Effect.SLOW,)
 
     def __init__(self, target: Target, seconds: float) -> None:
         super().__init__(target)
@@ -47,7 +56,7 @@ class Delay(ContainerFault):
             raise ValueError(f"A delay takes 0.001 to {_LONGEST_DELAY} s, not {seconds:g}")
         self._seconds = seconds
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         require_own_networks(containers)
         return self._backend.delay(containers, self._seconds)
 
@@ -58,10 +67,10 @@ class LoseReplies(ContainerFault):
     It has landed if the target wrote to one of the test's GameServers meanwhile. Chaos Mesh has no such fault.
     """
 
-    verb = action = "lose-replies"
+    action, effects = "lose-replies", (Effect.DISCONNECT,)
     lands_on_use = True
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         self.site.require_nodes("losing replies")
         require_own_networks(containers)
         role = containers[0].role

@@ -6,12 +6,15 @@ from agonize.cluster.kube import NODES, ApiError
 from agonize.cluster.nodes import require_node, unready_nodes
 from agonize.cluster.undo import Patch, Reboot, Undoing
 from agonize.faults.backend import require_leaving
-from agonize.faults.base import Fault, NotYet
+from agonize.faults.base import Aim, Effect, Fault, NotYet, StormKind
 from agonize.faults.health import Recovery
 from agonize.faults.pods import evict, require_gone
 from agonize.faults.reigns import Reigns
+from agonize.faults.storm import A_NODE, EVERYTHING
 from agonize.faults.targets import Container, component_in
 from agonize.history.events import Victim
+
+__all__ = ["DrainNode", "KillNode", "PauseNode", "RestartApiServer", "RestartNode"]
 
 _KUBELET_PORT = 10250
 _ANSWER_LIMIT = 2
@@ -79,7 +82,8 @@ class _Silenced(_NodeFault):
 class PauseNode(_Silenced):
     """Every process on it stands still."""
 
-    name, action = "pause-node", "pause"
+    name, action, effects = "pause-node", "pause", (Effect.FREEZE,)
+    in_storms = (StormKind(name, A_NODE, order=20),)
     _paused = False
 
     def choose(self) -> list[Victim]:
@@ -104,7 +108,7 @@ class PauseNode(_Silenced):
 class KillNode(_Silenced):
     """As if its power failed. Healing boots it again."""
 
-    name, action = "kill-node", "kill"
+    name, action, effects = "kill-node", "kill", (Effect.KILL,)
 
     def inject(self) -> None:
         self._lives = {each.status.container_id: each for each in self._containers() if each.running}
@@ -126,12 +130,14 @@ class RestartNode(KillNode):
 
     name = "restart-node"
     lasts = False
+    in_storms = (StormKind(name, A_NODE, order=19),)
 
 
 class DrainNode(_NodeFault):
     """Cordoned, with one try at evicting each Pod of the test and of Agones. Disruption budgets keep the rest."""
 
-    name, action = "drain-node", "drain"
+    name, action, effects = "drain-node", "drain", (Effect.REMOVE,)
+    in_storms = (StormKind(name, A_NODE, order=21),)
 
     def choose(self) -> list[Victim]:
         victims = super().choose()
@@ -170,8 +176,9 @@ class DrainNode(_NodeFault):
 class RestartApiServer(_ClusterFault):
     """Killed, and started again by the cluster. Every watch loses its place."""
 
-    name, action = "restart-api-server", "kill"
+    name, action, effects = "restart-api-server", "kill", (Effect.KILL,)
     lasts = False
+    in_storms = (StormKind(name, Aim(waits_for=EVERYTHING, heavy=True), order=22),)
 
     def choose(self) -> list[Victim]:
         self.site.require_nodes("restarting the API server")

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from random import Random
@@ -12,41 +12,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agonize.errors import BadInput
+from agonize.faults.base import STORM_KINDS, Fault, StormKind
 from agonize.load.profiles import seconds_in
+from agonize.scenario.fleet import Fleet
 from agonize.settings import Settings
 
 FORMAT = 1
 SIZE_LIMIT = 16 * 2**20
 MAX_SECONDS = 86_400  # of a drawn plan, whose file so stays well under the size limit
 
-KINDS = (
-    "kill-sidecar",
-    "pause-sidecar",
-    "partition-sidecar",
-    "kill-game",
-    "delete-game-pod",
-    "force-delete-game-pod",
-    "kill-controller",
-    "pause-controller",
-    "partition-controller",
-    "delete-controller",
-    "kill-extensions",
-    "partition-extensions",
-    "kill-allocator",
-    "pause-allocator",
-    "partition-allocator",
-    "delete-allocator",
-    "stress-controller",
-    "quota",
-    "restart-node",
-    "pause-node",
-    "drain-node",
-    "restart-api-server",
-)
-
-_NOT_HELD = ("kill-", "delete-", "force-", "restart-")
-# A cluster takes long to get over these, so a storm has fewer of them and allows time for each.
-_HEAVY = ("restart-node", "pause-node", "drain-node", "restart-api-server")
 _HEAVY_SECONDS = 15
 _LIGHT_ODDS = 3
 
@@ -60,14 +34,25 @@ class StormStep(Struct, frozen=True, forbid_unknown_fields=True):
     pick: Annotated[float, Meta(ge=0, lt=1)]  # chooses among the sorted candidates, whose names differ in every run
 
     def __post_init__(self) -> None:
-        if self.fault not in KINDS:
+        if self.fault not in STORM_KINDS:
             raise ValueError(_no_such(self.fault))
-        if self.hold and self.fault.startswith(_NOT_HELD):
+        if self.hold and not self.kind.fault.lasts:
             raise ValueError(f"{self.fault} is over at once, so its hold must be 0")
 
     @property
+    def kind(self) -> StormKind:
+        return STORM_KINDS[self.fault]
+
+    @property
     def seconds(self) -> float:
-        return self.pause + self.hold + (_HEAVY_SECONDS if self.fault in _HEAVY else 0)
+        return self.pause + self.hold + (_HEAVY_SECONDS if self.kind.aim.heavy else 0)
+
+    def make_fault(self, fleet: Fleet, nodes: Sequence[str]) -> Fault:
+        kind, arguments = self.kind, []
+        if kind.aim.candidates:
+            candidates = kind.aim.candidates(fleet, nodes)
+            arguments = [candidates[int(self.pick * len(candidates))]]
+        return kind.fault(*arguments, **kind.options)
 
 
 class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -85,25 +70,25 @@ class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return math.fsum(step.seconds for step in self.steps)
 
     @classmethod
-    def draw(cls, seed: str, seconds: float, kinds: Sequence[str] = KINDS) -> Self:
+    def draw(cls, seed: str, seconds: float, kinds: Collection[str] = STORM_KINDS) -> Self:
         if not 0 <= seconds <= MAX_SECONDS:
             raise BadInput(f"A storm cannot last {seconds:g} s. Give from 0 to {MAX_SECONDS:,} s.")
         if not kinds:
             raise BadInput("A storm needs at least one kind of fault.")
         for kind in kinds:
-            if kind not in KINDS:
+            if kind not in STORM_KINDS:
                 raise BadInput(f"Cannot plan a storm: {_no_such(kind)}.")
-        lots = [kind for kind in KINDS if kind in kinds for _ in range(1 if kind in _HEAVY else _LIGHT_ODDS)]
-        last_lots = [kind for kind in lots if kind not in _HEAVY] or lots
+        lots = [kind for kind in _in_order(kinds) for _ in range(1 if kind.aim.heavy else _LIGHT_ODDS)]
+        last_lots = [kind for kind in lots if not kind.aim.heavy] or lots
         # Of all its methods, Python promises only that `random` gives the same in every version.
         chance = Random(seed).random
         steps: list[StormStep] = []
         left = seconds
         while left > 0 or not steps:
             fitting = lots if left > _HEAVY_SECONDS else last_lots
-            fault = fitting[int(chance() * len(fitting))]
+            drawn = fitting[int(chance() * len(fitting))]
             pause, hold, pick = round(1 + 3 * chance(), 1), round(2 + 6 * chance(), 1), int(1000 * chance()) / 1000
-            steps.append(StormStep(fault, pause, 0.0 if fault.startswith(_NOT_HELD) else hold, pick))
+            steps.append(StormStep(drawn.name, pause, hold if drawn.fault.lasts else 0.0, pick))
             left -= steps[-1].seconds
         return cls(seed=seed, steps=steps)
 
@@ -124,10 +109,14 @@ class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         path.write_text(f'{{\n{head}\n  "steps": [\n{steps}\n  ]\n}}\n', encoding="utf-8")
 
 
+def _in_order(names: Collection[str]) -> list[StormKind]:
+    return sorted((STORM_KINDS[name] for name in set(names)), key=lambda kind: (kind.order, kind.name))
+
+
 def _no_such(fault: str) -> str:
-    shown = fault[:60]
-    close = get_close_matches(shown.lower(), KINDS, n=1)
-    advice = f"did you mean {close[0]}?" if close else f"the faults are {', '.join(KINDS)}"
+    shown, names = fault[:60], [kind.name for kind in _in_order(STORM_KINDS)]
+    close = get_close_matches(shown.lower(), names, n=1)
+    advice = f"did you mean {close[0]}?" if close else f"the faults are {', '.join(names)}"
     return f"there is no fault {shown!r} ({advice})"
 
 

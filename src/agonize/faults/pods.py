@@ -3,11 +3,14 @@
 from agonize.cluster.kube import DEPLOYMENTS, PODS, ApiError
 from agonize.cluster.undo import Patch, Undoing
 from agonize.faults.aimed import ContainerFault
-from agonize.faults.backend import Effect, require_leaving
-from agonize.faults.base import NotYet
+from agonize.faults.backend import Mechanism, require_leaving
+from agonize.faults.base import Effect, NotYet, StormKind
 from agonize.faults.site import Site
+from agonize.faults.storm import A_GAME, THE_LEADER, a_replica_of
 from agonize.faults.targets import Component, Container, Target
 from agonize.history.objects import Pod
+
+__all__ = ["Delete", "Evict", "ScaleToZero"]
 
 _FORBIDDEN_BY_A_BUDGET = 429
 
@@ -23,43 +26,49 @@ class _Removal(ContainerFault):
 class Delete(_Removal):
     """The target's Pod. With `force` it has no grace period, and leaves the API before its containers have stopped."""
 
-    verb = action = "delete"
+    action, effects = "delete", (Effect.REMOVE,)
+    in_storms = (
+        StormKind("delete-game-pod", A_GAME, order=5),
+        StormKind("force-delete-game-pod", A_GAME, order=6, options={"force": True}),
+        StormKind("delete-controller", THE_LEADER, order=10),
+        StormKind("delete-allocator", a_replica_of("allocator"), order=16),
+    )
 
     def __init__(self, target: Target, *, force: bool = False) -> None:
         super().__init__(target)
         self.name = "force-" * force + self.name
         self._grace = 0 if force else None
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         return self._backend.delete(containers, self._grace)
 
 
 class Evict(_Removal):
     """It does not land if a disruption budget forbids it."""
 
-    verb = action = "evict"
+    action, effects = "evict", (Effect.REMOVE,)
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         return _Evicted(self.site, containers)
 
 
 class ScaleToZero(ContainerFault):
     """It has landed when the last Pod is gone, since one that is terminating goes on answering."""
 
-    verb = action = "scale-to-zero"
+    action, effects = "scale-to-zero", (Effect.REMOVE,)
 
     def __init__(self, role: str) -> None:
         self._component = Component(role)
         super().__init__(self._component)
         self.name = f"scale-{role}-to-zero"
 
-    def effect(self, containers: list[Container]) -> Effect:
+    def mechanism(self, containers: list[Container]) -> Mechanism:
         found = self._component.deployment(self.site)
         path = DEPLOYMENTS.path(found["metadata"]["namespace"], found["metadata"]["name"], "scale")
         return _ScaledToZero(self.site, containers, Patch(path, {"spec": {"replicas": found["spec"]["replicas"]}}))
 
 
-class _Evicted(Effect):
+class _Evicted(Mechanism):
     def __init__(self, site: Site, containers: list[Container]) -> None:
         self._site, self._containers = site, containers
 
@@ -72,7 +81,7 @@ class _Evicted(Effect):
         return require_leaving(self._containers)
 
 
-class _ScaledToZero(Effect):
+class _ScaledToZero(Mechanism):
     def __init__(self, site: Site, containers: list[Container], scale_back: Patch) -> None:
         self._site, self._containers, self._scale_back = site, containers, scale_back
 

@@ -4,16 +4,20 @@ import secrets
 
 from agonize.cluster.kube import RESOURCE_QUOTAS, ApiError
 from agonize.cluster.resources import GAME_SERVERS
-from agonize.faults.base import Fault, NotYet
+from agonize.faults.base import Aim, Effect, Fault, NotYet, StormKind
 from agonize.history.events import Target
 from agonize.install.readiness import probe_server
 from agonize.scenario.quota import wait_until_in_force
+
+__all__ = ["Quota"]
 
 
 class Quota(Fault):
     """The test's namespace may have no further GameServer."""
 
     name = action = "quota"
+    effects = (Effect.BLOCK_CREATION,)
+    in_storms = (StormKind(name, Aim(waits_for="extensions"), order=18),)  # its proof passes through their webhook
 
     def __init__(self) -> None:
         self._name = f"fault-{secrets.token_hex(3)}"

@@ -16,6 +16,8 @@ from agonize.record.pod_trouble import pod_trouble
 from agonize.record.world import Tracked
 from agonize.scenario.server import GameServer
 
+__all__ = ["Component", "GameOf", "Leader", "Replica", "SidecarOf"]
+
 LED = ("controller", "processor")
 # A program names its identity among its first lines.
 _LOG_START = 1 << 18

@@ -1,5 +1,6 @@
 """The events of a history. `docs/history.md` describes the file."""
 
+from enum import StrEnum
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
@@ -172,16 +173,42 @@ class Victim(Struct, frozen=True, omit_defaults=True, gc=False):
     server: str = ""  # the UID of its GameServer
 
 
+class Effect(StrEnum):
+    """What a fault does to its victims. The checks excuse what can follow from these, and nothing else."""
+
+    # These two hit one container, or all that runs on a node. The others hit all of a Pod.
+    KILL = "kill"
+    FREEZE = "freeze"
+    REMOVE = "remove"  # through the API
+    DISCONNECT = "disconnect"  # from the API server, in either direction
+    SLOW = "slow"
+    BLOCK_CREATION = "block-creation"  # of GameServers in the namespace
+
+
+# The first release recorded only an action. No fault that declares its effects needs a line here.
+_EFFECT_OF_OLD_ACTION = {
+    "kill": Effect.KILL,
+    "pause": Effect.FREEZE,
+    **dict.fromkeys(("delete", "evict", "scale-to-zero", "drain", "upgrade"), Effect.REMOVE),
+    **dict.fromkeys(("partition", "lose-replies"), Effect.DISCONNECT),
+    **dict.fromkeys(("delay", "stress"), Effect.SLOW),
+    "quota": Effect.BLOCK_CREATION,
+}
+
+
 class FaultBegun(Event, tag="fault"):
     """The harness is about to break something. Written before anything is done."""
 
     fault: str  # its id
     name: str
-    # "kill", "pause", "delete", "evict", "scale-to-zero", "drain", "partition", "lose-replies", "delay", "stress",
-    # "quota" or "upgrade". Any other excuses nothing.
-    action: str
+    action: str  # a verb for people, such as "kill"
     via: str
     victims: list[Victim]
+    effects: tuple[Effect, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.effects is None:
+            self.effects = (_EFFECT_OF_OLD_ACTION[self.action],) if self.action in _EFFECT_OF_OLD_ACTION else ()
 
 
 class FaultLanded(Event, tag="fault-landed"):

@@ -3,10 +3,9 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from agonize.checks.allocation.outages import reply_lost_to
 from agonize.checks.base import Check
-from agonize.checks.disruptions import Fault
-from agonize.history.events import Completed, Event, GameServerSeen, Invoked
+from agonize.checks.disruptions import Disruption
+from agonize.history.events import Completed, Effect, Event, GameServerSeen, Invoked
 from agonize.history.objects import OPERATION_ANNOTATION
 
 # A write can be seen after its request was refused, but not this many refusals later.
@@ -33,7 +32,7 @@ class AllocationAcknowledged(Check):
         self._refused: OrderedDict[str, _Request] = OrderedDict()
         self._last_operation: dict[str, str] = {}  # by UID
         self._untold: list[str] = []
-        self._orphans: dict[Fault, list[str]] = {}
+        self._orphans: dict[Disruption, list[str]] = {}
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -94,13 +93,18 @@ class AllocationAcknowledged(Check):
                 self._untold.append(f"{ref} by {answer.operation}")
             elif write.object.metadata.name == granted:
                 continue
-            elif fault := reply_lost_to(self.faults, request.invoked, answer):
+            elif fault := self._reply_lost_to(request.invoked, answer):
                 self._orphans.setdefault(fault, []).append(f"{ref} by {answer.operation}")
             else:
                 told = f"answered with {granted}" if granted else "refused"
                 message = f"GameServer {ref} was allocated for request {answer.operation}, which was {told}."
                 self.violated(ref, message, request.invoked, write, answer)
         request.unjudged.clear()
+
+    def _reply_lost_to(self, request: Invoked, answer: Completed) -> Disruption | None:
+        """A fault under which a write for this request may have been stored without its allocator hearing so."""
+        start, end = answer.sent or request.time, answer.answered or answer.time
+        return self.faults.between_allocator_and_api(request, start, end, Effect.DISCONNECT, Effect.FREEZE, Effect.KILL)
 
 
 def _some(allocations: list[str]) -> str:

@@ -6,10 +6,9 @@ from itertools import islice
 import msgspec
 
 from agonize.checks.allocation.messages import Request
-from agonize.checks.allocation.outages import cache_held_back
 from agonize.checks.base import Check
 from agonize.checks.coverage import Coverage, follows_directly, repeats
-from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
+from agonize.history.events import Completed, Effect, Event, GameServerSeen, Header, Invoked
 
 _MANY_REFUSALS = 5
 _LONG_TIME = 35.0  # longer than the resync of an allocator's cache
@@ -95,7 +94,7 @@ class ReadyAllocatable(Check):
         request = msgspec.convert(asked.request, Request, strict=False)
         if request.multi_cluster_setting and request.multi_cluster_setting.enabled:
             return
-        if cache_held_back(self.faults, asked, asked.time, refusal.time):
+        if self._cache_held_back(asked, asked.time, refusal.time):
             return
         self.judged()
         for state in dict.fromkeys(selector.state for selector in request.choices):
@@ -105,13 +104,17 @@ class ReadyAllocatable(Check):
                     continue
                 if self._matches(request, server):
                     earlier = self._streaks.get(uid)
-                    if earlier and cache_held_back(self.faults, asked, earlier.last.time, asked.time):
+                    if earlier and self._cache_held_back(asked, earlier.last.time, asked.time):
                         # The time under the fault must not lengthen the streak.
                         self._judge(server, earlier, unbroken=True)
                         earlier = None
                     first, length = (earlier.first, earlier.length + 1) if earlier else (refusal, 1)
                     self._streaks[uid] = _Streak(first, refusal, asked, request, length)
                     return
+
+    def _cache_held_back(self, request: Invoked, start: float, end: float) -> bool:
+        """An allocator may have been unable to learn of new servers at some moment in between."""
+        return bool(self.faults.between_allocator_and_api(request, start, end, Effect.DISCONNECT, Effect.FREEZE))
 
     def _matches(self, request: Request, server: GameServerSeen) -> bool:
         return any(

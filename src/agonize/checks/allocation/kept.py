@@ -8,7 +8,6 @@ from agonize.checks.allocation.replays import Replays
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, follows_directly, repeats
 from agonize.checks.sdk.calls import Call, parse_call
-from agonize.checks.sdk.losses import REPEATS_READY, kills_sidecar, reply_lost
 from agonize.history.events import (
     Completed,
     Ended,
@@ -74,8 +73,8 @@ class AllocationKept(Check):
         for before, after, first_written_at in self._replays.overwrites() if self._ended else ():
             if (ref := after.object.ref) not in reported:
                 message = f"The allocation of GameServer {ref} was overwritten by a Ready call that was written twice."
-                lost = reply_lost(self.faults, after.object, first_written_at, after.time)
-                self.violated(ref, message, before, after, known_fault=REPEATS_READY if lost else None)
+                lost = self.faults.reply_lost(after.object, first_written_at, after.time)
+                self.violated(ref, message, before, after, known_fault="lost-reply-repeats-ready" if lost else None)
         for slot in self._slots.values():
             if slot.later_allocation and not self._ended:
                 self.cannot_tell(f"GameServer {slot.call.ref} was allocated with an SDK call pending, and {CUT_SHORT}")
@@ -154,7 +153,7 @@ class AllocationKept(Check):
 
     def _lose_slots(self, event: FaultLanded) -> None:
         if fault := self.faults.get(event.fault):
-            for uid in [uid for uid in self._slots if kills_sidecar(fault, self._servers[uid].object)]:
+            for uid in [uid for uid in self._slots if fault.kills_sidecar(self._servers[uid].object)]:
                 self._empty(uid)
 
     def _empty(self, uid: str) -> None:

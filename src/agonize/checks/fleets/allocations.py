@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from agonize.checks.disruptions import SLOWDOWNS, Fault
+from agonize.checks.disruptions import Disruption
 from agonize.checks.fleets import known_faults
 from agonize.checks.fleets.census import Census, FleetFamily
 from agonize.checks.fleets.eventual import EventualCheck, Finding, latest, title
-from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Header, SystemPodSeen
+from agonize.history.events import Effect, Event, FleetSeen, GameServerSeen, GameServerSetSeen, Header, SystemPodSeen
 from agonize.history.objects import FLEET_LABEL
 
 _FIRST_RELEASE = (1, 59)
@@ -78,10 +78,10 @@ class AllocationsCounted(EventualCheck):
         elif fault := self._upset_by(finding.subject.object.metadata.uid):
             self.noticed(f"{fault} reached a controller, and in {title(finding.subject)} {finding.errors[0]}")
 
-    def _upset_by(self, fleet_uid: str) -> Fault | None:
+    def _upset_by(self, fleet_uid: str) -> Disruption | None:
         """A controller that is cut off misses allocations, and one that loses a reply adds its tally twice."""
         for fault in self.faults.during(self._born[fleet_uid], math.inf):
-            if fault.api_server or ("controller" in fault.roles and fault.action not in SLOWDOWNS):
+            if fault.api_server or ("controller" in fault.roles and fault.effects != {Effect.SLOW}):
                 return fault
         return None
 

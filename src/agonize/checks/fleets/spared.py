@@ -6,13 +6,13 @@ from typing import Literal
 from agonize.checks import states
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage, follows_directly
-from agonize.checks.disruptions import REMOVALS
 from agonize.checks.fleets.census import IN_USE
 from agonize.checks.fleets.known_faults import DELETES_ALLOCATED
 from agonize.checks.fleets.owners import Owners
 from agonize.checks.intents import Intents, patched_state
 from agonize.history.events import (
     Completed,
+    Effect,
     Event,
     FleetSeen,
     GameServerSeen,
@@ -184,7 +184,7 @@ class AllocatedSpared(Check):
         # A controller that was down acts long after the Pod began to stop.
         moments = now, self._stopped_at.get(server.metadata.uid, now)
         return any(
-            (fault.action == "kill" or fault.action in REMOVALS) and fault.hits_server(server, "game")
+            fault.hits_server(server, "game", Effect.KILL, Effect.REMOVE)
             for moment in moments
             for fault in self.faults.during(moment, moment)
         )

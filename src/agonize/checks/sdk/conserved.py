@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import follows_directly
-from agonize.checks.disruptions import Fault
+from agonize.checks.disruptions import Disruption
 from agonize.checks.intents import may_edit
 from agonize.checks.sdk.calls import Call
-from agonize.checks.sdk.losses import REPEATS_COUNT, reply_lost
 from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
 from agonize.history.events import GameServerSeen
 from agonize.history.objects import Counter, ValueList
@@ -26,7 +25,7 @@ class _Account:
     credit: collections.Counter[str | tuple[str, str]] = field(default_factory=collections.Counter)
     unwritten: int = 0  # acknowledged increments, less those written
     batch: list[int] = field(default_factory=list)  # those acknowledged since all had last been written
-    kill: Fault | None = None  # it closed the account, and the watch may yet show the sidecar's last write
+    kill: Disruption | None = None  # it closed the account, and the watch may yet show the sidecar's last write
     unsure: int = 0  # calls that are open, or whose outcome is unknown
     hidden: bool = False
     # The sidecar refuses what would pass a bound, so it truncates only where an allocation pushed the same way.
@@ -112,7 +111,7 @@ class CountersConserved(SidecarCheck):
                 if may_edit(patch, "status", f"{kind}s", name):
                     self._account(uid, kind, name).closed = True
 
-    def restarted(self, uid: str, kill: Fault | None) -> None:
+    def restarted(self, uid: str, kill: Disruption | None) -> None:
         for account in self._accounts.get(uid, {}).values():
             if account.last_call and not account.closed:
                 account.closed, account.kill = True, kill
@@ -157,10 +156,12 @@ class CountersConserved(SidecarCheck):
             account.credit[_direction(change)] -= abs(change)
             if account.credit[_direction(change)] < 0:
                 finding = f"counter {name} went from {old.count} to {new.count}, further than was asked for"
-                lost = reply_lost(
-                    self.faults, after.object, min(account.last_call.invoked.time, before.time), after.time
+                lost = self.faults.reply_lost(
+                    after.object, min(account.last_call.invoked.time, before.time), after.time
                 )
-                self._report(account, account.last_call, finding, before, after, REPEATS_COUNT if lost else None)
+                self._report(
+                    account, account.last_call, finding, before, after, "lost-reply-repeats-count" if lost else None
+                )
 
     def _follow_list(
         self,

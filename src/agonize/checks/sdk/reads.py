@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import CUT_SHORT
-from agonize.checks.disruptions import Fault
+from agonize.checks.disruptions import Disruption
 from agonize.checks.intents import may_edit
 from agonize.checks.quiet import PATIENCE, RECONNECTION, sidecar_free_since
 from agonize.checks.sdk.calls import Call, number
-from agonize.checks.sdk.losses import REPEATS_COUNT, reply_lost
 from agonize.checks.sdk.sidecar import SidecarCheck
 from agonize.history.events import Event, GameServerSeen, Invoked, PodSeen
 from agonize.history.objects import GameServerStatus
@@ -119,7 +118,7 @@ class SdkReadsOwnWrites(SidecarCheck):
                 if may_edit(patch, "status", f"{kind}s", name):
                     self._model(uid, kind, name).known = False
 
-    def restarted(self, uid: str, kill: Fault | None) -> None:
+    def restarted(self, uid: str, kill: Disruption | None) -> None:
         if uid in self._misreads:
             _, read, _, _ = self._misreads[uid]
             if kill is None or read.events[-1].time >= kill.begun.time:
@@ -163,8 +162,8 @@ class SdkReadsOwnWrites(SidecarCheck):
         if finding := _misread(read, model):
             # A read adds the pending batch to what is stored, so it too shows a batch that was kept after its write.
             server, now = self.servers[read.uid].object, read.events[-1].time
-            lost = read.kind == "counter" and reply_lost(self.faults, server, model.agreed_at, now)
-            self._misreads.setdefault(read.uid, (write, read, finding, REPEATS_COUNT if lost else None))
+            lost = read.kind == "counter" and self.faults.reply_lost(server, model.agreed_at, now)
+            self._misreads.setdefault(read.uid, (write, read, finding, "lost-reply-repeats-count" if lost else None))
         else:
             model.agreed_at = read.invoked.time
 

@@ -6,10 +6,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, Coverage, repeats
-from agonize.checks.disruptions import Fault
+from agonize.checks.disruptions import Disruption
 from agonize.checks.quiet import PATIENCE, sidecar_free_since
 from agonize.checks.sdk.calls import Call, parse_call
-from agonize.checks.sdk.losses import kills_sidecar
 from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, Settled
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, SIDECAR_CONTAINER, GameServer
 
@@ -42,7 +41,7 @@ class SidecarCheck(Check):
         self.coverage = Coverage()
         self._calls: dict[str, Call] = {}
         self._restarts: dict[str, int] = {}  # by the server's UID, where there were any
-        self._lost_writes: Counter[tuple[str, Fault]] = Counter()  # by the server's name
+        self._lost_writes: Counter[tuple[str, Disruption]] = Counter()  # by the server's name
         self._podless: set[str] = set()
         self._settled = False
 
@@ -58,7 +57,7 @@ class SidecarCheck(Check):
     def edited(self, uid: str, patch: Any) -> None:
         """The harness is about to patch a server."""
 
-    def restarted(self, uid: str, kill: Fault | None) -> None:
+    def restarted(self, uid: str, kill: Disruption | None) -> None:
         """A sidecar lost what it held in memory, some time before now. A kill is told again by the Pod's status."""
 
     def forget(self, uid: str) -> None:
@@ -99,7 +98,7 @@ class SidecarCheck(Check):
             writes = "1 acknowledged write was" if count == 1 else f"{count} acknowledged writes were"
             self.noticed(f"{writes} lost when {kill} killed the sidecar of GameServer {ref}")
 
-    def lost(self, ref: str, kill: Fault, writes: int = 1) -> None:
+    def lost(self, ref: str, kill: Disruption, writes: int = 1) -> None:
         if writes:
             self._lost_writes[ref, kill] += writes
 
@@ -169,15 +168,13 @@ class SidecarCheck(Check):
                 if stops > self._restarts.get(owner.uid, 0):
                     self._restarts[owner.uid] = stops
                     server, faults = self.servers[owner.uid].object, self.faults.during(event.time, event.time)
-                    self.restarted(
-                        owner.uid, next((each for each in faults[::-1] if kills_sidecar(each, server)), None)
-                    )
+                    self.restarted(owner.uid, next((each for each in faults[::-1] if each.kills_sidecar(server)), None))
 
     def _see_fault(self, event: FaultLanded) -> None:
         """Even a kill with no proof may have happened."""
         if fault := self.faults.get(event.fault):
             for uid, server in self.servers.items():
-                if kills_sidecar(fault, server.object):
+                if fault.kills_sidecar(server.object):
                     self._restarts.setdefault(uid, 0)
                     self.restarted(uid, fault)
 

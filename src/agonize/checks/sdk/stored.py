@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import follows_directly
-from agonize.checks.disruptions import Fault
+from agonize.checks.disruptions import Disruption
 from agonize.checks.intents import may_edit
 from agonize.checks.sdk.calls import METADATA_PREFIX, STATE_ROUTES, Call
 from agonize.checks.sdk.effects import STATE, Effect, Place, displaces, effects, metadata_value
@@ -32,7 +32,7 @@ class _Queue:
 
     writes: list[_Write] = field(default_factory=list)
     # Those that a killed sidecar held. It may have sent them, and the watch have yet to show that.
-    orphans: dict[_Write, Fault] = field(default_factory=dict)
+    orphans: dict[_Write, Disruption] = field(default_factory=dict)
     unsure: list[Call] = field(default_factory=list)  # open, or with an unknown outcome
     last_call: dict[str, Call] = field(default_factory=dict)  # by kind, refusals left out
     jammed: set[str] = field(default_factory=set)  # the kinds of metadata that hold an impossible key
@@ -52,7 +52,7 @@ class SdkWritesStored(SidecarCheck):
         # A game's own state calls are logged late, so all that can be asked is that the state was ever shown.
         self._last_logged: dict[str, SdkCall] = {}
         self._shown: dict[str, set[str]] = {}  # earlier states; "" stands for any that a gap hid
-        self._last_kill: dict[str, Fault] = {}
+        self._last_kill: dict[str, Disruption] = {}
 
     def observe(self, event: Event) -> None:
         if not isinstance(event, SdkCall):
@@ -123,7 +123,7 @@ class SdkWritesStored(SidecarCheck):
             if may_edit(patch, *path) and not _sets_otherwise(patch, path, call.value):
                 queue.credit[Effect(place, call.value)] += 1
 
-    def restarted(self, uid: str, kill: Fault | None) -> None:
+    def restarted(self, uid: str, kill: Disruption | None) -> None:
         if kill:
             self._last_kill[uid] = kill
         if queue := self._queues.get(uid):
