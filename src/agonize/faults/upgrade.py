@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from agonize.errors import Unavailable
-from agonize.faults.base import Fault, NotYet
+from agonize.faults.base import Effect, Fault, NotYet
 from agonize.faults.health import Recovery
 from agonize.faults.targets import component_in
 from agonize.history.events import Victim
@@ -12,7 +12,7 @@ from agonize.install.readiness import unready_component
 
 
 class HelmChange(Fault):
-    action = "upgrade"
+    action, effects = "upgrade", (Effect.REMOVE,)
     lasts = False
 
     def __init__(self, name: str, change: Callable[[], str]) -> None:
