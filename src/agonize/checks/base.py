@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from msgspec import Struct
 
+from agonize.checks.coverage import Coverage
 from agonize.checks.disruptions import Disruptions
 from agonize.history.describe import describe
 from agonize.history.events import Event
@@ -47,7 +48,9 @@ class Check:
     violations: list[Violation]
     doubts: list[str]
     notices: list[str]
-    faults: Disruptions  # the judge puts its own here, and keeps that up to date
+    # The judge puts its own here, and keeps them up to date.
+    faults: Disruptions
+    coverage: Coverage
     _hidden: list[str]
     _judged: bool
 
@@ -55,7 +58,7 @@ class Check:
         """Not in `__init__`, so that a check works whether or not its own calls that."""
         check = super().__new__(cls)
         check.violations, check.doubts, check.notices, check._hidden = [], [], [], []
-        check.faults, check._judged = Disruptions(), False
+        check.faults, check.coverage, check._judged = Disruptions(), Coverage(), False
         return check
 
     def observe(self, event: Event) -> None:

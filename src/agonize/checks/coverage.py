@@ -1,16 +1,25 @@
 """What a history can and cannot prove."""
 
-from agonize.history.events import Ended, Event, Gap, Seen, Synced
+from typing import TypeVar
+
+from agonize.history.events import FORMAT, Ended, Event, Gap, Header, Seen, Synced
+from agonize.history.kubectl import PrintedHeader
 
 CUT_SHORT = "the history was cut short"
 
+_K = TypeVar("_K")
+_S = TypeVar("_S", bound=Seen)
+
 
 class Coverage:
-    """Follows gaps and the end of a history. Absence proves something only where nothing was lost."""
+    """Follows the header, the gaps and the end of a history. Absence proves something only where nothing was lost."""
 
     EVENTS = (Gap, Synced, Ended)
 
     def __init__(self) -> None:
+        self.header = Header(FORMAT, "", 0)
+        self.observed = False  # something else drove the cluster
+        self.untimed = False  # it is saved kubectl output
         self.ended = False
         self._current: set[str] = set()
         self._broken: set[str] = set()
@@ -23,6 +32,11 @@ class Coverage:
             self._current.add(event.watch)
         elif isinstance(event, Ended):
             self.ended = True
+        elif isinstance(event, Header):
+            self.header, self.observed, self.untimed = event, event.observed, isinstance(event, PrintedHeader)
+
+    def gate_may_be_on(self, gate: str) -> bool:
+        return self.header.gates.get(gate, True)
 
     def watched(self, watch: str) -> bool:
         """The history has this watch at all."""
@@ -49,3 +63,13 @@ def repeats(event: Seen, last: Seen | None) -> bool:
         and last is not None
         and last.object.metadata.resource_version == event.object.metadata.resource_version
     )
+
+
+def keep_latest(present: dict[_K, _S], key: _K, event: _S) -> _S | None:
+    """Store this version, or drop the object if it is gone. Returns the version before."""
+    before = present.get(key)
+    if event.gone:
+        present.pop(key, None)
+    elif not repeats(event, before):
+        present[key] = event
+    return before

@@ -10,7 +10,6 @@ class FaultsLanded(Check):
     observes = (Header, FaultBegun, FaultLanded, FaultHealed)
 
     def __init__(self) -> None:
-        super().__init__()
         self._of_a_test = True  # the run's own history only has copies, which their tests answer for
         self._begun: list[FaultBegun] = []
         self._landings: dict[str, FaultLanded] = {}

@@ -1,27 +1,29 @@
 """The harness's own requests, which excuse what would otherwise be Agones's fault."""
 
+from collections.abc import Callable
 from typing import Any
 
-from agonize.history.events import Completed, Invoked
+from agonize.history.events import Completed, Event, Invoked
 from agonize.history.objects import Metadata
 
 
 class Intents:
-    """The requests that a check chose to remember, less those known to have failed."""
+    """The requests that a check cares about, less those known to have failed."""
 
-    def __init__(self) -> None:
+    def __init__(self, wanted: Callable[[Invoked], object]) -> None:
+        self._wanted = wanted
         self._by_target: dict[tuple[str, str, str], list[Invoked]] = {}
         self._unanswered: dict[str, Invoked] = {}
 
-    def remember(self, request: Invoked) -> None:
-        self._by_target.setdefault(_key(request), []).append(request)
-        self._unanswered[request.operation] = request
-
-    def complete(self, reply: Completed) -> None:
-        request = self._unanswered.pop(reply.operation, None)
-        if request is not None and reply.outcome == "failed":
-            key = _key(request)
-            self._keep(key, [other for other in self._by_target.get(key, ()) if other is not request])
+    def observe(self, event: Event) -> None:
+        if isinstance(event, Invoked) and self._wanted(event):
+            self._by_target.setdefault(_key(event), []).append(event)
+            self._unanswered[event.operation] = event
+        elif isinstance(event, Completed):
+            request = self._unanswered.pop(event.operation, None)
+            if request is not None and event.outcome == "failed":
+                key = _key(request)
+                self._keep(key, [other for other in self._by_target.get(key, ()) if other is not request])
 
     def unanswered(self, request: Invoked) -> bool:
         return request.operation in self._unanswered
@@ -30,6 +32,12 @@ class Intents:
         """Names are reused, so UIDs must agree wherever both are known."""
         requests = self._by_target.get((kind, namespace, name), ())
         return [request for request in requests if not uid or request.target.uid in ("", uid)]
+
+    def aimed_at_server(self, server: Metadata) -> list[Invoked]:
+        return self.aimed_at("GameServer", server.namespace, server.name, server.uid)
+
+    def may_have_edited(self, server: Metadata, *path: str) -> bool:
+        return any(may_edit(each.request.get("patch"), *path) for each in self.aimed_at_server(server))
 
     def forget(self, server: Metadata) -> None:
         key = ("GameServer", server.namespace, server.name)
@@ -41,6 +49,10 @@ class Intents:
             self._by_target[key] = requests
         else:
             self._by_target.pop(key, None)
+
+
+def patches_a_server(request: Invoked) -> bool:
+    return request.action == "patch" and request.target.kind == "GameServer"
 
 
 def patched_state(request: Invoked) -> str | None:

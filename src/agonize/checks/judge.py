@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from agonize.checks.base import Check, Verdict, Violation, worst
+from agonize.checks.coverage import Coverage
 from agonize.checks.disruptions import Disruptions
 from agonize.history.events import Broken, Event, Header
+from agonize.history.kubectl import PrintedHeader
 from agonize.history.standin import caveat_for
 
-_FOR_THE_JUDGE = Disruptions.EVENTS | {Broken, Header}
+_FOR_THE_JUDGE = Disruptions.EVENTS | {*Coverage.EVENTS, Broken, Header, PrintedHeader}
 
 
 class Judgement(Struct, frozen=True):
@@ -25,14 +27,15 @@ class Judgement(Struct, frozen=True):
 class Judge:
     def __init__(self, checks: Iterable[type[Check]]) -> None:
         self._checks = [check() for check in checks]
-        self._faults = Disruptions()
+        self._faults, self._coverage = Disruptions(), Coverage()
         for check in self._checks:
             check.faults = self._faults
+            if isinstance(check.coverage, Coverage):  # a user's check may have another use for the name
+                check.coverage = self._coverage
         self._working = list(self._checks)
         self._observers: dict[type[Event], list[Check]] = {}
         self._events = 0
         self._doubts: list[str] = []
-        self._caveat: str | None = None
 
     def observe(self, event: Event) -> None:
         self._events += 1
@@ -74,15 +77,14 @@ class Judge:
             violations=[violation for check in self._checks for violation in check.violations],
             doubts=self._doubts + [f"{check.name}: {doubt}" for check in self._checks for doubt in check.doubts],
             notices=[f"{check.name}: {notice}" for check in self._checks for notice in check.notices],
-            caveat=self._caveat,
+            caveat=caveat_for(self._coverage.header.system),
         )
 
     def _note(self, event: Event) -> None:
         if isinstance(event, Broken):
             self._doubts.append(f"the recording failed: {event.reason}")
-        elif isinstance(event, Header):
-            self._caveat = caveat_for(event.system)
         else:
+            self._coverage.observe(event)
             self._faults.observe(event)
 
     def _retire(self, check: Check, error: Exception) -> None:

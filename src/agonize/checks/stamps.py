@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from agonize.checks.coverage import follows_directly
 from agonize.checks.states import BEFORE_THE_POD
-from agonize.history.events import Event, Gap, Header, Synced
-from agonize.history.kubectl import GameServerPrinted, PrintedHeader
+from agonize.history.events import Event, Gap, Synced
+from agonize.history.kubectl import GameServerPrinted
 
 # Timestamps are whole seconds, and a node's clock is not the API server's.
 _CLOCK_ERROR = 2
@@ -22,10 +22,6 @@ def seconds(stamp: str | None) -> float | None:
         return datetime.fromisoformat(stamp or "").timestamp()
     except ValueError:
         return None
-
-
-def has_no_times(header: Header) -> bool:
-    return isinstance(header, PrintedHeader)
 
 
 class Span(NamedTuple):

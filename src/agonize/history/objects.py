@@ -16,6 +16,8 @@ LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated"
 OPERATION_ANNOTATION = "agonize.dev/operation"
 SIDECAR_CONTAINER = "agones-gameserver-sidecar"
 ROLES = ("controller", "extensions", "allocator", "processor")
+# The largest capacity of a list. An allocation that asks for more is granted, and the capacity stays as it was.
+LARGEST_LIST = 1000
 
 
 def role_in(labels: dict[str, str]) -> str:

@@ -26,7 +26,6 @@ class AllocationAcknowledged(Check):
     observes = (GameServerSeen, Invoked, Completed)
 
     def __init__(self) -> None:
-        super().__init__()
         # Open, or answered with a server that has not moved on, or of unknown outcome.
         self._requests: dict[str, _Request] = {}
         self._refused: OrderedDict[str, _Request] = OrderedDict()

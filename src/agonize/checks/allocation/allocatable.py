@@ -7,8 +7,8 @@ import msgspec
 
 from agonize.checks.allocation.messages import Request
 from agonize.checks.base import Check
-from agonize.checks.coverage import Coverage, follows_directly, repeats
-from agonize.history.events import Completed, Effect, Event, GameServerSeen, Header, Invoked
+from agonize.checks.coverage import follows_directly, repeats
+from agonize.history.events import Completed, Effect, Event, GameServerSeen, Invoked
 
 _MANY_REFUSALS = 5
 _LONG_TIME = 35.0  # longer than the resync of an allocator's cache
@@ -32,13 +32,9 @@ class _Streak:
 class ReadyAllocatable(Check):
     name = "ready-allocatable"
     promise = "A Ready GameServer can be allocated: requests that match it are not refused for long."
-    observes = (Header, GameServerSeen, Invoked, Completed, *Coverage.EVENTS)
+    observes = (GameServerSeen, Invoked, Completed)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._coverage = Coverage()
-        self._counts_and_lists = True
-        self._player_filter = True
         self._asked: dict[str, Invoked] = {}
         # By state and then UID, with the longest unchanged first.
         self._on_offer: dict[str, dict[str, GameServerSeen]] = {"Ready": {}, "Allocated": {}}
@@ -56,18 +52,13 @@ class ReadyAllocatable(Check):
                 return
             if event.outcome == "ok":
                 self.judged()
-            elif event.result.get("state") == "UnAllocated" and self._coverage.current(GameServerSeen.watch):
+            elif event.result.get("state") == "UnAllocated" and self.coverage.current(GameServerSeen.watch):
                 self._refuse(asked, event)
-        elif isinstance(event, Header):
-            self._counts_and_lists = event.gates.get("CountsAndLists", True)
-            self._player_filter = event.gates.get("PlayerAllocationFilter", True)
-        else:
-            self._coverage.observe(event)
 
     def finish(self) -> None:
         for uid, streak in self._streaks.items():
             if server := self._offered(uid):
-                self._judge(server, streak, unbroken=self._coverage.current(GameServerSeen.watch))
+                self._judge(server, streak, unbroken=self.coverage.current(GameServerSeen.watch))
         if self._false_refusals:
             requests = "1 request was" if self._false_refusals == 1 else f"{self._false_refusals} requests were"
             self.noticed(f"{requests} answered UnAllocated although a GameServer matched")
@@ -117,9 +108,12 @@ class ReadyAllocatable(Check):
         return bool(self.faults.between_allocator_and_api(request, start, end, Effect.DISCONNECT, Effect.FREEZE))
 
     def _matches(self, request: Request, server: GameServerSeen) -> bool:
+        counts_and_lists, player_filter = map(
+            self.coverage.gate_may_be_on, ("CountsAndLists", "PlayerAllocationFilter")
+        )
         return any(
-            selector.objection(server.object, counts_and_lists=self._counts_and_lists) is None
-            and not (self._player_filter and selector.may_refuse_players(server.object))
+            selector.objection(server.object, counts_and_lists=counts_and_lists) is None
+            and not (player_filter and selector.may_refuse_players(server.object))
             for selector in request.choices
         )
 

@@ -10,7 +10,6 @@ from agonize.checks.coverage import CUT_SHORT, follows_directly, repeats
 from agonize.checks.sdk.calls import Call, parse_call
 from agonize.history.events import (
     Completed,
-    Ended,
     Event,
     FaultLanded,
     GameServerSeen,
@@ -39,10 +38,9 @@ class _Slot:
 class AllocationKept(Check):
     name = "allocation-kept"
     promise = "An allocation is not overwritten by an SDK call that had returned before it was asked for."
-    observes = (GameServerSeen, PodSeen, Invoked, Completed, SdkCall, SdkLogEnded, FaultLanded, Ended)
+    observes = (GameServerSeen, PodSeen, Invoked, Completed, SdkCall, SdkLogEnded, FaultLanded)
 
     def __init__(self) -> None:
-        super().__init__()
         self._turns = count(1)
         self._servers: dict[str, GameServerSeen] = {}
         self._slots: dict[str, _Slot] = {}
@@ -50,7 +48,6 @@ class AllocationKept(Check):
         # Only those asked for while some slot was full, until their write is seen.
         self._allocations: dict[str, tuple[int, Invoked]] = {}
         self._replays = Replays()
-        self._ended = False
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -65,18 +62,16 @@ class AllocationKept(Check):
             self._replays.read_log(event)
         elif isinstance(event, FaultLanded):
             self._lose_slots(event)
-        else:
-            self._ended = True
 
     def finish(self) -> None:
         reported = {violation.object for violation in self.violations}
-        for before, after, first_written_at in self._replays.overwrites() if self._ended else ():
+        for before, after, first_written_at in self._replays.overwrites() if self.coverage.ended else ():
             if (ref := after.object.ref) not in reported:
                 message = f"The allocation of GameServer {ref} was overwritten by a Ready call that was written twice."
                 lost = self.faults.reply_lost(after.object, first_written_at, after.time)
                 self.violated(ref, message, before, after, known_fault="lost-reply-repeats-ready" if lost else None)
         for slot in self._slots.values():
-            if slot.later_allocation and not self._ended:
+            if slot.later_allocation and not self.coverage.ended:
                 self.cannot_tell(f"GameServer {slot.call.ref} was allocated with an SDK call pending, and {CUT_SHORT}")
 
     def _ask(self, event: Invoked) -> None:

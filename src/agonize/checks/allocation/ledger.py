@@ -76,7 +76,6 @@ class Ledger:
         self.servers: dict[str, GameServerSeen] = {}
         self.in_flight: OrderedDict[str, PendingRequest] = OrderedDict()
         self.unseen: dict[str, Grant] = {}
-        self._namespace = ""
         self._coverage = Coverage()
         self._unchanged: dict[str, bool] = {}  # by name, for the list that is under way
 
@@ -87,10 +86,8 @@ class Ledger:
         if isinstance(event, Completed):
             return self._complete(event)
         if isinstance(event, Invoked):
-            if event.action == "allocate" and self._namespace in ("", event.target.namespace):
+            if event.action == "allocate" and self._coverage.header.namespace in ("", event.target.namespace):
                 self.in_flight[event.operation] = PendingRequest(event)
-        elif isinstance(event, Header):
-            self._namespace = event.namespace
         else:
             self._coverage.observe(event)
             if isinstance(event, Synced) and event.watch == GameServerSeen.watch:

@@ -2,7 +2,7 @@
 
 from agonize.checks.allocation.ledger import Grant, Ledger, Write
 from agonize.checks.base import Check
-from agonize.history.events import Event, Header
+from agonize.history.events import Event
 
 
 class SelectorMatched(Check):
@@ -13,16 +13,12 @@ class SelectorMatched(Check):
     observes = Ledger.EVENTS
 
     def __init__(self) -> None:
-        super().__init__()
         self._ledger = Ledger()
-        self._counts_and_lists = True
 
     def observe(self, event: Event) -> None:
         grant = self._ledger.observe(event)
         if grant is not None and grant.write is not None:
             self._judge(grant, grant.write)
-        elif isinstance(event, Header):
-            self._counts_and_lists = event.gates.get("CountsAndLists", True)
 
     def finish(self) -> None:
         for grant in self._ledger.unseen.values():
@@ -37,9 +33,9 @@ class SelectorMatched(Check):
         if write.only_marks:
             return  # an earlier write chose the server, which allocation-stored reports
         self.judged()
-        objections = []
+        objections, counts_and_lists = [], self.coverage.gate_may_be_on("CountsAndLists")
         for selector in grant.request.choices:
-            objection = selector.objection(write.before.object, counts_and_lists=self._counts_and_lists)
+            objection = selector.objection(write.before.object, counts_and_lists=counts_and_lists)
             if objection is None:
                 return
             objections.append(objection)

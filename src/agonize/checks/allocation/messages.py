@@ -1,10 +1,7 @@
 """Typed views of an allocation's request and reply, and what a request's actions do."""
 
 from agonize.checks.allocation.selectors import Selector
-from agonize.history.objects import Counter, StatusPort, ValueList, View
-
-# The largest capacity of a list. An allocation that asks for more is granted, and the capacity stays as it was.
-LARGEST_LIST = 1000
+from agonize.history.objects import LARGEST_LIST, Counter, StatusPort, ValueList, View
 
 
 class Marks(View, frozen=True):

@@ -43,7 +43,6 @@ class SingleAllocation(Check):
     observes = (*Ledger.EVENTS, SdkCall, SdkLogEnded)
 
     def __init__(self) -> None:
-        super().__init__()
         self._ledger = Ledger()
         self._tallies: dict[str, _Tally] = {}
         self._departed: deque[tuple[float, str]] = deque()

@@ -20,7 +20,6 @@ class AllocationStored(Check):
     observes = Ledger.EVENTS
 
     def __init__(self) -> None:
-        super().__init__()
         self._ledger = Ledger()
 
     def observe(self, event: Event) -> None:

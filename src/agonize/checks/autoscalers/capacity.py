@@ -3,32 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agonize.checks.autoscalers.scalers import Scalers, able, at_next_sync, policy, with_buffer
-from agonize.checks.fleets.eventual import EventualCheck, Finding
-from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen
+from agonize.checks.autoscalers.scalers import ScalerCheck, able, at_next_sync, policy, with_buffer
+from agonize.checks.fleets.eventual import Finding
 from agonize.history.objects import Fleet
 
 
-class CapacityPolicy(EventualCheck):
+class CapacityPolicy(ScalerCheck):
     name = "capacity-policy"
     promise = "At rest, a Counter or List autoscaler keeps its buffer and its limits to within one GameServer."
-    observes = (FleetAutoscalerSeen, FleetSeen, *EventualCheck.EVENTS)
-    aspect = "scaling"
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._scalers = Scalers()
-
-    def observe(self, event: Event) -> None:
-        if isinstance(event, FleetSeen):
-            self._scalers.see_fleet(event)
-        elif isinstance(event, FleetAutoscalerSeen):
-            self._scalers.see_scaler(event)
-        else:
-            super().observe(event)
 
     def findings(self) -> Iterator[Finding]:
-        for scaler, fleet in self._scalers.pairs():
+        for scaler, fleet in self.pairs():
             for kind, group in (("Counter", "counters"), ("List", "lists")):
                 settings = policy(scaler.object, kind)
                 if settings and able(scaler.object) and (errors := _errors(settings, group, fleet.object)) is not None:

@@ -1,10 +1,11 @@
 """An autoscaler whose policy fails does nothing."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from agonize.checks.autoscalers.scalers import FleetKey, Scalers, able, fleet_key, writes_status
-from agonize.checks.fleets.eventual import EventualCheck, Finding, title
+from agonize.checks.autoscalers.scalers import FleetKey, ScalerCheck, able, fleet_key, writes_status
+from agonize.checks.fleets.eventual import Finding, title
 from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen, Invoked
 
 # An autoscaler resizes its Fleet first and writes its status afterwards, with retries.
@@ -25,43 +26,34 @@ class _Scaling:
     unexplained: FleetSeen | None = None
 
 
-class PolicyErrorHarmless(EventualCheck):
+class PolicyErrorHarmless(ScalerCheck):
     name = "policy-error-harmless"
     promise = "An autoscaler whose policy fails leaves its Fleet alone, and says that it is unable to scale."
-    observes = (FleetAutoscalerSeen, FleetSeen, Invoked, *EventualCheck.EVENTS)
-    aspect = "scaling"
+    observes = (*ScalerCheck.observes, Invoked)
 
     def __init__(self) -> None:
         super().__init__()
-        self._scalers = Scalers()
-        self._scalings: dict[FleetKey, _Scaling] = {}
-        self._faulty: set[str] = set()
+        self._scalings: defaultdict[FleetKey, _Scaling] = defaultdict(_Scaling)
 
     def observe(self, event: Event) -> None:
         match event:
-            case FleetSeen():
-                self._see_fleet(event)
-            case FleetAutoscalerSeen():
-                self._see_scaler(event)
             case Invoked(request={"patch": {"spec": {"replicas": int(replicas)}}}) if event.target.kind == "Fleet":
-                self._scaling((event.target.namespace, event.target.name)).requested.add(replicas)
-            case Invoked():
-                pass
+                self._scalings[event.target.namespace, event.target.name].requested.add(replicas)
             case _:
                 super().observe(event)
 
     def findings(self) -> Iterator[Finding]:
-        if self.observed:
+        if self.coverage.observed:
             return  # anybody may have resized a Fleet
-        for scaler, fleet in self._scalers.pairs():
-            if not able(scaler.object) and scaler.object.metadata.uid not in self._faulty:
-                change = self._scaling(fleet_key(scaler.object)).unexplained
+        for scaler, fleet in self.pairs():
+            if not able(scaler.object) and scaler.object.metadata.uid not in self.blamed:
+                change = self._scalings[fleet_key(scaler.object)].unexplained
                 errors = [_resized(change)] if change and self._saw_everything() else []
                 watches = (FleetAutoscalerSeen, FleetSeen)
                 yield Finding(scaler, errors, change or fleet, watches, patience=_REPORT_SECONDS)
 
-    def _see_fleet(self, event: FleetSeen) -> None:
-        before, fleet = self._scalers.see_fleet(event), event.object
+    def fleet_changed(self, before: FleetSeen | None, event: FleetSeen) -> None:
+        fleet = event.object
         scaling = self._scalings.get((fleet.metadata.namespace, fleet.metadata.name))
         if scaling is None or before is None or event.change != "modified":
             return
@@ -70,9 +62,9 @@ class PolicyErrorHarmless(EventualCheck):
         if not explained and len(scaling.scalers) == 1 and event.time - scaling.edited_at > _SYNC_SECONDS:
             scaling.unexplained = event
 
-    def _see_scaler(self, event: FleetAutoscalerSeen) -> None:
-        before, scaler = self._scalers.see_scaler(event), event.object
-        scaling = self._scaling(fleet_key(scaler))
+    def scaler_changed(self, before: FleetAutoscalerSeen | None, event: FleetAutoscalerSeen) -> None:
+        scaler = event.object
+        scaling = self._scalings[fleet_key(scaler)]
         if before is not None:
             self._review(before, event)
         elif scaling.scalers:
@@ -84,10 +76,10 @@ class PolicyErrorHarmless(EventualCheck):
         elif before is not None and writes_status(before, event):
             self.judged()
             if stale := [f"{name} is {scaler.status[name]}" for name in _IDLE_STATUS if scaler.status.get(name)]:
-                self._blame(f"{title(event)} is unable to scale, yet {' and '.join(stale)}.", before, event)
+                self.blame(f"{title(event)} is unable to scale, yet {' and '.join(stale)}.", before, event)
 
     def _review(self, before: FleetAutoscalerSeen, after: FleetAutoscalerSeen) -> None:
-        scaling = self._scaling(fleet_key(before.object))
+        scaling = self._scalings[fleet_key(before.object)]
         scaling.scalers.discard(before.object.metadata.uid)
         edited = after.gone or before.object.spec != after.object.spec
         if edited:
@@ -96,21 +88,13 @@ class PolicyErrorHarmless(EventualCheck):
         if change is None:
             return
         overdue = self.quiet.between(change.time, after.time, self.faults) > _REPORT_SECONDS
-        if overdue and not able(before.object) and not self.observed and self._saw_everything():
-            self._blame(f"{title(before)} was unable to scale, yet {_resized(change)}.", change, before)
+        if overdue and not able(before.object) and not self.coverage.observed and self._saw_everything():
+            self.blame(f"{title(before)} was unable to scale, yet {_resized(change)}.", change, before)
         if overdue or edited or able(after.object):
             scaling.unexplained = None
 
-    def _blame(self, message: str, cause: Event, scaler: FleetAutoscalerSeen) -> None:
-        if scaler.object.metadata.uid not in self._faulty:
-            self._faulty.add(scaler.object.metadata.uid)
-            self.violated(scaler.object.ref, message, cause, scaler)
-
     def _saw_everything(self) -> bool:
         return self.coverage.unbroken(FleetSeen.watch) and self.coverage.unbroken(FleetAutoscalerSeen.watch)
-
-    def _scaling(self, key: FleetKey) -> _Scaling:
-        return self._scalings.get(key) or self._scalings.setdefault(key, _Scaling())
 
 
 def _resized(change: FleetSeen) -> str:

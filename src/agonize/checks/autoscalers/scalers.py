@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
-from agonize.checks.coverage import repeats
-from agonize.checks.fleets.eventual import Finding, latest
+from agonize.checks.coverage import keep_latest
+from agonize.checks.fleets.eventual import EventualCheck, Finding, latest
 from agonize.checks.quiet import PATIENCE
-from agonize.history.events import FleetAutoscalerSeen, FleetSeen
+from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen
 from agonize.history.objects import FleetAutoscaler
 
 FleetKey = tuple[str, str]  # a namespace and a name, which is how an autoscaler finds its Fleet
@@ -16,35 +16,40 @@ _DEFAULT_PERIOD = 30
 _LONGEST_PERIOD_AWAITED = 5
 
 
-class Scalers:
+class ScalerCheck(EventualCheck):
+    observes: ClassVar[tuple[type[Event], ...]] = (FleetAutoscalerSeen, FleetSeen, *EventualCheck.EVENTS)
+    aspect = "scaling"
+
     def __init__(self) -> None:
-        self.present: dict[str, FleetAutoscalerSeen] = {}
+        super().__init__()
+        self.blamed: set[str] = set()  # each autoscaler is reported once
+        self._scalers: dict[str, FleetAutoscalerSeen] = {}
         self._fleets: dict[FleetKey, FleetSeen] = {}
 
-    def see_fleet(self, event: FleetSeen) -> FleetSeen | None:
-        """Returns the version before."""
-        key = event.object.metadata.namespace, event.object.metadata.name
-        before = self._fleets.get(key)
-        if event.gone:
-            self._fleets.pop(key, None)
-        elif not repeats(event, before):
-            self._fleets[key] = event
-        return before
+    def fleet_changed(self, before: FleetSeen | None, event: FleetSeen) -> None:
+        """A Fleet has a new version."""
 
-    def see_scaler(self, event: FleetAutoscalerSeen) -> FleetAutoscalerSeen | None:
-        """Returns the version before."""
-        uid = event.object.metadata.uid
-        before = self.present.get(uid)
-        if event.gone:
-            self.present.pop(uid, None)
-        elif not repeats(event, before):
-            self.present[uid] = event
-        return before
+    def scaler_changed(self, before: FleetAutoscalerSeen | None, event: FleetAutoscalerSeen) -> None:
+        """An autoscaler has a new version."""
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, FleetSeen):
+            key = event.object.metadata.namespace, event.object.metadata.name
+            self.fleet_changed(keep_latest(self._fleets, key, event), event)
+        elif isinstance(event, FleetAutoscalerSeen):
+            self.scaler_changed(keep_latest(self._scalers, event.object.metadata.uid, event), event)
+        else:
+            super().observe(event)
+
+    def blame(self, message: str, cause: Event, scaler: FleetAutoscalerSeen) -> None:
+        if scaler.object.metadata.uid not in self.blamed:
+            self.blamed.add(scaler.object.metadata.uid)
+            self.violated(scaler.object.ref, message, cause, scaler)
 
     def pairs(self) -> Iterator[tuple[FleetAutoscalerSeen, FleetSeen]]:
         """Leaves out autoscalers that share a Fleet, since each undoes the other's work."""
-        claims = Counter(fleet_key(scaler.object) for scaler in self.present.values())
-        for scaler in self.present.values():
+        claims = Counter(fleet_key(scaler.object) for scaler in self._scalers.values())
+        for scaler in self._scalers.values():
             key = fleet_key(scaler.object)
             fleet = self._fleets.get(key)
             if fleet and claims[key] == 1 and not (fleet.object.terminating or scaler.object.terminating):

@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agonize.checks.disruptions import Disruption
-from agonize.checks.fleets import known_faults
 from agonize.checks.fleets.census import Census, FleetFamily
 from agonize.checks.fleets.eventual import EventualCheck, Finding, latest, title
-from agonize.history.events import Effect, Event, FleetSeen, GameServerSeen, GameServerSetSeen, Header, SystemPodSeen
+from agonize.history.events import Effect, Event, FleetSeen, GameServerSeen, GameServerSetSeen, SystemPodSeen
 from agonize.history.objects import FLEET_LABEL
 
 _FIRST_RELEASE = (1, 59)
@@ -24,7 +23,6 @@ class AllocationsCounted(EventualCheck):
     def __init__(self) -> None:
         super().__init__()
         self._census = Census()  # of sets and Fleets only
-        self._release: tuple[int, ...] | None = None
         self._allocated: set[str] = set()
         self._entries: Counter[str] = Counter()  # by the UID of a set, which may be gone
         self._last_entry: dict[str, GameServerSeen] = {}
@@ -43,12 +41,9 @@ class AllocationsCounted(EventualCheck):
                 self._sets_of.setdefault(fleet.uid, set()).add(event.object.metadata.uid)
         elif isinstance(event, FleetSeen):
             self._see_fleet(event)
-        elif isinstance(event, SystemPodSeen):
-            self._see_system_pod(event)
-            super().observe(event)
         else:
-            if isinstance(event, Header) and (release := re.match(r"(\d+)\.(\d+)", event.system.get("version", ""))):
-                self._release = tuple(map(int, release.groups()))
+            if isinstance(event, SystemPodSeen):
+                self._see_system_pod(event)
             super().observe(event)
 
     def findings(self) -> Iterator[Finding]:
@@ -88,13 +83,16 @@ class AllocationsCounted(EventualCheck):
     def _countable(self, family: FleetFamily) -> bool:
         fleet = family.seen.object
         # An older release has no such field, which reads as zero.
-        has_field = self._release >= _FIRST_RELEASE if self._release else fleet.status.allocations or not self.observed
+        if release := re.match(r"(\d+)\.(\d+)", self.coverage.header.system.get("version", "")):
+            has_field = tuple(map(int, release.groups())) >= _FIRST_RELEASE
+        else:
+            has_field = bool(fleet.status.allocations) or not self.coverage.observed
         return (
-            bool(has_field)
+            has_field
             and fleet.metadata.uid in self._born
             and (fleet.metadata.namespace, fleet.metadata.name) not in self._borrowed_names
             # A frozen Fleet's whole status is stale, which is reported once.
-            and not known_faults.frozen(family, self.keeps_surge)
+            and not family.frozen(self.keeps_surge)
         )
 
     def _see_server(self, event: GameServerSeen) -> None:

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from agonize.checks.coverage import repeats
-from agonize.checks.fleets.eventual import latest
-from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen, Invoked, Seen
+from agonize.checks.coverage import keep_latest
+from agonize.checks.fleets.eventual import EventualCheck, latest
+from agonize.checks.fleets.strategy import rolls
+from agonize.checks.fleets.templates import is_current
+from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Invoked, Seen
 from agonize.history.objects import GameServer
 
 IN_USE = ("Allocated", "Reserved")
@@ -37,12 +39,28 @@ class SetFamily:
     def short(self) -> bool:
         return len(self.live) < self.seen.object.spec.replicas
 
+    def starved(self, quota: bool) -> bool:
+        """A set that fails to create a server skips its status, so a new one reports none of those that it has."""
+        return self.short and (quota or (bool(self.live) and self.seen.object.status.replicas == 0))
+
 
 @dataclass(slots=True)
 class FleetFamily:
     seen: FleetSeen
     last_change: Seen  # to the Fleet or its sets
     sets: list[SetFamily] = field(default_factory=list)
+
+    def frozen(self, surging: bool) -> bool:
+        """The Fleet asks for a new set of negative size. That is refused, and it gets no further."""
+        if surging:  # that sizing stops at zero, so a Fleet that is stuck has a new fault
+            return False
+        fleet = self.seen.object
+        sets = [member.seen.object for member in self.sets]
+        if not rolls(fleet) or not 0 < fleet.spec.replicas < sum(each.status.allocated_replicas for each in sets):
+            return False
+        old = [each for each in sets if not is_current(each, fleet)]
+        allocated = sum(each.status.allocated_replicas for each in old)
+        return allocated > fleet.spec.replicas and any(each.spec.replicas for each in old)
 
 
 class Census:
@@ -93,29 +111,30 @@ class Census:
 
     def _note(self, present: dict[str, _S], event: _S) -> None:
         uid = event.object.metadata.uid
+        keep_latest(present, uid, event)
         if event.gone:
-            present.pop(uid, None)
             self._departures.pop(uid, None)
             for owner in event.object.metadata.owner_references:
                 if owner.uid in self._sets or owner.uid in self._fleets:
                     self._departures[owner.uid] = event
-        elif not repeats(event, present.get(uid)):
-            present[uid] = event
 
 
-class Quotas:
-    """The ResourceQuotas that the harness has set. Nothing else in a history shows that a creation was refused."""
+class CensusCheck(EventualCheck):
+    """Judges whole families: a set with its servers, and a Fleet with its sets."""
+
+    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, Invoked, *EventualCheck.EVENTS)
 
     def __init__(self) -> None:
-        self._names: set[str] = set()
+        super().__init__()
+        self.census = Census()
+        self.quotas: set[str] = set()  # those that the harness has set. Nothing else shows that a creation was refused.
 
-    def __bool__(self) -> bool:
-        return bool(self._names)
-
-    def see(self, request: Invoked) -> None:
-        if request.target.kind != "ResourceQuota":
-            return
-        if request.action == "delete":
-            self._names.discard(request.target.name)
-        else:
-            self._names.add(request.target.name)
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self.census.see_server(event)
+        elif isinstance(event, (GameServerSetSeen, FleetSeen)):
+            self.census.see_owner(event)
+        elif not isinstance(event, Invoked):
+            super().observe(event)
+        elif event.target.kind == "ResourceQuota":
+            (self.quotas.discard if event.action == "delete" else self.quotas.add)(event.target.name)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import Coverage
 from agonize.checks.fleets.strategy import keeps_surge
 from agonize.checks.quiet import PATIENCE, Quiet
-from agonize.history.events import Event, Gap, Header, Seen, Settled, SystemPodSeen
+from agonize.history.events import Event, Seen, Settled, SystemPodSeen
 
 
 @dataclass(slots=True)
@@ -31,34 +30,27 @@ class Finding:
 class EventualCheck(Check):
     """A subclass follows the cluster in `observe`, passes `EVENTS` on to this class, and supplies `findings`."""
 
-    EVENTS = (Header, Settled, SystemPodSeen, *Coverage.EVENTS)
+    EVENTS = (Settled, SystemPodSeen)
     aspect: ClassVar[str]  # what is judged of an object, such as its "status"
 
     def __init__(self) -> None:
-        super().__init__()
-        self.coverage = Coverage()
         self.quiet = Quiet()
-        self.observed = False
-        self.keeps_surge = False
-        self._gapped: set[str] = set()
         self._settled = False
         self._reported: set[str] = set()
+
+    @property
+    def keeps_surge(self) -> bool:
+        return keeps_surge(self.coverage.header.gates)
 
     def findings(self) -> Iterable[Finding]:
         raise NotImplementedError
 
     def observe(self, event: Event) -> None:
-        match event:
-            case Header():
-                self.observed, self.keeps_surge = event.observed, keeps_surge(event.gates)
-            case Settled():
-                self._settled = True
-                self._judge(event)
-            case SystemPodSeen():
-                self.quiet.observe(event)
-            case Gap():
-                self._gapped.add(event.watch)
-        self.coverage.observe(event)
+        if isinstance(event, Settled):
+            self._settled = True
+            self._judge(event)
+        elif isinstance(event, SystemPodSeen):
+            self.quiet.observe(event)
 
     def awaited(self) -> list[str]:
         return [
@@ -76,10 +68,9 @@ class EventualCheck(Check):
 
     def _judge(self, settled: Settled | None) -> None:
         for finding in self.findings():
-            blind = {kind.watch for kind in finding.watches if not self.coverage.current(kind.watch)}
-            if not blind <= self._gapped:
-                continue  # a kind of object that was never watched
-            if blind:
+            if not all(self.coverage.watched(kind.watch) for kind in finding.watches):
+                continue
+            if not all(self.coverage.current(kind.watch) for kind in finding.watches):
                 self.cannot_tell(f"a gap in a watch hides what the {self.aspect} of {title(finding.subject)} should be")
             elif not finding.errors:
                 self.judged()
@@ -87,7 +78,7 @@ class EventualCheck(Check):
                 self._report(finding, settled)
             elif not finding.awaited:
                 self.unawaited(finding)
-            elif not self.observed:  # where the other party may be in mid-action
+            elif not self.coverage.observed:  # where the other party may be in mid-action
                 self._doubt(finding, settled)
 
     def _quiet_for(self, finding: Finding, settled: Settled) -> float:

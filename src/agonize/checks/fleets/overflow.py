@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from agonize.checks import states
 from agonize.checks.fleets.census import Census
 from agonize.checks.fleets.eventual import EventualCheck, Finding, title
-from agonize.checks.intents import Intents, may_edit
-from agonize.checks.stamps import has_no_times
-from agonize.history.events import Completed, Event, GameServerSeen, GameServerSetSeen, Header, Invoked
+from agonize.checks.intents import Intents, patches_a_server
+from agonize.history.events import Completed, Event, GameServerSeen, GameServerSetSeen, Invoked
 from agonize.history.objects import AllocationOverflow, GameServer
 
 
@@ -22,8 +21,7 @@ class OverflowMarked(EventualCheck):
         self._census = Census()
         # By the UID of a set that has any: its present marks or, in a history with no times, all that it has had.
         self._marks: dict[str, list[AllocationOverflow]] = {}
-        self._untimed = False
-        self._edits = Intents()
+        self._edits = Intents(patches_a_server)
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -35,14 +33,8 @@ class OverflowMarked(EventualCheck):
         elif isinstance(event, GameServerSetSeen):
             self._census.see_owner(event)
             self._note_marks(event)
-        elif isinstance(event, Invoked):
-            if event.action == "patch" and event.target.kind == "GameServer":
-                self._edits.remember(event)
-        elif isinstance(event, Completed):
-            self._edits.complete(event)
         else:
-            if isinstance(event, Header):
-                self._untimed = has_no_times(event)
+            self._edits.observe(event)
             super().observe(event)
 
     def findings(self) -> Iterator[Finding]:
@@ -61,7 +53,7 @@ class OverflowMarked(EventualCheck):
 
     def _note_marks(self, event: GameServerSetSeen) -> None:
         uid, marks = event.object.metadata.uid, event.object.spec.allocation_overflow
-        if not self._untimed:
+        if not self.coverage.untimed:
             self._marks.pop(uid, None)
         if marks and not event.gone and marks not in self._marks.setdefault(uid, []):
             self._marks[uid].append(marks)
@@ -76,12 +68,11 @@ class OverflowMarked(EventualCheck):
         lost += [
             ("annotation", key) for marks in borne for key in marks.annotations or () if key not in new.annotations
         ]
-        edits = self._edits.aimed_at("GameServer", new.namespace, new.name, new.uid)
         for kind, key in lost:
-            if any(may_edit(edit.request.get("patch"), "metadata", f"{kind}s", key) for edit in edits):
+            if self._edits.may_have_edited(new, "metadata", f"{kind}s", key):
                 continue
             finding, writer = f"{title(after)} lost its overflow {kind} {key}", states.known_writer(before, after)
-            if writer in states.AGONES or not (writer or self.observed):
+            if writer in states.AGONES or not (writer or self.coverage.observed):
                 self.violated(after.object.ref, f"{finding}.", before, after)
             elif not writer:
                 self.cannot_tell(f"{finding}, and the writer is not known")

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT, Coverage
+from agonize.checks.coverage import CUT_SHORT
 from agonize.checks.fleets.strategy import max_surge, max_unavailable, rolls
 from agonize.checks.fleets.templates import is_current
-from agonize.checks.stamps import has_no_times
-from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Header, Invoked
+from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Invoked
 from agonize.history.objects import Fleet, ReplicaStatus
 
 # A further edit of the Fleet may explain a step, and its watch may show it this much later.
@@ -35,13 +34,9 @@ class _Rollout:
 class RolloutPauses(Check):
     name = "rollout-pauses"
     promise = "A rolling update does not give up a Fleet's last Ready GameServers before any new one is Ready."
-    observes = (Header, FleetSeen, GameServerSetSeen, Invoked, *Coverage.EVENTS)
+    observes = (FleetSeen, GameServerSetSeen, Invoked)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._coverage = Coverage()
-        self._observed = False
-        self._untimed = False
         self._rollouts: dict[str, _Rollout] = {}
         self._edited_sets: set[str] = set()
 
@@ -51,13 +46,8 @@ class RolloutPauses(Check):
                 self._see_set(event)
             case FleetSeen():
                 self._see_fleet(event)
-            case Invoked():
-                if event.target.kind == "GameServerSet":
-                    self._edited_sets.add(event.target.name)
-            case Header():
-                self._observed, self._untimed = event.observed, has_no_times(event)
-            case _:
-                self._coverage.observe(event)
+            case Invoked() if event.target.kind == "GameServerSet":
+                self._edited_sets.add(event.target.name)
 
     def finish(self) -> None:
         for rollout in self._rollouts.values():
@@ -69,13 +59,13 @@ class RolloutPauses(Check):
         rollout = self._rollouts.setdefault(fleet.metadata.uid, _Rollout())
         before, rollout.fleet = rollout.fleet, fleet
         if before is not None and before.metadata.generation != fleet.metadata.generation:
-            if not self._untimed or _may_explain_a_step(before, fleet):
+            if not self.coverage.untimed or _may_explain_a_step(before, fleet):
                 rollout.edits.clear()
             if _can_pause(before, fleet):
                 rollout.edits.append(event)
             if rollout.emptying is not None and event.time - rollout.emptying.after.time <= _LAG_SECONDS:
                 rollout.emptying = None
-        if event.gone and not self._untimed:
+        if event.gone and not self.coverage.untimed:
             rollout.fleet, rollout.edits = None, []
             self._tidy(fleet.metadata.uid)
 
@@ -117,11 +107,11 @@ class RolloutPauses(Check):
     def _report(self, emptying: _Emptying) -> None:
         ref = emptying.edit.object.ref
         finding = f"Fleet {ref} gave up its last Ready servers, though no server of its new template had been Ready"
-        if self._observed:
+        if self.coverage.observed:
             self.cannot_tell(f"{finding}, and an observed history does not show who resized the set")
-        elif not self._coverage.unbroken(FleetSeen.watch):
+        elif not self.coverage.unbroken(FleetSeen.watch):
             self.cannot_see(f"{finding}, and a gap in the watch of Fleets may hide why")
-        elif not self._coverage.ended:
+        elif not self.coverage.ended:
             self.cannot_tell(f"{finding}, and {CUT_SHORT}")
         else:
             self.violated(ref, f"{finding}.", emptying.edit, emptying.new_set, emptying.before, emptying.after)

@@ -2,49 +2,32 @@
 
 from collections.abc import Iterator
 
-from agonize.checks.fleets import known_faults
-from agonize.checks.fleets.census import IN_USE, Census, FleetFamily, Quotas, SetFamily
-from agonize.checks.fleets.eventual import EventualCheck, Finding, latest
+from agonize.checks.fleets.census import IN_USE, CensusCheck, FleetFamily, SetFamily
+from agonize.checks.fleets.eventual import Finding, latest
 from agonize.checks.fleets.strategy import rolls, surged_sizes
 from agonize.checks.fleets.templates import is_current
-from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Invoked
+from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen
 
 
-class SizeConverges(EventualCheck):
+class SizeConverges(CensusCheck):
     name = "size-converges"
     promise = "At rest, a Fleet has the servers that it asks for, and only those in use are of an old template."
-    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, Invoked, *EventualCheck.EVENTS)
     aspect = "size"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._census = Census()
-        self._quotas = Quotas()
-
-    def observe(self, event: Event) -> None:
-        if isinstance(event, GameServerSeen):
-            self._census.see_server(event)
-        elif isinstance(event, (GameServerSetSeen, FleetSeen)):
-            self._census.see_owner(event)
-        elif isinstance(event, Invoked):
-            self._quotas.see(event)
-        else:
-            super().observe(event)
-
     def findings(self) -> Iterator[Finding]:
-        sets = self._census.sets()
+        sets = self.census.sets()
         for member in sets:
-            if member.answerable and not known_faults.starved(member, bool(self._quotas)):
+            if member.answerable and not member.starved(bool(self.quotas)):
                 finding = Finding(member.seen, _of_set(member), member.last_change, (GameServerSetSeen, GameServerSeen))
-                if self.observed and member.short:
+                if self.coverage.observed and member.short:
                     finding.excuse = "an observed history does not show whether a quota holds it back"
                 yield finding
-        for family in self._census.fleets(sets):
+        for family in self.census.fleets(sets):
             # A Fleet sizes its sets by what they report, so it answers only for sets that have done their part.
             if all(map(_sound, family.sets)) and (errors := _of_fleet(family, self.keeps_surge)) is not None:
                 last = latest(family.last_change, *(member.last_change for member in family.sets))
-                frozen = errors and known_faults.frozen(family, self.keeps_surge)
-                fault = known_faults.FREEZES_FLEET if frozen else None
+                frozen = errors and family.frozen(self.keeps_surge)
+                fault = "rollout-freezes-fleet" if frozen else None
                 yield Finding(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen), fault)
 
 

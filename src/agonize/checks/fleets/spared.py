@@ -5,9 +5,8 @@ from typing import Literal
 
 from agonize.checks import states
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT, Coverage, follows_directly
+from agonize.checks.coverage import CUT_SHORT, follows_directly
 from agonize.checks.fleets.census import IN_USE
-from agonize.checks.fleets.known_faults import DELETES_ALLOCATED
 from agonize.checks.fleets.owners import Owners
 from agonize.checks.intents import Intents, patched_state
 from agonize.history.events import (
@@ -17,7 +16,6 @@ from agonize.history.events import (
     FleetSeen,
     GameServerSeen,
     GameServerSetSeen,
-    Header,
     Invoked,
     KubernetesEventSeen,
     PodSeen,
@@ -62,20 +60,15 @@ class AllocatedSpared(Check):
         FleetSeen,
         PodSeen,
         KubernetesEventSeen,
-        Header,
         Invoked,
         Completed,
         SdkCall,
         SdkLogEnded,
-        *Coverage.EVENTS,
     )
 
     def __init__(self) -> None:
-        super().__init__()
-        self._coverage = Coverage()
-        self._intents = Intents()
+        self._intents = Intents(lambda request: request.action == "delete" or _ends_game(request))
         self._owners = Owners()
-        self._observed = False
         self._hanging_on: dict[str, list[str]] = {}  # by operation, the losses that wait for its outcome
         # The rest go by the GameServer's UID.
         self._servers: dict[str, GameServerSeen] = {}
@@ -94,23 +87,18 @@ class AllocatedSpared(Check):
             case KubernetesEventSeen() | GameServerSetSeen() | FleetSeen():
                 self._owners.observe(event)
             case Invoked():
-                if event.action == "delete" or _ends_game(event):
-                    self._intents.remember(event)
+                self._intents.observe(event)
             case Completed():
                 self._complete(event)
             case SdkCall() | SdkLogEnded():
                 self._read_log(event)
-            case Header():
-                self._observed = event.observed
-            case _:
-                self._coverage.observe(event)
 
     def finish(self) -> None:
         unattributed = []
         for uid, loss in self._losses.items():
             if loss.unanswered:
                 continue
-            if not self._observed:
+            if not self.coverage.observed:
                 if reason := self._blind_spot(uid, loss):
                     (self.cannot_tell if reason == _GAME_UNHEARD else self.cannot_see)(f"{loss}, and {reason}")
                 else:
@@ -131,7 +119,9 @@ class AllocatedSpared(Check):
             self.violated(server.ref, message, loss.before, loss.after)
         elif removal := self._owners.taken_for_empty(server):
             message = f"{loss}, along with its set, which had never reported a server and was removed as empty."
-            self.violated(server.ref, message, loss.before, removal, loss.after, known_fault=DELETES_ALLOCATED)
+            self.violated(
+                server.ref, message, loss.before, removal, loss.after, known_fault="rollout-deletes-allocated"
+            )
         else:
             message = f"{loss}, though nobody asked to delete it, its set, its Fleet or its namespace."
             self.violated(server.ref, message, loss.before, loss.after)
@@ -190,8 +180,8 @@ class AllocatedSpared(Check):
         )
 
     def _requests_behind(self, loss: _Loss) -> list[Invoked]:
-        server, metadata = loss.before.object, loss.before.object.metadata
-        requests = self._intents.aimed_at("GameServer", metadata.namespace, metadata.name, metadata.uid)
+        server = loss.before.object
+        requests = self._intents.aimed_at_server(server.metadata)
         if loss.how == "shut down":
             return [request for request in requests if request.action != "delete"]
         if loss.how == "deleted":
@@ -208,7 +198,7 @@ class AllocatedSpared(Check):
         return requests
 
     def _complete(self, reply: Completed) -> None:
-        self._intents.complete(reply)
+        self._intents.observe(reply)
         for uid in self._hanging_on.pop(reply.operation, ()):
             if reply.outcome != "failed":
                 self._acquit(uid)
@@ -265,15 +255,15 @@ class AllocatedSpared(Check):
     def _blind_spot(self, uid: str, loss: _Loss) -> str | None:
         if loss.how == "lost in a gap":
             return "nothing shows why"
-        if not self._coverage.ended:
+        if not self.coverage.ended:
             return CUT_SHORT
         if loss.how == "deleted":
             return None
         if loss.may_be_the_game and not self._log_is_whole.get(uid):
             return _GAME_UNHEARD
         fate = self._pods.get(uid)
-        seen_to_the_end = fate == "stopped" or (fate == "running" and self._coverage.current(PodSeen.watch))
-        if not seen_to_the_end and not self._coverage.unbroken(PodSeen.watch):
+        seen_to_the_end = fate == "stopped" or (fate == "running" and self.coverage.current(PodSeen.watch))
+        if not seen_to_the_end and not self.coverage.unbroken(PodSeen.watch):
             return "a gap in the watch of Pods hides whether its game had exited"
         return None
 

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from agonize.checks.fleets import known_faults
-from agonize.checks.fleets.census import Census, FleetFamily, Quotas, SetFamily
-from agonize.checks.fleets.eventual import EventualCheck, Finding, title
-from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Header, Invoked
+from agonize.checks.fleets.census import CensusCheck, FleetFamily, SetFamily
+from agonize.checks.fleets.eventual import Finding, title
+from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen
 from agonize.history.objects import GameServer, ReplicaStatus
 
 _LARGEST_SUM = 2**63 - 1  # where Agones stops adding
@@ -16,34 +15,15 @@ _BY_STATE = {"Ready": "readyReplicas", "Reserved": "reservedReplicas", "Allocate
 Figures = Counter[str]
 
 
-class StatusConverges(EventualCheck):
+class StatusConverges(CensusCheck):
     name = "status-converges"
     promise = "At rest, a GameServerSet's status sums up its GameServers, and a Fleet's status its sets."
-    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, Invoked, *EventualCheck.EVENTS)
     aspect = "status"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._census = Census()
-        self._quotas = Quotas()
-        self._sums_counters = True
-
-    def observe(self, event: Event) -> None:
-        if isinstance(event, GameServerSeen):
-            self._census.see_server(event)
-        elif isinstance(event, (GameServerSetSeen, FleetSeen)):
-            self._census.see_owner(event)
-        elif isinstance(event, Invoked):
-            self._quotas.see(event)
-        else:
-            if isinstance(event, Header):
-                self._sums_counters = event.gates.get("CountsAndLists", True)
-            super().observe(event)
-
     def findings(self) -> Iterator[Finding]:
-        sets = self._census.sets()
+        sets = self.census.sets()
         yield from (self._of_set(family) for family in sets if family.answerable)
-        yield from map(self._of_fleet, self._census.fleets(sets))
+        yield from map(self._of_fleet, self.census.fleets(sets))
 
     def unawaited(self, finding: Finding) -> None:
         self.noticed(f"{title(finding.subject)} is held back by a quota, and its {'; '.join(finding.errors)}")
@@ -51,25 +31,24 @@ class StatusConverges(EventualCheck):
     def _of_set(self, family: SetFamily) -> Finding:
         errors = self._errors(family.seen.object.status, _count(family.servers))
         finding = Finding(family.seen, errors, family.last_change, (GameServerSetSeen, GameServerSeen))
-        if errors and known_faults.starved(family, bool(self._quotas)):
-            finding.known_fault = known_faults.DELETES_ALLOCATED
-            finding.awaited = not self._quotas
+        if errors and family.starved(bool(self.quotas)):
+            finding.known_fault = "rollout-deletes-allocated"
+            finding.awaited = not self.quotas
         return finding
 
     def _of_fleet(self, family: FleetFamily) -> Finding:
         actual = sum((_figures(member.seen.object.status) for member in family.sets), Figures())
         del actual["shutdownReplicas"]  # a Fleet has no such field
         errors = self._errors(family.seen.object.status, actual)
-        fault = known_faults.FREEZES_FLEET if errors and known_faults.frozen(family, self.keeps_surge) else None
+        fault = "rollout-freezes-fleet" if errors and family.frozen(self.keeps_surge) else None
         return Finding(family.seen, errors, family.last_change, (FleetSeen, GameServerSetSeen), fault)
 
     def _errors(self, status: ReplicaStatus, actual: Figures) -> list[str]:
-        reported = _figures(status)
+        reported, sums_counters = _figures(status), self.coverage.gate_may_be_on("CountsAndLists")
         return [
             f"{path} is {reported[path]} and should be {wanted}"
             for path in dict.fromkeys([*reported, *actual])
-            if reported[path] != (wanted := min(actual[path], _LARGEST_SUM))
-            and (self._sums_counters or "." not in path)
+            if reported[path] != (wanted := min(actual[path], _LARGEST_SUM)) and (sums_counters or "." not in path)
         ]
 
 

@@ -4,10 +4,9 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT, Coverage
+from agonize.checks.coverage import CUT_SHORT
 from agonize.checks.fleets.strategy import keeps_surge, max_surge, rolls
-from agonize.checks.stamps import has_no_times
-from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Gap, Header, Invoked
+from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Gap, Invoked
 
 # How stale a view of its other sets the controller may have had when it created one.
 _CACHE_LAG_SECONDS = 2
@@ -70,14 +69,9 @@ class _Rollouts:
 class SurgeBounded(Check):
     name = "surge-bounded"
     promise = "A rolling update grows the new set by at most maxSurge at a time, and not past replicas plus maxSurge."
-    observes = (Header, FleetSeen, GameServerSetSeen, Invoked, *Coverage.EVENTS)
+    observes = (FleetSeen, GameServerSetSeen, Invoked, Gap)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._coverage = Coverage()
-        self._observed = False
-        self._untimed = False
-        self._keeps_surge = False
         self._fleets: dict[str, _Rollouts] = {}
         self._edited_sets: set[str] = set()
 
@@ -87,18 +81,12 @@ class SurgeBounded(Check):
                 self._see_set(event)
             case FleetSeen():
                 self._see_fleet(event)
-            case Invoked():
-                if event.target.kind == "GameServerSet":
-                    self._edited_sets.add(event.target.name)
-            case Header():
-                self._observed, self._untimed = event.observed, has_no_times(event)
-                self._keeps_surge = keeps_surge(event.gates)
-            case _:
-                self._coverage.observe(event)
-                if isinstance(event, Gap) and event.watch == GameServerSetSeen.watch:
-                    for rollouts in self._fleets.values():
-                        rollouts.members.clear()
-                        rollouts.wanting_since, rollouts.trough = None, _Trough()
+            case Invoked() if event.target.kind == "GameServerSet":
+                self._edited_sets.add(event.target.name)
+            case Gap(watch=GameServerSetSeen.watch):
+                for rollouts in self._fleets.values():
+                    rollouts.members.clear()
+                    rollouts.wanting_since, rollouts.trough = None, _Trough()
 
     def finish(self) -> None:
         for rollouts in self._fleets.values():
@@ -127,7 +115,8 @@ class SurgeBounded(Check):
         reported = sum(member.seen.object.status.replicas for member in members.values())
         held = sum(_held(member.seen) for member in members.values())
         if not event.gone:
-            (self._see_kept_surge if self._keeps_surge else self._see_growth)(rollouts, before, event)
+            see_step = self._see_kept_surge if keeps_surge(self.coverage.header.gates) else self._see_growth
+            see_step(rollouts, before, event)
             members[event.object.metadata.uid] = _Member(event, asked, reported, held)
             if asked and event.object.spec.replicas:
                 rollouts.peak = max(rollouts.peak, reported + event.object.status.replicas)
@@ -150,7 +139,7 @@ class SurgeBounded(Check):
         size = after.object.spec.replicas
         evidence: tuple[GameServerSetSeen, ...]
         if after.change == "added" and rollouts.wanting_since is not None:
-            if not self._untimed and after.time - rollouts.wanting_since <= _CACHE_LAG_SECONDS:
+            if not self.coverage.untimed and after.time - rollouts.wanting_since <= _CACHE_LAG_SECONDS:
                 return
             growth, total, evidence = size, size, (after,)
         elif after.change == "modified" and before is not None and before.asked:
@@ -181,7 +170,7 @@ class SurgeBounded(Check):
 
     def _retire_if_over(self, uid: str) -> None:
         rollouts = self._fleets[uid]
-        if rollouts.gone and not rollouts.members and not self._untimed:
+        if rollouts.gone and not rollouts.members and not self.coverage.untimed:
             self._judge(self._fleets.pop(uid))
 
     def _judge(self, rollouts: _Rollouts) -> None:
@@ -190,7 +179,7 @@ class SurgeBounded(Check):
             return
         self.judged()
         name = f"Fleet {fleet.object.ref}"
-        if longest.figure > rollouts.surge and not self._keeps_surge:
+        if longest.figure > rollouts.surge and not keeps_surge(self.coverage.header.gates):
             step, finding = longest, f"{name} grew a set by {longest.figure}, with a maxSurge of {rollouts.surge}"
         elif highest.figure > rollouts.ceiling:
             step, finding = highest, f"{name} grew to {highest.figure}, past its limit of {rollouts.ceiling}"
@@ -198,11 +187,11 @@ class SurgeBounded(Check):
             if rollouts.peak > rollouts.ceiling:
                 self.noticed(f"{name} had {rollouts.peak} servers, where replicas plus maxSurge is {rollouts.ceiling}")
             return
-        if self._observed:
+        if self.coverage.observed:
             self.cannot_tell(f"{finding}, and an observed history does not show who resized the set")
-        elif not self._coverage.unbroken(FleetSeen.watch):
+        elif not self.coverage.unbroken(FleetSeen.watch):
             self.cannot_see(f"{finding}, and a gap in the watch of Fleets may hide a wider limit")
-        elif not (self._coverage.ended or rollouts.gone):
+        elif not (self.coverage.ended or rollouts.gone):
             self.cannot_tell(f"{finding}, and {CUT_SHORT}")
         else:
             self.violated(fleet.object.ref, f"{finding}.", fleet, *step.evidence)

@@ -2,11 +2,10 @@
 
 import re
 
-from agonize.checks.allocation.messages import LARGEST_LIST
 from agonize.checks.base import Check
 from agonize.checks.sdk.calls import Call, number, parse_call
-from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
-from agonize.history.objects import GameServer
+from agonize.history.events import Completed, Event, GameServerSeen, Invoked
+from agonize.history.objects import LARGEST_LIST, GameServer
 
 # Valid as a key, even behind the sidecar's prefix, and as a label's value.
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]([-\w.]{0,57}[A-Za-z0-9])?", re.ASCII)
@@ -17,12 +16,9 @@ _CAPACITY_SEARCH_FAILED = re.compile(r"no gameservers for fleet|failed to get Ga
 class SdkCallsAccepted(Check):
     name = "sdk-calls-accepted"
     promise = "The SDK does not refuse a valid call."
-    observes = (Header, GameServerSeen, Invoked, Completed)
+    observes = (GameServerSeen, Invoked, Completed)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._counts_and_lists = True
-        self._list_limit = LARGEST_LIST
         self._servers: dict[str, GameServer] = {}
         self._calls: dict[str, Call] = {}
         self._reported: set[tuple[str, str, str]] = set()
@@ -36,13 +32,9 @@ class SdkCallsAccepted(Check):
         elif isinstance(event, Invoked):
             if (call := parse_call(event)) and self._valid(call):
                 self._calls[event.operation] = call
-        elif isinstance(event, Completed):
-            if call := self._calls.pop(event.operation, None):
-                call.answer = event
-                self._judge(call)
-        elif isinstance(event, Header):
-            self._counts_and_lists = event.gates.get("CountsAndLists", True)
-            self._list_limit = LARGEST_LIST if event.list_limit is None else event.list_limit
+        elif isinstance(event, Completed) and (call := self._calls.pop(event.operation, None)):
+            call.answer = event
+            self._judge(call)
 
     def _valid(self, call: Call) -> bool:
         """True only where no pending write, and no write by another client, could be a reason to refuse."""
@@ -57,14 +49,15 @@ class SdkCallsAccepted(Check):
             words = (call.body.get("key"), call.body.get("value"))
             return all(isinstance(word, str) and _PLAIN_WORD.fullmatch(word) for word in words)
         holdings = server.status.counters if call.kind == "counter" else server.status.lists
-        if not self._counts_and_lists or call.name not in (holdings or {}):
+        if not self.coverage.gate_may_be_on("CountsAndLists") or call.name not in (holdings or {}):
             return False
         if call.verb != "set":
             return call.verb == "get"
         if call.kind == "counter":
             capacity = number(call.body.get("capacity"))
             return call.body.keys() == {"capacity"} and capacity is not None and 0 <= capacity < 2**63
-        return _valid_list_update(call, (server.status.lists or {})[call.name].capacity, self._list_limit)
+        stored, limit = (server.status.lists or {})[call.name], self.coverage.header.list_limit
+        return _valid_list_update(call, stored.capacity, LARGEST_LIST if limit is None else limit)
 
     def _judge(self, call: Call) -> None:
         if call.acknowledged:

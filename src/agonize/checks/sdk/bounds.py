@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from agonize.checks import states
-from agonize.checks.allocation.messages import LARGEST_LIST
 from agonize.checks.base import Check
-from agonize.checks.intents import Intents, may_edit
-from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
-from agonize.history.objects import Counter, GameServerStatus, ValueList
+from agonize.checks.intents import Intents, patches_a_server
+from agonize.history.events import Completed, Event, GameServerSeen, Invoked
+from agonize.history.objects import LARGEST_LIST, Counter, GameServerStatus, ValueList
 
 
 class CounterBounds(Check):
@@ -16,28 +15,18 @@ class CounterBounds(Check):
         "Agones keeps a count between zero and its capacity, and a list free of repeats and within its capacity, "
         "which is at most the chart's limit."
     )
-    observes = (Header, GameServerSeen, Invoked, Completed)
+    observes = (GameServerSeen, Invoked, Completed)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._observed = False
         self._servers: dict[str, GameServerSeen] = {}
-        self._edits = Intents()
-        self._limit: int | None = LARGEST_LIST
-        self._limit_known = False
+        self._edits = Intents(patches_a_server)
+        self._likely_limit: int | None = LARGEST_LIST  # where the header has none
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
             self._see(event)
-        elif isinstance(event, Invoked):
-            if event.action == "patch" and event.target.kind == "GameServer":
-                self._edits.remember(event)
-        elif isinstance(event, Completed):
-            self._edits.complete(event)
-        elif isinstance(event, Header):
-            self._observed = event.observed
-            if event.list_limit is not None:
-                self._limit, self._limit_known = event.list_limit, True
+        else:
+            self._edits.observe(event)
 
     def _see(self, event: GameServerSeen) -> None:
         metadata, new = event.object.metadata, event.object.status
@@ -46,8 +35,8 @@ class CounterBounds(Check):
             self._servers[metadata.uid] = event
             if before is None:
                 # The schema refuses such a template unless the chart's gameservers.lists.maxItems is higher.
-                if not self._limit_known and any(each.capacity > LARGEST_LIST for each in (new.lists or {}).values()):
-                    self._limit = None
+                if any(each.capacity > LARGEST_LIST for each in (new.lists or {}).values()):
+                    self._likely_limit = None
             elif before.object.status.counters != new.counters or before.object.status.lists != new.lists:
                 self.judged()
                 self._judge(before, event)
@@ -56,14 +45,14 @@ class CounterBounds(Check):
             self._edits.forget(metadata)
 
     def _judge(self, before: GameServerSeen, after: GameServerSeen) -> None:
-        server = after.object
-        edits = self._edits.aimed_at("GameServer", server.metadata.namespace, server.metadata.name, server.metadata.uid)
-        for group, name, breach in _new_breaches(before.object.status, server.status, self._limit):
-            if any(may_edit(edit.request.get("patch"), "status", group, name) for edit in edits):
+        server, known = after.object, self.coverage.header.list_limit
+        limit = self._likely_limit if known is None else known
+        for group, name, breach in _new_breaches(before.object.status, server.status, limit):
+            if self._edits.may_have_edited(server.metadata, "status", group, name):
                 continue
             finding = f"GameServer {server.ref} has {breach}"
             writer = states.known_writer(before, after)
-            if writer in states.AGONES or not (writer or self._observed):
+            if writer in states.AGONES or not (writer or self.coverage.observed):
                 self.violated(server.ref, f"{finding}.", before, after)
             elif not writer:
                 self.cannot_tell(f"{finding}, and the writer is not known")

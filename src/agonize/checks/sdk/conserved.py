@@ -8,7 +8,6 @@ from typing import Any
 
 from agonize.checks.coverage import follows_directly
 from agonize.checks.disruptions import Disruption
-from agonize.checks.intents import may_edit
 from agonize.checks.sdk.calls import Call
 from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
 from agonize.history.events import GameServerSeen
@@ -105,11 +104,8 @@ class CountersConserved(SidecarCheck):
                 self._follow_list(name, self._account(uid, "list", name), old_values, values, before, after)
 
     def edited(self, uid: str, patch: Any) -> None:
-        status = self.servers[uid].object.status
-        for kind, holdings in (("counter", status.counters), ("list", status.lists)):
-            for name in holdings or ():
-                if may_edit(patch, "status", f"{kind}s", name):
-                    self._account(uid, kind, name).closed = True
+        for kind, name in self.holdings_reached_by(uid, patch):
+            self._account(uid, kind, name).closed = True
 
     def restarted(self, uid: str, kill: Disruption | None) -> None:
         for account in self._accounts.get(uid, {}).values():

@@ -6,7 +6,6 @@ from typing import Any
 
 from agonize.checks.coverage import CUT_SHORT
 from agonize.checks.disruptions import Disruption
-from agonize.checks.intents import may_edit
 from agonize.checks.quiet import PATIENCE, RECONNECTION, sidecar_free_since
 from agonize.checks.sdk.calls import Call, number
 from agonize.checks.sdk.sidecar import SidecarCheck
@@ -112,11 +111,8 @@ class SdkReadsOwnWrites(SidecarCheck):
                 del self._stale_reads[read.uid]
 
     def edited(self, uid: str, patch: Any) -> None:
-        status = self.servers[uid].object.status
-        for kind, holdings in (("counter", status.counters), ("list", status.lists)):
-            for name in holdings or ():
-                if may_edit(patch, "status", f"{kind}s", name):
-                    self._model(uid, kind, name).known = False
+        for kind, name in self.holdings_reached_by(uid, patch):
+            self._model(uid, kind, name).known = False
 
     def restarted(self, uid: str, kill: Disruption | None) -> None:
         if uid in self._misreads:

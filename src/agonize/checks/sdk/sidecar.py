@@ -1,12 +1,13 @@
 """What the checks of the SDK share: each server's calls and versions, and whether its sidecar lives."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT, Coverage, repeats
+from agonize.checks.coverage import CUT_SHORT, repeats
 from agonize.checks.disruptions import Disruption
+from agonize.checks.intents import may_edit
 from agonize.checks.quiet import PATIENCE, sidecar_free_since
 from agonize.checks.sdk.calls import Call, parse_call
 from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, Settled
@@ -25,20 +26,10 @@ class Debt(NamedTuple):
 class SidecarCheck(Check):
     """Follows the servers whose games are told to call the SDK. A subclass overrides the hooks that it needs."""
 
-    observes: ClassVar[tuple[type[Event], ...]] = (
-        GameServerSeen,
-        PodSeen,
-        Invoked,
-        Completed,
-        Settled,
-        FaultLanded,
-        *Coverage.EVENTS,
-    )
+    observes: ClassVar[tuple[type[Event], ...]] = (GameServerSeen, PodSeen, Invoked, Completed, Settled, FaultLanded)
 
     def __init__(self) -> None:
-        super().__init__()
         self.servers: dict[str, GameServerSeen] = {}
-        self.coverage = Coverage()
         self._calls: dict[str, Call] = {}
         self._restarts: dict[str, int] = {}  # by the server's UID, where there were any
         self._lost_writes: Counter[tuple[str, Disruption]] = Counter()  # by the server's name
@@ -82,8 +73,6 @@ class SidecarCheck(Check):
             self._collect(event)
         elif isinstance(event, FaultLanded):
             self._see_fault(event)
-        else:
-            self.coverage.observe(event)
 
     def awaited(self) -> list[str]:
         return [f"GameServer {debt.server.object.ref} to show {debt.what}" for debt in self._due() if not debt.hidden]
@@ -101,6 +90,12 @@ class SidecarCheck(Check):
     def lost(self, ref: str, kill: Disruption, writes: int = 1) -> None:
         if writes:
             self._lost_writes[ref, kill] += writes
+
+    def holdings_reached_by(self, uid: str, patch: Any) -> Iterator[tuple[str, str]]:
+        """The kind and name of each counter and list of the server that this patch may edit."""
+        status = self.servers[uid].object.status
+        for kind, holdings in (("counter", status.counters), ("list", status.lists)):
+            yield from ((kind, name) for name in holdings or () if may_edit(patch, "status", f"{kind}s", name))
 
     def ever_restarted(self, uid: str) -> bool:
         return uid in self._restarts

@@ -4,30 +4,24 @@ from agonize.checks import states
 from agonize.checks.base import Check
 from agonize.checks.coverage import follows_directly
 from agonize.checks.intents import Intents
-from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
+from agonize.history.events import Completed, Event, GameServerSeen, Invoked
 from agonize.history.objects import GameServerStatus
 
 
 class AddressFixed(Check):
     name = "address-fixed"
     promise = "The address, node and ports of a Ready, Reserved or Allocated GameServer do not change."
-    observes = (GameServerSeen, Invoked, Completed, Header)
+    observes = (GameServerSeen, Invoked, Completed)
 
     def __init__(self) -> None:
-        super().__init__()
         self._in_service: dict[str, GameServerSeen] = {}
-        self._patches = Intents()
-        self._observed = False
+        self._patches = Intents(_moves_a_server)
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
             self._see(event)
-        elif isinstance(event, Completed):
-            self._patches.complete(event)
-        elif isinstance(event, Invoked) and _moves_a_server(event):
-            self._patches.remember(event)
-        elif isinstance(event, Header):
-            self._observed = event.observed
+        else:
+            self._patches.observe(event)
 
     def _see(self, after: GameServerSeen) -> None:
         metadata, new = after.object.metadata, after.object.status
@@ -46,13 +40,13 @@ class AddressFixed(Check):
         server, metadata = after.object, after.object.metadata
         # The writer is that of the state, so it speaks for this write only if the state changed too.
         writer = after.writer if before.object.status.state != server.status.state else ""
-        patched = self._patches.aimed_at("GameServer", metadata.namespace, metadata.name, metadata.uid)
+        patched = self._patches.aimed_at_server(metadata)
         if patched or states.is_development(server) or (writer and writer not in states.AGONES):
             return
         move = f"GameServer {server.ref} moved from {_place(before.object.status)} to {_place(server.status)}"
         if not follows_directly(after):
             self.cannot_see(f"{move} during a gap, perhaps while it was RequestReady")
-        elif self._observed and not writer:
+        elif self.coverage.observed and not writer:
             self.cannot_tell(f"{move}, but the history does not say who wrote that")
         else:
             self.violated(server.ref, f"{move} while it was {before.object.status.state}.", before, after)

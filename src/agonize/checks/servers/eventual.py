@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT, Coverage
+from agonize.checks.coverage import CUT_SHORT
 from agonize.checks.quiet import PATIENCE, Quiet, sidecar_free_since
 from agonize.checks.servers.pods import server_uid
-from agonize.history.events import Ended, Event, GameServerSeen, Header, PodSeen, Settled, Synced, SystemPodSeen
+from agonize.history.events import Ended, Event, GameServerSeen, PodSeen, Settled, Synced, SystemPodSeen
 
 _UNCLAIMED_KEPT = 100
 _WATCHES = (GameServerSeen.watch, PodSeen.watch)
@@ -35,26 +35,16 @@ class Lapse(NamedTuple):
 class EventualCheck(Check):
     """Awaits each lapse, and reports one that outlasts Agones's resync with nothing changing."""
 
-    observes: ClassVar[tuple[type[Event], ...]] = (
-        GameServerSeen,
-        PodSeen,
-        SystemPodSeen,
-        Header,
-        Settled,
-        *Coverage.EVENTS,
-    )
+    observes: ClassVar[tuple[type[Event], ...]] = (GameServerSeen, PodSeen, SystemPodSeen, Settled, Synced, Ended)
     # The clean-up after `Settled` puts the promise to the test, so the last word is said at `Ended`.
     judges_clean_up: ClassVar[bool] = False
     # The controller alone cannot keep the promise: it waits for the server's sidecar or kubelet.
     needs_the_node: ClassVar[bool] = False
 
     def __init__(self) -> None:
-        super().__init__()
         self._pairs: dict[str, Pair] = {}
         self._unclaimed: dict[str, Pair] = {}  # Pods that came and went while their server's watch was behind
         self._servers_of_pods: dict[str, str] = {}
-        self._coverage = Coverage()
-        self._observed = False
         self._tested = False
         self._concluded = False
         self._quiet = Quiet()
@@ -73,14 +63,10 @@ class EventualCheck(Check):
             self._see_pod(event)
         elif isinstance(event, SystemPodSeen):
             self._quiet.observe(event)
-        elif isinstance(event, Header):
-            self._observed = event.observed
-        else:
-            self._coverage.observe(event)
-            if isinstance(event, Synced) and event.watch in _WATCHES:
-                self._quiet.restart(event.time)
-            elif isinstance(event, Settled | Ended):
-                self._take_stock(event)
+        elif isinstance(event, Synced) and event.watch in _WATCHES:
+            self._quiet.restart(event.time)
+        elif isinstance(event, Settled | Ended):
+            self._take_stock(event)
 
     def awaited(self) -> list[str]:
         return [lapse.text for _, lapse in self._lapses()]
@@ -131,13 +117,13 @@ class EventualCheck(Check):
                     del self._unclaimed[next(iter(self._unclaimed))]
 
     def _lapses(self) -> list[tuple[Pair, Lapse]]:
-        if self._concluded or not all(map(self._coverage.watched, _WATCHES)):
+        if self._concluded or not all(map(self.coverage.watched, _WATCHES)):
             return []
         return [(pair, lapse) for pair in self._pairs.values() if not pair.reported and (lapse := self.lapse(pair))]
 
     def _take_stock(self, now: Settled | Ended) -> None:
         last_word = isinstance(now, Ended) or not self.judges_clean_up
-        if self._tested and not self._concluded and all(map(self._coverage.watched, _WATCHES)):
+        if self._tested and not self._concluded and all(map(self.coverage.watched, _WATCHES)):
             self.judged()
         for pair, lapse in self._lapses():
             self._report_if_overdue(pair, lapse, now)
@@ -161,9 +147,9 @@ class EventualCheck(Check):
                 self.violated(lapse.ref, f"{finding}.", *evidence, now, known_fault=lapse.known_fault)
 
     def _whole(self) -> bool:
-        return all(map(self._coverage.current, _WATCHES))
+        return all(map(self.coverage.current, _WATCHES))
 
     def _doubt(self, reason: str) -> None:
         # An observer stops when it likes, so something is always under way.
-        if not self._observed:
+        if not self.coverage.observed:
             self.cannot_tell(reason)

@@ -48,7 +48,7 @@ class FinalizersReleased(EventualCheck):
         # The controller goes by its cache. Only a node in the status shows that the Pod had reached that.
         if not server.status.node_name or server.ref in self._forced:
             return None
-        excuse = "another client may have removed its finalizer" if self._observed else ""
+        excuse = "another client may have removed its finalizer" if self.coverage.observed else ""
         return Lapse(server.ref, f"GameServer {server.ref} is gone before its Pod", irreparable=True, excuse=excuse)
 
 

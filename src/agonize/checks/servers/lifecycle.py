@@ -4,29 +4,23 @@ from agonize.checks import states
 from agonize.checks.base import Check
 from agonize.checks.coverage import follows_directly
 from agonize.checks.intents import Intents, patched_state
-from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked
+from agonize.history.events import Completed, Event, GameServerSeen, Invoked
 
 
 class LegalTransitions(Check):
     name = "legal-transitions"
     promise = "A GameServer changes state only as its state machine allows, and not once it is being deleted."
-    observes = (GameServerSeen, Invoked, Completed, Header)
+    observes = (GameServerSeen, Invoked, Completed)
 
     def __init__(self) -> None:
-        super().__init__()
         self._servers: dict[str, GameServerSeen] = {}
-        self._patches = Intents()
-        self._observed = False
+        self._patches = Intents(lambda request: patched_state(request) is not None)
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
             self._see(event)
-        elif isinstance(event, Completed):
-            self._patches.complete(event)
-        elif isinstance(event, Invoked) and patched_state(event) is not None:
-            self._patches.remember(event)
-        elif isinstance(event, Header):
-            self._observed = event.observed
+        else:
+            self._patches.observe(event)
 
     def _see(self, after: GameServerSeen) -> None:
         metadata = after.object.metadata
@@ -44,7 +38,7 @@ class LegalTransitions(Check):
     def _report(self, fault: str, before: GameServerSeen, after: GameServerSeen) -> None:
         ref = after.object.ref
         # Only the last writer is recorded, so across a gap another client may have written before it.
-        if self._observed and not (after.writer and follows_directly(after)):
+        if self.coverage.observed and not (after.writer and follows_directly(after)):
             self.cannot_tell(f"GameServer {ref} {fault}, but the history does not say who wrote that")
         else:
             self.violated(ref, f"GameServer {ref} {fault}.", before, after)
@@ -59,7 +53,7 @@ class LegalTransitions(Check):
         server, metadata = event.object, event.object.metadata
         if states.is_development(server):
             return True
-        patches = self._patches.aimed_at("GameServer", metadata.namespace, metadata.name, metadata.uid)
+        patches = self._patches.aimed_at_server(metadata)
         return any(not direct or patched_state(patch) == server.status.state for patch in patches)
 
 

@@ -54,7 +54,7 @@ class LostPodNoticed(EventualCheck):
         if pod.status.phase == "Succeeded" and has_native_sidecar(pod):
             return "has succeeded"
         # On GKE Autopilot, which an observed cluster may be, Agones waits for a new node instead.
-        if _lacks_ports(pod) and not has_native_sidecar(pod) and not self._observed:
+        if _lacks_ports(pod) and not has_native_sidecar(pod) and not self.coverage.observed:
             return "finds no node with free ports"
         return None
 

@@ -24,7 +24,6 @@ class OnePodPerServer(Check):
     observes = (GameServerSeen, PodSeen, *ServerTimes.EVENTS)
 
     def __init__(self) -> None:
-        super().__init__()
         self._lives: dict[str, _Life] = {}
         self._saved_servers = ServerTimes()
         # Judged at the end, since the server's watch may be late to show what excuses one.

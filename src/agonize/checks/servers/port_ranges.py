@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from agonize.checks.base import Check
 from agonize.checks.coverage import follows_directly
 from agonize.checks.states import CONTROLLER
-from agonize.history.events import Event, GameServerSeen, Header
+from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import SpecPort
 
 _CHOSEN_BY_AGONES = ("Dynamic", "Passthrough")
@@ -19,11 +19,9 @@ class PortsInRange(Check):
         "A Dynamic or Passthrough port gets a number from its range, which Passthrough also uses in the container "
         "and TCPUDP for both protocols."
     )
-    observes = (GameServerSeen, Header)
+    observes = (GameServerSeen,)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._ranges: dict[str, tuple[int, int]] = {}
         self._asking: dict[str, GameServerSeen] = {}
 
     def observe(self, event: Event) -> None:
@@ -33,8 +31,6 @@ class PortsInRange(Check):
                 self._asking[uid] = event
             elif (request := self._asking.pop(uid, None)) and _hands_out_ports(event):
                 self._judge(request, event)
-        elif isinstance(event, Header):
-            self._ranges = event.port_ranges
 
     def _judge(self, request: GameServerSeen, grant: GameServerSeen) -> None:
         asked, given = (chosen_by_agones(event) for event in (request, grant))
@@ -43,10 +39,11 @@ class PortsInRange(Check):
             self.violated(ref, f"GameServer {ref} {fault}.", request, grant)
 
     def _faults(self, asked: list[SpecPort], given: list[SpecPort]) -> Iterator[str]:
+        ranges = self.coverage.header.port_ranges
         for port in given:
-            if port.range in self._ranges:
+            if port.range in ranges:
                 self.judged()
-                first, last = self._ranges[port.range]
+                first, last = ranges[port.range]
                 if not first <= port.host_port <= last:
                     yield f"got host port {port.host_port}, outside the range {port.range!r} ({first}-{last})"
             if port.port_policy == "Passthrough" and port.host_port:
@@ -54,7 +51,7 @@ class PortsInRange(Check):
                 if port.container_port != port.host_port:
                     yield f"passes host port {port.host_port} through to container port {port.container_port}"
         # Agones leaves alone a port whose range it does not have.
-        served = self._ranges.keys() | {port.range for port in given if port.host_port}
+        served = ranges.keys() | {port.range for port in given if port.host_port}
         for port in asked:
             if port.protocol == "TCPUDP" and port.range in served:
                 self.judged()

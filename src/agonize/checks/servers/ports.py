@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from agonize.checks.base import Check
 from agonize.checks.servers.port_ranges import chosen_by_agones
-from agonize.history.events import Event, GameServerSeen, Gap, Header, PodSeen, Synced
+from agonize.history.events import Event, GameServerSeen, Gap, PodSeen, Synced
 from agonize.history.objects import Pod, SpecPort
 
 _EVERY_ADDRESS = ("", "0.0.0.0")
@@ -51,15 +51,13 @@ class UniqueHostPorts(Check):
     promise = (
         "No two running Pods hold the same host port and protocol on one node, and no GameServer is given one twice."
     )
-    observes = (PodSeen, GameServerSeen, Gap, Synced, Header)
+    observes = (PodSeen, GameServerSeen, Gap, Synced)
 
     def __init__(self) -> None:
-        super().__init__()
         self._claims: dict[_Port, list[_Claim]] = {}
         self._held: dict[str, set[_Port]] = {}
         self._holders = 0
         self._servers: dict[str, GameServerSeen | None] = {}  # the last version of each, until it has its ports
-        self._observed = False
         # Created with a node, so no scheduler has checked their ports. The kubelet refuses any that clash.
         self._self_placed: set[str] = set()
         # While a list is under way the picture is part old and part new, so conclusions wait for its end.
@@ -76,8 +74,6 @@ class UniqueHostPorts(Check):
             self._relisting = True
         elif isinstance(event, Synced) and event.watch == PodSeen.watch:
             self._close_list()
-        elif isinstance(event, Header):
-            self._observed = event.observed
 
     def finish(self) -> None:
         for clash in self._clashes_in_gap:
@@ -111,7 +107,7 @@ class UniqueHostPorts(Check):
                 self._left_in_gap.add(uid)
             else:
                 self._release(uid)
-        elif self._observed and pod.owner("GameServer") is None:
+        elif self.coverage.observed and pod.owner("GameServer") is None:
             return  # somebody else's Pod, for which Agones does not answer
         elif pod.spec.node_name and uid not in self._held:
             if event.change == "added":

@@ -2,24 +2,37 @@
 
 from agonize.checks.autoscalers.scalers import policy
 from agonize.checks.base import Check
+from agonize.checks.disruptions import AFTERMATH, GRACE, Disruption, Disruptions
 from agonize.checks.known_faults import KNOWN_FAULTS
-from agonize.checks.servers.causes import Causes, side_effect_of
-from agonize.checks.servers.pods import has_native_sidecar, server_uid, status_of
+from agonize.checks.servers.pods import has_native_sidecar, seconds_lived, server_uid, status_of
 from agonize.checks.stamps import ServerTimes
-from agonize.history.events import Event, FleetAutoscalerSeen, GameServerSeen, Header, Panicked, PodSeen, SystemPodSeen
+from agonize.history.events import (
+    Effect,
+    Event,
+    FleetAutoscalerSeen,
+    GameServerSeen,
+    Panicked,
+    PodSeen,
+    SystemPodSeen,
+)
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
 
 _WEBHOOK_CRASH = "webhook-crashes-controller"
 _PANIC_CODE = 2
+_KILLED = 137
+# The ways in which a program ends when the kubelet stops it for a failed probe. A Go panic exits with 2.
+_STOPPED = frozenset({0, _KILLED, 143})
+_FATAL = 1
+_NODE_LOST = 255
+_LEASE_HOLDERS = ("controller", "processor")
 
 
 class ComponentsStable(Check):
     name = "components-stable"
     promise = "Agones's own Pods, and the sidecars of live GameServers, do not crash, restart or panic."
-    observes = (SystemPodSeen, PodSeen, GameServerSeen, Panicked, Header, FleetAutoscalerSeen, *ServerTimes.EVENTS)
+    observes = (SystemPodSeen, PodSeen, GameServerSeen, Panicked, FleetAutoscalerSeen, *ServerTimes.EVENTS)
 
     def __init__(self) -> None:
-        super().__init__()
         self._pods: dict[str, PodSeen | SystemPodSeen] = {}
         self._live_servers: set[str] = set()
         self._sees_servers = False
@@ -28,8 +41,8 @@ class ComponentsStable(Check):
         self._retired: set[str] = set()
         # A panic, the crash that follows and a loop of further crashes are one fault.
         self._reported: set[str] = set()
-        self._causes = Causes()
-        self._crashes_on_webhooks = self._calls_a_webhook = False
+        self._spent_kills: set[tuple[Disruption, str, str]] = set()  # each accounts for one end of its container
+        self._calls_a_webhook = False
 
     def observe(self, event: Event) -> None:
         self._saved_servers.observe(event)
@@ -43,8 +56,6 @@ class ComponentsStable(Check):
             self._see_pod(event)
         elif isinstance(event, Panicked):
             self._see_panic(event)
-        elif isinstance(event, Header):
-            self._crashes_on_webhooks = KNOWN_FAULTS[_WEBHOOK_CRASH].expected_in(event.system.get("version", ""))
         elif isinstance(event, FleetAutoscalerSeen):
             self._calls_a_webhook |= bool(policy(event.object, "Webhook"))
 
@@ -86,11 +97,11 @@ class ComponentsStable(Check):
             return
         # A status tells only how the last life ended.
         for end in (last, *[Termination()] * (count - 1)):
-            if self._causes.take_kill(self.faults, pod, status.name, end, after.time):
+            if self._take_kill(pod, status.name, end, after.time):
                 continue
             how = "restarted" if end.exit_code is None else f"exited with code {end.exit_code}"
             finding = f"Container {status.name} of Pod {pod.ref} {how}{f' ({end.reason})' if end.reason else ''}"
-            if fault := side_effect_of(self.faults, pod, status.name, end, after.time):
+            if fault := _side_effect_of(self.faults, pod, status.name, end, after.time):
                 self.noticed(f"{finding} under {fault}")
             else:
                 self._report(
@@ -98,9 +109,21 @@ class ComponentsStable(Check):
                 )
                 return
 
+    def _take_kill(self, pod: Pod, container: str, end: Termination, now: float) -> bool:
+        """Whether this end was a kill that no earlier end has been put down to."""
+        if end.exit_code not in (None, _KILLED) or end.reason == "OOMKilled":
+            return False
+        for fault in self.faults.during(now, now):
+            key = fault, pod.metadata.uid, container
+            if fault.hits_container(pod, container, Effect.KILL) and key not in self._spent_kills:
+                self._spent_kills.add(key)
+                return True
+        return False
+
     def _fault_behind(self, pod: Pod, end: Termination) -> str | None:
         panicked = pod.role == "controller" and end.exit_code == _PANIC_CODE
-        return _WEBHOOK_CRASH if panicked and self._crashes_on_webhooks and self._calls_a_webhook else None
+        expected = KNOWN_FAULTS[_WEBHOOK_CRASH].expected_in(self.coverage.header.system.get("version", ""))
+        return _WEBHOOK_CRASH if panicked and expected and self._calls_a_webhook else None
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
@@ -142,3 +165,32 @@ def _ends(status: ContainerStatus | None) -> int:
 
 def _being_evicted(pod: Pod) -> bool:
     return any(each.type == "DisruptionTarget" and each.status == "True" for each in pod.status.conditions)
+
+
+def _side_effect_of(faults: Disruptions, pod: Pod, container: str, end: Termination, now: float) -> Disruption | None:
+    """The fault that can have led to this end, other than by killing the container itself."""
+    if end.reason == "OOMKilled":
+        return None
+    for fault in faults:
+        codes = _exit_codes(fault, pod, container, end, now)
+        if codes and (end.exit_code is None or end.exit_code in codes):
+            return fault
+    return None
+
+
+def _exit_codes(fault: Disruption, pod: Pod, container: str, end: Termination, now: float) -> set[int]:
+    on_node = pod.spec.node_name in fault.nodes
+    current = fault.overlaps(now, now)
+    if on_node and Effect.KILL in fault.effects:
+        return {*_STOPPED, _FATAL, _NODE_LOST} if current else set()
+    stalled = on_node or fault.hits_container(pod, container, Effect.FREEZE, Effect.SLOW)
+    # A container that failed its probe looks well for as long as it takes to stop.
+    codes = set(_STOPPED) if stalled and (current or now <= fault.undone + GRACE + AFTERMATH) else set()
+    if current and (stalled or fault.api_server or fault.hits_container(pod, container, Effect.DISCONNECT)):
+        # It exits with 0 when it loses its lease, and with 1 if it has just won that and cannot start its work.
+        if pod.role in _LEASE_HOLDERS:
+            codes |= {0, _FATAL}
+        # One that is starting gives up, or waits until it fails its probe. Lengths of time need no common clock.
+        if seconds_lived(end) <= now - fault.begun.time + AFTERMATH:
+            codes |= {*_STOPPED, _FATAL}
+    return codes
