@@ -2,7 +2,7 @@ import pytest
 from fleet_builder import AT_REST, OBSERVED, SAVED, assert_judged, autoscaler, awaited, controller, fleet, row
 from history_builder import CUT, SETTLED, deleted, gap, table
 
-from agonize.checks.autoscalers.buffer import BufferPolicy
+from agonize.checks.autoscalers.policies import BufferPolicy
 
 
 def buffer(desired=None, *, size=2, least=2, most=5, **rest):

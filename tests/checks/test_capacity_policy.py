@@ -1,7 +1,7 @@
 from fleet_builder import AT_REST, OBSERVED, assert_judged, autoscaler, fleet, row
 from history_builder import CUT, SETTLED, gap, table
 
-from agonize.checks.autoscalers.capacity import CapacityPolicy
+from agonize.checks.autoscalers.policies import CapacityPolicy
 
 
 def holding(states, count=0, *, group="counters", replicas=None, capacity=None):

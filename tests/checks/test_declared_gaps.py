@@ -6,12 +6,10 @@ from history_builder import CUT, SETTLED, allocate, gap, granted, pod, server, w
 from pod_builder import judged
 from sdk_steps import set_label
 
-from agonize.checks.allocation.matched import SelectorMatched
-from agonize.checks.allocation.stored import AllocationStored
+from agonize.checks.allocation.stored import AllocationStored, SelectorMatched
 from agonize.checks.fleets.spared import AllocatedSpared
 from agonize.checks.sdk.stored import SdkWritesStored
-from agonize.checks.servers.address import AddressFixed
-from agonize.checks.servers.lifecycle import LegalTransitions
+from agonize.checks.servers.lifecycle import AddressFixed, LegalTransitions
 from agonize.checks.servers.ports import UniqueHostPorts
 
 READY, ALLOCATION = server("Ready"), (allocate("1"), granted("1"))

@@ -7,7 +7,7 @@ from history_builder import NAMESPACE, SETTLED, assert_verdict, case, deleted, t
 from pod_builder import LONG, exited, listed, pod, server
 
 from agonize.checks.fleets.allocations import AllocationsCounted
-from agonize.checks.fleets.size import SizeConverges
+from agonize.checks.fleets.convergence import SizeConverges
 from agonize.checks.fleets.spared import AllocatedSpared
 from agonize.checks.servers.losses import GameAlive, LostPodNoticed
 

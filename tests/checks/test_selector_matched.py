@@ -2,7 +2,7 @@ import pytest
 from history_builder import CUT, allocate, assert_verdict, case, gap, gates, granted, history, server, table
 from sdk_steps import players, rooms
 
-from agonize.checks.allocation.matched import SelectorMatched
+from agonize.checks.allocation.stored import SelectorMatched
 from agonize.checks.judge import judge
 
 READY = server("Ready", labels={"mode": "duel"}, **rooms(2), **players("x"))

@@ -2,9 +2,9 @@ import pytest
 from history_builder import CUT, assert_verdict, case, complete, deleted, gap, invoke, table
 from pod_builder import judged, pod, server
 
-from agonize.checks.servers.address import AddressFixed
+from agonize.checks.servers.lifecycle import AddressFixed
 from agonize.checks.servers.one_pod import OnePodPerServer
-from agonize.checks.servers.port_ranges import PortsInRange
+from agonize.checks.servers.ports import PortsInRange
 from agonize.history.objects import DEVELOPMENT_ANNOTATION
 
 RANGES = {"default": (7000, 8000), "voice": (9000, 9010)}

@@ -18,7 +18,7 @@ from fleet_builder import (
 )
 from history_builder import CUT, SETTLED, delete, gap, server, table, wait
 
-from agonize.checks.fleets.size import SizeConverges
+from agonize.checks.fleets.convergence import SizeConverges
 
 SHORT = (fleet(3), *family("old", 3, "RR"))
 EDITED = fleet(3, image="new")

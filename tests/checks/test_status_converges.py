@@ -17,7 +17,7 @@ from history_builder import (
     wait,
 )
 
-from agonize.checks.fleets.status import StatusConverges
+from agonize.checks.fleets.convergence import StatusConverges
 from agonize.checks.judge import judge
 
 AT_REST = (wait(40), SETTLED)

@@ -4,7 +4,7 @@ import pytest
 from fault_rig import rig as rig
 
 from agonize.faults import Component, NotYet
-from agonize.faults.reigns import Reigns
+from agonize.faults.targets import Reigns
 
 
 @pytest.fixture

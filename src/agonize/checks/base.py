@@ -58,7 +58,8 @@ class Check:
         """Not in `__init__`, so that a check works whether or not its own calls that."""
         check = super().__new__(cls)
         check.violations, check.doubts, check.notices, check._hidden = [], [], [], []
-        check.faults, check.coverage, check._judged = Disruptions(), Coverage(), False
+        check.coverage, check._judged = Coverage(), False
+        check.faults = Disruptions(check.coverage)
         return check
 
     def observe(self, event: Event) -> None:

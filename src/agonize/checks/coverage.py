@@ -38,6 +38,11 @@ class Coverage:
     def gate_may_be_on(self, gate: str) -> bool:
         return self.header.gates.get(gate, True)
 
+    @property
+    def ended_whole(self) -> bool:
+        """The history has its end, and a whole list has followed each gap."""
+        return self.ended and self._broken <= self._current
+
     def watched(self, watch: str) -> bool:
         """The history has this watch at all."""
         return watch in self._current or watch in self._broken

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from agonize.checks.coverage import Coverage
 from agonize.checks.states import ALLOCATORS
-from agonize.history.events import Effect, Ended, Event, FaultBegun, FaultHealed, Gap, Invoked, Synced, SystemPodSeen
+from agonize.history.events import Effect, Event, FaultBegun, FaultHealed, Gap, Invoked, SystemPodSeen
 from agonize.history.objects import GameServer, Pod
 
 _OF_ONE_CONTAINER = frozenset({Effect.KILL, Effect.FREEZE})
@@ -62,14 +63,13 @@ class Disruption:
 class Disruptions:
     """The judge keeps one for all checks, which consult it only when they have something to excuse."""
 
-    EVENTS = frozenset({FaultBegun, FaultHealed, SystemPodSeen, Gap, Synced, Ended})
+    EVENTS = frozenset({FaultBegun, FaultHealed, SystemPodSeen, Gap})
 
-    def __init__(self) -> None:
+    def __init__(self, coverage: Coverage) -> None:
+        self._coverage = coverage
         self._faults: dict[str, Disruption] = {}
         self._components: dict[str, tuple[str, str]] = {}  # the node and role of each of Agones's Pods, by UID
         self._gaps_declared = True
-        self._relisting: set[str] = set()
-        self._ended = False
 
     def __iter__(self) -> Iterator[Disruption]:
         return iter(self._faults.values())
@@ -99,7 +99,7 @@ class Disruptions:
     @property
     def caused_every_gap(self) -> bool:
         """The history is whole, but for gaps that came with an outage of the API server."""
-        return self._ended and self._gaps_declared and not self._relisting and any(each.api_server for each in self)
+        return self._coverage.ended_whole and self._gaps_declared and any(each.api_server for each in self)
 
     def observe(self, event: Event) -> None:
         match event:
@@ -110,12 +110,7 @@ class Disruptions:
             case FaultHealed(healed=True) if fault := self.get(event.fault):
                 fault.undone, fault.healed = event.undone, event.time
             case Gap():
-                self._relisting.add(event.watch)
                 self._gaps_declared &= any(fault.api_server for fault in self.during(event.time, event.time))
-            case Synced():
-                self._relisting.discard(event.watch)
-            case Ended():
-                self._ended = True
 
     def _begin(self, event: FaultBegun) -> None:
         effects = frozenset(event.effects or ())

@@ -27,7 +27,8 @@ class Judgement(Struct, frozen=True):
 class Judge:
     def __init__(self, checks: Iterable[type[Check]]) -> None:
         self._checks = [check() for check in checks]
-        self._faults, self._coverage = Disruptions(), Coverage()
+        self._coverage = Coverage()
+        self._faults = Disruptions(self._coverage)
         for check in self._checks:
             check.faults = self._faults
             if isinstance(check.coverage, Coverage):  # a user's check may have another use for the name
@@ -41,7 +42,10 @@ class Judge:
         self._events += 1
         kind = type(event)
         if kind in _FOR_THE_JUDGE:
-            self._note(event)
+            self._coverage.observe(event)
+            self._faults.observe(event)
+            if isinstance(event, Broken):
+                self._doubts.append(f"the recording failed: {event.reason}")
         observers = self._observers.get(kind)
         if observers is None:
             observers = [check for check in self._working if issubclass(kind, check.observes)]
@@ -79,13 +83,6 @@ class Judge:
             notices=[f"{check.name}: {notice}" for check in self._checks for notice in check.notices],
             caveat=caveat_for(self._coverage.header.system),
         )
-
-    def _note(self, event: Event) -> None:
-        if isinstance(event, Broken):
-            self._doubts.append(f"the recording failed: {event.reason}")
-        else:
-            self._coverage.observe(event)
-            self._faults.observe(event)
 
     def _retire(self, check: Check, error: Exception) -> None:
         """A check that crashed has not said yes, and its state can no longer be trusted."""

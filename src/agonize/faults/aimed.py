@@ -3,13 +3,11 @@
 from functools import cached_property
 
 from agonize.cluster.undo import Undoing
-from agonize.faults.backend import Backend, Mechanism
 from agonize.faults.base import Fault, NotYet
 from agonize.faults.chaos_mesh import ChaosMesh
 from agonize.faults.health import Recovery
-from agonize.faults.native import Native
-from agonize.faults.reigns import Reigns
-from agonize.faults.targets import Container, Target
+from agonize.faults.native import Mechanism, Native
+from agonize.faults.targets import Container, Reigns, Target
 from agonize.history.events import Victim
 from agonize.history.objects import ROLES, SIDECAR_CONTAINER
 from agonize.record.pod_trouble import pod_trouble
@@ -57,7 +55,7 @@ class ContainerFault(Fault):
         return self._mechanism.undoings()
 
     @property
-    def _backend(self) -> Backend:
+    def _backend(self) -> Native:
         return ChaosMesh(self.site) if self.site.has_chaos_mesh else Native(self.site)
 
     @cached_property

@@ -5,21 +5,20 @@ import secrets
 from agonize.cluster.kube import ApiError, Json, Resource
 from agonize.cluster.undo import Remove, Undoing
 from agonize.errors import Inconclusive, Unavailable
-from agonize.faults.backend import LONGEST_EFFECT, Mechanism, require_leaving
 from agonize.faults.base import NotYet, keep_trying
-from agonize.faults.native import Native
+from agonize.faults.native import LONGEST_EFFECT, Mechanism, Native
 from agonize.faults.process import require_netem
 from agonize.faults.site import Site
-from agonize.faults.targets import Container
+from agonize.faults.targets import Container, require_leaving
 from agonize.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
 
 _LASTING = {"duration": f"{LONGEST_EFFECT}s"}
 _WEBHOOK_PATIENCE = 30
 
 
-class ChaosMesh:
+class ChaosMesh(Native):
     def __init__(self, site: Site) -> None:
-        self._site = site
+        super().__init__(site)
         try:
             wait_until_usable(site.kube, site.namespace)
         except Unavailable as error:
@@ -27,7 +26,7 @@ class ChaosMesh:
 
     def kill(self, containers: list[Container]) -> Mechanism:
         if self._is_blind_to(containers):
-            return Native(self._site).kill(containers)
+            return super().kill(containers)
         spec = {"action": "container-kill", "containerNames": _names(containers)}
         return _Experiment(self._site, POD_CHAOS, containers, spec)
 
@@ -50,7 +49,7 @@ class ChaosMesh:
 
     def stress(self, containers: list[Container], workers: int) -> Mechanism:
         if self._is_blind_to(containers):
-            return Native(self._site).stress(containers, workers)
+            return super().stress(containers, workers)
         spec = {"stressors": {"cpu": {"workers": workers}}, "containerNames": _names(containers)}
         return _Experiment(self._site, STRESS_CHAOS, containers, spec | _LASTING)
 
@@ -68,7 +67,7 @@ class _Experiment(Mechanism):
     via = "chaos-mesh"
 
     def __init__(self, site: Site, resource: Resource, containers: list[Container], spec: Json) -> None:
-        self._kube, self._containers = site.kube, containers
+        super().__init__(site, containers)
         name = f"agonize-{secrets.token_hex(4)}"
         self._title = f"{resource.kind} {site.namespace}/{name}"
         self._collection, self._path = resource.path(site.namespace), resource.path(site.namespace, name)
@@ -81,7 +80,7 @@ class _Experiment(Mechanism):
 
     def proof(self) -> str:
         """Its conditions are no proof: they can be true with nothing selected, or before anything is done."""
-        records = self._kube.get(self._path).get("status", {}).get("experiment", {}).get("containerRecords") or []
+        records = self._site.kube.get(self._path).get("status", {}).get("experiment", {}).get("containerRecords") or []
         injected = [each for each in records if each.get("phase") == "Injected" and each.get("injectedCount")]
         if len(injected) < len(self._containers):
             failures = [
@@ -91,9 +90,9 @@ class _Experiment(Mechanism):
         return f"{self._title} has reached {', '.join(each['id'] for each in injected)}"
 
     def stop(self) -> None:
-        self._kube.delete(self._path)
+        self._site.kube.delete(self._path)
         try:
-            finalizers = self._kube.get(self._path)["metadata"].get("finalizers", ())
+            finalizers = self._site.kube.get(self._path)["metadata"].get("finalizers", ())
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -107,7 +106,7 @@ class _Experiment(Mechanism):
 
     def _create(self) -> None:
         try:
-            self._kube.create(self._collection, self._manifest)
+            self._site.kube.create(self._collection, self._manifest)
         except ApiError as error:
             if error.status != 409:  # an earlier try was stored after all
                 raise

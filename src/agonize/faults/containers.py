@@ -1,9 +1,8 @@
 """Faults of one container's processes."""
 
 from agonize.faults.aimed import ContainerFault
-from agonize.faults.backend import Mechanism
 from agonize.faults.base import Effect, NotYet, StormKind
-from agonize.faults.native import Paused
+from agonize.faults.native import Mechanism, Paused
 from agonize.faults.storm import A_GAME, A_SIDECAR, THE_LEADER, a_replica_of
 from agonize.faults.targets import Container, Target
 from agonize.history.objects import ContainerStatus, Termination

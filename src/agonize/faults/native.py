@@ -6,12 +6,13 @@ from typing import ClassVar
 
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.undo import Reboot, Undoing
-from agonize.faults.backend import LONGEST_EFFECT, Mechanism, require_leaving
 from agonize.faults.base import NotYet
 from agonize.faults.process import Process, require_netem
 from agonize.faults.site import Site
-from agonize.faults.targets import Container
+from agonize.faults.targets import Container, require_leaving
 
+# No fault outlasts this by itself, whatever becomes of the harness.
+LONGEST_EFFECT = 1800
 _OR_CHAOS_MESH = ", or one with Chaos Mesh"
 # Scripts are fixed, and take what varies as arguments.
 _CONNECT = 'timeout 1 bash -c \'exec 3<>"/dev/tcp/$0/443"\' "$0" && echo connected || echo "$?"'
@@ -34,7 +35,31 @@ done
 _NAMED = 'grep -lszx -- "${0}0" /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs -r cat 2>/dev/null || true'
 
 
+class Mechanism:
+    """How a fault is done to some containers. Making one changes nothing."""
+
+    via = "native"
+
+    def __init__(self, site: Site, containers: list[Container]) -> None:
+        self._site, self._containers = site, containers
+
+    def start(self) -> None:
+        raise NotImplementedError
+
+    def proof(self) -> str:
+        """Raises `NotYet`."""
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        """Safe whether or not it has started, or has been stopped."""
+
+    def undoings(self) -> list[Undoing]:
+        return []
+
+
 class Native:
+    """Each method only prepares a mechanism. It raises `Unsupported` if this cluster cannot have it."""
+
     def __init__(self, site: Site) -> None:
         self._site = site
 
@@ -43,9 +68,11 @@ class Native:
         return _Killed(self._site, containers)
 
     def delete(self, containers: list[Container], grace: int | None) -> Mechanism:
+        """Their Pods, with this grace period or else their own."""
         return _Deleted(self._site, containers, grace)
 
     def partition(self, containers: list[Container], addresses: list[str]) -> Mechanism:
+        """From these addresses. The first has the API server on port 443."""
         self._site.require_nodes("a partition", _OR_CHAOS_MESH)
         return _Partitioned(self._site, containers, addresses)
 
@@ -63,8 +90,7 @@ class OnNodes(Mechanism):
     in_sandbox: ClassVar[bool] = False
 
     def __init__(self, site: Site, containers: list[Container]) -> None:
-        self._site = site
-        self._containers = containers
+        super().__init__(site, containers)
         self._started: list[Process] = []
 
     def start(self) -> None:
@@ -115,9 +141,6 @@ class Firewall:
 
 
 class _Killed(Mechanism):
-    def __init__(self, site: Site, containers: list[Container]) -> None:
-        self._site, self._containers = site, containers
-
     def start(self) -> None:
         for each in self._containers:
             Process(self._site, each).signal("SIGKILL")
@@ -128,7 +151,8 @@ class _Killed(Mechanism):
 
 class _Deleted(Mechanism):
     def __init__(self, site: Site, containers: list[Container], grace: int | None) -> None:
-        self._site, self._containers, self._grace = site, containers, grace
+        super().__init__(site, containers)
+        self._grace = grace
 
     def start(self) -> None:
         for each in self._containers:

@@ -4,9 +4,8 @@ import time
 
 from agonize.cluster.kube import SERVICES, Json, Resource
 from agonize.faults.aimed import ContainerFault
-from agonize.faults.backend import Mechanism
 from agonize.faults.base import Effect, NotYet, StormKind
-from agonize.faults.native import Firewall, OnNodes
+from agonize.faults.native import Firewall, Mechanism, OnNodes
 from agonize.faults.process import Process, require_own_networks
 from agonize.faults.site import Site
 from agonize.faults.storm import A_SIDECAR, THE_LEADER, a_replica_of

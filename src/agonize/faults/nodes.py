@@ -5,13 +5,11 @@ from functools import cached_property
 from agonize.cluster.kube import NODES, ApiError
 from agonize.cluster.nodes import require_node, unready_nodes
 from agonize.cluster.undo import Patch, Reboot, Undoing
-from agonize.faults.backend import require_leaving
 from agonize.faults.base import Aim, Effect, Fault, NotYet, StormKind
 from agonize.faults.health import Recovery
-from agonize.faults.pods import evict, require_gone
-from agonize.faults.reigns import Reigns
+from agonize.faults.pods import evict
 from agonize.faults.storm import A_NODE, EVERYTHING
-from agonize.faults.targets import Container, component_in
+from agonize.faults.targets import Container, Reigns, component_in, require_gone, require_leaving
 from agonize.history.events import Victim
 
 __all__ = ["DrainNode", "KillNode", "PauseNode", "RestartApiServer", "RestartNode"]
@@ -20,7 +18,9 @@ _KUBELET_PORT = 10250
 _ANSWER_LIMIT = 2
 
 
-class _ClusterFault(Fault):
+class ClusterFault(Fault):
+    """It is healed when all of Agones works again."""
+
     def recovered(self) -> None:
         self._recovery.require()
 
@@ -29,7 +29,7 @@ class _ClusterFault(Fault):
         return Recovery(self.site.kube, self.site.home, self.site.namespace)
 
 
-class _NodeFault(_ClusterFault):
+class _NodeFault(ClusterFault):
     def __init__(self, node: str) -> None:
         self._node = node
 
@@ -173,7 +173,7 @@ class DrainNode(_NodeFault):
         return Patch(NODES.path("", self._node), {"spec": {"unschedulable": None}})
 
 
-class RestartApiServer(_ClusterFault):
+class RestartApiServer(ClusterFault):
     """Killed, and started again by the cluster. Every watch loses its place."""
 
     name, action, effects = "restart-api-server", "kill", (Effect.KILL,)

@@ -3,11 +3,11 @@
 from agonize.cluster.kube import DEPLOYMENTS, PODS, ApiError
 from agonize.cluster.undo import Patch, Undoing
 from agonize.faults.aimed import ContainerFault
-from agonize.faults.backend import Mechanism, require_leaving
 from agonize.faults.base import Effect, NotYet, StormKind
+from agonize.faults.native import Mechanism
 from agonize.faults.site import Site
 from agonize.faults.storm import A_GAME, THE_LEADER, a_replica_of
-from agonize.faults.targets import Component, Container, Target
+from agonize.faults.targets import Component, Container, Target, require_gone, require_leaving
 from agonize.history.objects import Pod
 
 __all__ = ["Delete", "Evict", "ScaleToZero"]
@@ -69,9 +69,6 @@ class ScaleToZero(ContainerFault):
 
 
 class _Evicted(Mechanism):
-    def __init__(self, site: Site, containers: list[Container]) -> None:
-        self._site, self._containers = site, containers
-
     def start(self) -> None:
         for each in self._containers:
             if not evict(self._site, each.pod):
@@ -83,7 +80,8 @@ class _Evicted(Mechanism):
 
 class _ScaledToZero(Mechanism):
     def __init__(self, site: Site, containers: list[Container], scale_back: Patch) -> None:
-        self._site, self._containers, self._scale_back = site, containers, scale_back
+        super().__init__(site, containers)
+        self._scale_back = scale_back
 
     def start(self) -> None:
         self._site.kube.patch(self._scale_back.path, {"spec": {"replicas": 0}})
@@ -112,9 +110,3 @@ def evict(site: Site, pod: Pod, dry_run: bool = False) -> bool:
         if error.status != 404:
             raise
     return True
-
-
-def require_gone(containers: list[Container]) -> None:
-    for each in containers:
-        if not each.tracked.gone:
-            raise NotYet(f"{each.pod.metadata.name} is still there")

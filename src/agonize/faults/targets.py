@@ -176,3 +176,44 @@ def _running(containers: list[Container]) -> list[Container]:
         if not each.running:
             raise NotYet(f"{each} is not running: {pod_trouble(each.pod)}")
     return containers
+
+
+def require_leaving(containers: list[Container]) -> str:
+    for each in containers:
+        if not (each.tracked.gone or each.pod.terminating):
+            raise NotYet(f"{each.pod.metadata.name} is not being deleted")
+    return f"the watch shows the deletion of {', '.join(each.pod.metadata.name for each in containers)}"
+
+
+def require_gone(containers: list[Container]) -> None:
+    for each in containers:
+        if not each.tracked.gone:
+            raise NotYet(f"{each.pod.metadata.name} is still there")
+
+
+class Reigns:
+    """Those of some containers that lead now.
+
+    A leader that was silenced goes on for up to ten seconds after it is back, and only then exits. That exit belongs
+    to the fault, and not to the next test.
+    """
+
+    def __init__(self, site: Site, containers: list[Container]) -> None:
+        self._site = site
+        lives = {each.status.container_id for each in containers}
+        self._reigns = [
+            (leader, leader.status.container_id, holder)
+            for role in {each.role for each in containers} & set(LED)
+            if (holder := self._holder(role))
+            for leader in Leader(role).find(site)
+            if leader.status.container_id in lives
+        ]
+
+    def require_kept_or_ended(self) -> None:
+        for leader, life, holder in self._reigns:
+            if leader.running and leader.status.container_id == life and self._holder(leader.role) != holder:
+                raise NotYet(f"{leader} has lost its lease, and has yet to notice")
+
+    def _holder(self, role: str) -> str | None:
+        lease = lease_of(self._site.kube, Leader(role).deployment(self._site))
+        return lease.holder if lease else None

@@ -1,17 +1,16 @@
 """Helm replaces Agones while it works. The checks take that for a graceful removal of all its Pods."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 from agonize.errors import Unavailable
-from agonize.faults.base import Effect, Fault, NotYet
-from agonize.faults.health import Recovery
+from agonize.faults.base import Effect, NotYet
+from agonize.faults.nodes import ClusterFault
 from agonize.faults.targets import component_in
 from agonize.history.events import Victim
 from agonize.install.readiness import unready_component
 
 
-class HelmChange(Fault):
+class HelmChange(ClusterFault):
     action, effects = "upgrade", (Effect.REMOVE,)
     lasts = False
 
@@ -37,8 +36,4 @@ class HelmChange(Fault):
     def recovered(self) -> None:
         if unready := unready_component(self.site.kube, self.site.home):
             raise NotYet(unready)
-        self._recovery.require()
-
-    @cached_property
-    def _recovery(self) -> Recovery:
-        return Recovery(self.site.kube, self.site.home, self.site.namespace)
+        super().recovered()

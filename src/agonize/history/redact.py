@@ -6,9 +6,8 @@ from typing import Any
 
 import msgspec
 
-from agonize.history.concealed import CONCEALED, MASK, Place, mask_of
+from agonize.history.concealed import CONCEALED, MASK, SHORTEST_DISTINCT, Place, mask_of
 from agonize.history.objects import SIDECAR_CONTAINER
-from agonize.history.spellings import SHORTEST_DISTINCT
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 

@@ -1,7 +1,6 @@
 """Guarantees about FleetAutoscalers."""
 
-from agonize.checks.autoscalers.buffer import BufferPolicy
-from agonize.checks.autoscalers.capacity import CapacityPolicy
 from agonize.checks.autoscalers.errors import PolicyErrorHarmless
+from agonize.checks.autoscalers.policies import BufferPolicy, CapacityPolicy
 
 CHECKS = (BufferPolicy, CapacityPolicy, PolicyErrorHarmless)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from agonize.checks.autoscalers.scalers import FleetKey, ScalerCheck, able, fleet_key, writes_status
-from agonize.checks.fleets.eventual import Finding, title
+from agonize.checks.fleets.eventual import Finding
+from agonize.history.describe import title
 from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen, Invoked
 
 # An autoscaler resizes its Fleet first and writes its status afterwards, with retries.

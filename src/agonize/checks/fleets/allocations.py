@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from agonize.checks.disruptions import Disruption
 from agonize.checks.fleets.census import Census, FleetFamily
-from agonize.checks.fleets.eventual import EventualCheck, Finding, latest, title
+from agonize.checks.fleets.eventual import EventualCheck, Finding, latest
+from agonize.history.describe import title
 from agonize.history.events import Effect, Event, FleetSeen, GameServerSeen, GameServerSetSeen, SystemPodSeen
 from agonize.history.objects import FLEET_LABEL
 

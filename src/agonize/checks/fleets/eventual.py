@@ -7,6 +7,7 @@ from typing import ClassVar
 from agonize.checks.base import Check
 from agonize.checks.fleets.strategy import keeps_surge
 from agonize.checks.quiet import PATIENCE, Quiet
+from agonize.history.describe import title
 from agonize.history.events import Event, Seen, Settled, SystemPodSeen
 
 
@@ -104,10 +105,6 @@ class EventualCheck(Check):
         else:
             evidence = [subject, *([] if last is subject else [last]), settled]
             self.violated(subject.object.ref, f"The {text}.", *evidence, known_fault=finding.known_fault)
-
-
-def title(event: Seen) -> str:
-    return f"{type(event.object).__name__} {event.object.ref}"
 
 
 def latest(*events: Seen | None) -> Seen:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from agonize.checks import states
 from agonize.checks.fleets.census import Census
-from agonize.checks.fleets.eventual import EventualCheck, Finding, title
+from agonize.checks.fleets.eventual import EventualCheck, Finding
 from agonize.checks.intents import Intents, patches_a_server
+from agonize.history.describe import title
 from agonize.history.events import Completed, Event, GameServerSeen, GameServerSetSeen, Invoked
 from agonize.history.objects import AllocationOverflow, GameServer
 

@@ -8,8 +8,17 @@ from typing import Any
 from agonize.checks.coverage import follows_directly
 from agonize.checks.disruptions import Disruption
 from agonize.checks.intents import may_edit
-from agonize.checks.sdk.calls import METADATA_PREFIX, STATE_ROUTES, Call
-from agonize.checks.sdk.effects import STATE, Effect, Place, displaces, effects, metadata_value
+from agonize.checks.sdk.calls import (
+    METADATA_PREFIX,
+    STATE,
+    STATE_ROUTES,
+    Call,
+    Effect,
+    Place,
+    displaces,
+    effects,
+    metadata_value,
+)
 from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
 from agonize.history.events import Event, GameServerSeen, SdkCall
 

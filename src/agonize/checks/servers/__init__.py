@@ -1,12 +1,10 @@
 """Guarantees about one GameServer and its Pod, and about Agones's own Pods."""
 
-from agonize.checks.servers.address import AddressFixed
 from agonize.checks.servers.leftovers import FinalizersReleased, NoOrphanedPods
-from agonize.checks.servers.lifecycle import LegalTransitions
+from agonize.checks.servers.lifecycle import AddressFixed, LegalTransitions
 from agonize.checks.servers.losses import GameAlive, LostPodNoticed
 from agonize.checks.servers.one_pod import OnePodPerServer
-from agonize.checks.servers.port_ranges import PortsInRange
-from agonize.checks.servers.ports import UniqueHostPorts
+from agonize.checks.servers.ports import PortsInRange, UniqueHostPorts
 from agonize.checks.servers.stability import ComponentsStable
 
 CHECKS = (
