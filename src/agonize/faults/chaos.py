@@ -17,7 +17,7 @@ from agonize.faults.handle import Injection
 from agonize.faults.health import Recovery, replace, worn_out
 from agonize.faults.moments import Moment
 from agonize.faults.plan import StormPlan
-from agonize.faults.players import Players
+from agonize.faults.players import MatchPlayers
 from agonize.faults.site import Site
 from agonize.faults.storm import EVERYTHING
 from agonize.history.events import Event, FaultBegun, FaultLanded
@@ -49,7 +49,7 @@ class Chaos:
         self._meter = RecoveryMeter()
         self._ending = threading.Event()
         workspace = self._workspace = site.workspace
-        self._players = Players(workspace)
+        self._players = MatchPlayers(workspace)
         with workspace.recorder.changed:  # another fixture may have acted already
             for event in read_history(workspace.recorder.path):
                 self._meter.observe(event)

@@ -6,17 +6,17 @@ from agonize.cluster.kube import ApiError, Json, Resource
 from agonize.cluster.undo import Remove, Undoing
 from agonize.errors import Inconclusive, Unavailable
 from agonize.faults.base import NotYet, keep_trying
-from agonize.faults.native import LONGEST_EFFECT, Mechanism, Native
+from agonize.faults.native import LONGEST_EFFECT, Mechanism, NativeBackend
 from agonize.faults.process import require_netem
 from agonize.faults.site import Site
-from agonize.faults.targets import Container, require_leaving
+from agonize.faults.targets import TrackedContainer, require_leaving
 from agonize.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
 
 _LASTING = {"duration": f"{LONGEST_EFFECT}s"}
 _WEBHOOK_PATIENCE = 30
 
 
-class ChaosMesh(Native):
+class ChaosMeshBackend(NativeBackend):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         try:
@@ -24,36 +24,36 @@ class ChaosMesh(Native):
         except Unavailable as error:
             raise Inconclusive(str(error)) from None
 
-    def kill(self, containers: list[Container]) -> Mechanism:
+    def kill(self, containers: list[TrackedContainer]) -> Mechanism:
         if self._is_blind_to(containers):
             return super().kill(containers)
         spec = {"action": "container-kill", "containerNames": _names(containers)}
         return _Experiment(self._site, POD_CHAOS, containers, spec)
 
-    def delete(self, containers: list[Container], grace: int | None) -> Mechanism:
+    def delete(self, containers: list[TrackedContainer], grace: int | None) -> Mechanism:
         # Left out, it would mean none.
         own = max(each.tracked.manifest["spec"]["terminationGracePeriodSeconds"] for each in containers)
         spec = {"action": "pod-kill", "gracePeriod": own if grace is None else grace}
         return _PodKill(self._site, POD_CHAOS, containers, spec)
 
-    def partition(self, containers: list[Container], addresses: list[str]) -> Mechanism:
+    def partition(self, containers: list[TrackedContainer], addresses: list[str]) -> Mechanism:
         spec = {"action": "partition", "direction": "to", "externalTargets": addresses}
         return _Experiment(self._site, NETWORK_CHAOS, containers, spec | _LASTING)
 
-    def delay(self, containers: list[Container], seconds: float) -> Mechanism:
+    def delay(self, containers: list[TrackedContainer], seconds: float) -> Mechanism:
         # Without netem its deletion would hang, and spoil later faults of the Pod.
         if self._site.cluster.owned:
             require_netem(self._site, containers)
         spec = {"action": "delay", "delay": {"latency": f"{seconds * 1000:.0f}ms"}}
         return _Experiment(self._site, NETWORK_CHAOS, containers, spec | _LASTING)
 
-    def stress(self, containers: list[Container], workers: int) -> Mechanism:
+    def stress(self, containers: list[TrackedContainer], workers: int) -> Mechanism:
         if self._is_blind_to(containers):
             return super().stress(containers, workers)
         spec = {"stressors": {"cpu": {"workers": workers}}, "containerNames": _names(containers)}
         return _Experiment(self._site, STRESS_CHAOS, containers, spec | _LASTING)
 
-    def _is_blind_to(self, containers: list[Container]) -> bool:
+    def _is_blind_to(self, containers: list[TrackedContainer]) -> bool:
         """With SidecarContainers on, the sidecar is an init container, and Chaos Mesh selects none of those."""
         blind = any(each.name == init.name for each in containers for init in each.pod.spec.init_containers)
         if blind:
@@ -66,7 +66,7 @@ class _Experiment(Mechanism):
 
     via = "chaos-mesh"
 
-    def __init__(self, site: Site, resource: Resource, containers: list[Container], spec: Json) -> None:
+    def __init__(self, site: Site, resource: Resource, containers: list[TrackedContainer], spec: Json) -> None:
         super().__init__(site, containers)
         name = f"agonize-{secrets.token_hex(4)}"
         self._title = f"{resource.kind} {site.namespace}/{name}"
@@ -117,5 +117,5 @@ class _PodKill(_Experiment):
         return f"{super().proof()}, and {require_leaving(self._containers)}"
 
 
-def _names(containers: list[Container]) -> list[str]:
+def _names(containers: list[TrackedContainer]) -> list[str]:
     return sorted({each.name for each in containers})

@@ -4,7 +4,7 @@ from agonize.faults.aimed import ContainerFault
 from agonize.faults.base import Effect, NotYet, StormKind
 from agonize.faults.native import Mechanism, Paused
 from agonize.faults.storm import A_GAME, A_SIDECAR, THE_LEADER, a_replica_of
-from agonize.faults.targets import Container, Target
+from agonize.faults.targets import ContainerTarget, TrackedContainer
 from agonize.history.objects import ContainerStatus, Termination
 from agonize.record.pod_trouble import pod_trouble
 
@@ -27,7 +27,7 @@ class Kill(ContainerFault):
         StormKind("kill-allocator", a_replica_of("allocator"), order=13),
     )
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         return self._backend.kill(containers)
 
     def inject(self) -> None:
@@ -53,7 +53,7 @@ class Pause(ContainerFault):
         StormKind("pause-allocator", a_replica_of("allocator"), order=14),
     )
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         self.site.require_nodes("pausing a container")
         return Paused(self.site, containers)
 
@@ -64,13 +64,13 @@ class CpuPressure(ContainerFault):
     action, effects = "stress", (Effect.SLOW,)
     in_storms = (StormKind("stress-controller", THE_LEADER, order=17),)
 
-    def __init__(self, target: Target, workers: int = 2) -> None:
+    def __init__(self, target: ContainerTarget, workers: int = 2) -> None:
         super().__init__(target)
         if not 1 <= workers <= _MOST_WORKERS:
             raise ValueError(f"CPU pressure takes 1 to {_MOST_WORKERS} workers, not {workers}")
         self._workers = workers
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         return self._backend.stress(containers, self._workers)
 
 

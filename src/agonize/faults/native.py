@@ -9,7 +9,7 @@ from agonize.cluster.undo import Reboot, Undoing
 from agonize.faults.base import NotYet
 from agonize.faults.process import Process, require_netem
 from agonize.faults.site import Site
-from agonize.faults.targets import Container, require_leaving
+from agonize.faults.targets import TrackedContainer, require_leaving
 
 # No fault outlasts this by itself, whatever becomes of the harness.
 LONGEST_EFFECT = 1800
@@ -40,7 +40,7 @@ class Mechanism:
 
     via = "native"
 
-    def __init__(self, site: Site, containers: list[Container]) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer]) -> None:
         self._site, self._containers = site, containers
 
     def start(self) -> None:
@@ -57,31 +57,31 @@ class Mechanism:
         return []
 
 
-class Native:
+class NativeBackend:
     """Each method only prepares a mechanism. It raises `Unsupported` if this cluster cannot have it."""
 
     def __init__(self, site: Site) -> None:
         self._site = site
 
-    def kill(self, containers: list[Container]) -> Mechanism:
+    def kill(self, containers: list[TrackedContainer]) -> Mechanism:
         self._site.require_nodes("killing a container", _OR_CHAOS_MESH)
         return _Killed(self._site, containers)
 
-    def delete(self, containers: list[Container], grace: int | None) -> Mechanism:
+    def delete(self, containers: list[TrackedContainer], grace: int | None) -> Mechanism:
         """Their Pods, with this grace period or else their own."""
         return _Deleted(self._site, containers, grace)
 
-    def partition(self, containers: list[Container], addresses: list[str]) -> Mechanism:
+    def partition(self, containers: list[TrackedContainer], addresses: list[str]) -> Mechanism:
         """From these addresses. The first has the API server on port 443."""
         self._site.require_nodes("a partition", _OR_CHAOS_MESH)
         return _Partitioned(self._site, containers, addresses)
 
-    def delay(self, containers: list[Container], seconds: float) -> Mechanism:
+    def delay(self, containers: list[TrackedContainer], seconds: float) -> Mechanism:
         self._site.require_nodes("network delay", _OR_CHAOS_MESH)
         require_netem(self._site, containers)
         return _Delayed(self._site, containers, seconds)
 
-    def stress(self, containers: list[Container], workers: int) -> Mechanism:
+    def stress(self, containers: list[TrackedContainer], workers: int) -> Mechanism:
         self._site.require_nodes("CPU pressure", _OR_CHAOS_MESH)
         return _Stressed(self._site, containers, workers)
 
@@ -89,7 +89,7 @@ class Native:
 class OnNodes(Mechanism):
     in_sandbox: ClassVar[bool] = False
 
-    def __init__(self, site: Site, containers: list[Container]) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer]) -> None:
         super().__init__(site, containers)
         self._started: list[Process] = []
 
@@ -150,7 +150,7 @@ class _Killed(Mechanism):
 
 
 class _Deleted(Mechanism):
-    def __init__(self, site: Site, containers: list[Container], grace: int | None) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer], grace: int | None) -> None:
         super().__init__(site, containers)
         self._grace = grace
 
@@ -180,7 +180,7 @@ class Paused(OnNodes):
 class _Partitioned(OnNodes):
     in_sandbox = True
 
-    def __init__(self, site: Site, containers: list[Container], addresses: list[str]) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer], addresses: list[str]) -> None:
         super().__init__(site, containers)
         self._address, listed = addresses[0], ",".join(addresses)
         self._wall = Firewall(("OUTPUT", "-d", listed, "-j", "DROP"), ("INPUT", "-s", listed, "-j", "DROP"))
@@ -204,7 +204,7 @@ class _Partitioned(OnNodes):
 class _Delayed(OnNodes):
     in_sandbox = True
 
-    def __init__(self, site: Site, containers: list[Container], seconds: float) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer], seconds: float) -> None:
         super().__init__(site, containers)
         self._delay = f"{seconds * 1000:.0f}ms"
 
@@ -225,7 +225,7 @@ class _Delayed(OnNodes):
 
 
 class _Stressed(OnNodes):
-    def __init__(self, site: Site, containers: list[Container], workers: int) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer], workers: int) -> None:
         super().__init__(site, containers)
         self._workers = workers
         self._name = f"agonize-stress-{secrets.token_hex(4)}"

@@ -9,7 +9,7 @@ from agonize.faults.native import Firewall, Mechanism, OnNodes
 from agonize.faults.process import Process, require_own_networks
 from agonize.faults.site import Site
 from agonize.faults.storm import A_SIDECAR, THE_LEADER, a_replica_of
-from agonize.faults.targets import Container, Target
+from agonize.faults.targets import ContainerTarget, TrackedContainer
 from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import GameServer
 from agonize.record.world import Tracked
@@ -34,7 +34,7 @@ class Partition(ContainerFault):
         StormKind("partition-allocator", a_replica_of("allocator"), order=15),
     )
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         require_own_networks(containers)
         addresses = [_service_address(self.site)]
         # The API server also calls extensions, from its own address. To a game, that may be a player's.
@@ -49,13 +49,13 @@ class Delay(ContainerFault):
 
     action, effects = "delay", (Effect.SLOW,)
 
-    def __init__(self, target: Target, seconds: float) -> None:
+    def __init__(self, target: ContainerTarget, seconds: float) -> None:
         super().__init__(target)
         if not 0.001 <= seconds <= _LONGEST_DELAY:
             raise ValueError(f"A delay takes 0.001 to {_LONGEST_DELAY} s, not {seconds:g}")
         self._seconds = seconds
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         require_own_networks(containers)
         return self._backend.delay(containers, self._seconds)
 
@@ -69,19 +69,19 @@ class LoseReplies(ContainerFault):
     action, effects = "lose-replies", (Effect.DISCONNECT,)
     lands_on_use = True
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         self.site.require_nodes("losing replies")
         require_own_networks(containers)
         role = containers[0].role
         if role in ("allocator", "extensions") and len(containers) < len(self.site.pods_of(role)):
             raise ValueError(f"Nothing tells which replica wrote. Aim LoseReplies at Component({role!r}).")
-        return _Deaf(self.site, containers)
+        return _RepliesDropped(self.site, containers)
 
 
-class _Deaf(OnNodes):
+class _RepliesDropped(OnNodes):
     in_sandbox = True
 
-    def __init__(self, site: Site, containers: list[Container]) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer]) -> None:
         super().__init__(site, containers)
         # Only the Service's address, so that the API server's own calls to extensions go on.
         address = _service_address(site)

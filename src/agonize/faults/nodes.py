@@ -9,7 +9,7 @@ from agonize.faults.base import Aim, Effect, Fault, NotYet, StormKind
 from agonize.faults.health import Recovery
 from agonize.faults.pods import evict
 from agonize.faults.storm import A_NODE, EVERYTHING
-from agonize.faults.targets import Container, Reigns, component_in, require_gone, require_leaving
+from agonize.faults.targets import LeaderTerms, TrackedContainer, component_in, require_gone, require_leaving
 from agonize.history.events import Victim
 
 __all__ = ["DrainNode", "KillNode", "PauseNode", "RestartApiServer", "RestartNode"]
@@ -42,7 +42,7 @@ class _NodeFault(ClusterFault):
             raise NotYet(unready)
         super().recovered()
 
-    def _containers(self) -> list[Container]:
+    def _containers(self) -> list[TrackedContainer]:
         here = [each for each in self.site.pods() if each.view.spec.node_name == self._node and not each.view.finished]
         return [component_in(each, each.view.role or "game") for each in here]
 
@@ -88,7 +88,7 @@ class PauseNode(_Silenced):
 
     def choose(self) -> list[Victim]:
         victims = super().choose()
-        self._reigns = Reigns(self.site, self._containers())
+        self._terms = LeaderTerms(self.site, self._containers())
         return victims
 
     def inject(self) -> None:
@@ -102,7 +102,7 @@ class PauseNode(_Silenced):
 
     def recovered(self) -> None:
         super().recovered()
-        self._reigns.require_kept_or_ended()
+        self._terms.require_kept_or_ended()
 
 
 class KillNode(_Silenced):
@@ -144,7 +144,7 @@ class DrainNode(_NodeFault):
         self._residents = self._containers()
         # Only these are declared, so that the checks excuse nothing that befalls the rest.
         self._evictable = [each for each in self._residents if evict(self.site, each.pod, dry_run=True)]
-        self._evicted: list[Container] = []
+        self._evicted: list[TrackedContainer] = []
         return [*victims, *(each.victim for each in self._evictable)]
 
     def inject(self) -> None:

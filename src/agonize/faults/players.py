@@ -15,7 +15,7 @@ from agonize.scenario.workspace import Workspace
 _EVERY = 0.5
 
 
-class Players:
+class MatchPlayers:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._playing: set[str] = set()

@@ -7,7 +7,7 @@ from agonize.faults.base import Effect, NotYet, StormKind
 from agonize.faults.native import Mechanism
 from agonize.faults.site import Site
 from agonize.faults.storm import A_GAME, THE_LEADER, a_replica_of
-from agonize.faults.targets import Component, Container, Target, require_gone, require_leaving
+from agonize.faults.targets import Component, ContainerTarget, TrackedContainer, require_gone, require_leaving
 from agonize.history.objects import Pod
 
 __all__ = ["Delete", "Evict", "ScaleToZero"]
@@ -34,12 +34,12 @@ class Delete(_Removal):
         StormKind("delete-allocator", a_replica_of("allocator"), order=16),
     )
 
-    def __init__(self, target: Target, *, force: bool = False) -> None:
+    def __init__(self, target: ContainerTarget, *, force: bool = False) -> None:
         super().__init__(target)
         self.name = "force-" * force + self.name
         self._grace = 0 if force else None
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         return self._backend.delete(containers, self._grace)
 
 
@@ -48,7 +48,7 @@ class Evict(_Removal):
 
     action, effects = "evict", (Effect.REMOVE,)
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         return _Evicted(self.site, containers)
 
 
@@ -62,7 +62,7 @@ class ScaleToZero(ContainerFault):
         super().__init__(self._component)
         self.name = f"scale-{role}-to-zero"
 
-    def mechanism(self, containers: list[Container]) -> Mechanism:
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         found = self._component.deployment(self.site)
         path = DEPLOYMENTS.path(found["metadata"]["namespace"], found["metadata"]["name"], "scale")
         return _ScaledToZero(self.site, containers, Patch(path, {"spec": {"replicas": found["spec"]["replicas"]}}))
@@ -79,7 +79,7 @@ class _Evicted(Mechanism):
 
 
 class _ScaledToZero(Mechanism):
-    def __init__(self, site: Site, containers: list[Container], scale_back: Patch) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer], scale_back: Patch) -> None:
         super().__init__(site, containers)
         self._scale_back = scale_back
 

@@ -4,7 +4,7 @@ from agonize.cluster.commands import CommandFailed
 from agonize.errors import Unsupported
 from agonize.faults.base import NotYet
 from agonize.faults.site import Site
-from agonize.faults.targets import Container
+from agonize.faults.targets import TrackedContainer
 
 _CTR = ("ctr", "--namespace=k8s.io")
 
@@ -12,7 +12,7 @@ _CTR = ("ctr", "--namespace=k8s.io")
 class Process:
     """It is found through the container's id each time, so a number that has been reused is never acted on."""
 
-    def __init__(self, site: Site, container: Container, sandbox: bool = False) -> None:
+    def __init__(self, site: Site, container: TrackedContainer, sandbox: bool = False) -> None:
         """The `sandbox` holds the Pod's network, and outlives its containers."""
         self._site = site
         self._container = container
@@ -52,13 +52,13 @@ class Process:
         ).split()
 
 
-def require_own_networks(containers: list[Container]) -> None:
+def require_own_networks(containers: list[TrackedContainer]) -> None:
     for each in containers:
         if each.tracked.manifest["spec"].get("hostNetwork"):
             raise Unsupported(f"{each} shares its node's network, which a network fault would break")
 
 
-def require_netem(site: Site, containers: list[Container]) -> None:
+def require_netem(site: Site, containers: list[TrackedContainer]) -> None:
     for node in {each.node for each in containers}:
         try:
             site.run_on_node(node, ["unshare", "--net", "tc", "qdisc", "add", "dev", "lo", "root", "netem"])

@@ -24,7 +24,7 @@ _LOG_START = 1 << 18
 
 
 @dataclass(frozen=True)
-class Container:
+class TrackedContainer:
     """It follows the watch, and so shows the latest version of its Pod."""
 
     role: str
@@ -65,12 +65,12 @@ class Container:
         return f"the {self.role} in {self.pod.metadata.name}"
 
 
-class Target(Protocol):
+class ContainerTarget(Protocol):
     @property
     def name(self) -> str:
         """As it stands in the name of a fault."""
 
-    def find(self, site: Site) -> list[Container]:
+    def find(self, site: Site) -> list[TrackedContainer]:
         """Containers that run. Raises `NotYet` while there are none."""
 
 
@@ -79,8 +79,8 @@ class SidecarOf:
     server: GameServer
     name = "sidecar"
 
-    def find(self, site: Site) -> list[Container]:
-        return _running([Container(self.name, SIDECAR_CONTAINER, _pod_of(self.server, site))])
+    def find(self, site: Site) -> list[TrackedContainer]:
+        return _running([TrackedContainer(self.name, SIDECAR_CONTAINER, _pod_of(self.server, site))])
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,10 @@ class GameOf:
     server: GameServer
     name = "game"
 
-    def find(self, site: Site) -> list[Container]:
-        return _running([Container(self.name, self.server.manifest["spec"]["container"], _pod_of(self.server, site))])
+    def find(self, site: Site) -> list[TrackedContainer]:
+        return _running(
+            [TrackedContainer(self.name, self.server.manifest["spec"]["container"], _pod_of(self.server, site))]
+        )
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Component:
     def name(self) -> str:
         return self.role
 
-    def find(self, site: Site) -> list[Container]:
+    def find(self, site: Site) -> list[TrackedContainer]:
         return _running(self._replicas(site))
 
     def deployment(self, site: Site) -> Json:
@@ -115,7 +117,7 @@ class Component:
             raise Unsupported(f"this Agones has no {self.role}")
         return found
 
-    def _replicas(self, site: Site) -> list[Container]:
+    def _replicas(self, site: Site) -> list[TrackedContainer]:
         pods = [each for each in site.pods_of(self.role) if not each.view.terminating]
         if not pods:
             self.deployment(site)
@@ -129,7 +131,7 @@ class Replica(Component):
 
     number: int = 0
 
-    def find(self, site: Site) -> list[Container]:
+    def find(self, site: Site) -> list[TrackedContainer]:
         replicas = self._replicas(site)
         return _running([replicas[self.number % len(replicas)]])
 
@@ -146,7 +148,7 @@ class Leader(Component):
     def name(self) -> str:
         return "leader" if self.role == "controller" else "processor-leader"
 
-    def find(self, site: Site) -> list[Container]:
+    def find(self, site: Site) -> list[TrackedContainer]:
         replicas = self._replicas(site)
         lease = lease_of(site.kube, self.deployment(site))
         if lease is None:
@@ -159,8 +161,8 @@ class Leader(Component):
         raise NotYet(f"no log of the {self.role} shows that it holds the lease")
 
 
-def component_in(pod: Tracked[Pod], role: str) -> Container:
-    return Container(role, pod.view.spec.containers[0].name, pod)
+def component_in(pod: Tracked[Pod], role: str) -> TrackedContainer:
+    return TrackedContainer(role, pod.view.spec.containers[0].name, pod)
 
 
 def _pod_of(server: GameServer, site: Site) -> Tracked[Pod]:
@@ -171,37 +173,37 @@ def _pod_of(server: GameServer, site: Site) -> Tracked[Pod]:
     return site.pod(server.pod.manifest["metadata"]["uid"])
 
 
-def _running(containers: list[Container]) -> list[Container]:
+def _running(containers: list[TrackedContainer]) -> list[TrackedContainer]:
     for each in containers:
         if not each.running:
             raise NotYet(f"{each} is not running: {pod_trouble(each.pod)}")
     return containers
 
 
-def require_leaving(containers: list[Container]) -> str:
+def require_leaving(containers: list[TrackedContainer]) -> str:
     for each in containers:
         if not (each.tracked.gone or each.pod.terminating):
             raise NotYet(f"{each.pod.metadata.name} is not being deleted")
     return f"the watch shows the deletion of {', '.join(each.pod.metadata.name for each in containers)}"
 
 
-def require_gone(containers: list[Container]) -> None:
+def require_gone(containers: list[TrackedContainer]) -> None:
     for each in containers:
         if not each.tracked.gone:
             raise NotYet(f"{each.pod.metadata.name} is still there")
 
 
-class Reigns:
+class LeaderTerms:
     """Those of some containers that lead now.
 
     A leader that was silenced goes on for up to ten seconds after it is back, and only then exits. That exit belongs
     to the fault, and not to the next test.
     """
 
-    def __init__(self, site: Site, containers: list[Container]) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer]) -> None:
         self._site = site
         lives = {each.status.container_id for each in containers}
-        self._reigns = [
+        self._terms = [
             (leader, leader.status.container_id, holder)
             for role in {each.role for each in containers} & set(LED)
             if (holder := self._holder(role))
@@ -210,7 +212,7 @@ class Reigns:
         ]
 
     def require_kept_or_ended(self) -> None:
-        for leader, life, holder in self._reigns:
+        for leader, life, holder in self._terms:
             if leader.running and leader.status.container_id == life and self._holder(leader.role) != holder:
                 raise NotYet(f"{leader} has lost its lease, and has yet to notice")
 

@@ -265,14 +265,14 @@ class Pod(Object, frozen=True):
         return self.status.init_container_statuses + self.status.container_statuses
 
 
-class Subject(View, frozen=True):
+class InvolvedObject(View, frozen=True):
     kind: str = ""
     name: str = ""
     uid: str = ""
 
 
 class KubernetesEvent(Object, frozen=True):
-    involved_object: Subject = Subject()
+    involved_object: InvolvedObject = InvolvedObject()
     type: str = "Normal"
     reason: str = ""
     message: str = ""

@@ -26,7 +26,7 @@ _COUNTS = ("failed_requests", "unknown_requests", "refused_requests", "matches_l
 
 
 @dataclass(eq=False)
-class _Fault:
+class _FaultCost:
     begun: FaultBegun
     landed: bool = False
     healed: FaultHealed | None = None
@@ -97,12 +97,12 @@ class _Match:
 
 
 @dataclass
-class _Request:
+class _MeteredRequest:
     start: float
     servers: dict[str, str] = field(default_factory=dict)  # the names of those written for it, by UID
     told: str | None = None
     answered: float = math.inf
-    faults: list[_Fault] = field(default_factory=list)  # those that it overlapped, once it is answered
+    faults: list[_FaultCost] = field(default_factory=list)  # those that it overlapped, once it is answered
 
     def count_orphan(self, name: str) -> None:
         if name != self.told:
@@ -114,15 +114,15 @@ class RecoveryMeter:
     """Is given every event of one test's history."""
 
     def __init__(self) -> None:
-        self._faults: dict[str, _Fault] = {}
-        self._recent: list[_Fault] = []
+        self._faults: dict[str, _FaultCost] = {}
+        self._recent: list[_FaultCost] = []
         self._pods: dict[str, Pod] = {}
         self._servers: dict[str, GameServer] = {}
         self._matches: dict[str, _Match] = {}
         self._troubled: set[_Match] = set()  # blamed at the end, when it is known which faults landed
         self._endings: dict[str, tuple[str, list[_Match]]] = {}  # action and matches, until the answer
-        self._unanswered: dict[str, _Request] = {}
-        self._answered: OrderedDict[str, _Request] = OrderedDict()
+        self._unanswered: dict[str, _MeteredRequest] = {}
+        self._answered: OrderedDict[str, _MeteredRequest] = OrderedDict()
 
     def observe(self, event: Event) -> None:
         match event:
@@ -164,7 +164,7 @@ class RecoveryMeter:
             for earlier in self._recent:
                 if earlier.healed:  # what fails from now on is the new fault's doing
                     earlier.run_ends = min(earlier.run_ends, event.time)
-            self._faults[event.fault] = _Fault(event)
+            self._faults[event.fault] = _FaultCost(event)
             self._recent = [each for each in self._recent if each.run_ends > event.time - _MEMORY]
             self._recent.append(self._faults[event.fault])
         elif fault := self._faults.get(event.fault):
@@ -173,13 +173,13 @@ class RecoveryMeter:
             else:
                 fault.healed = event
 
-    def _open(self) -> list[_Fault]:
+    def _open(self) -> list[_FaultCost]:
         return [each for each in self._recent if not each.healed]
 
-    def _hitting(self, uid: str, node: str) -> list[_Fault]:
+    def _hitting(self, uid: str, node: str) -> list[_FaultCost]:
         return [each for each in self._open() if each.hits(uid, node)]
 
-    def _notice(self, time: float, faults: list[_Fault]) -> None:
+    def _notice(self, time: float, faults: list[_FaultCost]) -> None:
         for fault in faults:
             if fault.noticed is None:
                 fault.noticed = time
@@ -246,7 +246,7 @@ class RecoveryMeter:
 
     def _invoke(self, event: Invoked) -> None:
         if event.action == "allocate":
-            self._unanswered[event.operation] = _Request(event.time if event.due is None else event.due)
+            self._unanswered[event.operation] = _MeteredRequest(event.time if event.due is None else event.due)
         elif _ends_matches(event):
             matches = [each for each in self._matches.values() if each.broke is None and self._aims_at(event, each)]
             self._endings[event.operation] = event.action, matches
@@ -299,7 +299,7 @@ class RecoveryMeter:
             request.count_orphan(server.metadata.name)
 
 
-def _culprit(match: _Match, faults: list[_Fault]) -> _Fault | None:
+def _culprit(match: _Match, faults: list[_FaultCost]) -> _FaultCost | None:
     if (lost := match.lost) is None:
         return None
     during = [each for each in faults if each.overlaps(match.since, lost)]

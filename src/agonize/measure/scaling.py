@@ -20,7 +20,7 @@ _WISH_BEFORE, _WISH_AFTER = 30.0, 5.0
 _SMALLEST_SIZE = 10
 
 
-class _Course:
+class _FleetSeries:
     """Of one Fleet: what it was asked for, and its counts by three accounts."""
 
     def __init__(self, start: float) -> None:
@@ -76,7 +76,7 @@ class _Stay:
     created: float | None  # until it is first Ready
 
 
-class Totals(NamedTuple):
+class FleetTotals(NamedTuple):
     """Of all Fleets. The counts are of "live" servers, and of each state at rest."""
 
     desired: Series
@@ -87,7 +87,7 @@ class Totals(NamedTuple):
 class ScalingMeter:
     def __init__(self, start: float, present: Iterable[Object] = ()) -> None:
         self._start = start
-        self._courses: defaultdict[str, _Course] = defaultdict(lambda: _Course(start))
+        self._fleets: defaultdict[str, _FleetSeries] = defaultdict(lambda: _FleetSeries(start))
         self._shares: dict[str, Counter[str]] = {}  # what each server and set, by UID, adds to its Fleet's counts
         self._stays: dict[str, _Stay] = {}
         self._time_in: defaultdict[str, Durations] = defaultdict(Durations)
@@ -103,34 +103,34 @@ class ScalingMeter:
                 self._time_stay(event)
 
     def largest_fleet(self, end: float) -> int:
-        return max((each.desired.highest(each.start, end) for each in self._courses.values()), default=0)
+        return max((each.desired.highest(each.start, end) for each in self._fleets.values()), default=0)
 
-    def totals(self) -> Totals:
-        courses = self._courses.values()
-        return Totals(
-            total(self._start, [each.desired for each in courses]),
-            {name: total(self._start, [each.reported[name] for each in courses]) for name in _REPORTED},
-            {name: total(self._start, [each.real[name] for each in courses]) for name in _REPORTED},
+    def totals(self) -> FleetTotals:
+        fleets = self._fleets.values()
+        return FleetTotals(
+            total(self._start, [each.desired for each in fleets]),
+            {name: total(self._start, [each.reported[name] for each in fleets]) for name in _REPORTED},
+            {name: total(self._start, [each.real[name] for each in fleets]) for name in _REPORTED},
         )
 
     def convergence(self, end: float) -> Durations:
         durations = Durations()
-        for seconds in (each.convergence(end) for each in self._courses.values()):
+        for seconds in (each.convergence(end) for each in self._fleets.values()):
             if seconds is not None:
                 durations.add(seconds)
         return durations
 
     def figures(self, end: float) -> Figures:
         """Those of the worst Fleet, or sums over all. A figure with nothing behind it is left out."""
-        courses = list(self._courses.values())
-        if not courses:
+        fleets = list(self._fleets.values())
+        if not fleets:
             return {}
         times = self.convergence(end)
-        all_converged = len(times) == sum(each.asked() is not None for each in courses)
+        all_converged = len(times) == sum(each.asked() is not None for each in fleets)
         figures: Figures = {"converge": times.percentile(100)} if times and all_converged else {}
-        to_servers = [(each.reported[name], each.real[name], end) for each in courses for name in _REPORTED]
-        to_sets = [(each.reported[name], each.by_sets[name], end) for each in courses for name in _REPORTED]
-        excess = [(0, 0), *(found for each in courses for found in each.overshoots(end))]
+        to_servers = [(each.reported[name], each.real[name], end) for each in fleets for name in _REPORTED]
+        to_sets = [(each.reported[name], each.by_sets[name], end) for each in fleets for name in _REPORTED]
+        excess = [(0, 0), *(found for each in fleets for found in each.overshoots(end))]
         figures |= {
             "status_lag": max(longest_lag(*each) for each in to_servers),
             "status_lag_behind_sets": max(longest_lag(*each) for each in to_sets),
@@ -138,8 +138,8 @@ class ScalingMeter:
             "status_error_against_sets": max(greatest_error(*each) for each in to_sets),
             "overshoot": max(100 * servers / max(size, _SMALLEST_SIZE) for servers, size in excess),
             "overshoot_servers": max(servers for servers, _ in excess),
-            "empty_buffer": max(each.empty_buffer(end) for each in courses),
-            "reversals": max(each.reversals() for each in courses),
+            "empty_buffer": max(each.empty_buffer(end) for each in fleets),
+            "reversals": max(each.reversals() for each in fleets),
             "discarded": self._discarded,
         }
         for percent in (50, 99):
@@ -151,19 +151,19 @@ class ScalingMeter:
 
     def _see(self, time: float, found: Object, gone: bool) -> None:
         if isinstance(found, Fleet):
-            course = self._courses[found.metadata.name]
-            course.desired.set(time, 0 if gone else found.spec.replicas)
-            if found.spec.template != course.template:
-                course.template = found.spec.template
-                course.templates.set(time, course.templates.last + 1)
+            series = self._fleets[found.metadata.name]
+            series.desired.set(time, 0 if gone else found.spec.replicas)
+            if found.spec.template != series.template:
+                series.template = found.spec.template
+                series.templates.set(time, series.templates.last + 1)
             for name, count in _counts_in(ReplicaStatus() if gone else found.status).items():
-                course.reported[name].set(time, count)
+                series.reported[name].set(time, count)
         elif fleet := found.metadata.labels.get(FLEET_LABEL):
             if isinstance(found, GameServerSet):
-                self._share(time, found, self._courses[fleet].by_sets, None if gone else _counts_in(found.status))
+                self._share(time, found, self._fleets[fleet].by_sets, None if gone else _counts_in(found.status))
             elif isinstance(found, GameServer):
                 share = Counter(["all", "live", found.status.state] if found.live else ["all"])
-                self._share(time, found, self._courses[fleet].real, None if gone else share)
+                self._share(time, found, self._fleets[fleet].real, None if gone else share)
 
     def _share(self, time: float, member: Object, totals: dict[str, Series], share: Counter[str] | None) -> None:
         old, new = self._shares.pop(member.metadata.uid, Counter[str]()), share or Counter[str]()

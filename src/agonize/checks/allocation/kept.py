@@ -33,7 +33,7 @@ class Overwrite(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Tally:
+class _ReadyCalls:
     """The game's log and the watch have no common order, so only their totals can be compared."""
 
     calls: int = 0
@@ -47,7 +47,7 @@ class Replays:
     """Finds a Ready call that the sidecar wrote twice, the second time over an allocation."""
 
     def __init__(self) -> None:
-        self._tallies: dict[str, _Tally] = {}
+        self._tallies: dict[str, _ReadyCalls] = {}
 
     def see_server(self, before: GameServerSeen | None, after: GameServerSeen) -> None:
         uid = after.object.metadata.uid
@@ -69,7 +69,7 @@ class Replays:
         if event.change != "added" or len(pod.spec.containers + pod.spec.init_containers) > _GAME_AND_SIDECAR:
             return
         if (owner := pod.owner("GameServer")) and owner.uid in servers:
-            self._tallies.setdefault(owner.uid, _Tally())
+            self._tallies.setdefault(owner.uid, _ReadyCalls())
 
     def read_log(self, event: SdkCall | SdkLogEnded) -> None:
         if (tally := self._tallies.get(event.server.uid)) is None:
@@ -86,7 +86,7 @@ class Replays:
 
 
 @dataclass(slots=True)
-class _Slot:
+class _PendingState:
     """The sidecar's one place for the state that it is about to write, which the last call holds."""
 
     call: Call
@@ -105,7 +105,7 @@ class AllocationKept(Check):
     def __init__(self) -> None:
         self._turns = count(1)
         self._servers: dict[str, GameServerSeen] = {}
-        self._slots: dict[str, _Slot] = {}
+        self._slots: dict[str, _PendingState] = {}
         self._calls: dict[str, Call] = {}
         # Only those asked for while some slot was full, until their write is seen.
         self._allocations: dict[str, tuple[int, Invoked]] = {}
@@ -146,7 +146,7 @@ class AllocationKept(Check):
             self._empty(uid)  # a game that restarts calls Ready by itself
         elif (call := parse_call(event)) and call.kind == "state" and uid in self._servers:
             earlier = self._slots.get(uid)
-            slot = self._slots[uid] = _Slot(call, unsure={event.operation})
+            slot = self._slots[uid] = _PendingState(call, unsure={event.operation})
             if earlier and earlier.call.name == call.name:
                 slot.unwritten += earlier.unwritten
                 slot.unsure |= earlier.unsure
@@ -178,7 +178,7 @@ class AllocationKept(Check):
             del self._servers[uid]
             self._empty(uid)
 
-    def _follow(self, slot: _Slot, before: GameServerSeen, event: GameServerSeen) -> None:
+    def _follow(self, slot: _PendingState, before: GameServerSeen, event: GameServerSeen) -> None:
         call, state = slot.call, event.object.status.state
         if not follows_directly(event):
             if slot.later_allocation and call.name in _CALL_NAMES and (state != "Allocated" or event.gone):

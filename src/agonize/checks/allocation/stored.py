@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from agonize.checks.allocation.ledger import Grant, Ledger, Write
-from agonize.checks.allocation.messages import CounterAction, ListAction, Marks, Reply, Request
+from agonize.checks.allocation.messages import AllocationReply, CounterAction, ListAction, Marks, Request
 from agonize.checks.base import Check
 from agonize.history.events import Event
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, GameServer, GameServerStatus, ValueList
@@ -84,24 +84,24 @@ class AllocationStored(_WriteCheck):
                 self._judge(grant, near[-1])
             else:
                 others = ", ".join(sorted({write.after.object.ref for write in writes}))
-                fault = f"but it is stored only on {others}" if others else "but it was never stored"
+                flaw = f"but it is stored only on {others}" if others else "but it was never stored"
                 proof = (grant.attempt.invoked, grant.completed, *(write.after for write in writes))
-                self.violated(grant.ref, f"{finding}, {fault}.", *proof)
+                self.violated(grant.ref, f"{finding}, {flaw}.", *proof)
 
     def _judge(self, grant: Grant, write: Write) -> None:
         self.judged()
-        faults = list(_write_faults(grant.request, write)) or list(_reply_faults(grant.reply, write.after.object))
-        if not faults:
+        flaws = list(_write_flaws(grant.request, write)) or list(_reply_flaws(grant.reply, write.after.object))
+        if not flaws:
             return
         subject = f"Allocation {grant.operation} of GameServer {grant.ref}"
         if write.before is not None and write.exact:
             proof = (grant.attempt.invoked, write.before, write.after, grant.completed)
-            self.violated(grant.ref, f"{subject} was acknowledged, but {'; '.join(faults)}.", *proof)
+            self.violated(grant.ref, f"{subject} was acknowledged, but {'; '.join(flaws)}.", *proof)
         else:
-            self.cannot_see(f"{subject} was written during a gap, and in the next version seen {faults[0]}")
+            self.cannot_see(f"{subject} was written during a gap, and in the next version seen {flaws[0]}")
 
 
-def _write_faults(request: Request, write: Write) -> Iterator[str]:
+def _write_flaws(request: Request, write: Write) -> Iterator[str]:
     server = write.after.object
     if server.status.state != "Allocated":
         yield f"the server is {server.status.state}"
@@ -116,12 +116,12 @@ def _write_faults(request: Request, write: Write) -> Iterator[str]:
             if stored.get(key) != value and key != LAST_ALLOCATED_ANNOTATION:
                 yield f"{noun} {key} is {_show(stored.get(key))} and should be {_show(value)}"
     if write.before is not None and (write.exact or request.counters or request.lists):
-        yield from _action_faults(request, write.before.object.status, server.status)
+        yield from _action_flaws(request, write.before.object.status, server.status)
     elif request.counters or request.lists:
         yield "its actions have no earlier version to be compared with"
 
 
-def _action_faults(request: Request, before: GameServerStatus, after: GameServerStatus) -> Iterator[str]:
+def _action_flaws(request: Request, before: GameServerStatus, after: GameServerStatus) -> Iterator[str]:
     """An action on a counter or list that the server lacks does nothing. What has no action stays as it is."""
     for name, counter in (before.counters or {}).items():
         wanted = (request.counters or {}).get(name, CounterAction()).applied_to(counter)
@@ -134,7 +134,7 @@ def _action_faults(request: Request, before: GameServerStatus, after: GameServer
             yield f"list {name} is {_show(stored_list)} and should be {_show(wanted_list)}"
 
 
-def _reply_faults(reply: Reply, server: GameServer) -> Iterator[str]:
+def _reply_flaws(reply: AllocationReply, server: GameServer) -> Iterator[str]:
     status, marks = server.status, reply.metadata or Marks()
     yield from _differences(
         "",

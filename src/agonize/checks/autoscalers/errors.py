@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from agonize.checks.autoscalers.scalers import FleetKey, ScalerCheck, able, fleet_key, writes_status
-from agonize.checks.fleets.eventual import Finding
+from agonize.checks.fleets.eventual import Standing
 from agonize.history.describe import title
 from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen, Invoked
 
@@ -43,7 +43,7 @@ class PolicyErrorHarmless(ScalerCheck):
             case _:
                 super().observe(event)
 
-    def findings(self) -> Iterator[Finding]:
+    def standings(self) -> Iterator[Standing]:
         if self.coverage.observed:
             return  # anybody may have resized a Fleet
         for scaler, fleet in self.pairs():
@@ -51,7 +51,7 @@ class PolicyErrorHarmless(ScalerCheck):
                 change = self._scalings[fleet_key(scaler.object)].unexplained
                 errors = [_resized(change)] if change and self._saw_everything() else []
                 watches = (FleetAutoscalerSeen, FleetSeen)
-                yield Finding(scaler, errors, change or fleet, watches, patience=_REPORT_SECONDS)
+                yield Standing(scaler, errors, change or fleet, watches, patience=_REPORT_SECONDS)
 
     def fleet_changed(self, before: FleetSeen | None, event: FleetSeen) -> None:
         fleet = event.object

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agonize.checks.autoscalers.scalers import ScalerCheck, able, at_next_sync, policy, with_buffer, writes_status
-from agonize.checks.fleets.eventual import Finding
+from agonize.checks.fleets.eventual import Standing
 from agonize.history.describe import title
 from agonize.history.events import FleetAutoscalerSeen
 from agonize.history.objects import Fleet
@@ -14,7 +14,7 @@ class BufferPolicy(ScalerCheck):
     name = "buffer-policy"
     promise = "A Buffer autoscaler sizes its Fleet to the Allocated servers plus the buffer, within its limits."
 
-    def findings(self) -> Iterator[Finding]:
+    def standings(self) -> Iterator[Standing]:
         for scaler, fleet in self.pairs():
             settings, status = policy(scaler.object, "Buffer"), scaler.object.status
             unlimited = with_buffer(fleet.object.status.allocated_replicas, settings.get("bufferSize"))
@@ -59,7 +59,7 @@ class CapacityPolicy(ScalerCheck):
     name = "capacity-policy"
     promise = "At rest, a Counter or List autoscaler keeps its buffer and its limits to within one GameServer."
 
-    def findings(self) -> Iterator[Finding]:
+    def standings(self) -> Iterator[Standing]:
         for scaler, fleet in self.pairs():
             for kind, group in (("Counter", "counters"), ("List", "lists")):
                 settings = policy(scaler.object, kind)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from agonize.checks.coverage import keep_latest
-from agonize.checks.fleets.eventual import EventualCheck, Finding, latest
+from agonize.checks.fleets.eventual import ConvergenceCheck, Standing, latest
 from agonize.checks.quiet import PATIENCE
 from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen
 from agonize.history.objects import FleetAutoscaler
@@ -16,8 +16,8 @@ _DEFAULT_PERIOD = 30
 _LONGEST_PERIOD_AWAITED = 5
 
 
-class ScalerCheck(EventualCheck):
-    observes: ClassVar[tuple[type[Event], ...]] = (FleetAutoscalerSeen, FleetSeen, *EventualCheck.EVENTS)
+class ScalerCheck(ConvergenceCheck):
+    observes: ClassVar[tuple[type[Event], ...]] = (FleetAutoscalerSeen, FleetSeen, *ConvergenceCheck.EVENTS)
     aspect = "scaling"
 
     def __init__(self) -> None:
@@ -86,11 +86,11 @@ def with_buffer(in_use: int, size: object) -> int | None:
     return None
 
 
-def at_next_sync(scaler: FleetAutoscalerSeen, fleet: FleetSeen, errors: list[str]) -> Finding:
+def at_next_sync(scaler: FleetAutoscalerSeen, fleet: FleetSeen, errors: list[str]) -> Standing:
     """Errors that the autoscaler's next sync must mend."""
     interval = (scaler.object.spec.get("sync") or {}).get("fixedInterval") or {}
     period = interval.get("seconds") or _DEFAULT_PERIOD
-    return Finding(
+    return Standing(
         scaler,
         errors,
         latest(scaler, fleet),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from agonize.checks.disruptions import Disruption
 from agonize.checks.fleets.census import Census, FleetFamily
-from agonize.checks.fleets.eventual import EventualCheck, Finding, latest
+from agonize.checks.fleets.eventual import ConvergenceCheck, Standing, latest
 from agonize.history.describe import title
 from agonize.history.events import Effect, Event, FleetSeen, GameServerSeen, GameServerSetSeen, SystemPodSeen
 from agonize.history.objects import FLEET_LABEL
@@ -15,10 +15,10 @@ from agonize.history.objects import FLEET_LABEL
 _FIRST_RELEASE = (1, 59)
 
 
-class AllocationsCounted(EventualCheck):
+class AllocationsCounted(ConvergenceCheck):
     name = "allocations-counted"
     promise = "At rest, a Fleet's `status.allocations` is the number of times that its GameServers became Allocated."
-    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, *EventualCheck.EVENTS)
+    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, *ConvergenceCheck.EVENTS)
     aspect = "count of allocations"
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class AllocationsCounted(EventualCheck):
                 self._see_system_pod(event)
             super().observe(event)
 
-    def findings(self) -> Iterator[Finding]:
+    def standings(self) -> Iterator[Standing]:
         for family in self._census.fleets(self._census.sets()):
             fleet = family.seen.object
             sets = self._sets_of.get(fleet.metadata.uid, ())
@@ -56,23 +56,25 @@ class AllocationsCounted(EventualCheck):
                 continue
             errors = [f"allocations is {reported} and should be {entries}"] if reported != entries else []
             last = latest(family.last_change, *map(self._last_entry.get, sets))
-            finding = Finding(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen))
+            standing = Standing(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen))
             if (
                 self._controller_changed
                 or self._upset_by(fleet.metadata.uid)
                 or not self.coverage.unbroken(SystemPodSeen.watch)
             ):
-                finding.awaited, finding.patience = False, float("inf")
+                standing.awaited, standing.patience = False, float("inf")
             elif not all(self.coverage.unbroken(kind.watch) for kind in (GameServerSeen, GameServerSetSeen)):
-                finding.awaited, finding.patience = False, float("-inf")
-                finding.excuse, finding.hidden = "a gap in a watch may hide allocations", True
-            yield finding
+                standing.awaited, standing.patience = False, float("-inf")
+                standing.excuse, standing.hidden = "a gap in a watch may hide allocations", True
+            yield standing
 
-    def unawaited(self, finding: Finding) -> None:
+    def unawaited(self, standing: Standing) -> None:
         if self._controller_changed:
-            self.noticed(f"a controller restarted or was replaced, and in {title(finding.subject)} {finding.errors[0]}")
-        elif fault := self._upset_by(finding.subject.object.metadata.uid):
-            self.noticed(f"{fault} reached a controller, and in {title(finding.subject)} {finding.errors[0]}")
+            self.noticed(
+                f"a controller restarted or was replaced, and in {title(standing.subject)} {standing.errors[0]}"
+            )
+        elif fault := self._upset_by(standing.subject.object.metadata.uid):
+            self.noticed(f"{fault} reached a controller, and in {title(standing.subject)} {standing.errors[0]}")
 
     def _upset_by(self, fleet_uid: str) -> Disruption | None:
         """A controller that is cut off misses allocations, and one that loses a reply adds its tally twice."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from agonize.checks.coverage import keep_latest
-from agonize.checks.fleets.eventual import EventualCheck, latest
+from agonize.checks.fleets.eventual import ConvergenceCheck, latest
 from agonize.checks.fleets.strategy import rolls
 from agonize.checks.fleets.templates import is_current
 from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Invoked, Seen
@@ -119,10 +119,10 @@ class Census:
                     self._departures[owner.uid] = event
 
 
-class CensusCheck(EventualCheck):
+class CensusCheck(ConvergenceCheck):
     """Judges whole families: a set with its servers, and a Fleet with its sets."""
 
-    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, Invoked, *EventualCheck.EVENTS)
+    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, Invoked, *ConvergenceCheck.EVENTS)
 
     def __init__(self) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from agonize.checks.fleets.census import IN_USE, CensusCheck, FleetFamily, SetFamily
-from agonize.checks.fleets.eventual import Finding, latest
+from agonize.checks.fleets.eventual import Standing, latest
 from agonize.checks.fleets.strategy import rolls, surged_sizes
 from agonize.checks.fleets.templates import is_current
 from agonize.history.describe import title
@@ -23,21 +23,23 @@ class SizeConverges(CensusCheck):
     promise = "At rest, a Fleet has the servers that it asks for, and only those in use are of an old template."
     aspect = "size"
 
-    def findings(self) -> Iterator[Finding]:
+    def standings(self) -> Iterator[Standing]:
         sets = self.census.sets()
         for member in sets:
             if member.answerable and not member.starved(bool(self.quotas)):
-                finding = Finding(member.seen, _of_set(member), member.last_change, (GameServerSetSeen, GameServerSeen))
+                standing = Standing(
+                    member.seen, _of_set(member), member.last_change, (GameServerSetSeen, GameServerSeen)
+                )
                 if self.coverage.observed and member.short:
-                    finding.excuse = "an observed history does not show whether a quota holds it back"
-                yield finding
+                    standing.excuse = "an observed history does not show whether a quota holds it back"
+                yield standing
         for family in self.census.fleets(sets):
             # A Fleet sizes its sets by what they report, so it answers only for sets that have done their part.
             if all(map(_sound, family.sets)) and (errors := _of_fleet(family, self.keeps_surge)) is not None:
                 last = latest(family.last_change, *(member.last_change for member in family.sets))
                 frozen = errors and family.frozen(self.keeps_surge)
                 fault = "rollout-freezes-fleet" if frozen else None
-                yield Finding(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen), fault)
+                yield Standing(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen), fault)
 
 
 def _of_set(member: SetFamily) -> list[str]:
@@ -97,28 +99,28 @@ class StatusConverges(CensusCheck):
     promise = "At rest, a GameServerSet's status sums up its GameServers, and a Fleet's status its sets."
     aspect = "status"
 
-    def findings(self) -> Iterator[Finding]:
+    def standings(self) -> Iterator[Standing]:
         sets = self.census.sets()
         yield from (self._of_set(family) for family in sets if family.answerable)
         yield from map(self._of_fleet, self.census.fleets(sets))
 
-    def unawaited(self, finding: Finding) -> None:
-        self.noticed(f"{title(finding.subject)} is held back by a quota, and its {'; '.join(finding.errors)}")
+    def unawaited(self, standing: Standing) -> None:
+        self.noticed(f"{title(standing.subject)} is held back by a quota, and its {'; '.join(standing.errors)}")
 
-    def _of_set(self, family: SetFamily) -> Finding:
+    def _of_set(self, family: SetFamily) -> Standing:
         errors = self._errors(family.seen.object.status, _count(family.servers))
-        finding = Finding(family.seen, errors, family.last_change, (GameServerSetSeen, GameServerSeen))
+        standing = Standing(family.seen, errors, family.last_change, (GameServerSetSeen, GameServerSeen))
         if errors and family.starved(bool(self.quotas)):
-            finding.known_fault = "rollout-deletes-allocated"
-            finding.awaited = not self.quotas
-        return finding
+            standing.known_fault = "rollout-deletes-allocated"
+            standing.awaited = not self.quotas
+        return standing
 
-    def _of_fleet(self, family: FleetFamily) -> Finding:
+    def _of_fleet(self, family: FleetFamily) -> Standing:
         actual = sum((_figures(member.seen.object.status) for member in family.sets), Figures())
         del actual["shutdownReplicas"]  # a Fleet has no such field
         errors = self._errors(family.seen.object.status, actual)
         fault = "rollout-freezes-fleet" if errors and family.frozen(self.keeps_surge) else None
-        return Finding(family.seen, errors, family.last_change, (FleetSeen, GameServerSetSeen), fault)
+        return Standing(family.seen, errors, family.last_change, (FleetSeen, GameServerSetSeen), fault)
 
     def _errors(self, status: ReplicaStatus, actual: Figures) -> list[str]:
         reported, sums_counters = _figures(status), self.coverage.gate_may_be_on("CountsAndLists")

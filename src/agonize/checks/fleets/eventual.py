@@ -12,7 +12,7 @@ from agonize.history.events import Event, Seen, Settled, SystemPodSeen
 
 
 @dataclass(slots=True)
-class Finding:
+class Standing:
     """How one object stands at this moment."""
 
     subject: Seen
@@ -28,8 +28,8 @@ class Finding:
     hidden: bool = False  # that excuse is a gap
 
 
-class EventualCheck(Check):
-    """A subclass follows the cluster in `observe`, passes `EVENTS` on to this class, and supplies `findings`."""
+class ConvergenceCheck(Check):
+    """A subclass follows the cluster in `observe`, passes `EVENTS` on to this class, and supplies `standings`."""
 
     EVENTS = (Settled, SystemPodSeen)
     aspect: ClassVar[str]  # what is judged of an object, such as its "status"
@@ -43,7 +43,7 @@ class EventualCheck(Check):
     def keeps_surge(self) -> bool:
         return keeps_surge(self.coverage.header.gates)
 
-    def findings(self) -> Iterable[Finding]:
+    def standings(self) -> Iterable[Standing]:
         raise NotImplementedError
 
     def observe(self, event: Event) -> None:
@@ -55,56 +55,58 @@ class EventualCheck(Check):
 
     def awaited(self) -> list[str]:
         return [
-            f"{title(finding.subject)} to correct its {self.aspect}: {finding.errors[0]}"
-            for finding in self.findings()
-            if finding.errors and finding.awaited
+            f"{title(standing.subject)} to correct its {self.aspect}: {standing.errors[0]}"
+            for standing in self.standings()
+            if standing.errors and standing.awaited
         ]
 
     def finish(self) -> None:
         if not self._settled:
             self._judge(None)
 
-    def unawaited(self, finding: Finding) -> None:
+    def unawaited(self, standing: Standing) -> None:
         """Errors that nobody waited for are too young to judge."""
 
     def _judge(self, settled: Settled | None) -> None:
-        for finding in self.findings():
-            if not all(self.coverage.watched(kind.watch) for kind in finding.watches):
+        for standing in self.standings():
+            if not all(self.coverage.watched(kind.watch) for kind in standing.watches):
                 continue
-            if not all(self.coverage.current(kind.watch) for kind in finding.watches):
-                self.cannot_tell(f"a gap in a watch hides what the {self.aspect} of {title(finding.subject)} should be")
-            elif not finding.errors:
+            if not all(self.coverage.current(kind.watch) for kind in standing.watches):
+                self.cannot_tell(
+                    f"a gap in a watch hides what the {self.aspect} of {title(standing.subject)} should be"
+                )
+            elif not standing.errors:
                 self.judged()
-            elif settled is not None and self._quiet_for(finding, settled) > finding.patience:
-                self._report(finding, settled)
-            elif not finding.awaited:
-                self.unawaited(finding)
+            elif settled is not None and self._quiet_for(standing, settled) > standing.patience:
+                self._report(standing, settled)
+            elif not standing.awaited:
+                self.unawaited(standing)
             elif not self.coverage.observed:  # where the other party may be in mid-action
-                self._doubt(finding, settled)
+                self._doubt(standing, settled)
 
-    def _quiet_for(self, finding: Finding, settled: Settled) -> float:
-        return self.quiet.between(finding.last_change.time, settled.time, self.faults)
+    def _quiet_for(self, standing: Standing, settled: Settled) -> float:
+        return self.quiet.between(standing.last_change.time, settled.time, self.faults)
 
-    def _doubt(self, finding: Finding, settled: Settled | None) -> None:
-        name, errors = title(finding.subject), "; ".join(finding.errors)
+    def _doubt(self, standing: Standing, settled: Settled | None) -> None:
+        name, errors = title(standing.subject), "; ".join(standing.errors)
         if settled is None:
             self.cannot_tell(f"the history stops before {name} had time to settle: {errors}")
         else:
-            quiet = self._quiet_for(finding, settled)
+            quiet = self._quiet_for(standing, settled)
             self.cannot_tell(f"{name} had only {quiet:.0f} s of quiet in which to settle: {errors}")
 
-    def _report(self, finding: Finding, settled: Settled) -> None:
-        subject, last = finding.subject, finding.last_change
+    def _report(self, standing: Standing, settled: Settled) -> None:
+        subject, last = standing.subject, standing.last_change
         if subject.object.metadata.uid in self._reported:
             return
         self._reported.add(subject.object.metadata.uid)
-        quiet, errors = self._quiet_for(finding, settled), "; ".join(finding.errors)
+        quiet, errors = self._quiet_for(standing, settled), "; ".join(standing.errors)
         text = f"{self.aspect} of {title(subject)} is still wrong after {quiet:.0f} s of quiet: {errors}"
-        if finding.excuse:
-            (self.cannot_see if finding.hidden else self.cannot_tell)(f"the {text}; but {finding.excuse}")
+        if standing.excuse:
+            (self.cannot_see if standing.hidden else self.cannot_tell)(f"the {text}; but {standing.excuse}")
         else:
             evidence = [subject, *([] if last is subject else [last]), settled]
-            self.violated(subject.object.ref, f"The {text}.", *evidence, known_fault=finding.known_fault)
+            self.violated(subject.object.ref, f"The {text}.", *evidence, known_fault=standing.known_fault)
 
 
 def latest(*events: Seen | None) -> Seen:

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from agonize.checks import states
 from agonize.checks.fleets.census import Census
-from agonize.checks.fleets.eventual import EventualCheck, Finding
+from agonize.checks.fleets.eventual import ConvergenceCheck, Standing
 from agonize.checks.intents import Intents, patches_a_server
 from agonize.history.describe import title
 from agonize.history.events import Completed, Event, GameServerSeen, GameServerSetSeen, Invoked
 from agonize.history.objects import AllocationOverflow, GameServer
 
 
-class OverflowMarked(EventualCheck):
+class OverflowMarked(ConvergenceCheck):
     name = "overflow-marked"
     promise = "Allocated GameServers beyond a set's replicas get its overflow labels and annotations, and keep them."
-    observes = (GameServerSeen, GameServerSetSeen, Invoked, Completed, *EventualCheck.EVENTS)
+    observes = (GameServerSeen, GameServerSetSeen, Invoked, Completed, *ConvergenceCheck.EVENTS)
     aspect = "overflow marking"
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class OverflowMarked(EventualCheck):
             self._edits.observe(event)
             super().observe(event)
 
-    def findings(self) -> Iterator[Finding]:
+    def standings(self) -> Iterator[Standing]:
         for family in self._census.sets():
             server_set = family.seen.object
             marks = server_set.spec.allocation_overflow
@@ -50,7 +50,7 @@ class OverflowMarked(EventualCheck):
                 # Like Agones, this counts a marked server that is being deleted.
                 marked = sum(server.status.state == "Allocated" and _bears(server, marks) for server in family.servers)
                 errors = [f"marked servers number {marked} and should number {excess}"] if marked < excess else []
-                yield Finding(family.seen, errors, family.last_change, (GameServerSetSeen, GameServerSeen))
+                yield Standing(family.seen, errors, family.last_change, (GameServerSetSeen, GameServerSeen))
 
     def _note_marks(self, event: GameServerSetSeen) -> None:
         uid, marks = event.object.metadata.uid, event.object.spec.allocation_overflow

@@ -106,8 +106,8 @@ def number(value: object) -> int | None:
         return None
 
 
-class Place(NamedTuple):
-    """Where the sidecar holds a pending write. A later call for the same place takes it over."""
+class Slot(NamedTuple):
+    """Where the sidecar holds a pending write. A later call for the same slot takes it over."""
 
     kind: str
     name: str = ""
@@ -115,15 +115,15 @@ class Place(NamedTuple):
     item: str = ""  # the one value of a list that is added or removed
 
 
-STATE = Place("state")
+STATE = Slot("state")
 
 
-class Effect(NamedTuple):
-    place: Place
+class Expectation(NamedTuple):
+    slot: Slot
     wanted: str | int | bool | frozenset[str]
 
     def __str__(self) -> str:
-        kind, name, part, item = self.place
+        kind, name, part, item = self.slot
         if kind == "state":
             return f"the state {self.wanted}"
         if part == "value":
@@ -133,7 +133,7 @@ class Effect(NamedTuple):
 
     def shown_by(self, server: GameServer) -> bool:
         """Also true where Agones may cut the write short, at a capacity, or has nowhere to put it."""
-        kind, name, part, item = self.place
+        kind, name, part, item = self.slot
         status = server.status
         if kind == "state":
             return status.state == self.wanted or (status.state, self.wanted) == ("Ready", "RequestReady")
@@ -153,41 +153,41 @@ class Effect(NamedTuple):
             if isinstance(self.wanted, frozenset):
                 return self.wanted == set(values) or (full and self.wanted > set(values))
             return (item in values or full) if self.wanted else item not in values
-        return metadata_value(server, self.place) == self.wanted
+        return metadata_value(server, self.slot) == self.wanted
 
 
-def metadata_value(server: GameServer, place: Place) -> str | None:
-    marks = server.metadata.labels if place.kind == "label" else server.metadata.annotations
-    return marks.get(METADATA_PREFIX + place.name)
+def metadata_value(server: GameServer, slot: Slot) -> str | None:
+    marks = server.metadata.labels if slot.kind == "label" else server.metadata.annotations
+    return marks.get(METADATA_PREFIX + slot.name)
 
 
-def effects(call: Call) -> Iterator[Effect]:
+def expectations(call: Call) -> Iterator[Expectation]:
     """A counter's increments have none: they show only in a sum, which counters-conserved judges."""
     if call.kind == "state":
-        yield Effect(STATE, call.name)
+        yield Expectation(STATE, call.name)
     elif call.kind in ("label", "annotation"):
-        yield Effect(Place(call.kind, call.name), call.value)
+        yield Expectation(Slot(call.kind, call.name), call.value)
     elif call.verb in ("add", "remove"):
-        yield Effect(Place(call.kind, call.name, "value", call.value), call.verb == "add")
+        yield Expectation(Slot(call.kind, call.name, "value", call.value), call.verb == "add")
     elif call.verb == "set":
         if (capacity := number(call.body.get("capacity"))) is not None:
-            yield Effect(Place(call.kind, call.name, "capacity"), capacity)
+            yield Expectation(Slot(call.kind, call.name, "capacity"), capacity)
         if (count := number(call.body.get("count"))) is not None and not call.delta:
-            yield Effect(Place(call.kind, call.name, "count"), count)
+            yield Expectation(Slot(call.kind, call.name, "count"), count)
         if isinstance(values := call.body.get("values"), list):
-            yield Effect(Place(call.kind, call.name, "values"), frozenset(map(str, values)))
+            yield Expectation(Slot(call.kind, call.name, "values"), frozenset(map(str, values)))
 
 
-def displaces(call: Call, place: Place) -> bool:
-    """Whether the call, sharing a batch with an earlier write to this place, may keep that from ever showing."""
-    if call.kind != place.kind or call.verb == "get":
+def displaces(call: Call, slot: Slot) -> bool:
+    """Whether the call, sharing a batch with an earlier write to this slot, may keep that from ever showing."""
+    if call.kind != slot.kind or call.verb == "get":
         return False
     if call.kind == "state":
         return True
-    if call.name != place.name:
+    if call.name != slot.name:
         return False
-    if place.part == "capacity":
+    if slot.part == "capacity":
         return "capacity" in call.body
-    if place.part == "value":
-        return call.value == place.item if call.verb != "set" else "values" in call.body
+    if slot.part == "value":
+        return call.value == slot.item if call.verb != "set" else "values" in call.body
     return True

@@ -13,10 +13,10 @@ from agonize.checks.sdk.calls import (
     STATE,
     STATE_ROUTES,
     Call,
-    Effect,
-    Place,
+    Expectation,
+    Slot,
     displaces,
-    effects,
+    expectations,
     metadata_value,
 )
 from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
@@ -31,7 +31,7 @@ class _Write:
     """It lasts from its call until a version shows it, or another call displaces it."""
 
     call: Call
-    effect: Effect
+    expected: Expectation
     hidden: bool = False
 
 
@@ -46,8 +46,8 @@ class _Queue:
     last_call: dict[str, Call] = field(default_factory=dict)  # by kind, refusals left out
     jammed: set[str] = field(default_factory=set)  # the kinds of metadata that hold an impossible key
     # The latest call for each label and annotation, and how many more times each value may be written.
-    metadata: dict[Place, Call] = field(default_factory=dict)
-    credit: Counter[Effect] = field(default_factory=Counter)
+    metadata: dict[Slot, Call] = field(default_factory=dict)
+    credit: Counter[Expectation] = field(default_factory=Counter)
 
 
 class SdkWritesStored(SidecarCheck):
@@ -74,13 +74,13 @@ class SdkWritesStored(SidecarCheck):
         if call.verb == "get":
             return
         queue = self._queues.setdefault(call.uid, _Queue())
-        self._write_off(queue, [write for write in queue.orphans if displaces(call, write.effect.place)])
-        for effect in effects(call):
-            rivalled = any(displaces(other, effect.place) for other in queue.unsure)
-            if not rivalled and not effect.shown_by(server.object):
-                queue.writes.append(_Write(call, effect))
+        self._write_off(queue, [write for write in queue.orphans if displaces(call, write.expected.slot)])
+        for expected in expectations(call):
+            rivalled = any(displaces(other, expected.slot) for other in queue.unsure)
+            if not rivalled and not expected.shown_by(server.object):
+                queue.writes.append(_Write(call, expected))
             if call.kind in ("label", "annotation"):
-                queue.credit[effect] += 1
+                queue.credit[expected] += 1
         queue.unsure.append(call)
 
     def answered(self, call: Call) -> None:
@@ -90,14 +90,14 @@ class SdkWritesStored(SidecarCheck):
         if call.refused:
             queue.writes = [write for write in queue.writes if write.call is not call]
         else:
-            queue.writes = [w for w in queue.writes if w.call is call or not displaces(call, w.effect.place)]
+            queue.writes = [w for w in queue.writes if w.call is call or not displaces(call, w.expected.slot)]
             queue.last_call[call.kind] = call
         if call.refused or call.acknowledged:
             queue.unsure.remove(call)
         if call.acknowledged:
             self.judged()
             if call.kind in ("label", "annotation"):
-                queue.metadata[Place(call.kind, call.name)] = call
+                queue.metadata[Slot(call.kind, call.name)] = call
                 self._judge_key(queue, call)
 
     def changed(self, before: GameServerSeen, after: GameServerSeen) -> None:
@@ -112,10 +112,10 @@ class SdkWritesStored(SidecarCheck):
         queue.writes = [
             write
             for write in queue.writes
-            if not write.effect.shown_by(new) and not (allocation and write.effect.place.part == "values")
+            if not write.expected.shown_by(new) and not (allocation and write.expected.slot.part == "values")
         ]
         if queue.orphans:
-            queue.orphans = {write: kill for write, kill in queue.orphans.items() if not write.effect.shown_by(new)}
+            queue.orphans = {write: kill for write, kill in queue.orphans.items() if not write.expected.shown_by(new)}
         for write in (*queue.writes, *queue.orphans):
             write.hidden |= not direct
         if not allocation and (old.metadata.labels, old.metadata.annotations) != (
@@ -127,10 +127,10 @@ class SdkWritesStored(SidecarCheck):
     def edited(self, uid: str, patch: Any) -> None:
         if (queue := self._queues.get(uid)) is None:
             return
-        for place, call in queue.metadata.items():
-            path = ("metadata", f"{place.kind}s", METADATA_PREFIX + place.name)
+        for slot, call in queue.metadata.items():
+            path = ("metadata", f"{slot.kind}s", METADATA_PREFIX + slot.name)
             if may_edit(patch, *path) and not _sets_otherwise(patch, path, call.value):
-                queue.credit[Effect(place, call.value)] += 1
+                queue.credit[Expectation(slot, call.value)] += 1
 
     def restarted(self, uid: str, kill: Disruption | None) -> None:
         if kill:
@@ -157,13 +157,13 @@ class SdkWritesStored(SidecarCheck):
                 for write in queue.writes
                 if write.call.acknowledged
                 and write.call.kind not in queue.jammed
-                and not any(displaces(other, write.effect.place) for other in queue.unsure)
+                and not any(displaces(other, write.expected.slot) for other in queue.unsure)
                 and not (write.call.kind == "state" and logged and STATE_ROUTES[logged.path] != write.call.name)
             ]
             if owed:
                 first = owed[0]
                 more = f" (and {len(owed) - 1} more)" if len(owed) > 1 else ""
-                what = f"{first.effect}{more}, which its SDK acknowledged"
+                what = f"{first.expected}{more}, which its SDK acknowledged"
                 yield Debt(self.servers[uid], what, first.call.events, all(write.hidden for write in owed))
         for uid in self._last_logged:
             if not self.ever_restarted(uid) and (debt := self._logged_debt(uid)):
@@ -172,15 +172,15 @@ class SdkWritesStored(SidecarCheck):
     def _logged_debt(self, uid: str) -> Debt | None:
         if (logged := self._last_logged.get(uid)) is None:
             return None
-        effect, shown = Effect(STATE, STATE_ROUTES[logged.path]), self._shown.get(uid, ())
-        if logged.status != 200 or effect.wanted in shown or effect.shown_by(self.servers[uid].object):
+        expected, shown = Expectation(STATE, STATE_ROUTES[logged.path]), self._shown.get(uid, ())
+        if logged.status != 200 or expected.wanted in shown or expected.shown_by(self.servers[uid].object):
             return None
         queue = self._queues.get(uid, _Queue())
         commanded = "state" in queue.last_call or any(call.kind == "state" for call in queue.unsure)
         if commanded or (logged.path == "/ready" and "Ready" in shown):
             return None
         hidden = "" in shown or self.servers[uid].change == "listed"
-        return Debt(self.servers[uid], f"{effect}, which its SDK acknowledged", (logged,), hidden)
+        return Debt(self.servers[uid], f"{expected}, which its SDK acknowledged", (logged,), hidden)
 
     def _write_off(self, queue: _Queue, orphans: list[_Write]) -> None:
         for write in orphans:
@@ -203,19 +203,19 @@ class SdkWritesStored(SidecarCheck):
 
     def _judge_returns(self, queue: _Queue, before: GameServerSeen, after: GameServerSeen) -> None:
         # A write can be seen before its call's answer.
-        open_calls = {Place(c.kind, c.name): c for c in queue.unsure if c.kind in ("label", "annotation")}
+        open_calls = {Slot(c.kind, c.name): c for c in queue.unsure if c.kind in ("label", "annotation")}
         returned = []
-        for place, call in (queue.metadata | open_calls).items():
-            effect = Effect(place, call.value)
-            if metadata_value(after.object, place) == call.value != metadata_value(before.object, place):
-                if queue.credit[effect] > 0:
-                    queue.credit[effect] -= 1
+        for slot, call in (queue.metadata | open_calls).items():
+            expected = Expectation(slot, call.value)
+            if metadata_value(after.object, slot) == call.value != metadata_value(before.object, slot):
+                if queue.credit[expected] > 0:
+                    queue.credit[expected] -= 1
                 else:
-                    returned.append((effect, call))
+                    returned.append((expected, call))
         if not returned:
             return
-        effect, call = returned[0]
-        finding = f"GameServer {call.ref} shows {effect} again after it was replaced, though nobody set it again"
+        expected, call = returned[0]
+        finding = f"GameServer {call.ref} shows {expected} again after it was replaced, though nobody set it again"
         if not follows_directly(after):
             self.cannot_see(f"{finding}, but a gap hides how")
             return

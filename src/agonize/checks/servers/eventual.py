@@ -32,7 +32,7 @@ class Lapse(NamedTuple):
     excuse: str = ""  # something that the history cannot rule out, and that would clear Agones
 
 
-class EventualCheck(Check):
+class LapseCheck(Check):
     """Awaits each lapse, and reports one that outlasts Agones's resync with nothing changing."""
 
     observes: ClassVar[tuple[type[Event], ...]] = (GameServerSeen, PodSeen, SystemPodSeen, Settled, Synced, Ended)

@@ -1,7 +1,7 @@
 """A deleted GameServer leaves nothing behind."""
 
 from agonize.checks.intents import may_edit
-from agonize.checks.servers.eventual import EventualCheck, Lapse, Pair
+from agonize.checks.servers.eventual import Lapse, LapseCheck, Pair
 from agonize.history.events import Event, Invoked
 from agonize.history.objects import GameServer
 
@@ -9,13 +9,13 @@ from agonize.history.objects import GameServer
 _FINALIZERS = frozenset({"agones.dev/controller", "agones.dev"})
 
 
-class FinalizersReleased(EventualCheck):
+class FinalizersReleased(LapseCheck):
     name = "finalizers-released"
     promise = (
         "Agones deletes the Pod of a GameServer that is being deleted, and lets the server go once the Pod has, "
         "not before."
     )
-    observes = (*EventualCheck.observes, Invoked)
+    observes = (*LapseCheck.observes, Invoked)
     judges_clean_up = True
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class FinalizersReleased(EventualCheck):
         return Lapse(server.ref, f"GameServer {server.ref} is gone before its Pod", irreparable=True, excuse=excuse)
 
 
-class NoOrphanedPods(EventualCheck):
+class NoOrphanedPods(LapseCheck):
     name = "no-orphaned-pods"
     promise = "A game's Pod is deleted once its GameServer is gone."
     judges_clean_up = True

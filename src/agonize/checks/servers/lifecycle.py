@@ -30,19 +30,19 @@ class LegalTransitions(Check):
         changed = before is not None and before.object.status.state != after.object.status.state
         if before is not None and changed and not self._by_hand(after):
             self.judged()
-            if fault := _fault(before, after):
-                self._report(fault, before, after)
+            if flaw := _flaw(before, after):
+                self._report(flaw, before, after)
         if after.gone:
             del self._servers[metadata.uid]
             self._patches.forget(metadata)
 
-    def _report(self, fault: str, before: GameServerSeen, after: GameServerSeen) -> None:
+    def _report(self, flaw: str, before: GameServerSeen, after: GameServerSeen) -> None:
         ref = after.object.ref
         # Only the last writer is recorded, so across a gap another client may have written before it.
         if self.coverage.observed and not (after.writer and follows_directly(after)):
-            self.cannot_tell(f"GameServer {ref} {fault}, but the history does not say who wrote that")
+            self.cannot_tell(f"GameServer {ref} {flaw}, but the history does not say who wrote that")
         else:
-            self.violated(ref, f"GameServer {ref} {fault}.", before, after)
+            self.violated(ref, f"GameServer {ref} {flaw}.", before, after)
 
     def _by_hand(self, event: GameServerSeen) -> bool:
         """Any client may write any state, and Agones answers only for its own writes."""
@@ -58,7 +58,7 @@ class LegalTransitions(Check):
         return any(not direct or patched_state(patch) == server.status.state for patch in patches)
 
 
-def _fault(before: GameServerSeen, after: GameServerSeen) -> str | None:
+def _flaw(before: GameServerSeen, after: GameServerSeen) -> str | None:
     old, new = before.object.status.state, after.object.status.state
     if before.object.terminating:
         return f"went from {old} to {new} while it was being deleted"

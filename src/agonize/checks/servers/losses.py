@@ -1,6 +1,6 @@
 """Agones takes a GameServer out of service when its Pod or its game is lost."""
 
-from agonize.checks.servers.eventual import EventualCheck, Lapse, Pair
+from agonize.checks.servers.eventual import Lapse, LapseCheck, Pair
 from agonize.checks.servers.pods import has_native_sidecar, seconds_lived, status_of
 from agonize.checks.states import CONTROLLER, IN_SERVICE, is_development
 from agonize.history.objects import ContainerStatus, GameServer, Pod, Termination
@@ -12,7 +12,7 @@ _NEEDS_A_POD = _PLACED | {"Starting"}
 _SLOWEST_HEALTH_CHECKS = 30
 
 
-class LostPodNoticed(EventualCheck):
+class LostPodNoticed(LapseCheck):
     name = "lost-pod-noticed"
     promise = (
         "A GameServer whose Pod is gone or has ended becomes Unhealthy or is shut down. "
@@ -59,7 +59,7 @@ class LostPodNoticed(EventualCheck):
         return None
 
 
-class GameAlive(EventualCheck):
+class GameAlive(LapseCheck):
     name = "game-alive"
     promise = "A GameServer does not stay in service, or on its way there, once its game has died for good."
     needs_the_node = True

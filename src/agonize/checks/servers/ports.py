@@ -38,11 +38,11 @@ class PortsInRange(Check):
 
     def _judge(self, request: GameServerSeen, grant: GameServerSeen) -> None:
         asked, given = (_chosen_by_agones(event) for event in (request, grant))
-        if fault := next(self._faults(asked, given), None):
+        if flaw := next(self._flaws(asked, given), None):
             ref = grant.object.ref
-            self.violated(ref, f"GameServer {ref} {fault}.", request, grant)
+            self.violated(ref, f"GameServer {ref} {flaw}.", request, grant)
 
-    def _faults(self, asked: list[SpecPort], given: list[SpecPort]) -> Iterator[str]:
+    def _flaws(self, asked: list[SpecPort], given: list[SpecPort]) -> Iterator[str]:
         ranges = self.coverage.header.port_ranges
         for port in given:
             if port.range in ranges:

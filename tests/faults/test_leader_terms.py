@@ -4,7 +4,7 @@ import pytest
 from fault_rig import rig as rig
 
 from agonize.faults import Component, NotYet
-from agonize.faults.targets import Reigns
+from agonize.faults.targets import LeaderTerms
 
 
 @pytest.fixture
@@ -15,26 +15,26 @@ def pods(rig):
     return made
 
 
-def reigns_of(rig, *numbers):
+def terms_of(rig, *numbers):
     containers = Component("controller").find(rig.site)
-    return Reigns(rig.site, [containers[number] for number in numbers])
+    return LeaderTerms(rig.site, [containers[number] for number in numbers])
 
 
 def test_deposed_leader_is_awaited_until_it_has_restarted(rig, pods):
-    reigns = reigns_of(rig, 0)
-    reigns.require_kept_or_ended()
+    terms = terms_of(rig, 0)
+    terms.require_kept_or_ended()
 
     rig.lease("controller", "second")
     with pytest.raises(NotYet, match="leader has lost its lease"):
-        reigns.require_kept_or_ended()
+        terms.require_kept_or_ended()
 
     pods[0]["status"]["containerStatuses"][0]["containerID"] = "containerd://next"
     rig.show("system-pod", pods[0])
-    reigns.require_kept_or_ended()
+    terms.require_kept_or_ended()
 
 
-def test_standby_has_no_reign_to_lose(rig, pods):
-    reigns = reigns_of(rig, 1)
+def test_standby_has_no_term_to_lose(rig, pods):
+    terms = terms_of(rig, 1)
     rig.lease("controller", "second")
 
-    assert reigns.require_kept_or_ended() is None
+    assert terms.require_kept_or_ended() is None
