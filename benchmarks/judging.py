@@ -16,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from judging_history import write_history
+from agones_model.history import write_history
 
 from agonize.cli.check import judge_paths
 

@@ -2,12 +2,12 @@
 
 from collections import defaultdict, deque
 
-import judging_shapes as shapes
 import msgspec
+from agones_model import shapes
+from agones_model.cluster import Cluster
+from agones_model.user import User
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from judging_cluster import Cluster
-from judging_user import User
 
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge

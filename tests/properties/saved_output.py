@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import msgspec
-from judging_cluster import merged
+from agones_model.cluster import merged
 
 from agonize.cli.check import judge_paths
 

@@ -1,4 +1,4 @@
-from judging_history import write_history
+from agones_model.history import write_history
 
 from agonize.cli.check import judge_paths
 

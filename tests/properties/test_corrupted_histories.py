@@ -1,10 +1,10 @@
 """No miss: one wrong fact in a legal history is caught by the check that answers for it."""
 
-import judging_shapes as shapes
 import pytest
+from agones_model import shapes
+from agones_model.cluster import merged
 from hypothesis import given
 from hypothesis import strategies as st
-from judging_cluster import merged
 from legal_histories import actions, examples, interleaved, judged, play, randoms, use_everything
 
 CORRUPTIONS = []

@@ -4,8 +4,8 @@ import random
 
 import fleet_builder as fleets
 import pytest
+from agones_model.cluster import merged
 from history_builder import deleted
-from judging_cluster import merged
 from pod_builder import RUNNING, pod, server
 from saved_output import at, judged_however_saved
 

@@ -1,4 +1,4 @@
-"""A model of Agones and Kubernetes that keeps every guarantee, for one Fleet. `tests/properties` drives it too."""
+"""A model of Agones and Kubernetes that keeps every guarantee, for one Fleet."""
 
 import itertools
 from collections import Counter
@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import judging_shapes as shapes
-from judging_shapes import Json
+from agones_model import shapes
+from agones_model.shapes import Json
 
 Step = Callable[[], object]
 

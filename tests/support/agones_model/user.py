@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import judging_shapes as shapes
-from judging_cluster import BUFFER, IN_USE, SURGE, Cluster, Stored, merged
-from judging_shapes import Json
+from agones_model import shapes
+from agones_model.cluster import BUFFER, IN_USE, SURGE, Cluster, Stored, merged
+from agones_model.shapes import Json
 
 
 class User:

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import judging_shapes as shapes
 import msgspec
-from judging_cluster import Cluster
-from judging_shapes import Json
-from judging_user import User
+
+from agones_model import shapes
+from agones_model.cluster import Cluster
+from agones_model.shapes import Json
+from agones_model.user import User
 
 FLEETS_AT_ONCE = 100
 _EVENTS_A_SECOND = 1000
