@@ -9,20 +9,10 @@ from agonize.checks import states
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, follows_directly, repeats
 from agonize.checks.sdk.calls import Call, parse_call
-from agonize.history.events import (
-    Completed,
-    Event,
-    FaultLanded,
-    GameServerSeen,
-    Invoked,
-    PodSeen,
-    SdkCall,
-    SdkLogEnded,
-)
+from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, SdkCall, SdkLogEnded
 from agonize.history.objects import OPERATION_ANNOTATION
 
 _GAME_AND_SIDECAR = 2
-
 _CALL_NAMES = {"RequestReady": "Ready", "Reserved": "Reserve", "Shutdown": "Shutdown"}
 
 
@@ -86,7 +76,7 @@ class Replays:
 
 
 @dataclass(slots=True)
-class _PendingState:
+class _StateSlot:
     """The sidecar's one place for the state that it is about to write, which the last call holds."""
 
     call: Call
@@ -105,7 +95,7 @@ class AllocationKept(Check):
     def __init__(self) -> None:
         self._turns = count(1)
         self._servers: dict[str, GameServerSeen] = {}
-        self._slots: dict[str, _PendingState] = {}
+        self._slots: dict[str, _StateSlot] = {}
         self._calls: dict[str, Call] = {}
         # Only those asked for while some slot was full, until their write is seen.
         self._allocations: dict[str, tuple[int, Invoked]] = {}
@@ -146,7 +136,7 @@ class AllocationKept(Check):
             self._empty(uid)  # a game that restarts calls Ready by itself
         elif (call := parse_call(event)) and call.kind == "state" and uid in self._servers:
             earlier = self._slots.get(uid)
-            slot = self._slots[uid] = _PendingState(call, unsure={event.operation})
+            slot = self._slots[uid] = _StateSlot(call, unsure={event.operation})
             if earlier and earlier.call.name == call.name:
                 slot.unwritten += earlier.unwritten
                 slot.unsure |= earlier.unsure
@@ -178,7 +168,7 @@ class AllocationKept(Check):
             del self._servers[uid]
             self._empty(uid)
 
-    def _follow(self, slot: _PendingState, before: GameServerSeen, event: GameServerSeen) -> None:
+    def _follow(self, slot: _StateSlot, before: GameServerSeen, event: GameServerSeen) -> None:
         call, state = slot.call, event.object.status.state
         if not follows_directly(event):
             if slot.later_allocation and call.name in _CALL_NAMES and (state != "Allocated" or event.gone):
