@@ -77,10 +77,13 @@ def play(fleets, script, random, finale=lambda user: None):
     users = [User(Cluster(f"fleet{number}", log)) for number in range(len(fleets))]
 
     def proceed(steps=10_000):
+        due = {user.cluster: list(user.cluster.due()) for user in users}
         for _ in range(steps):
-            if not (due := [step for user in users for step in user.cluster.due()]):
+            if not (choices := [(cluster, step) for cluster, own in due.items() for step in own]):
                 return
-            random.choice(due)()
+            cluster, step = random.choice(choices)
+            step()
+            due[cluster] = list(cluster.due())  # Fleets share nothing, so the others' steps still stand
 
     for user, (replicas, autoscaled) in zip(users, fleets, strict=True):
         user.create_fleet(replicas)

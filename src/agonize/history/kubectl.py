@@ -184,7 +184,8 @@ class _Watch:
 def _seen(notice: _Notice, kind: str, place: str) -> Seen | None:
     """None for a Pod that is neither a game's nor Agones's own."""
     found = notice.object
-    conceal_environment(found)
+    if b'"env":' in msgspec.json.encode(found):  # far quicker than walking an object that has none
+        conceal_environment(found)
     try:
         seen = msgspec.convert({"change": notice.type.lower(), "object": found}, _KINDS[kind])
         if isinstance(seen, GameServerPrinted):

@@ -37,7 +37,7 @@ class Stored:
 
     @property
     def state(self) -> str:
-        return str(self["status.state"])
+        return str(self.now.get("status", {}).get("state"))
 
     @property
     def terminating(self) -> bool:
@@ -77,9 +77,12 @@ class Cluster:
         for server in self.servers():
             if step := self._server_step(server):
                 yield step
+        sets_at_rest = True
         for server_set in self.fleet.members:
-            yield from self._set_steps(server_set)
-        if not self.fleet.gone:
+            for step in self._set_steps(server_set):
+                sets_at_rest &= server_set.gone
+                yield step
+        if not self.fleet.gone and sets_at_rest:  # a Fleet goes by what its sets report, so it waits for them
             yield from self._fleet_steps()
         if not self.fleet.gone and not self.autoscaler.gone:
             yield from self._autoscaler_steps()
@@ -211,10 +214,7 @@ class Cluster:
         self.announce(server_set, "SuccessfulCreate")
 
     def _fleet_steps(self) -> Iterator[Step]:
-        """A Fleet goes by what its sets report, so it waits for them."""
         fleet, sets = self.fleet, self.fleet.present
-        if any(next(self._set_steps(server_set), None) for server_set in sets):
-            return
         if (status := _summary(self.servers()) | {"allocations": self.allocations}) != fleet["status"]:
             yield partial(self.write, fleet, status=status)
         if not sets or sets[-1]["spec.template"] != fleet["spec.template"]:
