@@ -63,3 +63,17 @@ def test_a_check_that_crashes_is_unknown_and_the_others_go_on(method):
 
     assert judgement.checks == {"crashing": "unknown", "nothing-unhealthy": "valid"}
     assert judgement.doubts == ["crashing: the check crashed: ZeroDivisionError('division by zero')"]
+
+
+def test_a_check_keeps_its_own_attribute_named_coverage():
+    class Counting(Check):
+        name, promise = "counting", "Events come."
+
+        def __init__(self):
+            self.coverage = 0
+
+        def observe(self, event):
+            self.coverage += 1
+            self.judged()
+
+    assert judge(history(), [Counting]).verdict == "valid"

@@ -15,6 +15,7 @@ from agonize.faults import Effect, Fault, Kill
 from agonize.faults.base import STORM_KINDS, StormKind
 from agonize.faults.plan import StormPlan, StormStep
 from agonize.faults.storm import A_SIDECAR
+from agonize.faults.upgrade import HelmChange
 from agonize.history.events import FaultBegun
 from agonize.history.file import read_history
 from agonize.history.lines import HistoryError
@@ -95,6 +96,11 @@ def test_new_fault_is_drawn_by_a_storm_recorded_and_excused_by_its_effects(rig, 
     assert judge(read_history(rig.recorder.path), [ComponentsStable]).verdict == verdict
 
 
+def test_package_exports_its_faults_and_none_of_its_modules():
+    assert {"Fault", "Unsupported", "Leader", "new_set", *(each.__name__ for each in BUILT_IN)} <= set(faults.__all__)
+    assert "nodes" not in faults.__all__
+
+
 def test_subclass_inherits_no_step_and_cannot_take_the_name_of_one():
     class Gentle(Kill):
         pass
@@ -143,7 +149,7 @@ def test_only_a_history_from_before_effects_gets_them_from_the_action(fields, ef
     assert event.effects == effects
 
 
-@pytest.mark.parametrize("fault", BUILT_IN)
+@pytest.mark.parametrize("fault", [*BUILT_IN, HelmChange])
 def test_built_in_fault_declares_effects_that_mean_what_its_action_did(fault):
     assert fault.effects
     assert fault.action not in OLD_ACTIONS or fault.effects == (OLD_ACTIONS[fault.action],)
