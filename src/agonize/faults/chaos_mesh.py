@@ -5,56 +5,55 @@ import secrets
 from agonize.cluster.kube import ApiError, Json, Resource
 from agonize.cluster.undo import Remove, Undoing
 from agonize.errors import Inconclusive, Unavailable
-from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
 from agonize.faults.base import NotYet, keep_trying
-from agonize.faults.native import Native
+from agonize.faults.native import LONGEST_EFFECT, Mechanism, NativeBackend
 from agonize.faults.process import require_netem
 from agonize.faults.site import Site
-from agonize.faults.targets import Container
+from agonize.faults.targets import TrackedContainer, require_leaving
 from agonize.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
 
 _LASTING = {"duration": f"{LONGEST_EFFECT}s"}
 _WEBHOOK_PATIENCE = 30
 
 
-class ChaosMesh:
+class ChaosMeshBackend(NativeBackend):
     def __init__(self, site: Site) -> None:
-        self._site = site
+        super().__init__(site)
         try:
             wait_until_usable(site.kube, site.namespace)
         except Unavailable as error:
             raise Inconclusive(str(error)) from None
 
-    def kill(self, containers: list[Container]) -> Effect:
+    def kill(self, containers: list[TrackedContainer]) -> Mechanism:
         if self._is_blind_to(containers):
-            return Native(self._site).kill(containers)
+            return super().kill(containers)
         spec = {"action": "container-kill", "containerNames": _names(containers)}
         return _Experiment(self._site, POD_CHAOS, containers, spec)
 
-    def delete(self, containers: list[Container], grace: int | None) -> Effect:
+    def delete(self, containers: list[TrackedContainer], grace: int | None) -> Mechanism:
         # Left out, it would mean none.
         own = max(each.tracked.manifest["spec"]["terminationGracePeriodSeconds"] for each in containers)
         spec = {"action": "pod-kill", "gracePeriod": own if grace is None else grace}
         return _PodKill(self._site, POD_CHAOS, containers, spec)
 
-    def partition(self, containers: list[Container], addresses: list[str]) -> Effect:
+    def partition(self, containers: list[TrackedContainer], addresses: list[str]) -> Mechanism:
         spec = {"action": "partition", "direction": "to", "externalTargets": addresses}
         return _Experiment(self._site, NETWORK_CHAOS, containers, spec | _LASTING)
 
-    def delay(self, containers: list[Container], seconds: float) -> Effect:
+    def delay(self, containers: list[TrackedContainer], seconds: float) -> Mechanism:
         # Without netem its deletion would hang, and spoil later faults of the Pod.
         if self._site.cluster.owned:
             require_netem(self._site, containers)
         spec = {"action": "delay", "delay": {"latency": f"{seconds * 1000:.0f}ms"}}
         return _Experiment(self._site, NETWORK_CHAOS, containers, spec | _LASTING)
 
-    def stress(self, containers: list[Container], workers: int) -> Effect:
+    def stress(self, containers: list[TrackedContainer], workers: int) -> Mechanism:
         if self._is_blind_to(containers):
-            return Native(self._site).stress(containers, workers)
+            return super().stress(containers, workers)
         spec = {"stressors": {"cpu": {"workers": workers}}, "containerNames": _names(containers)}
         return _Experiment(self._site, STRESS_CHAOS, containers, spec | _LASTING)
 
-    def _is_blind_to(self, containers: list[Container]) -> bool:
+    def _is_blind_to(self, containers: list[TrackedContainer]) -> bool:
         """With SidecarContainers on, the sidecar is an init container, and Chaos Mesh selects none of those."""
         blind = any(each.name == init.name for each in containers for init in each.pod.spec.init_containers)
         if blind:
@@ -62,13 +61,13 @@ class ChaosMesh:
         return blind
 
 
-class _Experiment(Effect):
+class _Experiment(Mechanism):
     """It lives in the test's namespace, so it ends with that at the latest, and names each Pod that it selects."""
 
     via = "chaos-mesh"
 
-    def __init__(self, site: Site, resource: Resource, containers: list[Container], spec: Json) -> None:
-        self._kube, self._containers = site.kube, containers
+    def __init__(self, site: Site, resource: Resource, containers: list[TrackedContainer], spec: Json) -> None:
+        super().__init__(site, containers)
         name = f"agonize-{secrets.token_hex(4)}"
         self._title = f"{resource.kind} {site.namespace}/{name}"
         self._collection, self._path = resource.path(site.namespace), resource.path(site.namespace, name)
@@ -81,7 +80,7 @@ class _Experiment(Effect):
 
     def proof(self) -> str:
         """Its conditions are no proof: they can be true with nothing selected, or before anything is done."""
-        records = self._kube.get(self._path).get("status", {}).get("experiment", {}).get("containerRecords") or []
+        records = self._site.kube.get(self._path).get("status", {}).get("experiment", {}).get("containerRecords") or []
         injected = [each for each in records if each.get("phase") == "Injected" and each.get("injectedCount")]
         if len(injected) < len(self._containers):
             failures = [
@@ -91,9 +90,9 @@ class _Experiment(Effect):
         return f"{self._title} has reached {', '.join(each['id'] for each in injected)}"
 
     def stop(self) -> None:
-        self._kube.delete(self._path)
+        self._site.kube.delete(self._path)
         try:
-            finalizers = self._kube.get(self._path)["metadata"].get("finalizers", ())
+            finalizers = self._site.kube.get(self._path)["metadata"].get("finalizers", ())
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -107,7 +106,7 @@ class _Experiment(Effect):
 
     def _create(self) -> None:
         try:
-            self._kube.create(self._collection, self._manifest)
+            self._site.kube.create(self._collection, self._manifest)
         except ApiError as error:
             if error.status != 409:  # an earlier try was stored after all
                 raise
@@ -118,5 +117,5 @@ class _PodKill(_Experiment):
         return f"{super().proof()}, and {require_leaving(self._containers)}"
 
 
-def _names(containers: list[Container]) -> list[str]:
+def _names(containers: list[TrackedContainer]) -> list[str]:
     return sorted({each.name for each in containers})

@@ -6,12 +6,13 @@ from typing import ClassVar
 
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.undo import Reboot, Undoing
-from agonize.faults.backend import LONGEST_EFFECT, Effect, require_leaving
 from agonize.faults.base import NotYet
 from agonize.faults.process import Process, require_netem
 from agonize.faults.site import Site
-from agonize.faults.targets import Container
+from agonize.faults.targets import TrackedContainer, require_leaving
 
+# No fault outlasts this by itself, whatever becomes of the harness.
+LONGEST_EFFECT = 1800
 _OR_CHAOS_MESH = ", or one with Chaos Mesh"
 # Scripts are fixed, and take what varies as arguments.
 _CONNECT = 'timeout 1 bash -c \'exec 3<>"/dev/tcp/$0/443"\' "$0" && echo connected || echo "$?"'
@@ -34,37 +35,62 @@ done
 _NAMED = 'grep -lszx -- "${0}0" /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs -r cat 2>/dev/null || true'
 
 
-class Native:
+class Mechanism:
+    """How a fault is done to some containers. Making one changes nothing."""
+
+    via = "native"
+
+    def __init__(self, site: Site, containers: list[TrackedContainer]) -> None:
+        self._site, self._containers = site, containers
+
+    def start(self) -> None:
+        raise NotImplementedError
+
+    def proof(self) -> str:
+        """Raises `NotYet`."""
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        """Safe whether or not it has started, or has been stopped."""
+
+    def undoings(self) -> list[Undoing]:
+        return []
+
+
+class NativeBackend:
+    """Each method only prepares a mechanism. It raises `Unsupported` if this cluster cannot have it."""
+
     def __init__(self, site: Site) -> None:
         self._site = site
 
-    def kill(self, containers: list[Container]) -> Effect:
+    def kill(self, containers: list[TrackedContainer]) -> Mechanism:
         self._site.require_nodes("killing a container", _OR_CHAOS_MESH)
         return _Killed(self._site, containers)
 
-    def delete(self, containers: list[Container], grace: int | None) -> Effect:
+    def delete(self, containers: list[TrackedContainer], grace: int | None) -> Mechanism:
+        """Their Pods, with this grace period or else their own."""
         return _Deleted(self._site, containers, grace)
 
-    def partition(self, containers: list[Container], addresses: list[str]) -> Effect:
+    def partition(self, containers: list[TrackedContainer], addresses: list[str]) -> Mechanism:
+        """From these addresses. The first has the API server on port 443."""
         self._site.require_nodes("a partition", _OR_CHAOS_MESH)
         return _Partitioned(self._site, containers, addresses)
 
-    def delay(self, containers: list[Container], seconds: float) -> Effect:
+    def delay(self, containers: list[TrackedContainer], seconds: float) -> Mechanism:
         self._site.require_nodes("network delay", _OR_CHAOS_MESH)
         require_netem(self._site, containers)
         return _Delayed(self._site, containers, seconds)
 
-    def stress(self, containers: list[Container], workers: int) -> Effect:
+    def stress(self, containers: list[TrackedContainer], workers: int) -> Mechanism:
         self._site.require_nodes("CPU pressure", _OR_CHAOS_MESH)
         return _Stressed(self._site, containers, workers)
 
 
-class OnNodes(Effect):
+class OnNodes(Mechanism):
     in_sandbox: ClassVar[bool] = False
 
-    def __init__(self, site: Site, containers: list[Container]) -> None:
-        self._site = site
-        self._containers = containers
+    def __init__(self, site: Site, containers: list[TrackedContainer]) -> None:
+        super().__init__(site, containers)
         self._started: list[Process] = []
 
     def start(self) -> None:
@@ -114,10 +140,7 @@ class Firewall:
         return [line for line in rules.splitlines() if self._name in line]
 
 
-class _Killed(Effect):
-    def __init__(self, site: Site, containers: list[Container]) -> None:
-        self._site, self._containers = site, containers
-
+class _Killed(Mechanism):
     def start(self) -> None:
         for each in self._containers:
             Process(self._site, each).signal("SIGKILL")
@@ -126,9 +149,10 @@ class _Killed(Effect):
         return "containerd sent SIGKILL"
 
 
-class _Deleted(Effect):
-    def __init__(self, site: Site, containers: list[Container], grace: int | None) -> None:
-        self._site, self._containers, self._grace = site, containers, grace
+class _Deleted(Mechanism):
+    def __init__(self, site: Site, containers: list[TrackedContainer], grace: int | None) -> None:
+        super().__init__(site, containers)
+        self._grace = grace
 
     def start(self) -> None:
         for each in self._containers:
@@ -156,7 +180,7 @@ class Paused(OnNodes):
 class _Partitioned(OnNodes):
     in_sandbox = True
 
-    def __init__(self, site: Site, containers: list[Container], addresses: list[str]) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer], addresses: list[str]) -> None:
         super().__init__(site, containers)
         self._address, listed = addresses[0], ",".join(addresses)
         self._wall = Firewall(("OUTPUT", "-d", listed, "-j", "DROP"), ("INPUT", "-s", listed, "-j", "DROP"))
@@ -180,7 +204,7 @@ class _Partitioned(OnNodes):
 class _Delayed(OnNodes):
     in_sandbox = True
 
-    def __init__(self, site: Site, containers: list[Container], seconds: float) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer], seconds: float) -> None:
         super().__init__(site, containers)
         self._delay = f"{seconds * 1000:.0f}ms"
 
@@ -201,7 +225,7 @@ class _Delayed(OnNodes):
 
 
 class _Stressed(OnNodes):
-    def __init__(self, site: Site, containers: list[Container], workers: int) -> None:
+    def __init__(self, site: Site, containers: list[TrackedContainer], workers: int) -> None:
         super().__init__(site, containers)
         self._workers = workers
         self._name = f"agonize-stress-{secrets.token_hex(4)}"

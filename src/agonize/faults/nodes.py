@@ -5,19 +5,22 @@ from functools import cached_property
 from agonize.cluster.kube import NODES, ApiError
 from agonize.cluster.nodes import require_node, unready_nodes
 from agonize.cluster.undo import Patch, Reboot, Undoing
-from agonize.faults.backend import require_leaving
-from agonize.faults.base import Fault, NotYet
+from agonize.faults.base import Aim, Effect, Fault, NotYet, StormKind
 from agonize.faults.health import Recovery
-from agonize.faults.pods import evict, require_gone
-from agonize.faults.reigns import Reigns
-from agonize.faults.targets import Container, component_in
+from agonize.faults.pods import evict
+from agonize.faults.storm import A_NODE, EVERYTHING
+from agonize.faults.targets import LeaderTerms, TrackedContainer, component_in, require_gone, require_leaving
 from agonize.history.events import Victim
+
+__all__ = ["DrainNode", "KillNode", "PauseNode", "RestartApiServer", "RestartNode"]
 
 _KUBELET_PORT = 10250
 _ANSWER_LIMIT = 2
 
 
-class _ClusterFault(Fault):
+class ClusterFault(Fault):
+    """It is healed when all of Agones works again."""
+
     def recovered(self) -> None:
         self._recovery.require()
 
@@ -26,7 +29,7 @@ class _ClusterFault(Fault):
         return Recovery(self.site.kube, self.site.home, self.site.namespace)
 
 
-class _NodeFault(_ClusterFault):
+class _NodeFault(ClusterFault):
     def __init__(self, node: str) -> None:
         self._node = node
 
@@ -39,7 +42,7 @@ class _NodeFault(_ClusterFault):
             raise NotYet(unready)
         super().recovered()
 
-    def _containers(self) -> list[Container]:
+    def _containers(self) -> list[TrackedContainer]:
         here = [each for each in self.site.pods() if each.view.spec.node_name == self._node and not each.view.finished]
         return [component_in(each, each.view.role or "game") for each in here]
 
@@ -79,12 +82,13 @@ class _Silenced(_NodeFault):
 class PauseNode(_Silenced):
     """Every process on it stands still."""
 
-    name, action = "pause-node", "pause"
+    name, action, effects = "pause-node", "pause", (Effect.FREEZE,)
+    in_storms = (StormKind(name, A_NODE, order=20),)
     _paused = False
 
     def choose(self) -> list[Victim]:
         victims = super().choose()
-        self._reigns = Reigns(self.site, self._containers())
+        self._terms = LeaderTerms(self.site, self._containers())
         return victims
 
     def inject(self) -> None:
@@ -98,13 +102,13 @@ class PauseNode(_Silenced):
 
     def recovered(self) -> None:
         super().recovered()
-        self._reigns.require_kept_or_ended()
+        self._terms.require_kept_or_ended()
 
 
 class KillNode(_Silenced):
     """As if its power failed. Healing boots it again."""
 
-    name, action = "kill-node", "kill"
+    name, action, effects = "kill-node", "kill", (Effect.KILL,)
 
     def inject(self) -> None:
         self._lives = {each.status.container_id: each for each in self._containers() if each.running}
@@ -126,19 +130,21 @@ class RestartNode(KillNode):
 
     name = "restart-node"
     lasts = False
+    in_storms = (StormKind(name, A_NODE, order=19),)
 
 
 class DrainNode(_NodeFault):
     """Cordoned, with one try at evicting each Pod of the test and of Agones. Disruption budgets keep the rest."""
 
-    name, action = "drain-node", "drain"
+    name, action, effects = "drain-node", "drain", (Effect.REMOVE,)
+    in_storms = (StormKind(name, A_NODE, order=21),)
 
     def choose(self) -> list[Victim]:
         victims = super().choose()
         self._residents = self._containers()
         # Only these are declared, so that the checks excuse nothing that befalls the rest.
         self._evictable = [each for each in self._residents if evict(self.site, each.pod, dry_run=True)]
-        self._evicted: list[Container] = []
+        self._evicted: list[TrackedContainer] = []
         return [*victims, *(each.victim for each in self._evictable)]
 
     def inject(self) -> None:
@@ -167,11 +173,12 @@ class DrainNode(_NodeFault):
         return Patch(NODES.path("", self._node), {"spec": {"unschedulable": None}})
 
 
-class RestartApiServer(_ClusterFault):
+class RestartApiServer(ClusterFault):
     """Killed, and started again by the cluster. Every watch loses its place."""
 
-    name, action = "restart-api-server", "kill"
+    name, action, effects = "restart-api-server", "kill", (Effect.KILL,)
     lasts = False
+    in_storms = (StormKind(name, Aim(waits_for=EVERYTHING, heavy=True), order=22),)
 
     def choose(self) -> list[Victim]:
         self.site.require_nodes("restarting the API server")

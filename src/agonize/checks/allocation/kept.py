@@ -1,32 +1,82 @@
 """An allocation is not undone by what the game asked for earlier."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
+from typing import NamedTuple
 
 from agonize.checks import states
-from agonize.checks.allocation.replays import Replays
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, follows_directly, repeats
 from agonize.checks.sdk.calls import Call, parse_call
-from agonize.checks.sdk.losses import REPEATS_READY, kills_sidecar, reply_lost
-from agonize.history.events import (
-    Completed,
-    Ended,
-    Event,
-    FaultLanded,
-    GameServerSeen,
-    Invoked,
-    PodSeen,
-    SdkCall,
-    SdkLogEnded,
-)
+from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, SdkCall, SdkLogEnded
 from agonize.history.objects import OPERATION_ANNOTATION
 
+_GAME_AND_SIDECAR = 2
 _CALL_NAMES = {"RequestReady": "Ready", "Reserved": "Reserve", "Shutdown": "Shutdown"}
 
 
+class Overwrite(NamedTuple):
+    before: GameServerSeen
+    after: GameServerSeen
+    first_written_at: float
+
+
 @dataclass(slots=True)
-class _Slot:
+class _ReadyCalls:
+    """The game's log and the watch have no common order, so only their totals can be compared."""
+
+    calls: int = 0
+    writes: int = 0
+    written_at: float = 0.0  # the last of those
+    whole: bool | None = None  # whether the log holds every call; None until it ends
+    overwrite: Overwrite | None = None
+
+
+class Replays:
+    """Finds a Ready call that the sidecar wrote twice, the second time over an allocation."""
+
+    def __init__(self) -> None:
+        self._tallies: dict[str, _ReadyCalls] = {}
+
+    def see_server(self, before: GameServerSeen | None, after: GameServerSeen) -> None:
+        uid = after.object.metadata.uid
+        tally = self._tallies.get(uid)
+        if tally is None:
+            return
+        if before and after.object.status.state == "RequestReady" != (left := before.object.status.state):
+            if after.writer in states.SIDECAR:
+                tally.writes += 1
+                if left == "Allocated" and follows_directly(after):
+                    tally.overwrite = Overwrite(before, after, tally.written_at)
+                tally.written_at = after.time
+        elif after.gone and tally.overwrite is None:
+            del self._tallies[uid]
+
+    def see_pod(self, event: PodSeen, servers: dict[str, GameServerSeen]) -> None:
+        """A game's log is read only after its Pod is seen. Any further container could call the SDK unlogged."""
+        pod = event.object
+        if event.change != "added" or len(pod.spec.containers + pod.spec.init_containers) > _GAME_AND_SIDECAR:
+            return
+        if (owner := pod.owner("GameServer")) and owner.uid in servers:
+            self._tallies.setdefault(owner.uid, _ReadyCalls())
+
+    def read_log(self, event: SdkCall | SdkLogEnded) -> None:
+        if (tally := self._tallies.get(event.server.uid)) is None:
+            return
+        if isinstance(event, SdkLogEnded):
+            tally.whole = event.whole and tally.whole is not False
+        elif event.path.startswith(("/ready", "/reserve")):  # a reservation ends in Ready too
+            tally.calls += 1
+
+    def overwrites(self) -> Iterator[Overwrite]:
+        for tally in self._tallies.values():
+            if tally.overwrite and tally.whole and tally.writes > tally.calls:
+                yield tally.overwrite
+
+
+@dataclass(slots=True)
+class _StateSlot:
     """The sidecar's one place for the state that it is about to write, which the last call holds."""
 
     call: Call
@@ -40,18 +90,16 @@ class _Slot:
 class AllocationKept(Check):
     name = "allocation-kept"
     promise = "An allocation is not overwritten by an SDK call that had returned before it was asked for."
-    observes = (GameServerSeen, PodSeen, Invoked, Completed, SdkCall, SdkLogEnded, FaultLanded, Ended)
+    observes = (GameServerSeen, PodSeen, Invoked, Completed, SdkCall, SdkLogEnded, FaultLanded)
 
     def __init__(self) -> None:
-        super().__init__()
         self._turns = count(1)
         self._servers: dict[str, GameServerSeen] = {}
-        self._slots: dict[str, _Slot] = {}
+        self._slots: dict[str, _StateSlot] = {}
         self._calls: dict[str, Call] = {}
         # Only those asked for while some slot was full, until their write is seen.
         self._allocations: dict[str, tuple[int, Invoked]] = {}
         self._replays = Replays()
-        self._ended = False
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -66,18 +114,16 @@ class AllocationKept(Check):
             self._replays.read_log(event)
         elif isinstance(event, FaultLanded):
             self._lose_slots(event)
-        else:
-            self._ended = True
 
     def finish(self) -> None:
         reported = {violation.object for violation in self.violations}
-        for before, after, first_written_at in self._replays.overwrites() if self._ended else ():
+        for before, after, first_written_at in self._replays.overwrites() if self.coverage.ended else ():
             if (ref := after.object.ref) not in reported:
                 message = f"The allocation of GameServer {ref} was overwritten by a Ready call that was written twice."
-                lost = reply_lost(self.faults, after.object, first_written_at, after.time)
-                self.violated(ref, message, before, after, known_fault=REPEATS_READY if lost else None)
+                lost = self.faults.reply_lost(after.object, first_written_at, after.time)
+                self.violated(ref, message, before, after, known_fault="lost-reply-repeats-ready" if lost else None)
         for slot in self._slots.values():
-            if slot.later_allocation and not self._ended:
+            if slot.later_allocation and not self.coverage.ended:
                 self.cannot_tell(f"GameServer {slot.call.ref} was allocated with an SDK call pending, and {CUT_SHORT}")
 
     def _ask(self, event: Invoked) -> None:
@@ -90,7 +136,7 @@ class AllocationKept(Check):
             self._empty(uid)  # a game that restarts calls Ready by itself
         elif (call := parse_call(event)) and call.kind == "state" and uid in self._servers:
             earlier = self._slots.get(uid)
-            slot = self._slots[uid] = _Slot(call, unsure={event.operation})
+            slot = self._slots[uid] = _StateSlot(call, unsure={event.operation})
             if earlier and earlier.call.name == call.name:
                 slot.unwritten += earlier.unwritten
                 slot.unsure |= earlier.unsure
@@ -122,7 +168,7 @@ class AllocationKept(Check):
             del self._servers[uid]
             self._empty(uid)
 
-    def _follow(self, slot: _Slot, before: GameServerSeen, event: GameServerSeen) -> None:
+    def _follow(self, slot: _StateSlot, before: GameServerSeen, event: GameServerSeen) -> None:
         call, state = slot.call, event.object.status.state
         if not follows_directly(event):
             if slot.later_allocation and call.name in _CALL_NAMES and (state != "Allocated" or event.gone):
@@ -154,7 +200,7 @@ class AllocationKept(Check):
 
     def _lose_slots(self, event: FaultLanded) -> None:
         if fault := self.faults.get(event.fault):
-            for uid in [uid for uid in self._slots if kills_sidecar(fault, self._servers[uid].object)]:
+            for uid in [uid for uid in self._slots if fault.kills_sidecar(self._servers[uid].object)]:
                 self._empty(uid)
 
     def _empty(self, uid: str) -> None:

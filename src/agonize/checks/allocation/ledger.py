@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from agonize.checks.allocation.messages import Marks, Reply, Request
+from agonize.checks.allocation.messages import AllocationReply, Marks, Request
 from agonize.checks.coverage import CUT_SHORT, Coverage, follows_directly, repeats
 from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked, Synced
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION
@@ -47,7 +47,7 @@ class Grant:
     attempt: PendingRequest
     completed: Completed
     request: Request
-    reply: Reply
+    reply: AllocationReply
     ref: str
     write: Write | None = None
 
@@ -76,7 +76,6 @@ class Ledger:
         self.servers: dict[str, GameServerSeen] = {}
         self.in_flight: OrderedDict[str, PendingRequest] = OrderedDict()
         self.unseen: dict[str, Grant] = {}
-        self._namespace = ""
         self._coverage = Coverage()
         self._unchanged: dict[str, bool] = {}  # by name, for the list that is under way
 
@@ -87,10 +86,8 @@ class Ledger:
         if isinstance(event, Completed):
             return self._complete(event)
         if isinstance(event, Invoked):
-            if event.action == "allocate" and self._namespace in ("", event.target.namespace):
+            if event.action == "allocate" and self._coverage.header.namespace in ("", event.target.namespace):
                 self.in_flight[event.operation] = PendingRequest(event)
-        elif isinstance(event, Header):
-            self._namespace = event.namespace
         else:
             self._coverage.observe(event)
             if isinstance(event, Synced) and event.watch == GameServerSeen.watch:
@@ -135,7 +132,7 @@ class Ledger:
             return None
         # Not strict, because the allocator's REST interface writes large integers as strings.
         request = msgspec.convert(attempt.invoked.request, Request, strict=False)
-        reply = msgspec.convert(event.result, Reply, strict=False)
+        reply = msgspec.convert(event.result, AllocationReply, strict=False)
         traceable = ((request.metadata or Marks()).annotations or {}).get(OPERATION_ANNOTATION) == event.operation
         if not traceable or reply.source not in ("", "local"):
             return None

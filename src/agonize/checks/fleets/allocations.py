@@ -5,26 +5,25 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from agonize.checks.disruptions import SLOWDOWNS, Fault
-from agonize.checks.fleets import known_faults
+from agonize.checks.disruptions import Disruption
 from agonize.checks.fleets.census import Census, FleetFamily
-from agonize.checks.fleets.eventual import EventualCheck, Finding, latest, title
-from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Header, SystemPodSeen
+from agonize.checks.fleets.eventual import ConvergenceCheck, Standing, latest
+from agonize.history.describe import title
+from agonize.history.events import Effect, Event, FleetSeen, GameServerSeen, GameServerSetSeen, SystemPodSeen
 from agonize.history.objects import FLEET_LABEL
 
 _FIRST_RELEASE = (1, 59)
 
 
-class AllocationsCounted(EventualCheck):
+class AllocationsCounted(ConvergenceCheck):
     name = "allocations-counted"
     promise = "At rest, a Fleet's `status.allocations` is the number of times that its GameServers became Allocated."
-    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, *EventualCheck.EVENTS)
+    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, *ConvergenceCheck.EVENTS)
     aspect = "count of allocations"
 
     def __init__(self) -> None:
         super().__init__()
         self._census = Census()  # of sets and Fleets only
-        self._release: tuple[int, ...] | None = None
         self._allocated: set[str] = set()
         self._entries: Counter[str] = Counter()  # by the UID of a set, which may be gone
         self._last_entry: dict[str, GameServerSeen] = {}
@@ -43,15 +42,12 @@ class AllocationsCounted(EventualCheck):
                 self._sets_of.setdefault(fleet.uid, set()).add(event.object.metadata.uid)
         elif isinstance(event, FleetSeen):
             self._see_fleet(event)
-        elif isinstance(event, SystemPodSeen):
-            self._see_system_pod(event)
-            super().observe(event)
         else:
-            if isinstance(event, Header) and (release := re.match(r"(\d+)\.(\d+)", event.system.get("version", ""))):
-                self._release = tuple(map(int, release.groups()))
+            if isinstance(event, SystemPodSeen):
+                self._see_system_pod(event)
             super().observe(event)
 
-    def findings(self) -> Iterator[Finding]:
+    def standings(self) -> Iterator[Standing]:
         for family in self._census.fleets(self._census.sets()):
             fleet = family.seen.object
             sets = self._sets_of.get(fleet.metadata.uid, ())
@@ -60,41 +56,46 @@ class AllocationsCounted(EventualCheck):
                 continue
             errors = [f"allocations is {reported} and should be {entries}"] if reported != entries else []
             last = latest(family.last_change, *map(self._last_entry.get, sets))
-            finding = Finding(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen))
+            standing = Standing(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen))
             if (
                 self._controller_changed
                 or self._upset_by(fleet.metadata.uid)
                 or not self.coverage.unbroken(SystemPodSeen.watch)
             ):
-                finding.awaited, finding.patience = False, float("inf")
+                standing.awaited, standing.patience = False, float("inf")
             elif not all(self.coverage.unbroken(kind.watch) for kind in (GameServerSeen, GameServerSetSeen)):
-                finding.awaited, finding.patience = False, float("-inf")
-                finding.excuse, finding.hidden = "a gap in a watch may hide allocations", True
-            yield finding
+                standing.awaited, standing.patience = False, float("-inf")
+                standing.excuse, standing.hidden = "a gap in a watch may hide allocations", True
+            yield standing
 
-    def unawaited(self, finding: Finding) -> None:
+    def unawaited(self, standing: Standing) -> None:
         if self._controller_changed:
-            self.noticed(f"a controller restarted or was replaced, and in {title(finding.subject)} {finding.errors[0]}")
-        elif fault := self._upset_by(finding.subject.object.metadata.uid):
-            self.noticed(f"{fault} reached a controller, and in {title(finding.subject)} {finding.errors[0]}")
+            self.noticed(
+                f"a controller restarted or was replaced, and in {title(standing.subject)} {standing.errors[0]}"
+            )
+        elif fault := self._upset_by(standing.subject.object.metadata.uid):
+            self.noticed(f"{fault} reached a controller, and in {title(standing.subject)} {standing.errors[0]}")
 
-    def _upset_by(self, fleet_uid: str) -> Fault | None:
+    def _upset_by(self, fleet_uid: str) -> Disruption | None:
         """A controller that is cut off misses allocations, and one that loses a reply adds its tally twice."""
         for fault in self.faults.during(self._born[fleet_uid], math.inf):
-            if fault.api_server or ("controller" in fault.roles and fault.action not in SLOWDOWNS):
+            if fault.api_server or ("controller" in fault.roles and fault.effects != {Effect.SLOW}):
                 return fault
         return None
 
     def _countable(self, family: FleetFamily) -> bool:
         fleet = family.seen.object
         # An older release has no such field, which reads as zero.
-        has_field = self._release >= _FIRST_RELEASE if self._release else fleet.status.allocations or not self.observed
+        if release := re.match(r"(\d+)\.(\d+)", self.coverage.header.system.get("version", "")):
+            has_field = tuple(map(int, release.groups())) >= _FIRST_RELEASE
+        else:
+            has_field = bool(fleet.status.allocations) or not self.coverage.observed
         return (
-            bool(has_field)
+            has_field
             and fleet.metadata.uid in self._born
             and (fleet.metadata.namespace, fleet.metadata.name) not in self._borrowed_names
             # A frozen Fleet's whole status is stale, which is reported once.
-            and not known_faults.frozen(family, self.keeps_surge)
+            and not family.frozen(self.keeps_surge)
         )
 
     def _see_server(self, event: GameServerSeen) -> None:

@@ -1,6 +1,6 @@
 """Agones takes a GameServer out of service when its Pod or its game is lost."""
 
-from agonize.checks.servers.eventual import EventualCheck, Lapse, Pair
+from agonize.checks.servers.eventual import Lapse, LapseCheck, Pair
 from agonize.checks.servers.pods import has_native_sidecar, seconds_lived, status_of
 from agonize.checks.states import CONTROLLER, IN_SERVICE, is_development
 from agonize.history.objects import ContainerStatus, GameServer, Pod, Termination
@@ -12,7 +12,7 @@ _NEEDS_A_POD = _PLACED | {"Starting"}
 _SLOWEST_HEALTH_CHECKS = 30
 
 
-class LostPodNoticed(EventualCheck):
+class LostPodNoticed(LapseCheck):
     name = "lost-pod-noticed"
     promise = (
         "A GameServer whose Pod is gone or has ended becomes Unhealthy or is shut down. "
@@ -54,12 +54,12 @@ class LostPodNoticed(EventualCheck):
         if pod.status.phase == "Succeeded" and has_native_sidecar(pod):
             return "has succeeded"
         # On GKE Autopilot, which an observed cluster may be, Agones waits for a new node instead.
-        if _lacks_ports(pod) and not has_native_sidecar(pod) and not self._observed:
+        if _lacks_ports(pod) and not has_native_sidecar(pod) and not self.coverage.observed:
             return "finds no node with free ports"
         return None
 
 
-class GameAlive(EventualCheck):
+class GameAlive(LapseCheck):
     name = "game-alive"
     promise = "A GameServer does not stay in service, or on its way there, once its game has died for good."
     needs_the_node = True
