@@ -7,7 +7,7 @@ import time
 
 import msgspec
 
-from agonize.load.orders import Endpoint
+from agonize.cluster.endpoint import Endpoint, tls_context
 
 _BODY = '{"apiVersion":"allocation.agones.dev/v1","kind":"GameServerAllocation","spec":{"selectors":[{}]}}'
 
@@ -17,7 +17,7 @@ async def main(endpoint: Endpoint, requests: int, in_flight: int) -> None:
         f"POST {endpoint.path} HTTP/1.1\r\nHost: {endpoint.host}\r\nAuthorization: Bearer {endpoint.token}\r\n"
         f"Content-Type: application/json\r\nAccept: application/json\r\nContent-Length: {len(_BODY)}\r\n\r\n{_BODY}"
     ).encode()
-    tls, left = endpoint.tls.context(http2=False) if endpoint.tls else None, iter(range(requests))
+    tls, left = tls_context(endpoint.tls, http2=False) if endpoint.tls else None, iter(range(requests))
 
     async def allocate(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> int:
         allocated = 0

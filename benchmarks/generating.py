@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from agonize.checks.catalog import CHECKS
+from agonize.cluster.endpoint import Endpoint
 from agonize.errors import Inconclusive
 from agonize.history.events import FORMAT, Completed, Header, Invoked
 from agonize.history.file import read_history
 from agonize.load.arrivals import Arrivals
 from agonize.load.generator import Crew
 from agonize.load.handle import Load
-from agonize.load.orders import Endpoint
 from agonize.load.run import LoadRun
 from agonize.record.recorder import Recorder
 from agonize.scenario.workspace import Workspace

@@ -2,7 +2,7 @@ import json
 
 from wasmtime import FuncType, Linker, Module, Store, ValType
 
-from agonize.scenario.wasm import counting_module
+from agonize.scenario.autoscaler import counting_module
 
 I32, I64 = ValType.i32(), ValType.i64()
 

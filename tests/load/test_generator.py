@@ -16,6 +16,7 @@ from rig import eventually, is_alive
 
 from agonize import Arrivals
 from agonize.cluster.companion import Companion
+from agonize.cluster.endpoint import Endpoint
 from agonize.cluster.resources import Home
 from agonize.errors import Inconclusive
 from agonize.history.events import Completed, Invoked
@@ -24,7 +25,6 @@ from agonize.history.objects import OPERATION_ANNOTATION
 from agonize.install.allocator_route import find_tls
 from agonize.load import generator
 from agonize.load.generator import Crew
-from agonize.load.orders import Endpoint
 from agonize.scenario.allocator.messages import Request, Response
 
 

@@ -1,33 +1,24 @@
 """Where the allocator listens, and the certificates that it takes."""
 
 from base64 import b64decode
-from typing import Literal, NamedTuple
 
+from agonize.cluster.endpoint import Endpoint, Route, Tls
 from agonize.cluster.kube import DEPLOYMENTS, NODES, SECRETS, SERVICES, Kube
 from agonize.cluster.nodes import is_ready
 from agonize.cluster.simulated.nodes import SIMULATED_LABEL
-from agonize.cluster.tls import Tls
+from agonize.errors import Unsupported
 from agonize.install.rendering import Rendering
-
-Protocol = Literal["grpc", "rest"]
 
 SERVICE = "agones-allocator"
 
 
-class NoRoute(Exception):
+class NoRoute(Unsupported):
     """The cluster offers no way to the allocator."""
 
 
-class Route(NamedTuple):
-    address: str
-    port: int
-    tls: Tls | None
-
-
-def find_route(kube: Kube, protocol: Protocol, rendering: Rendering) -> Route:
-    namespace = rendering.home.namespace
-    address, port = _ready_node_address(kube), _node_port(kube, protocol, namespace)
-    return Route(address, port, find_tls(kube, rendering))
+def find_allocator(kube: Kube, route: Route, rendering: Rendering) -> Endpoint:
+    address, port = _ready_node_address(kube), _node_port(kube, route, rendering.home.namespace)
+    return Endpoint(route, address, port, find_tls(kube, rendering))
 
 
 def _ready_node_address(kube: Kube) -> str:
@@ -38,10 +29,10 @@ def _ready_node_address(kube: Kube) -> str:
     raise NoRoute("no node is Ready")
 
 
-def _node_port(kube: Kube, protocol: Protocol, namespace: str) -> int:
+def _node_port(kube: Kube, route: Route, namespace: str) -> int:
     ports = kube.get(SERVICES.path(namespace, SERVICE))["spec"]["ports"]
     # The chart gives both protocols one port, or lists gRPC's second. Their names are the user's to choose.
-    port = ports[-1 if protocol == "grpc" else 0]
+    port = ports[-1 if route == "grpc" else 0]
     if "nodePort" not in port:
         raise NoRoute(f"the Service {SERVICE} has no node port: set agones.allocator.service.serviceType=NodePort")
     return int(port["nodePort"])

@@ -17,7 +17,7 @@ from agonize.cluster.provider import Cluster
 from agonize.cluster.resources import GAME_SERVERS
 from agonize.errors import Unavailable
 from agonize.install import readiness
-from agonize.install.allocator_route import NoRoute, find_route
+from agonize.install.allocator_route import NoRoute, find_allocator
 from agonize.install.capabilities import declared_capabilities
 from agonize.install.deployed import (
     DeployedController,
@@ -55,7 +55,7 @@ def find_agones(kube: Kube, cluster: Cluster) -> Found:
         version, gates = _ask_for_a_pod(kube, namespace)
     lacking = {"gate-switching": "and the cluster's Agones is changed only if --agones is given"}
     try:
-        find_route(kube, "rest", rendering)
+        find_allocator(kube, "rest", rendering)
     except (NoRoute, ApiError) as error:
         lacking["allocator"] = f"which cannot be reached: {error}"
     system = controller.system | ({"version": version} if version else {})

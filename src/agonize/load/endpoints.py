@@ -4,17 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from agonize.cluster.endpoint import Endpoint, Route, Tls
 from agonize.cluster.kube import ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, ApiError, Kube
 from agonize.cluster.login import client_settings
 from agonize.cluster.polling import wait_out
 from agonize.cluster.provider import PUBLISHED_PORT
 from agonize.cluster.resources import ALLOCATIONS
-from agonize.cluster.tls import Tls
-from agonize.install.allocator_route import SERVICE, NoRoute, Protocol, find_route, find_tls
+from agonize.install.allocator_route import SERVICE, NoRoute, find_allocator, find_tls
 from agonize.install.rendering import Rendering
 from agonize.load.arrivals import MAX_SECONDS
-from agonize.load.orders import Endpoint
-from agonize.scenario.allocator import wire
 from agonize.scenario.workspace import Workspace
 
 _MATCHMAKER = "agonize-matchmaker"
@@ -35,22 +33,19 @@ def kubernetes_endpoint(workspace: Workspace) -> Endpoint:
     return Endpoint("kubernetes", server.hostname, server.port or (443 if tls else 80), tls, path, token)
 
 
-def allocator_endpoint(workspace: Workspace, rendering: Rendering, protocol: Protocol, given: str | None) -> Endpoint:
+def allocator_endpoint(workspace: Workspace, rendering: Rendering, route: Route, given: str | None) -> Endpoint:
     """Raises NoRoute if only a relay leads there."""
     kube, cluster = workspace.kube, workspace.cluster
-    if given:
-        place: tuple[str, int] | None = host_and_port(given)
-    elif cluster.owned:
-        route = find_route(kube, protocol, rendering)
-        place = cluster.direct(route.address, route.port)
+    place = host_and_port(given) if given else None
+    if place is None and cluster.owned:
+        on_node = find_allocator(kube, route, rendering)
+        place = cluster.direct(on_node.host, on_node.port)
         if place is None:
-            _publish(kube, rendering.home.namespace, route.port)
-            place = cluster.direct(route.address, PUBLISHED_PORT)
-    else:
-        place = None
+            _publish(kube, rendering.home.namespace, on_node.port)
+            place = cluster.direct(on_node.host, PUBLISHED_PORT)
     if place is None:
         raise NoRoute("load on the allocator of an existing cluster takes --allocator HOST:PORT")
-    return Endpoint(protocol, *place, find_tls(kube, rendering), wire.REST_PATH)
+    return Endpoint(route, *place, find_tls(kube, rendering))
 
 
 def host_and_port(text: str) -> tuple[str, int]:

@@ -15,13 +15,13 @@ import msgspec
 
 from agonize.cluster.commands import Command
 from agonize.cluster.companion import Companion
-from agonize.load.orders import Job, Order, Report
+from agonize.load.messages import Order, RequestReport, WorkerSetup
 
 # Where a master waits for workers of other machines, which come through a tunnel.
 MASTER_PORT = 5557
 LOCUST = [sys.executable, "-P", "-m", "agonize.load.locustfile"]
 
-_decode = msgspec.json.Decoder(list[Report]).decode
+_decode = msgspec.json.Decoder(list[RequestReport]).decode
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Crew:
 
 
 class Generator:
-    def __init__(self, crew: Crew, job: Job, logs: Path, name: str) -> None:
+    def __init__(self, crew: Crew, setup: WorkerSetup, logs: Path, name: str) -> None:
         self.processes: dict[str, Companion] = {}
         self._channel, theirs = socket.socketpair()
         self._closing = threading.Lock()
@@ -54,7 +54,7 @@ class Generator:
                     start("master", leading, port, f"--workers={crew.local + crew.remote}", channel=theirs.fileno())
                     for number in range(1, crew.local + 1):
                         start(f"worker-{number}", port)
-            self._send(job)
+            self._send(setup)
         except BaseException:
             self.close()
             raise
@@ -62,7 +62,7 @@ class Generator:
     def order(self, orders: list[Order]) -> None:
         self._send(orders)
 
-    def reports(self) -> Iterator[list[Report]]:
+    def reports(self) -> Iterator[list[RequestReport]]:
         """Until it is closed. The first list is empty, and comes when every worker is ready."""
         with suppress(OSError), self._channel, self._channel.makefile("rb") as lines:
             yield from (_decode(line) for line in lines if line.endswith(b"\n"))

@@ -23,8 +23,8 @@ from gevent.queue import Queue
 from locust import runners
 from locust.env import Environment
 
-from agonize.load.connections import Connections
-from agonize.load.orders import PLACEHOLDER, Job, Order, Report
+from agonize.load.messages import PLACEHOLDER, Order, RequestReport, WorkerSetup
+from agonize.load.pool import ConnectionPool
 
 _REPORT_EVERY = 0.05
 _OPEN_FILES = 10_240  # the most that macOS gives
@@ -33,14 +33,14 @@ _MISSED_HEARTBEATS = 60
 
 
 class Matchmaker(locust.User):  # type: ignore[misc]
-    inbox = Queue()  # the job, then lists of orders
+    inbox = Queue()  # the setup, then lists of orders
 
     def on_start(self) -> None:
-        self._job = msgspec.json.decode(self.inbox.get(), type=Job)
-        self._connections = Connections(self._job.endpoint)
-        self._connections.warm_up(self._job.warm_connections)
-        self._under_way = Pool(self._job.connections)
-        self._reports: list[Report] = []
+        self._setup = msgspec.json.decode(self.inbox.get(), type=WorkerSetup)
+        self._connections = ConnectionPool(self._setup.endpoint)
+        self._connections.warm_up(self._setup.warm_connections)
+        self._under_way = Pool(self._setup.connections)
+        self._reports: list[RequestReport] = []
         self._epoch = time.time() - time.monotonic()
         self._paused, self._next_beat = 0.0, self._now() + _REPORT_EVERY
         self._tell("ready", b"")
@@ -55,15 +55,9 @@ class Matchmaker(locust.User):  # type: ignore[misc]
 
     def _allocate(self, order: Order) -> None:
         sent, paused = self._now(), self._paused_so_far()
-        answer = self._connections.allocate(self._job.body.replace(PLACEHOLDER.encode(), order.operation.encode()))
+        reply = self._connections.allocate(self._setup.body.replace(PLACEHOLDER.encode(), order.operation.encode()))
         answered, paused = self._now(), self._paused_so_far() - paused
-        self._reports.append(Report(order.operation, sent, answered, paused, *answer))
-        self.environment.events.request.fire(
-            request_type=self._job.endpoint.route,
-            name=answer.status["state"],
-            response_time=1000 * (answered - order.due),
-            response_length=0,
-        )
+        self._reports.append(RequestReport(order.operation, sent, answered, paused, *reply))
 
     def _keep_reporting(self) -> None:
         while True:
@@ -103,9 +97,9 @@ def lead(runner: Any, channel: socket.socket, workers: int) -> None:
             channel.sendall(line + b"\n")
 
     lines = channel.makefile("rb")
-    job = lines.readline()
+    setup = lines.readline()
     for address in addresses:
-        runner.send_message("orders", job, **address)
+        runner.send_message("orders", setup, **address)
     all_ready.wait()
     outbox.put(b"[]")
     gevent.spawn(pass_reports_on)

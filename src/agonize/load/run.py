@@ -8,7 +8,7 @@ from agonize.checks.allocation.messages import Request
 from agonize.cluster.kube import Json
 from agonize.errors import Inconclusive
 from agonize.history.events import GameServerSeen
-from agonize.load.driver import Driver
+from agonize.load.dispatcher import Dispatcher
 from agonize.load.matches import Afterwards, Matches
 from agonize.measure.allocations import AllocationMeter, session_in
 from agonize.measure.figures import Figures
@@ -26,7 +26,7 @@ class LoadRun:
         self._workspace, self._match_length = workspace, match_length or 0
         self._held = workspace.activities.enter_context(ExitStack())
         recorder, request = workspace.recorder, msgspec.convert(spec, Request, strict=False)
-        self.driver = Driver(recorder, workspace.namespace, number, spec)
+        self.driver = Dispatcher(recorder, workspace.namespace, number, spec)
         self._matches = None
         with recorder.changed:
             present = [each.view for each in workspace.world.servers()]

@@ -9,12 +9,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from agonize.cluster.endpoint import Endpoint, Route
 from agonize.cluster.progress import Progress
-from agonize.errors import Unsupported
 from agonize.history.events import FleetAutoscalerSeen, FleetSeen, GameServerSeen, GameServerSetSeen, PodSeen
 from agonize.history.objects import Object
 from agonize.history.standin import caveat_for
-from agonize.install.allocator_route import NoRoute
 from agonize.install.installation import Installation
 from agonize.load.arrivals import MAX_RATE, Arrivals
 from agonize.load.endpoints import allocator_endpoint, kubernetes_endpoint
@@ -23,7 +22,6 @@ from agonize.load.generator import Crew
 from agonize.load.handle import Load
 from agonize.load.matches import Afterwards
 from agonize.load.options import local_workers, profile_of, soak_seconds
-from agonize.load.orders import Endpoint
 from agonize.load.run import LoadRun
 from agonize.load.search import highest_rate
 from agonize.load.ticker import ticking
@@ -32,7 +30,6 @@ from agonize.measure.durations import Durations
 from agonize.measure.figures import Figures, as_measurements
 from agonize.measure.scaling import ScalingMeter
 from agonize.report.fortio import write_fortio
-from agonize.scenario.agones import Route
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.workspace import Workspace
@@ -176,10 +173,7 @@ class Stress:
     def _find_endpoint(self, route: Route) -> Endpoint:
         if route == "kubernetes":
             return kubernetes_endpoint(self._workspace)
-        try:
-            return allocator_endpoint(self._workspace, self._installation.rendering, route, self._settings.allocator)
-        except NoRoute as reason:
-            raise Unsupported(str(reason)) from None
+        return allocator_endpoint(self._workspace, self._installation.rendering, route, self._settings.allocator)
 
     def _present(self, *watches: str) -> list[Object]:
         world = self._workspace.world

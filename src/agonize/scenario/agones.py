@@ -5,20 +5,14 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, Literal, Unpack
 
+from agonize.cluster.endpoint import Route
 from agonize.cluster.kube import RESOURCE_QUOTAS
 from agonize.cluster.resources import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLEETS, GAME_SERVERS
 from agonize.cluster.simulated.nodes import placement
 from agonize.install.installation import Installation
-from agonize.scenario.allocation import (
-    SERVER_LABEL,
-    Allocation,
-    narrowed,
-    request_allocation,
-    through_kubernetes,
-)
+from agonize.scenario.allocation import SERVER_LABEL, Allocation, narrowed, request_allocation
 from agonize.scenario.allocator.client import Allocator
 from agonize.scenario.autoscaler import Autoscaler, Stub
 from agonize.scenario.fleet import Fleet
@@ -28,9 +22,6 @@ from agonize.scenario.template import ServerOptions, Templates, merged, server_t
 from agonize.scenario.workspace import Refused, Workspace
 
 __tracebackhide__ = True
-
-# The Kubernetes API, or the allocator service over either protocol.
-Route = Literal["kubernetes", "grpc", "rest"]
 
 _ALLOCATION_TRIES = 5
 
@@ -134,12 +125,7 @@ class Agones:
         route: Route = "kubernetes",
     ) -> Allocation:
         """Ask once, and return whatever Agones answers. `source` narrows each selector of `spec`."""
-        spec = narrowed(spec or {}, source)
-        if route == "kubernetes":
-            return request_allocation(self._workspace, spec, route, partial(through_kubernetes, self._workspace))
-        return request_allocation(
-            self._workspace, spec, route, partial(self._allocator.allocate, route, self.namespace)
-        )
+        return request_allocation(self._workspace, self._allocator, route, narrowed(spec or {}, source))
 
     def allocate_at_once(
         self,

@@ -1,14 +1,15 @@
 """Asking Agones for a server."""
 
-from collections.abc import Callable
 from typing import cast
 
-from agonize.cluster.kube import ApiError, Json
+from agonize.cluster.endpoint import Route
+from agonize.cluster.kube import Json
 from agonize.cluster.resources import ALLOCATIONS
 from agonize.history import objects
 from agonize.history.events import GameServerSeen, Target
 from agonize.record.world import Tracked
-from agonize.scenario.allocator.answers import Answer, answer_of_error
+from agonize.scenario.allocator.client import Allocator
+from agonize.scenario.allocator.replies import AllocationReply
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.server import GameServer
 from agonize.scenario.template import merged
@@ -23,11 +24,11 @@ SERVER_LABEL = "agonize.dev/server"
 class Allocation:
     """Agones's answer to one request."""
 
-    def __init__(self, answer: Answer, server: GameServer | None) -> None:
-        status = answer.status
+    def __init__(self, reply: AllocationReply, server: GameServer | None) -> None:
+        status = reply.status
         self.state: str = status["state"]  # Allocated, UnAllocated, Contention, Invalid or Unknown
-        self.code = answer.code  # the HTTP status, or the name of the gRPC code
-        self.message = answer.message
+        self.code = reply.code  # the HTTP status, or the name of the gRPC code
+        self.message = reply.message
         self.address: str = status.get("address", "")
         self.ports: dict[str, int] = {port["name"]: port["port"] for port in status.get("ports") or ()}
         self._server = server
@@ -60,24 +61,14 @@ def stamped(spec: Json, operation: str) -> Json:
     return merged(spec, {"metadata": {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
 
 
-def request_allocation(workspace: Workspace, spec: Json, route: str, send: Callable[[Json], Answer]) -> Allocation:
-    operation = workspace.operations.new_id()
+def request_allocation(workspace: Workspace, allocator: Allocator, route: Route, spec: Json) -> Allocation:
+    operation, target = workspace.operations.new_id(), Target(ALLOCATIONS.kind, workspace.namespace)
     spec = stamped(spec, operation)
-    with workspace.operations.perform(
-        "allocate", Target(ALLOCATIONS.kind, workspace.namespace), spec, operation, route
-    ) as ending:
-        answer = send(spec)
-        ending.outcome, ending.result, ending.error = answer.outcome, answer.status, answer.message
-    server = _stored_on(workspace, answer.status["gameServerName"], operation) if answer.outcome == "ok" else None
-    return Allocation(answer, server)
-
-
-def through_kubernetes(workspace: Workspace, spec: Json) -> Answer:
-    try:
-        reply = workspace.kube.create(ALLOCATIONS.path(workspace.namespace), ALLOCATIONS.manifest(spec=spec))
-    except ApiError as error:
-        return answer_of_error(error)
-    return Answer("201", reply["status"], "")
+    with workspace.operations.perform("allocate", target, spec, operation, route) as ending:
+        reply = allocator.allocate(route, workspace.namespace, spec)
+        ending.outcome, ending.result, ending.error = reply.outcome, reply.status, reply.message
+    server = _stored_on(workspace, reply.status["gameServerName"], operation) if reply.outcome == "ok" else None
+    return Allocation(reply, server)
 
 
 def _stored_on(workspace: Workspace, name: str, operation: str) -> GameServer:

@@ -2,16 +2,19 @@
 
 import base64
 import hashlib
-import http.client
 import json
+import time
 from contextlib import closing
+from functools import partial
 from typing import Any
 
+from agonize.cluster.endpoint import Endpoint
 from agonize.cluster.kube import CONFIG_MAPS, PODS, SECRETS, SERVICES, Json
 from agonize.cluster.resources import FLEET_AUTOSCALERS
 from agonize.history import objects
 from agonize.record.pod_trouble import hopeless, pod_trouble
 from agonize.record.used_secrets import THROWAWAY
+from agonize.scenario.allocator.connection import HttpConnection
 from agonize.scenario.handle import Handle
 from agonize.scenario.workspace import Goal, Workspace
 from agonize.shipped import FIXTURES
@@ -19,6 +22,7 @@ from agonize.shipped import FIXTURES
 __tracebackhide__ = True
 
 _PORTS = {"http": 8000, "https": 8443}
+_REPLY_LIMIT = 20.0
 
 
 class Autoscaler(Handle[objects.FleetAutoscaler]):
@@ -29,8 +33,6 @@ class Stub:
     """`fixtures/autoscaler/stub.py` in a Pod. The path of a request chooses the answer."""
 
     def __init__(self, workspace: Workspace, name: str, account: str) -> None:
-        from agonize.scenario.wasm import counting_module
-
         self._workspace = workspace
         self._name = name
         self._module = counting_module()
@@ -59,12 +61,11 @@ class Stub:
 
     def requests(self) -> list[dict[str, Any]]:
         """What it has been asked so far: each request's `path`, `body` and `tls`."""
-        with closing(http.client.HTTPConnection(self._name)) as connection:
-            address = self._pod.manifest["status"]["podIP"]
-            connection.sock = self._workspace.cluster.connect(address, _PORTS["http"], "TCP", timeout=20)
-            connection.request("GET", "/requests")
-            requests: list[Json] = json.load(connection.getresponse())
-        return requests
+        address, port = self._pod.manifest["status"]["podIP"], _PORTS["http"]
+        dial = partial(self._workspace.cluster.connect, address, port, "TCP", _REPLY_LIMIT)
+        endpoint = Endpoint("rest", address, port, None, "/requests")
+        with closing(HttpConnection(endpoint, dial, time.monotonic() + _REPLY_LIMIT)) as connection:
+            return list(json.loads(connection.request("GET")[1]))
 
     def _address(self, path: str, tls: bool) -> Json:
         port = _PORTS["https" if tls else "http"]
@@ -108,3 +109,10 @@ class Stub:
 
 def _base64(content: bytes) -> str:
     return base64.b64encode(content).decode()
+
+
+def counting_module() -> bytes:
+    """A module whose function `scale` asks for 1 replica, then 2, then 3 for as long as its state lasts."""
+    from wasmtime import wat2wasm  # loads a large native library, which few tests need
+
+    return bytes(wat2wasm((FIXTURES / "autoscaler" / "counting.wat").read_text()))

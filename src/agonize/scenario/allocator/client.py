@@ -1,57 +1,57 @@
-"""Allocating through the agones-allocator service, in the terms of a GameServerAllocation."""
+"""A scenario's allocations, by any route, in the terms of a GameServerAllocation."""
 
 import threading
 import time
+from contextlib import closing
 
-from google.protobuf.message import Message
-
+from agonize.cluster.endpoint import Endpoint, Route
 from agonize.cluster.kube import ApiError, Json, Kube
 from agonize.cluster.provider import Cluster
-from agonize.install.allocator_route import NoRoute, Protocol, Route, find_route
+from agonize.cluster.resources import ALLOCATIONS
+from agonize.install.allocator_route import NoRoute, find_allocator
 from agonize.install.rendering import Rendering
-from agonize.scenario.allocator import wire
-from agonize.scenario.allocator.answers import Answer, answer_of_service
-from agonize.scenario.allocator.convert import empty_status, request_for
+from agonize.scenario.allocator.connection import NO_REPLY, connect, time_left
+from agonize.scenario.allocator.replies import AllocationReply, from_api_error, no_server
+from agonize.scenario.allocator.requests import body_for
 
 # Longer than the 30 s that the service gives its processor, so that its own verdict arrives.
 DEADLINE = 40.0
 
-_CALLS = {"grpc": wire.call_grpc, "rest": wire.call_rest}
-
 
 class Allocator:
-    """Thread-safe. Each call has a connection of its own, and nothing is ever sent twice."""
+    """Thread-safe. Each call to the service has a connection of its own, and nothing is ever sent twice."""
 
     def __init__(self, cluster: Cluster, kube: Kube, rendering: Rendering) -> None:
         self._cluster = cluster
         self._kube = kube
         self._rendering = rendering
-        self._routes: dict[Protocol, Route] = {}
+        self._endpoints: dict[Route, Endpoint] = {}
         self._finding = threading.Lock()
 
-    def allocate(self, protocol: Protocol, namespace: str, spec: Json) -> Answer:
+    def allocate(self, route: Route, namespace: str, spec: Json) -> AllocationReply:
         """Raises ValueError, having sent nothing, if the service cannot express `spec`."""
-        request = request_for(namespace, spec)
+        if route == "kubernetes":
+            try:
+                stored = self._kube.create(ALLOCATIONS.path(namespace), ALLOCATIONS.manifest(spec=spec))
+            except ApiError as error:
+                return from_api_error(error)
+            return AllocationReply("201", stored["status"], "")
+        body = body_for(route, namespace, spec)
         try:
-            return answer_of_service(self._call(protocol, request))
-        except (*wire.NO_REPLY, ApiError, NoRoute) as error:
+            return self._call_service(route, body)
+        except (*NO_REPLY, ApiError, NoRoute) as error:
             # The node may be gone, or Agones installed anew with other certificates.
-            self._routes.pop(protocol, None)
-            return Answer("", empty_status("Unknown"), f"{type(error).__name__}: {error}")
+            self._endpoints.pop(route, None)
+            return no_server("", f"{type(error).__name__}: {error}")
 
-    def _call(self, protocol: Protocol, request: Message) -> wire.Reply:
+    def _call_service(self, route: Route, body: bytes) -> AllocationReply:
         deadline = time.monotonic() + DEADLINE
-        route = self._route(protocol, deadline)
-        tls = route.tls and route.tls.context(http2=protocol == "grpc")
-        connection = self._cluster.connect(route.address, route.port, "TCP", wire.time_left(deadline))
-        with wire.Line(connection, deadline) as line:
-            if tls:
-                line.secure(tls)
-            return _CALLS[protocol](line, request)
-
-    def _route(self, protocol: Protocol, deadline: float) -> Route:
         with self._finding:
-            wire.time_left(deadline)  # so that callers queued behind a silent API server do not each ask it again
-            route = self._routes.get(protocol) or find_route(self._kube, protocol, self._rendering)
-            self._routes[protocol] = route
-            return route
+            time_left(deadline)  # so that callers queued behind a silent API server do not each ask it again
+            endpoint = self._endpoints.get(route) or find_allocator(self._kube, route, self._rendering)
+            self._endpoints[route] = endpoint
+        connection = connect(
+            endpoint, lambda: self._cluster.connect(endpoint.host, endpoint.port, "TCP", time_left(deadline)), deadline
+        )
+        with closing(connection):
+            return connection.allocate(body)

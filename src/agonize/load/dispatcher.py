@@ -7,19 +7,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
+from agonize.cluster.endpoint import Endpoint
 from agonize.cluster.kube import Json
 from agonize.cluster.resources import ALLOCATIONS
 from agonize.history.events import Completed, Invoked, Target
 from agonize.load.arrivals import Arrivals
 from agonize.load.generator import Crew, Generator
-from agonize.load.orders import DEADLINE, PLACEHOLDER, Endpoint, Job, Order, Report
+from agonize.load.messages import DEADLINE, PLACEHOLDER, Order, RequestReport, WorkerSetup
 from agonize.record.recorder import Recorder
 from agonize.scenario.allocation import stamped
-from agonize.scenario.allocator.answers import Answer
-from agonize.scenario.allocator.convert import request_for
-from agonize.scenario.allocator.wire import rest_body
+from agonize.scenario.allocator.replies import AllocationReply
+from agonize.scenario.allocator.requests import body_for
 
 # A request is recorded this long before it is due, so that it precedes its effects in the history.
 LEAD = 1.0
@@ -31,7 +29,7 @@ _START_LIMIT = 120.0
 _REPORT_LIMIT = 45.0
 
 
-class Driver:
+class Dispatcher:
     """`trouble` says why the load did not run as planned, if it did not."""
 
     def __init__(self, recorder: Recorder, namespace: str, number: int, spec: Json) -> None:
@@ -55,9 +53,9 @@ class Driver:
         """Returns as the first request is ordered."""
         # Enough for a second of the peak, so that a spike's latency is not that of its handshakes.
         warm = min(math.ceil(arrivals.peak_rate / (crew.local + crew.remote)), connections, _MOST_WARMED)
-        job = Job(endpoint, _body(endpoint, self._namespace, stamped(self._spec, PLACEHOLDER)), connections, warm)
-        times = arrivals.times(chance)
-        generator = self.generator = Generator(crew, job, logs, self.prefix.rstrip("-"))
+        body = body_for(endpoint.route, self._namespace, stamped(self._spec, PLACEHOLDER))
+        setup, times = WorkerSetup(endpoint, body, connections, warm), arrivals.times(chance)
+        generator = self.generator = Generator(crew, setup, logs, self.prefix.rstrip("-"))
         for work in (lambda: self._collect(generator), lambda: self._feed(generator, times, endpoint.route)):
             self._threads.append(self._recorder.in_background("The load", work))
         self._threads.append(self._recorder.in_background("The load", lambda: self._supervise(generator)))
@@ -134,15 +132,8 @@ class Driver:
             if self.generator:
                 self.generator.close()
 
-    def _completion(self, report: Report) -> Completed:
-        outcome = Answer(report.code, report.status, report.message).outcome
+    def _completion(self, report: RequestReport) -> Completed:
+        outcome = AllocationReply(report.code, report.status, report.message).outcome
         result = report.status if outcome == "ok" else report.status | {"code": report.code}
         times = (round(each, 6) for each in (report.sent - self._epoch, report.answered - self._epoch, report.paused))
         return Completed(report.operation, outcome, result, report.message, *times)
-
-
-def _body(endpoint: Endpoint, namespace: str, spec: Json) -> bytes:
-    if endpoint.route == "kubernetes":
-        return msgspec.json.encode(ALLOCATIONS.manifest(spec=spec))
-    request = request_for(namespace, spec)
-    return request.SerializeToString() if endpoint.route == "grpc" else rest_body(request)

@@ -1,11 +1,15 @@
-"""The certificates of a TLS client, in a form that another process can be sent."""
+"""Where allocations are sent, and as whom, in a form that another process can be given."""
 
 import ssl
 from functools import lru_cache
+from typing import Literal
 
 from msgspec import Struct
 
 from agonize.cluster.temporary import temporary_folder
+
+# The Kubernetes API, or the allocator service over either protocol.
+Route = Literal["kubernetes", "grpc", "rest"]
 
 
 class Tls(Struct, frozen=True):
@@ -13,12 +17,18 @@ class Tls(Struct, frozen=True):
     identity: bytes = b""  # the client's certificate and its key
     server_name: str = ""  # empty if the server's certificate names no host
 
-    def context(self, http2: bool) -> ssl.SSLContext:
-        return _context(self, http2)
+
+class Endpoint(Struct, frozen=True):
+    route: Route
+    host: str
+    port: int
+    tls: Tls | None
+    path: str = "/gameserverallocation"
+    token: str = ""
 
 
 @lru_cache(maxsize=8)
-def _context(tls: Tls, http2: bool) -> ssl.SSLContext:
+def tls_context(tls: Tls, http2: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = bool(tls.server_name)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # given a certificate, the chart offers it as its own CA

@@ -1,13 +1,24 @@
-"""Between a GameServerAllocation, as the Kubernetes API has it, and the allocator's messages."""
+"""A GameServerAllocation's spec, as each route wants it."""
 
+import msgspec
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from agonize.cluster.endpoint import Route
 from agonize.cluster.kube import Json
+from agonize.cluster.resources import ALLOCATIONS
 from agonize.scenario.allocator.messages import Request
 
 _NAMED_ALIKE = {"multiClusterSetting", "scheduling", "priorities", "metadata", "counters", "lists"}
+_SELECTOR_LISTS = {"selectors": "gameServerSelectors", "preferred": "preferredGameServerSelectors"}
 _STATES = {"Ready": "READY", "Allocated": "ALLOCATED"}
+
+
+def body_for(route: Route, namespace: str, spec: Json) -> bytes:
+    if route == "kubernetes":
+        return msgspec.json.encode(ALLOCATIONS.manifest(spec=spec))
+    request = request_for(namespace, spec)
+    return request.SerializeToString() if route == "grpc" else json_format.MessageToJson(request, indent=None).encode()
 
 
 def request_for(namespace: str, spec: Json) -> Message:
@@ -18,27 +29,11 @@ def request_for(namespace: str, spec: Json) -> Message:
         raise ValueError(f"The allocator service cannot express this allocation: {error}") from None
 
 
-def status_of(response: Message) -> Json:
-    status = {**empty_status("Allocated"), **json_format.MessageToDict(response)}
-    # Protobuf's JSON writes a 64-bit integer as a string, and leaves out an empty list.
-    for counter in status.get("counters", {}).values():
-        counter.update(count=int(counter.get("count", 0)), capacity=int(counter.get("capacity", 0)))
-    for listed in status.get("lists", {}).values():
-        listed.update(values=listed.get("values", []), capacity=int(listed.get("capacity", 0)))
-    return status
-
-
-def empty_status(state: str) -> Json:
-    return {"state": state, "gameServerName": "", "source": ""}
-
-
 def _request_fields(spec: Json) -> Json:
     fields: Json = {}
     for name, value in _without_blanks(spec).items():
-        if name == "selectors":
-            fields["gameServerSelectors"] = [_selector(each) for each in value]
-        elif name == "preferred":
-            fields["preferredGameServerSelectors"] = [_selector(each) for each in value]
+        if name in _SELECTOR_LISTS:
+            fields[_SELECTOR_LISTS[name]] = [_selector(each) for each in value]
         elif name == "required":
             fields["requiredGameServerSelector"] = _selector(value)
         elif name == "priorities":

@@ -1,10 +1,10 @@
 """What the harness and Locust's processes tell each other, as lines of JSON."""
 
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
-from agonize.cluster.tls import Tls
+from agonize.cluster.endpoint import Endpoint
 
 # Stands for an operation's id in a request's body. It has the length of every id, as protobuf needs.
 PLACEHOLDER = "load000-000000000000"
@@ -12,16 +12,7 @@ PLACEHOLDER = "load000-000000000000"
 DEADLINE = 15.0
 
 
-class Endpoint(Struct, frozen=True):
-    route: Literal["kubernetes", "grpc", "rest"]
-    host: str
-    port: int
-    tls: Tls | None
-    path: str = ""
-    token: str = ""
-
-
-class Job(Struct, frozen=True):
+class WorkerSetup(Struct, frozen=True):
     """The first line. Each later one is a list of orders."""
 
     endpoint: Endpoint
@@ -36,7 +27,7 @@ class Order(Struct, array_like=True, gc=False):
     due: float  # Unix time, as are those of a report
 
 
-class Report(Struct, array_like=True, gc=False):
+class RequestReport(Struct, array_like=True, gc=False):
     """Locust answers with lists of these. The first is empty, and says that every worker is ready."""
 
     operation: str
