@@ -17,8 +17,7 @@ from agonize.history.events import FORMAT, Completed, Header, Invoked
 from agonize.history.file import read_history
 from agonize.load.arrivals import Arrivals
 from agonize.load.generator import Crew
-from agonize.load.handle import Load
-from agonize.load.run import LoadRun
+from agonize.load.handle import Load, RunningLoad
 from agonize.record.recorder import Recorder
 from agonize.scenario.workspace import Workspace
 
@@ -44,7 +43,7 @@ def running(
     with closing(Recorder(nothing, folder / "history.jsonl", header, CHECKS)) as recorder:
         workspace = Workspace(nothing, nothing, "games", recorder)
         with workspace.activities:
-            run = LoadRun(workspace, 1, _SPEC, None, "ready")
+            run = RunningLoad(workspace, 1, _SPEC, None, "ready")
             run.driver.start(endpoint, arrivals, random.Random(1), crew, connections, folder)
             yield Load(run, publish=lambda figures: None)
 

@@ -66,7 +66,7 @@ def test_old_watch_survives_one_error(tmp_path, monkeypatch):
     kube = ScriptedKube([error], [lambda: time.sleep(0.3), error])
 
     with recording(kube, tmp_path) as recorder:
-        recorder.watch(watch.Source("pod", "/pods"))
+        recorder.watch(watch.WatchSource("pod", "/pods"))
 
         assert kube.used_up.wait(30)
 
@@ -97,7 +97,7 @@ def test_watch_outlasts_an_api_server_that_refuses_while_it_starts(tmp_path, sta
     kube = ScriptedKube([ApiError(0, "reset")], [ApiError(status, "not yet")])
 
     with recording(kube, tmp_path) as recorder:
-        recorder.watch(watch.Source("pod", "/pods"))
+        recorder.watch(watch.WatchSource("pod", "/pods"))
 
         assert kube.used_up.wait(30)
         assert recorded(recorder, events.Broken) == []

@@ -15,7 +15,7 @@ from agonize.history import events
 from agonize.history.file import read_history
 from agonize.record import watch
 from agonize.record.recorder import Recorder, RecordingFailed
-from agonize.record.watch import Source
+from agonize.record.watch import WatchSource
 
 pytestmark = pytest.mark.cluster
 
@@ -90,7 +90,7 @@ def recorder(kube, tmp_path):
 
 
 def follow(recorder, pods):
-    recorder.watch(Source("pod", PODS.path(pods.namespace), renew_every=1))
+    recorder.watch(WatchSource("pod", PODS.path(pods.namespace), renew_every=1))
 
 
 def story(recorder):

@@ -1,7 +1,7 @@
 import json
 
 from agonize.history.events import SdkLogEnded, Target
-from agonize.record.sdk_log import SdkLog
+from agonize.record.pod_logs import SdkLog
 
 SERVER = Target("GameServer", "test", "a", "uid")
 START = {"log": "start", "time": 1}

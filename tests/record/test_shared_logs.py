@@ -7,12 +7,12 @@ import pytest
 from agonize.cluster.kube import ApiError
 from agonize.history.redact import redact_text
 from agonize.record import shared_logs
-from agonize.record.shared_logs import Concern, save_cluster_logs
+from agonize.record.shared_logs import NamespaceFilter, save_cluster_logs
 from agonize.record.used_secrets import THROWAWAY, UsedSecrets
 
 
 def kept(*lines):
-    concern = Concern(["mine", "agones-system"], existing=["mine", "mine-too", "team"])
+    concern = NamespaceFilter(["mine", "agones-system"], existing=["mine", "mine-too", "team"])
     return b"".join(concern.lines_of(line.encode() + b"\n" for line in lines)).decode().splitlines()
 
 

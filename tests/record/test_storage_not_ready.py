@@ -114,7 +114,7 @@ def test_recorder_lists_watches_and_catches_up(api, tmp_path):
     header = events.Header(events.FORMAT, "test", 0)
 
     with closing(Recorder(api.kube, tmp_path / "history.jsonl", header, checks=())) as recorder:
-        recorder.watch(watch.Source("pod", "/pods"))
+        recorder.watch(watch.WatchSource("pod", "/pods"))
         eventually(lambda: api.requests.count("WATCH") > 1)
         api.refusals["GET"] = 3
         recorder.end()
@@ -124,7 +124,7 @@ def test_recorder_lists_watches_and_catches_up(api, tmp_path):
 
 def watch_on(stream, clock, monkeypatch):
     monkeypatch.setattr(watch, "time", clock)
-    made = watch.Watch(SimpleNamespace(stream=stream), watch.Source("pod", "/pods"), sink=None)
+    made = watch.Watch(SimpleNamespace(stream=stream), watch.WatchSource("pod", "/pods"), sink=None)
     made._stopped = clock
     return made
 

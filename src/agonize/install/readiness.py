@@ -13,10 +13,10 @@ from agonize.cluster.provider import Cluster
 from agonize.cluster.resources import ALLOCATIONS, GAME_SERVERS, Home
 from agonize.errors import BadInput, Unavailable
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod
+from agonize.history.writers import state_writer
 from agonize.install.namespaces import probe_namespace
 from agonize.install.rendering import Rendering
 from agonize.record.pod_trouble import hopeless, pod_trouble
-from agonize.record.recorder import state_writer
 
 _TIMEOUT = 180
 PROBE_LABEL = "agonize.dev/probe"

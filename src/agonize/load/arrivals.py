@@ -2,16 +2,23 @@
 
 import math
 import random
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from agonize.load.profiles import seconds_in
+
 MAX_RATE = 100_000
 MAX_SECONDS = 7 * 86_400
+_PROFILE_LIMIT = 2**20
+_FORM = "Write duration,clients,interval_ms, as in 10m,10,500."
 
 
 @dataclass(frozen=True)
 class Stretch:
+    """Its repr goes into the digest by which a baseline knows a load profile, so its names must stay."""
+
     seconds: float
     first_rate: float
     last_rate: float
@@ -65,9 +72,7 @@ class Arrivals:
     @classmethod
     def from_file(cls, path: str | Path) -> "Arrivals":
         """One of upstream's scenario files, with `duration,clients,interval_ms` on each line."""
-        from agonize.load.profiles import read_profile
-
-        return cls(tuple(read_profile(Path(path))))
+        return cls(tuple(_read_profile(Path(path))))
 
     @property
     def seconds(self) -> float:
@@ -86,3 +91,45 @@ class Arrivals:
         for stretch in self._stretches:
             yield from (start + time for time in stretch.times(chance))
             start += stretch.seconds
+
+
+def _read_profile(path: Path) -> list[Stretch]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_PROFILE_LIMIT + 1)
+    except OSError as error:
+        raise ValueError(f"Cannot read the load profile {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"The load profile {path} is not UTF-8 text. Save it as that.") from None
+    if len(text) > _PROFILE_LIMIT:
+        raise ValueError(f"The load profile {path} is over the limit of {_PROFILE_LIMIT >> 20} MiB.")
+    stretches = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if content := line.partition("#")[0].strip():
+            try:
+                stretches.append(_stretch(content))
+            except ValueError as error:
+                raise ValueError(f"{path}:{number}: {error}. {_FORM}") from None
+    if not any(each.first_rate for each in stretches):
+        raise ValueError(f"The load profile {path} asks for no request. {_FORM}")
+    if sum(each.seconds for each in stretches) > MAX_SECONDS:
+        raise ValueError(f"The load profile {path} lasts over the limit of {MAX_SECONDS // 86_400} days.")
+    return stretches
+
+
+def _stretch(line: str) -> Stretch:
+    """As upstream plays it: every client sends at the start of each interval."""
+    parts = [part.strip() for part in line.split(",")]
+    if len(parts) != 3:
+        raise ValueError(f"{line[:40]!r} has {len(parts)} of the 3 fields")
+    seconds, clients, interval = seconds_in(parts[0]), _whole(parts[1], "clients", 0), _whole(parts[2], "ms", 1)
+    if clients > MAX_RATE:
+        raise ValueError(f"{clients} clients are over the limit of {MAX_RATE:,}")
+    rate = clients * 1000 / interval
+    return Stretch(seconds, rate, rate, together=clients)
+
+
+def _whole(text: str, what: str, least: int) -> int:
+    if not re.fullmatch(r"[0-9]{1,12}", text) or int(text) < least:
+        raise ValueError(f"{text[:40]!r} is no whole number of {what} from {least} up")
+    return int(text)

@@ -8,7 +8,7 @@ from agonize.cluster.kube import Json
 from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen
 from agonize.record.world import Tracked
-from agonize.scenario.chores import Chores
+from agonize.scenario.background import TaskQueue
 from agonize.scenario.game import GameSilent, takes_commands
 from agonize.scenario.played import counted, write_status
 from agonize.scenario.server import GameServer
@@ -23,9 +23,8 @@ class Matches:
     def __init__(
         self, workspace: Workspace, prefix: str, seconds: float, then: Afterwards, session: tuple[str, int] | None
     ) -> None:
-        self.chores = Chores(workspace.recorder, "Ending matches")
-        self._workspace, self._prefix, self._seconds = workspace, prefix, seconds
-        self._then = then
+        self.ends = TaskQueue(workspace.recorder, "Ending matches", delay=seconds)
+        self._workspace, self._prefix, self._then = workspace, prefix, then
         self._counter, self._amount = session or ("", 0)
         self._latest: dict[str, str] = {}
         self._empty_at: dict[str, int] = {}  # each server's count before its first session
@@ -42,7 +41,7 @@ class Matches:
             self._latest[metadata.uid] = operation
             if counter := (event.object.status.counters or {}).get(self._counter):
                 self._empty_at.setdefault(metadata.uid, max(0, counter.count - self._amount))
-            self.chores.add(partial(self._end, self._workspace.world.server(metadata.uid)), after=self._seconds)
+            self.ends.add(partial(self._end, self._workspace.world.server(metadata.uid)))
 
     def _end(self, server: Tracked[objects.GameServer]) -> None:
         # Through the SDK, leaving when the last session ends would race with the next one.

@@ -3,6 +3,7 @@
 import itertools
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -11,25 +12,24 @@ from typing import Any
 
 from agonize.cluster.endpoint import Endpoint, Route
 from agonize.cluster.progress import Progress
+from agonize.history import objects
 from agonize.history.events import FleetAutoscalerSeen, FleetSeen, GameServerSeen, GameServerSetSeen, PodSeen
-from agonize.history.objects import Object
 from agonize.history.standin import caveat_for
 from agonize.install.installation import Installation
 from agonize.load.arrivals import MAX_RATE, Arrivals
 from agonize.load.endpoints import allocator_endpoint, kubernetes_endpoint
 from agonize.load.footprint import footprint
 from agonize.load.generator import Crew
-from agonize.load.handle import Load
+from agonize.load.handle import Load, RunningLoad
 from agonize.load.matches import Afterwards
 from agonize.load.options import local_workers, profile_of, soak_seconds
-from agonize.load.run import LoadRun
 from agonize.load.search import highest_rate
-from agonize.load.ticker import ticking
 from agonize.measure.allocations import AllocationMeter
 from agonize.measure.durations import Durations
 from agonize.measure.figures import Figures, as_measurements
 from agonize.measure.scaling import ScalingMeter
 from agonize.report.fortio import write_fortio
+from agonize.report.progress import every
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.workspace import Workspace
@@ -40,6 +40,8 @@ __tracebackhide__ = True
 _SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
 _CONNECTIONS = 2000
 _LEFTOVER_PATIENCE = 45.0
+_TICK = 10.0
+_AT_REST = ("Ready", "Allocated", "Reserved")
 
 
 class Stress:
@@ -62,9 +64,11 @@ class Stress:
         self._random = random.Random(f"{settings.seed} {test}")
         self._numbers = itertools.count(1)
         self._endpoint = cache(self._find_endpoint)
-        self._loads: dict[str, LoadRun] = {}
+        self._loads: dict[str, RunningLoad] = {}
         self._phases: list[str] = []
-        workspace.activities.enter_context(ticking(workspace, progress, test, self._doing))
+        self._nodes = "simulated" if workspace.simulated else "real"
+        progress.note(f"\n{test}, on {self._nodes} nodes")
+        workspace.activities.enter_context(every(_TICK, partial(self._tick, progress, time.monotonic())))
 
     @contextmanager
     def phase(self, name: str) -> Iterator[Figures]:
@@ -99,7 +103,10 @@ class Stress:
         """Start allocating in the background. After `match_length` seconds each server goes `then`."""
         if then not in ("ready", "shutdown"):
             raise ValueError(f"then is 'ready' or 'shutdown', not {then!r}")
-        run = self._start(name or "load", arrivals, route, narrowed(spec or {}, fleet), match_length, then, connections)
+        spec, endpoint = narrowed(spec or {}, fleet), self._endpoint(route)
+        run = self._loads[name or "load"] = RunningLoad(self._workspace, next(self._numbers), spec, match_length, then)
+        crew = Crew(local_workers(self._settings), self._settings.remote_workers, self._workspace.cluster.inside)
+        run.driver.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
         return Load(run, partial(self._publish, name, run.meter))
 
     def search(
@@ -118,7 +125,7 @@ class Stress:
         steps = []
 
         def holds(rate: float) -> bool:
-            run = self._start(name, Arrivals.constant(rate, seconds), route, narrowed({}, fleet), match_length=0)
+            run = self.load(fleet, Arrivals.constant(rate, seconds), name=name, route=route, match_length=0)._run
             figures = run.finish()
             fleet.ready()
             failures, latency = figures["failure_rate"], figures["p99"]
@@ -137,7 +144,7 @@ class Stress:
     def soak(self, churn: Callable[[], object], *, name: str = "soak") -> Figures:
         """Repeat `churn`, which should undo what it does, for `soak_seconds`, and measure what grows."""
         self._phases.append(f"{name}, warming up")
-        objects = len(self._churned())
+        at_first = len(self._churned())
         churn()  # caches and connections that fill once are no growth
         before, deadline = footprint(self._workspace), time.monotonic() + self.soak_seconds
         for number in itertools.count(1):
@@ -147,44 +154,32 @@ class Stress:
                 break
         self._phases.pop()
         self._workspace.recorder.catch_up()
-        self._workspace.recorder.wait_for(lambda: len(self._churned()) <= objects, _LEFTOVER_PATIENCE)
+        self._workspace.recorder.wait_for(lambda: len(self._churned()) <= at_first, _LEFTOVER_PATIENCE)
         after = footprint(self._workspace)
         figures = {key: after[key] - before[key] for key in before if key in after}
-        figures["leftovers"] = max(0, len(self._churned()) - objects)
+        figures["leftovers"] = max(0, len(self._churned()) - at_first)
         self._measured(name, figures)
         return figures
-
-    def _start(
-        self,
-        name: str,
-        arrivals: Arrivals,
-        route: Route,
-        spec: dict[str, Any],
-        match_length: float | None,
-        then: Afterwards = "ready",
-        connections: int = _CONNECTIONS,
-    ) -> LoadRun:
-        endpoint = self._endpoint(route)
-        run = self._loads[name] = LoadRun(self._workspace, next(self._numbers), spec, match_length, then)
-        crew = Crew(local_workers(self._settings), self._settings.remote_workers, self._workspace.cluster.inside)
-        run.driver.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
-        return run
 
     def _find_endpoint(self, route: Route) -> Endpoint:
         if route == "kubernetes":
             return kubernetes_endpoint(self._workspace)
         return allocator_endpoint(self._workspace, self._installation.rendering, route, self._settings.allocator)
 
-    def _present(self, *watches: str) -> list[Object]:
-        world = self._workspace.world
-        return self._workspace.read(lambda: [each.view for watch in watches for each in world.present(watch, Object)])
+    def _present(self, *watches: str) -> list[objects.Object]:
+        with self._workspace.recorder.changed:
+            return [each.view for watch in watches for each in self._workspace.world.present(watch, objects.Object)]
 
-    def _churned(self) -> list[Object]:
+    def _churned(self) -> list[objects.Object]:
         return self._present(*(kind.watch for kind in (*_SCALED, PodSeen)), FleetAutoscalerSeen.watch)
 
-    def _doing(self) -> list[str]:
-        running = {name: load for name, load in list(self._loads.items()) if not load.driver.over}
-        return [*self._phases, *(f"{name}: {len(load.meter.latency)} answers" for name, load in running.items())]
+    def _tick(self, progress: Progress, began: float) -> None:
+        """A line on how the test is getting on."""
+        with self._workspace.recorder.changed:
+            running = {name: load.meter for name, load in list(self._loads.items()) if not load.driver.over}
+            answers = [f"{name}: {len(meter.latency)} answers" for name, meter in running.items()]
+            parts = [_servers_by_state(self._workspace), *self._phases, *answers]
+        progress.note(f"  {time.monotonic() - began:4.0f} s  {'; '.join(parts)}")
 
     def _publish(self, name: str | None, meter: AllocationMeter, figures: Figures) -> None:
         if name is None:
@@ -200,6 +195,16 @@ class Stress:
     def _export(self, name: str, times: Durations, seconds: float, resolution: float) -> None:
         if self._settings.perf_output and times:
             system = self._installation.system
-            remark = f"({'simulated' if self._workspace.simulated else 'real'} nodes) {caveat_for(system) or ''}"
+            remark = f"({self._nodes} nodes) {caveat_for(system) or ''}"
             folder, name = Path(self._settings.perf_output), f"stress_{self.level}_{name}"
             write_fortio(folder, name, system["version"], remark.strip(), times, seconds, resolution)
+
+
+def _servers_by_state(workspace: Workspace) -> str:
+    world = workspace.world
+    wanted = sum(each.view.spec.replicas for each in world.present(FleetSeen.watch, objects.Fleet))
+    states = Counter(
+        "going" if not server.live else server.status.state if server.status.state in _AT_REST else "starting"
+        for server in (each.view for each in world.servers())
+    )
+    return ", ".join([f"{wanted} servers wanted", *(f"{count} {state}" for state, count in sorted(states.items()))])

@@ -7,13 +7,16 @@ It does so at every request to follow once its node is out of inotify instances.
 import re
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from agonize.cluster.kube import PODS, ApiError, Kube, Stream
 from agonize.history.objects import ContainerStatus, Pod
+from agonize.record.recorder import Recorder
 
 RETRY_PAUSE = 1.0
 # Between requests for a log that cannot be followed, if its lines are awaited or it is about to be deleted.
@@ -23,6 +26,7 @@ POLLING_SPELL = 10.0
 # How long the watch may take to show a restart that the kubelet knows of.
 WATCH_LAG = 3.0
 _LAST_CHANCES = 5
+_LAST_READ_LIMIT = 5.0
 # Stamps are not quite in order: stdout and stderr are stamped apart, and a node's clock may be set back.
 _OVERLAP = timedelta(seconds=5)
 _STAMPED = re.compile(rb"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) (.*)", re.DOTALL)
@@ -193,3 +197,58 @@ def _unended(line: bytes) -> bytes:
     """The text of a line that has a stamp and no end."""
     stamped = _STAMPED.match(line)
     return stamped[2] if stamped and not line.endswith(b"\n") else b""
+
+
+class LogFollower(ABC):
+    """Gives each life of each container in some Pods a thread that reads its log."""
+
+    def __init__(self, kube: Kube, recorder: Recorder, job: str) -> None:
+        self._kube = kube
+        self._recorder = recorder
+        self._job = job
+        self._stopped = False
+        self._first_lines: dict[tuple[str, str], dict[bytes, int]] = {}
+        self._next_life: dict[tuple[str, str], int] = {}
+        self._reading: dict[str, dict[ContainerLog, threading.Thread]] = {}
+
+    def notice(self, pod: Pod, gone: bool = False) -> None:
+        """Hold the recorder's lock, as its listeners do."""
+        uid = pod.metadata.uid
+        for status in [] if self._stopped else pod.container_statuses:
+            if status.state.running or status.state.terminated or status.last_state.terminated:
+                key = (uid, status.name)
+                # The kubelet keeps two lives. One more is enough to record that some log is missing.
+                for life in range(max(self._next_life.get(key, 0), status.restart_count - 2), status.restart_count + 1):
+                    self._next_life[key] = life + 1
+                    log = ContainerLog(self._kube, pod, status.name, life, self._first_lines.setdefault(key, {}))
+                    thread = self._recorder.in_background(f"{self._job} {pod.ref}", partial(self._follow, log))
+                    self._reading.setdefault(uid, {})[log] = thread
+        for log in self._reading.get(uid, ()):
+            log.update(pod, gone)
+
+    def stop(self, patience: float) -> None:
+        """Give logs this long to end by themselves, then cut them off."""
+        self._join(patience)
+        with self._recorder.changed:
+            was_stopped, self._stopped = self._stopped, True
+            for logs in self._reading.values():
+                for log in logs:
+                    log.cut_off()
+        self._join(0 if was_stopped else _LAST_READ_LIMIT)
+
+    @abstractmethod
+    def _read(self, log: ContainerLog) -> None: ...
+
+    def _follow(self, log: ContainerLog) -> None:
+        try:
+            self._read(log)
+        finally:
+            with self._recorder.changed:
+                del self._reading[log.pod.metadata.uid][log]
+
+    def _join(self, patience: float) -> None:
+        deadline = time.monotonic() + patience
+        with self._recorder.changed:
+            threads = [thread for logs in self._reading.values() for thread in logs.values()]
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))

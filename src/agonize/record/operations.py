@@ -34,7 +34,7 @@ class Operations:
         operation = operation or self.new_id()
         self._recorder.record(Invoked(operation, action, target, request, route=route))
         # Nothing may be done that has not been recorded.
-        self._recorder.wait_for(lambda: True, timeout=0)
+        self._recorder.raise_if_failed()
         ending = Ending()
         try:
             yield ending

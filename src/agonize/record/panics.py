@@ -6,8 +6,7 @@ import time
 from agonize.cluster.kube import PODS, Kube
 from agonize.history.events import Event, Panicked, SystemPodSeen, Target
 from agonize.history.objects import Pod
-from agonize.record.container_log import ContainerLog
-from agonize.record.log_followers import LogFollowers
+from agonize.record.container_log import ContainerLog, LogFollower
 from agonize.record.recorder import Recorder
 
 # The Go runtime starts a line with the first two. Loggers wrap the others.
@@ -15,26 +14,25 @@ _PANIC = re.compile(rb"^panic: |^fatal error: |http2?: panic serving|Observed a 
 _LONGEST_LINE = 500
 
 
-class PanicFinder:
+class PanicFinder(LogFollower):
     """Records a `Panicked` event for each panic from now until `close`. It needs the "system-pod" watch."""
 
     def __init__(self, kube: Kube, recorder: Recorder) -> None:
-        self._recorder = recorder
+        super().__init__(kube, recorder, "The search for panics in")
         self._began = time.monotonic()
-        self._followers = LogFollowers(kube, recorder, "The search for panics in", self._search)
         with recorder.changed:
-            recorder.listeners.append(self._notice)
+            recorder.listeners.append(self._observe)
             for tracked in recorder.world.present(SystemPodSeen.watch, Pod):
-                self._followers.notice(tracked.view)
+                self.notice(tracked.view)
 
     def close(self) -> None:
-        self._followers.stop(patience=0)
+        self.stop(patience=0)
 
-    def _notice(self, event: Event) -> None:
+    def _observe(self, event: Event) -> None:
         if isinstance(event, SystemPodSeen):
-            self._followers.notice(event.object, event.gone)
+            self.notice(event.object, event.gone)
 
-    def _search(self, log: ContainerLog) -> None:
+    def _read(self, log: ContainerLog) -> None:
         metadata = log.pod.metadata
         target = Target(PODS.kind, metadata.namespace, metadata.name, metadata.uid)
         for line in log.lines(began=self._began):

@@ -3,37 +3,78 @@
 from contextlib import closing
 from pathlib import Path
 
-from agonize.cluster.kube import Kube
+import msgspec
+
+from agonize.cluster.kube import Json, Kube
 from agonize.history.concealed import Place
-from agonize.history.events import Event, PodSeen, Target
+from agonize.history.events import Event, PodSeen, SdkCall, SdkLogEnded, Target
 from agonize.history.objects import SIDECAR_CONTAINER
 from agonize.history.redact import redact_bytes
-from agonize.record.container_log import ContainerLog
-from agonize.record.log_followers import LogFollowers
+from agonize.record.container_log import ContainerLog, LogFollower
 from agonize.record.recorder import Recorder
-from agonize.record.sdk_log import SdkLog
 
 # On a Pod of our own game, it names the container whose log holds the SDK calls.
 GAME_CONTAINER_LABEL = "agonize.dev/game-container"
 
 
-class PodLogs:
+class SdkLog:
+    """Turns the lines that one run of the game prints into events."""
+
+    def __init__(self, server: Target) -> None:
+        self.exited = False
+        self._server = server
+        self._whole = False
+        self._lines = 0
+        self._in_flight: dict[int, Json] = {}
+
+    def read(self, line: bytes) -> list[Event]:
+        try:
+            entry = msgspec.json.decode(line, type=Json)
+        except msgspec.DecodeError:
+            return []  # a traceback
+        self._lines += 1
+        match entry.get("log"):
+            case "exit":
+                self.exited, self._whole = True, entry.get("lines") == self._lines
+            case "sdk-begin":
+                self._in_flight[entry["call"]] = entry
+            case "sdk":
+                self._in_flight.pop(entry.get("call", 0), None)
+                return [self._call(entry)]
+        return []
+
+    def end(self) -> list[Event]:
+        """The game's last line counts its lines, since the kubelet can drop some unnoticed when it rotates a log."""
+        cut_off = {"error": "the log ended during the call"}
+        unanswered = [self._call({"end": entry["start"]} | entry | cut_off) for entry in self._in_flight.values()]
+        return [*unanswered, SdkLogEnded(self._server, whole=self._whole)]
+
+    def _call(self, entry: Json) -> Event:
+        return SdkCall(
+            self._server,
+            entry["method"],
+            entry["path"],
+            entry["start"],
+            entry["end"],
+            status=entry.get("status", 0),
+            body=entry.get("body"),
+            reply=entry.get("reply"),
+            error=entry.get("error") or "",
+        )
+
+
+class PodLogs(LogFollower):
     def __init__(self, kube: Kube, recorder: Recorder, folder: Path) -> None:
-        self._recorder = recorder
+        super().__init__(kube, recorder, "The log of")
         self._folder = folder
-        self._followers = LogFollowers(kube, recorder, "The log of", self._copy)
         folder.mkdir(parents=True, exist_ok=True)
-        recorder.listeners.append(self._notice)
+        recorder.listeners.append(self._observe)
 
-    def stop(self, patience: float) -> None:
-        """Give logs this long to end by themselves, then cut them off."""
-        self._followers.stop(patience)
-
-    def _notice(self, event: Event) -> None:
+    def _observe(self, event: Event) -> None:
         if isinstance(event, PodSeen) and event.object.owner("GameServer"):
-            self._followers.notice(event.object, event.gone)
+            self.notice(event.object, event.gone)
 
-    def _copy(self, log: ContainerLog) -> None:
+    def _read(self, log: ContainerLog) -> None:
         metadata, owner = log.pod.metadata, log.pod.owner("GameServer")
         assert owner
         is_game = metadata.labels.get(GAME_CONTAINER_LABEL) == log.container

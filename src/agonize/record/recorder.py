@@ -20,15 +20,13 @@ from agonize.history.events import (
     Gap,
     Header,
     Invoked,
-    SdkCall,
     Seen,
     Synced,
     SystemPodSeen,
 )
 from agonize.history.file import HistoryWriter
-from agonize.history.writers import state_writer as state_writer
-from agonize.record.sources import Narrowed
-from agonize.record.watch import Source, Versions, Watch
+from agonize.history.writers import state_writer
+from agonize.record.watch import Watch, WatchSource
 from agonize.record.world import World
 
 CATCH_UP_LIMIT = 60.0
@@ -73,7 +71,6 @@ class Recorder:
         self._keeps_gone = keeps_gone
         self._catching_up = False
         self._to_forget: list[Seen] = []
-        self._only: dict[str, frozenset[str]] = {}
         self._failure: str | None = None
         self._closed = False
         self.record(header)
@@ -86,10 +83,8 @@ class Recorder:
         """The time that an event would get."""
         return self._writer.now()
 
-    def watch(self, source: Source) -> None:
+    def watch(self, source: WatchSource) -> None:
         """List now, and follow from there in the background."""
-        if isinstance(source, Narrowed):
-            self._only[source.watch] = source.namespaces
         watch = Watch(self._kube, source, self)
         watch.relist()
         self._watches.append(watch)
@@ -135,28 +130,15 @@ class Recorder:
                 self.unwritable = CannotWrite(self.path, error)
                 self.changed.notify_all()
                 return
-            if isinstance(stored, Seen):
-                self.world.apply(stored, manifest)
-            elif isinstance(stored, SdkCall):
-                self.world.started_games.add(stored.server.uid)
-                if stored.status:
-                    self.world.sdk_answered[stored.server.uid] = stored.time
+            self.world.apply(stored, manifest)
             self.judge.observe(stored)
             for listener in self.listeners:
                 listener(stored)
-            if (
-                not self._keeps_gone
-                and isinstance(stored, Seen)
-                and stored.gone
-                and stored.watch != SystemPodSeen.watch
-            ):
-                self._to_forget.append(stored)
-                self._forget()
+            if isinstance(stored, Seen) and stored.gone and not self._keeps_gone:
+                self._forget(stored)
             self.changed.notify_all()
 
     def changed_object(self, watch: str, change: str, found: Json) -> None:
-        if not self._wanted(watch, found["metadata"].get("namespace", "")):
-            return
         metadata = {key: value for key, value in found["metadata"].items() if key != "managedFields"}
         event = {"type": watch, "change": change, "object": found | {"metadata": metadata}}
         if watch == GameServerSeen.watch:
@@ -175,17 +157,20 @@ class Recorder:
                     self.changed_object(watch, "vanished", tracked.manifest)
             self.record(Synced(watch))
 
+    def raise_if_failed(self) -> None:
+        if self.unwritable:
+            raise self.unwritable
+        if self._closed:
+            raise RecordingFailed("The recording has ended: the test's objects are gone.")
+        if self._failure:
+            raise RecordingFailed(self._failure)
+
     def wait_for(self, reached: Callable[[], object], timeout: float) -> bool:
         """Whether `reached` came true in time. It is asked again after events, with the lock held."""
         deadline = time.monotonic() + timeout
         with self.changed:
             while True:
-                if self.unwritable:
-                    raise self.unwritable
-                if self._closed:
-                    raise RecordingFailed("The recording has ended: the test's objects are gone.")
-                if self._failure:
-                    raise RecordingFailed(self._failure)
+                self.raise_if_failed()
                 before = time.thread_time()
                 if reached():
                     return True
@@ -203,7 +188,7 @@ class Recorder:
         self._catching_up = True
         try:
             for watch in (each for each in self._watches if not names or each.source.watch in names):
-                if not self.wait_for(self._as_new_as(watch.source.watch, watch.versions_now()), CATCH_UP_LIMIT):
+                if not self.wait_for(self._as_new_as(watch), CATCH_UP_LIMIT):
                     raise RecordingFailed(f"The watch on {watch.source.path} is over {CATCH_UP_LIMIT:g} s behind.")
         finally:
             self._catching_up = False
@@ -229,19 +214,16 @@ class Recorder:
         for watch in self._watches:
             watch.stop()
 
-    def _wanted(self, watch: str, namespace: str) -> bool:
-        return watch not in self._only or namespace in self._only[watch]
-
-    def _forget(self) -> None:
+    def _forget(self, gone: Seen) -> None:
+        if gone.watch != SystemPodSeen.watch:
+            self._to_forget.append(gone)
         # Catching up must tell an object that has come and gone from one that has yet to come.
         while self._to_forget and not self._catching_up:
             self.world.forget(self._to_forget.pop())
 
-    def _as_new_as(self, watch: str, listing: Versions) -> Callable[[], bool]:
-        known = self.world.of_watch(watch)
-        wanted = (each.metadata for each in listing.items if self._wanted(watch, each.metadata.namespace))
-        listed = {metadata.uid: int(metadata.resource_version) for metadata in wanted}
-        listed_at = int(listing.metadata.resource_version)
+    def _as_new_as(self, watch: Watch) -> Callable[[], bool]:
+        listed, listed_at = watch.versions_now()
+        known = self.world.of_watch(watch.source.watch)
 
         def caught_up() -> bool:
             updates = (uid in known and (known[uid].gone or known[uid].view.version >= v) for uid, v in listed.items())

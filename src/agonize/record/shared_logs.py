@@ -20,7 +20,7 @@ _MENTION = re.compile(
 _OF_A_POD = re.compile(r"containers/[^/_]+_([^/_]+)_|pods/([^/_]+)_")
 
 
-class Concern:
+class NamespaceFilter:
     """Tells the lines that are about some namespaces, or about none, from those about others."""
 
     def __init__(self, ours: Collection[str], existing: Iterable[str]) -> None:
@@ -40,10 +40,10 @@ class Concern:
                 yield redact_bytes(line)
 
 
-def concern_for(kube: Kube, *ours: str) -> Concern:
+def concern_for(kube: Kube, *ours: str) -> NamespaceFilter:
     with suppress(ApiError):  # it may be the cluster that failed
-        return Concern(ours, [each["metadata"]["name"] for each in kube.items(NAMESPACES.path())])
-    return Concern(ours, ["default"])
+        return NamespaceFilter(ours, [each["metadata"]["name"] for each in kube.items(NAMESPACES.path())])
+    return NamespaceFilter(ours, ["default"])
 
 
 def save_cluster_logs(cluster: Cluster, folder: Path, ours: Collection[str]) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -23,12 +23,17 @@ _FATAL = (400, 401, 403, 404)
 
 
 @dataclass(frozen=True)
-class Source:
+class WatchSource:
     watch: str  # its name in the history
     path: str
     label_selector: str = ""
     # The server is asked to close the watch this often, so a longer silence means a dead connection.
     renew_every: int = 120
+    # If any, only these are recorded. A watch for each would have no common order.
+    namespaces: Collection[str] = ()
+
+    def covers(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
 
 
 class _Version(msgspec.Struct, rename="camel", gc=False):
@@ -41,7 +46,7 @@ class _Versioned(msgspec.Struct, gc=False):
     metadata: _Version
 
 
-class Versions(msgspec.Struct):
+class _Versions(msgspec.Struct):
     """A list, with no more of each object than its version."""
 
     metadata: _Version
@@ -55,7 +60,7 @@ class Sink(Protocol):
 
 
 class Watch:
-    def __init__(self, kube: Kube, source: Source, sink: Sink) -> None:
+    def __init__(self, kube: Kube, source: WatchSource, sink: Sink) -> None:
         self.source = source
         self._kube = kube
         self._sink = sink
@@ -64,13 +69,16 @@ class Watch:
         self._stream: Stream | None = None
         self._failing_since: float | None = None
 
-    def versions_now(self) -> Versions:
-        listing = self._kube.read("GET", self.source.path, labelSelector=self.source.label_selector)
-        return msgspec.json.decode(listing, type=Versions)
+    def versions_now(self) -> tuple[dict[str, int], int]:
+        """The version of each object, by UID, and that of the list."""
+        encoded = self._kube.read("GET", self.source.path, labelSelector=self.source.label_selector)
+        listing = msgspec.json.decode(encoded, type=_Versions)
+        wanted = (each.metadata for each in listing.items if self.source.covers(each.metadata.namespace))
+        return {each.uid: int(each.resource_version) for each in wanted}, int(listing.metadata.resource_version)
 
     def relist(self, gap: str | None = None) -> None:
         listing = self._kube.get(self.source.path, labelSelector=self.source.label_selector)
-        self._sink.listed(self.source.watch, listing["items"], gap)
+        self._sink.listed(self.source.watch, list(filter(self._wanted, listing["items"])), gap)
         self._version = listing["metadata"]["resourceVersion"]
 
     def follow(self) -> None:
@@ -101,6 +109,9 @@ class Watch:
         if self._stream:
             self._stream.interrupt()
 
+    def _wanted(self, found: Json) -> bool:
+        return self.source.covers(found["metadata"].get("namespace", ""))
+
     def _read_until_closed(self) -> None:
         self._stream = self._kube.stream(
             self.source.path,
@@ -119,7 +130,7 @@ class Watch:
             if change == "error":
                 raise ApiError(found["code"], found["message"], found.get("details", {}).get("retryAfterSeconds", 0))
             self._failing_since = None
-            if change != "bookmark":
+            if change != "bookmark" and self._wanted(found):
                 self._sink.changed_object(self.source.watch, change, found)
             self._version = found["metadata"]["resourceVersion"]
 

@@ -38,7 +38,15 @@ class World:
         # For each of them, when the last call that its sidecar answered was recorded.
         self.sdk_answered: dict[str, float] = {}
 
-    def apply(self, seen: events.Seen, encoded: bytes) -> None:
+    def apply(self, event: events.Event, manifest: bytes) -> None:
+        if isinstance(event, events.Seen):
+            self._track(event, manifest)
+        elif isinstance(event, events.SdkCall):
+            self.started_games.add(event.server.uid)
+            if event.status:
+                self.sdk_answered[event.server.uid] = event.time
+
+    def _track(self, seen: events.Seen, encoded: bytes) -> None:
         view, known = seen.object, self._by_watch[seen.watch]
         tracked = known.get(view.metadata.uid) or known.setdefault(view.metadata.uid, Tracked(view, encoded))
         tracked.view, tracked.encoded, tracked.gone = view, encoded, seen.gone

@@ -10,7 +10,7 @@ from agonize.cluster.progress import Progress
 from agonize.cluster.simulated.nodes import simulated_nodes
 from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import GameServer
-from agonize.scenario.chores import Chores
+from agonize.scenario.background import TaskQueue
 from agonize.scenario.played import write_status
 from agonize.scenario.workspace import Workspace
 
@@ -32,7 +32,7 @@ def simulation(workspace: Workspace, log: Path, progress: Progress) -> Iterator[
         simulated_nodes(
             workspace.cluster, workspace.kube, workspace.namespace, workspace.simulated, log, progress
         ) as kwok,
-        closing(Chores(recorder, "Playing the games")) as games,
+        closing(TaskQueue(recorder, "Playing the games")) as games,
     ):
         recorder.in_background("KWOK", kwok.raise_if_it_dies)
         recorder.listeners.append(call_ready_once)
