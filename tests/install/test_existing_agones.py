@@ -9,8 +9,8 @@ from agonize.cluster.kube import DEPLOYMENTS
 from agonize.cluster.resources import Home
 from agonize.errors import BadInput
 from agonize.install.deployed import find_controller
+from agonize.install.helm import release_in
 from agonize.install.installation import Installation
-from agonize.install.release import release_in
 from agonize.scenario.game import Game
 
 

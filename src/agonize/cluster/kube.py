@@ -4,7 +4,7 @@ import select
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,6 +74,16 @@ class ApiError(Exception):
         return 400 <= self.status < 500
 
 
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Leave the block quietly if the API server answers 404."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 404:
+            raise
+
+
 class Stream:
     """A response that goes on, line by line. Another thread may `interrupt` it."""
 
@@ -129,15 +139,12 @@ class Kube:
 
     def delete(self, path: str, **query: object) -> Json:
         """Delete an object, or a whole collection. What is gone already is no error."""
-        try:
+        with unless_missing():
             if "labelSelector" in query:
                 # The server selects from its cache, which may not be ready. A read can wait for that.
                 self.read("GET", path, labelSelector=query["labelSelector"], limit=1)
             return self.request("DELETE", path, None, **query)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return {}
+        return {}
 
     def request(self, method: str, path: str, body: Json | None = None, **query: object) -> Json:
         return msgspec.json.decode(self.read(method, path, body, **query), type=Json)

@@ -8,7 +8,7 @@ from agonize.cluster.images.archive import Archive, full_name, read_archives
 from agonize.cluster.progress import Progress
 from agonize.errors import BadInput
 from agonize.history.standin import STANDIN
-from agonize.install.chaos_mesh import ChaosMesh, resolve_chaos_mesh
+from agonize.install.chaos_mesh import ChaosMeshBuild, resolve_chaos_mesh
 from agonize.install.chart import Chart, find_chart
 from agonize.install.gates import (
     format_gates,
@@ -17,9 +17,9 @@ from agonize.install.gates import (
     refuse_impossible_gates,
     refuse_stray_gates,
 )
+from agonize.install.helm import HelmRelease, values_option
 from agonize.install.helm_settings import conceal_settings
 from agonize.install.images import Gathering
-from agonize.install.release import HelmRelease
 from agonize.install.rendering import Rendering, render
 from agonize.install.standin import standin_image
 from agonize.settings import Settings
@@ -38,7 +38,7 @@ class Build:
     gates: dict[str, bool]  # every gate, as it will be
     rendering: Rendering
     archives: list[Archive]
-    chaos_mesh: ChaosMesh | None
+    chaos_mesh: ChaosMeshBuild | None
 
 
 def resolve_build(
@@ -54,8 +54,7 @@ def resolve_build(
     refuse_impossible_gates(asked, chart.version)
     refuse_stray_gates(settings.set, chart.default_gates)
 
-    # Helm reads --values as a row of CSV, so a path with a comma in it needs quotes.
-    values = ['--values="{}"'.format(str(file).replace('"', '""')) for file in files]
+    values = list(map(values_option, files))
     # With any other product, Agones calls a cloud's metadata address. Somebody else's release keeps its own.
     product = [] if release.values else ["agones.cloudProduct=generic"]
     sets = [f"--set={each}" for each in (*settings.set, *product)]

@@ -8,7 +8,7 @@ import yaml
 
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.images.archive import full_name
-from agonize.cluster.kube import NAMESPACES, PODS, Kube, Resource
+from agonize.cluster.kube import PODS, Kube, Resource
 from agonize.cluster.polling import wait_out
 from agonize.cluster.programs import KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
@@ -16,7 +16,8 @@ from agonize.cluster.provider import Cluster
 from agonize.errors import BadInput, Unavailable
 from agonize.history.objects import Pod
 from agonize.install.chart import Chart, Product, find_product
-from agonize.install.helm import helm
+from agonize.install.helm import helm, values_option
+from agonize.install.namespaces import ensure_namespaces
 from agonize.record.pod_trouble import hopeless, pod_trouble
 from agonize.shipped import FIXTURES
 
@@ -35,18 +36,17 @@ POD_CHAOS, NETWORK_CHAOS, STRESS_CHAOS = (
 _DAEMON_SETS = Resource("apps/v1", "DaemonSet", "daemonsets")
 _PARTS = {"controller-manager", "chaos-daemon"}
 _SELECTOR = f"app.kubernetes.io/part-of={_NAME},app.kubernetes.io/component in ({','.join(sorted(_PARTS))})"
-_VALUES = FIXTURES / "values/chaos-mesh.yaml"
-_OPTIONS = (f"--namespace={_NAME}", '--values="{}"'.format(str(_VALUES).replace('"', '""')))
+_OPTIONS = (f"--namespace={_NAME}", values_option(FIXTURES / "values/chaos-mesh.yaml"))
 _TIMEOUT = 180
 
 
 @dataclass(frozen=True)
-class ChaosMesh:
+class ChaosMeshBuild:
     chart: Chart
     images: list[str]
 
 
-def resolve_chaos_mesh(source: str, progress: Progress) -> ChaosMesh:
+def resolve_chaos_mesh(source: str, progress: Progress) -> ChaosMeshBuild:
     chart = find_product(_PRODUCT, source, REPOSITORY, progress)
     if chart.name != _NAME:
         raise BadInput(f"{chart.path} is the chart of {chart.name}. {_PRODUCT.what_to_give}")
@@ -57,13 +57,12 @@ def resolve_chaos_mesh(source: str, progress: Progress) -> ChaosMesh:
         raise BadInput(f"Helm refuses the chart {chart.path}: {error.complaint}\n{_PRODUCT.what_to_give}") from None
     objects = filter(None, yaml.load_all(text, yaml.CSafeLoader))
     pods = [each["spec"]["template"]["spec"] for each in objects if each["kind"] in ("Deployment", "DaemonSet")]
-    return ChaosMesh(chart, sorted({full_name(each["image"]) for pod in pods for each in pod["containers"]}))
+    return ChaosMeshBuild(chart, sorted({full_name(each["image"]) for pod in pods for each in pod["containers"]}))
 
 
-def install_chaos_mesh(mesh: ChaosMesh, cluster: Cluster, progress: Progress) -> None:
+def install_chaos_mesh(mesh: ChaosMeshBuild, cluster: Cluster, progress: Progress) -> None:
     with closing(Kube(cluster.kubeconfig)) as kube, progress.step("Installing Chaos Mesh"):
-        if not kube.items(NAMESPACES.path(), fieldSelector=f"metadata.name={_NAME}"):
-            kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": _NAME}))
+        ensure_namespaces(kube, {_NAME})
         try:
             options = ("--install", "--server-side=false", *_OPTIONS)
             kubeconfig = cluster.kubeconfig

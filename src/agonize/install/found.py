@@ -1,71 +1,14 @@
 """The Agones that an existing cluster has already, learnt without changing it."""
 
-from typing import NamedTuple
-
-from agonize.cluster.kube import (
-    DEPLOYMENTS,
-    DISRUPTION_BUDGETS,
-    PODS,
-    ROLE_BINDINGS,
-    SERVICE_ACCOUNTS,
-    ApiError,
-    Json,
-    Kube,
-)
+from agonize.cluster.kube import DEPLOYMENTS, DISRUPTION_BUDGETS, PODS, ROLE_BINDINGS, SERVICE_ACCOUNTS, Json, Kube
 from agonize.cluster.polling import wait_out
-from agonize.cluster.provider import Cluster
 from agonize.cluster.resources import GAME_SERVERS
 from agonize.errors import Unavailable
-from agonize.install import readiness
-from agonize.install.allocator_route import NoRoute, find_allocator
-from agonize.install.capabilities import declared_capabilities
-from agonize.install.deployed import (
-    DeployedController,
-    environment_of,
-    find_controller,
-    is_replicated,
-    port_ranges,
-    tag_of,
-)
-from agonize.install.gates import gates_in_effect, parse_gates
-from agonize.install.namespaces import probe_namespace
+from agonize.install.deployed import DeployedController, environment_of, is_replicated, port_ranges, tag_of
+from agonize.install.gates import parse_gates
 from agonize.install.rendering import Rendering
 
 _TIMEOUT = 120
-
-
-class Found(NamedTuple):
-    system: dict[str, str]
-    gates: dict[str, bool]
-    rendering: Rendering
-    capabilities: list[str]
-    lacking: dict[str, str]  # why each capability is not to be had
-
-
-def find_agones(kube: Kube, cluster: Cluster) -> Found:
-    controller = find_controller(kube)
-    if controller is None:
-        raise Unavailable(
-            f"The cluster of the context {cluster.settings.context} has no Agones. "
-            "Install it, or give --agones to have that done."
-        )
-    rendering = _as_rendered(kube, controller)
-    with probe_namespace(kube, cluster, rendering) as namespace:
-        readiness.allocate_a_server(kube, namespace)
-        version, gates = _ask_for_a_pod(kube, namespace)
-    lacking = {"gate-switching": "and the cluster's Agones is changed only if --agones is given"}
-    try:
-        find_allocator(kube, "rest", rendering)
-    except (NoRoute, ApiError) as error:
-        lacking["allocator"] = f"which cannot be reached: {error}"
-    system = controller.system | ({"version": version} if version else {})
-    return Found(
-        system,
-        gates_in_effect(gates, system["version"]),
-        rendering,
-        declared_capabilities(controller.metadata.get("annotations", {})),
-        lacking,
-    )
 
 
 def running_images(kube: Kube, rendering: Rendering) -> dict[str, str]:
@@ -75,7 +18,7 @@ def running_images(kube: Kube, rendering: Rendering) -> dict[str, str]:
     return {status["image"]: status["imageID"].rpartition("@")[2] for status in statuses if status["imageID"]}
 
 
-def _as_rendered(kube: Kube, controller: DeployedController) -> Rendering:
+def as_rendered(kube: Kube, controller: DeployedController) -> Rendering:
     account = controller.environment["SDK_SERVICE_ACCOUNT"]
     accounts = kube.items(SERVICE_ACCOUNTS.path(), fieldSelector=f"metadata.name={account}")
     # The copies in the namespaces of other runs have no labels, and will soon be gone.
@@ -119,7 +62,7 @@ def _as_written(found: Json) -> Json:
     return body | {"metadata": {"name": found["metadata"]["name"]}}
 
 
-def _ask_for_a_pod(kube: Kube, namespace: str) -> tuple[str | None, dict[str, bool]]:
+def version_and_gates(kube: Kube, namespace: str) -> tuple[str | None, dict[str, bool]]:
     """Only on a server's Pod does Agones write its version and all its gates. This one is never scheduled."""
     pod = {"schedulingGates": [{"name": "agonize.dev/never"}], "containers": [{"name": "game", "image": "unused"}]}
     server = GAME_SERVERS.manifest(metadata={"name": "probe"}, spec={"ports": [], "template": {"spec": pod}})

@@ -14,13 +14,18 @@ from agonize.cluster.provider import Cluster
 from agonize.errors import BadInput, Unavailable
 from agonize.files import save_json
 from agonize.history.standin import caveat_for
+from agonize.install.allocator_route import NoRoute, find_allocator
 from agonize.install.build import Build, resolve_build
+from agonize.install.capabilities import declared_capabilities
 from agonize.install.chaos_mesh import has_chaos_mesh
-from agonize.install.found import find_agones, running_images
-from agonize.install.gates import format_gates
+from agonize.install.deployed import find_controller
+from agonize.install.found import as_rendered, running_images, version_and_gates
+from agonize.install.gates import format_gates, gates_in_effect
+from agonize.install.helm import release_in
 from agonize.install.images import Gathering
 from agonize.install.installer import forget_release, install, load_images
-from agonize.install.release import release_in
+from agonize.install.namespaces import probe_namespace
+from agonize.install.readiness import allocate_a_server
 from agonize.install.rendering import Rendering
 from agonize.install.versions import require_supported
 from agonize.settings import Settings
@@ -46,9 +51,9 @@ class Installation(Struct, frozen=True):
     rendering: Rendering
     build: Settings  # the settings that say which Agones this is, inherited ones included
     kubernetes: str
+    chaos_mesh: bool = False
     lacking: dict[str, str] = {}  # capabilities that the build has and this run cannot use, each with the reason
     may_disturb: bool = True
-    chaos_mesh: bool = False
 
     @property
     def cluster(self) -> Cluster:
@@ -65,7 +70,7 @@ class Installation(Struct, frozen=True):
         values = (*self.build.set, *(_TWO_OF_EACH if gates.get(REPLICATED) else ()))
         settings = self.build.replace(gates=(*self.build.gates, real), set=values)
         Path(self.folder, _GATES_CHANGED).touch()
-        return installed(self.cluster, settings, progress, before_installing=lambda: None)
+        return installed(self.cluster, settings, progress)
 
     def prepare(self, settings: Settings, progress: Progress) -> Build:
         """Another build, with its images in the cluster."""
@@ -85,7 +90,7 @@ class Installation(Struct, frozen=True):
     def put_back(self, progress: Progress) -> None:
         with FileLock(Path(self.folder, f"{_REPLACED}.lock")):
             if (mark := Path(self.folder, _REPLACED)).exists():
-                installed(self.cluster, self.build, progress, before_installing=lambda: None)
+                installed(self.cluster, self.build, progress)
                 mark.unlink()
 
     @contextmanager
@@ -122,62 +127,61 @@ def api_errors_explained() -> Iterator[None]:
 
 
 def installed(
-    cluster: Cluster, settings: Settings, progress: Progress, before_installing: Callable[[], None]
+    cluster: Cluster, settings: Settings, progress: Progress, start: Callable[[], None] = lambda: None
 ) -> Installation:
+    """`start` is called as late as can be, so that a mistake in the options costs no cluster."""
     if cluster.owned:
         build = resolve_build(settings, progress, _gathering_for(cluster, progress))
     else:
-        with api_errors_explained():
-            before_installing()
-            with closing(Kube(cluster.kubeconfig)) as kube:
-                build = resolve_build(settings, progress, None, release_in(kube, cluster, progress))
-    chart = build.chart
-    _require_supported(cluster.settings.given.get("kubernetes", ""), chart.system, settings)
-    with api_errors_explained():
-        before_installing()
-        with closing(Kube(cluster.kubeconfig)) as kube:
-            kubernetes = _require_supported(_version_of(kube), chart.system, settings)
-            install(build, cluster, progress)
-            images = {name: digest for archive in build.archives for name, digest in archive.images.items()}
-            images = images or running_images(kube, build.rendering)
-            mesh = bool(build.chaos_mesh) if cluster.owned else has_chaos_mesh(kube)
-    return Installation(
-        str(cluster.folder),
-        chart.system,
-        chart.capabilities,
-        build.gates,
-        images,
-        build.rendering,
-        settings,
-        kubernetes,
-        chaos_mesh=mesh,
-    )
+        with _started(cluster, start) as kube:
+            build = resolve_build(settings, progress, None, release_in(kube, cluster, progress))
+    system, rendering = build.chart.system, build.rendering
+    _require_supported(cluster.settings.given.get("kubernetes", ""), system, settings)
+    with _started(cluster, start) as kube:
+        kubernetes = _require_supported(_version_of(kube), system, settings)
+        install(build, cluster, progress)
+        images = {name: digest for archive in build.archives for name, digest in archive.images.items()}
+        images = images or running_images(kube, rendering)
+        mesh = bool(build.chaos_mesh) if cluster.owned else has_chaos_mesh(kube)
+    folder, capabilities = str(cluster.folder), build.chart.capabilities
+    return Installation(folder, system, capabilities, build.gates, images, rendering, settings, kubernetes, mesh)
 
 
 def as_found(cluster: Cluster, settings: Settings, progress: Progress, start: Callable[[], None]) -> Installation:
     for name in settings.only(*_NEED_AGONES).given:
         raise BadInput(f"--{name} would change the cluster's Agones. Give --agones too, or leave it out.")
-    with api_errors_explained():
-        start()
-        with closing(Kube(cluster.kubeconfig)) as kube, progress.step("Trying the cluster's Agones"):
-            system, gates, rendering, capabilities, lacking = find_agones(kube, cluster)
-            kubernetes = _require_supported(_version_of(kube), system, settings)
-            images = running_images(kube, rendering)
-            mesh = has_chaos_mesh(kube)
+    with _started(cluster, start) as kube, progress.step("Trying the cluster's Agones"):
+        controller = find_controller(kube)
+        if controller is None:
+            raise Unavailable(
+                f"The cluster of the context {cluster.settings.context} has no Agones. "
+                "Install it, or give --agones to have that done."
+            )
+        rendering = as_rendered(kube, controller)
+        with probe_namespace(kube, cluster, rendering) as namespace:
+            allocate_a_server(kube, namespace)
+            version, gates = version_and_gates(kube, namespace)
+        lacking = {"gate-switching": "and the cluster's Agones is changed only if --agones is given"}
+        try:
+            find_allocator(kube, "rest", rendering)
+        except (NoRoute, ApiError) as error:
+            lacking["allocator"] = f"which cannot be reached: {error}"
+        system = controller.system | ({"version": version} if version else {})
+        kubernetes = _require_supported(_version_of(kube), system, settings)
+        images, mesh = running_images(kube, rendering), has_chaos_mesh(kube)
     if caveat := caveat_for(system):
         progress.note(caveat)
-    return Installation(
-        str(cluster.folder),
-        system,
-        capabilities,
-        gates,
-        images,
-        rendering,
-        settings,
-        kubernetes,
-        lacking,
-        chaos_mesh=mesh,
-    )
+    folder, gates = str(cluster.folder), gates_in_effect(gates, system["version"])
+    capabilities = declared_capabilities(controller.metadata.get("annotations", {}))
+    return Installation(folder, system, capabilities, gates, images, rendering, settings, kubernetes, mesh, lacking)
+
+
+@contextmanager
+def _started(cluster: Cluster, start: Callable[[], None]) -> Iterator[Kube]:
+    with api_errors_explained():
+        start()
+        with closing(Kube(cluster.kubeconfig)) as kube:
+            yield kube
 
 
 def _gathering_for(cluster: Cluster, progress: Progress) -> Gathering:

@@ -2,32 +2,31 @@
 
 from contextlib import closing, nullcontext
 from functools import partial
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.kube import DEPLOYMENTS, NAMESPACES, PODS, REPLICA_SETS, SECRETS, Kube
+from agonize.cluster.kube import DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, Kube
 from agonize.cluster.polling import wait_out
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 from agonize.cluster.resources import SYSTEM_NAMESPACE
 from agonize.cluster.signals import uninterrupted
 from agonize.errors import Unavailable
-from agonize.files import replace_file
+from agonize.files import load_json, save_json
 from agonize.history.standin import title_of
 from agonize.install.build import Build
 from agonize.install.chaos_mesh import install_chaos_mesh
 from agonize.install.deployed import find_controller
-from agonize.install.helm import helm
+from agonize.install.helm import HelmRelease, helm
+from agonize.install.namespaces import ensure_namespaces
 from agonize.install.readiness import wait_until_ready
-from agonize.install.release import HelmRelease
 
 _RECORD = "installed.json"
 
 
-class _Installed(Struct):
+class _Holdings(Struct):
     """What a cluster holds, by digest. An entry is absent while it is being changed."""
 
     loaded: dict[str, str] = {}
@@ -36,54 +35,46 @@ class _Installed(Struct):
 
 
 def load_images(build: Build, cluster: Cluster, progress: Progress) -> None:
-    record = cluster.folder / _RECORD
-    installed = _read(record)
-    if stale := [each for each in build.archives if not each.images.items() <= installed.loaded.items()]:
+    loaded = _recorded(cluster).loaded
+    if stale := [each for each in build.archives if not each.images.items() <= loaded.items()]:
         images = {name: digest for archive in stale for name, digest in archive.images.items()}
-        installed.loaded = {name: digest for name, digest in installed.loaded.items() if name not in images}
-        _save(installed, record)
+        _record(cluster, loaded={name: digest for name, digest in loaded.items() if name not in images})
         with progress.step(f"Loading {len(images)} image{'s' * (len(images) > 1)}"):
             cluster.load_images(stale)
-        installed.loaded |= images
-        _save(installed, record)
+        _record(cluster, loaded=loaded | images)
 
 
 def install(build: Build, cluster: Cluster, progress: Progress) -> None:
     load_images(build, cluster, progress)
-    record = cluster.folder / _RECORD
-    installed = _read(record)
+    held = _recorded(cluster)
 
     if mesh := build.chaos_mesh:
-        digests = [mesh.chart.digest, *(installed.loaded.get(image, "") for image in mesh.images)]
-        if installed.chaos_mesh != digests:
+        digests = [mesh.chart.digest, *(held.loaded.get(image, "") for image in mesh.images)]
+        if held.chaos_mesh != digests:
             install_chaos_mesh(mesh, cluster, progress)
-            installed.chaos_mesh = digests
-            _save(installed, record)
+            _record(cluster, chaos_mesh=digests)
 
     wanted = {"chart": build.chart.digest, "values": build.values_digest}
-    wanted |= {image: installed.loaded.get(image, "") for image in build.rendering.images}
-    differing = [part for part, digest in wanted.items() if installed.release.get(part) != digest]
-    title = f"Installing {title_of(build.chart.system)}"
-    if installed.release:
-        title = f"Reinstalling {title_of(build.chart.system)} (changed: {', '.join(differing)})"
+    wanted |= {image: held.loaded.get(image, "") for image in build.rendering.images}
+    differing = [part for part, digest in wanted.items() if held.release.get(part) != digest]
+    name = title_of(build.chart.system)
+    title = f"Reinstalling {name} (changed: {', '.join(differing)})" if held.release else f"Installing {name}"
     with closing(Kube(cluster.kubeconfig)) as kube:
         if not differing:
             wait_until_ready(kube, cluster, build.rendering, lambda detail: None)
             return
-        installed.release = {}
-        _save(installed, record)
+        forget_release(cluster)
         with progress.step(title) as report:
-            _clear_the_way(cluster, kube)
+            if cluster.owned:
+                _clear_the_way(kube)
             _upgrade(build, cluster, kube, progress)
             wait_until_ready(kube, cluster, build.rendering, report)
-    installed.release = wanted
-    _save(installed, record)
+    _record(cluster, release=wanted)
 
 
 def forget_release(cluster: Cluster) -> None:
     """Have the next `install` make Agones's Pods anew."""
-    record = cluster.folder / _RECORD
-    _save(msgspec.structs.replace(_read(record), release={}), record)
+    _record(cluster, release={})
 
 
 def upgrade_in_place(build: Build, cluster: Cluster, progress: Progress) -> str:
@@ -112,19 +103,9 @@ def _deployed_revision(kube: Kube) -> str:
     return f"Helm deployed revision {records[-1]['metadata']['labels']['version']}, with {controller.image}"
 
 
-def _clear_the_way(cluster: Cluster, kube: Kube) -> None:
-    if cluster.owned:
-        # Helm will not follow an operation that was interrupted.
-        pending = "owner=helm,status in (pending-install,pending-upgrade,pending-rollback)"
-        kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector=pending)
-        _stop_components(kube)
-
-
 def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> None:
     namespace = build.release.home.namespace
-    present = {each["metadata"]["name"] for each in kube.items(NAMESPACES.path())}
-    for name in {namespace, *build.rendering.namespaces} - present:
-        kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name}))
+    ensure_namespaces(kube, {namespace, *build.rendering.namespaces})
     # Server-side apply, Helm 4's default, rejects the chart's CRDs.
     options = [f"--namespace={namespace}", "--install", "--server-side=false", *["--history-max=2"] * cluster.owned]
     try:
@@ -141,11 +122,14 @@ def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> 
         ) from None
 
 
-def _stop_components(kube: Kube) -> None:
+def _clear_the_way(kube: Kube) -> None:
     """A rebuilt image that kept its tag would change no Deployment, so Helm has to make them all anew.
 
     The Pods are orphaned first: if their owners deleted them, nothing could shorten their long drain.
     """
+    # Helm will not follow an operation that was interrupted.
+    pending = "owner=helm,status in (pending-install,pending-upgrade,pending-rollback)"
+    kube.delete(SECRETS.path(SYSTEM_NAMESPACE), labelSelector=pending)
     for owners in (DEPLOYMENTS.path(SYSTEM_NAMESPACE), REPLICA_SETS.path(SYSTEM_NAMESPACE)):
         kube.delete(owners, propagationPolicy="Orphan")
         wait_out(partial(_first_name, kube, owners), "the old Agones to go", timeout=120)
@@ -156,9 +140,10 @@ def _first_name(kube: Kube, path: str) -> str | None:
     return next((each["metadata"]["name"] for each in kube.items(path)), None)
 
 
-def _read(record: Path) -> _Installed:
-    return msgspec.json.decode(record.read_bytes(), type=_Installed) if record.exists() else _Installed()
+def _recorded(cluster: Cluster) -> _Holdings:
+    record = cluster.folder / _RECORD
+    return load_json(record, _Holdings) if record.exists() else _Holdings()
 
 
-def _save(installed: _Installed, record: Path) -> None:
-    replace_file(record, msgspec.json.encode(installed))
+def _record(cluster: Cluster, **changes: object) -> None:
+    save_json(cluster.folder / _RECORD, msgspec.structs.replace(_recorded(cluster), **changes))

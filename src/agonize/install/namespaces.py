@@ -15,6 +15,7 @@ from agonize.cluster.kube import (
     ApiError,
     Json,
     Kube,
+    unless_missing,
 )
 from agonize.cluster.provider import RUN_LABEL, Cluster
 from agonize.cluster.resources import FLEET_AUTOSCALERS, FLEETS, GAME_SERVER_SETS, GAME_SERVERS
@@ -32,6 +33,11 @@ def namespace_name(test: str) -> str:
     return f"{words or 'test'}-{secrets.token_hex(3)}"
 
 
+def ensure_namespaces(kube: Kube, names: set[str]) -> None:
+    for name in names - {each["metadata"]["name"] for each in kube.items(NAMESPACES.path())}:
+        kube.create(NAMESPACES.path(), NAMESPACES.manifest(metadata={"name": name}))
+
+
 def create_namespace(kube: Kube, name: str, cluster: Cluster, rendering: Rendering) -> None:
     """A namespace with the game's code, and exactly what the chart gives to a namespace for games."""
     labels = {_TEST_LABEL: "true", RUN_LABEL: cluster.folder.name}
@@ -42,8 +48,7 @@ def create_namespace(kube: Kube, name: str, cluster: Cluster, rendering: Renderi
             _copy_secret(kube, secret["name"], rendering.game_namespace, name)
     code = {"game.py": (FIXTURES / "game/game.py").read_text(encoding="utf-8")}
     kube.create(
-        CONFIG_MAPS.path(name),
-        CONFIG_MAPS.manifest(metadata={"name": "agonize-game"}, data=code, immutable=True),
+        CONFIG_MAPS.path(name), CONFIG_MAPS.manifest(metadata={"name": "agonize-game"}, data=code, immutable=True)
     )
 
 
@@ -90,15 +95,10 @@ def delete_earlier_namespaces(kube: Kube, cluster: Cluster) -> None:
 
 
 def _copy_secret(kube: Kube, name: str, old: str, new: str) -> None:
-    try:
+    with unless_missing():  # Kubernetes, too, goes on without it
         found = kube.get(SECRETS.path(old, name))
-    except ApiError as error:
-        if error.status != 404:  # Kubernetes, too, goes on without one that is missing
-            raise
-    else:
-        kube.create(
-            SECRETS.path(new), SECRETS.manifest(metadata={"name": name}, type=found["type"], data=found["data"])
-        )
+        copy = SECRETS.manifest(metadata={"name": name}, type=found["type"], data=found["data"])
+        kube.create(SECRETS.path(new), copy)
 
 
 def _moved(original: Json, old: str, new: str) -> Json:

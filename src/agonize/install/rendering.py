@@ -18,8 +18,7 @@ from agonize.cluster.resources import Home
 from agonize.errors import BadInput
 from agonize.install.chart import Chart
 from agonize.install.deployed import GAME_SERVER_CRD, environment_of, is_replicated, list_limit, port_ranges, tag_of
-from agonize.install.helm import helm
-from agonize.install.release import HelmRelease
+from agonize.install.helm import HelmRelease, helm
 
 
 class Rendering(Struct, frozen=True):

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from agonize.cluster.endpoint import Endpoint, Route, Tls
-from agonize.cluster.kube import ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, ApiError, Kube
+from agonize.cluster.kube import ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, Kube, unless_missing
 from agonize.cluster.login import client_settings
 from agonize.cluster.polling import wait_out
 from agonize.cluster.provider import PUBLISHED_PORT
@@ -75,9 +75,7 @@ def _publish(kube: Kube, namespace: str, node_port: int) -> None:
     spec = kube.get(SERVICES.path(namespace, SERVICE))["spec"]
     port = next(each for each in spec["ports"] if each.get("nodePort") == node_port) | {"nodePort": PUBLISHED_PORT}
     twin = {"type": "NodePort", "selector": spec["selector"], "ports": [port]}
-    try:
+    with unless_missing():
         kube.patch(SERVICES.path(namespace, _MATCHMAKER), {"spec": twin})
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        kube.create(SERVICES.path(namespace), SERVICES.manifest(metadata={"name": _MATCHMAKER}, spec=twin))
+        return
+    kube.create(SERVICES.path(namespace), SERVICES.manifest(metadata={"name": _MATCHMAKER}, spec=twin))
