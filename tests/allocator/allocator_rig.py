@@ -41,6 +41,9 @@ class RestHandler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if reply := self.server.take(self.path, body):
+            if isinstance(reply, bytes):  # the whole response, as it is
+                self.wfile.write(reply)
+                return
             status, body = reply
             content = body if isinstance(body, bytes) else json.dumps(body).encode()
             self.send_response(status)

@@ -104,6 +104,10 @@ def test_refusals(mock, allocate, protocol, number, name, http, message, state):
         ("grpc", ({"grpc-status": "0"}, framed(b"\xff")), "OK"),
         ("grpc", ({"grpc-status": "0"}, framed(b"\x12\x03one\x22\x01a")[:-3]), "OK"),
         ("rest", None, ""),
+        ("rest", b"no HTTP\r\n\r\n", ""),
+        ("rest", b"HTTP/1.1 200 OK\r\nContent-", ""),
+        ("rest", b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"gameServerName": "one"}', ""),
+        ("rest", b'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n19\r\n{"gameServerName": "one"}\r\n', ""),
         ("rest", (200, b"<html>"), "200"),
         ("rest", (200, []), "200"),
         ("rest", (200, {}), "200"),
@@ -116,6 +120,20 @@ def test_a_missing_or_senseless_reply_is_unknown_and_not_retried(mock, allocate,
     assert (answer.code, answer.status) == (code, UNKNOWN)
     assert answer.message
     assert len(mock.dialled) == 1
+
+
+@pytest.mark.parametrize("protocol", ["rest"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n19\r\n{"gameServerName": "one"}\r\n0\r\n\r\n',
+        b'HTTP/1.0 200 OK\r\n\r\n{"gameServerName": "one"}',
+    ],
+    ids=["in chunks", "until the connection closes"],
+)
+def test_a_reply_with_no_length(mock, allocate, reply):
+    mock.reply = reply
+    assert allocate().outcome == "ok"
 
 
 def test_silence_ends_at_the_deadline(mock, allocate, monkeypatch):

@@ -5,10 +5,12 @@ import subprocess
 import sys
 from contextlib import closing
 from http.client import HTTPConnection, HTTPSConnection
+from unittest.mock import Mock
 
 import pytest
 import trustme
 
+import agonize
 from agonize.shipped import FIXTURES
 
 HOST = "127.0.0.1"
@@ -119,3 +121,12 @@ def test_a_slow_answer_holds_up_neither_others_nor_the_exit(start):
         assert stub.process.wait(PATIENCE) == 0
         with pytest.raises(ConnectionError):
             waiting.getresponse()
+
+
+def test_a_scenario_reads_what_the_stub_was_asked(start):
+    stub, held = start(), Mock()
+    stub.ask("/replicas/1", REVIEW)
+    held._pod.manifest = {"status": {"podIP": HOST}}
+    held._workspace.cluster.connect = lambda *_: socket.create_connection((HOST, stub.ports[0]))
+
+    assert agonize.Stub.requests(held) == [{"path": "/replicas/1", "body": REVIEW, "tls": False}]

@@ -5,6 +5,7 @@ import pytest
 from agonize.cluster.images.archive import Archive
 from agonize.errors import BadInput
 from agonize.install.capabilities import CAPABILITIES
+from agonize.install.chart import find_chart
 from agonize.run.configuration import load_settings
 
 
@@ -21,8 +22,8 @@ def test_standin_is_a_name_and_a_folder_of_that_name_is_a_path(tmp_path, monkeyp
     assert load_settings(agones="./standin").agones == str(tmp_path / "standin")
 
 
-def test_standin_declares_its_capabilities(build):
-    chart = build(agones="standin").chart
+def test_standin_declares_its_capabilities(progress):
+    chart = find_chart("standin", repository="", progress=progress)
 
     assert (chart.name, chart.capabilities) == ("standin", ["allocator"])
 

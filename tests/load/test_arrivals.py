@@ -6,7 +6,9 @@ from itertools import pairwise
 import pytest
 
 from agonize import Arrivals
-from agonize.load.search import highest_rate
+from agonize.load.options import stress_conditions
+from agonize.load.stress import highest_rate
+from agonize.settings import Settings
 
 
 def times(arrivals, seed=1):
@@ -93,3 +95,7 @@ def test_search_ends_within_a_fifth_below_the_capacity(capacity):
 def test_search_is_bounded_at_both_ends():
     assert highest_rate(lambda rate: False, first=20) == 0
     assert highest_rate(lambda rate: True, first=20, limit=100) == 100
+
+
+def test_a_profile_has_the_digest_that_stored_baselines_know_it_by():
+    assert stress_conditions(Settings())["load-profile"] == "fd7ec5b0"

@@ -12,6 +12,7 @@ from contextlib import closing
 import pytest
 from allocator_rig import Mock, framed
 from generating import latencies, running, stub
+from locust_rig import Forker
 from rig import eventually, is_alive
 
 from agonize import Arrivals
@@ -23,7 +24,7 @@ from agonize.history.events import Completed, Invoked
 from agonize.history.file import read_history
 from agonize.history.objects import OPERATION_ANNOTATION
 from agonize.install.allocator_route import find_tls
-from agonize.load import generator
+from agonize.load import dispatcher, generator
 from agonize.load.generator import Crew
 from agonize.scenario.allocator.messages import Request, Response
 
@@ -41,6 +42,33 @@ def figures_of(load):
     return load._run.finish()
 
 
+@pytest.fixture(autouse=True)
+def short_lead(monkeypatch):
+    """Every load would begin with a second's wait."""
+    monkeypatch.setattr(dispatcher, "LEAD", 0.15)
+
+
+@pytest.fixture(scope="module")
+def forker():
+    with closing(Forker()) as forker:
+        yield forker
+
+
+@pytest.fixture
+def set_up():
+    return ""
+
+
+@pytest.fixture
+def forked(forker, set_up, monkeypatch):
+    """For the tests that are not about how a process starts or dies."""
+
+    def fork(command, log, env, channel):
+        return forker.fork(command[len(generator.LOCUST) :], log, channel, set_up)
+
+    monkeypatch.setattr(generator, "Companion", fork)
+
+
 @pytest.fixture
 def allocator():
     mocks = []
@@ -55,7 +83,7 @@ def allocator():
         mock.stop()
 
 
-def test_requests_leave_when_due_though_none_has_been_answered(tmp_path, allocator):
+def test_requests_leave_when_due_though_none_has_been_answered(tmp_path, allocator, forked):
     mock, endpoint = allocator("rest", (200, {"gameServerName": "a"}))
     mock.speaking.clear()
 
@@ -69,7 +97,7 @@ def test_requests_leave_when_due_though_none_has_been_answered(tmp_path, allocat
     assert sent == [each.operation for each in recorded(tmp_path, Invoked)]
 
 
-def test_grpc_calls_share_a_connection_and_each_has_its_own_id(tmp_path, allocator):
+def test_grpc_calls_share_a_connection_and_each_has_its_own_id(tmp_path, allocator, forked):
     mock, endpoint = allocator("grpc", ({"grpc-status": "0"}, framed(Response(gameServerName="a").SerializeToString())))
 
     with running(tmp_path, endpoint, Arrivals.constant(20, 0.25), connections=1) as load:
@@ -79,7 +107,7 @@ def test_grpc_calls_share_a_connection_and_each_has_its_own_id(tmp_path, allocat
     assert sent == [each.operation for each in recorded(tmp_path, Invoked)]
 
 
-def test_request_on_a_connection_that_breaks_is_unknown_and_not_sent_again(tmp_path, allocator):
+def test_request_on_a_connection_that_breaks_is_unknown_and_not_sent_again(tmp_path, allocator, forked):
     mock, endpoint = allocator("rest", None)
 
     with running(tmp_path, endpoint, Arrivals.constant(20, 0.2)) as load:
@@ -88,8 +116,9 @@ def test_request_on_a_connection_that_breaks_is_unknown_and_not_sent_again(tmp_p
     assert len(mock.requests) == 4
 
 
-def test_connection_that_the_server_has_closed_is_not_used(tmp_path, allocator):
+def test_connection_that_the_server_has_closed_is_not_used(tmp_path, allocator, forked, monkeypatch):
     """The mock hangs up on the connections that were opened beforehand."""
+    monkeypatch.setattr(dispatcher, "LEAD", 1)  # time for it to do so on a busy machine
     mock, endpoint = allocator("rest", (200, {"gameServerName": "a"}))
     serve, connections = mock.finish_request, itertools.count()
 
@@ -102,7 +131,7 @@ def test_connection_that_the_server_has_closed_is_not_used(tmp_path, allocator):
         assert figures_of(load)["allocated"] == 4
 
 
-def test_worker_that_stands_still_while_answers_come_is_inconclusive(tmp_path, allocator):
+def test_worker_that_stands_still_while_answers_come_is_inconclusive(tmp_path, allocator, forked):
     mock, endpoint = allocator("rest", (200, {"gameServerName": "a"}))
     mock.speaking.clear()
     with running(tmp_path, endpoint, Arrivals.constant(20, 0.2)) as load:
@@ -130,7 +159,7 @@ def test_worker_with_too_few_descriptors_is_inconclusive(tmp_path, allocator):
         load.result()
 
 
-def test_request_that_finds_no_server_surely_failed(tmp_path):
+def test_request_that_finds_no_server_surely_failed(tmp_path, forked):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with running(tmp_path, Endpoint("kubernetes", *unused.getsockname(), None), Arrivals.constant(20, 0.1)) as load:
@@ -139,7 +168,7 @@ def test_request_that_finds_no_server_surely_failed(tmp_path):
     assert [each.outcome for each in recorded(tmp_path, Completed)] == ["failed"] * 2
 
 
-def test_generator_that_falls_behind_is_inconclusive_not_slow(tmp_path):
+def test_generator_that_falls_behind_is_inconclusive_not_slow(tmp_path, forked):
     with (
         stub(stall_at=1, stall=1) as endpoint,
         running(tmp_path, endpoint, Arrivals.constant(50, 0.2), connections=1) as load,
@@ -148,7 +177,7 @@ def test_generator_that_falls_behind_is_inconclusive_not_slow(tmp_path):
         load.result()
 
 
-def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch):
+def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch, forked):
     """One of them joins as a worker of another machine would."""
     monkeypatch.setattr(generator, "MASTER_PORT", port := generator._free_port())
     code = f"from agonize.load import generator as g; g.MASTER_PORT = {port}; g.serve_as_worker()"
@@ -164,17 +193,13 @@ def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch)
     assert operations[0] == operations[1]
 
 
-def test_master_keeps_workers_that_miss_several_heartbeats(tmp_path):
-    hurried = (
-        "import locust.runners, runpy; locust.runners.HEARTBEAT_INTERVAL = 0.2;"
-        "runpy.run_module('agonize.load.locustfile', run_name='__main__')"
-    )
-    crew = Crew(local=2, inside=lambda command: [sys.executable, "-c", hurried, *command[len(generator.LOCUST) :]])
-    with stub() as endpoint, running(tmp_path, endpoint, Arrivals.constant(20, 0.5), crew) as load:
+@pytest.mark.parametrize("set_up", ["import locust.runners; locust.runners.HEARTBEAT_INTERVAL = 0.1"], ids=["hurried"])
+def test_master_keeps_workers_that_miss_several_heartbeats(tmp_path, forked):
+    with stub() as endpoint, running(tmp_path, endpoint, Arrivals.constant(10, 1), Crew(local=2)) as load:
         workers = [load._run.driver.generator.processes[role].pid for role in ("worker-1", "worker-2")]
         for worker in workers:
             os.kill(worker, signal.SIGSTOP)
-        time.sleep(1.6)
+        time.sleep(0.8)
         for worker in workers:
             os.kill(worker, signal.SIGCONT)
 

@@ -4,7 +4,6 @@ import json
 import threading
 import time
 from contextlib import closing
-from functools import partial
 
 import pytest
 
@@ -15,7 +14,8 @@ from agonize.history.file import read_history
 from agonize.install import readiness
 from agonize.record import watch
 from agonize.record.recorder import Recorder
-from agonize.scenario.allocation import request_allocation, through_kubernetes
+from agonize.scenario.allocation import request_allocation
+from agonize.scenario.allocator.client import Allocator
 from agonize.scenario.workspace import Workspace
 
 
@@ -76,7 +76,7 @@ def test_allocation_that_gets_a_server_error_is_unknown(tmp_path):
 
     with recording(kube, tmp_path) as recorder:
         workspace = Workspace(None, kube, "test", recorder)
-        allocation = request_allocation(workspace, {}, "kubernetes", partial(through_kubernetes, workspace))
+        allocation = request_allocation(workspace, Allocator(None, kube, None), "kubernetes", {})
 
     assert (allocation.state, allocation.allocated) == ("Unknown", False)
     assert [reply.outcome for reply in recorded(recorder, events.Completed)] == ["unknown"]
@@ -101,3 +101,19 @@ def test_watch_outlasts_an_api_server_that_refuses_while_it_starts(tmp_path, sta
 
         assert kube.used_up.wait(30)
         assert recorded(recorder, events.Broken) == []
+
+
+def test_watch_of_some_namespaces_neither_records_nor_waits_for_the_others(tmp_path):
+    def pod(namespace, version):
+        return {"metadata": {"name": "a", "namespace": namespace, "uid": version, "resourceVersion": version}}
+
+    listed, added = [pod("ours", "1"), pod("theirs", "2")], [pod("theirs", "3"), pod("ours", "4")]
+    kube = ScriptedKube([{"type": "ADDED", "object": each} for each in added])
+    kube.get = lambda path, **query: {"items": listed, "metadata": {"resourceVersion": "2"}}
+    kube.read = lambda *_, **query: json.dumps({"items": listed + added, "metadata": {"resourceVersion": "4"}})
+
+    with recording(kube, tmp_path) as recorder:
+        recorder.watch(watch.WatchSource("pod", "/pods", namespaces=["ours"]))
+        recorder.end()
+
+    assert [each.object.metadata.uid for each in recorded(recorder, events.PodSeen)] == ["1", "4"]

@@ -6,7 +6,8 @@ HARD = {"count/gameservers.agones.dev": "2"}
 QUOTA = {"metadata": {"name": "quota-1"}, "spec": {"hard": HARD}}
 
 
-def test_quota_that_was_counted_before_its_kind_was_known_is_made_again():
+def test_quota_that_was_counted_before_its_kind_was_known_is_made_again(monkeypatch):
+    monkeypatch.setattr("agonize.cluster.polling.time.sleep", lambda seconds: None)
     unseen, too_early, counted = {}, {"hard": HARD}, {"hard": HARD, "used": HARD}
     kube = Mock(get=Mock(side_effect=[{"status": status} for status in (unseen, too_early, counted)]))
 

@@ -23,7 +23,6 @@ from agonize.load.generator import Crew
 from agonize.load.handle import Load, RunningLoad
 from agonize.load.matches import Afterwards
 from agonize.load.options import local_workers, profile_of, soak_seconds
-from agonize.load.search import highest_rate
 from agonize.measure.allocations import AllocationMeter
 from agonize.measure.durations import Durations
 from agonize.measure.figures import Figures, as_measurements
@@ -35,11 +34,29 @@ from agonize.scenario.fleet import Fleet
 from agonize.scenario.workspace import Workspace
 from agonize.settings import Settings
 
+
+def highest_rate(holds: Callable[[float], bool], first: float, limit: float = MAX_RATE) -> float:
+    """Double until it fails, then halve the gap to within a fifth. Zero if not even one request a second holds."""
+    good, bad, rate = 0.0, None, min(first, limit)
+    while True:
+        good, bad = (rate, bad) if holds(rate) else (good, rate)
+        if bad is None:
+            if rate >= limit:
+                return good
+            rate = min(2 * rate, limit)
+        elif bad - good <= _SEARCH_PRECISION * bad or bad <= _LOWEST_RATE:
+            return good
+        else:
+            rate = max((good + bad) / 2, _LOWEST_RATE)
+
+
 __tracebackhide__ = True
 
 _SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
 _CONNECTIONS = 2000
 _LEFTOVER_PATIENCE = 45.0
+_SEARCH_PRECISION = 0.2
+_LOWEST_RATE = 1.0
 _TICK = 10.0
 _AT_REST = ("Ready", "Allocated", "Reserved")
 
