@@ -34,22 +34,6 @@ from agonize.scenario.fleet import Fleet
 from agonize.scenario.workspace import Workspace
 from agonize.settings import Settings
 
-
-def highest_rate(holds: Callable[[float], bool], first: float, limit: float = MAX_RATE) -> float:
-    """Double until it fails, then halve the gap to within a fifth. Zero if not even one request a second holds."""
-    good, bad, rate = 0.0, None, min(first, limit)
-    while True:
-        good, bad = (rate, bad) if holds(rate) else (good, rate)
-        if bad is None:
-            if rate >= limit:
-                return good
-            rate = min(2 * rate, limit)
-        elif bad - good <= _SEARCH_PRECISION * bad or bad <= _LOWEST_RATE:
-            return good
-        else:
-            rate = max((good + bad) / 2, _LOWEST_RATE)
-
-
 __tracebackhide__ = True
 
 _SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
@@ -215,6 +199,21 @@ class Stress:
             remark = f"({self._nodes} nodes) {caveat_for(system) or ''}"
             folder, name = Path(self._settings.perf_output), f"stress_{self.level}_{name}"
             write_fortio(folder, name, system["version"], remark.strip(), times, seconds, resolution)
+
+
+def highest_rate(holds: Callable[[float], bool], first: float, limit: float = MAX_RATE) -> float:
+    """Double until it fails, then halve the gap to within a fifth. Zero if not even one request a second holds."""
+    good, bad, rate = 0.0, None, min(first, limit)
+    while True:
+        good, bad = (rate, bad) if holds(rate) else (good, rate)
+        if bad is None:
+            if rate >= limit:
+                return good
+            rate = min(2 * rate, limit)
+        elif bad - good <= _SEARCH_PRECISION * bad or bad <= _LOWEST_RATE:
+            return good
+        else:
+            rate = max((good + bad) / 2, _LOWEST_RATE)
 
 
 def _servers_by_state(workspace: Workspace) -> str:
