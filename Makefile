@@ -53,13 +53,13 @@ lint: $(INSTALLED) ## Check style, types and imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-mutants: $(INSTALLED) ## Plant each fault in the stand-in, and see a check catch it. ARGS names some of them
+mutants: $(INSTALLED) ## Plant each bug in the stand-in, and see a check catch it. ARGS names some of them
 	@exec $(BIN)/python tests/support/mutants.py $(ARGS)
 
 bench: $(INSTALLED) ## Measure the harness: judging, triage, reports and load, then on a cluster. Variables: AGONES, IMAGES
-	$(BIN)/python benchmarks/judging.py
-	$(BIN)/python benchmarks/triaging.py
-	$(BIN)/python benchmarks/reporting.py
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/judging.py
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/triaging.py
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/reporting.py
 	$(BIN)/python benchmarks/generating.py
 	$(BIN)/python benchmarks/start_up.py $(call fallback,--name=bench) $(BUILD)
 	$(BIN)/python benchmarks/at_scale.py $(call fallback,--name=bench) $(BUILD)

@@ -17,7 +17,7 @@ import psutil
 from reporting import page_meets_targets
 from start_up import agonize
 
-from agonize.cluster.simulated.program import find_kwok
+from agonize.cluster.simulated.nodes import find_kwok
 from agonize.history.events import Gap
 from agonize.history.file import read_history
 from agonize.history.standin import NOT_AGONES

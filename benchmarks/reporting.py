@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from judging_history import write_history
+from agones_model.history import write_history
 
 from agonize.report.attempts import combined
 from agonize.report.files import PAGE_FILE, SUMMARY_FILE

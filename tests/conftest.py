@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -26,6 +27,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("cluster") or item.get_closest_marker("docker"):
             item.add_marker(pytest.mark.xdist_group("cluster"))
+
+
+def pytest_collection_finish():
+    # Or the collector walks thousands of test items again and again.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from agonize.cli.clusters import launch_inside
 from agonize.cli.main import app
-from agonize.cluster import choice, programs, registry
+from agonize.cluster import programs, registry
 from agonize.cluster.existing.access import require_login
 from agonize.cluster.kind import program
 from agonize.cluster.programs import Bundle
@@ -42,16 +42,16 @@ def no_root(monkeypatch):
 def test_kind_is_the_default_where_an_engine_answers(install, tmp_path):
     install("docker", json.dumps(DESKTOP))
 
-    cluster = choice.new_cluster(tmp_path / "new", Settings())
+    cluster = registry.new_cluster(tmp_path / "new", Settings())
 
     assert (cluster.provider, cluster.architecture) == ("kind", "arm64")
 
 
 def test_embedded_is_the_default_elsewhere(install, tmp_path, monkeypatch):
-    monkeypatch.setattr(choice, "require_capable_host", lambda: None)
+    monkeypatch.setattr(registry, "require_capable_host", lambda: None)
     install("docker", "Cannot connect to the Docker daemon", 1)
 
-    assert choice.new_cluster(tmp_path / "new", Settings()).provider == "embedded"
+    assert registry.new_cluster(tmp_path / "new", Settings()).provider == "embedded"
 
 
 @pytest.mark.parametrize("options", [Settings(cluster="kind"), Settings(node_image="mine")])
@@ -69,13 +69,13 @@ def test_kind_without_an_engine_is_refused(install, tmp_path, options, answer, m
         install("docker", *answer)
 
     with pytest.raises(Unavailable, match=message):
-        choice.new_cluster(tmp_path / "new", options)
+        registry.new_cluster(tmp_path / "new", options)
 
 
 @pytest.mark.usefixtures("install", "no_root")
 def test_machine_that_can_run_neither_hears_of_both(tmp_path):
     with pytest.raises(Unavailable, match=r"(?s)kind needs Docker.*The embedded cluster"):
-        choice.new_cluster(tmp_path / "new", Settings())
+        registry.new_cluster(tmp_path / "new", Settings())
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_machine_that_can_run_neither_hears_of_both(tmp_path):
 )
 def test_options_that_do_not_go_together_are_refused(options, message):
     with pytest.raises(BadInput, match=message):
-        choice.provider_asked_for(options)
+        registry.provider_asked_for(options)
 
 
 def test_version_of_kubernetes_chooses_the_node_image():
@@ -167,7 +167,7 @@ def test_embedded_cluster_is_refused_on_arm(tmp_path, monkeypatch):
     monkeypatch.setattr(programs.platform, "machine", lambda: "aarch64")
 
     with pytest.raises(Unavailable, match=r"needs x86-64.*Use kind"):
-        choice.new_cluster(tmp_path / "new", Settings(cluster="embedded"))
+        registry.new_cluster(tmp_path / "new", Settings(cluster="embedded"))
 
 
 def test_kept_kind_cluster_outlasts_an_engine_that_does_not_show_it(install):

@@ -7,10 +7,10 @@ import pytest
 from rig import PROGRESS, context_of, eventually, run, start_pod, write_hollow_image
 
 from agonize.cluster import registry
-from agonize.cluster.choice import new_cluster
 from agonize.cluster.images.archive import read_archive
 from agonize.cluster.kube import NAMESPACES, NODES, PODS, ApiError, Kube
 from agonize.cluster.provider import RUN_LABEL
+from agonize.cluster.registry import new_cluster
 from agonize.errors import BadInput, Unavailable
 from agonize.settings import Settings
 

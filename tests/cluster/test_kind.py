@@ -12,7 +12,7 @@ from rig import AGONIZE, CHART, PROGRESS, agonize, environment, eventually, writ
 from agonize.cluster import registry
 from agonize.cluster.docker import docker, image_id
 from agonize.cluster.images.assemble import write_archive
-from agonize.cluster.images.local import from_engine
+from agonize.cluster.images.sources import from_engine
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("docker_engine")]
 

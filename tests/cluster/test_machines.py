@@ -11,12 +11,11 @@ from rig import CHART, PROGRESS
 from typer.testing import CliRunner
 
 from agonize.cli.main import app
-from agonize.cluster import findings, machine, registry
+from agonize.cluster import checkup, machine, registry
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import write_archive
 from agonize.cluster.kind.provider import KindCluster
-from agonize.cluster.machine import Machine
-from agonize.cluster.sizing import Sizing, default_pod_budget
+from agonize.cluster.machine import Machine, Sizing, default_pod_budget
 from agonize.errors import Unavailable
 from agonize.plugin import launch
 from agonize.run import owner, strain
@@ -49,7 +48,7 @@ def docker(tmp_path, monkeypatch):
     (tmp_path / "containers").touch()
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.setattr(findings, "missing_for_start", lambda cluster: [])
+    monkeypatch.setattr(checkup, "missing_for_start", lambda cluster: [])
 
     def describe(memory=8 * GB, instances=8192, disk=50 * GB, has_image=True, **info):
         (tmp_path / "info").write_text(json.dumps(COLIMA | {"MemTotal": memory} | info))
@@ -142,7 +141,7 @@ def test_pod_budget_beyond_the_machine_is_refused(docker):
 
 def test_full_cache_stops_a_run(docker, monkeypatch):
     docker()
-    monkeypatch.setattr(findings.shutil, "disk_usage", lambda folder: SimpleNamespace(free=0))
+    monkeypatch.setattr(checkup.shutil, "disk_usage", lambda folder: SimpleNamespace(free=0))
 
     with pytest.raises(Unavailable, match=r"has 0\.0 GB free.*\n.*XDG_CACHE_HOME"):
         owner.keep_installation(Settings(), PROGRESS)

@@ -31,7 +31,7 @@ def cluster(tmp_path):
         processes.append(subprocess.Popen(node.inside([*unshare, *init.inside(["sleep", "120"])])))
         eventually(lambda: control_plane.processes() and init.processes())
         made = provider.EmbeddedCluster(tmp_path)
-        made._save(provider._Record(cgroup, 1, str(tmp_path), processes[0].pid))
+        made._save(provider._EmbeddedRecord(cgroup, 1, str(tmp_path), processes[0].pid))
         made._first_process_file("node-1").write_text(str(processes[1].pid))
         yield made
     finally:

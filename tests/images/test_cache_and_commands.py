@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agonize.cluster import paths
+from agonize.cluster import cache
+from agonize.cluster.cache import cached, is_cached
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.paths import cached, is_cached
 from agonize.errors import Unavailable
 
 
@@ -88,7 +88,7 @@ def test_a_copied_cache_is_kept_and_its_large_entries_are_read_only_once(tmp_pat
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "copy"))
     assert is_cached("entry")
 
-    monkeypatch.delattr(paths, "_checksum")
+    monkeypatch.delattr(cache, "_checksum")
 
     assert is_cached("entry")
 

@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from agonize.cluster.images.assemble import architecture
-from agonize.cluster.paths import cache_folder
+from agonize.cluster.cache import cache_folder
+from agonize.cluster.processors import architecture
 from agonize.install.build import resolve_build
 from agonize.install.images import Gathering
 from agonize.settings import Settings

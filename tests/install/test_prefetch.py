@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from agonize.cli.main import app
 from agonize.cluster import downloads, programs
 from agonize.cluster.downloads import Download
-from agonize.cluster.images.assemble import architecture
+from agonize.cluster.processors import architecture
 from agonize.install.build import resolve_build
 from agonize.install.images import Gathering
 from agonize.run import prefetch

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from agonize.cluster.images.archive import read_archive
-from agonize.cluster.images.assemble import architecture, write_archive
-from agonize.cluster.images.pull import pull
+from agonize.cluster.images.assemble import write_archive
+from agonize.cluster.images.sources import pull
+from agonize.cluster.processors import architecture
 from agonize.cluster.programs import CRANE, Bundle
 from agonize.errors import BadInput, Unavailable
 from agonize.install.images import Gathering
@@ -138,7 +139,7 @@ def test_an_archive_for_another_processor_is_refused_by_name(saved, progress):
 
 
 def test_nodes_unlike_this_machine_get_the_public_python_and_a_standin_on_top(site, publish, progress, monkeypatch):
-    monkeypatch.setattr("agonize.cluster.images.python.PUBLIC_PYTHON", f"{site.address}/toy/python:one")
+    monkeypatch.setattr("agonize.cluster.images.assemble.PUBLIC_PYTHON", f"{site.address}/toy/python:one")
     monkeypatch.setattr("agonize.install.standin.compile_modules", lambda python, folder: None)
     monkeypatch.setattr(Bundle, "obtain", lambda bundle, progress, real=Bundle.obtain: real(CRANE, progress))
     publish("python", processor="riscv64")

@@ -39,8 +39,8 @@ def test_chart_that_declares_none_has_them_all(build, chart, annotations):
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        ({"set": ("fault=stale-raeds",)}, 'no fault "stale-raeds". Its chart lists them in faults.yaml'),
-        ({"set": ("fault=7",)}, 'no fault "7"'),
+        ({"set": ("fault=stale-raeds",)}, 'no planted bug "stale-raeds". Its chart lists them in planted-bugs.yaml'),
+        ({"set": ("fault=7",)}, 'no planted bug "7"'),
         ({"gates": ("SidecarContainers=false",)}, "cannot switch the feature gate SidecarContainers"),
         ({"gates": ("WasmAutoscaler=true",)}, "cannot switch the feature gate WasmAutoscaler"),
     ],

@@ -16,7 +16,7 @@ from locust_rig import Forker
 from rig import eventually, is_alive
 
 from agonize import Arrivals
-from agonize.cluster.companion import Companion
+from agonize.cluster.commands import BackgroundProcess
 from agonize.cluster.endpoint import Endpoint
 from agonize.cluster.resources import Home
 from agonize.errors import Inconclusive
@@ -66,7 +66,7 @@ def forked(forker, set_up, monkeypatch):
     def fork(command, log, env, channel):
         return forker.fork(command[len(generator.LOCUST) :], log, channel, set_up)
 
-    monkeypatch.setattr(generator, "Companion", fork)
+    monkeypatch.setattr(generator, "BackgroundProcess", fork)
 
 
 @pytest.fixture
@@ -182,7 +182,7 @@ def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch,
     monkeypatch.setattr(generator, "MASTER_PORT", port := generator._free_port())
     code = f"from agonize.load import generator as g; g.MASTER_PORT = {port}; g.serve_as_worker()"
     with (
-        closing(Companion([sys.executable, "-c", code], tmp_path / "remote.log", os.environ)),
+        closing(BackgroundProcess([sys.executable, "-c", code], tmp_path / "remote.log", os.environ)),
         stub() as endpoint,
         running(tmp_path, endpoint, Arrivals.constant(40, 0.5), Crew(local=1, remote=1)) as load,
     ):

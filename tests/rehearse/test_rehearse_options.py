@@ -7,7 +7,7 @@ import typer
 from studio import autoscaler, buffer, fleet, quota, saved
 
 from agonize.cli.main import app
-from agonize.rehearse import command
+from agonize.rehearse import command_line
 
 AGONIZE = typer.main.get_command(app)  # building it takes longer than any of these commands
 LOAD = ("load", "old.yaml", "--match-length=10")
@@ -35,7 +35,7 @@ def rehearse(tmp_path, monkeypatch, capsys):
         return complaint
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(command, "start_run", start_run)
+    monkeypatch.setattr(command_line, "start_run", start_run)
     saved(tmp_path / "old.yaml", fleet(150))
     saved(tmp_path / "new.yaml", fleet(250, image="studio.invalid/arena:2"))
     return invoke
@@ -83,11 +83,11 @@ def test_options_reach_the_rehearsal_as_values(rehearse, monkeypatch, arguments,
         scenario(MagicMock())
         raise typer.Exit(2)
 
-    start_run, method = MagicMock(), create_autospec(getattr(command.Rehearsal, arguments[0]))
+    start_run, method = MagicMock(), create_autospec(getattr(command_line.Rehearsal, arguments[0]))
     start_run().__enter__().test, start_run().__exit__.return_value = run_test, False
-    monkeypatch.setattr(command, "start_run", start_run)
-    monkeypatch.setattr(command.Rehearsal, arguments[0], method)
-    monkeypatch.setattr(command, "resolve_build", MagicMock())
+    monkeypatch.setattr(command_line, "start_run", start_run)
+    monkeypatch.setattr(command_line.Rehearsal, arguments[0], method)
+    monkeypatch.setattr(command_line, "resolve_build", MagicMock())
 
     rehearse(*arguments)
 

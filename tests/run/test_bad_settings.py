@@ -2,7 +2,7 @@
 
 import pytest
 
-from agonize.cluster.simulated import capacity
+from agonize.cluster.simulated import nodes
 from agonize.errors import BadInput
 from agonize.load.options import stress_conditions
 from agonize.run.configuration import load_settings
@@ -76,17 +76,17 @@ def test_profiles_are_alike_by_what_they_ask_for(tmp_path):
 
 
 def test_size_beyond_the_machine_is_refused_with_the_estimate(monkeypatch):
-    monkeypatch.setattr(capacity, "usable_memory", lambda: 8e9)
+    monkeypatch.setattr(nodes, "usable_memory", lambda: 8e9)
 
-    capacity.require_memory(2000, "embedded")
+    nodes.require_memory(2000, "embedded")
     with pytest.raises(
         BadInput, match=r"50,000 simulated servers need about \d+.\d GB .* can have 8.0 GB. Level \d+ is"
     ):
-        capacity.require_memory(50_000, "embedded")
+        nodes.require_memory(50_000, "embedded")
 
 
 @pytest.mark.parametrize(("limit", "limited"), [("1000", True), ("max", False)])
 def test_a_containers_memory_limit_counts(tmp_path, limit, limited):
     (tmp_path / "memory.max").write_text(f"{limit}\n")
 
-    assert (capacity.usable_memory(tmp_path) == 1000) == limited
+    assert (nodes.usable_memory(tmp_path) == 1000) == limited

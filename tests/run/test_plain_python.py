@@ -134,6 +134,6 @@ def test_what_the_cluster_lacks_skips_and_a_broken_cluster_is_inconclusive(start
 
 
 def test_a_run_and_a_rehearsal_never_load_pytest():
-    program = "import sys, agonize.rehearse.command; from agonize import start_run; print('pytest' in sys.modules)"
+    program = "import sys, agonize.rehearse.command_line; from agonize import start_run; print('pytest' in sys.modules)"
 
     assert run_program(sys.executable, "-c", program).stdout == "False\n"

@@ -84,7 +84,7 @@ def test_a_night_runs_a_suite_and_sums_it_up(tmp_path):
 
 
 @pytest.mark.parametrize("fault", SAMPLE)
-def test_planted_fault_is_caught(fault, tmp_path):
+def test_planted_bug_is_caught(fault, tmp_path):
     assert not mutants.hunt(fault, "default", tmp_path), "".join(log.read_text() for log in tmp_path.glob("*.log"))
     assert NOT_AGONES in next(tmp_path.glob("*/attempts/*/timeline.txt")).read_text()
     assert any('class="timeline"' in page.read_text() for page in tmp_path.glob("*/report.html"))

@@ -8,7 +8,7 @@ from rig import summary_of
 from studio import allocation, autoscaler, buffer, core, fleet, saved
 
 from agonize.cluster import registry
-from agonize.cluster.images.python import python_image
+from agonize.cluster.images.assemble import python_image
 from agonize.history.standin import NOT_AGONES
 from agonize.report.progress import TerminalProgress
 

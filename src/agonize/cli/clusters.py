@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn
 
 from agonize.cluster import registry
-from agonize.cluster.choice import provider_asked_for
 from agonize.cluster.existing.provider import ExistingCluster
-from agonize.cluster.kubectl import find_kubectl
-from agonize.cluster.programs import HELM, kubernetes_is_packaged
+from agonize.cluster.programs import HELM, find_kubectl, kubernetes_is_packaged
 from agonize.cluster.provider import Cluster
+from agonize.cluster.registry import provider_asked_for
 from agonize.cluster.temporary import clear_abandoned_folders
 from agonize.errors import BadInput, SetupError, Unavailable
 from agonize.history.standin import caveat_for, title_of

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from agonize.cluster import registry
+from agonize.cluster.checkup import CheckupLine
 from agonize.cluster.docker import docker, engine
 from agonize.cluster.embedded.host import require_capable_host
-from agonize.cluster.findings import Finding
 from agonize.cluster.kind.program import SUPPORTED, is_supported, kind_on_path
 from agonize.cluster.kind.provider import CLUSTER_LABEL, NAME_PREFIX, KindCluster
-from agonize.cluster.kubectl import find_kubectl
-from agonize.cluster.programs import kubernetes_is_packaged
+from agonize.cluster.programs import find_kubectl, kubernetes_is_packaged
 from agonize.cluster.provider import Cluster
 from agonize.cluster.temporary import abandoned_folders
 from agonize.errors import SetupError, Unavailable
@@ -42,16 +41,16 @@ def examine() -> int:
     return Unavailable.exit_status
 
 
-def _show(findings: list[Finding]) -> None:
+def _show(findings: list[CheckupLine]) -> None:
     for subject, mark, text in findings:
         say(f"{subject:<10}{mark:<9}" + text.replace("\n", "\n" + " " * 19))
 
 
-def _provider(name: str, examine: Callable[[], str]) -> Finding:
+def _provider(name: str, examine: Callable[[], str]) -> CheckupLine:
     try:
-        return Finding(name, "ok", examine())
+        return CheckupLine(name, "ok", examine())
     except Unavailable as error:
-        return Finding(name, "lacking", str(error))
+        return CheckupLine(name, "lacking", str(error))
 
 
 def _kind() -> str:
@@ -75,35 +74,35 @@ def _existing() -> str:
     return "Give --cluster existing --context NAME."
 
 
-def _downloads(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
+def _downloads(cluster: Cluster, settings: Settings) -> Iterator[CheckupLine]:
     if not cluster.owned:
         return
     try:
         missing = list(still_to_fetch(cluster, planned_settings(settings), TerminalProgress()))
     except SetupError as error:
-        yield Finding("agones", "lacking", str(error))
+        yield CheckupLine("agones", "lacking", str(error))
         return
     if missing:
         lines = ["Runs will fetch these when they need them, or `agonize prepare` does it now:", *missing]
-        yield Finding("downloads", "needed", "\n  ".join(lines))
+        yield CheckupLine("downloads", "needed", "\n  ".join(lines))
     else:
-        yield Finding("downloads", "ok", "All is here.")
+        yield CheckupLine("downloads", "ok", "All is here.")
 
 
-def _leftovers(engine_answers: bool) -> Iterator[Finding]:
+def _leftovers(engine_answers: bool) -> Iterator[CheckupLine]:
     for cluster in registry.all_clusters():
         name = f"{cluster.folder.name} ({cluster.provider})"
         if registry.unless_in_use(cluster):
             removal = f"`agonize down --name {cluster.folder.name}` removes it."
-            yield Finding("cluster", "leftover" if registry.is_leftover(cluster) else "kept", f"{name}. {removal}")
+            yield CheckupLine("cluster", "leftover" if registry.is_leftover(cluster) else "kept", f"{name}. {removal}")
         else:
-            yield Finding("cluster", "in use", name)
+            yield CheckupLine("cluster", "in use", name)
     if engine_answers:  # clusters whose folder is gone. They may be another user's, so nothing removes them
         known = {cluster.name for cluster in registry.all_clusters() if isinstance(cluster, KindCluster)}
         names = docker("ps", "--all", f"--filter=label={CLUSTER_LABEL}", f'--format={{{{.Label "{CLUSTER_LABEL}"}}}}')
         for name in sorted(set(names.split()) - known):
             if name.startswith(NAME_PREFIX):
                 removal = f"docker rm -fv $(docker ps -aqf label={CLUSTER_LABEL}={name})"
-                yield Finding("cluster", "leftover", f"{name} (kind), with no folder of this user's.\n{removal}")
+                yield CheckupLine("cluster", "leftover", f"{name} (kind), with no folder of this user's.\n{removal}")
     for folder in abandoned_folders():
-        yield Finding("folder", "leftover", f"{folder}. `agonize down` removes it.")
+        yield CheckupLine("folder", "leftover", f"{folder}. `agonize down` removes it.")

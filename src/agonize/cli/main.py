@@ -104,7 +104,7 @@ def watch(
 
 @app.command("load-worker")
 def load_worker() -> None:
-    """Send a share of the loads of a run on another machine, until Ctrl-C. It needs a tunnel: see docs/stress.md."""
+    """Send a share of the loads of a run on another machine, until Ctrl-C. It needs a tunnel: see docs/guide/stress.md."""
     from agonize.load.generator import serve_as_worker
 
     serve_as_worker()

@@ -58,7 +58,7 @@ _SETTINGS = [
 
 
 def _rehearse(call: typer.Context) -> NoReturn:
-    from agonize.rehearse.command import rehearse
+    from agonize.rehearse.command_line import rehearse
 
     raise typer.Exit(rehearse(str(call.command.name), call.params, list(_words_of(call))))
 

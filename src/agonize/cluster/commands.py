@@ -11,6 +11,8 @@ from typing import IO
 from agonize.errors import Unavailable
 
 Command = Sequence[str | Path]
+# A shell waits for a pipe that only the harness holds open, and then kills its own process group.
+_GUARD = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
 class CommandFailed(Unavailable):
@@ -58,3 +60,45 @@ def run(
 
 def last_lines(text: str, count: int = 8) -> str:
     return "\n  ".join(line[:400] for line in text.strip().splitlines()[-count:] if line.strip())
+
+
+class BackgroundProcess:
+    """It ends with the harness, however that ends. `channel` is a descriptor for it to inherit."""
+
+    def __init__(self, command: Command, log: Path, env: Mapping[str, str], channel: int | None = None) -> None:
+        self._log = log
+        self._closed = False
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                ["/bin/sh", "-c", _GUARD, "guard", *command],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=env,
+                pass_fds=() if channel is None else (channel,),
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+
+    @property
+    def ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def raise_if_it_dies(self) -> None:
+        """Blocks until it ends."""
+        self._process.wait()
+        if not self._closed:
+            raise ChildProcessError(self.last_words())
+
+    def last_words(self) -> str:
+        said = last_lines(self._log.read_text(errors="replace"), 3)
+        return f"status {self._process.returncode}" + (f"\n  {said}" if said else "")
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            with suppress(OSError):  # the guard keeps the group, and so its id, until here
+                os.killpg(self.pid, signal.SIGKILL)
+            assert self._process.stdin
+            self._process.stdin.close()
+            self._process.wait()

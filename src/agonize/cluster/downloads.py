@@ -6,12 +6,12 @@ from typing import NamedTuple
 from agonize.cluster.docker import image_id
 from agonize.cluster.embedded import host
 from agonize.cluster.embedded.node import base_images
-from agonize.cluster.images.python import has_python_image, python_image
+from agonize.cluster.images.assemble import has_python_image, python_image
 from agonize.cluster.kind.program import node_image, obtain_node_image, supported_kind_on_path
 from agonize.cluster.programs import HELM, KIND, KUBECTL, KUBERNETES, Bundle, kubernetes_is_packaged
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
-from agonize.cluster.simulated import program as kwok
+from agonize.cluster.simulated.nodes import KWOK_VERSION, find_kwok, has_kwok
 
 
 class Download(NamedTuple):
@@ -45,9 +45,9 @@ def missing_for_later(cluster: Cluster) -> Iterator[Download]:
     """What only some commands and suites need."""
     if cluster.owned:
         yield from _missing_kubectl(", for `agonize exec`")
-        if not kwok.has_kwok():
-            title = f"KWOK {kwok.VERSION}, for simulated nodes: it is compiled with Go, in a minute or two"
-            yield Download(title, 400, kwok.find_kwok)
+        if not has_kwok():
+            title = f"KWOK {KWOK_VERSION}, for simulated nodes: it is compiled with Go, in a minute or two"
+            yield Download(title, 400, find_kwok)
 
 
 def _missing_kubectl(purpose: str = "") -> list[Download]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from agonize.cluster.paths import cache_folder, cached, is_cached
+from agonize.cluster.cache import cache_folder, cached, is_cached
 from agonize.cluster.progress import Progress
 from agonize.errors import Unavailable
 from agonize.settings import Settings
@@ -96,3 +96,15 @@ def _install(bundle: Bundle, prefix: Path, report: Callable[[str], None]) -> Non
         ) from None
     finally:
         shutil.rmtree(downloads, ignore_errors=True)
+
+
+def find_kubectl(progress: Progress) -> Path:
+    """The pinned one, or the user's on machines that conda-forge builds none for."""
+    if kubernetes_is_packaged():
+        return KUBECTL.obtain(progress) / "bin/kubectl"
+    if own := shutil.which("kubectl"):
+        return Path(own)
+    raise Unavailable(
+        "This needs kubectl, which is not on the PATH, and conda-forge has none for this machine.\n"
+        "Install it: https://kubernetes.io/docs/tasks/tools/"
+    )

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from agonize.cluster.commands import Command
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.python import python_image_name
+from agonize.cluster.images.assemble import python_image_name
 from agonize.cluster.kube import Json
 from agonize.cluster.progress import Progress
 from agonize.cluster.signals import uninterrupted

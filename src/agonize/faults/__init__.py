@@ -1,4 +1,4 @@
-"""What the `chaos` fixture can break. Each module's `__all__` is public, and `docs/chaos.md` describes it."""
+"""What the `chaos` fixture can break. Each module's `__all__` is public, and `docs/guide/chaos.md` describes it."""
 
 # ruff: noqa: F403
 from typing import TYPE_CHECKING

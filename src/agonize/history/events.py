@@ -1,4 +1,4 @@
-"""The events of a history. `docs/history.md` describes the file."""
+"""The events of a history. `docs/reference/history.md` describes the file."""
 
 from enum import StrEnum
 from typing import Any, ClassVar, Literal

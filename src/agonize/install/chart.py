@@ -13,8 +13,8 @@ from typing import TypeVar
 import msgspec
 import yaml
 
+from agonize.cluster.cache import cached
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.paths import cached
 from agonize.cluster.programs import HELM
 from agonize.cluster.progress import Progress
 from agonize.errors import BadInput, Unavailable

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from agonize.cluster.cache import cache_folder
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.kube import Kube
-from agonize.cluster.paths import cache_folder
 from agonize.cluster.programs import HELM
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.docker import HELPER_FAILED
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.local import built_name, from_engine, renamed
-from agonize.cluster.images.pull import is_refusal, pull
+from agonize.cluster.images.sources import built_name, from_engine, is_refusal, pull, renamed
 from agonize.cluster.progress import Progress
 from agonize.errors import BadInput, Unavailable
 from agonize.install.chart import TRY_THE_STANDIN

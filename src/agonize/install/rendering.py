@@ -8,10 +8,10 @@ import msgspec
 import yaml
 from msgspec import Struct
 
+from agonize.cluster.cache import cached
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.images.archive import full_name
 from agonize.cluster.kube import Json
-from agonize.cluster.paths import cached
 from agonize.cluster.programs import HELM, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
 from agonize.cluster.resources import Home

@@ -4,8 +4,7 @@ import hashlib
 from pathlib import Path
 
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.assemble import assembled
-from agonize.cluster.images.python import compile_modules, python_image
+from agonize.cluster.images.assemble import assembled, compile_modules, python_image
 from agonize.cluster.programs import PYTHON, PYTHON_VERSION
 from agonize.cluster.progress import Progress
 

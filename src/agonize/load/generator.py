@@ -13,8 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from agonize.cluster.commands import Command
-from agonize.cluster.companion import Companion
+from agonize.cluster.commands import BackgroundProcess, Command
 from agonize.load.messages import Order, RequestReport, WorkerSetup
 
 # Where a master waits for workers of other machines, which come through a tunnel.
@@ -35,14 +34,14 @@ class Crew:
 
 class Generator:
     def __init__(self, crew: Crew, setup: WorkerSetup, logs: Path, name: str) -> None:
-        self.processes: dict[str, Companion] = {}
+        self.processes: dict[str, BackgroundProcess] = {}
         self._channel, theirs = socket.socketpair()
         self._closing = threading.Lock()
         env = _environment()
 
         def start(role: str, *options: str, channel: int | None = None) -> None:
             command = crew.inside([*LOCUST, *options])
-            self.processes[role] = Companion(command, logs / f"{name}-locust-{role}.log", env, channel)
+            self.processes[role] = BackgroundProcess(command, logs / f"{name}-locust-{role}.log", env, channel)
 
         try:
             with theirs:

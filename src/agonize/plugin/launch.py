@@ -10,8 +10,8 @@ from typing import Any
 
 import pytest
 
+from agonize.cluster.machine import MOST_WORKERS, workers_for
 from agonize.cluster.processors import usable_cores
-from agonize.cluster.sizing import MOST_WORKERS, workers_for
 from agonize.errors import BadInput, Unavailable
 from agonize.plugin.controller import Controller, is_signal
 from agonize.plugin.entry import needs_cluster

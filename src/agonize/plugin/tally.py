@@ -30,7 +30,11 @@ class Tally:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self._results[report.nodeid] = Result(
-                id=report.nodeid, outcome="failed", reason="cannot be collected", detail=report.longreprtext
+                id=report.nodeid,
+                outcome="failed",
+                collected=False,
+                reason="cannot be collected",
+                detail=report.longreprtext,
             )
         elif report.skipped:
             self._results[report.nodeid] = Result(id=report.nodeid, outcome="skipped", reason=reason_of(report))

@@ -204,5 +204,6 @@ class Attempt:
                 seen=lambda: (
                     "\n".join(account_of(each, world) for each in world.servers()[:3]) or f"Pods {game_pods()}"
                 ),
+                last_state=lambda: next((each.states[-1] for each in world.servers()), None),
             )
         )

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 import msgspec
 
 from agonize.cluster import registry
-from agonize.cluster.choice import mismatch, new_cluster, provider_asked_for
+from agonize.cluster.checkup import CheckupLine, check_machine, stop_if_lacking
 from agonize.cluster.docker import image_id
 from agonize.cluster.existing.provider import NO_LOADING
-from agonize.cluster.findings import Finding, findings_for, stop_if_lacking
 from agonize.cluster.kind.program import node_image, obtain_node_image
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
+from agonize.cluster.registry import mismatch, new_cluster, provider_asked_for
 from agonize.cluster.undo import UndoLog
 from agonize.errors import BadInput, SetupError
 from agonize.files import load_json
@@ -36,12 +36,12 @@ def planned_cluster(settings: Settings) -> Cluster:
     return kept_cluster(settings) or new_cluster(registry.cluster_for_one_run().folder, settings)
 
 
-def machine_findings(cluster: Cluster, settings: Settings) -> list[Finding]:
+def machine_findings(cluster: Cluster, settings: Settings) -> list[CheckupLine]:
     if not cluster.owned:
         return []
     if settings.nodes > _MOST_NODES:
         raise BadInput(f"A cluster has 1 to {_MOST_NODES} nodes. Change --nodes {settings.nodes}.")
-    return list(findings_for(cluster, settings.nodes, settings.pod_budget))
+    return list(check_machine(cluster, settings.nodes, settings.pod_budget))
 
 
 def planned_settings(settings: Settings) -> Settings:

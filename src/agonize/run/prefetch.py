@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from agonize.cluster.cache import is_cached
+from agonize.cluster.checkup import room_for, stop_if_lacking
 from agonize.cluster.downloads import missing_for_later, missing_for_start
-from agonize.cluster.findings import room_for, stop_if_lacking
-from agonize.cluster.images.pull import is_pulled
-from agonize.cluster.paths import is_cached
+from agonize.cluster.images.sources import is_pulled
 from agonize.cluster.programs import CRANE, HELM
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster

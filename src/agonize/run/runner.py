@@ -9,8 +9,7 @@ from agonize.checks.base import Check, flaw_of
 from agonize.checks.catalog import CHECKS
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.progress import Progress
-from agonize.cluster.simulated.capacity import require_memory
-from agonize.cluster.simulated.program import find_kwok
+from agonize.cluster.simulated.nodes import find_kwok, require_memory
 from agonize.errors import BadInput, SetupError, as_unwritable
 from agonize.faults.health import restore, undo_leftovers
 from agonize.history.concealed import CONCEALED

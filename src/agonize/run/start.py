@@ -10,11 +10,9 @@ from tempfile import TemporaryDirectory
 from agonize.checks.base import Check
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.kube import Kube
+from agonize.cluster.machine import default_pod_budget
 from agonize.cluster.signals import termination_interrupts
-from agonize.cluster.simulated.capacity import require_memory
-from agonize.cluster.simulated.nodes import delete_earlier_nodes
-from agonize.cluster.simulated.program import find_kwok
-from agonize.cluster.sizing import default_pod_budget
+from agonize.cluster.simulated.nodes import delete_earlier_nodes, find_kwok, require_memory
 from agonize.errors import BadInput
 from agonize.faults.plan import replayed_plan
 from agonize.history.concealed import CONCEALED

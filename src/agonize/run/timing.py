@@ -20,10 +20,7 @@ def read_baseline(settings: Settings) -> Baseline | None:
         if Path(settings.out).resolve() in (baseline, baseline.name == "summary.json" and baseline.parent):
             raise BadInput("This run would replace its own baseline. Give --out another folder.")
     parse_budgets(settings.budget)
-    try:
-        return Baseline.read(Path(settings.baseline)) if settings.baseline else None
-    except ValueError as error:
-        raise BadInput(str(error)) from None
+    return Baseline.read(Path(settings.baseline)) if settings.baseline else None
 
 
 def require_alike(baseline: Baseline | None, conditions: Mapping[str, object]) -> None:

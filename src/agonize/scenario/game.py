@@ -1,4 +1,4 @@
-"""The remote control of the game in a server's Pod. `docs/game-server.md` has the protocol."""
+"""The remote control of the game in a server's Pod. `docs/reference/game-server.md` has the protocol."""
 
 import secrets
 import socket

@@ -5,8 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from agonize.cluster.cache import cached, is_cached
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.paths import cached, is_cached
 from agonize.cluster.programs import kubernetes_is_packaged
 from agonize.cluster.progress import Progress
 from agonize.errors import Unavailable

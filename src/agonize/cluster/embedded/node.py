@@ -8,8 +8,7 @@ from agonize.cluster.embedded import layout
 from agonize.cluster.embedded.cgroups import Cgroup
 from agonize.cluster.embedded.layout import API_READY, CONFIG, PROGRAMS, Node, Service, Words, ip, mount
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.assemble import add_host_libraries, assembled
-from agonize.cluster.images.python import python_image
+from agonize.cluster.images.assemble import add_host_libraries, assembled, python_image
 from agonize.cluster.processors import architecture
 from agonize.cluster.progress import Progress
 

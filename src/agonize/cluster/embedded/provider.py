@@ -39,7 +39,7 @@ _NODE_NAMESPACES = ("--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup")
 _START_TIMEOUT = 120
 
 
-class _Record(Struct):
+class _EmbeddedRecord(Struct):
     """Written before anything is made, so that whatever follows can be found and removed."""
 
     cgroup: Cgroup
@@ -77,7 +77,7 @@ class EmbeddedCluster(Cluster):
         with progress.step(f"Starting Kubernetes {KUBERNETES_VERSION} (embedded, {nodes} nodes)") as report:
             self.folder.mkdir(mode=0o700)
             cgroup = Cgroup.of_host().child(f"agonize-{secrets.token_hex(4)}")
-            self._save(_Record(cgroup, nodes, str(packages)))
+            self._save(_EmbeddedRecord(cgroup, nodes, str(packages)))
             cgroup.create()
             self._boot_control_plane(programs, packages)
             for each in self._nodes:
@@ -154,11 +154,11 @@ class EmbeddedCluster(Cluster):
                     os.kill(process, signal.SIGKILL)
 
     @property
-    def _record(self) -> _Record:
+    def _record(self) -> _EmbeddedRecord:
         """Read each time, since another process may have replaced the cluster."""
-        return load_json(self._record_file, _Record)
+        return load_json(self._record_file, _EmbeddedRecord)
 
-    def _save(self, record: _Record) -> None:
+    def _save(self, record: _EmbeddedRecord) -> None:
         save_json(self._record_file, record)
 
     @property
@@ -230,7 +230,7 @@ class EmbeddedCluster(Cluster):
         except CommandFailed as error:
             raise Unavailable(
                 f"Cannot set up {plan.name} of the embedded cluster: {error.complaint}\n"
-                "docs/embedded.md lists what it needs of the kernel."
+                "docs/reference/clusters.md lists what it needs of the kernel."
             ) from None
 
     def _import(self, archive: Archive, each: Node) -> None:
@@ -274,5 +274,5 @@ class EmbeddedCluster(Cluster):
                     log = (logs / f"{machine}-{service}.log").read_text(errors="replace")
                     raise Unavailable(
                         f"{service} keeps failing on {machine} of the embedded cluster:\n  {last_lines(log, 4)}\n"
-                        "docs/embedded.md lists what it needs of the kernel."
+                        "docs/reference/clusters.md lists what it needs of the kernel."
                     )

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from agonize.cluster.commands import CommandFailed, run
 from agonize.cluster.kube import Json, Kube, Resource
-from agonize.cluster.kubectl import find_kubectl
+from agonize.cluster.programs import find_kubectl
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import kubeconfig_of
 from agonize.errors import BadInput, Unavailable

@@ -11,7 +11,7 @@ import msgspec
 from agonize.cluster.commands import Command
 from agonize.cluster.existing.access import only_context, require_login, require_permissions
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.python import PUBLIC_PYTHON
+from agonize.cluster.images.assemble import PUBLIC_PYTHON
 from agonize.cluster.kube import NAMESPACES, NODES, ApiError, Kube
 from agonize.cluster.polling import wait_out
 from agonize.cluster.processors import architecture

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple, cast
 import msgspec
 from msgspec import Struct
 
-from agonize.cluster.paths import cached
+from agonize.cluster.cache import cached
 from agonize.errors import BadInput
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")

@@ -18,7 +18,7 @@ from msgspec import Struct
 from agonize.cluster.commands import Command, CommandFailed, run
 from agonize.cluster.docker import docker, engine
 from agonize.cluster.images.archive import Archive
-from agonize.cluster.images.python import python_image
+from agonize.cluster.images.assemble import python_image
 from agonize.cluster.kind.program import configuration, find_kind, kind, node_image, obtain_node_image
 from agonize.cluster.kube import DEPLOYMENTS, Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes

@@ -2,19 +2,25 @@
 
 import math
 import os
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from agonize.cluster.companion import Companion
+from agonize.cluster.cache import cached, is_cached
+from agonize.cluster.commands import BackgroundProcess, CommandFailed, run
+from agonize.cluster.docker import engine
 from agonize.cluster.kube import NODES, ApiError, Json, Kube
 from agonize.cluster.nodes import is_ready
 from agonize.cluster.polling import wait_out
+from agonize.cluster.processors import usable_memory
+from agonize.cluster.programs import GO
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
-from agonize.cluster.simulated.program import find_kwok
-from agonize.errors import Unavailable
+from agonize.cluster.temporary import temporary_folder
+from agonize.errors import BadInput, Unavailable
 
 # On each node, as a label and as a taint. Its value names the test's namespace.
 SIMULATED_LABEL = "agonize.dev/simulated"
@@ -24,7 +30,15 @@ _SERVERS_PER_NODE = 100
 _CAPACITY = {"pods": "250", "cpu": "1000", "memory": "1000Gi", "ephemeral-storage": "1000Gi"}
 # Whatever is sent to such a node stays on the machine that sends it, and kind's network can route to it.
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
+# The memory of the control plane, Agones, KWOK and the harness together. docs/performance.md has the measurement.
+_IDLE = 1.5e9
+_PER_SERVER = 1.7e6
 _STAGES = Path(__file__).with_name("stages.yaml")
+KWOK_VERSION = "0.8.0"
+# The module's own go.sum pins all that it imports.
+_MODULE_HASH = "h1:OTIOTwgROqPMovcTwxICx2eYQ4AwLpSx5EpjbDKF4SQ="
+_OLDEST_GO = (1, 26)
+_ENTRY = f"programs/kwok-{KWOK_VERSION}"
 
 
 def placement(owner: str) -> Json:
@@ -35,7 +49,7 @@ def placement(owner: str) -> Json:
 @contextmanager
 def simulated_nodes(
     cluster: Cluster, kube: Kube, owner: str, servers: int, log: Path, progress: Progress
-) -> Iterator[Companion]:
+) -> Iterator[BackgroundProcess]:
     """Ready nodes for so many servers. Yields KWOK."""
     ours = f"{SIMULATED_LABEL}={owner}"
     options = [
@@ -47,7 +61,7 @@ def simulated_nodes(
     # It would also read the user's own KWOK settings.
     env = {name: value for name, value in os.environ.items() if not name.startswith("KWOK_")}
     env["KWOK_WORKDIR"] = str(cluster.folder / "kwok")
-    kwok = Companion(cluster.inside([find_kwok(progress), *options]), log, env)
+    kwok = BackgroundProcess(cluster.inside([find_kwok(progress), *options]), log, env)
 
     def obstacle() -> str | None:
         if kwok.ended:
@@ -86,3 +100,71 @@ def _node(owner: str, number: int, architecture: str) -> Json:
             "allocatable": _CAPACITY,
         },
     )
+
+
+class TooManyServers(BadInput):
+    def __init__(self, need: str, fitting: int) -> None:
+        advice = f"Level {fitting // 100} is the most that fits." if fitting else "Not even level 1 fits."
+        super().__init__(f"{need} {advice}")
+        self.need, self.fitting = need, fitting
+
+
+def require_memory(servers: int, provider: str) -> None:
+    needed = _IDLE + servers * _PER_SERVER
+    there = engine().mem_total if provider == "kind" else usable_memory()  # the first may be a virtual machine's
+    if needed > there:
+        raise TooManyServers(
+            f"{servers:,} simulated servers need about {needed / 1e9:.1f} GB of memory, "
+            f"and the cluster can have {there / 1e9:.1f} GB.",
+            fitting=max(0, int((there - _IDLE) / _PER_SERVER / 100)) * 100,
+        )
+
+
+def find_kwok(progress: Progress) -> Path:
+    """It is built once from its Go module, since neither conda-forge nor Debian has it."""
+    return _on_path() or cached(_ENTRY, lambda folder: _build(folder, progress)) / "kwok"
+
+
+def has_kwok() -> bool:
+    return bool(_on_path()) or is_cached(_ENTRY)
+
+
+def _on_path() -> Path | None:
+    program = shutil.which("kwok")
+    return Path(program) if program and _version(program, "--version")[:3] == _numbers(KWOK_VERSION) else None
+
+
+def _build(folder: Path, progress: Progress) -> None:
+    go = shutil.which("go")
+    env = {name: value for name, value in os.environ.items() if name not in ("GOOS", "GOARCH")}
+    if not go or _version(go, "version") < _OLDEST_GO:
+        go = str(GO.obtain(progress) / "bin/go")
+        env.pop("GOROOT", None)
+    env |= {"GOBIN": str(folder), "CGO_ENABLED": "0"}
+    # Inlining is a third of the time that it takes to compile, and KWOK mostly waits.
+    flags = ["-trimpath", "-gcflags=all=-l -dwarf=false", "-ldflags=-s -w"]
+    try:
+        with (
+            progress.step(f"Building KWOK {KWOK_VERSION}, which takes a minute or two, once"),
+            temporary_folder() as work,
+        ):
+            install = [go, "install", *flags, f"sigs.k8s.io/kwok/cmd/kwok@v{KWOK_VERSION}"]
+            run(install, timeout=1800, env=env | {"GOTMPDIR": str(work)})  # a killed Go leaves its files
+    except CommandFailed as error:
+        raise Unavailable(
+            f"Cannot build KWOK: {error.complaint}\n"
+            f"Check the network and GOPROXY, or put kwok {KWOK_VERSION} on the PATH."
+        ) from None
+    if _MODULE_HASH not in run([go, "version", "-m", folder / "kwok"], timeout=60, env=env):
+        raise Unavailable(f"The Go proxy served another KWOK than the released {KWOK_VERSION}. Check GOPROXY.")
+
+
+def _version(*command: str) -> tuple[int, ...]:
+    with suppress(CommandFailed):
+        if found := re.search(r"\d+(\.\d+)+", run(command, timeout=30)):
+            return _numbers(found[0])
+    return ()
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))

@@ -10,7 +10,7 @@ from functools import partial
 
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.kube import RESOURCE_QUOTAS
-from agonize.cluster.simulated.capacity import TooManyServers
+from agonize.cluster.simulated.nodes import TooManyServers
 from agonize.errors import BadInput
 from agonize.install.build import resolve_build
 from agonize.load.arrivals import Arrivals
