@@ -21,7 +21,7 @@ from agonize.cluster.simulated.nodes import find_kwok
 from agonize.history.events import Gap
 from agonize.history.file import read_history
 from agonize.history.standin import NOT_AGONES
-from agonize.report.progress import TerminalProgress
+from agonize.report.terminal import TerminalProgress
 
 UP_AND_DOWN = "stress/test_scaling.py::test_fleets_scale_up_and_down_in_parallel"
 

@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from agonize import Agones, Arrivals, Stress
-from agonize.cluster.polling import wait_out
-from agonize.cluster.resources import GAME_SERVERS
+from agonize.cluster.kube import GAME_SERVERS
+from agonize.cluster.progress import wait_out
 from agonize.install.namespaces import create_namespace
 from agonize.load.endpoints import kubernetes_endpoint
 from agonize.scenario.template import server_template

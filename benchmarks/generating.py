@@ -44,7 +44,7 @@ def running(
         workspace = Workspace(nothing, nothing, "games", recorder)
         with workspace.activities:
             run = RunningLoad(workspace, 1, _SPEC, None, "ready")
-            run.driver.start(endpoint, arrivals, random.Random(1), crew, connections, folder)
+            run.dispatcher.start(endpoint, arrivals, random.Random(1), crew, connections, folder)
             yield Load(run, publish=lambda figures: None)
 
 

@@ -12,10 +12,9 @@ from pathlib import Path
 
 from agones_model.history import write_history
 
-from agonize.report.attempts import combined
 from agonize.report.files import PAGE_FILE, SUMMARY_FILE
 from agonize.report.story.story import Story
-from agonize.report.summary import Result, Summary
+from agonize.report.summary import Result, Summary, combined
 
 SERVERS = 2000
 EVENTS = 160_000

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agonize.checks.base import Check
     from agonize.faults.chaos import Chaos
-    from agonize.faults.handle import Injection
+    from agonize.faults.course import Injection
     from agonize.history import events
     from agonize.load.arrivals import Arrivals
     from agonize.load.handle import Load
@@ -25,8 +25,7 @@ if TYPE_CHECKING:
     from agonize.scenario.autoscaler import Autoscaler, Stub
     from agonize.scenario.fleet import Fleet
     from agonize.scenario.game import Game, GameSilent
-    from agonize.scenario.pod import Pod
-    from agonize.scenario.server import GameServer
+    from agonize.scenario.server import GameServer, Pod
     from agonize.scenario.workspace import Refused, WaitFailed
 
 _HOMES = {
@@ -41,9 +40,9 @@ _HOMES = {
     "Game": "scenario.game",
     "GameServer": "scenario.server",
     "GameSilent": "scenario.game",
-    "Injection": "faults.handle",
+    "Injection": "faults.course",
     "Load": "load.handle",
-    "Pod": "scenario.pod",
+    "Pod": "scenario.server",
     "Refused": "scenario.workspace",
     "Rehearsal": "rehearse.rehearsal",
     "Release": "rehearse.rehearsal",

@@ -8,7 +8,7 @@ import trustme
 from allocator_rig import CLIENT, NODE, SERVER_CA, SERVICE, Mock, framed, secret
 from google.protobuf import json_format
 
-from agonize.cluster.resources import Home
+from agonize.cluster.kube import Home
 from agonize.scenario.allocator import client
 from agonize.scenario.allocator.client import Allocator
 from agonize.scenario.allocator.messages import Response

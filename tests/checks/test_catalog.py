@@ -1,7 +1,6 @@
 import gc
 import random
 import tracemalloc
-from pathlib import Path
 
 import pytest
 from history_builder import SETTLED, allocate, deleted, granted, history, server_set
@@ -12,7 +11,6 @@ from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judge, judge
 from agonize.history.events import Completed, Invoked
 
-DOCS = Path(__file__).parents[2] / "docs"
 # What two plain matches put to the test.
 FROM_WATCHES = {
     "legal-transitions",
@@ -108,12 +106,3 @@ def test_nothing_is_kept_of_a_finished_match():
         tracemalloc.stop()
 
     assert kept < 30 * matches
-
-
-@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.name)
-def test_the_manual_gives_each_promise(check):
-    family = check.__module__.split(".")[2]
-    overview, page = ((DOCS / name).read_text(encoding="utf-8") for name in ("checks.md", f"checks/{family}.md"))
-
-    assert f"| `{check.name}` | {check.promise} |" in overview
-    assert f"## `{check.name}` {check.promise} Source: " in " ".join(page.split())

@@ -6,7 +6,7 @@ from rig import agonize
 
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judgement
-from agonize.cli.check import in_words
+from agonize.cli.saved import in_words
 
 HEADER = {"type": "history", "format": 1, "name": "test", "started": 0, "namespace": "demo"}
 SYNCED = [{"type": "synced", "watch": watch} for watch in ("gameserver", "gameserverset", "fleet", "pod")]

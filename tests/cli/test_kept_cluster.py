@@ -9,8 +9,7 @@ import pytest
 from rig import CHART, Footprint, agonize, context_of, write_hollow_image
 
 from agonize.cluster import registry
-from agonize.cluster.kube import Kube
-from agonize.cluster.resources import Home
+from agonize.cluster.kube import Home, Kube
 from agonize.errors import Unavailable
 from agonize.install import readiness
 

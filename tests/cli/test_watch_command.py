@@ -16,8 +16,7 @@ from agonize.checks.base import Check
 from agonize.cli import watch
 from agonize.cli.clusters import Launch
 from agonize.cli.main import app
-from agonize.cluster.kube import PODS, ApiError
-from agonize.cluster.resources import GAME_SERVERS, SYSTEM_NAMESPACE, Home
+from agonize.cluster.kube import GAME_SERVERS, PODS, SYSTEM_NAMESPACE, ApiError, Home
 from agonize.history import events
 from agonize.history.file import HistoryWriter, read_history
 from agonize.install.deployed import find_controller, observed_header

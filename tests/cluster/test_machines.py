@@ -18,7 +18,7 @@ from agonize.cluster.kind.provider import KindCluster
 from agonize.cluster.machine import Machine, Sizing, default_pod_budget
 from agonize.errors import Unavailable
 from agonize.plugin import launch
-from agonize.run import owner, strain
+from agonize.run import causes, owner
 from agonize.settings import Settings
 
 GB = 10**9
@@ -156,11 +156,11 @@ def test_full_cache_stops_a_run(docker, monkeypatch):
     ],
 )
 def test_starved_virtual_machine_is_seen_from_an_idle_host(running, tmp_path, monkeypatch, load, available, says):
-    monkeypatch.setattr(strain.os, "getloadavg", lambda: (0, 0, 0))
+    monkeypatch.setattr(causes.os, "getloadavg", lambda: (0, 0, 0))
     memory = f"MemTotal:  2048000 kB\nMemAvailable:  {available} kB\nHugePages_Total:  0\n"
     (tmp_path / "usage").write_text(f"2\n{load}.00 1.00 1.00 4/900 77\n{memory}")
 
-    assert strain.starvation(running) == says
+    assert causes.starvation(running) == says
 
 
 @pytest.fixture

@@ -8,8 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agonize.cluster.kube import DEPLOYMENTS, NODES, PODS, SERVICES, ApiError, Kube
-from agonize.cluster.resources import Home
+from agonize.cluster.kube import DEPLOYMENTS, NODES, PODS, SERVICES, ApiError, Home, Kube
 from agonize.faults.chaos import Chaos
 from agonize.faults.plan import StormPlan
 from agonize.faults.site import Site

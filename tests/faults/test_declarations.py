@@ -15,11 +15,10 @@ from agonize.faults import Effect, Fault, Kill
 from agonize.faults.base import STORM_KINDS, StormKind
 from agonize.faults.plan import StormPlan, StormStep
 from agonize.faults.storm import A_SIDECAR
-from agonize.faults.upgrade import HelmChange
 from agonize.history.events import FaultBegun
-from agonize.history.file import read_history
-from agonize.history.lines import HistoryError
+from agonize.history.file import HistoryError, read_history
 from agonize.history.objects import SIDECAR_CONTAINER
+from agonize.rehearse.upgrade import HelmChange
 
 OLD_ACTIONS = {
     "kill": Effect.KILL,

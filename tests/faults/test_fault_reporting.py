@@ -7,8 +7,8 @@ import pytest
 from agonize.errors import Inconclusive
 from agonize.load.handle import Load
 from agonize.measure.figures import OUTCOMES, as_measurements
+from agonize.report.closing import measurement_tables
 from agonize.report.summary import Result
-from agonize.report.tables import measurement_tables
 
 COUNTS = {"failed_requests": 120, "unknown_requests": 2, "refused_requests": 0, "matches_lost": 1, "orphaned": 3}
 

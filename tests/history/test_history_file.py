@@ -3,10 +3,9 @@ import json
 import msgspec
 import pytest
 
-from agonize.history import lines
+from agonize.history import file as history_file
 from agonize.history.events import FORMAT, Ended, Header, Invoked, Synced, Target
-from agonize.history.file import HistoryWriter, read_history
-from agonize.history.lines import HistoryError
+from agonize.history.file import HistoryError, HistoryWriter, read_history
 from agonize.history.redact import LAST_APPLIED, redact
 
 HEADER = b'{"type":"history","format":1,"name":"test","started":0}'
@@ -158,7 +157,7 @@ def test_a_missing_file_is_named(path):
 
 
 def test_an_endless_line_is_refused(path, monkeypatch):
-    monkeypatch.setattr(lines, "LINE_LIMIT", 100)
+    monkeypatch.setattr(history_file, "LINE_LIMIT", 100)
     path.write_bytes(HEADER + b"\n" + b"x" * 200)
 
     with pytest.raises(HistoryError, match=":2: the line is over the limit"):

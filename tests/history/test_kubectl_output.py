@@ -9,8 +9,8 @@ import pytest
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
 from agonize.history import events
+from agonize.history.file import HistoryError
 from agonize.history.kubectl import read_kubectl
-from agonize.history.lines import HistoryError
 from agonize.history.redact import redact_text
 from agonize.history.saved import Printed, Recorded, find_histories
 

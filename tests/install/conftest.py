@@ -7,8 +7,7 @@ import pytest
 
 from agonize.cluster.cache import cache_folder
 from agonize.cluster.processors import architecture
-from agonize.install.build import resolve_build
-from agonize.install.images import Gathering
+from agonize.install.build import ImageGatherer, resolve_build
 from agonize.settings import Settings
 
 CHART = {
@@ -100,7 +99,7 @@ def build(chart, progress):
     """Resolves the small chart with these settings. It pulls nothing unless told to."""
 
     def resolve(pull=False, **settings):
-        gathering = Gathering(architecture(), False, progress) if pull else None
+        gathering = ImageGatherer(architecture(), False, progress) if pull else None
         return resolve_build(Settings(**{"agones": str(chart)} | settings), progress, gathering)
 
     return resolve

@@ -5,8 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agonize.cluster.kube import DEPLOYMENTS
-from agonize.cluster.resources import Home
+from agonize.cluster.kube import DEPLOYMENTS, Home
 from agonize.errors import BadInput
 from agonize.install.deployed import find_controller
 from agonize.install.helm import release_in

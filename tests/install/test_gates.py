@@ -1,7 +1,7 @@
 import pytest
 
 from agonize.errors import BadInput
-from agonize.install.gates import gates_in_effect, parse_gates, refuse_impossible_gates
+from agonize.install.features import gates_in_effect, parse_gates, refuse_impossible_gates
 
 KNOWN = {"Lanterns": True, "Moats": False}
 

@@ -9,11 +9,10 @@ from test_pulled_images import publish  # noqa: F401
 from typer.testing import CliRunner
 
 from agonize.cli.main import app
-from agonize.cluster import downloads, programs
-from agonize.cluster.downloads import Download
+from agonize.cluster import checkup, programs
+from agonize.cluster.checkup import Download
 from agonize.cluster.processors import architecture
-from agonize.install.build import resolve_build
-from agonize.install.images import Gathering
+from agonize.install.build import ImageGatherer, resolve_build
 from agonize.run import prefetch
 from agonize.settings import Settings
 
@@ -52,7 +51,7 @@ def test_after_prepare_a_run_asks_the_network_for_nothing(release, site, progres
     assert CliRunner().invoke(app, ["prepare", *options]).exit_code == 0
 
     site.asked.clear()
-    assert len(resolve_build(release, progress, Gathering(architecture(), False, progress)).archives) == 2
+    assert len(resolve_build(release, progress, ImageGatherer(architecture(), False, progress)).archives) == 2
     assert (missing(), site.asked) == ([], [])
 
 
@@ -66,10 +65,10 @@ def test_after_prepare_a_run_asks_the_network_for_nothing(release, site, progres
 def test_empty_cache_lacks_all_that_the_provider_needs(tmp_path, monkeypatch, provider, wanted):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(downloads, "kubernetes_is_packaged", lambda: True)
+    monkeypatch.setattr(checkup, "kubernetes_is_packaged", lambda: True)
     cluster = SimpleNamespace(**vars(CLUSTER) | {"provider": provider})
 
-    titles = [each.title for each in (*downloads.missing_for_start(cluster), *downloads.missing_for_later(cluster))]
+    titles = [each.title for each in (*checkup.missing_for_start(cluster), *checkup.missing_for_later(cluster))]
 
     assert [words for words in wanted if not any(title.startswith(words) for title in titles)] == []
 

@@ -13,8 +13,8 @@ from agonize.cluster.images.sources import pull
 from agonize.cluster.processors import architecture
 from agonize.cluster.programs import CRANE, Bundle
 from agonize.errors import BadInput, Unavailable
-from agonize.install.images import Gathering
-from agonize.install.standin import standin_image
+from agonize.install.build import ImageGatherer
+from agonize.install.chart import standin_image
 
 
 def digest(content):
@@ -135,12 +135,12 @@ def test_an_archive_for_another_processor_is_refused_by_name(saved, progress):
     [path] = saved("localhost/mine/brain:dev")
 
     with pytest.raises(BadInput, match=f"brain:dev in {path} is for {architecture()}, and the nodes are riscv64"):
-        Gathering("riscv64", False, progress).complete([read_archive(Path(path))], [], released=False)
+        ImageGatherer("riscv64", False, progress).complete([read_archive(Path(path))], [], released=False)
 
 
 def test_nodes_unlike_this_machine_get_the_public_python_and_a_standin_on_top(site, publish, progress, monkeypatch):
     monkeypatch.setattr("agonize.cluster.images.assemble.PUBLIC_PYTHON", f"{site.address}/toy/python:one")
-    monkeypatch.setattr("agonize.install.standin.compile_modules", lambda python, folder: None)
+    monkeypatch.setattr("agonize.install.chart.compile_modules", lambda python, folder: None)
     monkeypatch.setattr(Bundle, "obtain", lambda bundle, progress, real=Bundle.obtain: real(CRANE, progress))
     publish("python", processor="riscv64")
 

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 from agonize.errors import Unavailable
-from agonize.install.installer import forget_release, install
+from agonize.install.reconcile import forget_release, install
 
 
 @pytest.fixture

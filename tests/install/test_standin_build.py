@@ -4,8 +4,8 @@ import pytest
 
 from agonize.cluster.images.archive import Archive
 from agonize.errors import BadInput
-from agonize.install.capabilities import CAPABILITIES
 from agonize.install.chart import find_chart
+from agonize.install.features import CAPABILITIES
 from agonize.run.configuration import load_settings
 
 

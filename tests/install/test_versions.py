@@ -1,7 +1,7 @@
 import pytest
 
 from agonize.errors import BadInput
-from agonize.install.versions import require_supported
+from agonize.install.features import require_supported
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from rig import eventually, is_alive
 from agonize import Arrivals
 from agonize.cluster.commands import BackgroundProcess
 from agonize.cluster.endpoint import Endpoint
-from agonize.cluster.resources import Home
+from agonize.cluster.kube import Home
 from agonize.errors import Inconclusive
 from agonize.history.events import Completed, Invoked
 from agonize.history.file import read_history
@@ -135,7 +135,7 @@ def test_worker_that_stands_still_while_answers_come_is_inconclusive(tmp_path, a
     mock, endpoint = allocator("rest", (200, {"gameServerName": "a"}))
     mock.speaking.clear()
     with running(tmp_path, endpoint, Arrivals.constant(20, 0.2)) as load:
-        worker = load._run.driver.generator.processes["process"].pid
+        worker = load._run.dispatcher.generator.processes["process"].pid
         eventually(lambda: len(mock.requests) == 4)
 
         os.kill(worker, signal.SIGSTOP)
@@ -196,7 +196,7 @@ def test_two_workers_share_a_load_and_their_records_merge(tmp_path, monkeypatch,
 @pytest.mark.parametrize("set_up", ["import locust.runners; locust.runners.HEARTBEAT_INTERVAL = 0.1"], ids=["hurried"])
 def test_master_keeps_workers_that_miss_several_heartbeats(tmp_path, forked):
     with stub() as endpoint, running(tmp_path, endpoint, Arrivals.constant(10, 1), Crew(local=2)) as load:
-        workers = [load._run.driver.generator.processes[role].pid for role in ("worker-1", "worker-2")]
+        workers = [load._run.dispatcher.generator.processes[role].pid for role in ("worker-1", "worker-2")]
         for worker in workers:
             os.kill(worker, signal.SIGSTOP)
         time.sleep(0.8)
@@ -222,7 +222,7 @@ def test_remote_worker_ignores_the_users_own_locust_settings(monkeypatch):
 
 def test_worker_that_dies_makes_the_load_inconclusive_and_keeps_what_was_recorded(tmp_path):
     with stub() as endpoint, running(tmp_path, endpoint, Arrivals.constant(50, 600), Crew(local=2)) as load:
-        processes = load._run.driver.generator.processes
+        processes = load._run.dispatcher.generator.processes
         eventually(lambda: len(load._run.meter.latency) >= 5)
 
         os.kill(processes["worker-2"].pid, signal.SIGKILL)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agonize.measure.durations import Durations
+from agonize.measure.figures import Durations
 
 
 @given(st.lists(st.floats(1e-3, 86_400), min_size=100, max_size=100), st.integers(1, 100))

@@ -5,8 +5,7 @@ import yaml
 from rig import PROGRESS, run
 
 from agonize.cluster.programs import KUBERNETES_VERSION, Bundle
-from agonize.install.gates import gates_in_effect, parse_gates
-from agonize.install.versions import require_supported
+from agonize.install.features import gates_in_effect, parse_gates, require_supported
 from agonize.settings import Settings
 
 ACTIONLINT = Bundle("actionlint", ("actionlint==1.7.12",))

@@ -120,7 +120,7 @@ def use_everything(user):
 
 
 def interleaved(lines, random):
-    """Each watch, each game's log and each reply lags by itself. Only the order in `docs/reference/history.md` holds."""
+    """Each watch, each game's log and each reply lags by itself. Only the order that the manual gives holds."""
     recorded, lagging = [], defaultdict(deque)
     pace = defaultdict(lambda: random.choice([0, 0.02, 0.2, 1]))
 

@@ -1,8 +1,8 @@
 import pytest
 from history_builder import complete, deleted, granted, history, patch_state, server, wait
 
+from agonize.measure.allocations import ServiceMeter
 from agonize.measure.recovery import RecoveryMeter
-from agonize.measure.service import ServiceMeter
 from agonize.rehearse.outages import Probe, Try, downtime
 
 

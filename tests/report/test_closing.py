@@ -5,7 +5,7 @@ from saved_runs import MARKUP, write_run
 
 from agonize.history.standin import NOT_AGONES
 from agonize.plugin.pulse import Pulse
-from agonize.report import progress
+from agonize.report import terminal
 from agonize.report.closing import closing_lines
 from agonize.report.summary import Result
 
@@ -26,7 +26,7 @@ def test_the_last_line_still_says_that_the_stand_in_is_not_agones(tmp_path):
 
 
 def test_a_long_step_is_not_silent_where_there_is_no_terminal(monkeypatch):
-    monkeypatch.setattr(progress, "_SILENCE", 0.01)
+    monkeypatch.setattr(terminal, "_SILENCE", 0.01)
     heard = threading.Event()
 
     class Output(io.StringIO):
@@ -36,7 +36,7 @@ def test_a_long_step_is_not_silent_where_there_is_no_terminal(monkeypatch):
                 heard.set()
             return written
 
-    with progress.TerminalProgress(output := Output()).step("Compiling"):
+    with terminal.TerminalProgress(output := Output()).step("Compiling"):
         assert heard.wait(30)
 
     assert output.getvalue().startswith("Compiling...\n  still at it after")

@@ -5,10 +5,9 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 
-from agonize.report.attempts import combined, failure_rate
-from agonize.report.flakes import flake_lines
+from agonize.report.closing import flake_lines
 from agonize.report.junit import write_junit
-from agonize.report.summary import Cause, Result, Summary
+from agonize.report.summary import Cause, Result, Summary, combined, failure_rate
 
 PASS = Result(id="a.py::test", history="attempts/second/history.jsonl")
 SLOW = Result(

@@ -7,8 +7,8 @@ from agonize.checks.base import Evidence, Violation
 from agonize.history.events import FORMAT, Gap, Header, SdkCall, Synced, Target
 from agonize.history.file import HistoryWriter
 from agonize.report.junit import write_junit
-from agonize.report.progress import TerminalProgress
 from agonize.report.summary import AttemptResult, Result, Summary
+from agonize.report.terminal import TerminalProgress
 from agonize.report.text import explain_violations, write_timelines
 
 VIOLATION = Violation("single-allocation", "One match a server.", "demo/a", "demo/a went twice", [Evidence(1.5, "so")])

@@ -4,13 +4,11 @@ import math
 import pytest
 
 from agonize.errors import BadInput
-from agonize.measure.durations import Durations
-from agonize.measure.figures import as_measurements
-from agonize.report.baseline import Baseline, conditions_of
-from agonize.report.budgets import Budget, over_budget
+from agonize.measure.figures import Durations, as_measurements
+from agonize.report.budgets import Baseline, Budget, conditions_of, over_budget
+from agonize.report.closing import measurement_tables
 from agonize.report.fortio import write_fortio
 from agonize.report.summary import Result, Summary
-from agonize.report.tables import measurement_tables
 
 TEST = "stress/test_x.py::test_load[grpc]"
 

@@ -9,7 +9,7 @@ from pod_builder import pod
 
 from agonize.cluster.kube import ApiError
 from agonize.report.environment import environment, troubles_in
-from agonize.run import strain
+from agonize.run import causes
 from agonize.run.causes import OutOfTime, cause_of
 from agonize.scenario.workspace import WaitFailed
 
@@ -96,7 +96,7 @@ def test_throttling_is_what_the_api_server_rejected_meanwhile(counts, says):
             raise ApiError(403, "forbidden")
         return f"PriorityLevelName, RejectedRequests\nexempt,  <none>\nworkload-low,  {count}\n".encode()
 
-    assert strain.Throttling(SimpleNamespace(read=read)).since_then() == says
+    assert causes.Throttling(SimpleNamespace(read=read)).since_then() == says
 
 
 @pytest.mark.parametrize(
@@ -108,10 +108,10 @@ def test_throttling_is_what_the_api_server_rejected_meanwhile(counts, says):
     ],
 )
 def test_machine_is_starved_only_when_far_beyond_busy(monkeypatch, load, free, says):
-    monkeypatch.setattr(strain.os, "getloadavg", lambda: (load, 0, 0))
-    monkeypatch.setattr(strain.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(causes.os, "getloadavg", lambda: (load, 0, 0))
+    monkeypatch.setattr(causes.os, "cpu_count", lambda: 2)
     monkeypatch.setattr(
-        strain.psutil, "virtual_memory", lambda: SimpleNamespace(available=free << 20, total=8000 << 20)
+        causes.psutil, "virtual_memory", lambda: SimpleNamespace(available=free << 20, total=8000 << 20)
     )
 
-    assert strain.starvation(None) == says
+    assert causes.starvation(None) == says

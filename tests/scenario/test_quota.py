@@ -1,13 +1,13 @@
 from unittest.mock import Mock
 
-from agonize.scenario.quota import wait_until_in_force
+from agonize.scenario.workspace import wait_until_in_force
 
 HARD = {"count/gameservers.agones.dev": "2"}
 QUOTA = {"metadata": {"name": "quota-1"}, "spec": {"hard": HARD}}
 
 
 def test_quota_that_was_counted_before_its_kind_was_known_is_made_again(monkeypatch):
-    monkeypatch.setattr("agonize.cluster.polling.time.sleep", lambda seconds: None)
+    monkeypatch.setattr("agonize.cluster.progress.time.sleep", lambda seconds: None)
     unseen, too_early, counted = {}, {"hard": HARD}, {"hard": HARD, "used": HARD}
     kube = Mock(get=Mock(side_effect=[{"status": status} for status in (unseen, too_early, counted)]))
 

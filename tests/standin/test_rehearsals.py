@@ -10,7 +10,7 @@ from studio import allocation, autoscaler, buffer, core, fleet, saved
 from agonize.cluster import registry
 from agonize.cluster.images.assemble import python_image
 from agonize.history.standin import NOT_AGONES
-from agonize.report.progress import TerminalProgress
+from agonize.report.terminal import TerminalProgress
 
 pytestmark = pytest.mark.cluster
 

@@ -27,7 +27,7 @@ from agonize import Arrivals
 def test_worker_dies(agones, stress):
     load = stress.load(agones.fleet(replicas=1).ready(), Arrivals.constant(5, 600), route="rest")
     agones.server().ready()
-    os.kill(load._run.driver.generator.processes["worker-1"].pid, signal.SIGKILL)
+    os.kill(load._run.dispatcher.generator.processes["worker-1"].pid, signal.SIGKILL)
     load.result()
 
 @pytest.mark.alone

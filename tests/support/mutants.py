@@ -12,7 +12,7 @@ import yaml
 
 from agonize.cluster.signals import interrupted_status, termination_interrupts, uninterrupted
 from agonize.history.standin import NOT_AGONES
-from agonize.install.standin import STANDIN_CHART
+from agonize.install.chart import STANDIN_CHART
 
 PLANTED_BUGS = yaml.safe_load((STANDIN_CHART / "planted-bugs.yaml").read_bytes())
 # The checks that no bug can be planted for, and why. Their tables in tests/checks are the only proof.

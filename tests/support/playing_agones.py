@@ -1,7 +1,6 @@
 """What a scenario on the hollow chart does in Agones's place."""
 
-from agonize.cluster.kube import NODES, PODS
-from agonize.cluster.resources import GAME_SERVERS
+from agonize.cluster.kube import GAME_SERVERS, NODES, PODS
 from agonize.history.events import GameServerSeen
 
 SIDECAR = """

@@ -15,7 +15,7 @@ from forks import run_module
 
 from agonize.cluster.images.assemble import add_host_libraries, write_archive
 from agonize.cluster.kube import PODS
-from agonize.report.progress import TerminalProgress
+from agonize.report.terminal import TerminalProgress
 
 SUPPORT = Path(__file__).parent
 CHART = SUPPORT / "hollow-chart"

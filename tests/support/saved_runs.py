@@ -9,8 +9,7 @@ from history_builder import allocate, complete, fleet, granted, history, sdk_cal
 
 from agonize.checks.allocation.single import SingleAllocation
 from agonize.checks.judge import judge
-from agonize.report.attempts import combined
-from agonize.report.summary import Cause, Result, Summary
+from agonize.report.summary import Cause, Result, Summary, combined
 
 MARKUP = "<img src=x onerror=alert(1)></text></svg></pre><script>alert(1)</script> `a` | $x$ \x1b[31m"
 AGONES = {"name": "agones", "version": "1.60.0"}

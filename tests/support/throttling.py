@@ -6,8 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from rig import eventually
 
-from agonize.cluster.kube import Resource
-from agonize.cluster.resources import GAME_SERVERS
+from agonize.cluster.kube import GAME_SERVERS, Resource
 
 FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
 PRIORITY_LEVELS = Resource(FLOW_CONTROL, "PriorityLevelConfiguration", "prioritylevelconfigurations")

@@ -9,9 +9,8 @@ from reading import Found, read
 from agonize.checks.base import Violation
 from agonize.errors import BadInput
 from agonize.history.standin import NOT_AGONES
-from agonize.report.attempts import combined
 from agonize.report.junit import write_junit
-from agonize.report.summary import Cause, Result, Summary
+from agonize.report.summary import Cause, Result, Summary, combined
 from agonize.triage.readers.formats import read_path
 
 

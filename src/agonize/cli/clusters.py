@@ -15,8 +15,7 @@ from agonize.cluster.registry import provider_asked_for
 from agonize.cluster.temporary import clear_abandoned_folders
 from agonize.errors import BadInput, SetupError, Unavailable
 from agonize.history.standin import caveat_for, title_of
-from agonize.report.progress import TerminalProgress
-from agonize.report.terminal import say
+from agonize.report.terminal import TerminalProgress, say
 from agonize.run.configuration import load_settings
 from agonize.run.owner import keep_installation
 from agonize.run.prefetch import prefetch

@@ -12,8 +12,7 @@ from agonize.cluster.programs import find_kubectl, kubernetes_is_packaged
 from agonize.cluster.provider import Cluster
 from agonize.cluster.temporary import abandoned_folders
 from agonize.errors import SetupError, Unavailable
-from agonize.report.progress import TerminalProgress
-from agonize.report.terminal import say
+from agonize.report.terminal import TerminalProgress, say
 from agonize.run.configuration import load_settings
 from agonize.run.owner import machine_findings, planned_cluster, planned_settings
 from agonize.run.prefetch import still_to_fetch

@@ -12,8 +12,7 @@ from pathlib import Path
 from agonize.errors import SetupError
 from agonize.history.standin import NOT_AGONES, STANDIN
 from agonize.install.chart import NoNetwork, find_chart
-from agonize.report.progress import TerminalProgress
-from agonize.report.terminal import say, say_aside
+from agonize.report.terminal import TerminalProgress, say, say_aside
 from agonize.run.configuration import load_settings
 from agonize.run.owner import kept_cluster
 from agonize.settings import OPTIONS, Settings

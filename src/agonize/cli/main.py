@@ -104,7 +104,7 @@ def watch(
 
 @app.command("load-worker")
 def load_worker() -> None:
-    """Send a share of the loads of a run on another machine, until Ctrl-C. It needs a tunnel: see docs/guide/stress.md."""
+    """Send a share of the loads of a run on another machine, until Ctrl-C. See docs/guide/stress.md."""
     from agonize.load.generator import serve_as_worker
 
     serve_as_worker()
@@ -127,7 +127,7 @@ def check(
 
     It also reads the output of `kubectl get KIND --watch --output-watch-events -o json`, one file for each kind.
     """
-    from agonize.cli.check import check_paths
+    from agonize.cli.saved import check_paths
 
     raise typer.Exit(check_paths(paths, as_json))
 
@@ -138,7 +138,7 @@ def report(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: RUN/report.html.")] = None,
 ) -> None:
     """Draw a saved run as one page. It needs no cluster, and its exit status is 0 whatever the run found."""
-    from agonize.cli.report import draw_run
+    from agonize.cli.saved import draw_run
 
     draw_run(run, html)
 

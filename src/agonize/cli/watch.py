@@ -11,11 +11,10 @@ from msgspec.structs import replace
 
 from agonize.checks.base import worst
 from agonize.checks.catalog import CHECKS
-from agonize.cli.check import EXIT_STATUS, in_words, judge_paths
 from agonize.cli.clusters import Launch, launch_inside
-from agonize.cluster.kube import NAMESPACES, ApiError, Kube
+from agonize.cli.saved import EXIT_STATUS, in_words, judge_paths
+from agonize.cluster.kube import NAMESPACES, ApiError, Home, Kube
 from agonize.cluster.provider import Cluster
-from agonize.cluster.resources import Home
 from agonize.cluster.signals import Terminated, termination_interrupts, uninterrupted
 from agonize.errors import CannotWrite
 from agonize.history.events import Broken, Settled

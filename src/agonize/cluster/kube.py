@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import urllib3
@@ -26,6 +26,7 @@ REQUEST_TIMEOUT = 30.0
 TRY_LATER = 429
 TRY_LATER_LIMIT = 60.0
 SHORTEST_RETRY_PAUSE = 1.0
+SYSTEM_NAMESPACE = "agones-system"
 
 
 @dataclass(frozen=True)
@@ -227,3 +228,20 @@ def complaint_in(body: bytes) -> str:
         return str(msgspec.json.decode(body, type=Json)["message"])
     except (msgspec.DecodeError, KeyError):
         return body.decode(errors="replace").strip()
+
+
+class Home(NamedTuple):
+    """Where Agones's own Pods are. In somebody else's cluster they may share a namespace."""
+
+    namespace: str = SYSTEM_NAMESPACE
+    selector: str = ""
+
+
+GAME_SERVERS = Resource("agones.dev/v1", "GameServer", "gameservers")
+GAME_SERVER_SETS = Resource("agones.dev/v1", "GameServerSet", "gameserversets")
+FLEETS = Resource("agones.dev/v1", "Fleet", "fleets")
+FLEET_AUTOSCALERS = Resource("autoscaling.agones.dev/v1", "FleetAutoscaler", "fleetautoscalers")
+ALLOCATIONS = Resource("allocation.agones.dev/v1", "GameServerAllocation", "gameserverallocations")
+ALLOCATION_POLICIES = Resource(
+    "multicluster.agones.dev/v1", "GameServerAllocationPolicy", "gameserverallocationpolicies"
+)

@@ -12,8 +12,7 @@ from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
 from agonize.errors import BadInput, Inconclusive, Unsupported
 from agonize.faults.base import Fault, NotYet, keep_trying
-from agonize.faults.course import Course
-from agonize.faults.handle import Injection
+from agonize.faults.course import Course, Injection
 from agonize.faults.health import Recovery, replace, worn_out
 from agonize.faults.moments import Moment
 from agonize.faults.plan import StormPlan

@@ -3,6 +3,8 @@
 import math
 import threading
 from collections.abc import Callable
+from types import TracebackType
+from typing import Self
 
 from agonize.cluster.undo import UndoLog
 from agonize.errors import Inconclusive
@@ -134,3 +136,32 @@ class Course:
     def _patiently(self, attempt: Callable[[], str | None], timeout: float) -> str | None:
         """For as long as there is a recording."""
         return keep_trying(attempt, timeout, lambda: self._recorder.wait_for(lambda: True, timeout=0))
+
+
+class Injection:
+    """Leaving a `with` block heals it. If it does not land or cannot be healed, the test is inconclusive."""
+
+    def __init__(self, course: Course) -> None:
+        self._course = course
+
+    def landed(self) -> Self:
+        """Wait until an aimed fault has landed."""
+        self._course.require_landed()
+        return self
+
+    def undo(self) -> Self:
+        """Undo it once it has landed, and go on while its victims recover."""
+        self.landed()._course.undo()
+        return self.landed()
+
+    def heal(self) -> Self:
+        """Undo it, and wait until its victims work again."""
+        self.undo()._course.require_healed()
+        return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if error is None:  # otherwise the end of the test heals it, and the error stays the test's
+            self.heal()

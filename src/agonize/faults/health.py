@@ -8,10 +8,9 @@ from typing import NamedTuple
 import msgspec
 from filelock import FileLock
 
-from agonize.cluster.kube import DEPLOYMENTS, PODS, Json, Kube, Resource
+from agonize.cluster.kube import ALLOCATIONS, DEPLOYMENTS, GAME_SERVERS, PODS, Home, Json, Kube, Resource
 from agonize.cluster.nodes import unready_nodes
 from agonize.cluster.provider import Cluster
-from agonize.cluster.resources import ALLOCATIONS, GAME_SERVERS, Home
 from agonize.cluster.undo import UndoLog
 from agonize.errors import Unavailable
 from agonize.faults.base import NotYet, keep_trying

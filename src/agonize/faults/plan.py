@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 
 from agonize.errors import BadInput
 from agonize.faults.base import STORM_KINDS, Fault, StormKind
-from agonize.load.profiles import seconds_in
+from agonize.load.arrivals import seconds_in
 from agonize.scenario.fleet import Fleet
 from agonize.settings import Settings
 

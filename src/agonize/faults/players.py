@@ -3,7 +3,7 @@
 import threading
 from contextlib import suppress
 
-from agonize.cluster.resources import GAME_SERVERS
+from agonize.cluster.kube import GAME_SERVERS
 from agonize.errors import RelayDown
 from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen, MatchHeard

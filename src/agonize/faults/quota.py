@@ -2,12 +2,11 @@
 
 import secrets
 
-from agonize.cluster.kube import RESOURCE_QUOTAS, ApiError
-from agonize.cluster.resources import GAME_SERVERS
+from agonize.cluster.kube import GAME_SERVERS, RESOURCE_QUOTAS, ApiError
 from agonize.faults.base import Aim, Effect, Fault, NotYet, StormKind
 from agonize.history.events import Target
 from agonize.install.readiness import probe_server
-from agonize.scenario.quota import wait_until_in_force
+from agonize.scenario.workspace import wait_until_in_force
 
 __all__ = ["Quota"]
 

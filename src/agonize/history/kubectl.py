@@ -9,12 +9,21 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from agonize.history import events, lines
+from agonize.history import events
 from agonize.history.events import FORMAT, Event, Gap, Header, Seen, Synced
-from agonize.history.lines import WHAT_TO_GIVE, CutOff, HistoryError, numbered_lines
-from agonize.history.objects import GAME_SERVER_LABEL
+from agonize.history.file import (
+    LINE_LIMIT,
+    UNREADABLE,
+    WHAT_TO_GIVE,
+    CutOff,
+    HistoryError,
+    cause,
+    is_cut,
+    is_unfinished,
+    numbered_lines,
+)
+from agonize.history.objects import GAME_SERVER_LABEL, state_writer
 from agonize.history.redact import conceal_environment
-from agonize.history.writers import state_writer
 
 
 class PrintedHeader(Header):
@@ -215,7 +224,7 @@ def _notices(path: Path) -> Iterator[tuple[int, _Notice]]:
         if not text:
             first = number
         text += line
-        if len(text) > lines.LINE_LIMIT:
+        if len(text) > LINE_LIMIT:
             raise HistoryError(f"{path}:{first}: the object that begins here never ends. {WHAT_TO_GIVE}")
         if (number == first or not line[:1].isspace()) and (notice := _whole_notice(text, f"{path}:{first}")):
             yield first, notice
@@ -232,8 +241,8 @@ def _notices(path: Path) -> Iterator[tuple[int, _Notice]]:
 def _whole_notice(text: bytearray, place: str) -> _Notice | None:
     try:
         return _decode(text.rstrip())
-    except lines.UNREADABLE as error:
-        if lines.is_unfinished(error) or lines.is_cut(text, error):
+    except UNREADABLE as error:
+        if is_unfinished(error) or is_cut(text, error):
             return None
-        complaint = f"not a watch event as kubectl prints it: {lines.cause(error)}"
+        complaint = f"not a watch event as kubectl prints it: {cause(error)}"
         raise HistoryError(f"{place}: {complaint}. {WHAT_TO_GIVE}") from None

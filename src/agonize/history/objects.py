@@ -276,3 +276,10 @@ class KubernetesEvent(Object, frozen=True):
     type: str = "Normal"
     reason: str = ""
     message: str = ""
+
+
+def state_writer(server: dict[str, Any]) -> str:
+    for entry in server["metadata"].get("managedFields") or ():
+        if "f:state" in entry.get("fieldsV1", {}).get("f:status", ()):
+            return str(entry.get("manager", ""))
+    return ""

@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from agonize.history.events import Ended, Event
-from agonize.history.file import read_history
+from agonize.history.file import WHAT_TO_GIVE, CutOff, HistoryError, numbered_lines, read_history
 from agonize.history.kubectl import kinds_in, read_kubectl
-from agonize.history.lines import WHAT_TO_GIVE, CutOff, HistoryError, numbered_lines
 
 Content = Literal[
     "history",

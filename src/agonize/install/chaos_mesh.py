@@ -9,9 +9,8 @@ import yaml
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.images.archive import full_name
 from agonize.cluster.kube import PODS, Kube, Resource
-from agonize.cluster.polling import wait_out
 from agonize.cluster.programs import KUBERNETES_VERSION
-from agonize.cluster.progress import Progress
+from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import Cluster
 from agonize.errors import BadInput, Unavailable
 from agonize.history.objects import Pod

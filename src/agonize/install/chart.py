@@ -15,21 +15,43 @@ import yaml
 
 from agonize.cluster.cache import cached
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.programs import HELM
+from agonize.cluster.images.archive import Archive
+from agonize.cluster.images.assemble import assembled, compile_modules, python_image
+from agonize.cluster.programs import HELM, PYTHON, PYTHON_VERSION
 from agonize.cluster.progress import Progress
 from agonize.errors import BadInput, Unavailable
 from agonize.history.standin import STANDIN
-from agonize.install.capabilities import declared_capabilities
+from agonize.install.features import declared_capabilities
 from agonize.install.helm import helm
-from agonize.install.standin import STANDIN_CHART
 from agonize.settings import RELEASE_NAME, Settings
 
+_SOURCE = Path(__file__).parents[1] / "standin"
+_IMAGE = "agonize.invalid/standin:1"  # as in the chart's values
+_ENTRYPOINT = ["python", "-I", "-S", "-m", "agonize.standin"]
+
+STANDIN_CHART = _SOURCE / "chart"
 TRY_THE_STANDIN = f"To try agonize without Agones, give --agones {STANDIN}."
 
 # Helm's own limit. Agones's chart is under 1 MiB.
 _SIZE_LIMIT = 100 * 2**20
 
 _Shape = TypeVar("_Shape")
+
+
+def standin_image(progress: Progress, architecture: str) -> Archive:
+    python = python_image(progress, architecture)
+    modules = {file.name: file.read_bytes() for file in sorted(_SOURCE.glob("*.py"))}
+
+    def populate(root: Path) -> list[str]:
+        package = root / f"usr/local/lib/python{PYTHON_VERSION}/agonize/standin"
+        package.mkdir(parents=True)
+        for name, code in modules.items():
+            (package / name).write_bytes(code)
+        compile_modules(PYTHON.obtain(progress) / "bin/python", root)
+        return _ENTRYPOINT
+
+    digest = hashlib.sha256(repr((python.images, _ENTRYPOINT, modules)).encode()).hexdigest()
+    return assembled(f"standin-{digest[:16]}", _IMAGE, populate, base=python.path)
 
 
 class NoNetwork(Unavailable):

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import msgspec
 
-from agonize.cluster.kube import DEPLOYMENTS, ApiError, Json, Kube
-from agonize.cluster.resources import SYSTEM_NAMESPACE, Home
+from agonize.cluster.kube import DEPLOYMENTS, SYSTEM_NAMESPACE, ApiError, Home, Json, Kube
 from agonize.history import events
 from agonize.history.objects import role_in
 from agonize.history.standin import STANDIN
-from agonize.install.gates import gates_in_effect, parse_gates
+from agonize.install.features import gates_in_effect, parse_gates
 
 _ALLOCATION_API = "/apis/apiregistration.k8s.io/v1/apiservices/v1.allocation.agones.dev"
 GAME_SERVER_CRD = "gameservers.agones.dev"

@@ -1,11 +1,19 @@
 """The Agones that an existing cluster has already, learnt without changing it."""
 
-from agonize.cluster.kube import DEPLOYMENTS, DISRUPTION_BUDGETS, PODS, ROLE_BINDINGS, SERVICE_ACCOUNTS, Json, Kube
-from agonize.cluster.polling import wait_out
-from agonize.cluster.resources import GAME_SERVERS
+from agonize.cluster.kube import (
+    DEPLOYMENTS,
+    DISRUPTION_BUDGETS,
+    GAME_SERVERS,
+    PODS,
+    ROLE_BINDINGS,
+    SERVICE_ACCOUNTS,
+    Json,
+    Kube,
+)
+from agonize.cluster.progress import wait_out
 from agonize.errors import Unavailable
 from agonize.install.deployed import DeployedController, environment_of, is_replicated, port_ranges, tag_of
-from agonize.install.gates import parse_gates
+from agonize.install.features import parse_gates
 from agonize.install.rendering import Rendering
 
 _TIMEOUT = 120

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from agonize.cluster.cache import cache_folder
 from agonize.cluster.commands import CommandFailed, run
-from agonize.cluster.kube import Kube
+from agonize.cluster.kube import Home, Kube
 from agonize.cluster.programs import HELM
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
-from agonize.cluster.resources import Home
 from agonize.errors import BadInput
 from agonize.install.deployed import find_controller
 

@@ -15,19 +15,16 @@ from agonize.errors import BadInput, Unavailable
 from agonize.files import save_json
 from agonize.history.standin import caveat_for
 from agonize.install.allocator_route import NoRoute, find_allocator
-from agonize.install.build import Build, resolve_build
-from agonize.install.capabilities import declared_capabilities
+from agonize.install.build import Build, ImageGatherer, resolve_build
 from agonize.install.chaos_mesh import has_chaos_mesh
 from agonize.install.deployed import find_controller
+from agonize.install.features import declared_capabilities, format_gates, gates_in_effect, require_supported
 from agonize.install.found import as_rendered, running_images, version_and_gates
-from agonize.install.gates import format_gates, gates_in_effect
 from agonize.install.helm import release_in
-from agonize.install.images import Gathering
-from agonize.install.installer import forget_release, install, load_images
 from agonize.install.namespaces import probe_namespace
 from agonize.install.readiness import allocate_a_server
+from agonize.install.reconcile import forget_release, install, load_images
 from agonize.install.rendering import Rendering
-from agonize.install.versions import require_supported
 from agonize.settings import Settings
 
 # Not a gate of Agones, but tests take turns with it in the same way.
@@ -184,8 +181,8 @@ def _started(cluster: Cluster, start: Callable[[], None]) -> Iterator[Kube]:
             yield kube
 
 
-def _gathering_for(cluster: Cluster, progress: Progress) -> Gathering:
-    return Gathering(cluster.architecture, cluster.provider == "kind", progress)
+def _gathering_for(cluster: Cluster, progress: Progress) -> ImageGatherer:
+    return ImageGatherer(cluster.architecture, cluster.provider == "kind", progress)
 
 
 def _version_of(kube: Kube) -> str:

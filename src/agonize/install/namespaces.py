@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from agonize.cluster.kube import (
     CONFIG_MAPS,
     DISRUPTION_BUDGETS,
+    FLEET_AUTOSCALERS,
+    FLEETS,
+    GAME_SERVER_SETS,
+    GAME_SERVERS,
     NAMESPACES,
     ROLE_BINDINGS,
     SECRETS,
@@ -18,7 +22,6 @@ from agonize.cluster.kube import (
     unless_missing,
 )
 from agonize.cluster.provider import RUN_LABEL, Cluster
-from agonize.cluster.resources import FLEET_AUTOSCALERS, FLEETS, GAME_SERVER_SETS, GAME_SERVERS
 from agonize.install.rendering import Rendering
 from agonize.shipped import FIXTURES
 

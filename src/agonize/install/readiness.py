@@ -7,13 +7,11 @@ import msgspec
 
 from agonize.checks import states
 from agonize.cluster.commands import last_lines
-from agonize.cluster.kube import DEPLOYMENTS, PODS, Json, Kube
-from agonize.cluster.polling import wait_out
+from agonize.cluster.kube import ALLOCATIONS, DEPLOYMENTS, GAME_SERVERS, PODS, Home, Json, Kube
+from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import Cluster
-from agonize.cluster.resources import ALLOCATIONS, GAME_SERVERS, Home
 from agonize.errors import BadInput, Unavailable
-from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod
-from agonize.history.writers import state_writer
+from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod, state_writer
 from agonize.install.namespaces import probe_namespace
 from agonize.install.rendering import Rendering
 from agonize.record.pod_trouble import hopeless, pod_trouble

@@ -11,10 +11,9 @@ from msgspec import Struct
 from agonize.cluster.cache import cached
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.images.archive import full_name
-from agonize.cluster.kube import Json
+from agonize.cluster.kube import Home, Json
 from agonize.cluster.programs import HELM, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress
-from agonize.cluster.resources import Home
 from agonize.errors import BadInput
 from agonize.install.chart import Chart
 from agonize.install.deployed import GAME_SERVER_CRD, environment_of, is_replicated, list_limit, port_ranges, tag_of

@@ -7,12 +7,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from agonize.load.profiles import seconds_in
+import durationpy
 
+_GO_DURATION = re.compile(r"(\d{1,9}(\.\d{1,9})?(ms|s|m|h)){1,4}")
 MAX_RATE = 100_000
 MAX_SECONDS = 7 * 86_400
 _PROFILE_LIMIT = 2**20
 _FORM = "Write duration,clients,interval_ms, as in 10m,10,500."
+
+
+def seconds_in(duration: str) -> float:
+    # The library also takes what Go does not, such as "10mm" for ten months.
+    if not _GO_DURATION.fullmatch(duration):
+        raise ValueError(f"{duration[:40]!r} is no duration such as 90s, 10m or 1h30m")
+    return float(durationpy.from_str(duration).total_seconds())
 
 
 @dataclass(frozen=True)

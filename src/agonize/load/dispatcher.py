@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agonize.cluster.endpoint import Endpoint
-from agonize.cluster.kube import Json
-from agonize.cluster.resources import ALLOCATIONS
+from agonize.cluster.kube import ALLOCATIONS, Json
 from agonize.history.events import Completed, Invoked, Target
 from agonize.load.arrivals import Arrivals
 from agonize.load.generator import Crew, Generator

@@ -5,11 +5,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from agonize.cluster.endpoint import Endpoint, Route, Tls
-from agonize.cluster.kube import ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, Kube, unless_missing
+from agonize.cluster.kube import ALLOCATIONS, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, Kube, unless_missing
 from agonize.cluster.login import client_settings
-from agonize.cluster.polling import wait_out
+from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import PUBLISHED_PORT
-from agonize.cluster.resources import ALLOCATIONS
 from agonize.install.allocator_route import SERVICE, NoRoute, find_allocator, find_tls
 from agonize.install.rendering import Rendering
 from agonize.load.arrivals import MAX_SECONDS

@@ -20,7 +20,7 @@ __tracebackhide__ = True
 
 
 class RunningLoad:
-    """It sends nothing until its `driver` is started."""
+    """It sends nothing until its `dispatcher` is started."""
 
     def __init__(
         self, workspace: Workspace, number: int, spec: Json, match_length: float | None, then: Afterwards
@@ -28,26 +28,26 @@ class RunningLoad:
         self._workspace, self._match_length = workspace, match_length or 0
         self._held = workspace.activities.enter_context(ExitStack())
         recorder, request = workspace.recorder, msgspec.convert(spec, Request, strict=False)
-        self.driver = Dispatcher(recorder, workspace.namespace, number, spec)
+        self.dispatcher = Dispatcher(recorder, workspace.namespace, number, spec)
         self._matches = None
         with recorder.changed:
             present = [each.view for each in workspace.world.servers()]
-            self.meter = AllocationMeter(self.driver.prefix, request, recorder.now(), present)
+            self.meter = AllocationMeter(self.dispatcher.prefix, request, recorder.now(), present)
             self._held.enter_context(recorder.listening(self.meter.observe))
         if match_length is not None:
-            self._matches = Matches(workspace, self.driver.prefix, match_length, then, session_in(request))
+            self._matches = Matches(workspace, self.dispatcher.prefix, match_length, then, session_in(request))
             self._held.callback(self._matches.ends.close)
             self._held.enter_context(recorder.listening(self._matches.observe))
-        self._held.callback(self.driver.close)
+        self._held.callback(self.dispatcher.close)
 
     def finish(self, ending_matches: bool = True) -> Figures:
         """Wait for every answer, and for the matches to end unless they are to go on."""
-        workspace, driver = self._workspace, self.driver
-        # The driver ends by itself, since it waits only so long for any request.
-        while not driver.wait(0.5):
+        workspace, dispatcher = self._workspace, self.dispatcher
+        # The dispatcher ends by itself, since it waits only so long for any request.
+        while not dispatcher.wait(0.5):
             workspace.recorder.raise_if_failed()
-        if driver.trouble:
-            raise Inconclusive(f"The load broke off after {driver.ordered} requests: {driver.trouble}")
+        if dispatcher.trouble:
+            raise Inconclusive(f"The load broke off after {dispatcher.ordered} requests: {dispatcher.trouble}")
         workspace.recorder.catch_up(GameServerSeen)
         figures = workspace.read(lambda: self.meter.figures(workspace.recorder.now()))
         if self._matches and ending_matches:
@@ -76,7 +76,7 @@ class Load:
 
     def stop(self) -> Self:
         """Send no more than is due within the next second."""
-        self._run.driver.stop()
+        self._run.dispatcher.stop()
         return self
 
     def answered(self) -> Self:

@@ -10,8 +10,8 @@ from agonize.history.events import Event, GameServerSeen
 from agonize.record.world import Tracked
 from agonize.scenario.background import TaskQueue
 from agonize.scenario.game import GameSilent, takes_commands
-from agonize.scenario.played import counted, write_status
 from agonize.scenario.server import GameServer
+from agonize.scenario.simulation import counted, write_status
 from agonize.scenario.workspace import Refused, Workspace
 
 Afterwards = Literal["ready", "shutdown"]

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from agonize.cluster.processors import usable_cores
 from agonize.errors import BadInput
-from agonize.load.arrivals import MAX_SECONDS, Arrivals
+from agonize.load.arrivals import MAX_SECONDS, Arrivals, seconds_in
 from agonize.load.endpoints import host_and_port
-from agonize.load.profiles import seconds_in
 from agonize.settings import Settings
 from agonize.shipped import FIXTURES
 

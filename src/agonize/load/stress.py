@@ -24,11 +24,10 @@ from agonize.load.handle import Load, RunningLoad
 from agonize.load.matches import Afterwards
 from agonize.load.options import local_workers, profile_of, soak_seconds
 from agonize.measure.allocations import AllocationMeter
-from agonize.measure.durations import Durations
-from agonize.measure.figures import Figures, as_measurements
+from agonize.measure.figures import Durations, Figures, as_measurements
 from agonize.measure.scaling import ScalingMeter
 from agonize.report.fortio import write_fortio
-from agonize.report.progress import every
+from agonize.report.terminal import every
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.workspace import Workspace
@@ -107,7 +106,7 @@ class Stress:
         spec, endpoint = narrowed(spec or {}, fleet), self._endpoint(route)
         run = self._loads[name or "load"] = RunningLoad(self._workspace, next(self._numbers), spec, match_length, then)
         crew = Crew(local_workers(self._settings), self._settings.remote_workers, self._workspace.cluster.inside)
-        run.driver.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
+        run.dispatcher.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
         return Load(run, partial(self._publish, name, run.meter))
 
     def search(
@@ -177,7 +176,7 @@ class Stress:
     def _tick(self, progress: Progress, began: float) -> None:
         """A line on how the test is getting on."""
         with self._workspace.recorder.changed:
-            running = {name: load.meter for name, load in list(self._loads.items()) if not load.driver.over}
+            running = {name: load.meter for name, load in list(self._loads.items()) if not load.dispatcher.over}
             answers = [f"{name}: {len(meter.latency)} answers" for name, meter in running.items()]
             parts = [_servers_by_state(self._workspace), *self._phases, *answers]
         progress.note(f"  {time.monotonic() - began:4.0f} s  {'; '.join(parts)}")

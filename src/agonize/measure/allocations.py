@@ -8,9 +8,9 @@ from itertools import accumulate
 
 from agonize.checks.allocation.messages import Request
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked
-from agonize.history.objects import OPERATION_ANNOTATION, GameServer
-from agonize.measure.durations import Durations
-from agonize.measure.figures import OUTCOMES, Figures
+from agonize.history.objects import OPERATION_ANNOTATION, GameServer, Object
+from agonize.measure.figures import OUTCOMES, Durations, Figures
+from agonize.measure.scaling import ScalingMeter
 
 # A server that is seen to go for another reason than this load may have gone this much earlier.
 _WATCH_LAG = 5.0
@@ -157,3 +157,33 @@ class _Packing:
         if counter and not gone and server.live and server.status.state == "Allocated":
             self._held[server.metadata.uid] = counter.count, counter.capacity
             self._sessions, self._room = self._sessions + counter.count, self._room + counter.capacity
+
+
+class ServiceMeter:
+    """What the requests of loads got from a Fleet during a period, and what the Fleet kept Ready for them."""
+
+    def __init__(self, start: float, present: Iterable[Object]) -> None:
+        self.endings: Counter[str] = Counter()
+        self.given: Counter[str] = Counter()  # how often each server was allocated, by its name
+        self._start = start
+        self._scaling = ScalingMeter(start, present)
+
+    def observe(self, event: Event) -> None:
+        self._scaling.observe(event)
+        if isinstance(event, Completed) and event.sent is not None and event.sent >= self._start:
+            self.endings[ending_of(event)] += 1
+            if event.outcome == "ok":
+                self.given[event.result["gameServerName"]] += 1
+
+    def figures(self, end: float) -> Figures:
+        ready = list(self._scaling.totals().real["Ready"].spans(end))
+        requests = self.endings.total()
+        refused = requests - self.endings["allocated"]
+        return {
+            "requests": requests,
+            "refused": refused,
+            "failure_rate": 100 * refused / max(requests, 1),
+            "lowest_ready": min(count for _, _, count in ready),
+            "empty_buffer": sum(stop - start for start, stop, count in ready if not count),
+            "idle_server_hours": sum((stop - start) * count for start, stop, count in ready) / 3600,
+        }

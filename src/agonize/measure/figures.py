@@ -1,11 +1,14 @@
-"""Every figure of a phase, a load, a search, a soak, a fault or a rehearsal. `docs/` defines them."""
+"""Every figure of a phase, a load, a search, a soak, a fault or a rehearsal. The manual defines them."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 Figures = dict[str, float]
 
 STARTING_STATES = ("PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady")
 OUTCOMES = ("allocated", "exhausted", "refused_while_free", "contention", "error", "unknown")
+_LONGEST = 86_400.0
 
 
 class Kind(NamedTuple):
@@ -81,3 +84,28 @@ def as_measurements(prefix: str, figures: Figures) -> list[dict[str, Any]]:
         {"name": f"{prefix}.{name}", "value": round(value, 4), "unit": kinds[name].unit, "better": kinds[name].better}
         for name, value in figures.items()
     ]
+
+
+class Durations:
+    """Exact to three digits, from a microsecond to a day."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[float] = Counter()
+
+    def __len__(self) -> int:
+        return self._counts.total()
+
+    def add(self, seconds: float) -> None:
+        self._counts[float(f"{round(min(max(seconds, 0), _LONGEST), 6):.4g}")] += 1
+
+    def percentile(self, percent: float) -> float:
+        """0 if there are no times."""
+        rank = int(percent / 100 * len(self) + 0.5)
+        for seconds, count in self.counts():
+            if (rank := rank - count) <= 0:
+                return seconds
+        return 0.0
+
+    def counts(self) -> Iterator[tuple[float, int]]:
+        """Each time that occurred, rising, and how often."""
+        return iter(sorted(self._counts.items()))

@@ -1,4 +1,4 @@
-"""What each fault cost, and how long it took to be noticed and to be got over. `docs/guide/chaos.md` defines the figures."""
+"""What each fault cost, and how long it took to be noticed and to be got over. The manual defines the figures."""
 
 import math
 from collections import Counter, OrderedDict

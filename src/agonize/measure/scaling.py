@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen
 from agonize.history.objects import FLEET_LABEL, Fleet, GameServer, GameServerSet, Object, ReplicaStatus
-from agonize.measure.durations import Durations
-from agonize.measure.figures import STARTING_STATES, Figures, stay_figure
+from agonize.measure.figures import STARTING_STATES, Durations, Figures, stay_figure
 from agonize.measure.series import Series, greatest_error, in_step, longest_lag, total
 
 _REPORTED = ("live", "Ready", "Allocated", "Reserved")

@@ -30,9 +30,8 @@ from agonize.nightly.state import (
 )
 from agonize.report.files import PAGE_FILE
 from agonize.report.page import write_page
-from agonize.report.progress import TerminalProgress
 from agonize.report.saved import read_run
-from agonize.report.terminal import say, say_aside, warn
+from agonize.report.terminal import TerminalProgress, say, say_aside, warn
 from agonize.report.text import shown_path
 from agonize.report.verdict import HEADLINES
 from agonize.report.words import code_span, one_line

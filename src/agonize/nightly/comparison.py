@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from agonize.measure.figures import KINDS, figure_of
 from agonize.nightly.state import Night
-from agonize.report.baseline import conditions_of, is_clearly_worse
-from agonize.report.budgets import Measurement
+from agonize.report.budgets import Measurement, conditions_of, is_clearly_worse
 from agonize.report.summary import Result, Summary
 from agonize.report.verdict import gravest_first, subject_of
 

@@ -13,8 +13,7 @@ import pytest
 from allure_commons import model2
 from msgspec.structs import asdict, replace
 
-from agonize.history.file import read_history
-from agonize.history.lines import HistoryError
+from agonize.history.file import HistoryError, read_history
 from agonize.plugin.reports import attached, attached_result
 from agonize.report.allure import AllureStep, message_of, result_of_the_run, status_of, steps_of, write_run_facts
 from agonize.report.summary import AttemptResult, Result, Summary

@@ -6,9 +6,10 @@ import signal
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
+from msgspec.structs import replace
 
 from agonize.cluster.signals import Terminated
 from agonize.errors import SetupError, Unavailable
@@ -16,18 +17,82 @@ from agonize.files import save_json
 from agonize.plugin.allure import tell_of_the_run
 from agonize.plugin.pulse import Pulse
 from agonize.plugin.redaction import Redaction
+from agonize.plugin.reports import attached, attached_result, reason_of, result_of
 from agonize.plugin.session import CONTEXT_FILE, address_of, own_checks_of, settings_of
-from agonize.plugin.tally import Tally
-from agonize.report.closing import closing_lines
-from agonize.report.flakes import flake_lines
-from agonize.report.tables import measurement_tables
+from agonize.report.closing import closing_lines, flake_lines, measurement_tables
+from agonize.report.summary import Result, blames_agones, combined, failure_rate
 from agonize.report.terminal import printable, say, say_aside, warn
 from agonize.report.text import explain_violations
 from agonize.run.run import Run
 from agonize.run.start import start_run
 from agonize.run.timing import timing_remarks
 
+_LETTERS = {
+    "inconclusive": "?",
+    "known-fault": "k",
+    "flaky": "f",
+    "retried": "R",
+    "repeated": ".",
+    "quarantined": "q",
+}
 _ORDERLY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+class Tally:
+    """Gathers the results of tests from whichever processes run them, and names their outcomes in the terminal."""
+
+    NAME = "agonize-tally"
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._results = run, run.results
+        self._in_teardown: set[str] = set()
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._results[report.nodeid] = Result(
+                id=report.nodeid,
+                outcome="failed",
+                collected=False,
+                reason="cannot be collected",
+                detail=report.longreprtext,
+            )
+        elif report.skipped:
+            self._results[report.nodeid] = Result(id=report.nodeid, outcome="skipped", reason=reason_of(report))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if fault := attached(report, "fault_tried"):
+            self._run.faults_tried.add(str(fault))
+        if result := attached_result(report, "result"):
+            if earlier := self._results.get(report.nodeid):
+                result.attempts[:0] = earlier.attempts[: cast(int, attached(report, "earlier_attempts"))]
+            self._results[report.nodeid] = result
+            mark = self._in_teardown.add if attached(report, "status") == "judged" else self._in_teardown.discard
+            mark(report.nodeid)
+            if attached(report, "status") != "repeated":
+                self._run.save_so_far()
+        elif report.when not in ("setup", "call", "teardown"):  # its worker crashed
+            self._results[report.nodeid] = self._after_crash(combined([result_of([report])]))
+
+    def _after_crash(self, crash: Result) -> Result:
+        earlier = self._results.get(crash.id)
+        if earlier is None:
+            return crash
+        if crash.id in self._in_teardown:
+            return earlier
+        attempts = [*earlier.attempts, *crash.attempts]
+        rate = earlier.failure_rate and failure_rate(attempts)
+        return replace(earlier if blames_agones(earlier) else crash, attempts=attempts, failure_rate=rate)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
+        status = str(attached(report, "status"))
+        if status == "judged":
+            return "", "", ""
+        if status not in _LETTERS:
+            return None
+        # One that fails the run belongs in pytest's list of failures, whose details only this category gets.
+        category = "failed" if status == "flaky" and report.failed else status
+        return category, _LETTERS[status], (status.upper().replace("-", " "), {"yellow": status != "repeated"})
 
 
 class Controller:

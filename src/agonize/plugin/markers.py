@@ -6,9 +6,9 @@ from typing import Any
 import pytest
 
 from agonize.errors import BadInput, SetupError
-from agonize.install.versions import minor_release
+from agonize.install.features import minor_release
 from agonize.plugin.session import settings_of
-from agonize.report.progress import TerminalProgress
+from agonize.report.terminal import TerminalProgress
 from agonize.run.owner import planned_gates
 from agonize.run.requirements import Requirements
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from agonize.report.progress import every, progress_past_capture
+from agonize.report.terminal import every, progress_past_capture
 from agonize.report.words import one_line
 
 _EVERY = 30.0

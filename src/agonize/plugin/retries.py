@@ -10,8 +10,7 @@ from _pytest.runner import runtestprotocol
 from msgspec.structs import replace
 
 from agonize.plugin.reports import attach, result_of, telling_report, without_pytest
-from agonize.report.attempts import blames_agones, telling_attempt
-from agonize.report.summary import Result
+from agonize.report.summary import Result, blames_agones, telling_attempt
 from agonize.run.causes import cause_of
 from agonize.run.retries import RetryPolicy
 

@@ -19,9 +19,8 @@ from agonize.plugin.reports import attach, without_pytest
 from agonize.plugin.retries import ATTEMPT, Retries
 from agonize.plugin.session import CONTEXT_FILE, address_of, own_checks_of
 from agonize.plugin.time_limit import TimeLimit
-from agonize.report.attempts import blames_agones
-from agonize.report.progress import progress_past_capture
-from agonize.report.terminal import printable
+from agonize.report.summary import blames_agones
+from agonize.report.terminal import printable, progress_past_capture
 from agonize.run.attempt import Attempt
 from agonize.run.conclusion import Conclusion, conclude
 from agonize.run.context import RunContext

@@ -1,31 +1,36 @@
 """Writes all that the watches and the harness report into one history, and judges it as it grows."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
 from agonize.checks.base import Check
 from agonize.checks.judge import Judge
-from agonize.cluster.kube import Json, Kube
+from agonize.cluster.kube import ApiError, Json, Kube
 from agonize.errors import CannotWrite, as_unwritable
 from agonize.history.events import (
     Broken,
+    Completed,
     Ended,
     Event,
     GameServerSeen,
     Gap,
     Header,
     Invoked,
+    Outcome,
     Seen,
     Synced,
     SystemPodSeen,
+    Target,
 )
 from agonize.history.file import HistoryWriter
-from agonize.history.writers import state_writer
+from agonize.history.objects import state_writer
 from agonize.record.watch import Watch, WatchSource
 from agonize.record.world import World
 
@@ -231,3 +236,41 @@ class Recorder:
             return all(updates) and all(deletions)
 
         return caught_up
+
+
+@dataclass
+class Ending:
+    """The body of an operation fills this in. An exception overrules it."""
+
+    outcome: Outcome = "ok"
+    result: Json = field(default_factory=dict)
+    error: str = ""
+
+
+class Operations:
+    """Everything that the harness does goes into the history twice: before it is sent, and with its outcome."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._numbers = itertools.count(1)
+
+    def new_id(self) -> str:
+        return f"op-{next(self._numbers)}"
+
+    @contextmanager
+    def perform(
+        self, action: str, target: Target, request: Json, operation: str = "", route: str = ""
+    ) -> Iterator[Ending]:
+        operation = operation or self.new_id()
+        self._recorder.record(Invoked(operation, action, target, request, route=route))
+        # Nothing may be done that has not been recorded.
+        self._recorder.raise_if_failed()
+        ending = Ending()
+        try:
+            yield ending
+        except BaseException as error:
+            refused = isinstance(error, ApiError) and error.refused
+            complaint = str(error).partition("\n")[0] or type(error).__name__
+            self._recorder.record(Completed(operation, "failed" if refused else "unknown", error=complaint))
+            raise
+        self._recorder.record(Completed(operation, ending.outcome, ending.result, ending.error))

@@ -40,7 +40,7 @@ class NamespaceFilter:
                 yield redact_bytes(line)
 
 
-def concern_for(kube: Kube, *ours: str) -> NamespaceFilter:
+def namespace_filter(kube: Kube, *ours: str) -> NamespaceFilter:
     with suppress(ApiError):  # it may be the cluster that failed
         return NamespaceFilter(ours, [each["metadata"]["name"] for each in kube.items(NAMESPACES.path())])
     return NamespaceFilter(ours, ["default"])
@@ -49,7 +49,7 @@ def concern_for(kube: Kube, *ours: str) -> NamespaceFilter:
 def save_cluster_logs(cluster: Cluster, folder: Path, ours: Collection[str]) -> None:
     """Of Kubernetes itself. The logs of games and of Agones are saved with each attempt."""
     with closing(Kube(cluster.kubeconfig)) as kube:
-        concern = concern_for(kube, *ours)
+        log_filter = namespace_filter(kube, *ours)
     with tempfile.TemporaryDirectory(dir=cluster.folder) as private:
         cluster.export_logs(exported := Path(private, "logs"))
         for file in (each for each in exported.rglob("*") if each.is_file()):
@@ -58,4 +58,4 @@ def save_cluster_logs(cluster: Cluster, folder: Path, ours: Collection[str]) -> 
             if not pod or (pod[1] or pod[2]) in _SYSTEM_NAMESPACES:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 with file.open("rb") as whole, (folder / name).open("wb") as saved:
-                    saved.writelines(concern.lines_of(whole))
+                    saved.writelines(log_filter.lines_of(whole))

@@ -20,9 +20,8 @@ from agonize.rehearse.fitting import Fit, fitted, images_of
 from agonize.rehearse.manifests import Manifests, choose, read_manifests, require_rollout
 from agonize.rehearse.options import Options, budgets_in, parsed
 from agonize.rehearse.rehearsal import SAMPLE_SIZE, Rehearsal, Release
-from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Result, Summary
-from agonize.report.terminal import say
+from agonize.report.terminal import TerminalProgress, say
 from agonize.report.verdict import HEADLINES, standing_of, subject_of
 from agonize.report.words import one_line
 from agonize.run.configuration import load_settings

@@ -7,8 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, Json, Resource
-from agonize.cluster.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
+from agonize.cluster.kube import (
+    ALLOCATIONS,
+    CONFIG_MAPS,
+    FLEET_AUTOSCALERS,
+    FLEETS,
+    RESOURCE_QUOTAS,
+    SECRETS,
+    Json,
+    Resource,
+)
 from agonize.errors import BadInput
 from agonize.history.concealed import CONCEALED
 from agonize.history.redact import conceal_environment, names_in

@@ -6,8 +6,7 @@ from functools import partial
 from typing import Any
 
 from agonize.errors import BadInput
-from agonize.load.arrivals import MAX_RATE, MAX_SECONDS
-from agonize.load.profiles import seconds_in
+from agonize.load.arrivals import MAX_RATE, MAX_SECONDS, seconds_in
 
 Options = Mapping[str, Any]  # None for one that was not given
 

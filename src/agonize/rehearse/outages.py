@@ -11,10 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
-from agonize.cluster.kube import ApiError, Kube
-from agonize.cluster.resources import ALLOCATIONS, GAME_SERVERS
+from agonize.cluster.kube import ALLOCATIONS, GAME_SERVERS, ApiError, Kube
 from agonize.install.readiness import PROBE_LABEL, probe_server
-from agonize.report.progress import every
+from agonize.report.terminal import every
 
 EVERY = 0.5
 PATIENCE = 3.0  # a slower try has failed

@@ -2,8 +2,8 @@
 
 from contextlib import ExitStack
 
+from agonize.measure.allocations import ServiceMeter
 from agonize.measure.figures import Figures, as_measurements
-from agonize.measure.service import ServiceMeter
 from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.report.words import counted, short_number
 

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
-from agonize.cluster.kube import SECRETS
-from agonize.cluster.resources import FLEETS
+from agonize.cluster.endpoint import Route
+from agonize.cluster.kube import FLEETS, SECRETS
 from agonize.cluster.simulated.nodes import placement
 from agonize.errors import BadInput, Inconclusive, Unsupported
 from agonize.history.standin import title_of
-from agonize.install.installer import roll_back, upgrade_in_place
+from agonize.install.reconcile import roll_back, upgrade_in_place
 from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
 from agonize.measure.figures import Figures
@@ -23,7 +23,6 @@ from agonize.rehearse.rollout import rehearse_rollout
 from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.rehearse.upgrade import HelmStep, Upgrade
 from agonize.run.attempt import Attempt
-from agonize.scenario.agones import Route
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.template import server_template
 from agonize.settings import Settings

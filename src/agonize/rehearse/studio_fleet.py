@@ -11,8 +11,16 @@ import msgspec
 
 from agonize.checks.allocation.messages import Request
 from agonize.checks.states import IN_SERVICE
-from agonize.cluster.kube import CONFIG_MAPS, RESOURCE_QUOTAS, SECRETS, ApiError, Json
-from agonize.cluster.resources import ALLOCATIONS, FLEET_AUTOSCALERS, FLEETS
+from agonize.cluster.kube import (
+    ALLOCATIONS,
+    CONFIG_MAPS,
+    FLEET_AUTOSCALERS,
+    FLEETS,
+    RESOURCE_QUOTAS,
+    SECRETS,
+    ApiError,
+    Json,
+)
 from agonize.errors import BadInput, Unavailable
 from agonize.history import objects
 from agonize.history.events import Target
@@ -26,9 +34,8 @@ from agonize.rehearse.manifests import RESOURCES, Manifests
 from agonize.report.words import counted
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
-from agonize.scenario.quota import wait_until_in_force
 from agonize.scenario.template import REVISION, replacing, revision_of
-from agonize.scenario.workspace import Refused, WaitFailed, Workspace
+from agonize.scenario.workspace import Refused, WaitFailed, Workspace, wait_until_in_force
 
 __tracebackhide__ = True
 

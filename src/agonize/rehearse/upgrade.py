@@ -7,13 +7,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from agonize.checks.states import IN_SERVICE
-from agonize.errors import BadInput, Inconclusive
-from agonize.faults.base import NotYet, keep_trying
+from agonize.errors import BadInput, Inconclusive, Unavailable
+from agonize.faults.base import Effect, NotYet, keep_trying
 from agonize.faults.chaos import Chaos
-from agonize.faults.upgrade import HelmChange
+from agonize.faults.nodes import ClusterFault
+from agonize.faults.targets import component_in
 from agonize.history import objects
+from agonize.history.events import Victim
 from agonize.history.objects import SIDECAR_CONTAINER
 from agonize.install.deployed import tag_of
+from agonize.install.readiness import unready_component
 from agonize.load.arrivals import Arrivals
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
@@ -31,6 +34,37 @@ __tracebackhide__ = True
 _LONGEST_LOAD = 3600.0  # it is stopped when the last step ends
 _MOST_LASTING = 10
 _WRITE_LIMIT = 30.0
+
+
+class HelmChange(ClusterFault):
+    """Helm replaces Agones while it works. The checks take that for a graceful removal of all its Pods."""
+
+    action, effects = "upgrade", (Effect.REMOVE,)
+    lasts = False
+
+    def __init__(self, name: str, change: Callable[[], str]) -> None:
+        """`change` runs Helm, and returns what shows that it did its part."""
+        self.name = name
+        self._change = change
+        self._done = ""
+
+    def choose(self) -> list[Victim]:
+        pods = [each for each in self.site.pods() if each.view.role]
+        return [component_in(each, each.view.role).victim for each in pods]
+
+    def inject(self) -> None:
+        try:
+            self._done = self._change()
+        except Unavailable as error:
+            raise NotYet(str(error)) from None
+
+    def proof(self) -> str:
+        return self._done
+
+    def recovered(self) -> None:
+        if unready := unready_component(self.site.kube, self.site.home):
+            raise NotYet(unready)
+        super().recovered()
 
 
 class HelmStep(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from agonize.measure.durations import Durations
+from agonize.measure.figures import Durations
 
 # Where Fortio's buckets end, in units of the resolution.
 _BOUNDS = [

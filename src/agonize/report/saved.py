@@ -9,12 +9,10 @@ from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judge, Judgement
 from agonize.errors import BadInput
 from agonize.history.events import Ended, Header
-from agonize.history.file import read_history
-from agonize.history.lines import WHAT_TO_GIVE, HistoryError
+from agonize.history.file import WHAT_TO_GIVE, HistoryError, read_history
 from agonize.history.standin import caveat_for
-from agonize.report.attempts import combined
 from agonize.report.files import HISTORY_FILE, SUMMARY_FILE, UNFINISHED_FILE
-from agonize.report.summary import FORMAT, Cause, Result, Summary, format_of
+from agonize.report.summary import FORMAT, Cause, Result, Summary, combined, format_of
 
 _SIZE_LIMIT = 256 * 2**20
 

@@ -3,8 +3,7 @@
 from typing import Literal
 
 from agonize.history.standin import title_of
-from agonize.report.attempts import CONFIDENCE
-from agonize.report.summary import Cause, FailureRate, Outcome, Result, Summary
+from agonize.report.summary import CONFIDENCE, Cause, FailureRate, Outcome, Result, Summary
 from agonize.report.words import counted
 
 Standing = Literal["failed", "unfinished", "inconclusive", "passed"]

@@ -26,15 +26,15 @@ from agonize.load.options import servers_of
 from agonize.load.stress import Stress
 from agonize.record.pod_logs import PodLogs
 from agonize.record.recorder import Recorder
-from agonize.record.shared_logs import concern_for
+from agonize.record.shared_logs import namespace_filter
 from agonize.record.sources import namespace_sources
 from agonize.record.used_secrets import UsedSecrets
 from agonize.report.files import HISTORY_FILE
+from agonize.run.causes import Throttling
 from agonize.run.context import RunContext
 from agonize.run.fault_feed import announce
 from agonize.run.folder import attempt_folder
 from agonize.run.requirements import Requirements
-from agonize.run.strain import Throttling
 from agonize.scenario.agones import Agones
 from agonize.scenario.server import account_of
 from agonize.scenario.simulation import simulation
@@ -161,7 +161,7 @@ class Attempt:
         """As far as they concern this test. Those of KWOK and Locust, which write their own, are redacted too."""
         for own in (*self.folder.glob("logs/kwok.log"), *self.folder.glob("logs/*-locust-*.log")):
             own.write_bytes(redact_lines(own.read_bytes()))
-        concern = concern_for(self._kube, self.namespace, self.installation.rendering.home.namespace)
+        log_filter = namespace_filter(self._kube, self.namespace, self.installation.rendering.home.namespace)
         since = int(time.time() - self._started) + 5
         for pod in self.workspace.read(lambda: self._recorder.world.present(SystemPodSeen.watch, Pod)):
             name = pod.view.metadata.name
@@ -170,7 +170,7 @@ class Attempt:
                     with suppress(ApiError):  # it may be the cluster that failed the test
                         path = PODS.path(pod.view.metadata.namespace, name, "log")
                         log = self._kube.read("GET", path, container=status.name, sinceSeconds=since, previous=previous)
-                        ours = b"".join(concern.lines_of(log.splitlines(keepends=True)))
+                        ours = b"".join(log_filter.lines_of(log.splitlines(keepends=True)))
                         (self.folder / "logs" / f"{name}{'.previous' * previous}.log").write_bytes(ours)
 
     def discard_logs(self) -> None:

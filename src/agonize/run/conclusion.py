@@ -16,9 +16,8 @@ from agonize.report.summary import Cause, Result, redacted
 from agonize.report.terminal import printable
 from agonize.report.text import explain_violations, shown_path, write_timelines
 from agonize.run.attempt import Attempt
-from agonize.run.causes import cause_of, foremost
+from agonize.run.causes import cause_of, foremost, starvation
 from agonize.run.known_faults import FaultTrial
-from agonize.run.strain import starvation
 from agonize.run.timing import judge_timing
 from agonize.scenario.workspace import WaitFailed
 

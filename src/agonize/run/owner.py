@@ -19,7 +19,7 @@ from agonize.files import load_json
 from agonize.history.standin import NOT_AGONES, STANDIN
 from agonize.install.build import resolve_build
 from agonize.install.installation import Installation, api_errors_explained, as_found, installed
-from agonize.install.installer import forget_release
+from agonize.install.reconcile import forget_release
 from agonize.settings import Settings, names_in
 
 _MOST_NODES = 32

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 
 from agonize.cluster.cache import is_cached
-from agonize.cluster.checkup import room_for, stop_if_lacking
-from agonize.cluster.downloads import missing_for_later, missing_for_start
+from agonize.cluster.checkup import missing_for_later, missing_for_start, room_for, stop_if_lacking
 from agonize.cluster.images.sources import is_pulled
 from agonize.cluster.programs import CRANE, HELM
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
-from agonize.install.build import resolve_build
+from agonize.install.build import ImageGatherer, resolve_build
 from agonize.install.chart import release_folder
-from agonize.install.images import Gathering
 from agonize.run.owner import planned_cluster, planned_settings
 from agonize.settings import RELEASE_NAME, Settings
 
@@ -22,7 +20,7 @@ def prefetch(settings: Settings, progress: Progress) -> None:
     stop_if_lacking([room_for(downloads)])
     # The build comes first, since a mistake in the options shows there.
     if cluster.owned:
-        resolve_build(settings, progress, Gathering(cluster.architecture, cluster.provider == "kind", progress))
+        resolve_build(settings, progress, ImageGatherer(cluster.architecture, cluster.provider == "kind", progress))
     elif "agones" in settings.given:
         resolve_build(settings, progress, gathering=None)
     for download in downloads:

@@ -11,8 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agonize.errors import BadInput
-from agonize.report.attempts import blames_agones, combined, failure_rate
-from agonize.report.summary import Result
+from agonize.report.summary import Result, blames_agones, combined, failure_rate
 from agonize.settings import Settings
 
 USUAL_FILE = Path("quarantine.toml")

@@ -14,17 +14,15 @@ from agonize.checks.base import Check
 from agonize.checks.judge import judge
 from agonize.cluster.kube import ApiError, Kube
 from agonize.errors import BadInput, CannotWrite, Unsupported
-from agonize.history.file import read_history
-from agonize.history.lines import HistoryError
+from agonize.history.file import HistoryError, read_history
 from agonize.record.panics import PanicFinder
 from agonize.record.recorder import Recorder, RecordingFailed
 from agonize.record.shared_logs import save_cluster_logs
-from agonize.report.attempts import blames_agones
 from agonize.report.files import HISTORY_FILE, JUNIT_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE
 from agonize.report.junit import write_junit
 from agonize.report.page import write_page
-from agonize.report.progress import TerminalProgress
-from agonize.report.summary import Result, Summary
+from agonize.report.summary import Result, Summary, blames_agones
+from agonize.report.terminal import TerminalProgress
 from agonize.report.text import shown_path
 from agonize.run.attempt import Attempt
 from agonize.run.conclusion import Conclusion, conclude, finished

@@ -13,13 +13,13 @@ from agonize.cluster.simulated.nodes import find_kwok, require_memory
 from agonize.errors import BadInput, SetupError, as_unwritable
 from agonize.faults.health import restore, undo_leftovers
 from agonize.history.concealed import CONCEALED
-from agonize.install.gates import format_gates
+from agonize.install.features import format_gates
 from agonize.install.helm_settings import conceal_settings
 from agonize.install.installation import Installation
 from agonize.load.options import servers_of
 from agonize.report.environment import environment
-from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Result
+from agonize.report.terminal import TerminalProgress
 from agonize.run.attempt import Attempt
 from agonize.run.conclusion import Conclusion
 from agonize.run.context import RunContext

@@ -23,10 +23,10 @@ from agonize.load.options import prepare_perf_output, servers_of, stress_conditi
 from agonize.record.panics import PanicFinder
 from agonize.record.recorder import Recorder
 from agonize.record.sources import run_sources
-from agonize.report.baseline import conditions_of
+from agonize.report.budgets import conditions_of
 from agonize.report.files import HISTORY_FILE
-from agonize.report.progress import TerminalProgress
 from agonize.report.summary import Summary
+from agonize.report.terminal import TerminalProgress
 from agonize.run.attempt import header_for
 from agonize.run.context import RunContext, program
 from agonize.run.fault_feed import RunRecorder

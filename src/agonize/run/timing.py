@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from agonize.errors import BadInput
-from agonize.report.baseline import Baseline
-from agonize.report.budgets import binding, default_budgets, over_budget, unused
+from agonize.report.budgets import Baseline, binding, default_budgets, over_budget, unused
 from agonize.report.summary import Result, Summary
 from agonize.run.context import RunContext
 from agonize.run.requirements import parse_budgets

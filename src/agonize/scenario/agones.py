@@ -8,18 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, Unpack
 
 from agonize.cluster.endpoint import Route
-from agonize.cluster.kube import RESOURCE_QUOTAS
-from agonize.cluster.resources import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLEETS, GAME_SERVERS
+from agonize.cluster.kube import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLEETS, GAME_SERVERS, RESOURCE_QUOTAS
 from agonize.cluster.simulated.nodes import placement
 from agonize.install.installation import Installation
 from agonize.scenario.allocation import SERVER_LABEL, Allocation, narrowed, request_allocation
 from agonize.scenario.allocator.client import Allocator
 from agonize.scenario.autoscaler import Autoscaler, Stub
 from agonize.scenario.fleet import Fleet
-from agonize.scenario.quota import wait_until_in_force
 from agonize.scenario.server import GameServer
 from agonize.scenario.template import ServerOptions, Templates, merged, server_template
-from agonize.scenario.workspace import Refused, Workspace
+from agonize.scenario.workspace import Refused, Workspace, wait_until_in_force
 
 __tracebackhide__ = True
 

@@ -3,8 +3,7 @@
 from typing import cast
 
 from agonize.cluster.endpoint import Route
-from agonize.cluster.kube import Json
-from agonize.cluster.resources import ALLOCATIONS
+from agonize.cluster.kube import ALLOCATIONS, Json
 from agonize.history import objects
 from agonize.history.events import GameServerSeen, Target
 from agonize.record.world import Tracked

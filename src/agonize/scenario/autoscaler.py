@@ -9,8 +9,7 @@ from functools import partial
 from typing import Any
 
 from agonize.cluster.endpoint import Endpoint
-from agonize.cluster.kube import CONFIG_MAPS, PODS, SECRETS, SERVICES, Json
-from agonize.cluster.resources import FLEET_AUTOSCALERS
+from agonize.cluster.kube import CONFIG_MAPS, FLEET_AUTOSCALERS, PODS, SECRETS, SERVICES, Json
 from agonize.history import objects
 from agonize.record.pod_trouble import hopeless, pod_trouble
 from agonize.record.used_secrets import THROWAWAY

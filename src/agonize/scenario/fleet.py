@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Self, Unpack
 
-from agonize.checks.fleets.strategy import keeps_surge, kept_surge, surged_sizes
-from agonize.checks.fleets.templates import is_current
-from agonize.cluster.resources import FLEETS
+from agonize.checks.fleets.strategy import is_current, keeps_surge, kept_surge, surged_sizes
+from agonize.cluster.kube import FLEETS
 from agonize.history import objects
 from agonize.record.pod_trouble import hopeless
 from agonize.record.world import Tracked

@@ -10,10 +10,9 @@ from typing import Any
 
 import msgspec
 
-from agonize.cluster.kube import Json
-from agonize.cluster.polling import wait_out
+from agonize.cluster.kube import GAME_SERVERS, Json
+from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import Transport
-from agonize.cluster.resources import GAME_SERVERS
 from agonize.history import objects
 from agonize.record.pod_logs import GAME_CONTAINER_LABEL
 from agonize.record.world import Tracked

@@ -1,18 +1,85 @@
-"""What stands in for kubelets, games and sidecars in a test on simulated nodes."""
+"""What stands in for kubelets, games and sidecars on simulated nodes."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any, NoReturn
 
-from agonize.cluster.kube import Json
+import msgspec
+
+from agonize.cluster.kube import GAME_SERVERS, ApiError, Json
 from agonize.cluster.progress import Progress
+from agonize.cluster.provider import Transport
 from agonize.cluster.simulated.nodes import simulated_nodes
 from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import GameServer
+from agonize.record.world import Tracked
 from agonize.scenario.background import TaskQueue
-from agonize.scenario.played import write_status
+from agonize.scenario.game import Game, GameSilent
 from agonize.scenario.workspace import Workspace
+
+__tracebackhide__ = True
+
+_STATES = {"/ready": "RequestReady", "/allocate": "Allocated", "/shutdown": "Shutdown"}
+_COUNTERS = "/v1beta1/counters/"
+_RETRY_LIMIT = 120.0
+_GONE, _CONFLICT, _THROTTLED = 404, 409, 429
+
+
+class PlayedGame(Game):
+    """Unlike the sidecar's, each write is stored before the call returns."""
+
+    def sdk(self, method: str, path: str, body: Any = None) -> Any:
+        self._before_acting()
+        if path in _STATES:
+            write_status(self._workspace, self._server, lambda _: {"state": _STATES[path]})
+        elif path.startswith(_COUNTERS) and set(body or ()) == {"countDiff"}:
+            name = path.removeprefix(_COUNTERS)
+            write_status(self._workspace, self._server, lambda server: counted(server, name, body["countDiff"]))
+        else:
+            self._route()
+        return {}
+
+    def _route(self, over: Transport | None = None, name: str | None = None) -> NoReturn:
+        raise GameSilent("On simulated nodes no game runs. Only ready, allocate, shutdown and count are played.")
+
+
+def counted(server: GameServer, name: str, difference: int) -> Json:
+    if (counter := (server.status.counters or {}).get(name)) is None:
+        raise ValueError(f"{server.metadata.name} has no counter {name}")
+    return {"counters": {name: {"count": max(0, min(counter.count + difference, counter.capacity))}}}
+
+
+def write_status(workspace: Workspace, tracked: Tracked[GameServer], change: Callable[[GameServer], Json]) -> None:
+    """Compare and swap until it is stored, or `change` has nothing to write, or the server is past writing to."""
+    server, deadline = tracked.view, time.monotonic() + _RETRY_LIMIT
+    path = GAME_SERVERS.path(workspace.namespace, server.metadata.name)
+    stale = False
+    while True:
+        try:
+            if stale:
+                server = msgspec.json.decode(workspace.kube.read("GET", path), type=GameServer)
+            if server.live and server.status.state != "Unhealthy" and (status := change(server)):
+                _swap(workspace, path, server, status)
+            return
+        except ApiError as error:
+            if error.status == _GONE:
+                return
+            if (error.refused and error.status not in (_CONFLICT, _THROTTLED)) or time.monotonic() > deadline:
+                raise
+            stale = True
+            if error.status != _CONFLICT:
+                time.sleep(0.5)
+
+
+def _swap(workspace: Workspace, path: str, server: GameServer, status: Json) -> None:
+    patch = {"metadata": {"resourceVersion": server.metadata.resource_version}, "status": status}
+    request = {"patch": patch, "subresource": ""}
+    with workspace.operations.perform("patch", workspace.target(GAME_SERVERS, server), request) as ending:
+        stored = workspace.kube.patch(path, patch)["metadata"]
+        ending.result = {"uid": stored["uid"], "resourceVersion": stored["resourceVersion"]}
 
 
 @contextmanager

@@ -6,8 +6,7 @@ from typing import TypeVar
 
 from agonize.checks.coverage import keep_latest
 from agonize.checks.fleets.eventual import ConvergenceCheck, latest
-from agonize.checks.fleets.strategy import rolls
-from agonize.checks.fleets.templates import is_current
+from agonize.checks.fleets.strategy import is_current, rolls
 from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen, Invoked, Seen
 from agonize.history.objects import GameServer
 

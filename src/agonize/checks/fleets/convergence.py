@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from agonize.checks.fleets.census import IN_USE, CensusCheck, FleetFamily, SetFamily
 from agonize.checks.fleets.eventual import Standing, latest
-from agonize.checks.fleets.strategy import rolls, surged_sizes
-from agonize.checks.fleets.templates import is_current
+from agonize.checks.fleets.strategy import is_current, rolls, surged_sizes
 from agonize.history.describe import title
 from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen
 from agonize.history.objects import GameServer, ReplicaStatus

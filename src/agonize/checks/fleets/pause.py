@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT
-from agonize.checks.fleets.strategy import max_surge, max_unavailable, rolls
-from agonize.checks.fleets.templates import is_current
+from agonize.checks.fleets.strategy import is_current, max_surge, max_unavailable, rolls
 from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Invoked
 from agonize.history.objects import Fleet, ReplicaStatus
 

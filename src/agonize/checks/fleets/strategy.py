@@ -1,8 +1,12 @@
-"""The limits that a Fleet sets on its rollouts."""
+"""What a Fleet says of its rollouts: which template is current, and the limits on getting there."""
 
 from collections.abc import Mapping
+from typing import Any
 
-from agonize.history.objects import Fleet
+from agonize.history.objects import Fleet, GameServerSet
+
+# Agones's copy spells a quantity in its own way, "500m" for 0.5, so these are left out.
+_QUANTITIES = frozenset({"limits", "requests", "sizeLimit", "divisor", "overhead"})
 
 
 def keeps_surge(gates: Mapping[str, bool]) -> bool:
@@ -44,3 +48,17 @@ def _hundredths(fleet: Fleet, limit: str) -> int:
         case str(percent) if percent.removesuffix("%").isdecimal():
             return int(percent.removesuffix("%")) * fleet.spec.replicas
     return 25 * fleet.spec.replicas
+
+
+def is_current(server_set: GameServerSet, fleet: Fleet) -> bool:
+    """True for the set that Agones takes for the Fleet's newest, and for any that differs too subtly to tell."""
+    return bool(_essence(server_set.spec.template) == _essence(fleet.spec.template))
+
+
+def _essence(value: Any) -> Any:
+    """The copy also drops some empty fields and adds others."""
+    if isinstance(value, dict):
+        return {key: kept for key, item in value.items() if key not in _QUANTITIES and (kept := _essence(item))}
+    if isinstance(value, list):
+        return [_essence(item) for item in value]
+    return value

@@ -24,10 +24,9 @@ from agonize.cluster.embedded.layout import CONTROL_PLANE, BootPlan, Node
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.kube import Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
-from agonize.cluster.polling import wait_out
 from agonize.cluster.processors import architecture, usable_cores
 from agonize.cluster.programs import KUBERNETES, KUBERNETES_VERSION
-from agonize.cluster.progress import Progress
+from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import Cluster, Transport
 from agonize.errors import BadInput, Unavailable
 from agonize.files import load_json, save_json

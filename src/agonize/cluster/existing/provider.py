@@ -13,9 +13,8 @@ from agonize.cluster.existing.access import only_context, require_login, require
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import PUBLIC_PYTHON
 from agonize.cluster.kube import NAMESPACES, NODES, ApiError, Kube
-from agonize.cluster.polling import wait_out
 from agonize.cluster.processors import architecture
-from agonize.cluster.progress import Progress
+from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import RUN_LABEL, Cluster, Transport
 from agonize.cluster.relay.pod import Relay
 from agonize.cluster.undo import UndoLog

@@ -22,8 +22,7 @@ from agonize.cluster.images.assemble import python_image
 from agonize.cluster.kind.program import configuration, find_kind, kind, node_image, obtain_node_image
 from agonize.cluster.kube import DEPLOYMENTS, Kube
 from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
-from agonize.cluster.polling import wait_out
-from agonize.cluster.progress import Progress
+from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import PUBLISHED_PORT, Cluster, Transport
 from agonize.cluster.relay.pod import Relay
 from agonize.errors import Unavailable

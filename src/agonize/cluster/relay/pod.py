@@ -2,14 +2,19 @@
 
 import errno
 import os
+import selectors
 import socket
-from contextlib import closing
+import ssl
+import threading
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import websocket
+
 from agonize.cluster.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, Json, Kube
-from agonize.cluster.polling import wait_out
+from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import RUN_LABEL, Transport
 from agonize.cluster.relay import server
 from agonize.errors import RelayDown, Unavailable
@@ -22,6 +27,7 @@ _PORT = 7600
 _TIMEOUT = 180
 _NO_IMAGE = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _FAILURES = {server.REFUSED: errno.ECONNREFUSED, server.SILENT: errno.ETIMEDOUT, server.UNREACHABLE: errno.EHOSTUNREACH}
+_DATA = 0  # the first byte of a message is its channel, and the other channel brings an error
 
 
 class Relay:
@@ -44,7 +50,7 @@ class Relay:
             wait_out(lambda: self._obstacle(kube, image), "the relay's Pod", _TIMEOUT, interval=0.2)
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
-        from agonize.cluster.relay.port_forward import forward  # few runs need its library
+        from agonize.cluster.relay.pod import forward  # few runs need its library
 
         return connect_through(forward(self._kube, self._namespace, _NAME, _PORT), address, port, transport, timeout)
 
@@ -129,3 +135,41 @@ class _Datagrams(socket.socket):
                 raise ConnectionResetError("the relay hung up")
             self._unread += more
         return self._unread[:count]
+
+
+def forward(kube: Kube, namespace: str, pod: str, port: int) -> socket.socket:
+    """The library's own forwarder gives no real socket, and lets its thread die of a reset."""
+    try:
+        tunnel = kube.websocket(PODS.path(namespace, pod, "portforward"), ports=port)
+    except (OSError, websocket.WebSocketException) as error:
+        raise RelayDown(f"There is no port-forward to the Pod {namespace}/{pod}: {str(error)[:200]}") from None
+    ours, pumped = socket.socketpair()
+    threading.Thread(target=_pump, args=(tunnel, pumped), daemon=True).start()
+    return ours
+
+
+def _pump(tunnel: websocket.WebSocket, local: socket.socket) -> None:
+    wire = tunnel.sock
+    assert wire
+    greeted = set()
+    with local, wire, selectors.DefaultSelector() as ends, suppress(OSError, websocket.WebSocketException):
+        ends.register(local, selectors.EVENT_READ)
+        ends.register(wire, selectors.EVENT_READ)
+        while True:
+            decrypted = isinstance(wire, ssl.SSLSocket) and wire.pending()
+            if not decrypted and ends.select()[0][0].fileobj is local:
+                if not (data := local.recv(1 << 16)):
+                    return tunnel.send_close()
+                tunnel.send_binary(bytes([_DATA]) + data)
+                continue
+            kind, message = tunnel.recv_data(control_frame=True)
+            if kind == websocket.ABNF.OPCODE_CLOSE:
+                return None
+            if kind != websocket.ABNF.OPCODE_BINARY:
+                continue
+            if message[0] not in greeted:  # each channel opens with the port's number
+                greeted.add(message[0])
+            elif message[0] == _DATA:
+                local.sendall(message[1:])
+            else:
+                return None

@@ -14,10 +14,9 @@ from agonize.cluster.commands import BackgroundProcess, CommandFailed, run
 from agonize.cluster.docker import engine
 from agonize.cluster.kube import NODES, ApiError, Json, Kube
 from agonize.cluster.nodes import is_ready
-from agonize.cluster.polling import wait_out
 from agonize.cluster.processors import usable_memory
 from agonize.cluster.programs import GO
-from agonize.cluster.progress import Progress
+from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import Cluster
 from agonize.cluster.temporary import temporary_folder
 from agonize.errors import BadInput, Unavailable

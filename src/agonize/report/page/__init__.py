@@ -11,13 +11,11 @@ from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.files import replace_file
 from agonize.measure.figures import KINDS
 from agonize.report import verdict
-from agonize.report.attempts import telling_attempt
-from agonize.report.baseline import is_clearly_worse
-from agonize.report.budgets import Budget, Measurement
+from agonize.report.budgets import Budget, Measurement, is_clearly_worse
 from agonize.report.files import HISTORY_FILE, PAGE_FILE
 from agonize.report.html import render
 from agonize.report.saved import read_run, started_at
-from agonize.report.summary import AttemptResult, Result, Summary
+from agonize.report.summary import AttemptResult, Result, Summary, telling_attempt
 
 if TYPE_CHECKING:
     from agonize.report.page.drawings import Drawings

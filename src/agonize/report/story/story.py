@@ -15,8 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agonize.history.events import Completed, Event, Header, Invoked, Settled
-from agonize.history.file import read_history
-from agonize.history.lines import WHAT_TO_GIVE, HistoryError
+from agonize.history.file import WHAT_TO_GIVE, HistoryError, read_history
 from agonize.measure.allocations import ENDINGS, ending_of
 from agonize.measure.scaling import ScalingMeter
 from agonize.report.story.faults import FaultSpans

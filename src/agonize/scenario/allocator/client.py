@@ -5,9 +5,8 @@ import time
 from contextlib import closing
 
 from agonize.cluster.endpoint import Endpoint, Route
-from agonize.cluster.kube import ApiError, Json, Kube
+from agonize.cluster.kube import ALLOCATIONS, ApiError, Json, Kube
 from agonize.cluster.provider import Cluster
-from agonize.cluster.resources import ALLOCATIONS
 from agonize.install.allocator_route import NoRoute, find_allocator
 from agonize.install.rendering import Rendering
 from agonize.scenario.allocator.connection import NO_REPLY, connect, time_left

@@ -5,8 +5,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from agonize.cluster.endpoint import Route
-from agonize.cluster.kube import Json
-from agonize.cluster.resources import ALLOCATIONS
+from agonize.cluster.kube import ALLOCATIONS, Json
 from agonize.scenario.allocator.messages import Request
 
 _NAMED_ALIKE = {"multiClusterSetting", "scheduling", "priorities", "metadata", "counters", "lists"}

@@ -17,8 +17,7 @@ from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
 from agonize.errors import BadInput
 from agonize.history.events import Header
-from agonize.history.file import read_history
-from agonize.history.lines import HistoryError
+from agonize.history.file import HistoryError, read_history
 from agonize.history.standin import STANDIN
 from agonize.report.files import UNFINISHED_FILE
 from agonize.report.summary import FORMAT, WHOLE_RUN, Result, Summary, one_of_each_kind

@@ -7,11 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.kube import DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, Kube
-from agonize.cluster.polling import wait_out
-from agonize.cluster.progress import Progress
+from agonize.cluster.kube import DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, SYSTEM_NAMESPACE, Kube
+from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import Cluster
-from agonize.cluster.resources import SYSTEM_NAMESPACE
 from agonize.cluster.signals import uninterrupted
 from agonize.errors import Unavailable
 from agonize.files import load_json, save_json

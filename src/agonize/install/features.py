@@ -1,12 +1,25 @@
-"""Feature gates, as users type them and as Agones wants them."""
+"""What an Agones supports: its feature gates, its versions of Kubernetes, and its optional parts."""
 
 import difflib
 import re
 from collections.abc import Iterable, Mapping
 
 from agonize.errors import BadInput
-from agonize.install.versions import minor_release
 
+# Each release's oldest Kubernetes. It supports that one and the next two. Agones's manual has been wrong about
+# 1.54 and 1.56, so these are the versions that it tests each release on in its own CI.
+_OLDEST = {
+    "1.53": 31,
+    "1.54": 32,
+    "1.55": 32,
+    "1.56": 32,
+    "1.57": 33,
+    "1.58": 33,
+    "1.59": 33,
+    "1.60": 34,
+    "1.61": 34,
+    "1.62": 34,
+}
 # The spellings that Agones's own parser takes.
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 # Agones goes on taking a stable gate, and ignores its value. The chart does not reliably say which those are:
@@ -21,6 +34,31 @@ _STABLE_SINCE = {
 }
 # Agones lists a gate while its feature is still being written. Before 1.58 the processor only held an election.
 _WORKS_SINCE = {"ProcessorAllocator": (1, 58)}
+CAPABILITIES = {
+    "allocator": "the allocator service",
+    "grpc": "gRPC",
+    "multi-cluster": "multi-cluster allocation",
+    "queued-writes": "a sidecar that queues its writes",
+    "gate-switching": "feature gates that can be switched",
+    "known-faults": "the known faults of Agones",
+}
+
+
+def minor_release(version: str) -> tuple[int, int] | None:
+    """(1, 60) of `1.60.0-dev-abc123`, and (1, 34) of `v1.34.3-gke.1`."""
+    found = re.match(r"v?(\d+)\.(\d+)", version)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def require_supported(kubernetes: str, system: dict[str, str]) -> None:
+    """Says nothing of a version that it does not know."""
+    agones, release = minor_release(system["version"]), minor_release(kubernetes)
+    oldest = agones and _OLDEST.get("{}.{}".format(*agones))
+    if oldest and release and not (1, oldest) <= release <= (1, oldest + 2):
+        raise BadInput(
+            f"Agones {system['version']} supports Kubernetes 1.{oldest} to 1.{oldest + 2}, not {kubernetes}. "
+            "Choose another cluster, or give --any-kubernetes to try it all the same."
+        )
 
 
 def parse_gates(text: str, known: Mapping[str, bool]) -> dict[str, bool]:
@@ -78,3 +116,8 @@ def refuse_impossible_gates(asked: Mapping[str, bool], version: str) -> None:
 
 def format_gates(gates: Mapping[str, bool]) -> str:
     return "&".join(f"{name}={str(on).lower()}" for name, on in sorted(gates.items()))
+
+
+def declared_capabilities(chart_annotations: Mapping[str, str]) -> list[str]:
+    declared = chart_annotations.get("agonize.dev/capabilities")
+    return list(CAPABILITIES) if declared is None else declared.replace(",", " ").split()

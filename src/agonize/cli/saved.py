@@ -1,4 +1,4 @@
-"""`agonize check`: judge saved histories."""
+"""`agonize check` and `agonize report`: judge and draw what was saved."""
 
 from pathlib import Path
 
@@ -8,10 +8,14 @@ from agonize.checks.base import Verdict, worst
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judgement, judge
 from agonize.errors import BadInput
-from agonize.history.lines import WHAT_TO_GIVE, HistoryError
+from agonize.history.file import WHAT_TO_GIVE, HistoryError
 from agonize.history.saved import Printed, Recorded, find_histories
-from agonize.report.terminal import say, say_json, warn
+from agonize.report.files import HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
+from agonize.report.page import page_of
+from agonize.report.saved import read_run
+from agonize.report.terminal import TerminalProgress, say, say_json, warn
 from agonize.report.text import explain_violations
+from agonize.report.verdict import HEADLINES, outcomes_in_words, standing_of
 
 EXIT_STATUS: dict[Verdict, int] = {"valid": 0, "invalid": 1, "unknown": 3}
 
@@ -79,3 +83,20 @@ def _added_up(judgements: dict[str, Judgement]) -> Judgement:
         notices=[notice for each in every for notice in each.notices],
         caveat=next((each.caveat for each in every if each.caveat), None),
     )
+
+
+def draw_run(run: Path, html: Path | None) -> None:
+    folder = run.parent if run.name in (SUMMARY_FILE, UNFINISHED_FILE, HISTORY_FILE, PAGE_FILE) else run
+    file = html or folder / PAGE_FILE
+    try:
+        if not html and is_foreign(file):
+            raise BadInput(f"{file} is not agonize's, and would be overwritten. --html names another file.")
+        with TerminalProgress().step("Drawing the run"):
+            summary = read_run(folder)
+            page = page_of(folder, summary)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise BadInput(f"Cannot use {error.filename or file}: {error.strerror}. --html names another file.") from None
+    say(f"{HEADLINES[standing_of(summary)]}: {outcomes_in_words(summary)}.")
+    say(" ".join(filter(None, (summary.caveat, f"Report: {file}"))))
