@@ -3,6 +3,7 @@ import os
 import signal
 
 import pytest
+from rig import see_only_clusters_in
 
 from agonize.cluster import registry
 from agonize.cluster.docker import engine
@@ -46,12 +47,8 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="module", autouse=True)
 def own_clusters(tmp_path_factory):
-    """Each module sees no Docker and only the clusters that it made, never the developer's, and leaves none."""
-    with pytest.MonkeyPatch.context() as patch:
-        state = tmp_path_factory.mktemp("state")
-        patch.setenv("XDG_STATE_HOME", str(state))
-        patch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
-        patch.delenv("DOCKER_CONTEXT", raising=False)
+    """Each module sees only the clusters that it made, and leaves none."""
+    with see_only_clusters_in(tmp_path_factory.mktemp("state")) as patch:
         yield patch
         for cluster in sorted(registry.all_clusters(), key=lambda each: each.owned):
             cluster.destroy()

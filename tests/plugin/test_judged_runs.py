@@ -41,7 +41,7 @@ def test_nothing_to_judge(agones):
 def test_doubtful(agones):
     agones.server("doubtful")
 
-@pytest.mark.time_limit(8)
+@pytest.mark.time_limit(5)
 def test_hanging(agones):
     server = agones.server("slowcoach")
     move(agones, server, *LIFE[:3])
@@ -179,7 +179,7 @@ def test_violation_fails_the_test_itself_and_names_the_server(outcome):
 @pytest.mark.parametrize(
     ("test", "words"),
     [
-        ("hanging", "The time limit of 8 s ran out while the test was waiting for slowcoach to become Ready"),
+        ("hanging", "The time limit of 5 s ran out while the test was waiting for slowcoach to become Ready"),
         ("hanging", "PortAllocation > Creating > Starting"),
         ("hopeless_wait", "Gave up waiting for server-1 to become Ready: it is Unhealthy"),
         ("dead_watcher", "A watcher died: ZeroDivisionError"),

@@ -23,22 +23,17 @@ def until_judged():
         yield held
 
 
+def test_no_room_at_first(agones, first):
+    vast = {"container": {"resources": {"requests": {"cpu": "10000"}}}}
+    agones.server(**vast if first else {}).ready(timeout=10 if first else 90)
+
+
 def test_steady(agones):
     agones.server().ready()
 
 
 def test_unhealthy_at_first(agones, first):
     agones.server("same-name", crash_before_ready=first).ready()
-
-
-@pytest.mark.alone
-def test_throttled_at_first(agones, first, until_judged):
-    server = agones.server(never_ready=True).listening()
-    server.game.caught_up()
-    if first:
-        until_judged.enter_context(sidecars_throttled(agones))
-    server.game.ready()
-    server.ready(timeout=4 if first else 90)
 
 
 @pytest.mark.time_limit(3)
@@ -61,9 +56,15 @@ def test_image_missing_at_first(agones, first):
     agones.server(**missing if first else {}).ready(timeout=20 if first else 90)
 
 
-def test_no_room_at_first(agones, first):
-    vast = {"container": {"resources": {"requests": {"cpu": "10000"}}}}
-    agones.server(**vast if first else {}).ready(timeout=10 if first else 90)
+# Those that run alone come last, or each would hold up the rest.
+@pytest.mark.alone
+def test_throttled_at_first(agones, first, until_judged):
+    server = agones.server(never_ready=True).listening()
+    server.game.caught_up()
+    if first:
+        until_judged.enter_context(sidecars_throttled(agones))
+    server.game.ready()
+    server.ready(timeout=4 if first else 90)
 
 
 @pytest.mark.alone

@@ -1,12 +1,11 @@
 """`--cluster existing`, aimed at an embedded cluster that has the stand-in."""
 
 import json
-import sys
 from contextlib import closing
 
 import pytest
 import yaml
-from rig import context_of, run, summary_of
+from rig import context_of, eventually, python, summary_of
 
 from agonize.cluster import registry
 from agonize.cluster.existing.access import NEEDED
@@ -15,7 +14,6 @@ from agonize.history.standin import NOT_AGONES
 
 pytestmark = pytest.mark.cluster
 
-AGONIZE = [sys.executable, "-m", "agonize"]
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 SCENARIOS = """
 import pytest
@@ -36,19 +34,15 @@ def test_of_the_future(agones):
 
 
 @pytest.fixture(scope="module")
-def host():
-    assert run(*AGONIZE, "up", "--agones=standin", "--name=theirs").returncode == 0
-    return registry.cluster_named("theirs")
-
-
-@pytest.fixture(scope="module")
-def kube(host):
-    with closing(Kube(host.kubeconfig)) as kube:
+def kube(cluster):
+    with closing(Kube(cluster.kubeconfig)) as kube:
         labels = {"agonize.dev/test": "true", "agonize.dev/run": "run-of-a-colleague"}
         kube.create(NAMESPACES.path(), {"metadata": {"name": "colleague", "labels": labels}})
         kube.create(SECRETS.path("default"), {"metadata": {"name": "pull"}, "data": {"a": "Yg=="}})
         kube.patch(SERVICE_ACCOUNTS.path("default", "standin-sdk"), {"imagePullSecrets": [{"name": "pull"}]})
+        eventually(lambda: all(each["status"]["phase"] == "Active" for each in kube.items(NAMESPACES.path())))
         yield kube
+        kube.patch(SERVICE_ACCOUNTS.path("default", "standin-sdk"), {"imagePullSecrets": None})
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +66,7 @@ def token_with(kube):
 
 
 @pytest.fixture
-def visit(host, kube, tmp_path):
+def visit(cluster, kube, tmp_path):
     """Runs a command with a credential plugin that runs this script, and sees that it leaves nothing."""
 
     def namespaces():
@@ -81,19 +75,19 @@ def visit(host, kube, tmp_path):
     def visit(script, *command):
         (tmp_path / "log-in").write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "log-in").chmod(0o755)
-        config = yaml.safe_load(host.kubeconfig.read_bytes()) | {"current-context": "production"}
+        config = yaml.safe_load(cluster.kubeconfig.read_bytes()) | {"current-context": "production"}
         plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "./log-in", "interactiveMode": "Never"}
         config["users"][0]["user"] = {"exec": plugin}
         (tmp_path / "config").write_text(written := yaml.safe_dump(config))
         (tmp_path / "test_it.py").write_text(SCENARIOS)
         before = namespaces()
 
-        where = ["--cluster=existing", f"--context={context_of(host)}", "--kubeconfig=config"]
-        image = [f"--python-image={host.python_image}"] * (command[0] == "run")
-        done = run(*AGONIZE, command[0], *where, *image, "--out=out", *command[1:], cwd=tmp_path)
+        where = ["--cluster=existing", f"--context={context_of(cluster)}", "--kubeconfig=config"]
+        image = [f"--python-image={cluster.python_image}"] * (command[0] == "run")
+        done = python("agonize", command[0], *where, *image, "--out=out", *command[1:], cwd=tmp_path)
 
         assert (namespaces(), (tmp_path / "config").read_text()) == (before, written)
-        assert [cluster.folder for cluster in registry.all_clusters()] == [host.folder]
+        assert [cluster.folder for cluster in registry.all_clusters()] == [cluster.folder]
         return done
 
     return visit

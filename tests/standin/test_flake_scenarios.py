@@ -6,15 +6,15 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-import mutants
 import pytest
-from rig import SUPPORT, summary_of
+from rig import standin_agonize, summary_of
 
 from agonize.history.file import read_history
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("cluster")]
 
 SCENARIOS = Path(__file__).with_name("flake_scenarios.py")
+BUILD = [f"--{name.lower()}={os.environ[name]}" for name in ("AGONES", "IMAGES") if os.environ.get(name)]
 # The outcome, and then each attempt's cause.
 EXPECTED = {
     "steady": ("passed", None),
@@ -32,8 +32,9 @@ EXPECTED = {
 class Run:
     def __init__(self, out, *arguments):
         self.out = out
-        self.status, self.output = mutants.agonize("run", str(SCENARIOS), "--retries=1", f"--out={out}", *arguments)
-        print(self.output)
+        self.status, self.output = standin_agonize(
+            "run", str(SCENARIOS), "--retries=1", f"--out={out}", *BUILD, *arguments
+        )
         self.tests = {short(test["id"]): test for test in summary_of(out)["tests"]}
 
 
@@ -43,14 +44,6 @@ def short(name):
 
 def named(cause):
     return cause and f"{cause['kind']}/{cause['name']}"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def cluster(own_clusters):
-    own_clusters.setenv("PYTHONPATH", str(SUPPORT))
-    images = [f"--images={os.environ['IMAGES']}"] if os.environ.get("IMAGES") else []
-    status, output = mutants.agonize("up", f"--agones={os.environ.get('AGONES') or 'standin'}", *images)
-    assert status == 0, output
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +88,7 @@ def test_each_attempt_has_a_namespace_a_history_and_a_time_limit_of_its_own(whol
 
 
 def test_triage_takes_every_attempt_of_the_run(whole):
-    status, output = mutants.agonize("triage", "parse", str(whole.out), "--json")
+    status, output = standin_agonize("triage", "parse", str(whole.out), "--json")
 
     outcomes = sorted((short(each["test"]), each["outcome"]) for each in json.loads(output)["attempts"])
     assert status == 0

@@ -2,37 +2,65 @@
 
 import re
 
-import mutants
 import pytest
-from rig import summary_of
+from rig import standin_agonize, summary_of
 from studio import allocation, autoscaler, buffer, core, fleet, saved
 
-from agonize.cluster import registry
 from agonize.cluster.images.assemble import python_image
 from agonize.history.standin import NOT_AGONES
 from agonize.report.terminal import TerminalProgress
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("cluster")]
 
 PASSWORD = "swordfish-of-the-studio"
-
-
-@pytest.fixture(scope="module")
-def cluster(own_clusters):
-    status, output = mutants.agonize("up", "--agones=standin")
-    assert status == 0, output
-    return registry.cluster_named("default")
 
 
 @pytest.fixture
 def rehearse(cluster, tmp_path):
     def run(*arguments):
-        status, output = mutants.agonize("rehearse", *map(str, arguments), f"--out={tmp_path / 'out'}")
-        print(output)
+        status, output = standin_agonize("rehearse", *map(str, arguments), f"--out={tmp_path / 'out'}")
         summary = summary_of(tmp_path / "out")
         return status, output, {each["name"]: each["value"] for each in summary["measurements"]}
 
     return run
+
+
+MARKED = """
+def test_my_game_starts(rehearsal):
+    rehearsal.fleet("fleet.yaml", ready_timeout=60)
+"""
+
+
+def test_no_mark_in_an_environment_value_a_secret_or_a_helm_value_is_in_any_output(cluster, tmp_path, monkeypatch):
+    marks = {"env": "EnvMark-71", "secret": 'SecretMark"7\\2', "copied": "CopiedMark_73", "set": "SetMark-74"}
+    code = (
+        "import base64, json, os, urllib.parse as u; v = [os.environ[k] for k in ('KEY', 'PASSWORD', 'PIN')]; "
+        "print(json.dumps(v), *map(u.quote, v), *(base64.b64encode(x.encode()) for x in v)); raise SystemExit(3)"
+    )
+    game = {
+        "command": ["python", "-c", code, f"--token={marks['copied']}"],
+        "env": [{"name": "KEY", "value": marks["env"]}],
+        "envFrom": [{"secretRef": {"name": "keys"}}],
+    }
+    secret = core("Secret", "keys", stringData={"PASSWORD": marks["secret"], "TOKEN": marks["copied"], "PIN": "zq9x"})
+    secret["stringData"]["DATABASE"] = "my_game"  # a part of the test's name, which must stay whole
+    theirs = fleet(1, image=cluster.python_image, container=game)
+    theirs["spec"]["template"]["metadata"] = {"annotations": {"token": marks["copied"]}}
+    saved(tmp_path / "fleet.yaml", secret, theirs)
+    (tmp_path / "test_it.py").write_text(MARKED)
+    monkeypatch.chdir(tmp_path)
+
+    status, output = standin_agonize(
+        "run", "test_it.py", f"--set=studio.apiKey={marks['set']}", "--out=out", "--alluredir=out/allure", "-n1", "-l"
+    )
+
+    texts = {str(file): file.read_text() for file in (tmp_path / "out").rglob("*") if file.is_file()} | {"": output}
+    assert (status, 'Its log ends: ["REDACTED", "REDACTED", "REDACTED"]' in output) == (1, True), output
+    assert "--set=studio.apiKey=REDACTED" in output
+    assert '"id": "test_it.py::test_my_game_starts"' in texts[str(tmp_path / "out/summary.json")]
+    assert len([name for name in texts if "-attachment" in name]) > 3
+    leaks = re.compile(r"Mark[\W_]+(22)?7|zq9x|RW52TWFy|U2VjcmV0|enE5eA")  # and the first three in base64
+    assert [(name, found[0]) for name, text in texts.items() if (found := leaks.search(text))] == []
 
 
 def test_rollout_answers_and_a_limit_sets_the_exit_status(rehearse, tmp_path):
@@ -88,44 +116,6 @@ def test_a_crash_is_explained_and_its_secret_is_in_no_file(rehearse, cluster, tm
     assert "exited with code 3. Its log ends: cannot log in with REDACTED" in output
     written = [file for file in (tmp_path / "out").rglob("*") if file.is_file()]
     assert [file for file in written if PASSWORD.encode() in file.read_bytes()] == []
-
-
-MARKED = """
-def test_my_game_starts(rehearsal):
-    rehearsal.fleet("fleet.yaml", ready_timeout=60)
-"""
-
-
-def test_no_mark_in_an_environment_value_a_secret_or_a_helm_value_is_in_any_output(cluster, tmp_path, monkeypatch):
-    marks = {"env": "EnvMark-71", "secret": 'SecretMark"7\\2', "copied": "CopiedMark_73", "set": "SetMark-74"}
-    code = (
-        "import base64, json, os, urllib.parse as u; v = [os.environ[k] for k in ('KEY', 'PASSWORD', 'PIN')]; "
-        "print(json.dumps(v), *map(u.quote, v), *(base64.b64encode(x.encode()) for x in v)); raise SystemExit(3)"
-    )
-    game = {
-        "command": ["python", "-c", code, f"--token={marks['copied']}"],
-        "env": [{"name": "KEY", "value": marks["env"]}],
-        "envFrom": [{"secretRef": {"name": "keys"}}],
-    }
-    secret = core("Secret", "keys", stringData={"PASSWORD": marks["secret"], "TOKEN": marks["copied"], "PIN": "zq9x"})
-    secret["stringData"]["DATABASE"] = "my_game"  # a part of the test's name, which must stay whole
-    theirs = fleet(1, image=cluster.python_image, container=game)
-    theirs["spec"]["template"]["metadata"] = {"annotations": {"token": marks["copied"]}}
-    saved(tmp_path / "fleet.yaml", secret, theirs)
-    (tmp_path / "test_it.py").write_text(MARKED)
-    monkeypatch.chdir(tmp_path)
-
-    status, output = mutants.agonize(
-        "run", "test_it.py", f"--set=studio.apiKey={marks['set']}", "--out=out", "--alluredir=out/allure", "-n1", "-l"
-    )
-
-    texts = {str(file): file.read_text() for file in (tmp_path / "out").rglob("*") if file.is_file()} | {"": output}
-    assert (status, 'Its log ends: ["REDACTED", "REDACTED", "REDACTED"]' in output) == (1, True), output
-    assert "--set=studio.apiKey=REDACTED" in output
-    assert '"id": "test_it.py::test_my_game_starts"' in texts[str(tmp_path / "out/summary.json")]
-    assert len([name for name in texts if "-attachment" in name]) > 3
-    leaks = re.compile(r"Mark[\W_]+(22)?7|zq9x|RW52TWFy|U2VjcmV0|enE5eA")  # and the first three in base64
-    assert [(name, found[0]) for name, text in texts.items() if (found := leaks.search(text))] == []
 
 
 def test_a_refused_manifest_is_bad_input_with_the_clusters_own_words(rehearse, tmp_path):

@@ -4,15 +4,13 @@ import json
 from contextlib import closing
 from xml.etree import ElementTree
 
-import mutants
 import pytest
-from rig import summary_of
+from rig import standin_agonize, summary_of
 
-from agonize.cluster import registry
 from agonize.cluster.kube import NODES, Kube
 from agonize.history.file import read_history
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("cluster")]
 
 SCALING = "stress/test_scaling.py::test_fleets_scale_up_and_down_in_parallel"
 EXHAUSTION = "stress/test_allocation.py::test_exhaustion_is_told_from_failure"
@@ -42,14 +40,11 @@ def test_behind_the_baseline(agones):
 
 
 def run(out, *arguments):
-    status, output = mutants.agonize("run", *arguments, "--level=1", f"--out={out}")
-    print(output)
-    return status, output
+    return standin_agonize("run", *arguments, "--level=1", f"--out={out}")
 
 
 @pytest.fixture(scope="module")
-def smoke(own_clusters, tmp_path_factory):
-    assert mutants.agonize("up", "--agones=standin")[0] == 0
+def smoke(tmp_path_factory):
     out = tmp_path_factory.mktemp("smoke")
     status, output = run(out, SCALING, EXHAUSTION, SESSIONS, REAL_PODS, f"--perf-output={out / 'fortio'}")
     assert status == 0
@@ -79,9 +74,7 @@ def test_each_fleets_time_is_written_for_fortio(smoke):
     assert "(simulated nodes)" in results["Labels"]
 
 
-def test_simulated_nodes_go_with_their_test(smoke):
-    cluster = registry.cluster_named("default")
-
+def test_simulated_nodes_go_with_their_test(smoke, cluster):
     with closing(Kube(cluster.kubeconfig)) as kube:
         assert [node["metadata"]["name"] for node in kube.items(NODES.path())] == cluster.nodes
 
@@ -90,7 +83,7 @@ def test_unlike_baseline_and_size_beyond_the_machine_are_refused(smoke, tmp_path
     status, output = run(tmp_path, SCALING, f"--baseline={smoke[0]}", "--load-workers=2")
     assert (status, "It had load-workers 1, not 2" in output) == (2, True)
 
-    status, output = mutants.agonize("run", SCALING, "--level=1000000", f"--out={tmp_path}")
+    status, output = standin_agonize("run", SCALING, "--level=1000000", f"--out={tmp_path}")
     assert (status, "100,000,000 simulated servers need about" in output) == (2, True)
 
 

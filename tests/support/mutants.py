@@ -61,6 +61,13 @@ def hunt(name, cluster, out):
     return miss
 
 
+def control(cluster, out):
+    """None if the whole e2e suite passes with no bug planted. Otherwise a catch would prove nothing."""
+    print("Running the e2e suite with no bug planted...", flush=True)
+    status, output = agonize("run", "e2e", f"--name={cluster}", f"--out={out / 'healthy'}")
+    return f"{output}\nThe healthy stand-in does not pass the e2e suite." if status else None
+
+
 def report(names, miss_of):
     """Print a row as each bug is hunted, and return those that were not caught."""
     row = "{:26}  {:26}  {:>7}  {}".format
@@ -91,6 +98,9 @@ def main(names):
         if status:
             print(output, file=sys.stderr)
             return status
+        if not names and (failure := control(cluster, out)):
+            print(failure, file=sys.stderr)
+            return 1
         survivors = report(names or list(PLANTED_BUGS), lambda name: hunt(name, cluster, out))
     finally:
         with uninterrupted():

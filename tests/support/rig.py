@@ -6,15 +6,19 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import yaml
 from forks import run_module
 
 from agonize.cluster.images.assemble import add_host_libraries, write_archive
 from agonize.cluster.kube import PODS
+from agonize.history.events import FaultBegun, FaultHealed, FaultLanded
+from agonize.history.file import read_history
+from agonize.history.standin import NOT_AGONES
 from agonize.report.terminal import TerminalProgress
 
 SUPPORT = Path(__file__).parent
@@ -47,6 +51,27 @@ def _shown(done):
 
 def agonize(*arguments, **options):
     return python("hollow", *arguments, **options)
+
+
+def standin_agonize(*arguments, cwd=None):
+    """The command as it is, with no hollow chart in mind: its exit status, and all that it printed."""
+    done = python("agonize", *arguments, cwd=cwd, merged=True)
+    return done.returncode, done.output
+
+
+def assert_disclaimed(text):
+    lines = text.splitlines()
+    assert (lines[0], lines[-1].partition(" Report: ")[0]) == (NOT_AGONES, NOT_AGONES)
+
+
+@contextmanager
+def see_only_clusters_in(state):
+    """And no Docker, and never the developer's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(state))
+        patch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
+        patch.delenv("DOCKER_CONTEXT", raising=False)
+        yield patch
 
 
 def context_of(cluster):
@@ -149,3 +174,10 @@ class Footprint:
             *self.namespaces & namespaces_of(everybody),
             *(path for path in (self.folder, *self.cgroups) if path.exists()),
         ]
+
+
+def faults_in(history):
+    events = list(read_history(history, warn=print))
+    landed = {each.fault for each in events if isinstance(each, FaultLanded) and each.landed}
+    healed = {each.fault for each in events if isinstance(each, FaultHealed) and each.healed}
+    return [(each.name, each.fault in landed, each.fault in healed) for each in events if isinstance(each, FaultBegun)]

@@ -1,26 +1,17 @@
-"""A part of the chaos suite on the stand-in, and faults left in place. This tests the harness, not Agones."""
+"""Faults that a test leaves in place, on the stand-in. This tests the harness, not Agones."""
 
 import signal
 import subprocess
 import sys
 from contextlib import closing
 
-import mutants
 import pytest
-from rig import environment, eventually, processes_of, summary_of
+from rig import environment, eventually, faults_in, processes_of, standin_agonize, summary_of
 
-from agonize.cluster import registry
 from agonize.cluster.kube import DEPLOYMENTS, Kube
-from agonize.history.events import FaultBegun, FaultHealed, FaultLanded
-from agonize.history.file import read_history
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("cluster")]
 
-SHIPPED = {
-    "chaos/test_sidecars.py::test_reserve_expires_although_its_timer_was_killed[init]": ["kill-sidecar"],
-    "chaos/test_sidecars.py::test_fleet_replaces_a_lost_game[evicted]": ["evict-game"],
-    "chaos/test_nodes.py::test_lost_node_takes_only_its_own_matches[RestartNode]": ["restart-node"],
-}
 OWN_TESTS = """
 from pathlib import Path
 import pytest
@@ -55,48 +46,15 @@ def test_is_ended_from_outside(agones, chaos):
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
-def cluster(own_clusters):
-    assert mutants.agonize("up", "--agones=standin")[0] == 0
-    return registry.cluster_named("default")
-
-
 @pytest.fixture
 def own_tests(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "test_own.py").write_text(OWN_TESTS)
 
 
-def run(out, *arguments):
-    status, output = mutants.agonize("run", *arguments, f"--out={out}")
-    print(output)
-    return status, output
-
-
-def faults_in(history):
-    events = list(read_history(history, warn=print))
-    landed = {each.fault for each in events if isinstance(each, FaultLanded) and each.landed}
-    healed = {each.fault for each in events if isinstance(each, FaultHealed) and each.healed}
-    return [(each.name, each.fault in landed, each.fault in healed) for each in events if isinstance(each, FaultBegun)]
-
-
-def test_faults_land_heal_and_are_measured(tmp_path):
-    status, output = run(tmp_path, *SHIPPED, "-n", "3")
-    summary = summary_of(tmp_path)
-
-    assert (status, summary["verdict"]) == (0, "valid")
-    for test in summary["tests"]:
-        [name] = SHIPPED[test["id"]]
-        assert test["faults"] == [{"name": name, "via": "native", "landed": True}]
-        assert test["checks"]["faults-landed"] == "valid"
-        assert f"{name}.recover" in {each["name"] for each in test["measurements"]}
-    assert sorted(faults_in(tmp_path / "history.jsonl")) == sorted((name, True, True) for [name] in SHIPPED.values())
-    assert "Faults, and what they cost" in output
-
-
 @pytest.mark.usefixtures("own_tests")
 def test_faults_are_healed_however_a_test_ends(tmp_path, cluster):
-    run(tmp_path / "out", "test_own.py", "-k", "not outside")
+    standin_agonize("run", "test_own.py", "-k", "not outside", "--out=out")
     tests = summary_of(tmp_path / "out")["tests"]
 
     assert [test["outcome"] for test in tests] == ["failed", "failed", "inconclusive", "passed"]
@@ -120,6 +78,6 @@ def test_fault_is_undone_after_a_signal(tmp_path, cluster, number):
         running.wait(120)
 
         if number == signal.SIGKILL:
-            assert "Undid the faults that an earlier run left" in mutants.agonize("up")[1]
+            assert "Undid the faults that an earlier run left" in standin_agonize("up")[1]
 
         assert kube.get(DEPLOYMENTS.path("agones-system", "agones-controller"))["spec"]["replicas"] == 1
