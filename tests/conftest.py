@@ -20,6 +20,7 @@ def pytest_configure():
     # The tests start Python hundreds of times and keep an API server busy, so they trade disk and memory for time.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["GOGC"] = "400"
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,9 +32,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    # Or the collector walks thousands of test items again and again.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # or the collector walks thousands of test items again and again
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -16,7 +16,7 @@ from agonize.history.events import Effect, FaultBegun
 from agonize.history.file import read_history
 from agonize.measure.figures import as_measurements
 from agonize.measure.recovery import RecoveryMeter
-from agonize.nightly.state import State
+from agonize.nightly.state import NightlyFolder
 from agonize.report.budgets import Baseline
 from agonize.report.saved import read_run
 from agonize.run.folder import RunFolder
@@ -95,7 +95,7 @@ def test_the_plan_opens_and_its_seed_still_draws_it(run):
 
 
 def test_the_night_opens():
-    [night] = State(Path("nightly").absolute()).nights(pytest.fail)
+    [night] = NightlyFolder(Path("nightly").absolute()).nights(pytest.fail)
 
     assert (night.seed, night.finished, outcomes(night.runs[0].summary)) == (4, True, OUTCOMES)
 

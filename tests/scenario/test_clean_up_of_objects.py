@@ -22,7 +22,7 @@ def test_autoscaler_that_refuses_to_fall_idle_does_not_stop_the_clean_up():
 
 def test_history_is_brought_to_its_end_when_objects_will_not_go(tmp_path, monkeypatch):
     recorder = MagicMock()
-    recorder.world.servers.return_value = [Mock()]
+    recorder.world.servers.return_value = [MagicMock()]
     monkeypatch.setattr(attempt, "Recorder", lambda *arguments, **options: recorder)
     monkeypatch.setattr(attempt, "account_of", lambda server, world: "it keeps its finalizer")
     stuck = attempt.Attempt(Mock(out=tmp_path), Mock(), MagicMock(), "test_stuck", Requirements(), 1, (), Mock())

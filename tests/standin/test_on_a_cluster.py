@@ -96,9 +96,7 @@ def test_every_report_says_that_agones_was_not_tested(healthy_run):
 
 
 def test_a_night_runs_a_suite_and_sums_it_up(tmp_path):
-    status, output = standin_agonize(
-        "nightly", f"--out={tmp_path}", "--suite=e2e", "-k", "any_route and kubernetes"
-    )
+    status, output = standin_agonize("nightly", f"--out={tmp_path}", "--suite=e2e", "-k", "any_route and kubernetes")
 
     assert status == 0, output
     assert output.endswith(f"{NOT_AGONES} Report: {tmp_path / 'index.html'}\n")

@@ -10,11 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 from subprocess import CompletedProcess
+from unittest.mock import patch
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    ["agonize.cli.main", "agonize.plugin.launch", "agonize.plugin.worker", "agonize.report.page.drawings", "kubernetes"]
-)
+_FORKS.set_forkserver_preload(["fork_parent"])
 
 
 def run_module(module, arguments, cwd, environment, stdin, merged, timeout):
@@ -22,7 +21,9 @@ def run_module(module, arguments, cwd, environment, stdin, merged, timeout):
         files = [Path(folder, name) for name in ("stdin", "stdout", "stdout" if merged else "stderr")]
         files[0].write_text(stdin)
         process = _FORKS.Process(target=_become, args=(module, arguments, cwd or Path.cwd(), environment, files))
-        process.start()
+        # The first call starts the parent, which takes its path from the environment.
+        with patch.dict(os.environ, PYTHONPATH=environment["PYTHONPATH"]):
+            process.start()
         try:
             process.join(timeout)
             assert process.exitcode is not None, f"{module} did not end in {timeout} s"

@@ -3,6 +3,7 @@
 It reads its settings from rules.json, and writes the run beside it.
 """
 
+import gc
 import json
 from pathlib import Path
 
@@ -17,6 +18,7 @@ CONTEXT = context_in(Path.cwd(), **json.loads(Path("rules.json").read_bytes()))
 
 
 def pytest_configure(config):
+    gc.freeze()  # or a worker spends a third of its time collecting garbage
     Worker(config, lambda: CONTEXT, Path.cwd(), "main")
     if not hasattr(config, "workerinput"):
         from agonize.plugin.controller import Controller

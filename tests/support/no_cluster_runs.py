@@ -8,7 +8,14 @@ from rig import python, summary_of
 def pytest_in(folder, tests, *arguments, **rules):
     (folder / "test_it.py").write_text(tests)
     (folder / "rules.json").write_text(json.dumps(rules))
-    plugins = ["-pno_cluster", "-pno:cacheprovider", "-pno:hypothesispytest"]
+    plugins = [
+        "--disable-plugin-autoload",
+        "-pagonize",
+        "-pxdist",
+        "-pallure_pytest",
+        "-pno_cluster",
+        "-pno:cacheprovider",
+    ]
     done = python("pytest", *plugins, *arguments, cwd=folder)
     results = summary_of(folder)["tests"] if (folder / "summary.json").exists() else []
     done.tests = {test["id"].rpartition("::test_")[2]: test for test in results}
