@@ -17,6 +17,7 @@ from agonize.plugin.worker import Worker
 CONTEXT = context_in(Path.cwd(), **json.loads(Path("rules.json").read_bytes()))
 
 
+@pytest.hookimpl(trylast=True)  # after Allure has made its listener
 def pytest_configure(config):
     gc.freeze()  # or a worker spends a third of its time collecting garbage
     Worker(config, lambda: CONTEXT, Path.cwd(), "main")
