@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from agones_model.history import write_history
 
-from agonize.cli.saved import judge_paths
+from agonize.report.saved import judge_paths
 
 
 class Cost(NamedTuple):

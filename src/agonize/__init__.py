@@ -4,7 +4,8 @@ The names in `__all__` are the public API; everything else may change. Each is i
 so that `import agonize` costs nothing. (PYTEST_DONT_REWRITE: `agonize run` imports this before pytest.)
 """
 
-from importlib import import_module
+import ast
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -28,32 +29,6 @@ if TYPE_CHECKING:
     from agonize.scenario.server import GameServer, Pod
     from agonize.scenario.workspace import Refused, WaitFailed
 
-_HOMES = {
-    "Agones": "scenario.agones",
-    "Allocation": "scenario.allocation",
-    "Arrivals": "load.arrivals",
-    "Attempt": "run.attempt",
-    "Autoscaler": "scenario.autoscaler",
-    "Chaos": "faults.chaos",
-    "Check": "checks.base",
-    "Fleet": "scenario.fleet",
-    "Game": "scenario.game",
-    "GameServer": "scenario.server",
-    "GameSilent": "scenario.game",
-    "Injection": "faults.course",
-    "Load": "load.handle",
-    "Pod": "scenario.server",
-    "Refused": "scenario.workspace",
-    "Rehearsal": "rehearse.rehearsal",
-    "Release": "rehearse.rehearsal",
-    "Run": "run.run",
-    "Stress": "load.stress",
-    "Stub": "scenario.autoscaler",
-    "WaitFailed": "scenario.workspace",
-    "load_settings": "run.configuration",
-    "start_run": "run.start",
-}
-
 __all__ = [
     "Agones", "Allocation", "Arrivals", "Attempt", "Autoscaler", "Chaos", "Check", "Fleet", "Game", "GameServer",
     "GameSilent", "Injection", "Load", "Pod", "Refused", "Rehearsal", "Release", "Run", "Stress", "Stub", "WaitFailed",
@@ -62,8 +37,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name == "events":
-        return import_module("agonize.history.events")
-    if name in _HOMES:
-        return getattr(import_module(f"agonize.{_HOMES[name]}"), name)
+    if name in __all__:
+        # The imports above say where each name is, so what runs cannot differ from what a type checker sees.
+        for line in ast.walk(ast.parse(Path(__file__).read_bytes())):
+            if isinstance(line, ast.ImportFrom) and any(each.name == name for each in line.names):
+                return globals().setdefault(name, getattr(__import__(str(line.module), fromlist=[name]), name))
     raise AttributeError(f"module 'agonize' has no attribute {name!r}")

@@ -15,8 +15,10 @@ from fleet_builder import (
 )
 from history_builder import SETTLED, deleted, server
 
-from agonize.checks import fleets
+from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import judge
+
+FLEET_CHECKS = [check for check in CHECKS if ".fleets." in check.__module__]
 
 DELETES_ALLOCATED = (
     fleet(5),
@@ -52,14 +54,14 @@ FREEZES_FLEET = (
     ],
 )
 def test_every_violation_names_the_fault(steps, fault, checks):
-    judgement = judge(events(*steps), fleets.CHECKS)
+    judgement = judge(events(*steps), FLEET_CHECKS)
 
     assert [(each.check, each.known_fault) for each in judgement.violations] == [(check, fault) for check in checks]
     assert judgement.doubts == []
 
 
 def test_freeze_is_a_new_fault_where_the_surge_is_kept():
-    judgement = judge(events(KEEPS_SURGE, *FREEZES_FLEET, *AT_REST), fleets.CHECKS)
+    judgement = judge(events(KEEPS_SURGE, *FREEZES_FLEET, *AT_REST), FLEET_CHECKS)
 
     assert {each.check: each.known_fault for each in judgement.violations} == {
         "status-converges": None,
@@ -67,6 +69,6 @@ def test_freeze_is_a_new_fault_where_the_surge_is_kept():
     }
 
 
-@pytest.mark.parametrize("check", fleets.CHECKS)
+@pytest.mark.parametrize("check", FLEET_CHECKS)
 def test_nothing_waits_for_a_quota(check):
     assert awaited(check, QUOTA, *DELETES_ALLOCATED) == []

@@ -13,15 +13,15 @@ from saved_runs import allocated_twice, attempt, write_run
 from typer.testing import CliRunner
 
 from agonize.checks.base import Check
-from agonize.cli import watch
-from agonize.cli.clusters import Launch
 from agonize.cli.main import app
 from agonize.cluster.kube import GAME_SERVERS, PODS, SYSTEM_NAMESPACE, ApiError, Home
+from agonize.cluster.provider import Launch
 from agonize.history import events
 from agonize.history.file import HistoryWriter, read_history
 from agonize.install.deployed import find_controller, observed_header
 from agonize.record.recorder import Recorder
 from agonize.record.sources import cluster_sources
+from agonize.run import watch
 
 CONTROLLER = {
     "SIDECAR_IMAGE": "sdk:1",
@@ -101,8 +101,8 @@ def kube():
 def watched(kube, tmp_path, monkeypatch):
     """Runs `agonize watch`, and calls `meanwhile` once it records."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("agonize.cli.clusters.running_cluster", lambda name: SimpleNamespace(kubeconfig=None))
-    monkeypatch.setattr(watch, "launch_inside", lambda cluster, command: Launch(command, {}))
+    monkeypatch.setattr("agonize.run.owner.running_cluster", lambda name: SimpleNamespace(kubeconfig=None))
+    monkeypatch.setattr(watch, "launch_inside", lambda cluster, command, progress: Launch(command, {}))
     monkeypatch.setattr(watch, "Kube", lambda kubeconfig: kube)
     monkeypatch.setattr(watch, "SETTLE_LIMIT", 0)
 

@@ -9,12 +9,12 @@ import pytest
 from rig import PROGRESS
 from typer.testing import CliRunner
 
-from agonize.cli.clusters import launch_inside
 from agonize.cli.main import app
 from agonize.cluster import programs, registry
 from agonize.cluster.existing.access import require_login
 from agonize.cluster.kind import program
 from agonize.cluster.programs import Bundle
+from agonize.cluster.provider import launch_inside
 from agonize.errors import BadInput, Unavailable
 from agonize.settings import Settings
 
@@ -152,12 +152,12 @@ def test_own_kubectl_serves_where_conda_forge_has_none(install, tmp_path, monkey
     cluster = SimpleNamespace(inside=lambda command: command, kubeconfig=tmp_path)
     install("k9s", "")
 
-    assert launch_inside(cluster, ["k9s"]).words == ["k9s"]
+    assert launch_inside(cluster, ["k9s"], PROGRESS).words == ["k9s"]
     with pytest.raises(Unavailable, match="needs kubectl, which is not on the PATH"):
-        launch_inside(cluster, ["kubectl"])
+        launch_inside(cluster, ["kubectl"], PROGRESS)
 
     install("kubectl", "You must be logged in", 1)
-    assert launch_inside(cluster, ["kubectl"]).words == ["kubectl"]
+    assert launch_inside(cluster, ["kubectl"], PROGRESS).words == ["kubectl"]
     with pytest.raises(Unavailable, match="Cannot log in with the context staging"):
         require_login(tmp_path, "staging", PROGRESS)
 

@@ -135,9 +135,9 @@ REFUSED = {
     "no steps": (edited(steps=[]), "it has no steps"),
     "newer": (edited({"target": "a"}, format=2), "has format 2"),
     "a list": (b"[]", "Expected `object`"),
-    "empty": (b"", "is not JSON"),
+    "empty": (b"", "Expecting value: line 1"),
     "a missing comma": (PINNED.replace("},", "}", 1).encode(), "line 6"),
-    "deeply nested": (b"[" * 200_000, "is not JSON"),
+    "deeply nested": (b"[" * 200_000, "Give --storm-plan a plan in JSON"),
     "UTF-16": (PINNED.encode("utf-16"), "is not UTF-8"),
 }
 

@@ -84,7 +84,7 @@ def test_values_that_are_no_file_are_refused(build, tmp_path):
     os.mkfifo(tmp_path / "pipe")
 
     for name in ("missing.yaml", "pipe", "."):
-        with pytest.raises(BadInput, match="There is no values file at"):
+        with pytest.raises(BadInput, match="Cannot read the values file .*: (No such file|it is not a regular file)"):
             build(values=(str(tmp_path / name),))
     with pytest.raises(BadInput, match="name too long"):
         build(values=(str(tmp_path / ("x" * 300)),))
@@ -93,7 +93,7 @@ def test_values_that_are_no_file_are_refused(build, tmp_path):
 def test_values_over_the_limit_are_refused(build, values, monkeypatch):
     monkeypatch.setattr(build_module, "_VALUES_LIMIT", 10_000)
 
-    with pytest.raises(BadInput, match=r"big\.yaml is over the limit"):
+    with pytest.raises(BadInput, match=r"big\.yaml: it is over the limit"):
         build(values=values(b"#" * 10_001, "big.yaml"))
 
 

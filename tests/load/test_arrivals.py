@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from agonize import Arrivals
+from agonize.errors import BadInput
 from agonize.load.options import stress_conditions
 from agonize.load.stress import highest_rate
 from agonize.settings import Settings
@@ -83,7 +84,7 @@ def test_profile_has_every_client_send_at_each_interval(tmp_path, text):
 def test_bad_profile_is_refused_with_its_line(tmp_path, content, says):
     (tmp_path / "profile.txt").write_bytes(content)
 
-    with pytest.raises(ValueError, match=says):
+    with pytest.raises(BadInput, match=says):
         Arrivals.from_file(tmp_path / "profile.txt")
 
 

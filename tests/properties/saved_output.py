@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from agones_model.cluster import merged
 
-from agonize.cli.saved import judge_paths
+from agonize.report.saved import judge_paths
 
 KINDS = {
     "gameserver": "GameServer",

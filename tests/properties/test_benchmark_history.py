@@ -1,6 +1,6 @@
 from agones_model.history import write_history
 
-from agonize.cli.saved import judge_paths
+from agonize.report.saved import judge_paths
 
 # These wait for a game that outlives its crash, a Counter or List policy, and a policy that fails.
 IDLE = {"game-alive", "capacity-policy", "faults-landed", "policy-error-harmless"}

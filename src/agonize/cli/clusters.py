@@ -1,30 +1,18 @@
 """`agonize prepare`, `up`, `down` and `exec`."""
 
 import os
-import shutil
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from agonize.cluster import registry
-from agonize.cluster.existing.provider import ExistingCluster
-from agonize.cluster.programs import HELM, find_kubectl, kubernetes_is_packaged
-from agonize.cluster.provider import Cluster
-from agonize.cluster.registry import provider_asked_for
+from agonize.cluster.provider import Cluster, launch_inside
 from agonize.cluster.temporary import clear_abandoned_folders
-from agonize.errors import BadInput, SetupError, Unavailable
+from agonize.errors import SetupError, Unavailable
 from agonize.history.standin import caveat_for, title_of
 from agonize.report.terminal import TerminalProgress, say
 from agonize.run.configuration import load_settings
-from agonize.run.owner import keep_installation
+from agonize.run.owner import keep_installation, running_cluster
 from agonize.run.prefetch import prefetch
-from agonize.settings import Settings, names_in
-
-
-class Launch(NamedTuple):
-    words: list[str]
-    environment: dict[str, str]
 
 
 def prepare_ahead(options: dict[str, Any]) -> None:
@@ -70,52 +58,6 @@ def _remove(cluster: Cluster, is_named: bool, with_those_of_runs: bool) -> str:
 
 
 def execute_inside(name: str | None, command: list[str]) -> NoReturn:
-    words, environment = launch_inside(running_cluster(name), command)
+    words, environment = launch_inside(running_cluster(name), command, TerminalProgress())
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
     os.execvpe(words[0], words, environment)
-
-
-def launch_inside(cluster: Cluster, command: list[str]) -> Launch:
-    """How to start a command in the cluster's network, with its kubeconfig, kubectl and helm."""
-    progress = TerminalProgress()
-    tools = [str(HELM.obtain(progress) / "bin")]
-    if kubernetes_is_packaged():
-        tools.append(str(find_kubectl(progress).parent))
-    elif command[0] == "kubectl":
-        find_kubectl(progress)  # to say where to get it
-    path = os.pathsep.join([*tools, os.environ.get("PATH", os.defpath)])
-    if not shutil.which(command[0], path=path):
-        raise BadInput(f"There is no program {command[0]!r}. Try `agonize exec -- kubectl get gameservers -A`.")
-    words = list(map(str, cluster.inside(command)))
-    return Launch(words, os.environ | {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig)})
-
-
-@contextmanager
-def cluster_to_read(options: dict[str, Any]) -> Iterator[Cluster]:
-    """An existing cluster if the options name one, or else a running one of ours."""
-    settings = load_settings(**options)
-    if provider_asked_for(settings) != "existing":
-        yield running_cluster(options["name"])
-        return
-    progress = TerminalProgress()
-    cluster = ExistingCluster(registry.cluster_for_one_run().folder, settings.only("cluster", *names_in("existing")))
-    with registry.using(cluster, progress):
-        try:
-            cluster.log_in(progress)
-            yield cluster
-        finally:
-            cluster.destroy()
-
-
-def running_cluster(name: str | None) -> Cluster:
-    """The named one, or the default one, or else the only one."""
-    name = load_settings(name=name).given.get("name")
-    running = {cluster.folder.name: cluster for cluster in registry.all_clusters() if cluster.running}
-    if cluster := running.get(name or Settings.name):
-        return cluster
-    running = {name: cluster for name, cluster in running.items() if cluster.owned}  # an existing one must be named
-    if not running:
-        raise Unavailable("No cluster is running. Start one with `agonize up`.")
-    if name or len(running) > 1:
-        raise BadInput(f"Choose a running cluster with --name: {', '.join(running)}.")
-    return next(iter(running.values()))

@@ -94,12 +94,16 @@ def watch(
 
     It records until the command ends, which runs as under `exec`, or without one until Ctrl-C.
     """
-    from agonize.cli.clusters import cluster_to_read
-    from agonize.cli.watch import watch_cluster
+    from agonize.cli.saved import report_watched
+    from agonize.run.owner import cluster_to_read
+    from agonize.run.watch import watched
 
     out = settings.pop("out")
-    with cluster_to_read(settings | {"cluster": cluster}) as found:
-        raise typer.Exit(watch_cluster(found, namespace or [], Path(out) if out else None, as_json, command or []))
+    with (
+        cluster_to_read(settings | {"cluster": cluster}) as found,
+        watched(found, namespace or [], out, command or [], as_json) as (recorder, status),
+    ):
+        raise typer.Exit(report_watched(recorder.path, recorder.unwritable, status, as_json))
 
 
 @app.command("load-worker")

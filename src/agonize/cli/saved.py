@@ -1,20 +1,17 @@
-"""`agonize check` and `agonize report`: judge and draw what was saved."""
+"""What `agonize check`, `watch` and `report` print about what was saved."""
 
 from pathlib import Path
 
 import msgspec
 
 from agonize.checks.base import Verdict, worst
-from agonize.checks.catalog import CHECKS
-from agonize.checks.judge import Judgement, judge
-from agonize.errors import BadInput
-from agonize.history.file import WHAT_TO_GIVE, HistoryError
-from agonize.history.saved import Printed, Recorded, find_histories
+from agonize.checks.judge import Judgement
+from agonize.errors import BadInput, CannotWrite
 from agonize.report.files import HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
-from agonize.report.page import page_of
-from agonize.report.saved import read_run
-from agonize.report.terminal import TerminalProgress, say, say_json, warn
-from agonize.report.text import explain_violations
+from agonize.report.page import page_of, write_page
+from agonize.report.saved import judge_paths, read_run
+from agonize.report.terminal import TerminalProgress, say, say_aside, say_json
+from agonize.report.text import explain_violations, shown_path
 from agonize.report.verdict import HEADLINES, outcomes_in_words, standing_of
 
 EXIT_STATUS: dict[Verdict, int] = {"valid": 0, "invalid": 1, "unknown": 3}
@@ -29,17 +26,6 @@ def check_paths(paths: list[Path], as_json: bool) -> int:
     else:
         say(in_words(judgement, histories))
     return EXIT_STATUS[judgement.verdict]
-
-
-def judge_paths(paths: list[Path]) -> tuple[Judgement, int]:
-    """One judgement of all the histories there, and their number."""
-    try:
-        judgements = {str(history): _judged(history) for history in find_histories(paths, warn)}
-    except HistoryError as error:
-        raise BadInput(str(error)) from None
-    except OSError as error:
-        raise BadInput(f"Cannot read {error.filename or 'a history'}: {error.strerror}. {WHAT_TO_GIVE}") from None
-    return _added_up(judgements), len(judgements)
 
 
 def in_words(judgement: Judgement, histories: int, postscript: str = "") -> str:
@@ -60,29 +46,21 @@ def in_words(judgement: Judgement, histories: int, postscript: str = "") -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _judged(history: Recorded | Printed) -> Judgement:
-    judgement = judge(history.read(warn), CHECKS)
-    if judgement.events:
-        return judgement
-    # Not even a header: its record is lost, which the valid histories beside it must not hide.
-    return msgspec.structs.replace(judgement, verdict="unknown", doubts=["the file is empty"])
-
-
-def _added_up(judgements: dict[str, Judgement]) -> Judgement:
-    every = judgements.values()
-    verdict = worst(each.verdict for each in every)
-    doubts = [f"{name}: {doubt}" for name, each in judgements.items() for doubt in each.doubts]
-    if verdict == "not-checked":
-        verdict, doubts = "unknown", ["no check found anything to judge"]
-    return Judgement(
-        verdict=verdict,
-        events=sum(each.events for each in every),
-        checks={check.name: worst(each.checks[check.name] for each in every) for check in CHECKS},
-        violations=[violation for each in every for violation in each.violations],
-        doubts=doubts,
-        notices=[notice for each in every for notice in each.notices],
-        caveat=next((each.caveat for each in every if each.caveat), None),
-    )
+def report_watched(history: Path, unwritable: CannotWrite | None, status: int | None, as_json: bool) -> int:
+    judgement, histories = judge_paths([history])
+    if unwritable:
+        verdict = worst([judgement.verdict, "unknown"])
+        judgement = msgspec.structs.replace(judgement, verdict=verdict, doubts=[str(unwritable), *judgement.doubts])
+    try:
+        write_page(history.parent)
+        say_aside(f"Report: {shown_path(history.with_name(PAGE_FILE))}")
+    except OSError as error:  # no picture is worth the verdict
+        say_aside(f"agonize: {CannotWrite(history.parent, error)} What was recorded is in {shown_path(history)}")
+    if as_json:
+        say_json(msgspec.to_builtins(judgement) | {"history": str(history), "command_status": status})
+    else:
+        say(in_words(judgement, histories, "" if status is None else f"\nThe command exited with status {status}."))
+    return 1 if status else EXIT_STATUS[judgement.verdict]
 
 
 def draw_run(run: Path, html: Path | None) -> None:

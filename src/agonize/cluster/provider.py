@@ -1,17 +1,20 @@
 """What the harness asks of a cluster, whoever provides it."""
 
+import os
 import shutil
 import socket
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from agonize.cluster.commands import Command
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import python_image_name
 from agonize.cluster.kube import Json
+from agonize.cluster.programs import HELM, find_kubectl, kubernetes_is_packaged
 from agonize.cluster.progress import Progress
 from agonize.cluster.signals import uninterrupted
+from agonize.errors import BadInput
 from agonize.settings import Settings
 
 Transport = Literal["UDP", "TCP"]
@@ -118,3 +121,22 @@ class Cluster(Protocol):
 
     def kill_api_server(self) -> None:
         """With SIGKILL. The cluster starts it again."""
+
+
+class Launch(NamedTuple):
+    words: list[str]
+    environment: dict[str, str]
+
+
+def launch_inside(cluster: Cluster, command: list[str], progress: Progress) -> Launch:
+    """How to start a command in the cluster's network, with its kubeconfig, kubectl and helm."""
+    tools = [str(HELM.obtain(progress) / "bin")]
+    if kubernetes_is_packaged():
+        tools.append(str(find_kubectl(progress).parent))
+    elif command[0] == "kubectl":
+        find_kubectl(progress)  # to say where to get it
+    path = os.pathsep.join([*tools, os.environ.get("PATH", os.defpath)])
+    if not shutil.which(command[0], path=path):
+        raise BadInput(f"There is no program {command[0]!r}. Try `agonize exec -- kubectl get gameservers -A`.")
+    words = list(map(str, cluster.inside(command)))
+    return Launch(words, os.environ | {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig)})

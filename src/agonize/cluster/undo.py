@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agonize.cluster.kube import ApiError, Json, Kube
+from agonize.cluster.kube import Json, Kube, unless_missing
 from agonize.cluster.provider import Cluster
 from agonize.files import replace_file
 
@@ -63,12 +63,8 @@ class UndoLog:
         if isinstance(undoing, Reboot):
             self._cluster.restart_node(undoing.node)
             return
-        with closing(Kube(self._cluster.kubeconfig)) as kube:
-            try:
-                kube.patch(undoing.path, undoing.patch) if isinstance(undoing, Patch) else kube.delete(undoing.path)
-            except ApiError as error:
-                if error.status != 404:
-                    raise
+        with closing(Kube(self._cluster.kubeconfig)) as kube, unless_missing():
+            kube.patch(undoing.path, undoing.patch) if isinstance(undoing, Patch) else kube.delete(undoing.path)
 
     def _file(self, name: str) -> Path:
         return self._folder / f"{name}.json"

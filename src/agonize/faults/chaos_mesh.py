@@ -2,7 +2,7 @@
 
 import secrets
 
-from agonize.cluster.kube import ApiError, Json, Resource
+from agonize.cluster.kube import ApiError, Json, Resource, unless_missing
 from agonize.cluster.undo import Remove, Undoing
 from agonize.errors import Inconclusive, Unavailable
 from agonize.faults.base import NotYet, keep_trying
@@ -91,12 +91,8 @@ class _Experiment(Mechanism):
 
     def stop(self) -> None:
         self._site.kube.delete(self._path)
-        try:
+        with unless_missing():
             finalizers = self._site.kube.get(self._path)["metadata"].get("finalizers", ())
-        except ApiError as error:
-            if error.status != 404:
-                raise
-        else:
             raise NotYet(f"{self._title} is stuck on its finalizer {', '.join(finalizers)}")
 
     def undoings(self) -> list[Undoing]:

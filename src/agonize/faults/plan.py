@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from agonize.errors import BadInput
 from agonize.faults.base import STORM_KINDS, Fault, StormKind
+from agonize.files import reading
 from agonize.load.arrivals import seconds_in
 from agonize.scenario.fleet import Fleet
 from agonize.settings import Settings
@@ -94,7 +95,9 @@ class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        data = _json_in(path)
+        with reading(path, "the plan", SIZE_LIMIT, "Give --storm-plan a plan in JSON.", may_be_pipe=True) as content:
+            # Not msgspec, which tells somebody who edits by hand a byte's offset and not a line.
+            data = json.loads(content.decode("utf-8-sig"))
         # First, since a newer format may have any fields.
         if isinstance(data, dict) and isinstance(found := data.get("format"), int) and found > FORMAT:
             raise BadInput(f"The plan {path} has format {found}, and this version reads {FORMAT}. Upgrade agonize.")
@@ -118,23 +121,6 @@ def _no_such(fault: str) -> str:
     close = get_close_matches(shown.lower(), names, n=1)
     advice = f"did you mean {close[0]}?" if close else f"the faults are {', '.join(names)}"
     return f"there is no fault {shown!r} ({advice})"
-
-
-def _json_in(path: Path) -> object:
-    try:
-        with path.open("rb") as file:
-            content = file.read(SIZE_LIMIT + 1)
-    except OSError as error:
-        raise BadInput(f"Cannot read the plan {path}: {error.strerror}.") from None
-    if len(content) > SIZE_LIMIT:
-        raise BadInput(f"The plan {path} is over the limit of {SIZE_LIMIT >> 20} MiB.")
-    try:
-        # Not msgspec, which tells somebody who edits by hand a byte's offset and not a line.
-        return json.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise BadInput(f"The plan {path} is not UTF-8 text. Save it as that.") from None
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"The plan {path} is not JSON: {error}.") from None
 
 
 def replayed_plan(settings: Settings) -> StormPlan | None:

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from agonize.errors import BadInput
 from agonize.history.events import FORMAT, AnyEvent, Event, Header
 from agonize.history.redact import redacted_json
 
@@ -32,8 +33,12 @@ _HEADER_START = b'{"type":"history"'
 _decode: Callable[[bytes], Event] = msgspec.json.Decoder(AnyEvent).decode
 
 
-class HistoryError(Exception):
+class HistoryError(BadInput):
     """A file cannot be read as a history. The message names the file, the line, the cause and the next step."""
+
+    def __init__(self, complaint: str, *, wrong_file: bool = False) -> None:
+        super().__init__(f"{complaint} {WHAT_TO_GIVE}" if wrong_file else complaint)
+        self.complaint = complaint  # for a report, whose reader gave no file
 
 
 class CutOff(Exception):
@@ -75,7 +80,7 @@ def numbered_lines(path: Path) -> Generator[tuple[int, bytes], None, None]:
             for number, line in enumerate(iter(partial(file.readline, LINE_LIMIT), b""), 1):
                 if len(line) == LINE_LIMIT:
                     limit = f"the line is over the limit of {LINE_LIMIT >> 20} MiB"
-                    raise HistoryError(f"{path}:{number}: {limit}. {WHAT_TO_GIVE}")
+                    raise HistoryError(f"{path}:{number}: {limit}.", wrong_file=True)
                 if number == 1:
                     line = line.removeprefix(codecs.BOM_UTF8) or b"\n"
                 if not line.isspace():
@@ -85,7 +90,7 @@ def numbered_lines(path: Path) -> Generator[tuple[int, bytes], None, None]:
     except (gzip.BadGzipFile, zlib.error) as error:
         raise HistoryError(f"{path}:{number + 1}: the compressed data is damaged: {error}. Copy it again.") from None
     except OSError as error:
-        raise HistoryError(f"{path}: {error.strerror}. {WHAT_TO_GIVE}") from None
+        raise HistoryError(f"{path}: {error.strerror}.", wrong_file=True) from None
 
 
 class HistoryWriter:
@@ -130,7 +135,7 @@ def read_history(path: Path, warn: Callable[[str], None] = lambda text: None) ->
                 if is_cut(line, error):
                     raise CutOff(number) from None
                 complaint = f"not an event of a history: {cause(error)}"
-                raise HistoryError(f"{path}:{number}: {complaint}. {WHAT_TO_GIVE}") from None
+                raise HistoryError(f"{path}:{number}: {complaint}.", wrong_file=True) from None
             # Judged as one, the second would seem to undo the first.
             if type(event) is Header:
                 raise HistoryError(f"{path}:{number}: a second history begins here. Keep each in a file of its own.")
@@ -146,7 +151,7 @@ def _header(line: bytes, path: Path, number: int) -> Header:
     try:
         fields = msgspec.json.decode(line.decode(), type=dict[str, Any])
         if fields.get("type") != "history":
-            raise HistoryError(f"{place}: not a history: the first line is not a history's header. {WHAT_TO_GIVE}")
+            raise HistoryError(f"{place}: not a history: the first line is not a history's header.", wrong_file=True)
         if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
             raise HistoryError(
                 f"{place}: this history has format {fields['format']}, and this agonize reads up to "
@@ -158,4 +163,4 @@ def _header(line: bytes, path: Path, number: int) -> Header:
         if begins_like_one and is_cut(line, error):
             raise CutOff(number) from None
         complaint = f"not a history, which is JSON Lines in UTF-8: {cause(error)}"
-        raise HistoryError(f"{place}: {complaint}. {WHAT_TO_GIVE}") from None
+        raise HistoryError(f"{place}: {complaint}.", wrong_file=True) from None

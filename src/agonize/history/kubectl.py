@@ -14,7 +14,6 @@ from agonize.history.events import FORMAT, Event, Gap, Header, Seen, Synced
 from agonize.history.file import (
     LINE_LIMIT,
     UNREADABLE,
-    WHAT_TO_GIVE,
     CutOff,
     HistoryError,
     cause,
@@ -225,7 +224,7 @@ def _notices(path: Path) -> Iterator[tuple[int, _Notice]]:
             first = number
         text += line
         if len(text) > LINE_LIMIT:
-            raise HistoryError(f"{path}:{first}: the object that begins here never ends. {WHAT_TO_GIVE}")
+            raise HistoryError(f"{path}:{first}: the object that begins here never ends.", wrong_file=True)
         if (number == first or not line[:1].isspace()) and (notice := _whole_notice(text, f"{path}:{first}")):
             yield first, notice
             text.clear()
@@ -245,4 +244,4 @@ def _whole_notice(text: bytearray, place: str) -> _Notice | None:
         if is_unfinished(error) or is_cut(text, error):
             return None
         complaint = f"not a watch event as kubectl prints it: {cause(error)}"
-        raise HistoryError(f"{place}: {complaint}. {WHAT_TO_GIVE}") from None
+        raise HistoryError(f"{place}: {complaint}.", wrong_file=True) from None

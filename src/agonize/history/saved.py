@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from agonize.history.events import Ended, Event
-from agonize.history.file import WHAT_TO_GIVE, CutOff, HistoryError, numbered_lines, read_history
+from agonize.history.file import CutOff, HistoryError, numbered_lines, read_history
 from agonize.history.kubectl import kinds_in, read_kubectl
 
 Content = Literal[
@@ -152,7 +152,7 @@ def find_histories(paths: Sequence[Path], warn: Warn) -> list[Recorded | Printed
         taken.update(_real(file) for file, content in contents.items() if content == "empty")
     for folder, found in folders.items():
         if taken.isdisjoint(map(_real, found)):
-            raise HistoryError(f"{folder} holds no history.jsonl and no output of kubectl. {WHAT_TO_GIVE}")
+            raise HistoryError(f"{folder} holds no history.jsonl and no output of kubectl.", wrong_file=True)
     return histories
 
 
@@ -201,7 +201,8 @@ class _Sorter:
         if content in ("json", "text") and file not in self._named and (line := first_trace(file)):
             raise HistoryError(
                 f"{file}:1: this begins with neither a history's header nor a watch event in JSON, but line {line} "
-                f"may be part of a recording. Mend it, or move it out of the folder. {WHAT_TO_GIVE}"
+                f"may be part of a recording. Mend it, or move it out of the folder.",
+                wrong_file=True,
             )
         # The reader of histories says what is wrong with these.
         if file in self._named or file.name in _HISTORY_NAMES or (named_json and content != "json"):

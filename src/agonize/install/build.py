@@ -10,6 +10,7 @@ from agonize.cluster.images.archive import Archive, full_name, read_archives
 from agonize.cluster.images.sources import built_name, from_engine, is_refusal, pull, renamed
 from agonize.cluster.progress import Progress
 from agonize.errors import BadInput, Unavailable
+from agonize.files import reading
 from agonize.history.standin import STANDIN
 from agonize.install.chaos_mesh import ChaosMeshBuild, resolve_chaos_mesh
 from agonize.install.chart import TRY_THE_STANDIN, Chart, find_chart, standin_image
@@ -150,14 +151,6 @@ def resolve_build(
 
 
 def _read_values(file: Path) -> bytes:
-    try:
-        # Helm reads it again, more than once, which a pipe would not survive.
-        if not file.is_file():
-            raise BadInput(f"There is no values file at {file}. Give --values a YAML file of Helm values.")
-        if file.stat().st_size > _VALUES_LIMIT:
-            raise BadInput(f"{file} is over the limit of {_VALUES_LIMIT >> 20} MiB. Give --values a YAML file.")
-        return file.read_bytes()
-    except OSError as error:
-        raise BadInput(
-            f"Cannot read the values file {file}: {error.strerror}. Check its path and permissions."
-        ) from None
+    """Helm reads it again, more than once, which a pipe would not survive."""
+    with reading(file, "the values file", _VALUES_LIMIT, "Give --values a YAML file of Helm values.") as content:
+        return content

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import durationpy
 
+from agonize.errors import BadInput
+from agonize.files import reading
+
 _GO_DURATION = re.compile(r"(\d{1,9}(\.\d{1,9})?(ms|s|m|h)){1,4}")
 MAX_RATE = 100_000
 MAX_SECONDS = 7 * 86_400
@@ -102,26 +105,19 @@ class Arrivals:
 
 
 def _read_profile(path: Path) -> list[Stretch]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_PROFILE_LIMIT + 1)
-    except OSError as error:
-        raise ValueError(f"Cannot read the load profile {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ValueError(f"The load profile {path} is not UTF-8 text. Save it as that.") from None
-    if len(text) > _PROFILE_LIMIT:
-        raise ValueError(f"The load profile {path} is over the limit of {_PROFILE_LIMIT >> 20} MiB.")
+    with reading(path, "the load profile", _PROFILE_LIMIT, _FORM, may_be_pipe=True) as saved:
+        lines = re.split(r"\r\n?|\n", saved.decode("utf-8-sig"))
     stretches = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines, 1):
         if content := line.partition("#")[0].strip():
             try:
                 stretches.append(_stretch(content))
             except ValueError as error:
-                raise ValueError(f"{path}:{number}: {error}. {_FORM}") from None
+                raise BadInput(f"{path}:{number}: {error}. {_FORM}") from None
     if not any(each.first_rate for each in stretches):
-        raise ValueError(f"The load profile {path} asks for no request. {_FORM}")
+        raise BadInput(f"The load profile {path} asks for no request. {_FORM}")
     if sum(each.seconds for each in stretches) > MAX_SECONDS:
-        raise ValueError(f"The load profile {path} lasts over the limit of {MAX_SECONDS // 86_400} days.")
+        raise BadInput(f"The load profile {path} lasts over the limit of {MAX_SECONDS // 86_400} days.")
     return stretches
 
 

@@ -9,6 +9,7 @@ from agonize.cluster.kube import ALLOCATIONS, ROLE_BINDINGS, ROLES, SERVICE_ACCO
 from agonize.cluster.login import client_settings
 from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import PUBLISHED_PORT
+from agonize.errors import BadInput
 from agonize.install.allocator_route import SERVICE, NoRoute, find_allocator, find_tls
 from agonize.install.rendering import Rendering
 from agonize.load.arrivals import MAX_SECONDS
@@ -52,7 +53,7 @@ def host_and_port(text: str) -> tuple[str, int]:
         place = urlsplit(f"//{text}")
         if place.hostname and place.port and place.netloc == text and not place.username:
             return place.hostname, place.port
-    raise ValueError(f"--allocator takes HOST:PORT, not {text[:80]!r}.")
+    raise BadInput(f"--allocator takes HOST:PORT, not {text[:80]!r}.")
 
 
 def _create_matchmaker(kube: Kube, namespace: str) -> None:

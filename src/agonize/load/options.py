@@ -38,12 +38,9 @@ def soak_seconds(settings: Settings) -> float:
 
 def stress_conditions(settings: Settings) -> dict[str, int | str]:
     """What a baseline must share with a run, as far as that is known before there is a cluster."""
-    try:
-        profile = profile_of(settings)
-        if settings.allocator:
-            host_and_port(settings.allocator)
-    except ValueError as error:
-        raise BadInput(str(error)) from None
+    profile = profile_of(settings)
+    if settings.allocator:
+        host_and_port(settings.allocator)
     if (settings.remote_workers or settings.allocator) and settings.cluster != "existing":
         raise BadInput("--remote-workers and --allocator go only with --cluster existing.")
     return {

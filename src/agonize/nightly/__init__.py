@@ -33,7 +33,7 @@ from agonize.report.page import write_page
 from agonize.report.saved import read_run
 from agonize.report.terminal import TerminalProgress, say, say_aside, warn
 from agonize.report.text import shown_path
-from agonize.report.verdict import HEADLINES
+from agonize.report.verdict import EXIT_STATUS, HEADLINES
 from agonize.report.words import code_span, one_line
 from agonize.shipped import SUITES
 from agonize.triage.analysis import make_report
@@ -44,8 +44,6 @@ from agonize.triage.page import report_html
 from agonize.triage.readers.formats import read_path
 from agonize.triage.store import Origin, add_source
 
-_BAD_USAGE = 2
-_EXIT_STATUS = {"passed": 0, "failed": 1, "unfinished": 3, "inconclusive": 3}
 _TRIAGE_ROWS = 5
 
 
@@ -77,8 +75,8 @@ def run_night(
     if interrupt:
         raise interrupt
     standing = text.standing_of_night(night)
-    misused = standing != "failed" and any(run.status == _BAD_USAGE for run in night.runs)
-    return _BAD_USAGE if misused else _EXIT_STATUS[standing]
+    misused = standing != "failed" and any(run.status == BadInput.exit_status for run in night.runs)
+    return BadInput.exit_status if misused else EXIT_STATUS[standing]
 
 
 def _refuse_targets(arguments: Sequence[str]) -> None:

@@ -13,8 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agonize.errors import BadInput
-from agonize.files import replace_file
-from agonize.report.summary import Summary, format_of
+from agonize.files import decode_versioned, replace_file
+from agonize.report.summary import Summary
 from agonize.triage.sources import is_run
 
 FORMAT = 1
@@ -93,11 +93,9 @@ class NightlyFolder:
         found = []
         for folder in self._folders():
             try:
-                record = (folder / _RECORD).read_bytes()
-                if (version := format_of(record)) > FORMAT:
-                    raise BadInput(f"{folder / _RECORD} has format {version}. Upgrade agonize.")
-                found.append(replace(msgspec.json.decode(record, type=Night), name=folder.name))
-            except (OSError, msgspec.DecodeError) as error:
+                record = folder / _RECORD
+                found.append(replace(decode_versioned(record, record.read_bytes(), Night, FORMAT), name=folder.name))
+            except (OSError, UnicodeError, msgspec.DecodeError) as error:
                 warn(f"Left out the night in {folder}: {error}")
         return found
 

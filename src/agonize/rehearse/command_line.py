@@ -22,7 +22,7 @@ from agonize.rehearse.options import Options, budgets_in, parsed
 from agonize.rehearse.rehearsal import SAMPLE_SIZE, Rehearsal, Release
 from agonize.report.summary import Result, Summary
 from agonize.report.terminal import TerminalProgress, say
-from agonize.report.verdict import HEADLINES, standing_of, subject_of
+from agonize.report.verdict import EXIT_STATUS, HEADLINES, standing_of, subject_of
 from agonize.report.words import one_line
 from agonize.run.configuration import load_settings
 from agonize.run.owner import planned_settings
@@ -61,7 +61,7 @@ def rehearse(kind: str, typed: Options, words: Sequence[str]) -> int:
     if test.cause and test.cause.name == "input":
         raise BadInput(test.cause.evidence)
     say("", *_closing_sentences(run.summary, test), *run.last_words)
-    return {"passed": 0, "failed": 1}.get(standing_of(run.summary), 3)
+    return EXIT_STATUS[standing_of(run.summary)]
 
 
 def _closing_sentences(summary: Summary, test: Result) -> Iterator[str]:
@@ -164,10 +164,7 @@ def _arrivals(given: Options) -> Arrivals:
         return Arrivals.poisson(rate, duration or max(60, 3 * given["match_length"]))
     if rate or duration or not profile:
         raise BadInput("Give either --rate, perhaps with --duration, or --load-profile.")
-    try:
-        return Arrivals.from_file(profile)
-    except ValueError as error:
-        raise BadInput(str(error)) from None
+    return Arrivals.from_file(profile)
 
 
 def _require_one_reader(sources: list[str]) -> None:

@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from agonize.errors import BadInput
+from agonize.files import decode_versioned, reading
 from agonize.measure.figures import KINDS, figure_of
-from agonize.report.summary import FORMAT, Summary
+from agonize.report.summary import FORMAT, SIZE_LIMIT, Summary
 
 _FORM = re.compile(
     r"(?:(?P<test>.*\S)\s*:\s+)?(?P<name>[\w.*?-]+)\s*(?P<sign><=|>=)\s*(?P<limit>-?\d+(\.\d+)?)\s*(?P<unit>[A-Za-z%/]*)"
@@ -23,7 +23,6 @@ _IN_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 Measurement = dict[str, Any]
 # Chosen wide: timings on a small machine vary from run to run, and a false alarm costs more than a late one.
 _NOISE_FACTOR = 1.5
-_SIZE_LIMIT = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,11 @@ class Budget:
     def parse(cls, text: str) -> "Budget":
         found = _FORM.fullmatch(text.strip()) if len(text) <= _LONGEST else None
         if not found:
-            raise ValueError(f"{text[:80]!r} is no budget. Write it like 'p99 <= 2s' or 'test_x: up.converge <= 60s'.")
+            raise BadInput(f"{text[:80]!r} is no budget. Write it like 'p99 <= 2s' or 'test_x: up.converge <= 60s'.")
         limit, unit = _plain(float(found["limit"]), found["unit"])
         budget = cls(text.strip(), found["test"] or "", found["name"], found["sign"], limit, unit)
         if (kind := KINDS.get(figure_of(budget.name))) and unit not in ("", kind.unit):
-            raise ValueError(f"The budget {budget.text!r} is in {unit}, and that figure is in {kind.unit}.")
+            raise BadInput(f"The budget {budget.text!r} is in {unit}, and that figure is in {kind.unit}.")
         return budget
 
     def applies(self, test: str, measurement: Measurement) -> bool:
@@ -53,6 +52,10 @@ class Budget:
     def holds(self, measurement: Measurement) -> bool:
         value: float = _plain(measurement["value"], measurement["unit"])[0] if self.unit else measurement["value"]
         return value <= self.limit if self.sign == "<=" else value >= self.limit
+
+
+def parse_budgets(texts: Iterable[str]) -> list[Budget]:
+    return [Budget.parse(str(text)) for text in texts]
 
 
 def default_budgets(servers: int) -> list[Budget]:
@@ -108,14 +111,8 @@ class Baseline(Struct):
     @classmethod
     def read(cls, run: Path) -> "Baseline":
         file = run / "summary.json" if run.is_dir() else run
-        try:
-            if not file.is_file() or file.stat().st_size > _SIZE_LIMIT:
-                raise ValueError(f"there is no such file of up to {_SIZE_LIMIT >> 20} MiB")
-            baseline = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=cls)
-        except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-            raise BadInput(f"Cannot read the baseline {file}: {error}. Give --baseline a run's folder.") from None
-        if baseline.format > FORMAT:
-            raise BadInput(f"The baseline {file} has format {baseline.format}. Upgrade agonize.")
+        with reading(file, "the baseline", SIZE_LIMIT, "Give --baseline a run's folder.") as content:
+            baseline = decode_versioned(file, content, cls, FORMAT)
         baseline.tests = [test for test in baseline.tests if test.measurements and test.outcome == "passed"]
         if not baseline.tests:
             raise BadInput(f"The baseline {file} has no test that passed and measured something. Give another.")

@@ -1,20 +1,22 @@
-"""Reads a run's folder, however far the run came."""
+"""Reads and judges what was saved: a run's folder, however far the run came, or histories from anywhere."""
 
 import time
 from pathlib import Path
 
 import msgspec
 
+from agonize.checks.base import worst
 from agonize.checks.catalog import CHECKS
-from agonize.checks.judge import Judge, Judgement
+from agonize.checks.judge import Judge, Judgement, judge
 from agonize.errors import BadInput
+from agonize.files import decode_versioned, reading
 from agonize.history.events import Ended, Header
-from agonize.history.file import WHAT_TO_GIVE, HistoryError, read_history
+from agonize.history.file import HistoryError, read_history
+from agonize.history.saved import Printed, Recorded, find_histories
 from agonize.history.standin import caveat_for
 from agonize.report.files import HISTORY_FILE, SUMMARY_FILE, UNFINISHED_FILE
-from agonize.report.summary import FORMAT, Cause, Result, Summary, combined, format_of
-
-_SIZE_LIMIT = 256 * 2**20
+from agonize.report.summary import FORMAT, SIZE_LIMIT, Cause, Result, Summary, combined
+from agonize.report.terminal import warn
 
 
 def read_run(folder: Path) -> Summary:
@@ -30,15 +32,8 @@ def read_run(folder: Path) -> Summary:
 
 
 def _read_summary(file: Path) -> Summary:
-    try:
-        if file.stat().st_size > _SIZE_LIMIT:
-            raise ValueError(f"it is larger than {_SIZE_LIMIT >> 20} MiB")
-        text = file.read_text(encoding="utf-8-sig")
-        if (version := format_of(text)) > FORMAT:
-            raise BadInput(f"{file} has format {version}, and this agonize reads up to {FORMAT}. Upgrade agonize.")
-        return msgspec.json.decode(text, type=Summary)
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise BadInput(f"Cannot read {file}: {error}. Without it, the histories alone give a report.") from None
+    with reading(file, "the summary", SIZE_LIMIT, "Without it, the histories alone give a report.") as content:
+        return decode_versioned(file, content, Summary, FORMAT)
 
 
 def _without_its_end(folder: Path) -> Summary:
@@ -92,17 +87,51 @@ def _add_attempt(summary: Summary, attempt: Result) -> None:
 
 def _judged(file: Path) -> tuple[Header | None, Judgement, float, bool]:
     """With its length in seconds, and whether it has its end. It is judged as far as it can be read."""
-    judge, header, last, doubts = Judge(CHECKS), None, None, []
+    running, header, last, doubts = Judge(CHECKS), None, None, []
     try:
         for last in read_history(file):
             header = header or (last if isinstance(last, Header) else None)
-            judge.observe(last)
-    except (HistoryError, OSError) as error:
-        doubts.append(str(error).removesuffix(WHAT_TO_GIVE))
-    judgement = judge.finish()
+            running.observe(last)
+    except HistoryError as error:
+        doubts.append(error.complaint)
+    judgement = running.finish()
     judgement.doubts.extend(doubts)
     return header, judgement, last.time if last else 0.0, isinstance(last, Ended)
 
 
 def started_at(summary: Summary) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(summary.started)) if summary.started else ""
+
+
+def judge_paths(paths: list[Path]) -> tuple[Judgement, int]:
+    """One judgement of all the histories there, and their number."""
+    try:
+        judgements = {str(history): _judged_whole(history) for history in find_histories(paths, warn)}
+    except OSError as error:
+        raise HistoryError(f"Cannot read {error.filename or 'a history'}: {error.strerror}.", wrong_file=True) from None
+    return _added_up(judgements), len(judgements)
+
+
+def _judged_whole(history: Recorded | Printed) -> Judgement:
+    judgement = judge(history.read(warn), CHECKS)
+    if judgement.events:
+        return judgement
+    # Not even a header: its record is lost, which the valid histories beside it must not hide.
+    return msgspec.structs.replace(judgement, verdict="unknown", doubts=["the file is empty"])
+
+
+def _added_up(judgements: dict[str, Judgement]) -> Judgement:
+    every = judgements.values()
+    verdict = worst(each.verdict for each in every)
+    doubts = [f"{name}: {doubt}" for name, each in judgements.items() for doubt in each.doubts]
+    if verdict == "not-checked":
+        verdict, doubts = "unknown", ["no check found anything to judge"]
+    return Judgement(
+        verdict=verdict,
+        events=sum(each.events for each in every),
+        checks={check.name: worst(each.checks[check.name] for each in every) for check in CHECKS},
+        violations=[violation for each in every for violation in each.violations],
+        doubts=doubts,
+        notices=[notice for each in every for notice in each.notices],
+        caveat=next((each.caveat for each in every if each.caveat), None),
+    )

@@ -15,16 +15,13 @@ from agonize.files import replace_file
 from agonize.history.redact import redact
 
 FORMAT = 1
+SIZE_LIMIT = 256 * 2**20
 WHOLE_RUN = "the whole run"  # stands for what went wrong outside any one test
 
 Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
 _Record = TypeVar("_Record", bound=Struct)
 _WRONG = ("failed", "inconclusive")
 CONFIDENCE = 0.95
-
-
-class _Versioned(Struct):
-    format: int
 
 
 class Cause(Struct, frozen=True):
@@ -177,11 +174,6 @@ class Summary(Struct, kw_only=True):
 
     def write(self, path: Path) -> None:
         replace_file(path, msgspec.json.format(msgspec.json.encode(redacted(self))) + b"\n")
-
-
-def format_of(saved: str | bytes) -> int:
-    """Of a summary or a night's record, whose other fields may be those of a later release."""
-    return msgspec.json.decode(saved, type=_Versioned).format
 
 
 def one_of_each_kind(violations: list[Violation]) -> list[Violation]:

@@ -14,6 +14,7 @@ HEADLINES: dict[Standing, str] = {
     "inconclusive": "Could not tell",
     "passed": "Passed",
 }
+EXIT_STATUS: dict[Standing, int] = {"passed": 0, "failed": 1, "unfinished": 3, "inconclusive": 3}
 _WHOSE = {"agones": "Agones broke a guarantee", "test": "the test's own failure", "environment": "the environment"}
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("failed", "inconclusive", "flaky", "known-fault", "passed", "skipped")
 

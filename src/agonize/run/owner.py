@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import msgspec
 
 from agonize.cluster import registry
 from agonize.cluster.checkup import CheckupLine, check_machine, stop_if_lacking
 from agonize.cluster.docker import image_id
-from agonize.cluster.existing.provider import NO_LOADING
+from agonize.cluster.existing.provider import NO_LOADING, ExistingCluster
 from agonize.cluster.kind.program import node_image, obtain_node_image
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
 from agonize.cluster.registry import mismatch, new_cluster, provider_asked_for
 from agonize.cluster.undo import UndoLog
-from agonize.errors import BadInput, SetupError
+from agonize.errors import BadInput, SetupError, Unavailable
 from agonize.files import load_json
 from agonize.history.standin import NOT_AGONES, STANDIN
 from agonize.install.build import resolve_build
 from agonize.install.installation import Installation, api_errors_explained, as_found, installed
 from agonize.install.reconcile import forget_release
+from agonize.report.terminal import TerminalProgress
+from agonize.run.configuration import load_settings
 from agonize.settings import Settings, names_in
 
 _MOST_NODES = 32
@@ -77,6 +80,37 @@ def installation_for_run(settings: Settings, progress: Progress) -> Iterator[Ins
         cluster = registry.cluster_named(settings.name) if "name" in settings.given else registry.cluster_for_one_run()
     with _prepared(cluster, settings, progress) as installation:
         yield installation
+
+
+@contextmanager
+def cluster_to_read(options: dict[str, Any]) -> Iterator[Cluster]:
+    """An existing cluster if the options name one, or else a running one of ours."""
+    settings = load_settings(**options)
+    if provider_asked_for(settings) != "existing":
+        yield running_cluster(options["name"])
+        return
+    progress = TerminalProgress()
+    cluster = ExistingCluster(registry.cluster_for_one_run().folder, settings.only("cluster", *names_in("existing")))
+    with registry.using(cluster, progress):
+        try:
+            cluster.log_in(progress)
+            yield cluster
+        finally:
+            cluster.destroy()
+
+
+def running_cluster(name: str | None) -> Cluster:
+    """The named one, or the default one, or else the only one."""
+    name = load_settings(name=name).given.get("name")
+    running = {cluster.folder.name: cluster for cluster in registry.all_clusters() if cluster.running}
+    if cluster := running.get(name or Settings.name):
+        return cluster
+    running = {name: cluster for name, cluster in running.items() if cluster.owned}  # an existing one must be named
+    if not running:
+        raise Unavailable("No cluster is running. Start one with `agonize up`.")
+    if name or len(running) > 1:
+        raise BadInput(f"Choose a running cluster with --name: {', '.join(running)}.")
+    return next(iter(running.values()))
 
 
 def _announce_standin(settings: Settings, progress: Progress) -> None:

@@ -8,7 +8,7 @@ from agonize.errors import BadInput, Unsupported
 from agonize.history.standin import title_of
 from agonize.install.features import CAPABILITIES, is_stable, is_unfinished, minor_release, parse_gates
 from agonize.install.installation import REPLICATED, Installation
-from agonize.report.budgets import Budget
+from agonize.report.budgets import parse_budgets
 
 __tracebackhide__ = True
 
@@ -69,13 +69,6 @@ class Requirements:
         for name, on in changes.items():
             _require_gate(installation, name, on)
         return changes
-
-
-def parse_budgets(texts: Sequence[str]) -> list[Budget]:
-    try:
-        return [Budget.parse(str(text)) for text in texts]
-    except ValueError as error:
-        raise BadInput(str(error)) from None
 
 
 def _require_capability(installation: Installation, capability: str, words: str) -> None:

@@ -10,12 +10,13 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from agonize.errors import BadInput
+from agonize.files import reading
 from agonize.report.summary import Result, blames_agones, combined, failure_rate
 from agonize.settings import Settings
 
 USUAL_FILE = Path("quarantine.toml")
 _SIZE_LIMIT = 2**20
+_FORM = "It is TOML in UTF-8, and each [[test]] has an id, a reason, and a date such as until = 2027-01-31."
 # With this many tests failing, something is broken, and retries would only cost time.
 MANY_FAILING = 10
 
@@ -44,16 +45,8 @@ class Quarantine(Struct, frozen=True, forbid_unknown_fields=True):
     def read(cls, named: str | None) -> "Quarantine":
         if named is None and not USUAL_FILE.exists():
             return cls()
-        file = Path(named or USUAL_FILE)
-        try:
-            if not file.is_file() or file.stat().st_size > _SIZE_LIMIT:
-                raise ValueError(f"there is no such file of up to {_SIZE_LIMIT >> 20} MiB")
-            return msgspec.convert(tomllib.loads(file.read_text(encoding="utf-8-sig")), cls)
-        except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
-            raise BadInput(
-                f"Cannot read the quarantine {file}: {str(error).replace('$.', '')}. "
-                "It is TOML in UTF-8, and each [[test]] has an id, a reason, and a date such as until = 2027-01-31."
-            ) from None
+        with reading(Path(named or USUAL_FILE), "the quarantine", _SIZE_LIMIT, _FORM) as content:
+            return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), cls)
 
     def entry_for(self, test: str) -> QuarantineEntry | None:
         return max((entry for entry in self.test if entry.covers(test)), key=lambda entry: entry.until, default=None)

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from agonize.errors import BadInput
-from agonize.report.budgets import Baseline, binding, default_budgets, over_budget, unused
+from agonize.report.budgets import Baseline, binding, default_budgets, over_budget, parse_budgets, unused
 from agonize.report.summary import Result, Summary
 from agonize.run.context import RunContext
-from agonize.run.requirements import parse_budgets
 from agonize.settings import Settings
 
 __tracebackhide__ = True

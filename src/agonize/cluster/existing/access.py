@@ -14,6 +14,7 @@ from agonize.cluster.programs import find_kubectl
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import kubeconfig_of
 from agonize.errors import BadInput, Unavailable
+from agonize.files import reading
 
 _REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 _ALL = "create get list watch patch delete deletecollection"
@@ -121,21 +122,14 @@ def _paths(kubeconfig: str | None) -> list[Path]:
 
 def _read(path: Path) -> _Kubeconfig:
     try:
-        with path.open("rb") as file:
-            content = file.read(_SIZE_LIMIT + 1)
-        if len(content) > _SIZE_LIMIT:
-            raise BadInput(f"{path} is over the limit of {_SIZE_LIMIT >> 20} MiB for a kubeconfig.")
-        return msgspec.convert(yaml.load(content, yaml.CSafeLoader) or {}, _Kubeconfig)
-    except OSError as error:
-        raise BadInput(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
+        with reading(path, "the kubeconfig", _SIZE_LIMIT, "Check --kubeconfig.", may_be_pipe=True) as content:
+            return msgspec.convert(yaml.load(content, yaml.CSafeLoader) or {}, _Kubeconfig)
     except yaml.MarkedYAMLError as error:
         # Not the parser's own message, which may quote a token.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadInput(f"The kubeconfig {path} is not valid YAML at line {line}. Mend that file.") from None
     except yaml.YAMLError:
         raise BadInput(f"The kubeconfig {path} is not text in UTF-8. Save it again.") from None
-    except msgspec.ValidationError as error:
-        raise BadInput(f"{path} is no kubeconfig: {error}. Check --kubeconfig.") from None
 
 
 def _entries(files: dict[Path, _Kubeconfig], kind: str) -> dict[str, Json]:

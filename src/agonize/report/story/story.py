@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agonize.history.events import Completed, Event, Header, Invoked, Settled
-from agonize.history.file import WHAT_TO_GIVE, HistoryError, read_history
+from agonize.history.file import HistoryError, read_history
 from agonize.measure.allocations import ENDINGS, ending_of
 from agonize.measure.scaling import ScalingMeter
 from agonize.report.story.faults import FaultSpans
@@ -46,9 +46,7 @@ class Story:
                 for part in (self.lives, self.faults, self.requests, self.scaling):
                     part.observe(event)
         except HistoryError as error:
-            self.trouble = str(error).removesuffix(WHAT_TO_GIVE)
-        except OSError as error:
-            self.trouble = f"Cannot read {history}: {error.strerror}."
+            self.trouble = error.complaint
 
 
 class Requests:

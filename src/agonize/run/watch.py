@@ -1,20 +1,14 @@
-"""`agonize watch`: record a cluster that somebody else drives, and judge the record."""
+"""Recording a cluster that somebody else drives, for `agonize watch`."""
 
 import subprocess
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-from msgspec.structs import replace
-
-from agonize.checks.base import worst
 from agonize.checks.catalog import CHECKS
-from agonize.cli.clusters import Launch, launch_inside
-from agonize.cli.saved import EXIT_STATUS, in_words, judge_paths
 from agonize.cluster.kube import NAMESPACES, ApiError, Home, Kube
-from agonize.cluster.provider import Cluster
+from agonize.cluster.provider import Cluster, Launch, launch_inside
 from agonize.cluster.signals import Terminated, termination_interrupts, uninterrupted
 from agonize.errors import CannotWrite
 from agonize.history.events import Broken, Settled
@@ -24,9 +18,8 @@ from agonize.install.installation import api_errors_explained
 from agonize.record.panics import PanicFinder
 from agonize.record.recorder import Recorder, RecordingFailed
 from agonize.record.sources import cluster_sources
-from agonize.report.files import HISTORY_FILE, PAGE_FILE
-from agonize.report.page import write_page
-from agonize.report.terminal import say, say_aside, say_json, warn
+from agonize.report.files import HISTORY_FILE
+from agonize.report.terminal import TerminalProgress, say_aside, warn
 from agonize.report.text import shown_path
 from agonize.run.attempt import SETTLE_LIMIT
 from agonize.run.folder import RunFolder, new_folder_name
@@ -35,9 +28,13 @@ _POLL = 0.2
 _TIME_TO_STOP = 10.0
 
 
-def watch_cluster(cluster: Cluster, namespaces: list[str], out: Path | None, as_json: bool, command: list[str]) -> int:
-    launch = launch_inside(cluster, command) if command else None
-    folder = RunFolder(out or Path(new_folder_name("watch")))
+@contextmanager
+def watched(
+    cluster: Cluster, namespaces: list[str], out: str | None, command: list[str], as_json: bool
+) -> Iterator[tuple[Recorder, int | None]]:
+    """The closed recorder, and the command's exit status. The folder is held until the block ends."""
+    launch = launch_inside(cluster, command, TerminalProgress()) if command else None
+    folder = RunFolder(Path(out or new_folder_name("watch")))
     with folder.reserved():
         with ExitStack() as held:
             kube = held.enter_context(closing(Kube(cluster.kubeconfig)))
@@ -51,7 +48,7 @@ def watch_cluster(cluster: Cluster, namespaces: list[str], out: Path | None, as_
             with suppress(CannotWrite), closing(PanicFinder(kube, recorder)) as panics:
                 status = _record(recorder, launch, as_json)
                 _conclude(recorder, panics)
-        return _report(recorder, as_json, status)
+        yield recorder, status
 
 
 def _recorder(
@@ -139,21 +136,3 @@ def _poll(recorder: Recorder, reached: Callable[[], bool], timeout: float) -> bo
             return False
         time.sleep(_POLL)
     return True
-
-
-def _report(recorder: Recorder, as_json: bool, status: int | None) -> int:
-    history = recorder.path
-    judgement, histories = judge_paths([history])
-    if recorder.unwritable:
-        verdict = worst([judgement.verdict, "unknown"])
-        judgement = replace(judgement, verdict=verdict, doubts=[str(recorder.unwritable), *judgement.doubts])
-    try:
-        write_page(history.parent)
-        say_aside(f"Report: {shown_path(history.with_name(PAGE_FILE))}")
-    except OSError as error:  # no picture is worth the verdict
-        say_aside(f"agonize: {CannotWrite(history.parent, error)} What was recorded is in {shown_path(history)}")
-    if as_json:
-        say_json(msgspec.to_builtins(judgement) | {"history": str(history), "command_status": status})
-    else:
-        say(in_words(judgement, histories, "" if status is None else f"\nThe command exited with status {status}."))
-    return 1 if status else EXIT_STATUS[judgement.verdict]
