@@ -9,8 +9,7 @@ from allocator_rig import CLIENT, NODE, SERVER_CA, SERVICE, Mock, framed, secret
 from google.protobuf import json_format
 
 from agonize.cluster.kube import Home
-from agonize.scenario.allocator import client
-from agonize.scenario.allocator.client import Allocator
+from agonize.scenario.allocation import Allocator
 from agonize.scenario.allocator.messages import Response
 
 UNKNOWN = {"state": "Unknown", "gameServerName": "", "source": ""}
@@ -137,7 +136,7 @@ def test_a_reply_with_no_length(mock, allocate, reply):
 
 
 def test_silence_ends_at_the_deadline(mock, allocate, monkeypatch):
-    monkeypatch.setattr(client, "DEADLINE", 0.2)
+    monkeypatch.setattr("agonize.scenario.allocation.DEADLINE", 0.2)
     mock.speaking.clear()
     answer = allocate()
     assert (answer.code, answer.status) == ("", UNKNOWN)

@@ -3,7 +3,7 @@ import copy
 import pytest
 from google.protobuf.json_format import MessageToDict
 
-from agonize.scenario.allocator.requests import request_for
+from agonize.scenario.allocation import request_for
 
 SELECTOR = {
     "matchLabels": {"mode": "duel"},

@@ -1,7 +1,7 @@
 from fleet_builder import AT_REST, OBSERVED, assert_judged, autoscaler, controller, fleet, row, scale
 from history_builder import CUT, SETTLED, deleted, gap, table, wait
 
-from agonize.checks.autoscalers.errors import PolicyErrorHarmless
+from agonize.checks.autoscalers.policies import PolicyErrorHarmless
 
 
 def webhook(desired=None, url="first", **rest):

@@ -7,8 +7,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from agonize.cli.exits import exit_statuses
-from agonize.cli.main import app
+from agonize.cli.main import app, exit_statuses
 
 
 @pytest.mark.parametrize(

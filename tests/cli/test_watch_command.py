@@ -20,7 +20,7 @@ from agonize.history import events
 from agonize.history.file import HistoryWriter, read_history
 from agonize.install.deployed import find_controller, observed_header
 from agonize.record.recorder import Recorder
-from agonize.record.sources import cluster_sources
+from agonize.record.watch import cluster_sources
 from agonize.run import watch
 
 CONTROLLER = {

@@ -10,9 +10,9 @@ import pytest
 from typer.testing import CliRunner
 
 from agonize.cli.main import app
-from agonize.cluster import login, registry
+from agonize.cluster import registry
 from agonize.cluster.existing.provider import ExistingCluster
-from agonize.cluster.kube import Kube
+from agonize.cluster.kube import Kube, client_settings
 from agonize.cluster.relay.pod import Relay
 from agonize.errors import RelayDown, Unavailable
 from agonize.settings import Settings
@@ -48,7 +48,7 @@ def kubeconfig(tmp_path):
 
 @pytest.mark.parametrize(("every", "runs"), [(3600, 1), (-1, 4)])
 def test_token_near_its_end_is_renewed_but_not_for_every_request(kubeconfig, tmp_path, monkeypatch, every, runs):
-    monkeypatch.setattr(login, "_REFRESH_EVERY", every)
+    monkeypatch.setattr("agonize.cluster.kube._REFRESH_EVERY", every)
     version = "client.authentication.k8s.io/v1"
     end = (datetime.now(UTC) + timedelta(minutes=2)).strftime("%Y-%m-%dT%H:%M:%SZ")
     reply = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": "good", "expirationTimestamp": end}}
@@ -62,13 +62,13 @@ def test_token_near_its_end_is_renewed_but_not_for_every_request(kubeconfig, tmp
 def test_users_hosts_without_a_proxy_are_kept(kubeconfig, monkeypatch):
     monkeypatch.setenv("no_proxy", ".internal")
 
-    assert login.client_settings(kubeconfig({})).no_proxy == "127.0.0.1,.internal"
+    assert client_settings(kubeconfig({})).no_proxy == "127.0.0.1,.internal"
 
 
 def test_key_is_written_only_beside_the_kubeconfig(kubeconfig, tmp_path):
     key = base64.b64encode(bytes(tmp_path)).decode()
 
-    assert login.client_settings(kubeconfig({"client-key-data": key}, "https")).key_file.startswith(str(tmp_path))
+    assert client_settings(kubeconfig({"client-key-data": key}, "https")).key_file.startswith(str(tmp_path))
 
 
 def test_missing_key_gets_a_message(kubeconfig):

@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from agonize.cluster.kube import DEPLOYMENTS, NODES, PODS, SERVICES, ApiError, Home, Kube
+from agonize.faults.base import Site
 from agonize.faults.chaos import Chaos
 from agonize.faults.plan import StormPlan
-from agonize.faults.site import Site
 from agonize.history.events import FORMAT, Header
 from agonize.history.objects import SIDECAR_CONTAINER
-from agonize.record.pod_logs import GAME_CONTAINER_LABEL
 from agonize.record.recorder import Recorder
+from agonize.record.watch import GAME_CONTAINER_LABEL
 from agonize.scenario.server import GameServer
 from agonize.scenario.workspace import Workspace
 
@@ -216,7 +216,7 @@ def rig(tmp_path, monkeypatch):
     for limit in LIMITS:
         monkeypatch.setattr(f"agonize.faults.{limit}", 0)
     monkeypatch.setattr("agonize.faults.base._LOOK_EVERY", 0.002)
-    monkeypatch.setattr("agonize.faults.players._EVERY", 0.002)
+    monkeypatch.setattr("agonize.faults.chaos._EVERY", 0.002)
     with closing(Recorder(None, tmp_path / "history.jsonl", Header(FORMAT, "test", 0), checks=())) as recorder:
         made = Rig(recorder, tmp_path)
         monkeypatch.setattr("agonize.cluster.undo.Kube", lambda kubeconfig: made.api)

@@ -14,7 +14,7 @@ from agonize.checks.servers.stability import ComponentsStable
 from agonize.faults import Effect, Fault, Kill
 from agonize.faults.base import STORM_KINDS, StormKind
 from agonize.faults.plan import StormPlan, StormStep
-from agonize.faults.storm import A_SIDECAR
+from agonize.faults.targets import A_SIDECAR
 from agonize.history.events import FaultBegun
 from agonize.history.file import HistoryError, read_history
 from agonize.history.objects import SIDECAR_CONTAINER

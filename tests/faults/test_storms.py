@@ -9,7 +9,7 @@ from agonize.errors import BadInput, Unsupported
 from agonize.faults import NotYet
 from agonize.faults.base import STORM_KINDS
 from agonize.faults.plan import StormPlan, StormStep, drawn_plan, replayed_plan
-from agonize.faults.storm import EVERYTHING
+from agonize.faults.targets import EVERYTHING
 from agonize.history.events import FaultBegun, FaultHealed
 from agonize.settings import Settings
 

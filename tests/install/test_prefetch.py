@@ -13,7 +13,7 @@ from agonize.cluster import checkup, programs
 from agonize.cluster.checkup import Download
 from agonize.cluster.processors import architecture
 from agonize.install.build import ImageGatherer, resolve_build
-from agonize.run import prefetch
+from agonize.run import owner
 from agonize.settings import Settings
 
 CLUSTER = SimpleNamespace(owned=True, provider="embedded", architecture=architecture(), settings=Settings())
@@ -36,11 +36,11 @@ def test_after_prepare_a_run_asks_the_network_for_nothing(release, site, progres
     tools = {"start", "later"}
     for need in tools:
         tool = Download(need, 0, lambda progress, need=need: tools.remove(need))
-        monkeypatch.setattr(prefetch, f"missing_for_{need}", lambda cluster, tool=tool: [tool] * (tool.title in tools))
-    monkeypatch.setattr(prefetch, "planned_cluster", lambda settings: CLUSTER)
+        monkeypatch.setattr(owner, f"missing_for_{need}", lambda cluster, tool=tool: [tool] * (tool.title in tools))
+    monkeypatch.setattr(owner, "planned_cluster", lambda settings: CLUSTER)
 
     def missing():
-        return [each for each in prefetch.still_to_fetch(CLUSTER, release, progress) if "crane" not in each]
+        return [each for each in owner.still_to_fetch(CLUSTER, release, progress) if "crane" not in each]
 
     assert missing() == ["start", "the chart of Agones 9.1.0", "the images of Agones 9.1.0", "later"]
     assert site.asked == []

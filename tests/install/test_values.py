@@ -84,7 +84,7 @@ def test_values_that_are_no_file_are_refused(build, tmp_path):
     os.mkfifo(tmp_path / "pipe")
 
     for name in ("missing.yaml", "pipe", "."):
-        with pytest.raises(BadInput, match="Cannot read the values file .*: (No such file|it is not a regular file)"):
+        with pytest.raises(BadInput, match=r"Cannot read the values file .*: (No such file|it is not a regular file)"):
             build(values=(str(tmp_path / name),))
     with pytest.raises(BadInput, match="name too long"):
         build(values=(str(tmp_path / ("x" * 300)),))

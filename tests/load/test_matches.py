@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import pytest
 from history_builder import history, server
 
-from agonize.load.matches import Matches
+from agonize.load.handle import Matches
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agonize.measure.series import Series, greatest_error, longest_lag
+from agonize.measure.scaling import Series, greatest_error, longest_lag
 
 
 def series(*steps):

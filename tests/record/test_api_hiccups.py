@@ -14,8 +14,7 @@ from agonize.history.file import read_history
 from agonize.install import readiness
 from agonize.record import watch
 from agonize.record.recorder import Recorder
-from agonize.scenario.allocation import request_allocation
-from agonize.scenario.allocator.client import Allocator
+from agonize.scenario.allocation import Allocator, request_allocation
 from agonize.scenario.workspace import Workspace
 
 

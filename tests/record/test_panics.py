@@ -5,7 +5,7 @@ import pytest
 
 from agonize.cluster.kube import ApiError
 from agonize.history import events
-from agonize.record import container_log, panics
+from agonize.record import container_log, pod_logs
 from agonize.record.recorder import Recorder
 
 RUNNING, CRASHED = {"state": {"running": {}}}, {"state": {"terminated": {"exitCode": 2}}}
@@ -79,7 +79,7 @@ def test_each_kind_of_panic_is_found_in_a_pod_that_appears_later(rig):
     ]
     rig.present = [Log('{"message":"label is panic: no"}', *found, "\tpanic: nil map", "panic({0x1, 0x2})")]
 
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         rig.show(CRASHED, "added")
 
         assert rig.panics() == found
@@ -90,7 +90,7 @@ def test_a_broken_stream_neither_loses_nor_repeats_a_panic(rig):
     rig.present = [Log(line, ApiError(0, "reset")), Log(line, line)]
     rig.show(CRASHED, "listed")
 
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         assert rig.panics() == [line, line]
     assert rig.queries[0]["sinceSeconds"] >= 1
 
@@ -100,7 +100,7 @@ def test_a_panic_whose_line_was_cut_is_recorded_once_and_in_full(rig):
     rig.present = [Log(cut), Log("panic: nil map")]
     rig.show(CRASHED, "listed")
 
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         assert rig.panics() == ["panic: nil map"]
 
 
@@ -109,14 +109,14 @@ def test_a_second_request_does_not_reach_back_before_the_search_began(rig):
     rig.present = [Log(first), Log(earlier, first, "panic: new")]
     rig.show(CRASHED, "listed")
 
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         assert rig.panics() == ["panic: new"]
 
 
 def test_a_life_that_was_over_before_the_watch_showed_it_is_read(rig):
     rig.previous = [Log("panic: at start")]
 
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         rig.show(CRASHED | {"restartCount": 1})
 
         assert rig.panics() == ["panic: at start"]
@@ -126,7 +126,7 @@ def test_a_life_that_was_over_before_the_watch_showed_it_is_read(rig):
 def test_a_log_that_cannot_be_had_is_given_up(rig, status):
     rig.present = [Log(ApiError(status, "no"))]
 
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         rig.show(RUNNING)
 
         assert rig.panics() == []
@@ -136,14 +136,14 @@ def test_a_log_that_cannot_be_had_is_given_up(rig, status):
 def test_search_outlasts_an_api_server_that_refuses_while_it_starts(rig):
     rig.present = [Log(ApiError(0, "reset")), Log(ApiError(403, "no")), Log("panic: later")]
 
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         rig.show(CRASHED, "added")
 
         assert rig.panics() == ["panic: later"]
 
 
 def test_the_search_ends_with_its_pod(rig):
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         rig.show(RUNNING)
         rig.show(RUNNING, "deleted")
 
@@ -153,7 +153,7 @@ def test_the_search_ends_with_its_pod(rig):
 def test_closing_cuts_off_a_silent_log(rig):
     rig.present = [log := Log(endless=True)]
 
-    with closing(panics.PanicFinder(rig, rig.recorder)):
+    with closing(pod_logs.PanicFinder(rig, rig.recorder)):
         rig.show(RUNNING)
         assert log.opened.wait(30)
 

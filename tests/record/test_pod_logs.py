@@ -11,8 +11,9 @@ from rig import eventually
 from agonize.cluster.kube import ApiError
 from agonize.history import events
 from agonize.record import container_log
-from agonize.record.pod_logs import GAME_CONTAINER_LABEL, PodLogs
+from agonize.record.pod_logs import PodLogs
 from agonize.record.recorder import Recorder
+from agonize.record.watch import GAME_CONTAINER_LABEL
 
 NO_INOTIFY = b"failed to create fsnotify watcher: too many open files"
 RUNNING, ENDED = {"state": {"running": {}}}, {"state": {"terminated": {"exitCode": 1}}}

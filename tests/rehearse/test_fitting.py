@@ -6,7 +6,7 @@ from studio import allocation, autoscaler, buffer, core, fleet, manifests, quota
 from agonize.cluster.simulated.nodes import placement
 from agonize.errors import BadInput
 from agonize.history.redact import LAST_APPLIED
-from agonize.record.pod_logs import GAME_CONTAINER_LABEL
+from agonize.record.watch import GAME_CONTAINER_LABEL
 from agonize.rehearse.fitting import Fit, fitted, images_of
 from agonize.scenario.template import revision_of
 

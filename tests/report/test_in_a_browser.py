@@ -18,7 +18,7 @@ from agonize.triage.analysis import make_report
 from agonize.triage.database import opened
 from agonize.triage.findings import Selection
 from agonize.triage.page import report_html
-from agonize.triage.readers.formats import read_path
+from agonize.triage.sources import read_path
 from agonize.triage.store import Origin, add_source
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]

@@ -6,7 +6,7 @@ from agonize.checks.base import Evidence, Violation
 from agonize.checks.judge import Judgement
 from agonize.checks.known_faults import KnownFault
 from agonize.report.summary import AttemptResult, Result
-from agonize.run.known_faults import FaultTrial, without_excused
+from agonize.run.conclusion import FaultTrial, without_excused
 
 
 def violation(fault):

@@ -2,8 +2,8 @@
 
 import json
 
-from agonize.triage.readers.formats import read_text
 from agonize.triage.records import AttemptRecord, PackageFailure
+from agonize.triage.sources import read_text
 
 ASSERTION = """\
     join_test.go:31: \n\

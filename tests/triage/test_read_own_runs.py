@@ -11,7 +11,7 @@ from agonize.errors import BadInput
 from agonize.history.standin import NOT_AGONES
 from agonize.report.junit import write_junit
 from agonize.report.summary import Cause, Result, Summary, combined
-from agonize.triage.readers.formats import read_path
+from agonize.triage.sources import read_path
 
 
 def violation(check, known_fault=None):

@@ -9,8 +9,8 @@ from reading import ASSERTION, HANG, PANIC, RACE, Found, events, read
 
 from agonize.errors import BadInput
 from agonize.triage.readers import decoding
-from agonize.triage.readers.formats import read_path, read_stream, read_text
 from agonize.triage.records import SourceRecord
+from agonize.triage.sources import read_path, read_stream, read_text
 
 TEXT = f"=== RUN   TestJoin\n{ASSERTION}--- FAIL: TestJoin (3.00s)\n--- PASS: TestCafé (1.00s)\nFAIL\n"
 JSON = events("TestJoin", "fail", ASSERTION) + events(None, "fail")

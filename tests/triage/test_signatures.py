@@ -4,8 +4,7 @@ import pytest
 from reading import ASSERTION, events, read
 
 from agonize.triage import signatures
-from agonize.triage.masks import mask
-from agonize.triage.signatures import near_matches, signature_of
+from agonize.triage.signatures import mask, near_matches, signature_of
 
 
 def signature(message, test="TestJoin", before=""):

@@ -5,8 +5,7 @@ from agonize.checks.allocation.allocatable import ReadyAllocatable
 from agonize.checks.allocation.kept import AllocationKept
 from agonize.checks.allocation.single import SingleAllocation
 from agonize.checks.allocation.stored import AllocationStored, SelectorMatched
-from agonize.checks.autoscalers.errors import PolicyErrorHarmless
-from agonize.checks.autoscalers.policies import BufferPolicy, CapacityPolicy
+from agonize.checks.autoscalers.policies import BufferPolicy, CapacityPolicy, PolicyErrorHarmless
 from agonize.checks.base import Check
 from agonize.checks.faults import FaultsLanded
 from agonize.checks.fleets.allocations import AllocationsCounted

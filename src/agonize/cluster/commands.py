@@ -3,8 +3,8 @@
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +19,15 @@ class CommandFailed(Unavailable):
     def __init__(self, command: Command, complaint: str) -> None:
         super().__init__(f"{Path(command[0]).name} failed: {complaint}")
         self.complaint = complaint
+
+
+@contextmanager
+def failing_as(kind: type[Exception], what: str, advice: str = "") -> Iterator[None]:
+    """Turns the failure of a command into a message: what failed, the command's complaint, and the next step."""
+    try:
+        yield
+    except CommandFailed as error:
+        raise kind(f"{what}: {error.complaint}" + f"\n{advice}" * bool(advice)) from None
 
 
 def run(

@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING
 
 from agonize.faults.base import *
 from agonize.faults.containers import *
-from agonize.faults.moments import *
 from agonize.faults.network import *
 from agonize.faults.nodes import *
 from agonize.faults.pods import *
-from agonize.faults.quota import *
 from agonize.faults.targets import *
 
 if not TYPE_CHECKING:  # a type checker follows the imports, and would take this for an empty list

@@ -1,18 +1,21 @@
-"""What a fault is, and what it declares of itself."""
+"""What a fault is, what it declares of itself, and where it acts."""
 
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.kube import ApiError
+from agonize.cluster.kube import ApiError, Json
 from agonize.cluster.undo import Undoing
 from agonize.errors import RelayDown, Unsupported
-from agonize.faults.site import Site
-from agonize.history.events import Effect, Victim
+from agonize.history.events import Effect, PodSeen, SystemPodSeen, Victim
+from agonize.history.objects import Pod
+from agonize.install.installation import Installation
+from agonize.record.world import Tracked
 from agonize.scenario.fleet import Fleet
+from agonize.scenario.workspace import Workspace
 
 __all__ = ["Effect", "Fault", "NotYet", "Unsupported"]
 
@@ -21,12 +24,53 @@ T = TypeVar("T")
 _LOOK_EVERY = 0.2
 
 
+class Site:
+    """A fault of your own may use `namespace`, `request` and `run_on_node`."""
+
+    def __init__(self, workspace: Workspace, installation: Installation) -> None:
+        self.namespace = workspace.namespace
+        self.workspace = workspace
+        self.cluster = workspace.cluster
+        self.kube = workspace.kube
+        self.home = installation.rendering.home
+        self.has_chaos_mesh = installation.chaos_mesh
+
+    def request(self, method: str, path: str, body: Json | None = None) -> dict[str, Any]:
+        """To the API server of the cluster under test. A PATCH is a merge patch."""
+        return self.kube.request(method, path, body)
+
+    def run_on_node(self, node: str, command: Sequence[str]) -> str:
+        self.require_nodes("a command on a node")
+        return self.cluster.run_on_node(node, command)
+
+    def require_nodes(self, what: str, or_else: str = "") -> None:
+        if not self.cluster.owned:
+            raise Unsupported(f"{what} takes a cluster that agonize made{or_else}")
+
+    def pods(self) -> list[Tracked[Pod]]:
+        """The test's own and Agones's. No fault is aimed at any other."""
+        world = self.workspace.world
+        return self.workspace.read(
+            lambda: [
+                *world.present(PodSeen.watch, Pod),
+                *(each for each in world.present(SystemPodSeen.watch, Pod) if each.view.role),
+            ]
+        )
+
+    def pods_of(self, role: str) -> list[Tracked[Pod]]:
+        found = (each for each in self.pods() if each.view.role == role and not each.view.finished)
+        return sorted(found, key=lambda each: each.view.metadata.name)
+
+    def pod(self, uid: str) -> Tracked[Pod]:
+        return cast(Tracked[Pod], self.workspace.world.of_watch(PodSeen.watch)[uid])
+
+
 class NotYet(Exception):
     """What was looked for is not there yet. The message says what is."""
 
 
 class Aim(NamedTuple):
-    """How a storm finds what to hit. `storm.py` has the usual ones."""
+    """How a storm finds what to hit. `targets.py` has the usual ones."""
 
     waits_for: str  # what must have recovered from earlier faults before this one can be aimed, and be shown to land
     # From the storm's Fleet and the names of the nodes. The fault is made with one of them, or with no argument.

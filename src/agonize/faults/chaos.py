@@ -8,30 +8,73 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
+from agonize.cluster.kube import GAME_SERVERS
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
-from agonize.errors import BadInput, Inconclusive, Unsupported
-from agonize.faults.base import Fault, NotYet, keep_trying
+from agonize.errors import BadInput, Inconclusive, RelayDown, Unsupported
+from agonize.faults.base import Fault, NotYet, Site, keep_trying
 from agonize.faults.course import Course, Injection
 from agonize.faults.health import Recovery, replace, worn_out
-from agonize.faults.moments import Moment
 from agonize.faults.plan import StormPlan
-from agonize.faults.players import MatchPlayers
-from agonize.faults.site import Site
-from agonize.faults.storm import EVERYTHING
-from agonize.history.events import Event, FaultBegun, FaultLanded
+from agonize.faults.targets import EVERYTHING, Moment
+from agonize.history import objects
+from agonize.history.events import Event, FaultBegun, FaultLanded, GameServerSeen, MatchHeard
 from agonize.history.file import read_history
 from agonize.history.objects import Pod
 from agonize.measure.figures import as_measurements
 from agonize.measure.recovery import RecoveryMeter
+from agonize.record.world import Tracked
 from agonize.scenario.fleet import Fleet
-from agonize.scenario.workspace import WAIT_LIMIT
+from agonize.scenario.game import takes_commands
+from agonize.scenario.server import GameServer
+from agonize.scenario.workspace import WAIT_LIMIT, Workspace
 
 __tracebackhide__ = True
 
+_EVERY = 0.5
 PLAN_FILE = "plan.json"
 # After these the kubelet waits 40 s, and soon longer than a recovery may take.
 _MOST_RESTARTS = 3
+
+
+class MatchPlayers:
+    """A player for each match, who keeps talking to its game and notes when that stops answering."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._playing: set[str] = set()
+        self._closed = threading.Event()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen) and (uid := event.object.metadata.uid) not in self._playing:
+            server = self._workspace.world.server(uid)
+            if self._is_in_play(server) and takes_commands(self._workspace, server.view):
+                self._playing.add(uid)
+                self._workspace.recorder.in_background("A player", lambda: self._play(server))
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _play(self, server: Tracked[objects.GameServer]) -> None:
+        workspace, answered = self._workspace, True
+        game = workspace.read(lambda: GameServer(workspace, server)).game
+        while workspace.recorder.is_open:
+            answers = answered
+            with suppress(RelayDown):  # which says nothing about the game
+                answers = game.answers()
+            with workspace.recorder.changed:
+                if not self._is_in_play(server):
+                    self._playing.remove(server.view.metadata.uid)
+                    return
+                if answers != answered:
+                    workspace.recorder.record(MatchHeard(workspace.target(GAME_SERVERS, server.view), answers))
+            answered = answers
+            self._closed.wait(_EVERY)
+
+    def _is_in_play(self, server: Tracked[objects.GameServer]) -> bool:
+        view = server.view
+        allocated = view.status.state == "Allocated" and view.live and bool(view.status.ports)
+        return allocated and not (server.gone or self._closed.is_set())
 
 
 class Chaos:

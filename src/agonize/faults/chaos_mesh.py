@@ -5,10 +5,9 @@ import secrets
 from agonize.cluster.kube import ApiError, Json, Resource, unless_missing
 from agonize.cluster.undo import Remove, Undoing
 from agonize.errors import Inconclusive, Unavailable
-from agonize.faults.base import NotYet, keep_trying
+from agonize.faults.base import NotYet, Site, keep_trying
 from agonize.faults.native import LONGEST_EFFECT, Mechanism, NativeBackend
 from agonize.faults.process import require_netem
-from agonize.faults.site import Site
 from agonize.faults.targets import TrackedContainer, require_leaving
 from agonize.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
 

@@ -1,17 +1,89 @@
-"""Faults of one container's processes."""
+"""Faults of one container's processes, and what all faults that are aimed at containers share."""
 
-from agonize.faults.aimed import ContainerFault
-from agonize.faults.base import Effect, NotYet, StormKind
-from agonize.faults.native import Mechanism, Paused
-from agonize.faults.storm import A_GAME, A_SIDECAR, THE_LEADER, a_replica_of
-from agonize.faults.targets import ContainerTarget, TrackedContainer
-from agonize.history.objects import ContainerStatus, Termination
-from agonize.record.pod_trouble import pod_trouble
+from functools import cached_property
+
+from agonize.cluster.undo import Undoing
+from agonize.faults import targets
+from agonize.faults.base import Effect, Fault, NotYet, StormKind
+from agonize.faults.chaos_mesh import ChaosMeshBackend
+from agonize.faults.health import Recovery
+from agonize.faults.native import Mechanism, NativeBackend, Paused
+from agonize.faults.targets import ContainerTarget, LeaderTerms, TrackedContainer
+from agonize.history.describe import pod_trouble
+from agonize.history.events import Victim
+from agonize.history.objects import ROLES, SIDECAR_CONTAINER, ContainerStatus, Termination
 
 __all__ = ["CpuPressure", "Kill", "Pause"]
 
 _BY_SIGKILL = 137
 _MOST_WORKERS = 64
+
+
+class ContainerFault(Fault):
+    """A subclass says how it is done, with a `mechanism` of a back end or of its own. Its `action` begins its name."""
+
+    def __init__(self, target: ContainerTarget) -> None:
+        self.name = f"{self.action}-{target.name}"
+        self._target = target
+        self._containers: list[TrackedContainer] = []
+        self._back_since: dict[str, float] = {}
+
+    def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
+        raise NotImplementedError
+
+    def choose(self) -> list[Victim]:
+        self._containers = self._target.find(self.site)
+        self._mechanism = self.mechanism(self._containers)
+        self._terms = LeaderTerms(self.site, self._containers if self.lasts else [])
+        self.via = self._mechanism.via
+        return [each.victim for each in self._containers]
+
+    def inject(self) -> None:
+        self._mechanism.start()
+
+    def proof(self) -> str:
+        return self._mechanism.proof()
+
+    def undo(self) -> None:
+        self._mechanism.stop()
+
+    def recovered(self) -> None:
+        for each in self._containers:
+            if each.role == "sidecar":
+                self._require_serving(each)
+            elif each.role == "game" and not (each.leaving or _games_running(each)):
+                raise NotYet(f"the kubelet has neither restarted {each} nor given its Pod up")
+        if any(each.role in ROLES for each in self._containers):
+            self._recovery.require()
+            self._terms.require_kept_or_ended()
+
+    def undoings(self) -> list[Undoing]:
+        return self._mechanism.undoings()
+
+    @property
+    def _backend(self) -> NativeBackend:
+        return ChaosMeshBackend(self.site) if self.site.has_chaos_mesh else NativeBackend(self.site)
+
+    @cached_property
+    def _recovery(self) -> Recovery:
+        site = self.site
+        return Recovery(site.kube, site.home, site.namespace, frozenset(each.role for each in self._containers))
+
+    def _require_serving(self, sidecar: TrackedContainer) -> None:
+        """It runs some time before it listens. Our own game shows when, by its health pings."""
+        if sidecar.leaving:
+            return
+        if not sidecar.running:
+            raise NotYet(f"{sidecar} is not running: {pod_trouble(sidecar.pod)}")
+        workspace = self.site.workspace
+        since = self._back_since.setdefault(sidecar.status.container_id, workspace.recorder.now())
+        answered = workspace.world.sdk_answered.get(sidecar.victim.server, since)
+        if answered < since and _games_running(sidecar):
+            raise NotYet(f"{sidecar} does not answer its game")
+
+
+def _games_running(member: TrackedContainer) -> bool:
+    return any(each.state.running for each in member.pod.status.container_statuses if each.name != SIDECAR_CONTAINER)
 
 
 class Kill(ContainerFault):
@@ -20,11 +92,11 @@ class Kill(ContainerFault):
     action, effects = "kill", (Effect.KILL,)
     lasts = False
     in_storms = (
-        StormKind("kill-sidecar", A_SIDECAR, order=1),
-        StormKind("kill-game", A_GAME, order=4),
-        StormKind("kill-controller", THE_LEADER, order=7),
-        StormKind("kill-extensions", a_replica_of("extensions"), order=11),
-        StormKind("kill-allocator", a_replica_of("allocator"), order=13),
+        StormKind("kill-sidecar", targets.A_SIDECAR, order=1),
+        StormKind("kill-game", targets.A_GAME, order=4),
+        StormKind("kill-controller", targets.THE_LEADER, order=7),
+        StormKind("kill-extensions", targets.a_replica_of("extensions"), order=11),
+        StormKind("kill-allocator", targets.a_replica_of("allocator"), order=13),
     )
 
     def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
@@ -48,9 +120,9 @@ class Pause(ContainerFault):
 
     action, effects = "pause", (Effect.FREEZE,)
     in_storms = (
-        StormKind("pause-sidecar", A_SIDECAR, order=2),
-        StormKind("pause-controller", THE_LEADER, order=8),
-        StormKind("pause-allocator", a_replica_of("allocator"), order=14),
+        StormKind("pause-sidecar", targets.A_SIDECAR, order=2),
+        StormKind("pause-controller", targets.THE_LEADER, order=8),
+        StormKind("pause-allocator", targets.a_replica_of("allocator"), order=14),
     )
 
     def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
@@ -62,7 +134,7 @@ class CpuPressure(ContainerFault):
     """Busy loops that take from the container's own share of the CPU."""
 
     action, effects = "stress", (Effect.SLOW,)
-    in_storms = (StormKind("stress-controller", THE_LEADER, order=17),)
+    in_storms = (StormKind("stress-controller", targets.THE_LEADER, order=17),)
 
     def __init__(self, target: ContainerTarget, workers: int = 2) -> None:
         super().__init__(target)

@@ -9,16 +9,15 @@ import msgspec
 from filelock import FileLock
 
 from agonize.cluster.kube import ALLOCATIONS, DEPLOYMENTS, GAME_SERVERS, PODS, Home, Json, Kube, Resource
-from agonize.cluster.nodes import unready_nodes
-from agonize.cluster.provider import Cluster
+from agonize.cluster.provider import Cluster, unready_nodes
 from agonize.cluster.undo import UndoLog
 from agonize.errors import Unavailable
 from agonize.faults.base import NotYet, keep_trying
+from agonize.history.describe import pod_trouble
 from agonize.history.objects import Pod, role_in
 from agonize.install.deployed import by_role, environment_of
 from agonize.install.installation import Installation
 from agonize.install.readiness import probe_server
-from agonize.record.pod_trouble import pod_trouble
 
 RECOVERY_LIMIT = 180.0
 _LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")

@@ -6,9 +6,8 @@ from typing import ClassVar
 
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.undo import Reboot, Undoing
-from agonize.faults.base import NotYet
+from agonize.faults.base import NotYet, Site
 from agonize.faults.process import Process, require_netem
-from agonize.faults.site import Site
 from agonize.faults.targets import TrackedContainer, require_leaving
 
 # No fault outlasts this by itself, whatever becomes of the harness.

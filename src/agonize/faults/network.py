@@ -3,12 +3,11 @@
 import time
 
 from agonize.cluster.kube import SERVICES, Json, Resource
-from agonize.faults.aimed import ContainerFault
-from agonize.faults.base import Effect, NotYet, StormKind
+from agonize.faults import targets
+from agonize.faults.base import Effect, NotYet, Site, StormKind
+from agonize.faults.containers import ContainerFault
 from agonize.faults.native import Firewall, Mechanism, OnNodes
 from agonize.faults.process import Process, require_own_networks
-from agonize.faults.site import Site
-from agonize.faults.storm import A_SIDECAR, THE_LEADER, a_replica_of
 from agonize.faults.targets import ContainerTarget, TrackedContainer
 from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import GameServer
@@ -28,10 +27,10 @@ class Partition(ContainerFault):
 
     action, effects = "partition", (Effect.DISCONNECT,)
     in_storms = (
-        StormKind("partition-sidecar", A_SIDECAR, order=3),
-        StormKind("partition-controller", THE_LEADER, order=9),
-        StormKind("partition-extensions", a_replica_of("extensions"), order=12),
-        StormKind("partition-allocator", a_replica_of("allocator"), order=15),
+        StormKind("partition-sidecar", targets.A_SIDECAR, order=3),
+        StormKind("partition-controller", targets.THE_LEADER, order=9),
+        StormKind("partition-extensions", targets.a_replica_of("extensions"), order=12),
+        StormKind("partition-allocator", targets.a_replica_of("allocator"), order=15),
     )
 
     def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:

@@ -3,12 +3,12 @@
 from functools import cached_property
 
 from agonize.cluster.kube import NODES, ApiError
-from agonize.cluster.nodes import require_node, unready_nodes
+from agonize.cluster.provider import require_node, unready_nodes
 from agonize.cluster.undo import Patch, Reboot, Undoing
+from agonize.faults import targets
 from agonize.faults.base import Aim, Effect, Fault, NotYet, StormKind
 from agonize.faults.health import Recovery
 from agonize.faults.pods import evict
-from agonize.faults.storm import A_NODE, EVERYTHING
 from agonize.faults.targets import LeaderTerms, TrackedContainer, component_in, require_gone, require_leaving
 from agonize.history.events import Victim
 
@@ -83,7 +83,7 @@ class PauseNode(_Silenced):
     """Every process on it stands still."""
 
     name, action, effects = "pause-node", "pause", (Effect.FREEZE,)
-    in_storms = (StormKind(name, A_NODE, order=20),)
+    in_storms = (StormKind(name, targets.A_NODE, order=20),)
     _paused = False
 
     def choose(self) -> list[Victim]:
@@ -130,14 +130,14 @@ class RestartNode(KillNode):
 
     name = "restart-node"
     lasts = False
-    in_storms = (StormKind(name, A_NODE, order=19),)
+    in_storms = (StormKind(name, targets.A_NODE, order=19),)
 
 
 class DrainNode(_NodeFault):
     """Cordoned, with one try at evicting each Pod of the test and of Agones. Disruption budgets keep the rest."""
 
     name, action, effects = "drain-node", "drain", (Effect.REMOVE,)
-    in_storms = (StormKind(name, A_NODE, order=21),)
+    in_storms = (StormKind(name, targets.A_NODE, order=21),)
 
     def choose(self) -> list[Victim]:
         victims = super().choose()
@@ -178,7 +178,7 @@ class RestartApiServer(ClusterFault):
 
     name, action, effects = "restart-api-server", "kill", (Effect.KILL,)
     lasts = False
-    in_storms = (StormKind(name, Aim(waits_for=EVERYTHING, heavy=True), order=22),)
+    in_storms = (StormKind(name, Aim(waits_for=targets.EVERYTHING, heavy=True), order=22),)
 
     def choose(self) -> list[Victim]:
         self.site.require_nodes("restarting the API server")

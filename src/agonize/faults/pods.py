@@ -1,16 +1,20 @@
-"""Faults that take Pods away through the API."""
+"""Faults that act through the API: taking Pods away, and allowing no new server."""
 
-from agonize.cluster.kube import DEPLOYMENTS, PODS, ApiError
+import secrets
+
+from agonize.cluster.kube import DEPLOYMENTS, GAME_SERVERS, PODS, RESOURCE_QUOTAS, ApiError
 from agonize.cluster.undo import Patch, Undoing
-from agonize.faults.aimed import ContainerFault
-from agonize.faults.base import Effect, NotYet, StormKind
+from agonize.faults import targets
+from agonize.faults.base import Aim, Effect, Fault, NotYet, Site, StormKind
+from agonize.faults.containers import ContainerFault
 from agonize.faults.native import Mechanism
-from agonize.faults.site import Site
-from agonize.faults.storm import A_GAME, THE_LEADER, a_replica_of
 from agonize.faults.targets import Component, ContainerTarget, TrackedContainer, require_gone, require_leaving
+from agonize.history.events import Target
 from agonize.history.objects import Pod
+from agonize.install.readiness import probe_server
+from agonize.scenario.workspace import wait_until_in_force
 
-__all__ = ["Delete", "Evict", "ScaleToZero"]
+__all__ = ["Delete", "Evict", "Quota", "ScaleToZero"]
 
 _FORBIDDEN_BY_A_BUDGET = 429
 
@@ -28,10 +32,10 @@ class Delete(_Removal):
 
     action, effects = "delete", (Effect.REMOVE,)
     in_storms = (
-        StormKind("delete-game-pod", A_GAME, order=5),
-        StormKind("force-delete-game-pod", A_GAME, order=6, options={"force": True}),
-        StormKind("delete-controller", THE_LEADER, order=10),
-        StormKind("delete-allocator", a_replica_of("allocator"), order=16),
+        StormKind("delete-game-pod", targets.A_GAME, order=5),
+        StormKind("force-delete-game-pod", targets.A_GAME, order=6, options={"force": True}),
+        StormKind("delete-controller", targets.THE_LEADER, order=10),
+        StormKind("delete-allocator", targets.a_replica_of("allocator"), order=16),
     )
 
     def __init__(self, target: ContainerTarget, *, force: bool = False) -> None:
@@ -110,3 +114,34 @@ def evict(site: Site, pod: Pod, dry_run: bool = False) -> bool:
         if error.status != 404:
             raise
     return True
+
+
+class Quota(Fault):
+    """The test's namespace may have no further GameServer."""
+
+    name = action = "quota"
+    effects = (Effect.BLOCK_CREATION,)
+    in_storms = (StormKind(name, Aim(waits_for="extensions"), order=18),)  # its proof passes through their webhook
+
+    def __init__(self) -> None:
+        self._name = f"fault-{secrets.token_hex(3)}"
+
+    def inject(self) -> None:
+        spec = {"hard": {"count/gameservers.agones.dev": 0}}
+        manifest = RESOURCE_QUOTAS.manifest(metadata={"name": self._name}, spec=spec)
+        self.site.workspace.create_unwatched(RESOURCE_QUOTAS, manifest)
+        wait_until_in_force(self.site.kube, self.site.namespace, manifest)
+
+    def proof(self) -> str:
+        try:
+            self.site.kube.create(GAME_SERVERS.path(self.site.namespace), probe_server(self._name), dryRun="All")
+        except ApiError as error:
+            if "exceeded quota" in error.message:
+                return f"a new GameServer is refused: {error.message}"
+            raise
+        raise NotYet("a new GameServer is accepted")
+
+    def undo(self) -> None:
+        namespace = self.site.namespace
+        with self.site.workspace.operations.perform("delete", Target(RESOURCE_QUOTAS.kind, namespace, self._name), {}):
+            self.site.kube.delete(RESOURCE_QUOTAS.path(namespace, self._name))

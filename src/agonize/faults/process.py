@@ -1,9 +1,8 @@
 """The first process of a container, as its node sees it."""
 
-from agonize.cluster.commands import CommandFailed
+from agonize.cluster.commands import failing_as
 from agonize.errors import Unsupported
-from agonize.faults.base import NotYet
-from agonize.faults.site import Site
+from agonize.faults.base import NotYet, Site
 from agonize.faults.targets import TrackedContainer
 
 _CTR = ("ctr", "--namespace=k8s.io")
@@ -60,7 +59,5 @@ def require_own_networks(containers: list[TrackedContainer]) -> None:
 
 def require_netem(site: Site, containers: list[TrackedContainer]) -> None:
     for node in {each.node for each in containers}:
-        try:
+        with failing_as(Unsupported, "network delay needs netem in the kernel"):
             site.run_on_node(node, ["unshare", "--net", "tc", "qdisc", "add", "dev", "lo", "root", "netem"])
-        except CommandFailed as error:
-            raise Unsupported(f"network delay needs netem in the kernel: {error.complaint}") from None

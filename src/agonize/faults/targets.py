@@ -1,22 +1,25 @@
-"""What a fault can be aimed at: the containers of a server, and of Agones's own programs."""
+"""What a fault is aimed at: containers, moments in what the watches show, and what a storm picks among."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from agonize.checks.servers.pods import status_of
 from agonize.cluster.kube import DEPLOYMENTS, PODS, Json
 from agonize.errors import Unsupported
-from agonize.faults.base import NotYet
+from agonize.faults.base import Aim, NotYet, Site
 from agonize.faults.health import lease_of
-from agonize.faults.site import Site
-from agonize.history.events import Victim
+from agonize.history.describe import pod_trouble
+from agonize.history.events import Event, GameServerSeen, GameServerSetSeen, Victim
 from agonize.history.objects import ROLES, SIDECAR_CONTAINER, ContainerStatus, Pod
 from agonize.install.deployed import by_role
-from agonize.record.pod_trouble import pod_trouble
 from agonize.record.world import Tracked
-from agonize.scenario.server import GameServer
+from agonize.scenario.fleet import Fleet
+from agonize.scenario.server import GameServer, require_state
 
-__all__ = ["Component", "GameOf", "Leader", "Replica", "SidecarOf"]
+Moment = Callable[[Event], object]
+
+__all__ = ["Component", "GameOf", "Leader", "Replica", "SidecarOf", "enters", "new_set"]
 
 LED = ("controller", "processor")
 # A program names its identity among its first lines.
@@ -219,3 +222,42 @@ class LeaderTerms:
     def _holder(self, role: str) -> str | None:
         lease = lease_of(self._site.kube, Leader(role).deployment(self._site))
         return lease.holder if lease else None
+
+
+def new_set(event: Event) -> bool:
+    """A GameServerSet appears, as when a rollout begins."""
+    return isinstance(event, GameServerSetSeen) and event.change == "added"
+
+
+def enters(state: str, *, servers: int = 1) -> Moment:
+    """So many different servers have changed and are in this state."""
+    require_state(state)
+    entered: set[str] = set()
+
+    def has_come(event: Event) -> bool:
+        if isinstance(event, GameServerSeen) and event.object.status.state == state:
+            entered.add(event.object.metadata.uid)
+        return len(entered) >= servers
+
+    return has_come
+
+
+EVERYTHING = "everything"
+# Replicas are counted round and round, so this spreads a pick evenly over one to six of them.
+_REPLICA_NUMBERS = range(60)
+
+A_SIDECAR = Aim("servers", lambda fleet, nodes: [SidecarOf(each) for each in _in_service(fleet)])
+A_GAME = Aim("servers", lambda fleet, nodes: [GameOf(each) for each in _in_service(fleet)])
+THE_LEADER = Aim("controller", lambda fleet, nodes: [Leader("controller")])
+A_NODE = Aim(EVERYTHING, lambda fleet, nodes: nodes, heavy=True)
+
+
+def a_replica_of(role: str) -> Aim:
+    return Aim(role, lambda fleet, nodes: [Replica(role, number) for number in _REPLICA_NUMBERS])
+
+
+def _in_service(fleet: Fleet) -> list[GameServer]:
+    servers = [each for each in fleet.servers() if each.state in ("Ready", "Allocated")]
+    if not servers:
+        raise NotYet(f"{fleet.name} has no Ready or Allocated server")
+    return servers

@@ -1,11 +1,13 @@
-"""One line of plain words for an event, as evidence and timelines show it."""
+"""One line of plain words for an event, as evidence and timelines show it, or for why a Pod is not running."""
 
 import json
 
 from agonize.history import events, objects
+from agonize.history.objects import ContainerStatus, Pod
 from agonize.history.standin import caveat_for
 
 _QUOTE_WIDTH = 160
+_HOPELESS = ("InvalidImageName", "ErrImageNeverPull", "ImagePullBackOff")
 
 
 def describe(event: events.Event) -> str:
@@ -142,3 +144,29 @@ def _victim(victim: events.Victim) -> str:
 
 def _shorten(text: str) -> str:
     return text if len(text) <= _QUOTE_WIDTH else text[: _QUOTE_WIDTH - 3] + "..."
+
+
+def pod_trouble(pod: Pod) -> str:
+    parts = [pod.status.phase or "Pending"]
+    parts += [c.message for c in pod.status.conditions if c.type == "PodScheduled" and c.status == "False"]
+    parts += filter(None, map(_container_trouble, pod.container_statuses))
+    return ", ".join(parts)
+
+
+def hopeless(pod: Pod) -> str | None:
+    """Why the Pod will not start, however long one waits."""
+    for status in pod.container_statuses:
+        if status.state.waiting and status.state.waiting.reason in _HOPELESS:
+            return _container_trouble(status)
+    return None
+
+
+def _container_trouble(status: ContainerStatus) -> str | None:
+    parts = []
+    if waiting := status.state.waiting:
+        parts.append(f"is waiting ({': '.join(filter(None, (waiting.reason, waiting.message)))})")
+    if ended := status.state.terminated or status.last_state.terminated:
+        parts.append(f"exited with code {ended.exit_code} ({ended.reason})")
+    if status.restart_count:
+        parts.append(f"restarted {status.restart_count} times")
+    return f"{status.name} {' and '.join(parts)}" if parts else None

@@ -4,7 +4,7 @@ from base64 import b64decode
 
 from agonize.cluster.endpoint import Endpoint, Route, Tls
 from agonize.cluster.kube import DEPLOYMENTS, NODES, SECRETS, SERVICES, Kube
-from agonize.cluster.nodes import is_ready
+from agonize.cluster.provider import is_ready
 from agonize.cluster.simulated.nodes import SIMULATED_LABEL
 from agonize.errors import Unsupported
 from agonize.install.rendering import Rendering

@@ -151,6 +151,6 @@ def resolve_build(
 
 
 def _read_values(file: Path) -> bytes:
-    """Helm reads it again, more than once, which a pipe would not survive."""
+    # Not a pipe: Helm reads it again, more than once.
     with reading(file, "the values file", _VALUES_LIMIT, "Give --values a YAML file of Helm values.") as content:
         return content

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import msgspec
 import yaml
 
-from agonize.cluster.commands import CommandFailed
+from agonize.cluster.commands import failing_as
 from agonize.cluster.images.archive import full_name
 from agonize.cluster.kube import PODS, Kube, Resource
 from agonize.cluster.programs import KUBERNETES_VERSION
 from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import Cluster
 from agonize.errors import BadInput, Unavailable
+from agonize.history.describe import hopeless, pod_trouble
 from agonize.history.objects import Pod
 from agonize.install.chart import Chart, Product, find_product
 from agonize.install.helm import helm, values_option
 from agonize.install.namespaces import ensure_namespaces
-from agonize.record.pod_trouble import hopeless, pod_trouble
 from agonize.shipped import FIXTURES
 
 REPOSITORY = "https://charts.chaos-mesh.org"
@@ -49,11 +49,9 @@ def resolve_chaos_mesh(source: str, progress: Progress) -> ChaosMeshBuild:
     chart = find_product(_PRODUCT, source, REPOSITORY, progress)
     if chart.name != _NAME:
         raise BadInput(f"{chart.path} is the chart of {chart.name}. {_PRODUCT.what_to_give}")
-    try:
+    with failing_as(BadInput, f"Helm refuses the chart {chart.path}", _PRODUCT.what_to_give):
         version = f"--kube-version={KUBERNETES_VERSION}"
         text = helm("template", _NAME, chart.path, version, *_OPTIONS, progress=progress, timeout=120)
-    except CommandFailed as error:
-        raise BadInput(f"Helm refuses the chart {chart.path}: {error.complaint}\n{_PRODUCT.what_to_give}") from None
     objects = filter(None, yaml.load_all(text, yaml.CSafeLoader))
     pods = [each["spec"]["template"]["spec"] for each in objects if each["kind"] in ("Deployment", "DaemonSet")]
     return ChaosMeshBuild(chart, sorted({full_name(each["image"]) for pod in pods for each in pod["containers"]}))
@@ -62,12 +60,10 @@ def resolve_chaos_mesh(source: str, progress: Progress) -> ChaosMeshBuild:
 def install_chaos_mesh(mesh: ChaosMeshBuild, cluster: Cluster, progress: Progress) -> None:
     with closing(Kube(cluster.kubeconfig)) as kube, progress.step("Installing Chaos Mesh"):
         ensure_namespaces(kube, {_NAME})
-        try:
+        with failing_as(Unavailable, "Helm could not install Chaos Mesh"):
             options = ("--install", "--server-side=false", *_OPTIONS)
             kubeconfig = cluster.kubeconfig
             helm("upgrade", _NAME, mesh.chart.path, *options, progress=progress, timeout=300, kubeconfig=kubeconfig)
-        except CommandFailed as error:
-            raise Unavailable(f"Helm could not install Chaos Mesh: {error.complaint}") from None
         if cluster.provider == "embedded":
             _do_without_modules(kube)
         # A rebuilt image that kept its tag changes no Pod.

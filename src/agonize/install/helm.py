@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agonize.cluster.cache import cache_folder
-from agonize.cluster.commands import CommandFailed, run
+from agonize.cluster.commands import failing_as, run
 from agonize.cluster.kube import Home, Kube
 from agonize.cluster.programs import HELM
 from agonize.cluster.progress import Progress
@@ -44,8 +44,6 @@ def release_in(kube: Kube, cluster: Cluster, progress: Progress) -> HelmRelease:
     values = cluster.folder / "release-values.yaml"
     if not values.exists():  # later they would hold the gates of some test
         arguments = ["get", "values", name, f"--namespace={controller.namespace}", "--output=yaml"]
-        try:
+        with failing_as(BadInput, f"Cannot read the Helm release {name}", "Leave --agones out."):
             values.write_text(helm(*arguments, progress=progress, timeout=60, kubeconfig=cluster.kubeconfig), "utf-8")
-        except CommandFailed as error:
-            raise BadInput(f"Cannot read the Helm release {name}: {error.complaint}\nLeave --agones out.") from None
     return HelmRelease(name, controller.home, values)

@@ -19,12 +19,11 @@ from agonize.install.build import Build, ImageGatherer, resolve_build
 from agonize.install.chaos_mesh import has_chaos_mesh
 from agonize.install.deployed import find_controller
 from agonize.install.features import declared_capabilities, format_gates, gates_in_effect, require_supported
-from agonize.install.found import as_rendered, running_images, version_and_gates
 from agonize.install.helm import release_in
 from agonize.install.namespaces import probe_namespace
 from agonize.install.readiness import allocate_a_server
 from agonize.install.reconcile import forget_release, install, load_images
-from agonize.install.rendering import Rendering
+from agonize.install.rendering import Rendering, as_rendered, running_images, version_and_gates
 from agonize.settings import Settings
 
 # Not a gate of Agones, but tests take turns with it in the same way.

@@ -11,10 +11,10 @@ from agonize.cluster.kube import ALLOCATIONS, DEPLOYMENTS, GAME_SERVERS, PODS, H
 from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import Cluster
 from agonize.errors import BadInput, Unavailable
+from agonize.history.describe import hopeless, pod_trouble
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod, state_writer
 from agonize.install.namespaces import probe_namespace
 from agonize.install.rendering import Rendering
-from agonize.record.pod_trouble import hopeless, pod_trouble
 
 _TIMEOUT = 180
 PROBE_LABEL = "agonize.dev/probe"

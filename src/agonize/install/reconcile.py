@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from agonize.cluster.commands import CommandFailed
+from agonize.cluster.commands import failing_as
 from agonize.cluster.kube import DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, SYSTEM_NAMESPACE, Kube
 from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import Cluster
@@ -85,10 +85,8 @@ def upgrade_in_place(build: Build, cluster: Cluster, progress: Progress) -> str:
 def roll_back(cluster: Cluster, progress: Progress) -> str:
     release = HelmRelease()
     options = [f"--namespace={release.home.namespace}", "--server-side=false"]
-    try:
+    with failing_as(Unavailable, "Helm could not roll Agones back"):
         helm("rollback", release.name, *options, progress=progress, timeout=300, kubeconfig=cluster.kubeconfig)
-    except CommandFailed as error:
-        raise Unavailable(f"Helm could not roll Agones back: {error.complaint}") from None
     with closing(Kube(cluster.kubeconfig)) as kube:
         return _deployed_revision(kube)
 
@@ -106,18 +104,12 @@ def _upgrade(build: Build, cluster: Cluster, kube: Kube, progress: Progress) -> 
     ensure_namespaces(kube, {namespace, *build.rendering.namespaces})
     # Server-side apply, Helm 4's default, rejects the chart's CRDs.
     options = [f"--namespace={namespace}", "--install", "--server-side=false", *["--history-max=2"] * cluster.owned]
-    try:
-        # Cut short, it would leave somebody else's release unable to be upgraded.
-        with nullcontext() if cluster.owned else uninterrupted():
-            helm(
-                "upgrade", build.release.name, build.chart.path, *options, *build.helm_arguments,
-                progress=progress, timeout=300, kubeconfig=cluster.kubeconfig,
-            )  # fmt: skip
-    except CommandFailed as error:
-        afresh = " On a kept cluster, `agonize down` starts afresh." * cluster.owned
-        raise Unavailable(
-            f"Helm could not install Agones: {error.complaint}\nMend the chart or its values.{afresh}"
-        ) from None
+    arguments = ["upgrade", build.release.name, str(build.chart.path), *options, *build.helm_arguments]
+    advice = "Mend the chart or its values." + " On a kept cluster, `agonize down` starts afresh." * cluster.owned
+    # Cut short, it would leave somebody else's release unable to be upgraded.
+    shielded = nullcontext() if cluster.owned else uninterrupted()
+    with failing_as(Unavailable, "Helm could not install Agones", advice), shielded:
+        helm(*arguments, progress=progress, timeout=300, kubeconfig=cluster.kubeconfig)
 
 
 def _clear_the_way(kube: Kube) -> None:

@@ -14,9 +14,8 @@ from agonize.load.arrivals import Arrivals
 from agonize.load.generator import Crew, Generator
 from agonize.load.messages import DEADLINE, PLACEHOLDER, Order, RequestReport, WorkerSetup
 from agonize.record.recorder import Recorder
-from agonize.scenario.allocation import stamped
+from agonize.scenario.allocation import body_for, stamped
 from agonize.scenario.allocator.replies import AllocationReply
-from agonize.scenario.allocator.requests import body_for
 
 # A request is recorded this long before it is due, so that it precedes its effects in the history.
 LEAD = 1.0

@@ -5,8 +5,16 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from agonize.cluster.endpoint import Endpoint, Route, Tls
-from agonize.cluster.kube import ALLOCATIONS, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, Kube, unless_missing
-from agonize.cluster.login import client_settings
+from agonize.cluster.kube import (
+    ALLOCATIONS,
+    ROLE_BINDINGS,
+    ROLES,
+    SERVICE_ACCOUNTS,
+    SERVICES,
+    Kube,
+    client_settings,
+    unless_missing,
+)
 from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import PUBLISHED_PORT
 from agonize.errors import BadInput

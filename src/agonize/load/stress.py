@@ -3,25 +3,34 @@
 import itertools
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from agonize.checks.states import IN_SERVICE
 from agonize.cluster.endpoint import Endpoint, Route
+from agonize.cluster.kube import PODS, ApiError
 from agonize.cluster.progress import Progress
+from agonize.errors import Inconclusive
 from agonize.history import objects
-from agonize.history.events import FleetAutoscalerSeen, FleetSeen, GameServerSeen, GameServerSetSeen, PodSeen
+from agonize.history.events import (
+    FleetAutoscalerSeen,
+    FleetSeen,
+    GameServerSeen,
+    GameServerSetSeen,
+    PodSeen,
+    SystemPodSeen,
+)
+from agonize.history.objects import Pod
 from agonize.history.standin import caveat_for
 from agonize.install.installation import Installation
 from agonize.load.arrivals import MAX_RATE, Arrivals
 from agonize.load.endpoints import allocator_endpoint, kubernetes_endpoint
-from agonize.load.footprint import footprint
 from agonize.load.generator import Crew
-from agonize.load.handle import Load, RunningLoad
-from agonize.load.matches import Afterwards
+from agonize.load.handle import Afterwards, Load, RunningLoad
 from agonize.load.options import local_workers, profile_of, soak_seconds
 from agonize.measure.allocations import AllocationMeter
 from agonize.measure.figures import Durations, Figures, as_measurements
@@ -35,13 +44,48 @@ from agonize.settings import Settings
 
 __tracebackhide__ = True
 
+_METRICS_PORT = 8080
+_COMPONENTS = ("controller", "extensions", "allocator", "processor")
+# Go collects when the heap has doubled, so half of that goal is what the last collection left.
+_FIGURES = {
+    "process_resident_memory_bytes": ("memory_growth", 1e-6),
+    "go_memstats_next_gc_bytes": ("heap_growth", 0.5e-6),
+    "go_goroutines": ("goroutine_growth", 1),
+}
 _SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
 _CONNECTIONS = 2000
 _LEFTOVER_PATIENCE = 45.0
 _SEARCH_PRECISION = 0.2
 _LOWEST_RATE = 1.0
 _TICK = 10.0
-_AT_REST = ("Ready", "Allocated", "Reserved")
+
+
+def footprint(workspace: Workspace) -> dict[str, float]:
+    """Summed over each component's replicas, under the names of the figures that their growth gives."""
+    found: defaultdict[str, float] = defaultdict(float)
+    for pod in workspace.read(lambda: [each.view for each in workspace.world.present(SystemPodSeen.watch, Pod)]):
+        component = next((each for each in _COMPONENTS if f"-{each}-" in pod.metadata.name), None)
+        if component and not pod.terminating:
+            for figure, value in _figures_in(_metrics(workspace, pod)).items():
+                found[f"{component}.{figure}"] += value
+    if not found:
+        raise Inconclusive("Agones shows no Go metrics. Leave agones.metrics.prometheusEnabled on.")
+    return dict(found)
+
+
+def _metrics(workspace: Workspace, pod: Pod) -> str:
+    path = PODS.path(pod.metadata.namespace, f"{pod.metadata.name}:{_METRICS_PORT}", "proxy", "metrics")
+    try:
+        return workspace.kube.read("GET", path).decode()
+    except ApiError as error:
+        if error.status == 404:
+            return ""
+        raise Inconclusive(f"Cannot read the metrics of {pod.ref}: {error}") from None
+
+
+def _figures_in(metrics: str) -> dict[str, float]:
+    samples = (line.split() for line in metrics.splitlines() if line.partition(" ")[0] in _FIGURES)
+    return {_FIGURES[name][0]: float(value) * _FIGURES[name][1] for name, value, *_ in samples}
 
 
 class Stress:
@@ -219,7 +263,7 @@ def _servers_by_state(workspace: Workspace) -> str:
     world = workspace.world
     wanted = sum(each.view.spec.replicas for each in world.present(FleetSeen.watch, objects.Fleet))
     states = Counter(
-        "going" if not server.live else server.status.state if server.status.state in _AT_REST else "starting"
+        "going" if not server.live else server.status.state if server.status.state in IN_SERVICE else "starting"
         for server in (each.view for each in world.servers())
     )
     return ", ".join([f"{wanted} servers wanted", *(f"{count} {state}" for state, count in sorted(states.items()))])

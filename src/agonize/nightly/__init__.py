@@ -41,7 +41,7 @@ from agonize.triage.database import opened
 from agonize.triage.findings import Selection
 from agonize.triage.markdown import report_markdown
 from agonize.triage.page import report_html
-from agonize.triage.readers.formats import read_path
+from agonize.triage.sources import read_path
 from agonize.triage.store import Origin, add_source
 
 _TRIAGE_ROWS = 5

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -15,18 +16,20 @@ from agonize.cluster.signals import Terminated
 from agonize.errors import SetupError, Unavailable
 from agonize.files import save_json
 from agonize.plugin.allure import tell_of_the_run
-from agonize.plugin.pulse import Pulse
 from agonize.plugin.redaction import Redaction
 from agonize.plugin.reports import attached, attached_result, reason_of, result_of
 from agonize.plugin.session import CONTEXT_FILE, address_of, own_checks_of, settings_of
 from agonize.report.closing import closing_lines, flake_lines, measurement_tables
 from agonize.report.summary import Result, blames_agones, combined, failure_rate
-from agonize.report.terminal import printable, say, say_aside, warn
+from agonize.report.terminal import every, printable, progress_past_capture, say, say_aside, warn
 from agonize.report.text import explain_violations
+from agonize.report.words import one_line
+from agonize.run.conclusion import timing_remarks
 from agonize.run.run import Run
 from agonize.run.start import start_run
-from agonize.run.timing import timing_remarks
 
+_EVERY = 30.0
+_NAMED = 3
 _LETTERS = {
     "inconclusive": "?",
     "known-fault": "k",
@@ -35,7 +38,47 @@ _LETTERS = {
     "repeated": ".",
     "quarantined": "q",
 }
-_ORDERLY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+ORDERLY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+class Pulse:
+    """A line now and then on which tests are running, since pytest says nothing until one ends."""
+
+    NAME = "agonize-pulse"
+
+    def __init__(self) -> None:
+        self._running: dict[str, float] = {}
+        self._done: set[str] = set()
+        self._held = ExitStack()
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.add_cleanup(self._held.close)
+        if not (config.option.usepdb or config.option.trace):
+            progress = self._held.enter_context(progress_past_capture())
+
+            def beat() -> None:
+                if line := self._line(getattr(config.pluginmanager.get_plugin("session"), "testscollected", 0)):
+                    progress.note(line)
+
+            self._held.enter_context(every(_EVERY, beat))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._running[nodeid] = time.monotonic()
+        self._done.discard(nodeid)
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self._running.pop(nodeid, None)
+        self._done.add(nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._held.close()
+
+    def _line(self, tests: int) -> str:
+        running, now = list(self._running.items()), time.monotonic()
+        named = [f"{one_line(test.rpartition('::')[2], 60)} ({now - since:.0f} s)" for test, since in running[:_NAMED]]
+        more = f" and {len(running) - _NAMED} more" * (len(running) > _NAMED)
+        return f"\n  {len(self._done)} of {tests} tests done. Under way: {', '.join(named)}{more}" if running else ""
 
 
 class Tally:
@@ -148,7 +191,7 @@ class Controller:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         run, summary = self.run, self.run.summary
         summary.tests, run.own_checks = list(run.results.values()), own_checks_of(session.config)
-        if session.exitstatus not in _ORDERLY_ENDS and not (summary.failed or summary.interrupted):
+        if session.exitstatus not in ORDERLY_ENDS and not (summary.failed or summary.interrupted):
             summary.doubts.append(f"pytest stopped before its end, with status {int(session.exitstatus)}")
         say_aside()  # pytest has not ended its line of dots
         run.conclude()
@@ -156,7 +199,7 @@ class Controller:
             tell_of_the_run(session.config, summary)
         except Exception as error:  # no picture is worth the verdict
             warn(f"the results for Allure are not whole: {error!r}")
-        if session.exitstatus in _ORDERLY_ENDS:
+        if session.exitstatus in ORDERLY_ENDS:
             if summary.failed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
             elif summary.inconclusive:

@@ -13,7 +13,7 @@ import pytest
 from agonize.cluster.machine import MOST_WORKERS, workers_for
 from agonize.cluster.processors import usable_cores
 from agonize.errors import BadInput, Unavailable
-from agonize.plugin.controller import Controller, is_signal
+from agonize.plugin.controller import ORDERLY_ENDS, Controller, is_signal
 from agonize.plugin.entry import needs_cluster
 from agonize.plugin.markers import tolerant_requirements_of
 from agonize.plugin.reports import reason_of
@@ -23,7 +23,6 @@ from agonize.run.configuration import load_settings
 from agonize.run.start import start_run
 from agonize.shipped import ROOT, SUITES
 
-_PLAIN_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 _LISTING_OPTIONS = ("collectonly", "showfixtures", "show_fixtures_per_test", "setupplan", "help", "markers")
 
 
@@ -180,4 +179,4 @@ def run_pytest(arguments: list[str], *plugins: object) -> int:
 
 
 def exit_status(pytest_status: int) -> int:
-    return int(pytest_status) if pytest_status in _PLAIN_ENDS else Unavailable.exit_status
+    return int(pytest_status) if pytest_status in ORDERLY_ENDS else Unavailable.exit_status

@@ -1,20 +1,24 @@
-"""Saves the log of every container in a game's Pod while it runs, since it goes when the Pod does."""
+"""Follows Pods' logs: a game's to save them before they go with the Pod, and Agones's own for panics."""
 
+import re
+import time
 from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
-from agonize.cluster.kube import Json, Kube
+from agonize.cluster.kube import PODS, Json, Kube
 from agonize.history.concealed import Place
-from agonize.history.events import Event, PodSeen, SdkCall, SdkLogEnded, Target
-from agonize.history.objects import SIDECAR_CONTAINER
+from agonize.history.events import Event, Panicked, PodSeen, SdkCall, SdkLogEnded, SystemPodSeen, Target
+from agonize.history.objects import SIDECAR_CONTAINER, Pod
 from agonize.history.redact import redact_bytes
 from agonize.record.container_log import ContainerLog, LogFollower
 from agonize.record.recorder import Recorder
+from agonize.record.watch import GAME_CONTAINER_LABEL
 
-# On a Pod of our own game, it names the container whose log holds the SDK calls.
-GAME_CONTAINER_LABEL = "agonize.dev/game-container"
+# The Go runtime starts a line with the first two. Loggers wrap the others.
+_PANIC = re.compile(rb"^panic: |^fatal error: |http2?: panic serving|Observed a panic")
+_LONGEST_LINE = 500
 
 
 class SdkLog:
@@ -92,3 +96,32 @@ class PodLogs(LogFollower):
     def _record(self, events: list[Event]) -> None:
         for event in events:
             self._recorder.record(event)
+
+
+class PanicFinder(LogFollower):
+    """Records a `Panicked` event for each panic from now until `close`. It needs the "system-pod" watch.
+
+    A panic that Go recovers from leaves no other trace.
+    """
+
+    def __init__(self, kube: Kube, recorder: Recorder) -> None:
+        super().__init__(kube, recorder, "The search for panics in")
+        self._began = time.monotonic()
+        with recorder.changed:
+            recorder.listeners.append(self._observe)
+            for tracked in recorder.world.present(SystemPodSeen.watch, Pod):
+                self.notice(tracked.view)
+
+    def close(self) -> None:
+        self.stop(patience=0)
+
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, SystemPodSeen):
+            self.notice(event.object, event.gone)
+
+    def _read(self, log: ContainerLog) -> None:
+        metadata = log.pod.metadata
+        target = Target(PODS.kind, metadata.namespace, metadata.name, metadata.uid)
+        for line in log.lines(began=self._began):
+            if _PANIC.search(line):
+                self._recorder.record(Panicked(target, line.decode(errors="replace").strip()[:_LONGEST_LINE]))

@@ -2,14 +2,29 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
 import msgspec
 
-from agonize.cluster.kube import TRY_LATER, ApiError, Json, Kube, Stream
+from agonize.cluster.kube import (
+    EVENTS,
+    FLEET_AUTOSCALERS,
+    FLEETS,
+    GAME_SERVER_SETS,
+    GAME_SERVERS,
+    PODS,
+    TRY_LATER,
+    ApiError,
+    Home,
+    Json,
+    Kube,
+    Stream,
+)
+from agonize.history import events
+from agonize.history.objects import GAME_SERVER_LABEL
 
 # How long the API server may be away before the watch gives up.
 OUTAGE_LIMIT = 60.0
@@ -20,6 +35,16 @@ _BUSY_LINES = 200
 _BATCH_SECONDS = 0.04
 _FROM_A_BUFFER = 0.0003
 _FATAL = (400, 401, 403, 404)
+# On a Pod of our own game, it names the container whose log holds the SDK calls.
+GAME_CONTAINER_LABEL = "agonize.dev/game-container"
+_KINDS = {
+    events.GameServerSeen.watch: GAME_SERVERS,
+    events.GameServerSetSeen.watch: GAME_SERVER_SETS,
+    events.FleetSeen.watch: FLEETS,
+    events.FleetAutoscalerSeen.watch: FLEET_AUTOSCALERS,
+    events.PodSeen.watch: PODS,
+    events.KubernetesEventSeen.watch: EVENTS,
+}
 
 
 @dataclass(frozen=True)
@@ -145,3 +170,27 @@ def _in_batches(stream: Stream) -> Iterator[bytes]:
         if streak > _BUSY_LINES and waited > _FROM_A_BUFFER and stream.drained:
             time.sleep(_BATCH_SECONDS)
         asked = time.monotonic()
+
+
+def run_sources(home: Home, whole_cluster: bool) -> list[WatchSource]:
+    """Host ports and Agones's own health are shared between tests. Other people's Pods stay out of the record."""
+    selector = GAME_SERVER_LABEL if whole_cluster else f"{GAME_SERVER_LABEL},{GAME_CONTAINER_LABEL}"
+    return [WatchSource(events.PodSeen.watch, PODS.path(), selector), _agones_itself(home)]
+
+
+def namespace_sources(namespace: str, home: Home) -> list[WatchSource]:
+    return [*(WatchSource(watch, kind.path(namespace)) for watch, kind in _KINDS.items()), _agones_itself(home)]
+
+
+def cluster_sources(namespaces: Sequence[str], home: Home) -> list[WatchSource]:
+    """Of these namespaces, or of all if none is named."""
+    selectors = {events.PodSeen.watch: GAME_SERVER_LABEL}
+    sources = [
+        WatchSource(watch, kind.path(), selectors.get(watch, ""), namespaces=namespaces)
+        for watch, kind in _KINDS.items()
+    ]
+    return [*sources, _agones_itself(home)]
+
+
+def _agones_itself(home: Home) -> WatchSource:
+    return WatchSource(events.SystemPodSeen.watch, PODS.path(home.namespace), home.selector)

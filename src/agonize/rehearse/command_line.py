@@ -4,21 +4,22 @@ Every mistake in the options or the files shows in the plan, before a cluster st
 """
 
 import math
+import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.kube import RESOURCE_QUOTAS
 from agonize.cluster.simulated.nodes import TooManyServers
 from agonize.errors import BadInput
 from agonize.install.build import resolve_build
-from agonize.load.arrivals import Arrivals
+from agonize.load.arrivals import MAX_RATE, MAX_SECONDS, Arrivals, seconds_in
 from agonize.load.options import SERVERS_PER_LEVEL
 from agonize.rehearse.documents import STANDARD_INPUT, read_documents, title_of
 from agonize.rehearse.fitting import Fit, fitted, images_of
 from agonize.rehearse.manifests import Manifests, choose, read_manifests, require_rollout
-from agonize.rehearse.options import Options, budgets_in, parsed
 from agonize.rehearse.rehearsal import SAMPLE_SIZE, Rehearsal, Release
 from agonize.report.summary import Result, Summary
 from agonize.report.terminal import TerminalProgress, say
@@ -30,6 +31,10 @@ from agonize.run.start import start_run
 from agonize.settings import OPTIONS, Settings
 from agonize.shipped import FIXTURES
 
+Options = Mapping[str, Any]  # None for one that was not given
+
+_NUMBER = r"(\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})"
+_PER = {"s": 1, "m": 60, "h": 3600}
 # A method of `Rehearsal` with its files, and the settings of its run.
 _Planned = tuple[Callable[..., object], Settings]
 
@@ -37,6 +42,78 @@ _AS_RELEASED = str(FIXTURES / "values/as-released.yaml")
 # The options that go to that method as they are, if they are given.
 _PASSED_ON = ("game", "replicas", "ready_timeout", "match_length", "then", "allocated", "timeout", "route", "rollback")
 _SHOWN = 3
+
+
+def parsed(typed: Options) -> Options:
+    options = dict(typed)
+    for name, parse in _PARSERS.items():
+        if (text := typed.get(name)) is not None:
+            try:
+                options[name] = parse(text.strip())
+            except ValueError as wanted:
+                raise BadInput(f"--{name.replace('_', '-')} takes {wanted}, not {text[:40]!r}.") from None
+    return options
+
+
+def budgets_in(options: Options, outages: tuple[str, ...]) -> list[str]:
+    """`outages` are the figures that --max-outage limits."""
+    limits = [
+        ("lost <= {}", options["max_lost"]),
+        ("lowest_ready >= {}", options.get("min_ready")),
+        ("p99 <= {}s", options.get("max_p99")),
+        *((f"{figure} <= {{}}s", options["max_outage"]) for figure in outages),
+        *filter(None, [options["max_refused"]]),
+    ]
+    own = [form.format(f"{limit:f}".rstrip("0").rstrip(".")) for form, limit in limits if limit is not None]
+    return [*own, *(options["budget"] or ())]
+
+
+def _duration(text: str, may_be_zero: bool = False) -> float:
+    try:
+        seconds = float(text) if re.fullmatch(_NUMBER, text) else seconds_in(text)
+    except ValueError:
+        raise ValueError("a duration such as 90s, 10m or 1h30m") from None
+    if seconds > MAX_SECONDS / 8 or not (seconds or may_be_zero):
+        raise ValueError(f"a duration over 0 s and up to {MAX_SECONDS // 8 // 3600}h")
+    return seconds
+
+
+def _percentage(text: str) -> float:
+    found = re.fullmatch(rf"{_NUMBER} ?%", text)
+    if not found or float(found[1]) > 100:
+        raise ValueError("a percentage from 0% to 100%, with its sign")
+    return float(found[1])
+
+
+def _rate(text: str) -> float:
+    found = re.fullmatch(rf"{_NUMBER}(?:/([smh])(?:ec|in|our)?)?", text)
+    if not (found and 0 < (rate := float(found[1]) / _PER[found[2] or "s"]) <= MAX_RATE):
+        raise ValueError(f"a rate such as 5, 5/s or 300/m, over 0 and up to {MAX_RATE:,} a second")
+    return rate
+
+
+def _refusal_limit(text: str) -> tuple[str, float]:
+    is_count = text.isascii() and text.isdecimal()
+    return ("refused <= {}", float(text)) if is_count else ("failure_rate <= {}%", _percentage(text))
+
+
+def _one_of(choices: list[str], text: str) -> str:
+    if text not in choices:
+        raise ValueError(" or ".join(choices))
+    return text
+
+
+# Each raises a ValueError that says what the option takes.
+_PARSERS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(("match_length", "duration", "timeout", "ready_timeout", "max_p99"), _duration),
+    "max_outage": partial(_duration, may_be_zero=True),
+    "max_refused": _refusal_limit,
+    "allocated": _percentage,
+    "rate": _rate,
+    "game": partial(_one_of, ["own", "builtin"]),
+    "then": partial(_one_of, ["shutdown", "ready"]),
+    "route": partial(_one_of, ["kubernetes", "grpc", "rest"]),
+}
 
 
 def rehearse(kind: str, typed: Options, words: Sequence[str]) -> int:

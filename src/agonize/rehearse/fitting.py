@@ -13,7 +13,7 @@ import msgspec
 from agonize.cluster.kube import RESOURCE_QUOTAS, Json
 from agonize.errors import BadInput
 from agonize.history.redact import LAST_APPLIED
-from agonize.record.pod_logs import GAME_CONTAINER_LABEL
+from agonize.record.watch import GAME_CONTAINER_LABEL
 from agonize.rehearse.documents import Document
 from agonize.rehearse.manifests import Manifests, census, is_elsewhere
 from agonize.scenario.template import REVISION

@@ -13,7 +13,7 @@ from agonize.errors import BadInput, Inconclusive, Unsupported
 from agonize.history.standin import title_of
 from agonize.install.reconcile import roll_back, upgrade_in_place
 from agonize.load.arrivals import Arrivals
-from agonize.load.matches import Afterwards
+from agonize.load.handle import Afterwards
 from agonize.measure.figures import Figures
 from agonize.rehearse.documents import Document
 from agonize.rehearse.fitting import Fit, starting_size

@@ -5,7 +5,7 @@ from collections import Counter
 from agonize.checks.states import IN_SERVICE
 from agonize.history.events import Event, GameServerSeen
 from agonize.load.arrivals import Arrivals
-from agonize.load.matches import Afterwards
+from agonize.load.handle import Afterwards
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
 from agonize.rehearse.diagnosis import Obstacle

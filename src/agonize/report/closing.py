@@ -5,17 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from agonize.measure.figures import KINDS
+from agonize.report import verdict
 from agonize.report.summary import Result, Summary
-from agonize.report.verdict import (
-    HEADLINES,
-    cause_in_words,
-    outcomes_in_words,
-    rate_in_words,
-    standing_of,
-    subject_of,
-    troubled,
-    why,
-)
 from agonize.report.words import duration, one_line, short_number
 
 _SHOWN = 4
@@ -34,8 +25,8 @@ _OF_FAULTS = {
 
 def closing_lines(summary: Summary, last_words: Sequence[str], width: int) -> list[str]:
     """Findings are cut to `width`, and commands and paths never are."""
-    findings = list(_findings(summary))
-    lines = [f"{HEADLINES[standing_of(summary)]}: {outcomes_in_words(summary)}, in {duration(summary.seconds)}."]
+    findings, headline = list(_findings(summary)), verdict.HEADLINES[verdict.standing_of(summary)]
+    lines = [f"{headline}: {verdict.outcomes_in_words(summary)}, in {duration(summary.seconds)}."]
     for title, reason in findings[:_SHOWN]:
         lines += [f"  {one_line(title, width - 2)}", f"    {one_line(reason, width - 4)}"]
     if len(findings) > _SHOWN:
@@ -44,13 +35,13 @@ def closing_lines(summary: Summary, last_words: Sequence[str], width: int) -> li
         lines.append(f"Known faults of Agones, reproduced: {', '.join(known)}")
     lines += [one_line(f"Skipped {count}: {reason}", width) for reason, count in summary.skip_reasons]
     verdicts = Counter(test.verdict for test in summary.tests if test.history)
-    tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())) or "none"
+    tally = ", ".join(f"{count} {name}" for name, count in sorted(verdicts.items())) or "none"
     simulated = sum(test.nodes == "simulated" for test in summary.tests)
     nodes = f", {simulated} of the tests on simulated nodes" * bool(simulated)
     *advice, last = last_words
     return [
         *lines,
-        f"Tested {subject_of(summary)} on the {summary.cluster} cluster{nodes}, with seed {summary.seed}.",
+        f"Tested {verdict.subject_of(summary)} on the {summary.cluster} cluster{nodes}, with seed {summary.seed}.",
         f"Histories of tests: {tally}. Of the whole run: {summary.verdict}.",
         *advice,
         f"{summary.caveat} {last}" if summary.caveat else last,
@@ -60,8 +51,8 @@ def closing_lines(summary: Summary, last_words: Sequence[str], width: int) -> li
 def _findings(summary: Summary) -> Iterator[tuple[str, str]]:
     for violation in summary.violations:
         yield f"across tests: {violation.check}", violation.message
-    for test in troubled(summary):
-        yield f"{'quarantined' if test.excused else test.outcome}: {test.id}", why(test)
+    for test in verdict.troubled(summary):
+        yield f"{'quarantined' if test.excused else test.outcome}: {test.id}", verdict.why(test)
     for doubt in summary.doubts if summary.interrupted else summary.open_questions:
         yield "across tests: could not tell", doubt
 
@@ -72,14 +63,15 @@ def flake_lines(tests: Sequence[Result]) -> Iterator[str]:
         if not (failures or test.failure_rate or test.quarantine):
             continue
         how_often = f", {len(failures)} of {len(test.attempts)} attempts failed" * (len(test.attempts) > 1)
-        how_often = f", {rate_in_words(test.failure_rate)}" if test.failure_rate else how_often
+        how_often = f", {verdict.rate_in_words(test.failure_rate)}" if test.failure_rate else how_often
         yield f"{test.outcome.capitalize()}: {test.id}{how_often}"
         if test.quarantine:
             in_vain = ", which excuses no violation" * (test.went_wrong and not test.excused)
             yield f"  Quarantined{in_vain}: {test.quarantine}"
         for number, attempt in failures[:_ATTEMPTS_SHOWN]:
             assert attempt.cause
-            yield f"  {f'Attempt {number}' if len(test.attempts) > 1 else 'Cause'}: {cause_in_words(attempt.cause)}"
+            title = f"Attempt {number}" if len(test.attempts) > 1 else "Cause"
+            yield f"  {title}: {verdict.cause_in_words(attempt.cause)}"
             if attempt.history and (test.outcome == "flaky" or test.excused):  # pytest shows nothing of these
                 yield f"    {attempt.history.removesuffix('history.jsonl')}"
         if len(failures) > _ATTEMPTS_SHOWN:

@@ -12,9 +12,9 @@ from agonize.checks.judge import Judgement, judge
 from agonize.cluster.kube import NAMESPACES, PODS, ApiError, Kube
 from agonize.cluster.progress import Progress
 from agonize.cluster.signals import uninterrupted
+from agonize.faults.base import Site
 from agonize.faults.chaos import Chaos
 from agonize.faults.plan import drawn_plan
-from agonize.faults.site import Site
 from agonize.history.concealed import CONCEALED
 from agonize.history.events import FORMAT, Ended, Header, Settled, SystemPodSeen, Target
 from agonize.history.file import read_history
@@ -27,8 +27,8 @@ from agonize.load.stress import Stress
 from agonize.record.pod_logs import PodLogs
 from agonize.record.recorder import Recorder
 from agonize.record.shared_logs import namespace_filter
-from agonize.record.sources import namespace_sources
 from agonize.record.used_secrets import UsedSecrets
+from agonize.record.watch import namespace_sources
 from agonize.report.files import HISTORY_FILE
 from agonize.run.causes import Throttling
 from agonize.run.context import RunContext

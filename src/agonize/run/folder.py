@@ -12,11 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from agonize.errors import BadInput
-from agonize.report.files import (
-    HISTORY_FILE,
-    OUR_STARTS,
-    is_foreign,
-)
+from agonize.report.files import HISTORY_FILE, OUR_STARTS, is_foreign
 
 CLUSTER_LOGS = "cluster-logs"
 # A log has no mark by which to know it, so a run ends by listing those that it saved.

@@ -15,7 +15,7 @@ from agonize.checks.judge import judge
 from agonize.cluster.kube import ApiError, Kube
 from agonize.errors import BadInput, CannotWrite, Unsupported
 from agonize.history.file import HistoryError, read_history
-from agonize.record.panics import PanicFinder
+from agonize.record.pod_logs import PanicFinder
 from agonize.record.recorder import Recorder, RecordingFailed
 from agonize.record.shared_logs import save_cluster_logs
 from agonize.report.files import HISTORY_FILE, JUNIT_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE
@@ -25,10 +25,9 @@ from agonize.report.summary import Result, Summary, blames_agones
 from agonize.report.terminal import TerminalProgress
 from agonize.report.text import shown_path
 from agonize.run.attempt import Attempt
-from agonize.run.conclusion import Conclusion, conclude, finished
+from agonize.run.conclusion import Conclusion, conclude, finished, header_of, without_excused
 from agonize.run.context import RunContext
 from agonize.run.folder import CLUSTER_LOGS
-from agonize.run.known_faults import header_of, without_excused
 from agonize.run.requirements import Requirements
 from agonize.run.retries import RetryPolicy
 from agonize.run.runner import NotBegun, Runner, all_checks

@@ -20,14 +20,15 @@ from agonize.history.standin import caveat_for
 from agonize.install.installation import Installation, api_errors_explained
 from agonize.install.namespaces import delete_earlier_namespaces
 from agonize.load.options import prepare_perf_output, servers_of, stress_conditions
-from agonize.record.panics import PanicFinder
+from agonize.record.pod_logs import PanicFinder
 from agonize.record.recorder import Recorder
-from agonize.record.sources import run_sources
+from agonize.record.watch import run_sources
 from agonize.report.budgets import conditions_of
 from agonize.report.files import HISTORY_FILE
 from agonize.report.summary import Summary
 from agonize.report.terminal import TerminalProgress
 from agonize.run.attempt import header_for
+from agonize.run.conclusion import read_baseline, require_alike
 from agonize.run.context import RunContext, program
 from agonize.run.fault_feed import RunRecorder
 from agonize.run.folder import RunFolder, new_folder_name
@@ -35,7 +36,6 @@ from agonize.run.owner import installation_for_run, planned_cluster
 from agonize.run.retries import Quarantine
 from agonize.run.run import Run
 from agonize.run.runner import all_checks
-from agonize.run.timing import read_baseline, require_alike
 from agonize.settings import Settings
 
 

@@ -15,9 +15,9 @@ from agonize.history.events import Broken, Settled
 from agonize.history.standin import caveat_for
 from agonize.install.deployed import DeployedController, find_controller, observed_header
 from agonize.install.installation import api_errors_explained
-from agonize.record.panics import PanicFinder
+from agonize.record.pod_logs import PanicFinder
 from agonize.record.recorder import Recorder, RecordingFailed
-from agonize.record.sources import cluster_sources
+from agonize.record.watch import cluster_sources
 from agonize.report.files import HISTORY_FILE
 from agonize.report.terminal import TerminalProgress, say_aside, warn
 from agonize.report.text import shown_path

@@ -11,8 +11,7 @@ from agonize.cluster.endpoint import Route
 from agonize.cluster.kube import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLEETS, GAME_SERVERS, RESOURCE_QUOTAS
 from agonize.cluster.simulated.nodes import placement
 from agonize.install.installation import Installation
-from agonize.scenario.allocation import SERVER_LABEL, Allocation, narrowed, request_allocation
-from agonize.scenario.allocator.client import Allocator
+from agonize.scenario.allocation import SERVER_LABEL, Allocation, Allocator, narrowed, request_allocation
 from agonize.scenario.autoscaler import Autoscaler, Stub
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.server import GameServer

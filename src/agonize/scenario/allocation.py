@@ -1,14 +1,25 @@
-"""Asking Agones for a server."""
+"""Asking Agones for a server, by any route, in the terms of a GameServerAllocation."""
 
+import threading
+import time
+from contextlib import closing
 from typing import cast
 
-from agonize.cluster.endpoint import Route
-from agonize.cluster.kube import ALLOCATIONS, Json
+import msgspec
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from agonize.cluster.endpoint import Endpoint, Route
+from agonize.cluster.kube import ALLOCATIONS, ApiError, Json, Kube
+from agonize.cluster.provider import Cluster
 from agonize.history import objects
 from agonize.history.events import GameServerSeen, Target
+from agonize.install.allocator_route import NoRoute, find_allocator
+from agonize.install.rendering import Rendering
 from agonize.record.world import Tracked
-from agonize.scenario.allocator.client import Allocator
-from agonize.scenario.allocator.replies import AllocationReply
+from agonize.scenario.allocator.connection import NO_REPLY, connect, time_left
+from agonize.scenario.allocator.messages import Request
+from agonize.scenario.allocator.replies import AllocationReply, from_api_error, no_server
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.server import GameServer
 from agonize.scenario.template import merged
@@ -16,8 +27,106 @@ from agonize.scenario.workspace import Goal, Refused, Workspace
 
 __tracebackhide__ = True
 
+_NAMED_ALIKE = {"multiClusterSetting", "scheduling", "priorities", "metadata", "counters", "lists"}
+_SELECTOR_LISTS = {"selectors": "gameServerSelectors", "preferred": "preferredGameServerSelectors"}
+_STATES = {"Ready": "READY", "Allocated": "ALLOCATED"}
+# Longer than the 30 s that the service gives its processor, so that its own verdict arrives.
+DEADLINE = 40.0
 # Lets an allocation select one server that is in no Fleet.
 SERVER_LABEL = "agonize.dev/server"
+
+
+def body_for(route: Route, namespace: str, spec: Json) -> bytes:
+    if route == "kubernetes":
+        return msgspec.json.encode(ALLOCATIONS.manifest(spec=spec))
+    request = request_for(namespace, spec)
+    return request.SerializeToString() if route == "grpc" else json_format.MessageToJson(request, indent=None).encode()
+
+
+def request_for(namespace: str, spec: Json) -> Message:
+    """Raises ValueError rather than ask the service for anything other than what `spec` says."""
+    try:
+        return json_format.ParseDict({"namespace": namespace, **_request_fields(spec)}, Request())
+    except (json_format.ParseError, ValueError) as error:
+        raise ValueError(f"The allocator service cannot express this allocation: {error}") from None
+
+
+def _request_fields(spec: Json) -> Json:
+    fields: Json = {}
+    for name, value in _without_blanks(spec).items():
+        if name in _SELECTOR_LISTS:
+            fields[_SELECTOR_LISTS[name]] = [_selector(each) for each in value]
+        elif name == "required":
+            fields["requiredGameServerSelector"] = _selector(value)
+        elif name == "priorities":
+            fields[name] = [_without_blanks(_stating("type", each)) for each in value]
+        elif name in _NAMED_ALIKE:
+            fields[name] = value
+        else:
+            raise ValueError(f"it has no field {name!r}")
+    return fields
+
+
+def _selector(selector: Json) -> Json:
+    for expression in selector.get("matchExpressions") or ():
+        _stating("operator", expression)
+    state = selector.get("gameServerState")
+    if state is None:
+        return selector
+    if state not in _STATES:
+        raise ValueError(f"it has no gameServerState {state!r}")
+    return {**selector, "gameServerState": _STATES[state]}
+
+
+def _stating(enum: str, fields: Json) -> Json:
+    """The service would take a missing enum for its first value, where Kubernetes has no default."""
+    if not fields.get(enum):
+        raise ValueError(f"{fields} has no {enum}")
+    return fields
+
+
+def _without_blanks(fields: Json) -> Json:
+    """Kubernetes gives these their defaults."""
+    return {name: value for name, value in fields.items() if value not in (None, "")}
+
+
+class Allocator:
+    """Thread-safe. Each call to the service has a connection of its own, and nothing is ever sent twice."""
+
+    def __init__(self, cluster: Cluster, kube: Kube, rendering: Rendering) -> None:
+        self._cluster = cluster
+        self._kube = kube
+        self._rendering = rendering
+        self._endpoints: dict[Route, Endpoint] = {}
+        self._finding = threading.Lock()
+
+    def allocate(self, route: Route, namespace: str, spec: Json) -> AllocationReply:
+        """Raises ValueError, having sent nothing, if the service cannot express `spec`."""
+        if route == "kubernetes":
+            try:
+                stored = self._kube.create(ALLOCATIONS.path(namespace), ALLOCATIONS.manifest(spec=spec))
+            except ApiError as error:
+                return from_api_error(error)
+            return AllocationReply("201", stored["status"], "")
+        body = body_for(route, namespace, spec)
+        try:
+            return self._call_service(route, body)
+        except (*NO_REPLY, ApiError, NoRoute) as error:
+            # The node may be gone, or Agones installed anew with other certificates.
+            self._endpoints.pop(route, None)
+            return no_server("", f"{type(error).__name__}: {error}")
+
+    def _call_service(self, route: Route, body: bytes) -> AllocationReply:
+        deadline = time.monotonic() + DEADLINE
+        with self._finding:
+            time_left(deadline)  # so that callers queued behind a silent API server do not each ask it again
+            endpoint = self._endpoints.get(route) or find_allocator(self._kube, route, self._rendering)
+            self._endpoints[route] = endpoint
+        connection = connect(
+            endpoint, lambda: self._cluster.connect(endpoint.host, endpoint.port, "TCP", time_left(deadline)), deadline
+        )
+        with closing(connection):
+            return connection.allocate(body)
 
 
 class Allocation:

@@ -11,7 +11,7 @@ from typing import Any
 from agonize.cluster.endpoint import Endpoint
 from agonize.cluster.kube import CONFIG_MAPS, FLEET_AUTOSCALERS, PODS, SECRETS, SERVICES, Json
 from agonize.history import objects
-from agonize.record.pod_trouble import hopeless, pod_trouble
+from agonize.history.describe import hopeless, pod_trouble
 from agonize.record.used_secrets import THROWAWAY
 from agonize.scenario.allocator.connection import HttpConnection
 from agonize.scenario.handle import Handle

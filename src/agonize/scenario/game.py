@@ -14,7 +14,7 @@ from agonize.cluster.kube import GAME_SERVERS, Json
 from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import Transport
 from agonize.history import objects
-from agonize.record.pod_logs import GAME_CONTAINER_LABEL
+from agonize.record.watch import GAME_CONTAINER_LABEL
 from agonize.record.world import Tracked
 from agonize.scenario.workspace import Goal, Refused, WaitFailed, Workspace
 

@@ -4,8 +4,8 @@ from typing import Any, Self, cast
 
 from agonize.cluster.kube import GAME_SERVERS, PODS
 from agonize.history import objects
+from agonize.history.describe import hopeless, pod_trouble
 from agonize.history.events import PodSeen
-from agonize.record.pod_trouble import hopeless, pod_trouble
 from agonize.record.world import Tracked, World
 from agonize.scenario.game import Game
 from agonize.scenario.handle import Handle

@@ -10,8 +10,7 @@ from functools import partial
 from agonize.standin import objects
 from agonize.standin.api import Api, ApiError, path, path_of
 from agonize.standin.holdings import GROUPS, count, fitted_counter, fitted_list, number, room
-from agonize.standin.objects import Json, annotations, labels, live, name, state
-from agonize.standin.planted import planted
+from agonize.standin.objects import Json, annotations, labels, live, name, planted, state
 from agonize.standin.web import Reply, serve, server_tls
 
 _TRIES = 20

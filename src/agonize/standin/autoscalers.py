@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 
 from agonize.standin.api import Api, ApiError, path, path_of
 from agonize.standin.holdings import GROUPS, LARGEST_LIST, room
-from agonize.standin.objects import Json, annotations, labels, name, percentage
-from agonize.standin.planted import planted
+from agonize.standin.objects import Json, annotations, labels, name, percentage, planted
 from agonize.standin.web import spawn
 
 _UNABLE = {"ableToScale": False, "currentReplicas": 0, "desiredReplicas": 0, "scalingLimited": False}

@@ -5,8 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from agonize.standin import objects
 from agonize.standin.holdings import GROUPS, added_up, count
-from agonize.standin.objects import FLEET_LABEL, Json, annotations, labels, live, name, owned_by, state
-from agonize.standin.planted import planted
+from agonize.standin.objects import FLEET_LABEL, Json, annotations, labels, live, name, owned_by, planted, state
 from agonize.standin.store import Store
 
 EMPTY_STATUS = dict.fromkeys(("replicas", "readyReplicas", "reservedReplicas", "allocatedReplicas"), 0)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from agonize.standin.objects import Json
-from agonize.standin.planted import planted
+from agonize.standin.objects import Json, planted
 
 GROUPS = {"Counter": "counters", "List": "lists"}
 LARGEST_LIST = 1000

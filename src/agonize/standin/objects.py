@@ -1,5 +1,6 @@
-"""Reading Kubernetes objects, which stay plain JSON here."""
+"""What all the programs share: reading Kubernetes objects, which stay plain JSON here, and the planted bug."""
 
+import os
 import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -11,6 +12,8 @@ FLEET_LABEL = "agones.dev/fleet"
 LAST_ALLOCATED = "agones.dev/last-allocated"
 
 _WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+# The bug that this installation has on purpose. `chart/planted-bugs.yaml` describes each.
+PLANTED_BUG = os.environ.get("PLANTED_BUG", "")
 
 
 def name(item: Json) -> str:
@@ -65,3 +68,7 @@ def percentage(amount: int | str) -> int | None:
 
 def timestamp(seconds_from_now: float = 0) -> str:
     return (datetime.now(UTC) + timedelta(seconds=seconds_from_now)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def planted(bug: str) -> bool:
+    return bug == PLANTED_BUG

@@ -6,8 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from agonize.standin.objects import Json
-from agonize.standin.planted import planted
+from agonize.standin.objects import Json, planted
 
 DRAWN = ("Dynamic", "Passthrough")
 

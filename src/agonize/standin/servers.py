@@ -4,8 +4,17 @@ import os
 
 from agonize.standin import ports
 from agonize.standin.api import ApiError
-from agonize.standin.objects import FINALIZER, Json, development_address, name, owned_by, state, terminating
-from agonize.standin.planted import PLANTED_BUG, planted
+from agonize.standin.objects import (
+    FINALIZER,
+    PLANTED_BUG,
+    Json,
+    development_address,
+    name,
+    owned_by,
+    planted,
+    state,
+    terminating,
+)
 from agonize.standin.store import Store
 from agonize.standin.web import PROBE_PORT, SDK_PORT
 

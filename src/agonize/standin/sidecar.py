@@ -9,8 +9,7 @@ from datetime import datetime
 
 from agonize.standin.api import THROTTLED, Api, ApiError, path
 from agonize.standin.holdings import Refusal, updated
-from agonize.standin.objects import LAST_ALLOCATED, Json, live, metadata_complaints, state, timestamp
-from agonize.standin.planted import planted
+from agonize.standin.objects import LAST_ALLOCATED, Json, live, metadata_complaints, planted, state, timestamp
 from agonize.standin.web import PROBE_PORT, SDK_PORT, Reply, serve, spawn
 
 _STATES = {"ready": "RequestReady", "allocate": "Allocated", "reserve": "Reserved", "shutdown": "Shutdown"}

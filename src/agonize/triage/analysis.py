@@ -23,7 +23,7 @@ from agonize.triage.findings import (
     Unread,
 )
 from agonize.triage.states import RunOutcome, judge_test, mark_of
-from agonize.triage.stored import AttemptGroup, AttemptsOfTest, StoredAttempts, StoredRun
+from agonize.triage.store import AttemptGroup, AttemptsOfTest, StoredAttempts, StoredRun
 
 _RECENT_RUNS = 20
 _NEW_FOR = 7 * 86400  # seconds

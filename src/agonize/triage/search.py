@@ -19,13 +19,11 @@ from agonize.triage import signatures
 from agonize.triage.analysis import describe_signatures
 from agonize.triage.database import transaction
 from agonize.triage.findings import Match, Search, SearchAnswer
-from agonize.triage.masks import mask
-from agonize.triage.readers.formats import read_stream, read_text
 from agonize.triage.readers.go.lines import RESULT
 from agonize.triage.readers.go.stacks import RECOVERED
 from agonize.triage.records import NoTests, Record, RecordCounts
-from agonize.triage.signatures import is_vague, without_sighting
-from agonize.triage.sources import STDIN, read_source, source_name
+from agonize.triage.signatures import is_vague, mask, without_sighting
+from agonize.triage.sources import STDIN, read_source, read_stream, read_text, source_name
 from agonize.triage.store import name_of_source
 
 _MOST_WORDS = 4096  # bytes of a file that is looked for as words

@@ -9,17 +9,8 @@ from typing import TextIO
 import msgspec
 
 from agonize.report.words import counted, duration, one_line
-from agonize.triage import phrases
-from agonize.triage.findings import (
-    GENERATOR,
-    FailingTest,
-    Match,
-    ReportSection,
-    Search,
-    SearchAnswer,
-    Signature,
-    TriageReport,
-)
+from agonize.triage import findings, phrases
+from agonize.triage.findings import FailingTest, Match, ReportSection, Search, SearchAnswer, Signature, TriageReport
 from agonize.triage.records import AttemptRecord, PackageFailure, Record, RecordCounts
 from agonize.triage.states import MARKS
 
@@ -125,7 +116,7 @@ def write_parsed_json(records: Iterable[Record], out: TextIO) -> None:
                 kind = type(record)
                 lists[kind].write(separators.get(kind, "\n") + json.dumps(msgspec.to_builtins(record)))
                 separators[kind] = ",\n"
-        out.write(json.dumps({"generator": GENERATOR} | msgspec.to_builtins(counts.source)).removesuffix("}"))
+        out.write(json.dumps({"generator": findings.GENERATOR} | msgspec.to_builtins(counts.source)).removesuffix("}"))
         for key, items in (("attempts", attempts), ("package_failures", packages)):
             items.seek(0)
             out.write(f',\n"{key}": [')

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from agonize.checks.coverage import keep_latest
+from agonize.checks.disruptions import PATIENCE
 from agonize.checks.fleets.eventual import ConvergenceCheck, Standing, latest
-from agonize.checks.quiet import PATIENCE
 from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen
 from agonize.history.objects import FleetAutoscaler
 

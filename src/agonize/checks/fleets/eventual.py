@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from agonize.checks.base import Check
+from agonize.checks.disruptions import PATIENCE, Quiet
 from agonize.checks.fleets.strategy import keeps_surge
-from agonize.checks.quiet import PATIENCE, Quiet
 from agonize.history.describe import title
 from agonize.history.events import Event, Seen, Settled, SystemPodSeen
 

@@ -6,8 +6,7 @@ from typing import Literal
 from agonize.checks import states
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, follows_directly
-from agonize.checks.fleets.census import IN_USE
-from agonize.checks.fleets.owners import Owners
+from agonize.checks.fleets.census import IN_USE, Owners
 from agonize.checks.intents import Intents, patched_state
 from agonize.history.events import (
     Completed,

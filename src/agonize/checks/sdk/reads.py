@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agonize.checks.coverage import CUT_SHORT
-from agonize.checks.disruptions import Disruption
-from agonize.checks.quiet import PATIENCE, RECONNECTION, sidecar_free_since
+from agonize.checks.disruptions import PATIENCE, RECONNECTION, Disruption, sidecar_free_since
 from agonize.checks.sdk.calls import Call, number
 from agonize.checks.sdk.sidecar import SidecarCheck
 from agonize.history.events import Event, GameServerSeen, Invoked, PodSeen

@@ -6,9 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT, repeats
-from agonize.checks.disruptions import Disruption
+from agonize.checks.disruptions import PATIENCE, Disruption, sidecar_free_since
 from agonize.checks.intents import may_edit
-from agonize.checks.quiet import PATIENCE, sidecar_free_since
 from agonize.checks.sdk.calls import Call, parse_call
 from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, Settled
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, SIDECAR_CONTAINER, GameServer

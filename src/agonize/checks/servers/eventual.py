@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from agonize.checks.base import Check
 from agonize.checks.coverage import CUT_SHORT
-from agonize.checks.quiet import PATIENCE, Quiet, sidecar_free_since
+from agonize.checks.disruptions import PATIENCE, Quiet, sidecar_free_since
 from agonize.checks.servers.pods import server_uid
 from agonize.history.events import Ended, Event, GameServerSeen, PodSeen, Settled, Synced, SystemPodSeen
 

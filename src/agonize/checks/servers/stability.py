@@ -6,15 +6,7 @@ from agonize.checks.disruptions import AFTERMATH, GRACE, Disruption, Disruptions
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.checks.servers.pods import has_native_sidecar, seconds_lived, server_uid, status_of
 from agonize.checks.stamps import ServerTimes
-from agonize.history.events import (
-    Effect,
-    Event,
-    FleetAutoscalerSeen,
-    GameServerSeen,
-    Panicked,
-    PodSeen,
-    SystemPodSeen,
-)
+from agonize.history.events import Effect, Event, FleetAutoscalerSeen, GameServerSeen, Panicked, PodSeen, SystemPodSeen
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
 
 _WEBHOOK_CRASH = "webhook-crashes-controller"

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from agonize.cluster.cache import cached, is_cached
-from agonize.cluster.commands import CommandFailed, run
+from agonize.cluster.commands import failing_as, run
 from agonize.cluster.programs import kubernetes_is_packaged
 from agonize.cluster.progress import Progress
 from agonize.errors import Unavailable
@@ -43,14 +43,11 @@ def require_capable_host() -> None:
     for program, package in _PACKAGES.items():
         if not system_program(program):
             raise Unavailable(f"The embedded cluster needs `{program}`. Install the package {package}.")
-    try:
+    advice = "Run with CAP_SYS_ADMIN and CAP_NET_ADMIN; in a container, --privileged."
+    need = "The embedded cluster needs to make namespaces and network devices, and cannot"
+    with failing_as(Unavailable, need, advice):
         probe = ["unshare", "--net", "--mount", "--pid", "--fork", "ip", "link", "add", "probe", "type", "bridge"]
         run(probe, timeout=10, env={"PATH": SYSTEM_PATH})
-    except CommandFailed as error:
-        raise Unavailable(
-            f"The embedded cluster needs to make namespaces and network devices, and cannot: "
-            f"{error.complaint}\nRun with CAP_SYS_ADMIN and CAP_NET_ADMIN; in a container, --privileged."
-        ) from None
 
 
 def obtain_missing(progress: Progress) -> Path:
@@ -113,12 +110,10 @@ def _unpack(packages: list[str], root: Path) -> None:
         "-oDebug::NoLocking=true",
     ]
     env = {**os.environ, "PATH": SYSTEM_PATH}
-    try:
+    with failing_as(Unavailable, f"Cannot download {' and '.join(packages)}", advice):
         run([*apt, "update"], timeout=300, env=env)
         download = ["install", "--download-only", "--reinstall", "--no-install-recommends", "--yes"]
         run([*apt, *download, *packages], timeout=900, env=env)
-    except CommandFailed as error:
-        raise Unavailable(f"Cannot download {' and '.join(packages)}: {error.complaint}\n{advice}") from None
     for package in (work / "archives").glob("*.deb"):
         run(["dpkg-deb", "--extract", package, root], timeout=120, env=env)
     shutil.rmtree(work)

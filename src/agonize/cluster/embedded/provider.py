@@ -17,17 +17,16 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agonize.cluster.commands import Command, CommandFailed, last_lines, run
+from agonize.cluster.commands import Command, CommandFailed, failing_as, last_lines, run
 from agonize.cluster.embedded import control_plane, host, layout, node
 from agonize.cluster.embedded.cgroups import Cgroup
 from agonize.cluster.embedded.layout import CONTROL_PLANE, BootPlan, Node
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.kube import Kube
-from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
 from agonize.cluster.processors import architecture, usable_cores
 from agonize.cluster.programs import KUBERNETES, KUBERNETES_VERSION
 from agonize.cluster.progress import Progress, wait_out
-from agonize.cluster.provider import Cluster, Transport
+from agonize.cluster.provider import Cluster, Transport, connected, new_socket, require_node, unready_nodes
 from agonize.errors import BadInput, Unavailable
 from agonize.files import load_json, save_json
 from agonize.settings import Settings
@@ -223,14 +222,10 @@ class EmbeddedCluster(Cluster):
         cgroup = self._cgroup(plan.name)
         cgroup.create()
         cgroup.child("init").create(delegate=False)
-        try:
+        advice = "docs/reference/clusters.md lists what it needs of the kernel."
+        with failing_as(Unavailable, f"Cannot set up {plan.name} of the embedded cluster", advice):
             told = msgspec.json.encode(plan, enc_hook=str).decode()
             return int(run(command, stdin=told, timeout=60, pass_fds=pass_fds))
-        except CommandFailed as error:
-            raise Unavailable(
-                f"Cannot set up {plan.name} of the embedded cluster: {error.complaint}\n"
-                "docs/reference/clusters.md lists what it needs of the kernel."
-            ) from None
 
     def _import(self, archive: Archive, each: Node) -> None:
         endpoint = Path(f"/proc/{self._pid()}/root", *each.disk.parts[1:], *layout.CONTAINERD_SOCKET.parts[1:])

@@ -15,15 +15,22 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agonize.cluster.commands import Command, CommandFailed, run
+from agonize.cluster.commands import Command, CommandFailed, failing_as, run
 from agonize.cluster.docker import docker, engine
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.images.assemble import python_image
 from agonize.cluster.kind.program import configuration, find_kind, kind, node_image, obtain_node_image
 from agonize.cluster.kube import DEPLOYMENTS, Kube
-from agonize.cluster.nodes import connected, new_socket, require_node, unready_nodes
 from agonize.cluster.progress import Progress, wait_out
-from agonize.cluster.provider import PUBLISHED_PORT, Cluster, Transport
+from agonize.cluster.provider import (
+    PUBLISHED_PORT,
+    Cluster,
+    Transport,
+    connected,
+    new_socket,
+    require_node,
+    unready_nodes,
+)
 from agonize.cluster.relay.pod import Relay
 from agonize.errors import Unavailable
 from agonize.files import load_json, save_json
@@ -186,13 +193,9 @@ class KindCluster(Cluster):
     def _create(self, image: str) -> None:
         record = self._record
         options = [f"--name={record.name}", f"--image={image}", f"--kubeconfig={self.kubeconfig}", "--config=-"]
-        try:
+        advice = "Check that it is a node image for this kind, and run `agonize doctor`."
+        with failing_as(Unavailable, f"kind could not start a cluster from {image}", advice):
             kind(record.program, "create", "cluster", *options, stdin=configuration(record.workers), timeout=600)
-        except CommandFailed as error:
-            raise Unavailable(
-                f"kind could not start a cluster from {image}: {error.complaint}\n"
-                "Check that it is a node image for this kind, and run `agonize doctor`."
-            ) from None
 
 
 def _network_of_this_host() -> str | None:

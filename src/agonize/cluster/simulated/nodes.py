@@ -10,14 +10,13 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from agonize.cluster.cache import cached, is_cached
-from agonize.cluster.commands import BackgroundProcess, CommandFailed, run
+from agonize.cluster.commands import BackgroundProcess, CommandFailed, failing_as, run
 from agonize.cluster.docker import engine
 from agonize.cluster.kube import NODES, ApiError, Json, Kube
-from agonize.cluster.nodes import is_ready
 from agonize.cluster.processors import usable_memory
 from agonize.cluster.programs import GO
 from agonize.cluster.progress import Progress, wait_out
-from agonize.cluster.provider import Cluster
+from agonize.cluster.provider import Cluster, is_ready
 from agonize.cluster.temporary import temporary_folder
 from agonize.errors import BadInput, Unavailable
 
@@ -142,18 +141,14 @@ def _build(folder: Path, progress: Progress) -> None:
     env |= {"GOBIN": str(folder), "CGO_ENABLED": "0"}
     # Inlining is a third of the time that it takes to compile, and KWOK mostly waits.
     flags = ["-trimpath", "-gcflags=all=-l -dwarf=false", "-ldflags=-s -w"]
-    try:
-        with (
-            progress.step(f"Building KWOK {KWOK_VERSION}, which takes a minute or two, once"),
-            temporary_folder() as work,
-        ):
-            install = [go, "install", *flags, f"sigs.k8s.io/kwok/cmd/kwok@v{KWOK_VERSION}"]
-            run(install, timeout=1800, env=env | {"GOTMPDIR": str(work)})  # a killed Go leaves its files
-    except CommandFailed as error:
-        raise Unavailable(
-            f"Cannot build KWOK: {error.complaint}\n"
-            f"Check the network and GOPROXY, or put kwok {KWOK_VERSION} on the PATH."
-        ) from None
+    advice = f"Check the network and GOPROXY, or put kwok {KWOK_VERSION} on the PATH."
+    with (
+        failing_as(Unavailable, "Cannot build KWOK", advice),
+        progress.step(f"Building KWOK {KWOK_VERSION}, which takes a minute or two, once"),
+        temporary_folder() as work,
+    ):
+        install = [go, "install", *flags, f"sigs.k8s.io/kwok/cmd/kwok@v{KWOK_VERSION}"]
+        run(install, timeout=1800, env=env | {"GOTMPDIR": str(work)})  # a killed Go leaves its files
     if _MODULE_HASH not in run([go, "version", "-m", folder / "kwok"], timeout=60, env=env):
         raise Unavailable(f"The Go proxy served another KWOK than the released {KWOK_VERSION}. Check GOPROXY.")
 

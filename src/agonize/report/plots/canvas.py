@@ -11,7 +11,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from agonize.report.story.faults import FaultSpan
+from agonize.report.story.story import FaultSpan
 from agonize.report.words import one_line, visible
 
 # Okabe and Ito's colours, which readers with any kind of colour blindness can tell apart, on white and on black.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agonize.measure.allocations import ENDINGS
 from agonize.measure.figures import STARTING_STATES
-from agonize.measure.series import Series
+from agonize.measure.scaling import Series
 from agonize.report.plots import canvas
 from agonize.report.plots.canvas import BLUE, GREEN, INK, PURPLE, SKY, VERMILION, Plot, drawing, over_time
 from agonize.report.story.lives import DELETING

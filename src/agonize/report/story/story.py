@@ -8,23 +8,49 @@ from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from agonize.history.events import Completed, Event, Header, Invoked, Settled
+from agonize.history.describe import victims_in_words
+from agonize.history.events import Completed, Event, FaultBegun, FaultHealed, FaultLanded, Header, Invoked, Settled
 from agonize.history.file import HistoryError, read_history
 from agonize.measure.allocations import ENDINGS, ending_of
 from agonize.measure.scaling import ScalingMeter
-from agonize.report.story.faults import FaultSpans
 from agonize.report.story.lives import Life, Lives
 from agonize.report.words import one_line
 
 _MOST_LINES = 30
 _UNTIMED_TAIL = 5
 _LAST_SECOND = 1e11  # a greater time is in milliseconds
+
+
+@dataclass
+class FaultSpan:
+    name: str
+    victims: str
+    begun: float
+    healed: float = math.inf
+    landed: bool = True
+
+
+class FaultSpans:
+    def __init__(self) -> None:
+        self._by_id: dict[str, FaultSpan] = {}
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, FaultBegun):
+            self._by_id[event.fault] = FaultSpan(event.name, victims_in_words(event), event.time)
+        elif isinstance(event, FaultLanded) and event.fault in self._by_id:
+            self._by_id[event.fault].landed = event.landed
+        elif isinstance(event, FaultHealed) and event.fault in self._by_id:
+            self._by_id[event.fault].healed = event.time
+
+    def during(self, start: float, end: float) -> list[FaultSpan]:
+        return [each for each in self._by_id.values() if each.landed and each.begun <= end and each.healed >= start]
 
 
 class Story:

@@ -2,8 +2,7 @@
 
 import re
 
-from agonize.triage.masks import mask
-from agonize.triage.signatures import is_vague, placed, root_cause
+from agonize.triage.signatures import is_vague, mask, placed, root_cause
 
 _EXCERPT = 4000
 _RAISED = re.compile(r"(?:[\w$]++\.)*+([\w$]*(?:Error|Exception|Failure|Failed|Timeout|Expired))(?::\s*|$)")

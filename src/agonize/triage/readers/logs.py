@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agonize.triage.masks import AS_TYPED
 from agonize.triage.readers.decoding import moment, whole_lines
 from agonize.triage.readers.go.events import GoEvents
 from agonize.triage.readers.go.lines import is_chatter
@@ -13,6 +12,7 @@ from agonize.triage.readers.junit.stream import JUnit
 from agonize.triage.readers.labels import labels_of, may_be_header, split_lines
 from agonize.triage.readers.reading import Reading
 from agonize.triage.records import Record, SourceRecord
+from agonize.triage.signatures import AS_TYPED
 
 _SUMMARY_STARTS = ("=== Failed", "=== Skipped", "=== Errors", "=== FAIL: ", "=== SKIP: ")
 _XML_STARTS = ("<testsuite ", "<testsuite>", "<testsuites")

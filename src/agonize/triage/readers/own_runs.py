@@ -22,13 +22,12 @@ from agonize.history.standin import STANDIN
 from agonize.report.files import UNFINISHED_FILE
 from agonize.report.summary import FORMAT, WHOLE_RUN, Result, Summary, one_of_each_kind
 from agonize.report.text import explain_violations
-from agonize.triage.masks import mask
 from agonize.triage.readers.decoding import Text
 from agonize.triage.readers.exceptions import exception_reason, excerpt_of
 from agonize.triage.readers.labels import gates_label
 from agonize.triage.readers.old_runs import migrate_summary
 from agonize.triage.records import AttemptRecord, NoTests, PackageFailure, Record, SourceRecord
-from agonize.triage.signatures import placed
+from agonize.triage.signatures import mask, placed
 
 _LIMIT = 256 * 2**20  # it is held in memory whole
 _TESTS = re.compile(r'"tests"\s*:\s*\[\s*')

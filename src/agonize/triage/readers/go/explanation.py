@@ -3,10 +3,9 @@
 import re
 from typing import NamedTuple
 
-from agonize.triage.masks import mask, text_of_error
 from agonize.triage.readers.go.lines import LATE_RESULT
 from agonize.triage.readers.go.output import FIELDS, Message, Output, Surroundings
-from agonize.triage.signatures import is_vague, placed, root_cause
+from agonize.triage.signatures import is_vague, mask, placed, root_cause, text_of_error
 
 _COMPLAINS = re.compile(
     r"err|fail|expect|want|got\b|could|cannot|can't|unable|time[d ]*out|exceed|not\b|n't|never|mismatch|wrong|invalid"

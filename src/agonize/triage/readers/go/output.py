@@ -2,9 +2,9 @@
 
 from collections import deque
 
-from agonize.triage.masks import text_of_error, without_dumps
 from agonize.triage.readers.go.lines import MESSAGE, Sightings, complaint_in
 from agonize.triage.readers.go.stacks import Crash, Race, Trace
+from agonize.triage.signatures import text_of_error, without_dumps
 
 FIELDS = ("Error Trace:", "Error:", "Test:", "Messages:")  # of testify
 

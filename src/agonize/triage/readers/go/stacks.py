@@ -3,8 +3,7 @@
 import re
 from functools import cached_property
 
-from agonize.triage.masks import mask
-from agonize.triage.signatures import is_vague, placed, root_cause
+from agonize.triage.signatures import is_vague, mask, placed, root_cause
 
 _MOST_LINES = 300
 _LONGEST_LINE = 1000
