@@ -8,6 +8,7 @@ import yaml
 from test_pulled_images import publish  # noqa: F401
 from typer.testing import CliRunner
 
+import agonize.cli.clusters  # noqa: F401 (loaded by a command, it would keep what a test has patched)
 from agonize.cli.main import app
 from agonize.cluster import checkup, programs
 from agonize.cluster.checkup import Download
