@@ -2,13 +2,12 @@
 
 import secrets
 
-from agonize.cluster.kube import ApiError, Json, Resource
+from agonize.cluster.kube import ApiError, Json, Resource, unless_missing
 from agonize.cluster.undo import Remove, Undoing
 from agonize.errors import Inconclusive, Unavailable
-from agonize.faults.base import NotYet, keep_trying
+from agonize.faults.base import NotYet, Site, keep_trying
 from agonize.faults.native import LONGEST_EFFECT, Mechanism, NativeBackend
 from agonize.faults.process import require_netem
-from agonize.faults.site import Site
 from agonize.faults.targets import TrackedContainer, require_leaving
 from agonize.install.chaos_mesh import NETWORK_CHAOS, POD_CHAOS, STRESS_CHAOS, wait_until_usable
 
@@ -91,12 +90,8 @@ class _Experiment(Mechanism):
 
     def stop(self) -> None:
         self._site.kube.delete(self._path)
-        try:
+        with unless_missing():
             finalizers = self._site.kube.get(self._path)["metadata"].get("finalizers", ())
-        except ApiError as error:
-            if error.status != 404:
-                raise
-        else:
             raise NotYet(f"{self._title} is stuck on its finalizer {', '.join(finalizers)}")
 
     def undoings(self) -> list[Undoing]:
