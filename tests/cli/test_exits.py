@@ -7,7 +7,8 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from agonize.cli.main import app, exit_statuses
+from agonize.cli.exits import exit_statuses
+from agonize.cli.main import app
 
 
 @pytest.mark.parametrize(

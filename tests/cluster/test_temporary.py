@@ -17,7 +17,7 @@ from types import SimpleNamespace
 from agonize.plugin import controller, worker
 
 worker.Worker.join = lambda *arguments: None
-controller.Controller.of = lambda *arguments: SimpleNamespace(invite_workers=lambda: None)
+controller.Controller.of = lambda *arguments: None
 """
 TEST = """
 import pathlib, time

@@ -13,7 +13,7 @@ from agonize import Arrivals, load_settings
 from agonize.faults.plan import StormPlan
 from agonize.history.file import read_history
 from agonize.rehearse.manifests import read_manifests
-from agonize.run.requirements import parse_budgets
+from agonize.report.budgets import parse_budgets
 from agonize.run.retries import Quarantine
 
 

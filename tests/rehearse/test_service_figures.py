@@ -3,7 +3,7 @@ from history_builder import complete, deleted, granted, history, patch_state, se
 
 from agonize.measure.allocations import ServiceMeter
 from agonize.measure.recovery import RecoveryMeter
-from agonize.rehearse.period import Probe, Try, downtime
+from agonize.rehearse.outages import Probe, Try, downtime
 
 
 def observed(meter, *steps):

@@ -4,7 +4,7 @@ import threading
 from saved_runs import MARKUP, write_run
 
 from agonize.history.standin import NOT_AGONES
-from agonize.plugin.controller import Pulse
+from agonize.plugin.pulse import Pulse
 from agonize.report import terminal
 from agonize.report.closing import closing_lines
 from agonize.report.summary import Result

@@ -5,7 +5,7 @@ import pytest
 
 from agonize.history.events import FORMAT, Header
 from agonize.record.recorder import Recorder, RecordingFailed
-from agonize.scenario.workspace import TaskQueue
+from agonize.scenario.background import TaskQueue
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from saved_runs import allocated_twice, attempt, write_run
 
 from agonize.report.page import write_page
 
-for module in ("agonize.cli.main", "agonize.plugin.launch", "agonize.plugin.worker", "kubernetes"):
+for module in ("agonize.api", "agonize.cli.main", "agonize.plugin.launch", "agonize.plugin.worker", "kubernetes"):
     import_module(module)
 
 # The first page compiles the templates and loads the fonts.

@@ -16,10 +16,11 @@ from agonize.load.dispatcher import Dispatcher
 from agonize.measure.allocations import AllocationMeter, session_in
 from agonize.measure.figures import OUTCOMES, Figures
 from agonize.record.world import Tracked
+from agonize.scenario.background import TaskQueue
 from agonize.scenario.game import GameSilent, takes_commands
 from agonize.scenario.server import GameServer
 from agonize.scenario.simulation import counted, write_status
-from agonize.scenario.workspace import Goal, Refused, TaskQueue, Workspace
+from agonize.scenario.workspace import Goal, Refused, Workspace
 
 __tracebackhide__ = True
 

@@ -3,139 +3,29 @@
 import os
 import shutil
 import signal
-import time
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pytest
-from msgspec.structs import replace
 
 from agonize.cluster.signals import Terminated
 from agonize.errors import SetupError, Unavailable
 from agonize.files import save_json
 from agonize.plugin.allure import tell_of_the_run
+from agonize.plugin.pulse import Pulse
 from agonize.plugin.redaction import Redaction
-from agonize.plugin.reports import attached, attached_result, reason_of, result_of
 from agonize.plugin.session import CONTEXT_FILE, address_of, own_checks_of, settings_of
+from agonize.plugin.tally import Tally
 from agonize.report.closing import closing_lines, flake_lines, measurement_tables
-from agonize.report.summary import Result, blames_agones, combined, failure_rate
-from agonize.report.terminal import every, printable, progress_past_capture, say, say_aside, warn
+from agonize.report.terminal import printable, say, say_aside, warn
 from agonize.report.text import explain_violations
-from agonize.report.words import one_line
-from agonize.run.conclusion import timing_remarks
 from agonize.run.run import Run
 from agonize.run.start import start_run
+from agonize.run.timing import timing_remarks
 
-_EVERY = 30.0
-_NAMED = 3
-_LETTERS = {
-    "inconclusive": "?",
-    "known-fault": "k",
-    "flaky": "f",
-    "retried": "R",
-    "repeated": ".",
-    "quarantined": "q",
-}
 ORDERLY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-
-
-class Pulse:
-    """A line now and then on which tests are running, since pytest says nothing until one ends."""
-
-    NAME = "agonize-pulse"
-
-    def __init__(self) -> None:
-        self._running: dict[str, float] = {}
-        self._done: set[str] = set()
-        self._held = ExitStack()
-
-    def pytest_configure(self, config: pytest.Config) -> None:
-        config.add_cleanup(self._held.close)
-        if not (config.option.usepdb or config.option.trace):
-            progress = self._held.enter_context(progress_past_capture())
-
-            def beat() -> None:
-                if line := self._line(getattr(config.pluginmanager.get_plugin("session"), "testscollected", 0)):
-                    progress.note(line)
-
-            self._held.enter_context(every(_EVERY, beat))
-
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._running[nodeid] = time.monotonic()
-        self._done.discard(nodeid)
-
-    def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        self._running.pop(nodeid, None)
-        self._done.add(nodeid)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
-        self._held.close()
-
-    def _line(self, tests: int) -> str:
-        running, now = list(self._running.items()), time.monotonic()
-        named = [f"{one_line(test.rpartition('::')[2], 60)} ({now - since:.0f} s)" for test, since in running[:_NAMED]]
-        more = f" and {len(running) - _NAMED} more" * (len(running) > _NAMED)
-        return f"\n  {len(self._done)} of {tests} tests done. Under way: {', '.join(named)}{more}" if running else ""
-
-
-class Tally:
-    """Gathers the results of tests from whichever processes run them, and names their outcomes in the terminal."""
-
-    NAME = "agonize-tally"
-
-    def __init__(self, run: Run) -> None:
-        self._run, self._results = run, run.results
-        self._in_teardown: set[str] = set()
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self._results[report.nodeid] = Result(
-                id=report.nodeid,
-                outcome="failed",
-                collected=False,
-                reason="cannot be collected",
-                detail=report.longreprtext,
-            )
-        elif report.skipped:
-            self._results[report.nodeid] = Result(id=report.nodeid, outcome="skipped", reason=reason_of(report))
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if fault := attached(report, "fault_tried"):
-            self._run.faults_tried.add(str(fault))
-        if result := attached_result(report, "result"):
-            if earlier := self._results.get(report.nodeid):
-                result.attempts[:0] = earlier.attempts[: cast(int, attached(report, "earlier_attempts"))]
-            self._results[report.nodeid] = result
-            mark = self._in_teardown.add if attached(report, "status") == "judged" else self._in_teardown.discard
-            mark(report.nodeid)
-            if attached(report, "status") != "repeated":
-                self._run.save_so_far()
-        elif report.when not in ("setup", "call", "teardown"):  # its worker crashed
-            self._results[report.nodeid] = self._after_crash(combined([result_of([report])]))
-
-    def _after_crash(self, crash: Result) -> Result:
-        earlier = self._results.get(crash.id)
-        if earlier is None:
-            return crash
-        if crash.id in self._in_teardown:
-            return earlier
-        attempts = [*earlier.attempts, *crash.attempts]
-        rate = earlier.failure_rate and failure_rate(attempts)
-        return replace(earlier if blames_agones(earlier) else crash, attempts=attempts, failure_rate=rate)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
-        status = str(attached(report, "status"))
-        if status == "judged":
-            return "", "", ""
-        if status not in _LETTERS:
-            return None
-        # One that fails the run belongs in pytest's list of failures, whose details only this category gets.
-        category = "failed" if status == "flaky" and report.failed else status
-        return category, _LETTERS[status], (status.upper().replace("-", " "), {"yellow": status != "repeated"})
 
 
 class Controller:

@@ -20,7 +20,8 @@ from agonize.install.readiness import unready_component
 from agonize.load.arrivals import Arrivals
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
-from agonize.rehearse.period import MeasuredPeriod, Probe, Probes, downtime, probing, seconds
+from agonize.rehearse.outages import Probe, Probes, downtime, probing
+from agonize.rehearse.period import MeasuredPeriod, seconds
 from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.report.words import counted, one_line
 from agonize.scenario.agones import Agones

@@ -1,7 +1,7 @@
-"""Ending an attempt and judging it: what the checks and budgets found, whether it fails, and whose fault that is."""
+"""Ending an attempt and judging it: what the checks found, whether that fails the test, and whose failure it is."""
 
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
@@ -13,64 +13,20 @@ from agonize.checks.judge import Judgement
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.cluster.kube import ApiError
 from agonize.cluster.undo import UndoLog
-from agonize.errors import BadInput, CannotWrite, Inconclusive, Unsupported, as_unwritable
+from agonize.errors import CannotWrite, Inconclusive, Unsupported, as_unwritable
 from agonize.history.events import Header
 from agonize.history.file import read_history
 from agonize.record.recorder import RecordingFailed
-from agonize.report.budgets import Baseline, binding, default_budgets, over_budget, parse_budgets, unused
 from agonize.report.environment import environment, troubles_in
-from agonize.report.summary import Cause, Result, Summary, redacted
+from agonize.report.summary import Cause, Result, redacted
 from agonize.report.terminal import printable
 from agonize.report.text import explain_violations, shown_path, write_timelines
 from agonize.run.attempt import Attempt
 from agonize.run.causes import cause_of, foremost, starvation
-from agonize.run.context import RunContext
+from agonize.run.timing import judge_timing
 from agonize.scenario.workspace import WaitFailed
-from agonize.settings import Settings
 
 __tracebackhide__ = True
-
-
-def read_baseline(settings: Settings) -> Baseline | None:
-    if settings.baseline and settings.out:
-        baseline = Path(settings.baseline).resolve()
-        if Path(settings.out).resolve() in (baseline, baseline.name == "summary.json" and baseline.parent):
-            raise BadInput("This run would replace its own baseline. Give --out another folder.")
-    parse_budgets(settings.budget)
-    return Baseline.read(Path(settings.baseline)) if settings.baseline else None
-
-
-def require_alike(baseline: Baseline | None, conditions: Mapping[str, object]) -> None:
-    if baseline and (unlike := baseline.unlikenesses(conditions)):
-        raise BadInput(f"The baseline cannot be compared with this run. It had {'; '.join(unlike)}.")
-
-
-def judge_timing(result: Result, own_budgets: Sequence[str], servers: int, context: RunContext) -> None:
-    """Put into the result what its measurements are held to, and where they fall short."""
-    own, measured, baseline = parse_budgets(own_budgets), result.measurements, context.baseline
-    budgets = [*default_budgets(servers), *own, *parse_budgets(context.settings.budget)]
-    idle = unused(own, [(result.id, each) for each in measured])
-    earlier = baseline.figures_of(result.id, result.nodes) if baseline else {}
-    held = {each["name"]: binding(result.id, each, budgets) for each in measured}
-    result.budgets = {name: [budget.text for budget in bound] for name, bound in held.items() if bound}
-    result.baseline = {name: value for name, value in earlier.items() if name in held and value is not None}
-    result.timing = [
-        *over_budget(result.id, measured, budgets),
-        *(f"The test measured nothing that its budget {budget.text} applies to" for budget in idle),
-        *(baseline.regressions(result.id, result.nodes, measured) if baseline else ()),
-    ]
-
-
-def timing_remarks(summary: Summary, context: RunContext) -> list[str]:
-    """What the user asked to have judged, and was not."""
-    measured = [(test.id, each) for test in summary.tests for each in test.measurements]
-    idle = unused(parse_budgets(context.settings.budget), measured) if measured else []
-    remarks = [f"Notice: nothing was measured that the budget {budget.text} applies to" for budget in idle]
-    if baseline := context.baseline:
-        tests = [test for test in summary.tests if test.measurements]
-        compared = sum(bool(baseline.figures_of(test.id, test.nodes)) for test in tests)
-        remarks.append(f"The baseline has {compared} of the {len(tests)} tests that measured something.")
-    return remarks
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,6 @@ from agonize.report.files import HISTORY_FILE
 from agonize.report.summary import Summary
 from agonize.report.terminal import TerminalProgress
 from agonize.run.attempt import header_for
-from agonize.run.conclusion import read_baseline, require_alike
 from agonize.run.context import RunContext, program
 from agonize.run.fault_feed import RunRecorder
 from agonize.run.folder import RunFolder, new_folder_name
@@ -36,6 +35,7 @@ from agonize.run.owner import installation_for_run, planned_cluster
 from agonize.run.retries import Quarantine
 from agonize.run.run import Run
 from agonize.run.runner import all_checks
+from agonize.run.timing import read_baseline, require_alike
 from agonize.settings import Settings
 
 

@@ -16,8 +16,9 @@ from agonize.cluster.simulated.nodes import simulated_nodes
 from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import GameServer
 from agonize.record.world import Tracked
+from agonize.scenario.background import TaskQueue
 from agonize.scenario.game import Game, GameSilent
-from agonize.scenario.workspace import TaskQueue, Workspace
+from agonize.scenario.workspace import Workspace
 
 __tracebackhide__ = True
 

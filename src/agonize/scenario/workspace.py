@@ -1,11 +1,9 @@
-"""One test's namespace: the recorded ways to change it, the way to wait on it, and work in its background."""
+"""One test's namespace: the recorded ways to change it, and the way to wait on it."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from queue import Queue
 from typing import Any, TypeVar
 
 from agonize.cluster.kube import RESOURCE_QUOTAS, ApiError, Json, Kube, Resource
@@ -24,7 +22,6 @@ WAIT_LIMIT = 90.0
 SECONDS_PER_SERVER = 0.5
 
 T = TypeVar("T")
-_THREADS = 8
 
 
 class WaitFailed(AssertionError):
@@ -176,42 +173,3 @@ def wait_until_in_force(kube: Kube, namespace: str, quota: Json) -> None:
         return ", ".join(f"no count of {resource}" for resource in missing)
 
     wait_out(uncounted, "the quota to be in force", WAIT_LIMIT, interval=0.25)
-
-
-class TaskQueue:
-    """Starts each task `delay` seconds after it is added. One that raises fails the recording.
-
-    It is for work that the thread of a watch must never do.
-    """
-
-    def __init__(self, recorder: Recorder, name: str, delay: float = 0) -> None:
-        self._recorder, self._delay = recorder, delay
-        self._waiting: Queue[tuple[float, Callable[[], object]] | None] = Queue()
-        self._closed = threading.Event()
-        self._threads = [recorder.in_background(name, self._work) for _ in range(_THREADS)]
-
-    @property
-    def unfinished(self) -> int:
-        return self._waiting.unfinished_tasks
-
-    def add(self, task: Callable[[], object]) -> None:
-        self._waiting.put((time.monotonic() + self._delay, task))
-
-    def close(self) -> None:
-        """Drop what has not begun, and wait for the rest."""
-        self._closed.set()
-        for _ in self._threads:
-            self._waiting.put(None)
-        for thread in self._threads:
-            thread.join()
-
-    def _work(self) -> None:
-        while entry := self._waiting.get():
-            due, task = entry
-            if self._closed.wait(due - time.monotonic()):
-                return
-            task()
-            self._waiting.task_done()
-            if not self.unfinished:
-                with self._recorder.changed:
-                    self._recorder.changed.notify_all()
