@@ -83,7 +83,7 @@ def test_a_run_that_skips_everything_before_it_needs_a_cluster_has_not_passed(tm
 @pytest.mark.parametrize(("outcome", "is_unknown"), [("skipped", True), ("passed", False)])
 def test_the_saved_verdict_of_a_run_that_judged_nothing_is_unknown(tmp_path, outcome, is_unknown):
     whole = run_of(context_in(tmp_path))
-    whole.note(Result(id="test_it", outcome=outcome, history="its/history.jsonl"))
+    whole.results["test_it"] = Result(id="test_it", outcome=outcome, history="its/history.jsonl")
 
     whole.conclude()
 
@@ -119,3 +119,39 @@ def test_neither_pytest_nor_allure_shows_a_secret_an_escape_or_an_endless_line(t
     assert ("Harbour-" in done.output, "\x1b" in done.output, "REDACTED" in done.output) == (False, False, True)
     assert max(map(len, done.output.splitlines())) < 2100
     assert (done.returncode, (allure / "environment.properties").read_text()) == (1, "Team=ours")
+
+
+def test_a_signal_during_the_last_judging_prints_no_verdict(tmp_path):
+    tests = """
+from agonize.run import run
+def interrupt(*arguments): raise KeyboardInterrupt
+def test_it(judged): run.judge = interrupt
+"""
+    done = pytest_in(tmp_path, tests)
+
+    assert (done.returncode != 0, "Passed" in done.stdout) == (True, False)
+
+
+UNSUPPORTED = """
+import unittest, pytest
+from agonize.faults import Unsupported
+
+@pytest.fixture
+def lacking(judged): raise Unsupported("no moat")
+
+def test_plain(judged): raise Unsupported("no moat")
+def test_fixture(lacking): pass
+def test_violating(judged):
+    judged.violate()
+    raise Unsupported("no moat")
+
+class TestOld(unittest.TestCase):
+    def test_case(self): raise Unsupported("no moat")
+"""
+
+
+def test_what_the_cluster_cannot_do_skips_any_kind_of_test_but_hides_no_violation(tmp_path):
+    tests = pytest_in(tmp_path, UNSUPPORTED).tests
+
+    assert tests.pop("violating")["outcome"] == "failed"
+    assert [(test["outcome"], test["reason"]) for test in tests.values()] == [("skipped", "no moat")] * 3

@@ -96,6 +96,7 @@ def test_shipped_suite_has_the_same_ids_from_any_folder(project):
         (["missing.py"], "not found: missing.py"),
         (["--image", "x"], "unrecognized arguments"),
         (["broken.py"], "SyntaxError"),
+        (["broken.py::test_it"], "SyntaxError"),
     ],
 )
 def test_bad_usage_exits_2(project, arguments, complaint):

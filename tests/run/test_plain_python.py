@@ -16,6 +16,8 @@ from agonize.faults import Unsupported
 from agonize.history.concealed import CONCEALED
 from agonize.run.runner import Runner
 
+DID_NOT_RUN = "The scenario did not run, because it is async or has a yield."
+
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
@@ -38,6 +40,15 @@ def raising(error):
     return scenario
 
 
+class Falsy(Exception):
+    def __len__(self):
+        return 0
+
+
+async def asynchronous(attempt):
+    raise AssertionError
+
+
 def violating_and_skipping(attempt):
     attempt.violate()
     raise Unsupported("no moat")
@@ -51,6 +62,10 @@ def violating_and_skipping(attempt):
         (raising(WaitFailed("Waited 3 s\nLast seen")), "failed", "test/assertion", "Waited 3 s"),
         (raising(KeyError("port")), "failed", "test/error", "KeyError: 'port'"),
         (raising(SyntaxError("bad", ("f.py", 1, 1, "x"))), "failed", "test/error", "SyntaxError: bad (f.py, line 1)"),
+        (raising(SystemExit(0)), "failed", "test/error", "SystemExit: 0"),
+        (raising(Falsy("empty")), "failed", "test/error", "Falsy: empty"),
+        (asynchronous, "failed", "test/input", DID_NOT_RUN),
+        (lambda attempt: (yield), "failed", "test/input", DID_NOT_RUN),
         (raising(BadInput("no Fleet")), "failed", "test/input", "no Fleet"),
         (raising(Inconclusive("no load")), "inconclusive", "environment/equipment", "no load"),
         (raising(Unsupported("no moat")), "skipped", None, "no moat"),
@@ -58,6 +73,7 @@ def violating_and_skipping(attempt):
         (violating_and_skipping, "failed", "agones/single-allocation", "single-allocation: allocated twice"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 def test_each_ending_has_its_outcome_cause_and_reason(start, attempts, scenario, outcome, cause, reason):
     result = start().test("it", scenario)
 
@@ -116,6 +132,33 @@ def test_a_name_is_used_once(start, attempts):
     with pytest.raises(BadInput, match="already has a test called 'it'"):
         run.test("it", lambda attempt: None)
     assert run.results["it"].outcome == "failed"
+
+
+@pytest.mark.parametrize("mistake", [{"name": "mistyped", "pod": 1}, {"name": "good"}])
+def test_a_mistake_that_a_thread_swallows_keeps_the_run_from_passing(start, attempts, mistake):
+    run = start()
+    run.test("good", print)
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(run.test, scenario=print, **mistake)
+    run.conclude()
+
+    assert (run.summary.inconclusive, mistake["name"] in run.summary.doubts[0]) == (True, True)
+
+
+def test_a_test_that_outlasts_its_run_keeps_it_from_passing(start, attempts, tmp_path):
+    run, begun, over = start(), threading.Event(), threading.Event()
+    run.test("good", print)
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(run.test, "late", lambda attempt: (begun.set(), over.wait(60)))
+        assert begun.wait(60)
+        run.conclude()
+        over.set()
+
+    assert (run.summary.doubts, (tmp_path / "unfinished.json").exists()) == (["late did not run to its end"], False)
+    with pytest.raises(BadInput, match="This run has ended"):
+        run.test("later", print)
 
 
 def test_what_the_cluster_lacks_skips_and_a_broken_cluster_is_inconclusive(start):

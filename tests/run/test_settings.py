@@ -1,9 +1,11 @@
 import pytest
+from typer.main import get_command
 
+from agonize.cli.main import app
 from agonize.errors import BadInput
 from agonize.install.helm_settings import only_harmless
 from agonize.run.configuration import load_settings
-from agonize.settings import Settings
+from agonize.settings import OPTIONS, Settings
 
 
 @pytest.fixture
@@ -120,3 +122,21 @@ def test_login_in_the_repository_address_is_refused_and_not_shown():
         load_settings(**{"chart-repo": "http://me:hunter2@127.0.0.1/charts"})
 
     assert "hunter2" not in str(refusal.value)
+
+
+def test_python_can_turn_off_a_flag_that_the_project_turns_on(project):
+    project.write_text("[tool.agonize]\nallow-disruption = true\nrelay = true\n")
+
+    assert load_settings(allow_disruption=False) == Settings(relay=True)
+
+
+def test_a_default_that_was_asked_for_counts_as_given(project):
+    assert (load_settings().nodes, load_settings().given, load_settings(nodes=2).given) == (2, {}, {"nodes": 2})
+
+
+def test_each_field_gives_a_flag_with_its_help_and_a_pytest_option(pytestconfig):
+    flags = {each.opts[0]: getattr(each, "help", "") for each in get_command(app).commands["run"].params}
+
+    for name, declared in OPTIONS.items():
+        assert (flags[f"--{name}"], pytestconfig.getoption(f"--agonize-{name}")) == (declared.help, None)
+    assert flags["--storm"].endswith(f" Default: {Settings().storm}.")

@@ -111,8 +111,12 @@ class _Selection:
 def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e2e") -> int:
     arguments = [*load_settings(**options).as_arguments("--agonize-"), *_with_suites(words, default_suite)]
     selection, uncollected = _Selection(), _Skips()
-    with redirect_stdout(io.StringIO()) as output:
-        status = run_pytest(arguments, selection, uncollected)
+    try:
+        with redirect_stdout(io.StringIO()) as output:
+            status = run_pytest(arguments, selection, uncollected)
+    except BadInput:
+        say(output.getvalue())  # such as why the file of the test that was named cannot be imported
+        raise
     if status == pytest.ExitCode.NO_TESTS_COLLECTED and uncollected.reasons:
         return uncollected.nothing_judged()
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeVar
 
 import msgspec
 import pytest
@@ -11,11 +12,12 @@ from agonize.history.redact import redact
 from agonize.report.summary import Cause, Outcome, Result
 from agonize.run.causes import OutOfTime
 
+_Ending = TypeVar("_Ending", bound=BaseException | None)
 # Their names add nothing to their messages.
 _OUR_ERRORS = re.compile(r"^(Failed|agonize\.[\w.]+): ")
 
 
-def without_pytest(error: BaseException) -> BaseException:
+def without_pytest(error: _Ending) -> _Ending | Exception:
     """pytest's own outcomes as the errors that a run knows."""
     if isinstance(error, pytest.skip.Exception):
         return Unsupported(str(error))

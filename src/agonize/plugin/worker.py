@@ -119,13 +119,14 @@ class Worker:
     def pytest_enter_pdb(self) -> None:
         self._limit.lift()
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, to have the last word after xfail
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    @pytest.hookimpl(specname="pytest_runtest_makereport")  # after unittest has put its error into the call
+    def pytest_skip_what_is_unsupported(self, call: pytest.CallInfo[None]) -> None:
         if call.excinfo and isinstance(reason := call.excinfo.value, Unsupported):
             skip = pytest.skip.Exception(str(reason), _use_item_location=True)
             call.excinfo = pytest.ExceptionInfo.from_exception(skip.with_traceback(reason.__traceback__))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, to have the last word after xfail
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         conclusion, self._conclusion = self._conclusion, None
         self._subtest_failed |= report.failed and self.attempt is not None
@@ -159,7 +160,7 @@ class Worker:
         attempt, self.attempt = self.attempt, None
         if attempt:
             address, debugged = f"{address_of(item.path)}::{item.nodeid.partition('::')[2]}", self._config.option.usepdb
-            conclusion = conclude(attempt, error and without_pytest(error), [address], self._subtest_failed, debugged)
+            conclusion = conclude(attempt, without_pytest(error), [address], self._subtest_failed, debugged)
             self._accept(item, conclusion, error)
 
     def _accept(self, item: pytest.Item, conclusion: Conclusion, error: BaseException | None) -> None:

@@ -125,6 +125,7 @@ def rehearse(kind: str, typed: Options, words: Sequence[str]) -> int:
         with start_run(settings, simulates=simulates) as run:
             again = shlex.join(["rehearse", kind, *words, f"--seed={run.summary.seed}"])
             run.summary.repeat = run.context.command = f"{run.context.program} {again}"
+            run.save_so_far()
             test = run.test(
                 f"rehearse/scenarios.py::test_{kind}",  # triage databases know it by this name
                 lambda attempt: method(Rehearsal(attempt), **options),

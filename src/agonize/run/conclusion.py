@@ -148,16 +148,16 @@ def conclude(
     return conclusion
 
 
-def finished(conclusion: Conclusion, error: Exception | None) -> Conclusion:
+def finished(conclusion: Conclusion, error: BaseException | None) -> Conclusion:
     """With the scenario's own error in the result, as pytest puts it there for a test of its own."""
     result, complaint = conclusion.result, conclusion.complaint
     if isinstance(error, Unsupported) and not complaint:
         result.outcome, result.reason, result.detail, result.cause = "skipped", str(error), "", None
-    elif error or complaint:
+    elif error is not None or complaint:
         result.outcome = "inconclusive" if result.outcome == "inconclusive" else "failed"
         result.reason = (complaint or _words_of(error)).strip().partition("\n")[0]
         result.cause = result.cause or Cause("test", "error", result.reason)
-        trace = "".join(traceback.format_exception(error)) if error else ""
+        trace = "" if error is None else "".join(traceback.format_exception(error))
         result.detail = "\n".join(filter(None, [trace, complaint, result.detail]))
     else:
         result.detail = ""
@@ -165,7 +165,7 @@ def finished(conclusion: Conclusion, error: Exception | None) -> Conclusion:
     return Conclusion(redacted(result), complaint, conclusion.unwritable)
 
 
-def _words_of(error: Exception | None) -> str:
+def _words_of(error: BaseException | None) -> str:
     """The names of agonize's own errors add nothing to their messages."""
     return str(error) if type(error).__module__.startswith("agonize.") else f"{type(error).__name__}: {error}"
 

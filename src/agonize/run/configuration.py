@@ -31,7 +31,7 @@ def load_settings(**options: Any) -> Settings:
             defaults = _checked(_table(project), project.parent, f"[tool.agonize] in {project} is wrong")
             # Budgets add up, and the last that applies counts.
             budgets = (*(each for each in defaults.budget if each not in settings.budget), *settings.budget)
-            return settings.over(defaults).replace(budget=budgets)
+            return settings.over(defaults.only(*OPTIONS.keys() - given.keys())).replace(budget=budgets)
     return settings
 
 

@@ -1,5 +1,6 @@
 """A whole run: its cluster, its folder, its results, and the history of what crosses tests."""
 
+import inspect
 import secrets
 import threading
 import time
@@ -50,17 +51,21 @@ class Run:
         self.faults_tried: set[str | None] = set()
         self.last_words: list[str] = []  # where to look, once it has been concluded
         self._kube, self._recorder, self._panics = kube, recorder, panics
-        self._names: set[str] = set()
+        self.concluded = False
+        self._ended: dict[str, bool] = {}  # of each name that `test` was given
         self._lock = threading.RLock()
         self._started = time.monotonic()
 
     def test(self, name: str, scenario: Scenario, **requirements: Any) -> Result:
         """Run a scenario as often as the settings ask, and judge it. Any number of threads may call this at once."""
-        asked, tried = Requirements(**requirements), list[Result]()
         with self._lock:
-            if name in self._names:
-                raise BadInput(f"This run already has a test called {name!r}.")
-            self._names.add(name)
+            if self.concluded:
+                raise BadInput("This run has ended. Call `test` inside its `with` block.")
+            if name in self._ended:
+                self.summary.doubts.append(complaint := f"This run already has a test called {name!r}.")
+                raise BadInput(complaint)  # which the caller's thread may swallow
+            self._ended[name] = False
+        asked, tried = Requirements(**requirements), list[Result]()
         policy = RetryPolicy(self.context.settings, self.context.quarantine, self.shared)
         with GateTurns(self.shared, secrets.token_hex(8)).joined() as turns:
             runner = Runner(self.context, self._kube, turns, TerminalProgress())
@@ -69,7 +74,9 @@ class Run:
                 tried.append(conclusion.result)
                 result = policy.result_of(tried)
                 again = policy.goes_on(result) and not conclusion.unwritable
-                self.note(result)
+                with self._lock:
+                    self.results[name], self._ended[name] = result, not again
+                    self.save_so_far()
                 if not again:
                     return result
 
@@ -77,36 +84,33 @@ class Run:
         began, error = time.monotonic(), None
         try:
             with runner.attempt(name, asked, number, self.own_checks) as attempt:
-                try:
-                    scenario(attempt)
-                except Exception as raised:
-                    error = raised
+                error = _play(scenario, attempt)
                 conclusion = conclude(attempt, error)
         except NotBegun as failure:
             conclusion = failure.conclusion
         except Unsupported as reason:
             conclusion, error = Conclusion(Result(id=name)), reason
         conclusion.result.seconds = round(time.monotonic() - began, 3)
-        if not (error or conclusion.complaint) or blames_agones(conclusion.result):
+        if (error is None and not conclusion.complaint) or blames_agones(conclusion.result):
             self.faults_tried.add(asked.known_fault)
         return finished(conclusion, error)
-
-    def note(self, result: Result) -> None:
-        with self._lock:
-            self.results[result.id] = result
-            self.save_so_far()
 
     def save_so_far(self) -> None:
         """For the report of a run that gets killed."""
         with suppress(OSError):  # the summary will say so
-            replace(self.summary, tests=self._sorted_results()).write(self.out / UNFINISHED_FILE)
+            if not self.concluded:
+                replace(self.summary, tests=self._sorted_results()).write(self.out / UNFINISHED_FILE)
 
     def conclude(self) -> None:
         """Judge the run's own history, and write the reports. A second call does nothing."""
-        if self.last_words:
-            return
-        self.summary.tests, recorded = self._sorted_results(), f"What was recorded is in {shown_path(self.out)}"
-        self.last_words = [recorded]
+        with self._lock:
+            if self.concluded:
+                return
+            self.concluded, self.summary.tests = True, self._sorted_results()
+            self.summary.doubts += [
+                f"{name} did not run to its end" for name, ended in self._ended.items() if not ended
+            ]
+        recorded = f"What was recorded is in {shown_path(self.out)}"
         try:
             self._judge()
             self._save()
@@ -115,6 +119,7 @@ class Run:
             self.last_words = [f"{complaint} {recorded}"]
         except BadInput as error:  # from a check that was added late
             self.summary.doubts.append(str(error))
+            self.last_words = [recorded]
         else:
             self.last_words = self._draw()
         self.last_words[:0] = self._about_the_cluster()
@@ -175,3 +180,14 @@ class Run:
             f"The cluster is kept. Look: {agonize} exec{name} -- kubectl get gameservers,pods -A",
             f"Remove it: {agonize} down{name}",
         ]
+
+
+def _play(scenario: Scenario, attempt: Attempt) -> BaseException | None:
+    try:
+        returned = scenario(attempt)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return error
+    lazy = inspect.isawaitable(returned) or inspect.isgenerator(returned) or inspect.isasyncgen(returned)
+    return BadInput("The scenario did not run, because it is async or has a yield.") if lazy else None

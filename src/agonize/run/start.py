@@ -45,7 +45,7 @@ def start_run(settings: Settings, *, simulates: bool = False, checks: Sequence[t
 
     `checks` judge every history, along with the built-in ones. `simulates` prepares simulated nodes ahead.
     """
-    all_checks(checks)
+    all_checks(checks := tuple(checks))
     if unknown := set(settings.expect_fixed) - KNOWN_FAULTS.keys():
         raise BadInput(f"There is no known fault {min(unknown)!r}. Choose from: {', '.join(KNOWN_FAULTS)}.")
     conditions, baseline = stress_conditions(settings), read_baseline(settings)
@@ -86,7 +86,7 @@ def start_run(settings: Settings, *, simulates: bool = False, checks: Sequence[t
             summary.interrupted = True
             raise
         except BaseException as error:
-            summary.doubts += [f"the run stopped before its end: {error!r}"] * (not run.last_words)
+            summary.doubts += [f"the run stopped before its end: {error!r}"] * (not run.concluded)
             raise
         finally:
             run.conclude()
