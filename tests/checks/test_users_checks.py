@@ -1,7 +1,8 @@
 import pytest
+from fault_steps import begun, sidecar
 from history_builder import history, server
 
-from agonize import Check
+from agonize import Check, events
 from agonize.checks.judge import judge
 from agonize.errors import BadInput
 from agonize.run.runner import all_checks
@@ -36,3 +37,17 @@ def test_a_check_works_without_calling_super():
 def test_one_that_cannot_work_is_named_as_bad_input(check, flaw):
     with pytest.raises(BadInput, match=flaw):
         all_checks([check])
+
+
+def test_a_users_check_need_not_name_the_effects_that_it_asks_about():
+    class Asking(Check):
+        name, promise = "asking", "No sidecar is hit."
+
+        def observe(self, event):
+            if isinstance(event, events.GameServerSeen):
+                for fault in self.faults.during(event.time, event.time):
+                    if fault.hits_server(event.object, "sidecar"):
+                        self.violated(event.object.ref, "It was hit.", event)
+
+    assert judge(history(begun("kill", sidecar()), server("Ready")), [Asking]).verdict == "invalid"
+    assert judge(history(begun("kill", sidecar("b")), server("Ready")), [Asking]).violations == []

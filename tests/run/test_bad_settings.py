@@ -1,5 +1,7 @@
 """Each is refused before a cluster starts."""
 
+import os
+
 import pytest
 
 from agonize.cluster.simulated import nodes
@@ -14,6 +16,7 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("STRESS_TEST_LEVEL", raising=False)
     (tmp_path / "bad.txt").write_text("1s,1,500\n1s;1;500")
+    os.mkfifo(tmp_path / "pipe")
     (tmp_path / "deep.json").write_text('{"x":' + "[" * 100_000)
 
 
@@ -47,6 +50,7 @@ def test_budgets_of_the_command_come_after_those_of_the_project(tmp_path):
     [
         ({"load-profile": "bad.txt"}, r"bad.txt:2: '1s;1;500' has 1 of the 3 fields"),
         ({"load-profile": "none.txt"}, "Cannot read the load profile"),
+        ({"load-profile": "pipe"}, "not a regular file"),  # each test reads it anew
         ({"soak": "long"}, "--soak: 'long' is no duration"),
         ({"soak": "999h"}, "up to 168h"),
         ({"budget": ["p99 < 1"]}, "is no budget"),

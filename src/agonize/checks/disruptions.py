@@ -47,16 +47,16 @@ class Disruption:
         return self.begun.time <= end and start <= max(self.healed + AFTERMATH, leaving)
 
     def hits_container(self, pod: Pod, container: str, *by: Effect) -> bool:
-        """With any of these effects. It must be aimed at the container or its Pod, not at its node."""
-        effects = self.effects.intersection(by)
+        """With any of these effects, or any at all. It must be aimed at the container or its Pod, not at its node."""
+        effects = self.effects.intersection(by or Effect)
         return bool(effects) and any(
             victim.uid == pod.metadata.uid and (victim.container == container or effects - _OF_ONE_CONTAINER)
             for victim in self.begun.victims
         )
 
     def hits_server(self, server: GameServer, role: str, *by: Effect) -> bool:
-        """With any of these effects. It may be aimed at the server's "game" or "sidecar", or at its node."""
-        effects = self.effects.intersection(by)
+        """As above, but it may be aimed at the server's "game" or "sidecar", or at its node."""
+        effects = self.effects.intersection(by or Effect)
         if effects & _OF_ONE_CONTAINER and server.status.node_name in self.nodes:
             return True
         return bool(effects) and any(
@@ -100,7 +100,7 @@ class Disruptions:
         """A fault of the API server, or one with any of these effects on a program that may serve the request."""
         serving = ALLOCATORS - {_OFF_THE_ROUTE.get(request.route)}
         for fault in self.during(start, end):
-            if fault.api_server or (fault.roles & serving and fault.effects.intersection(by)):
+            if fault.api_server or (fault.roles & serving and fault.effects.intersection(by or Effect)):
                 return fault
         return None
 
@@ -169,7 +169,7 @@ class Quiet:
 
 def sidecar_free_since(server: GameServer, faults: Disruptions) -> float:
     """When the last fault was healed that could hold up this server's sidecar or kubelet. Infinite if one is not."""
-    in_the_way = (each for each in faults if each.api_server or each.hits_server(server, "sidecar", *Effect))
+    in_the_way = (each for each in faults if each.api_server or each.hits_server(server, "sidecar"))
     return max((each.healed for each in in_the_way), default=0.0)
 
 

@@ -105,7 +105,7 @@ class Arrivals:
 
 
 def _read_profile(path: Path) -> list[Stretch]:
-    with reading(path, "the load profile", _PROFILE_LIMIT, _FORM, may_be_pipe=True) as saved:
+    with reading(path, "the load profile", _PROFILE_LIMIT, _FORM) as saved:
         lines = re.split(r"\r\n?|\n", saved.decode("utf-8-sig"))
     stretches = []
     for number, line in enumerate(lines, 1):

@@ -29,8 +29,7 @@ _LISTING_OPTIONS = ("collectonly", "showfixtures", "show_fixtures_per_test", "se
 class _EarlyEnd:
     """pytest turns a signal, and a mistake in its arguments, into exit statuses that say too little."""
 
-    def __init__(self) -> None:
-        self.cause: BaseException | None = None
+    cause: BaseException | None = None
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if is_signal(excinfo.value):
@@ -84,13 +83,9 @@ class _Skips:
 class _Selection:
     """Learns from a first, silent pass what the arguments select."""
 
-    def __init__(self) -> None:
-        self.lists_only = False
-        self.tests = 0
-        self.needs_cluster = False
-        self.may_add_workers = False
-        self.simulates = False
-        self.config: pytest.Config | None = None
+    config: pytest.Config | None = None
+    tests = 0
+    lists_only = needs_cluster = may_add_workers = simulates = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:

@@ -50,8 +50,6 @@ class Relay:
             wait_out(lambda: self._obstacle(kube, image), "the relay's Pod", _TIMEOUT, interval=0.2)
 
     def connect(self, address: str, port: int, transport: Transport, timeout: float) -> socket.socket:
-        from agonize.cluster.relay.pod import forward  # few runs need its library
-
         return connect_through(forward(self._kube, self._namespace, _NAME, _PORT), address, port, transport, timeout)
 
     def _obstacle(self, kube: Kube, image: str) -> str | None:
