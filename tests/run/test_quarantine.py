@@ -30,7 +30,7 @@ def test_file_as_people_save_it_reads_like_a_clean_one(read, saved):
         (CLEAN.replace("2031-01-31", "31/01/2031"), "line 4"),
         (CLEAN.replace("[[test]]", "[[tests]]"), "unknown field `tests`"),
         (CLEAN.encode("utf-16"), "UTF-8"),
-        ("#" * 2**21, "up to 1 MiB"),
+        ("#" * 2**21, "over the limit of 1 MiB"),
     ],
     ids=lambda each: each[:30],
 )
@@ -45,7 +45,7 @@ def test_only_a_file_that_was_named_must_exist(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     assert Quarantine.read(None) == Quarantine()
-    with pytest.raises(BadInput, match="no such file"):
+    with pytest.raises(BadInput, match="No such file"):
         Quarantine.read("quarantine.toml")
 
 
