@@ -8,6 +8,7 @@ from rig import see_only_clusters_in
 from agonize.cluster import registry
 from agonize.cluster.docker import engine
 from agonize.cluster.embedded.host import require_capable_host
+from agonize.cluster.processors import usable_cores
 from agonize.errors import Unavailable
 from agonize.history.concealed import CONCEALED
 
@@ -21,6 +22,10 @@ def pytest_configure():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["GOGC"] = "400"
     gc.set_threshold(50_000)
+
+
+def pytest_xdist_auto_num_workers():
+    return usable_cores() + 1  # many tests wait for another process
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from command_line import invoke
-from rig import agonize
+from rig import AGONIZE, run
 
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judgement
@@ -82,8 +82,8 @@ def test_text_that_the_locale_lacks_is_escaped(save, folder, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     name = save(INVALID.replace("demo", "d\\u00e9mo"))
 
-    assert "Object:  d\\xe9mo/a" in agonize("check", name, cwd=folder).stdout
-    assert json.loads(agonize("check", name, "--json", cwd=folder).stdout)["violations"][0]["object"] == "démo/a"
+    assert "Object:  d\\xe9mo/a" in run(*AGONIZE, "check", name, cwd=folder).stdout
+    assert json.loads(run(*AGONIZE, "check", name, "--json", cwd=folder).stdout)["violations"][0]["object"] == "démo/a"
 
 
 def test_json_has_the_promised_shape(save):

@@ -31,7 +31,7 @@ class Forker:
 
 
 class Forked:
-    """Acts as a Companion."""
+    """Acts as a BackgroundProcess."""
 
     def __init__(self, pid, log):
         self.pid, self._log, self._closed = pid, log, False

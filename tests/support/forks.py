@@ -12,6 +12,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from unittest.mock import patch
 
+_UNTOUCHED = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["fork_parent"])
 
@@ -21,8 +22,8 @@ def run_module(module, arguments, cwd, environment, stdin, merged, timeout):
         files = [Path(folder, name) for name in ("stdin", "stdout", "stdout" if merged else "stderr")]
         files[0].write_text(stdin)
         process = _FORKS.Process(target=_become, args=(module, arguments, cwd or Path.cwd(), environment, files))
-        # The first call starts the parent, which takes its path from the environment.
-        with patch.dict(os.environ, PYTHONPATH=environment["PYTHONPATH"]):
+        # The first call starts the parent, which must not keep what that one test has set.
+        with patch.dict(os.environ, _UNTOUCHED, clear=True, PYTHONPATH=environment["PYTHONPATH"]):
             process.start()
         try:
             process.join(timeout)

@@ -19,7 +19,7 @@ CONTEXT = context_in(Path.cwd(), **json.loads(Path("rules.json").read_bytes()))
 
 @pytest.hookimpl(trylast=True)  # after Allure has made its listener
 def pytest_configure(config):
-    gc.freeze()  # or a worker spends a third of its time collecting garbage
+    gc.freeze()  # or pytest's last collections walk all that was imported
     Worker(config, lambda: CONTEXT, Path.cwd(), "main")
     if not hasattr(config, "workerinput"):
         from agonize.plugin.controller import Controller
