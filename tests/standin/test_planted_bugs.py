@@ -76,3 +76,12 @@ def test_hunt_stops_at_the_first_catch_by_the_bugs_own_check(tmp_path, monkeypat
 def test_unknown_fault_is_refused_before_a_cluster_starts(capsys):
     assert mutants.main(["stale-raeds"]) == 2
     assert "no planted bug 'stale-raeds'" in capsys.readouterr().err
+
+
+def test_no_bug_is_hunted_if_the_healthy_standin_fails_the_suite(monkeypatch, tmp_path, capsys):
+    commands = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(mutants, "agonize", lambda *words: commands.append(words[0]) or (int(words[0] == "run"), ""))
+
+    assert (mutants.main([]), commands) == (1, ["up", "run", "down"])
+    assert "does not pass the e2e suite" in capsys.readouterr().err
