@@ -8,7 +8,6 @@ from agonize.checks.base import Verdict, worst
 from agonize.checks.judge import Judgement
 from agonize.errors import BadInput, CannotWrite
 from agonize.report.files import HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
-from agonize.report.page import page_of, write_page
 from agonize.report.saved import judge_paths, read_run
 from agonize.report.terminal import TerminalProgress, say, say_aside, say_json
 from agonize.report.text import explain_violations, shown_path
@@ -47,6 +46,8 @@ def in_words(judgement: Judgement, histories: int, postscript: str = "") -> str:
 
 
 def report_watched(history: Path, unwritable: CannotWrite | None, status: int | None, as_json: bool) -> int:
+    from agonize.report.page import write_page  # slow to load, and `check` draws nothing
+
     judgement, histories = judge_paths([history])
     if unwritable:
         verdict = worst([judgement.verdict, "unknown"])
@@ -64,6 +65,8 @@ def report_watched(history: Path, unwritable: CannotWrite | None, status: int | 
 
 
 def draw_run(run: Path, html: Path | None) -> None:
+    from agonize.report.page import page_of
+
     folder = run.parent if run.name in (SUMMARY_FILE, UNFINISHED_FILE, HISTORY_FILE, PAGE_FILE) else run
     file = html or folder / PAGE_FILE
     try:

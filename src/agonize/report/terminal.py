@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from typing import Any, TextIO
 
 import msgspec
-from rich.console import Console
-from rich.text import Text
 
 from agonize.history.redact import redact, redact_text
 from agonize.report.words import visible
@@ -53,12 +51,16 @@ class TerminalProgress:
     """On standard error: a spinner on a terminal, plain lines anywhere else."""
 
     def __init__(self, file: TextIO | None = None) -> None:
+        from rich.console import Console  # slow to load, and most commands show no progress
+
         self._console = Console(file=file, stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     @contextmanager
     def step(self, title: str) -> Iterator[Callable[[str], None]]:
         started = time.monotonic()
         if self._console.is_terminal:
+            from rich.text import Text
+
             with self._console.status(Text(printable(title))) as status:
                 yield lambda detail: status.update(Text(printable(f"{title}: {detail}")))
             self.note(f"{title}: {time.monotonic() - started:.1f} s")
