@@ -98,8 +98,10 @@ def delete_earlier_namespaces(kube: Kube, cluster: Cluster) -> None:
 
 
 def _copy_secret(kube: Kube, name: str, old: str, new: str) -> None:
+    found = None
     with unless_missing():  # Kubernetes, too, goes on without it
         found = kube.get(SECRETS.path(old, name))
+    if found:
         copy = SECRETS.manifest(metadata={"name": name}, type=found["type"], data=found["data"])
         kube.create(SECRETS.path(new), copy)
 
