@@ -4,19 +4,18 @@ from unittest.mock import MagicMock, create_autospec
 
 import pytest
 import typer
+from command_line import invoke
 from studio import autoscaler, buffer, fleet, quota, saved
 
-from agonize.cli.main import app
 from agonize.rehearse import command_line
 
-AGONIZE = typer.main.get_command(app)  # building it takes longer than any of these commands
 LOAD = ("load", "old.yaml", "--match-length=10")
 ROLLOUT = ("rollout", "old.yaml", "new.yaml")
 UPGRADE = ("upgrade", "--from=standin", "--to=standin")
 
 
 @pytest.fixture
-def rehearse(tmp_path, monkeypatch, capsys):
+def rehearse(tmp_path, monkeypatch):
     """Gives the settings that the run would start with, or else the complaint."""
 
     planned = []
@@ -25,20 +24,18 @@ def rehearse(tmp_path, monkeypatch, capsys):
         planned.append(settings)
         raise typer.Exit
 
-    def invoke(*arguments):
-        with pytest.raises(SystemExit) as end:
-            AGONIZE.main(["rehearse", *arguments])
-        complaint = capsys.readouterr().err
+    def call(*arguments):
+        result = invoke("rehearse", *arguments)
         if planned:
             return planned.pop()
-        assert end.value.code == 2, complaint
-        return complaint
+        assert result.exit_code == 2, result.exception
+        return result.stderr
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(command_line, "start_run", start_run)
     saved(tmp_path / "old.yaml", fleet(150))
     saved(tmp_path / "new.yaml", fleet(250, image="studio.invalid/arena:2"))
-    return invoke
+    return call
 
 
 @pytest.mark.parametrize(

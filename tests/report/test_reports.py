@@ -101,6 +101,7 @@ def test_junit_tells_the_outcomes_apart(as_junit):
 
     assert_holds(suite.attrib, {"tests": "4", "failures": "1", "errors": "1", "skipped": "1"})
     assert suite[0].attrib == {"classname": "e2e.test_x", "name": "passed", "time": "1.500"}
+    assert {case[0].tag for case in suite} == {"properties"}
     assert [[child.tag for child in case[1:]] for case in suite] == [[], ["failure"], ["error"], ["skipped"]]
 
 
@@ -110,7 +111,8 @@ def test_markup_and_control_characters_stay_text_in_junit(as_junit):
 
     [case] = as_junit(summary_of(Result(id=f"a.py::{text}", outcome="failed", reason=text, detail=text)))
 
-    [_, failure] = case
+    [properties, failure] = case
+    assert properties.tag == "properties"
     assert case.get("name") == failure.get("message") == failure.text == markup + "\ufffd\ufffd\\udcff\ufffd"
 
 

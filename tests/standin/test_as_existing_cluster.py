@@ -87,7 +87,7 @@ def visit(cluster, kube, tmp_path):
         done = python("agonize", command[0], *where, *image, "--out=out", *command[1:], cwd=tmp_path)
 
         assert (namespaces(), (tmp_path / "config").read_text()) == (before, written)
-        assert [cluster.folder for cluster in registry.all_clusters()] == [cluster.folder]
+        assert [each.folder for each in registry.all_clusters()] == [cluster.folder]
         return done
 
     return visit

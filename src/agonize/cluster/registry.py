@@ -144,10 +144,10 @@ def new_cluster(folder: Path, settings: Settings) -> Cluster:
 def mismatch(cluster: Cluster, settings: Settings) -> str | None:
     """An option that a running cluster does not answer to."""
     has = cluster.settings.replace(cluster=cluster.provider).given
-    differing = (name for name, value in _choosing(settings).given.items() if has.get(name) != value)
-    return next(
-        (f"--{name}" + f" {settings.given[name]}" * (settings.given[name] is not True) for name in differing), None
-    )
+    for name, value in _choosing(settings).given.items():
+        if has.get(name) != value:
+            return f"--{name}" if value is True else f"--{name} {value}"
+    return None
 
 
 def _choosing(settings: Settings) -> Settings:

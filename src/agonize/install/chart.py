@@ -15,7 +15,7 @@ import yaml
 
 from agonize.cluster.cache import cached
 from agonize.cluster.commands import CommandFailed
-from agonize.cluster.images.archive import Archive
+from agonize.cluster.images.archive import Archive, cache_key
 from agonize.cluster.images.assemble import assembled, compile_modules, python_image
 from agonize.cluster.programs import HELM, PYTHON, PYTHON_VERSION
 from agonize.cluster.progress import Progress
@@ -50,7 +50,7 @@ def standin_image(progress: Progress, architecture: str) -> Archive:
         compile_modules(PYTHON.obtain(progress) / "bin/python", root)
         return _ENTRYPOINT
 
-    digest = hashlib.sha256(repr((python.images, _ENTRYPOINT, modules)).encode()).hexdigest()
+    digest = cache_key(python.images, _ENTRYPOINT, modules)
     return assembled(f"standin-{digest[:16]}", _IMAGE, populate, base=python.path)
 
 

@@ -1,4 +1,4 @@
-"""What became of the requests of one load, and how long each took from when it was due."""
+"""What became of the requests of loads, how long each took from when it was due, and what a Fleet kept Ready."""
 
 import math
 from bisect import bisect_right

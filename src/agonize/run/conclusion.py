@@ -132,7 +132,7 @@ def conclude(
 
     conclusion = Conclusion(result)
     attempt.keeps_namespace = context.settings.keep_on_failure and attempt.kept_objects
-    _save_evidence(attempt, conclusion, trouble if failed else None)
+    _save_evidence(attempt, result, trouble if failed else None)
     found = [trial.complaint, explain_violations(trial.unexcused), "" if failed else trouble, "\n".join(result.timing)]
     conclusion.complaint = "\n\n".join(str(each) for each in found if each)
     if conclusion.complaint or trouble:
@@ -143,7 +143,7 @@ def conclude(
         result.outcome = "inconclusive" if judgement.doubts else "known-fault"
         conclusion.complaint = "\n".join(judgement.doubts)
     if failed or result.went_wrong:
-        troubles = _troubles(attempt, ended if error else float("inf"), starved)
+        troubles = _troubles(attempt, ended if error else inf, starved)
         result.cause = trial.blame or _cause(error or trouble, result.timing, judgement.doubts, troubles)
     return conclusion
 
@@ -217,7 +217,7 @@ def _cause(error: BaseException | None, timing: list[str], doubts: list[str], tr
     return foremost(troubles) or environment("equipment", doubts[0]) if doubts else None
 
 
-def _save_evidence(attempt: Attempt, conclusion: Conclusion, trouble: Exception | None) -> None:
+def _save_evidence(attempt: Attempt, result: Result, trouble: Exception | None) -> None:
     lines = [str(trouble)] if trouble else []
     try:
         attempt.save_agones_logs()
@@ -226,6 +226,4 @@ def _save_evidence(attempt: Attempt, conclusion: Conclusion, trouble: Exception 
         lines.append(f"Not all evidence could be saved: {error}")
     lines += [f"Its objects are kept in the namespace {attempt.namespace}"] if attempt.keeps_namespace else []
     lines += [f"History, timeline, Events and logs: {shown_path(attempt.folder)}"]
-    conclusion.result.detail = "\n".join(
-        lines + [f"Repeat: {conclusion.result.repeat}"] * bool(conclusion.result.repeat)
-    )
+    result.detail = "\n".join(lines + [f"Repeat: {result.repeat}"] * bool(result.repeat))

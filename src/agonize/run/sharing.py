@@ -1,4 +1,4 @@
-"""How the threads and processes of a run share its cluster. They meet in lock files, which a crash releases."""
+"""How the threads and processes of a run share its cluster."""
 
 import itertools
 import time
@@ -92,7 +92,7 @@ class GateTurns:
 
 
 class PodBudget:
-    """Shares out a number of Pods, each of which is a lock file."""
+    """Shares out a number of Pods. Each is a lock file, so a crash gives its share back."""
 
     def __init__(self, folder: Path, size: int) -> None:
         self.size = size

@@ -11,7 +11,7 @@ import msgspec
 from agonize.report.words import counted, duration, one_line
 from agonize.triage import findings, phrases
 from agonize.triage.findings import FailingTest, Match, ReportSection, Search, SearchAnswer, Signature, TriageReport
-from agonize.triage.records import AttemptRecord, PackageFailure, Record, RecordCounts
+from agonize.triage.records import AttemptRecord, PackageFailure, Record, RecordCounts, ResultRecord
 from agonize.triage.states import MARKS
 
 _NO_RUNS = "There are no runs. Run a suite or save a CI log, then give it to `agonize triage add`."
@@ -112,7 +112,7 @@ def write_parsed_json(records: Iterable[Record], out: TextIO) -> None:
     with tempfile.TemporaryFile("w+") as attempts, tempfile.TemporaryFile("w+") as packages:
         lists, separators = {AttemptRecord: attempts, PackageFailure: packages}, dict[type, str]()
         for record in counts.counting(records):
-            if isinstance(record, AttemptRecord | PackageFailure):
+            if isinstance(record, ResultRecord):
                 kind = type(record)
                 lists[kind].write(separators.get(kind, "\n") + json.dumps(msgspec.to_builtins(record)))
                 separators[kind] = ",\n"

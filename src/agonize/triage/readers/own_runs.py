@@ -20,7 +20,7 @@ from agonize.history.events import Header
 from agonize.history.file import HistoryError, read_history
 from agonize.history.standin import STANDIN
 from agonize.report.files import UNFINISHED_FILE
-from agonize.report.summary import FORMAT, WHOLE_RUN, Result, Summary, one_of_each_kind
+from agonize.report.summary import FORMAT, SIZE_LIMIT, WHOLE_RUN, Result, Summary, one_of_each_kind
 from agonize.report.text import explain_violations
 from agonize.triage.readers.decoding import Text
 from agonize.triage.readers.exceptions import exception_reason, excerpt_of
@@ -29,7 +29,6 @@ from agonize.triage.readers.old_runs import migrate_summary
 from agonize.triage.records import AttemptRecord, NoTests, PackageFailure, Record, SourceRecord
 from agonize.triage.signatures import mask, placed
 
-_LIMIT = 256 * 2**20  # it is held in memory whole
 _TESTS = re.compile(r'"tests"\s*:\s*\[\s*')
 _BETWEEN = re.compile(r"\s*,?\s*")
 _TELLING_KEYS = (("system", "seed"), ("system", "tests"), ("tests", "attempts", "verdict"))
@@ -76,8 +75,8 @@ def _whole(blocks: Iterable[str], name: str) -> str:
     kept, size = [], 0
     for block in blocks:
         kept.append(block)
-        if (size := size + len(block)) > _LIMIT:
-            raise BadInput(f"{name} is over the limit of {_LIMIT >> 20} MiB for a run's summary.")
+        if (size := size + len(block)) > SIZE_LIMIT:
+            raise BadInput(f"{name} is over the limit of {SIZE_LIMIT >> 20} MiB for a run's summary.")
     return "".join(kept)
 
 
