@@ -6,8 +6,8 @@ import shutil
 import subprocess
 import sys
 import time
+import weakref
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -129,13 +129,15 @@ def is_alive(pid):
         return False
 
 
+def namespace_files(pids):
+    return [Path(f"/proc/{pid}/ns/{kind}") for pid in pids if is_alive(pid) for kind in ("net", "mnt", "pid")]
+
+
 def namespaces_of(pids):
     found = set()
-    for pid in pids:
-        for kind in ("net", "mnt", "pid"):
-            with suppress(OSError):
-                if is_alive(pid):
-                    found.add(str(Path(f"/proc/{pid}/ns/{kind}").readlink()))
+    for file in namespace_files(pids):
+        with suppress(OSError):
+            found.add(str(file.readlink()))
     return found
 
 
@@ -150,22 +152,24 @@ def host_state():
     }
 
 
-@dataclass
 class Footprint:
     """What a running cluster holds on this machine."""
 
-    folder: Path
-    cgroups: list
-    processes: dict
-    namespaces: set
+    def __init__(self, folder, cgroups, processes):
+        self.folder, self.cgroups, self.processes = folder, cgroups, processes
+        self.namespaces = set()
+        for file in namespace_files(processes):
+            with suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # its process has just ended
+                # Kept open, or the kernel would give a dead namespace's inode number to the next one made.
+                held = os.open(file, os.O_RDONLY)
+                weakref.finalize(self, os.close, held)
+                self.namespaces.add(str(Path(f"/proc/self/fd/{held}").readlink()))
+        self.namespaces -= namespaces_of([os.getpid()])
+        assert self.namespaces
 
     @classmethod
     def of(cls, cluster):
-        processes = processes_of(cluster)
-        namespaces = namespaces_of(processes) - namespaces_of([os.getpid()])
-        assert processes
-        assert namespaces
-        return cls(cluster.folder, cgroup_folders(cluster), processes, namespaces)
+        return cls(cluster.folder, cgroup_folders(cluster), processes_of(cluster))
 
     def remains(self):
         everybody = [entry.name for entry in Path("/proc").iterdir() if entry.name.isdigit()]
