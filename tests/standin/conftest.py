@@ -58,4 +58,4 @@ def cluster(shared_state, installed, tutorial_commands):
     finally:
         with see_only_clusters_in(shared_state):
             removal = run(installed, *down, cwd=shared_state)
-    assert removal.stdout == "Removed the cluster default.\n"
+    assert "Removed the cluster default." in removal.stdout.splitlines()  # it also clears what killed runs left
