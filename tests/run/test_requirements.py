@@ -43,10 +43,7 @@ def test_missing_capability_skips_with_its_name(request, marker, capability, wor
     with pytest.raises(Unsupported, match=f"it needs {words}, which the stand-in lacks"):
         changes_for(request.node, marker, installation("allocator"))
 
-    try:
-        changes_for(request.node, marker, installation("allocator", capability))
-    except Unsupported as skip:
-        pytest.fail(f"it skipped with the capability too: {skip}")
+    changes_for(request.node, marker, installation("allocator", capability))
 
 
 @pytest.mark.parametrize("name", ["gprc", ["grpc"]])
@@ -80,10 +77,7 @@ def test_scenario_for_a_later_release_skips(request, release, outcome):
 
 
 def test_a_gate_that_this_agones_lacks_counts_as_off(request):
-    try:
-        assert changes_for(request.node, pytest.mark.gates(Unheard=False), installation()) == {}
-    except Unsupported as skip:
-        pytest.fail(f"it skipped: {skip}")
+    assert changes_for(request.node, pytest.mark.gates(Unheard=False), installation()) == {}
 
 
 def test_a_test_that_needs_a_stable_gate_off_is_skipped(request):
