@@ -7,3 +7,7 @@ _PACKAGE = Path(__file__).parent
 ROOT = _PACKAGE if (_PACKAGE / "fixtures").is_dir() else _PACKAGE.parents[1]
 FIXTURES = ROOT / "fixtures"
 SUITES = ("e2e", "stress", "chaos")
+
+
+def is_shipped(path: Path) -> bool:
+    return any(path.is_relative_to(ROOT / suite) for suite in SUITES)

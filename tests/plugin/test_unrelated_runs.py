@@ -6,6 +6,7 @@ import pytest
 from rig import agonize, python, run
 
 from agonize.cluster import registry
+from agonize.shipped import SUITES
 
 SPY = """
 import json, sys
@@ -121,6 +122,35 @@ def test_own_folder_named_like_a_suite_is_run_when_written_as_a_path(project):
     (project / "test_mine.py").rename(project / "e2e/test_mine.py")
 
     assert collected(project, "./e2e") == {"e2e/test_mine.py"}
+
+
+def test_suites_run_together_and_beside_own_files_of_the_same_name(project):
+    (project / "test_mine.py").rename(project / "test_allocation.py")
+    expected = {"e2e/test_allocation.py", "stress/test_allocation.py", "test_allocation.py"}
+
+    assert collected(project, *SUITES, "test_allocation.py") >= expected
+    assert collected(project, "test_allocation.py", *SUITES) >= expected
+
+
+@pytest.mark.parametrize("targets", [["a", "./e2e"], ["a/test_a.py", "./e2e/test_health.py"]])
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_own_tests_beside_a_suite_keep_their_paths_and_fixtures(tmp_path, targets, workers):
+    for folder, file in ("a", "test_a.py"), ("e2e", "test_health.py"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "__init__.py").touch()
+        (tmp_path / folder / "conftest.py").write_text(
+            f"import pytest\n@pytest.fixture\ndef in_{folder}(): return {folder!r}"
+        )
+        (tmp_path / folder / file).write_text(f"def test_own_fixture(in_{folder}): assert in_{folder} == {folder!r}")
+
+    done = agonize("run", "e2e", *targets, "--", workers, "-k", "own_fixture", cwd=tmp_path)
+
+    assert (done.returncode, " 2 passed" in done.stdout) == (0, True)
+    assert collected(tmp_path, "e2e/test_health.py", *targets) == {
+        "e2e/test_health.py",
+        "a/test_a.py",
+        "./e2e/test_health.py",
+    }
 
 
 def test_value_of_a_pytest_option_is_not_taken_for_a_suite(project):

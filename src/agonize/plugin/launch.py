@@ -166,7 +166,7 @@ def _with_suites(words: list[str], default: str) -> list[str]:
     resolved = [str(ROOT / word) if place in places else word for place, word in enumerate(words)]
     # The root fixes test ids, so they are the same wherever agonize is installed.
     options = [f"--rootdir={ROOT}", f"--override-ini=cache_dir={Path.cwd() / '.pytest_cache'}"]
-    return [*options, *([] if targets else [str(ROOT / default)]), *resolved]
+    return [*options, "-pagonize.plugin.namesakes", *([] if targets else [str(ROOT / default)]), *resolved]
 
 
 def run_pytest(arguments: list[str], *plugins: object) -> int:

@@ -8,7 +8,7 @@ from agonize.checks.base import Check
 from agonize.report.text import shown_path
 from agonize.run.configuration import load_settings
 from agonize.settings import OPTIONS, Settings
-from agonize.shipped import ROOT, SUITES
+from agonize.shipped import ROOT, SUITES, is_shipped
 
 CONTEXT_FILE = "context.json"  # where they meet
 
@@ -23,5 +23,7 @@ def own_checks_of(config: pytest.Config) -> list[type[Check]]:
 
 def address_of(path: Path) -> str:
     """How `agonize run` finds this file or folder from the current one."""
-    shipped = any(path.is_relative_to(ROOT / suite) for suite in SUITES)
-    return path.relative_to(ROOT).as_posix() if shipped else shown_path(path)
+    if is_shipped(path):
+        return path.relative_to(ROOT).as_posix()
+    shown = shown_path(path)
+    return f"./{shown}" if shown.partition("/")[0] in SUITES else shown
