@@ -153,6 +153,25 @@ def test_own_tests_beside_a_suite_keep_their_paths_and_fixtures(tmp_path, target
     }
 
 
+@pytest.mark.parametrize("mode", ["prepend", "importlib"])
+@pytest.mark.parametrize("targets", [["e2e/test_health.py", "./e2e"], ["./e2e", "e2e/test_health.py"]])
+def test_own_package_and_a_suite_of_the_same_name_each_give_their_own_tests(project, targets, mode):
+    (project / "e2e").mkdir()
+    (project / "e2e/__init__.py").touch()
+    (project / "test_mine.py").rename(project / "e2e/test_health.py")
+
+    lines = agonize("run", *targets, f"--import-mode={mode}", "--collect-only", "-q", cwd=project).stdout.splitlines()
+
+    own = ["./e2e/test_health.py::test_plain", "./e2e/test_health.py::test_game"]
+    assert [line for line in lines if line.startswith("./")] == own
+    assert any(line.startswith("e2e/test_health.py::") for line in lines)
+    assert "e2e/test_health.py::test_plain" not in lines
+
+
+def test_own_test_under_the_root_keeps_its_id_beside_a_suite(project):
+    assert f"{project.name}/test_mine.py" in collected(project, "e2e/test_health.py", "test_mine.py", "--rootdir=..")
+
+
 def test_value_of_a_pytest_option_is_not_taken_for_a_suite(project):
     files = collected(project, "--deselect", "e2e/test_health.py", "-k", "e2e")
 
