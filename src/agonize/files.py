@@ -14,7 +14,7 @@ from agonize.settings import Settings
 T = TypeVar("T")
 
 
-class _Versioned(msgspec.Struct):
+class _Format(msgspec.Struct):
     format: int
 
 
@@ -39,7 +39,7 @@ def reading(file: Path, title: str, limit: int, advice: str, *, may_be_pipe: boo
 def decode_versioned(file: Path, content: bytes, kind: type[T], newest: int) -> T:
     """The format is read first, since the other fields may be those of a later release."""
     text = content.decode("utf-8-sig")
-    if (found := msgspec.json.decode(text, type=_Versioned).format) > newest:
+    if (found := msgspec.json.decode(text, type=_Format).format) > newest:
         raise BadInput(f"{file} has format {found}, and this agonize reads up to {newest}. Upgrade agonize.")
     return msgspec.json.decode(text, type=kind)
 

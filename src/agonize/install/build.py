@@ -3,12 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.docker import HELPER_FAILED
 from agonize.cluster.images.archive import Archive, full_name, read_archives
 from agonize.cluster.images.sources import built_name, from_engine, is_refusal, pull, renamed
 from agonize.cluster.progress import Progress
+from agonize.cluster.provider import Cluster
 from agonize.errors import BadInput, Unavailable
 from agonize.files import reading
 from agonize.history.standin import STANDIN
@@ -38,6 +40,10 @@ class ImageGatherer:
     architecture: str
     with_engine: bool
     progress: Progress
+
+    @classmethod
+    def of(cls, cluster: Cluster, progress: Progress) -> Self:
+        return cls(cluster.architecture, cluster.provider == "kind", progress)
 
     def complete(
         self, archives: list[Archive], images: list[str], *, released: bool, games: bool = False

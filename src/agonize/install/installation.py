@@ -70,7 +70,7 @@ class Installation(Struct, frozen=True):
 
     def prepare(self, settings: Settings, progress: Progress) -> Build:
         """Another build, with its images in the cluster."""
-        build = resolve_build(settings, progress, _gathering_for(self.cluster, progress))
+        build = resolve_build(settings, progress, ImageGatherer.of(self.cluster, progress))
         _require_supported(self.kubernetes, build.chart.system, settings)
         load_images(build, self.cluster, progress)
         return build
@@ -127,7 +127,7 @@ def installed(
 ) -> Installation:
     """`start` is called as late as can be, so that a mistake in the options costs no cluster."""
     if cluster.owned:
-        build = resolve_build(settings, progress, _gathering_for(cluster, progress))
+        build = resolve_build(settings, progress, ImageGatherer.of(cluster, progress))
     else:
         with _started(cluster, start) as kube:
             build = resolve_build(settings, progress, None, release_in(kube, cluster, progress))
@@ -178,10 +178,6 @@ def _started(cluster: Cluster, start: Callable[[], None]) -> Iterator[Kube]:
         start()
         with closing(Kube(cluster.kubeconfig)) as kube:
             yield kube
-
-
-def _gathering_for(cluster: Cluster, progress: Progress) -> ImageGatherer:
-    return ImageGatherer(cluster.architecture, cluster.provider == "kind", progress)
 
 
 def _version_of(kube: Kube) -> str:

@@ -8,9 +8,10 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.cluster.endpoint import Route
 from agonize.cluster.kube import RESOURCE_QUOTAS
 from agonize.cluster.simulated.nodes import TooManyServers
 from agonize.errors import BadInput
@@ -97,7 +98,7 @@ def _refusal_limit(text: str) -> tuple[str, float]:
     return ("refused <= {}", float(text)) if is_count else ("failure_rate <= {}%", _percentage(text))
 
 
-def _one_of(choices: list[str], text: str) -> str:
+def _one_of(choices: Sequence[str], text: str) -> str:
     if text not in choices:
         raise ValueError(" or ".join(choices))
     return text
@@ -112,7 +113,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "rate": _rate,
     "game": partial(_one_of, ["own", "builtin"]),
     "then": partial(_one_of, ["shutdown", "ready"]),
-    "route": partial(_one_of, ["kubernetes", "grpc", "rest"]),
+    "route": partial(_one_of, get_args(Route)),
 }
 
 

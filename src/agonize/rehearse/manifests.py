@@ -91,6 +91,7 @@ class _Policy(Struct):
 
 
 _AUTOSCALER = _mapping("fleetName", "policy", fleetName=str, policy=_Policy)
+_ANY_OBJECT = _mapping(metadata=_METADATA)
 _SHAPES = {
     "Fleet": _mapping("spec", metadata=_METADATA, spec=_FLEET),
     "FleetAutoscaler": _mapping("spec", metadata=_METADATA, spec=_AUTOSCALER),
@@ -102,7 +103,7 @@ _SHAPES = {
 
 def require_shape(document: Document) -> None:
     try:
-        msgspec.convert(document.body, _SHAPES.get(document.kind) or _mapping(metadata=_METADATA))
+        msgspec.convert(document.body, _SHAPES.get(document.kind, _ANY_OBJECT))
     except msgspec.ValidationError as error:
         raise BadInput(f"{document.place}: {document} is wrong: {str(error).replace('$.', '')}.") from None
 

@@ -218,7 +218,7 @@ def prefetch(settings: Settings, progress: Progress) -> None:
     stop_if_lacking([room_for(downloads)])
     # The build comes first, since a mistake in the options shows there.
     if cluster.owned:
-        resolve_build(settings, progress, ImageGatherer(cluster.architecture, cluster.provider == "kind", progress))
+        resolve_build(settings, progress, ImageGatherer.of(cluster, progress))
     elif "agones" in settings.given:
         resolve_build(settings, progress, gathering=None)
     for download in downloads:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from agonize.checks.allocation.messages import AllocationReply, Marks, Request
+from agonize.checks.allocation.messages import AllocationStatus, Marks, Request
 from agonize.checks.coverage import CUT_SHORT, Coverage, follows_directly, repeats
 from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked, Synced
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION
@@ -47,7 +47,7 @@ class Grant:
     attempt: PendingRequest
     completed: Completed
     request: Request
-    reply: AllocationReply
+    reply: AllocationStatus
     ref: str
     write: Write | None = None
 
@@ -132,7 +132,7 @@ class Ledger:
             return None
         # Not strict, because the allocator's REST interface writes large integers as strings.
         request = msgspec.convert(attempt.invoked.request, Request, strict=False)
-        reply = msgspec.convert(event.result, AllocationReply, strict=False)
+        reply = msgspec.convert(event.result, AllocationStatus, strict=False)
         traceable = ((request.metadata or Marks()).annotations or {}).get(OPERATION_ANNOTATION) == event.operation
         if not traceable or reply.source not in ("", "local"):
             return None

@@ -155,7 +155,7 @@ class Request(View, frozen=True):
         return all(selector.state != "Allocated" for selector in self.choices)
 
 
-class AllocationReply(View, frozen=True):
+class AllocationStatus(View, frozen=True):
     game_server_name: str = ""
     address: str = ""
     node_name: str = ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from agonize.checks.allocation.ledger import Grant, Ledger, Write
-from agonize.checks.allocation.messages import AllocationReply, CounterAction, ListAction, Marks, Request
+from agonize.checks.allocation.messages import AllocationStatus, CounterAction, ListAction, Marks, Request
 from agonize.checks.base import Check
 from agonize.history.events import Event
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, GameServer, GameServerStatus, ValueList
@@ -134,7 +134,7 @@ def _action_flaws(request: Request, before: GameServerStatus, after: GameServerS
             yield f"list {name} is {_show(stored_list)} and should be {_show(wanted_list)}"
 
 
-def _reply_flaws(reply: AllocationReply, server: GameServer) -> Iterator[str]:
+def _reply_flaws(reply: AllocationStatus, server: GameServer) -> Iterator[str]:
     status, marks = server.status, reply.metadata or Marks()
     yield from _differences(
         "",
