@@ -1,7 +1,8 @@
 import pytest
 from history_builder import history, pod, server
 
-from agonize.checks.base import Check, Evidence, worst
+from agonize.checks.base import Check, worst
+from agonize.checks.evidence import Evidence
 from agonize.checks.judge import Judge, judge
 from agonize.history.events import GameServerSeen
 

@@ -34,7 +34,9 @@ def test_named_paths_exist(page):
     assert [path for path in named if not (ROOT / path.rstrip(".")).exists()] == []
 
 
-def test_the_readme_links_to_every_page():
+def test_the_readme_links_to_every_page_or_to_the_one_that_introduces_its_folder():
     readme, *others = PAGES
+    linked = {file for file, _ in links_of(readme)}
+    parts = {file for page in linked & set(others) for file, _ in links_of(page) if file.parent == page.with_suffix("")}
 
-    assert set(others) <= {file for file, _ in links_of(readme)}
+    assert set(others) <= linked | parts

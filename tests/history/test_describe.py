@@ -85,6 +85,11 @@ LINES = {
     "Fault f1 is healed": event("fault-healed", fault="f1", healed=True, undone=1),
     "Fault f1 was not healed: no node": event("fault-healed", fault="f1", healed=False, undone=1, error="no node"),
     "The game of GameServer demo/abc has stopped answering": event("match", server=SERVER, answers=False),
+    "The fleet watch is connected again": event("reconnected", watch="fleet"),
+    "The controller reported 0 metrics": event("metrics", role="controller", asked=0, samples=[]),
+    'The webhook at /hold answered 200: {"scale": false}': event(
+        "webhook", stub=SERVER, path="/hold", start=0, end=0, status=200, reply={"response": {"scale": False}}
+    ),
     "The history ends": event("end"),
 }
 

@@ -4,9 +4,9 @@ import msgspec
 import pytest
 from history_builder import allocate, complete, history, server, wait
 
-from agonize.checks.allocation.messages import Request
 from agonize.measure.allocations import AllocationMeter
 from agonize.measure.figures import OUTCOMES
+from agonize.model.allocation.messages import Request
 
 
 def asks(number, due):

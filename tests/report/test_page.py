@@ -21,7 +21,8 @@ from saved_runs import (
 )
 
 from agonize.checks.allocation.single import SingleAllocation
-from agonize.checks.base import Evidence, Violation
+from agonize.checks.base import Violation
+from agonize.checks.evidence import Evidence
 from agonize.history.standin import NOT_AGONES
 from agonize.report.page import figure_groups, page_of
 from agonize.report.page.drawings import scene_of_failure, scene_of_violation

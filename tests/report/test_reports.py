@@ -3,7 +3,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from agonize.checks.base import Evidence, Violation
+from agonize.checks.base import Violation
+from agonize.checks.evidence import Evidence
 from agonize.history.events import FORMAT, Gap, Header, SdkCall, Synced, Target
 from agonize.history.file import HistoryWriter
 from agonize.report.junit import write_junit

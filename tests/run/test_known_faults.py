@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from agonize.checks.base import Evidence, Violation
+from agonize.checks.base import Violation
+from agonize.checks.evidence import Evidence
 from agonize.checks.judge import Judgement
 from agonize.checks.known_faults import KnownFault
 from agonize.report.summary import AttemptResult, Result

@@ -1,17 +1,24 @@
 """Runs checks over a history and adds up their answers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from msgspec import Struct
 
-from agonize.checks.base import Check, Verdict, Violation, worst
-from agonize.checks.coverage import Coverage
-from agonize.checks.disruptions import Disruptions
-from agonize.history.events import Broken, Event, Header
-from agonize.history.kubectl import PrintedHeader
+from agonize.checks.base import Account, Check, Tally, Verdict, Violation, made, worst
+from agonize.checks.eventual import EventualCheck
+from agonize.checks.recognition import recognised
+from agonize.history.events import Broken, Ended, Event, Gap, Reconnected, Settled
 from agonize.history.standin import caveat_for
+from agonize.model.view import Model, View
 
-_FOR_THE_JUDGE = Disruptions.EVENTS | {*Coverage.EVENTS, Broken, Header, PrintedHeader}
+_TURNING_POINTS = frozenset({Settled, Ended, Gap, Reconnected})
+# Taking stock looks at every object, so it is rarer where there are many.
+_SECONDS_BETWEEN_LOOKS = (2.0, 30.0)
+_OBJECTS_A_SECOND = 25
+
+_C = TypeVar("_C", bound=Check)
+_T = TypeVar("_T")
 
 
 class Judgement(Struct, frozen=True):
@@ -22,73 +29,103 @@ class Judgement(Struct, frozen=True):
     doubts: list[str]  # why each unknown check could not tell
     notices: list[str] = []
     caveat: str | None = None
+    tallies: dict[str, Tally] = {}
 
 
 class Judge:
     def __init__(self, checks: Iterable[type[Check]]) -> None:
-        self._checks = [check() for check in checks]
-        self._coverage = Coverage()
-        self._faults = Disruptions(self._coverage)
-        for check in self._checks:
-            check.faults = self._faults
-            if isinstance(check.coverage, Coverage):  # a user's check may have another use for the name
-                check.coverage = self._coverage
-        self._working = list(self._checks)
-        self._observers: dict[type[Event], list[Check]] = {}
-        self._events = 0
+        self.view = view = View()
+        self._accounts: list[tuple[Check, Account]] = []
+        for kind in checks:
+            for model in kind.consults:
+                view.add(model)
+            account = Account(view)
+            self._accounts.append((made(kind, account), account))
+        self._working: list[Model | Check] = [*view.models.values(), *(check for check, _ in self._accounts)]
+        self._observers: dict[type[Event], list[Model | Check]] = {}
         self._doubts: list[str] = []
+        self._last_look, self._next_look, self._versions_then = 0.0, _SECONDS_BETWEEN_LOOKS[0], 0
 
     def observe(self, event: Event) -> None:
-        self._events += 1
         kind = type(event)
-        if kind in _FOR_THE_JUDGE:
-            self._coverage.observe(event)
-            self._faults.observe(event)
-            if isinstance(event, Broken):
-                self._doubts.append(f"the recording failed: {event.reason}")
+        if event.time >= self._next_look or kind in _TURNING_POINTS:
+            self._take_stock(event)
+        self.view.apply(event)
+        if type(event) is Broken:
+            self._doubts.append(f"the recording failed: {event.reason}")
         observers = self._observers.get(kind)
         if observers is None:
-            observers = [check for check in self._working if issubclass(kind, check.observes)]
-            self._observers[kind] = observers
-        for check in observers:
+            observers = self._observers[kind] = [each for each in self._working if issubclass(kind, each.observes)]
+        for observer in observers:
             try:
-                check.observe(event)
+                observer.observe(event)
             except Exception as error:
-                self._retire(check, error)
+                self._retire(observer, error)
 
     def awaited(self) -> list[str]:
-        goals: list[str] = []
-        for check in self._working:
-            try:
-                goals += [f"{check.name}: {goal}" for goal in check.awaited()]
-            except Exception as error:
-                self._retire(check, error)
-        return goals
+        return self._ask(Check, lambda check: [f"{check.name}: {goal}" for goal in check.awaited()])
 
-    def finish(self) -> Judgement:
-        for check in self._working:
-            try:
-                check.finish()
-            except Exception as error:
-                self._retire(check, error)
-        if self._faults.caused_every_gap:
-            for check in self._checks:
-                check.overlook_gaps()
-        return Judgement(
-            verdict=worst(["unknown" if self._doubts else "not-checked", *(check.verdict for check in self._checks)]),
-            events=self._events,
-            checks={check.name: check.verdict for check in self._checks},
-            violations=[violation for check in self._checks for violation in check.violations],
-            doubts=self._doubts + [f"{check.name}: {doubt}" for check in self._checks for doubt in check.doubts],
-            notices=[f"{check.name}: {notice}" for check in self._checks for notice in check.notices],
-            caveat=caveat_for(self._coverage.header.system),
+    def overdue(self, time: float) -> list[tuple[str, str]]:
+        """Each object that Agones will have left wrong for too long by then, and what is wrong with it."""
+        return self._ask(
+            EventualCheck,
+            lambda check: [(each.subject.object.ref, f"{check.name}: {each.lapse}") for each in check.overdue(time)],
         )
 
-    def _retire(self, check: Check, error: Exception) -> None:
-        """A check that crashed has not said yes, and its state can no longer be trusted."""
-        check.cannot_tell(f"the check crashed: {error!r}")
-        self._working = [other for other in self._working if other is not check]
+    def violations(self) -> list[Violation]:
+        """Those found so far."""
+        return [recognised(finding, self.view) for _, account in self._accounts for finding in account.findings]
+
+    def finish(self) -> Judgement:
+        self._ask(EventualCheck, lambda check: check.conclude())
+        self._ask(Check, lambda check: check.finish())
+        if self.view.faults.caused_every_gap:
+            for _, account in self._accounts:
+                account.overlook_gaps()
+        named = [(check.name, account) for check, account in self._accounts]
+        return Judgement(
+            verdict=worst(["unknown" if self._doubts else "not-checked", *(each.verdict for _, each in named)]),
+            events=self.view.events,
+            checks={name: each.verdict for name, each in named},
+            violations=self.violations(),
+            doubts=self._doubts
+            + [f"{name}: {doubt}" for name, each in named for doubt in each.doubts + each.gap_doubts],
+            notices=[f"{name}: {notice}" for name, each in named for notice in each.notices],
+            caveat=caveat_for(self.view.coverage.header.system),
+            tallies={
+                name: Tally(each.judged, dict(each.skipped)) for name, each in named if each.judged or each.skipped
+            },
+        )
+
+    def _take_stock(self, now: Event) -> None:
+        view = self.view
+        if now.time >= self._next_look:
+            view.quiet.note_rate(view.server_versions - self._versions_then, self._last_look, now.time)
+            least, most = _SECONDS_BETWEEN_LOOKS
+            pause = min(max(least, (len(view.servers) + len(view.sets)) / _OBJECTS_A_SECOND), most)
+            self._last_look, self._next_look, self._versions_then = now.time, now.time + pause, view.server_versions
+        self._ask(EventualCheck, lambda check: check.take_stock(now))
+
+    def _ask(self, kind: type[_C], question: Callable[[_C], list[_T] | None]) -> list[_T]:
+        answers: list[_T] = []
+        for check in self._working:
+            if isinstance(check, kind):
+                try:
+                    answers += question(check) or ()
+                except Exception as error:
+                    self._retire(check, error)
+        return answers
+
+    def _retire(self, crashed: Model | Check, error: Exception) -> None:
+        """What crashed has not said yes, and neither its state nor what rests on that can be trusted."""
+        self._working = [other for other in self._working if other is not crashed]
         self._observers.clear()
+        for check, account in self._accounts:
+            if check is crashed:
+                account.doubts.append(f"the check crashed: {error!r}")
+        for dependant in self._working:
+            if type(crashed) in dependant.consults:
+                self._retire(dependant, error)
 
 
 def judge(events: Iterable[Event], checks: Iterable[type[Check]]) -> Judgement:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from agonize.checks.servers.pods import status_of
 from agonize.cluster.kube import DEPLOYMENTS, PODS, Json
 from agonize.errors import Unsupported
 from agonize.faults.base import Aim, NotYet, Site
@@ -13,6 +12,7 @@ from agonize.history.describe import pod_trouble
 from agonize.history.events import Event, GameServerSeen, GameServerSetSeen, Victim
 from agonize.history.objects import ROLES, SIDECAR_CONTAINER, ContainerStatus, Pod
 from agonize.install.deployed import by_role
+from agonize.model.pods import status_of
 from agonize.record.world import Tracked
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.server import GameServer, require_state

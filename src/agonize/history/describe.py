@@ -57,6 +57,11 @@ def _of_an_action(event: events.Event) -> str | None:
         case events.SdkCall():
             reply = f"status {event.status}" if event.status else _shorten(event.error) or "no reply"
             return f"The game of {_target(event.server)} called {event.method} {event.path}: {reply}"
+        case events.WebhookAnswered():
+            answer = event.reply.get("response") if isinstance(event.reply, dict) else None
+            return f"The webhook at {event.path} answered {event.status}: {_shorten(json.dumps(answer))}"
+        case events.MetricsRead():
+            return f"The {event.role} reported {len(event.samples)} metrics"
         case events.Panicked():
             return f"{_target(event.pod)} logged: {_shorten(event.line)}"
         case events.Settled():
@@ -86,6 +91,8 @@ def _of_the_recording(event: events.Event) -> str:
             return f"The {event.watch} watch lost versions: {_shorten(event.reason)}"
         case events.Synced():
             return f"The {event.watch} watch has listed everything"
+        case events.Reconnected():
+            return f"The {event.watch} watch is connected again"
         case events.SdkLogEnded():
             return f"The SDK log of {_target(event.server)} {'is complete' if event.whole else 'breaks off'}"
         case events.Broken():

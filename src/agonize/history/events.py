@@ -101,6 +101,12 @@ class Synced(Event, tag="synced"):
     watch: str
 
 
+class Reconnected(Event, tag="reconnected"):
+    """A watch works again after it had failed. It lost nothing, but what follows may be late."""
+
+    watch: str
+
+
 class Target(Struct, frozen=True, omit_defaults=True, gc=False):
     kind: str
     namespace: str
@@ -151,6 +157,32 @@ class SdkLogEnded(Event, tag="sdk-log-end"):
 
     server: Target
     whole: bool
+
+
+class WebhookAnswered(Event, tag="webhook"):
+    """A request to the autoscaler stub and its answer, copied from the stub's log, and so often written late."""
+
+    stub: Target
+    path: str
+    start: float  # Unix time on the stub's node
+    end: float
+    status: int
+    request: Any = None
+    reply: Any = None
+
+
+class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
+    name: str
+    value: float
+    labels: dict[str, str] = {}
+
+
+class MetricsRead(Event, tag="metrics"):
+    """What one of Agones's programs reported to Prometheus about the history's namespace."""
+
+    role: str
+    asked: float  # the history's time when the reading began
+    samples: list[Sample]
 
 
 class Panicked(Event, tag="panic"):
@@ -261,10 +293,13 @@ AnyEvent = (
     | KubernetesEventSeen
     | Gap
     | Synced
+    | Reconnected
     | Invoked
     | Completed
     | SdkCall
     | SdkLogEnded
+    | WebhookAnswered
+    | MetricsRead
     | Panicked
     | FaultBegun
     | FaultLanded

@@ -94,9 +94,15 @@ class StatusPort(View, frozen=True):
     port: int = 0
 
 
+class Address(View, frozen=True):
+    type: str = ""
+    address: str = ""
+
+
 class GameServerStatus(View, frozen=True):
     state: str = ""
     address: str = ""
+    addresses: list[Address] | None = None
     node_name: str = ""
     ports: list[StatusPort] | None = None
     reserved_until: str | None = None
@@ -123,6 +129,7 @@ class Health(View, frozen=True):
 
 class GameServerSpec(View, frozen=True):
     container: str = ""
+    scheduling: str = "Packed"
     health: Health = Health()
     ports: list[SpecPort] | None = None
 
@@ -155,6 +162,7 @@ class ReplicaStatus(View, frozen=True):
     allocations: int = 0
     counters: dict[str, Aggregate] | None = None
     lists: dict[str, Aggregate] | None = None
+    players: Players | None = None
 
 
 class AllocationOverflow(View, frozen=True):
@@ -162,8 +170,16 @@ class AllocationOverflow(View, frozen=True):
     annotations: dict[str, str] | None = None
 
 
+class Priority(View, frozen=True):
+    type: str = ""  # "Counter" or "List"
+    key: str = ""
+    order: str = "Ascending"
+
+
 class ReplicaSpec(View, frozen=True):
     replicas: int = 0
+    scheduling: str = "Packed"
+    priorities: list[Priority] | None = None
     strategy: dict[str, Any] = {}
     allocation_overflow: AllocationOverflow | None = None
     template: dict[str, Any] = {}

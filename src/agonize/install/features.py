@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from agonize.errors import BadInput
+from agonize.history.releases import minor_release
 
 # Each release's oldest Kubernetes. It supports that one and the next two. Agones's manual has been wrong about
 # 1.54 and 1.56, so these are the versions that it tests each release on in its own CI.
@@ -40,14 +41,10 @@ CAPABILITIES = {
     "multi-cluster": "multi-cluster allocation",
     "queued-writes": "a sidecar that queues its writes",
     "gate-switching": "feature gates that can be switched",
+    "metrics": "metrics",
+    "pod-options": "all of a GameServer's options for its Pod",
     "known-faults": "the known faults of Agones",
 }
-
-
-def minor_release(version: str) -> tuple[int, int] | None:
-    """(1, 60) of `1.60.0-dev-abc123`, and (1, 34) of `v1.34.3-gke.1`."""
-    found = re.match(r"v?(\d+)\.(\d+)", version)
-    return (int(found[1]), int(found[2])) if found else None
 
 
 def require_supported(kubernetes: str, system: dict[str, str]) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import msgspec
 
-from agonize.checks import states
 from agonize.cluster.commands import last_lines
 from agonize.cluster.kube import ALLOCATIONS, DEPLOYMENTS, GAME_SERVERS, PODS, Home, Json, Kube
 from agonize.cluster.progress import wait_out
@@ -15,6 +14,7 @@ from agonize.history.describe import hopeless, pod_trouble
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod, state_writer
 from agonize.install.namespaces import probe_namespace
 from agonize.install.rendering import Rendering
+from agonize.model import states
 
 _TIMEOUT = 180
 PROBE_LABEL = "agonize.dev/probe"

@@ -7,7 +7,6 @@ from typing import Literal, Self
 
 import msgspec
 
-from agonize.checks.allocation.messages import Request
 from agonize.cluster.kube import Json
 from agonize.errors import Inconclusive
 from agonize.history import objects
@@ -15,6 +14,7 @@ from agonize.history.events import Event, GameServerSeen
 from agonize.load.dispatcher import Dispatcher
 from agonize.measure.allocations import AllocationMeter, session_in
 from agonize.measure.figures import OUTCOMES, Figures
+from agonize.model.allocation.messages import Request
 from agonize.record.world import Tracked
 from agonize.scenario.background import TaskQueue
 from agonize.scenario.game import GameSilent, takes_commands

@@ -10,7 +10,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from agonize.checks.states import IN_SERVICE
 from agonize.cluster.endpoint import Endpoint, Route
 from agonize.cluster.kube import PODS, ApiError
 from agonize.cluster.progress import Progress
@@ -35,6 +34,7 @@ from agonize.load.options import local_workers, profile_of, soak_seconds
 from agonize.measure.allocations import AllocationMeter
 from agonize.measure.figures import Durations, Figures, as_measurements
 from agonize.measure.scaling import ScalingMeter
+from agonize.model.states import IN_SERVICE
 from agonize.report.fortio import write_fortio
 from agonize.report.terminal import every
 from agonize.scenario.allocation import narrowed

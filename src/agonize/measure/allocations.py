@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
 
-from agonize.checks.allocation.messages import Request
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked
 from agonize.history.objects import OPERATION_ANNOTATION, GameServer, Object
 from agonize.measure.figures import OUTCOMES, Durations, Figures
 from agonize.measure.scaling import ScalingMeter
+from agonize.model.allocation.messages import Request
 
 # A server that is seen to go for another reason than this load may have gone this much earlier.
 _WATCH_LAG = 5.0

@@ -4,7 +4,6 @@ import math
 from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
-from agonize.checks.intents import patched_state
 from agonize.history.events import (
     Completed,
     Event,
@@ -19,6 +18,7 @@ from agonize.history.events import (
 )
 from agonize.history.objects import FLEET_LABEL, OPERATION_ANNOTATION, GameServer, Pod
 from agonize.measure.figures import Figures
+from agonize.model.intents import patched_state
 
 # Seconds after which no answer or write is still to come for a request, even across a gap in the watch.
 _MEMORY = 300.0

@@ -32,6 +32,7 @@ MARKERS = (
     "needs(capability, ...): the optional parts of Agones that the test uses",
     "known_fault(name): the test sets out to reproduce this known fault of Agones",
     "spoiled_by(name): the test skips on an Agones that has this known fault",
+    "component(name, ...): the parts of Agones that the test is about",
     "time_limit(seconds): how long the test may take",
 )
 

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 
 from agonize.errors import BadInput, SetupError
-from agonize.install.features import minor_release
+from agonize.history.releases import minor_release
 from agonize.plugin.session import settings_of
 from agonize.report.terminal import TerminalProgress
 from agonize.run.owner import planned_gates

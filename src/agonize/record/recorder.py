@@ -24,6 +24,7 @@ from agonize.history.events import (
     Header,
     Invoked,
     Outcome,
+    Reconnected,
     Seen,
     Synced,
     SystemPodSeen,
@@ -149,6 +150,9 @@ class Recorder:
         if watch == GameServerSeen.watch:
             event["writer"] = state_writer(found)
         self.record(event, msgspec.json.encode(found))
+
+    def reconnected(self, watch: str) -> None:
+        self.record(Reconnected(watch))
 
     def listed(self, watch: str, objects: list[Json], gap: str | None) -> None:
         with self.changed:

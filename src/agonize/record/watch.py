@@ -83,6 +83,8 @@ class Sink(Protocol):
 
     def changed_object(self, watch: str, change: str, found: Json) -> None: ...
 
+    def reconnected(self, watch: str) -> None: ...
+
 
 class Watch:
     def __init__(self, kube: Kube, source: WatchSource, sink: Sink) -> None:
@@ -93,6 +95,7 @@ class Watch:
         self._stopped = threading.Event()
         self._stream: Stream | None = None
         self._failing_since: float | None = None
+        self._was_cut_off = False
 
     def versions_now(self) -> tuple[dict[str, int], int]:
         """The version of each object, by UID, and that of the list."""
@@ -115,7 +118,7 @@ class Watch:
                 step()
                 step, self._failing_since = self._read_until_closed, None
             except ApiError as error:
-                now = time.monotonic()
+                now, self._was_cut_off = time.monotonic(), error.status != _GONE
                 # A watch that stood for a while before it broke begins a new outage. One that was put off never stood.
                 stood = now - began > OUTAGE_LIMIT and error.status != TRY_LATER
                 if is_first := self._failing_since is None or stood:
@@ -155,6 +158,9 @@ class Watch:
             if change == "error":
                 raise ApiError(found["code"], found["message"], found.get("details", {}).get("retryAfterSeconds", 0))
             self._failing_since = None
+            if self._was_cut_off:
+                self._was_cut_off = False
+                self._sink.reconnected(self.source.watch)
             if change != "bookmark" and self._wanted(found):
                 self._sink.changed_object(self.source.watch, change, found)
             self._version = found["metadata"]["resourceVersion"]

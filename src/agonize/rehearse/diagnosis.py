@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from agonize.checks.servers.pods import status_of
-from agonize.checks.states import IN_SERVICE
 from agonize.history.events import Event, GameServerSeen, KubernetesEventSeen, PodSeen
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, GameServer, Pod, Termination
+from agonize.model.pods import status_of
+from agonize.model.states import IN_SERVICE
 from agonize.report.environment import CANNOT_PULL, FULL
 from agonize.report.words import one_line
 from agonize.scenario.template import REVISION

@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from agonize.checks.allocation.messages import Request
 from agonize.cluster.kube import (
     ALLOCATIONS,
     CONFIG_MAPS,
@@ -28,6 +27,7 @@ from agonize.history import objects
 from agonize.history.concealed import CONCEALED
 from agonize.history.objects import SpecPort, ValueList
 from agonize.history.redact import conceal_environment, names_in
+from agonize.model.allocation.messages import Request
 from agonize.rehearse.documents import Document, read_documents, title_of
 from agonize.report.words import counted
 

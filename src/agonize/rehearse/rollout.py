@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from agonize.checks.states import IN_SERVICE
 from agonize.history.events import Event, GameServerSeen
 from agonize.load.arrivals import Arrivals
 from agonize.load.handle import Afterwards
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
+from agonize.model.states import IN_SERVICE
 from agonize.rehearse.diagnosis import Obstacle
 from agonize.rehearse.manifests import Manifests
 from agonize.rehearse.period import MeasuredPeriod, seconds

@@ -9,8 +9,6 @@ from typing import Any
 
 import msgspec
 
-from agonize.checks.allocation.messages import Request
-from agonize.checks.states import IN_SERVICE
 from agonize.cluster.kube import (
     ALLOCATIONS,
     CONFIG_MAPS,
@@ -26,6 +24,8 @@ from agonize.history import objects
 from agonize.history.events import Target
 from agonize.measure.recovery import RecoveryMeter
 from agonize.measure.scaling import ScalingMeter
+from agonize.model.allocation.messages import Request
+from agonize.model.states import IN_SERVICE
 from agonize.record.world import Tracked
 from agonize.rehearse.diagnosis import Diagnosis, Obstacle
 from agonize.rehearse.documents import Document

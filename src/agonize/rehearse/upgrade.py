@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from agonize.checks.states import IN_SERVICE
 from agonize.errors import BadInput, Inconclusive, Unavailable
 from agonize.faults.base import Effect, NotYet, keep_trying
 from agonize.faults.chaos import Chaos
@@ -20,6 +19,7 @@ from agonize.install.readiness import unready_component
 from agonize.load.arrivals import Arrivals
 from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
+from agonize.model.states import IN_SERVICE
 from agonize.rehearse.outages import Probe, Probes, downtime, probing
 from agonize.rehearse.period import MeasuredPeriod, seconds
 from agonize.rehearse.studio_fleet import StudioFleet

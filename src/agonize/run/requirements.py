@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.errors import BadInput, Unsupported
+from agonize.history.releases import minor_release
 from agonize.history.standin import title_of
-from agonize.install.features import CAPABILITIES, is_stable, is_unfinished, minor_release, parse_gates
+from agonize.install.features import CAPABILITIES, is_stable, is_unfinished, parse_gates
 from agonize.install.installation import REPLICATED, Installation
 from agonize.report.budgets import parse_budgets
 

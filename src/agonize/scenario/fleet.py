@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Self, Unpack
 
-from agonize.checks.fleets.strategy import is_current, keeps_surge, kept_surge, surged_sizes
 from agonize.cluster.kube import FLEETS
 from agonize.history import objects
 from agonize.history.describe import hopeless
+from agonize.model.strategy import is_current, keeps_surge, kept_surge, surged_sizes
 from agonize.record.world import Tracked
 from agonize.scenario.handle import Handle
 from agonize.scenario.server import GameServer, account_of, require_state

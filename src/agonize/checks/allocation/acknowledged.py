@@ -4,9 +4,9 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from agonize.checks.base import Check
-from agonize.checks.disruptions import Disruption
 from agonize.history.events import Completed, Effect, Event, GameServerSeen, Invoked
 from agonize.history.objects import OPERATION_ANNOTATION
+from agonize.model.disruptions import Disruption
 
 # A write can be seen after its request was refused, but not this many refusals later.
 _REFUSALS_KEPT = 4096

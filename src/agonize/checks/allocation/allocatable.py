@@ -5,10 +5,10 @@ from itertools import islice
 
 import msgspec
 
-from agonize.checks.allocation.messages import Request
 from agonize.checks.base import Check
-from agonize.checks.coverage import follows_directly, repeats
 from agonize.history.events import Completed, Effect, Event, GameServerSeen, Invoked
+from agonize.model.allocation.messages import Request
+from agonize.model.coverage import follows_directly, repeats
 
 _MANY_REFUSALS = 5
 _LONG_TIME = 35.0  # longer than the resync of an allocator's cache
@@ -129,7 +129,7 @@ class ReadyAllocatable(Check):
         if unbroken:
             self.violated(ref, f"{finding}.", server, streak.first, streak.last_asked, streak.last)
         else:
-            self.cannot_see(f"{finding}, but a gap hides when it changed")
+            self.hidden_by_gap(f"{finding}, but a gap hides when it changed")
 
 
 def _too_long(server: GameServerSeen, streak: _Streak) -> bool:

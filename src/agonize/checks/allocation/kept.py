@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from agonize.checks import states
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT, follows_directly, repeats
-from agonize.checks.sdk.calls import Call, parse_call
 from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, SdkCall, SdkLogEnded
 from agonize.history.objects import OPERATION_ANNOTATION
+from agonize.model import states
+from agonize.model.coverage import CUT_SHORT, follows_directly, repeats
+from agonize.model.sidecar.calls import Call, parse_call
 
 _GAME_AND_SIDECAR = 2
 _CALL_NAMES = {"RequestReady": "Ready", "Reserved": "Reserve", "Shutdown": "Shutdown"}
@@ -116,7 +116,7 @@ class AllocationKept(Check):
             self._lose_slots(event)
 
     def finish(self) -> None:
-        reported = {violation.object for violation in self.violations}
+        reported = {finding.violation.object for finding in self._check_account.findings}
         for before, after, first_written_at in self._replays.overwrites() if self.coverage.ended else ():
             if (ref := after.object.ref) not in reported:
                 message = f"The allocation of GameServer {ref} was overwritten by a Ready call that was written twice."
@@ -172,7 +172,7 @@ class AllocationKept(Check):
         call, state = slot.call, event.object.status.state
         if not follows_directly(event):
             if slot.later_allocation and call.name in _CALL_NAMES and (state != "Allocated" or event.gone):
-                self.cannot_see(f"GameServer {call.ref} was allocated with an SDK call pending, and a gap follows")
+                self.hidden_by_gap(f"GameServer {call.ref} was allocated with an SDK call pending, and a gap follows")
             if state != "Allocated":
                 self._empty(call.uid)
             return

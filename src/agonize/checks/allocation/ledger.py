@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from agonize.checks.allocation.messages import AllocationStatus, Marks, Request
-from agonize.checks.coverage import CUT_SHORT, Coverage, follows_directly, repeats
 from agonize.history.events import Completed, Event, GameServerSeen, Header, Invoked, Synced
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION
+from agonize.model.allocation.messages import AllocationStatus, Marks, Request
+from agonize.model.coverage import CUT_SHORT, Coverage, follows_directly, repeats
 
 
 class Write(NamedTuple):

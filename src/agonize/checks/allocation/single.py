@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from agonize.checks.allocation.ledger import Grant, Ledger, Write
 from agonize.checks.base import Check
-from agonize.checks.intents import patched_state
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked, SdkCall, SdkLogEnded
+from agonize.model.intents import patched_state
 
 _WAYS_TO_READY = ("/ready", "/reserve")  # a reservation ends in Ready too
 
@@ -90,7 +90,7 @@ class SingleAllocation(Check):
         """No fault excuses a double allocation, so a gap is overlooked only if the server had a way back to Ready."""
         tally = self._tally(grant.ref)
         if tally.recycled:
-            self.cannot_see(f"{finding}, and {reason}")
+            self.hidden_by_gap(f"{finding}, and {reason}")
         elif tally.whole_log and self.faults.caused_every_gap:
             message = f"{finding}, though its game had not asked to be Ready again."
             self._report(grant.ref, message, *proof, grant.completed)

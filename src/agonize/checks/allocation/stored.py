@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from agonize.checks.allocation.ledger import Grant, Ledger, Write
-from agonize.checks.allocation.messages import AllocationStatus, CounterAction, ListAction, Marks, Request
 from agonize.checks.base import Check
 from agonize.history.events import Event
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, GameServer, GameServerStatus, ValueList
+from agonize.model.allocation.messages import AllocationStatus, CounterAction, ListAction, Marks, Request
 
 
 class _WriteCheck(Check):
@@ -37,12 +37,12 @@ class SelectorMatched(_WriteCheck):
     def finish(self) -> None:
         for grant in self._ledger.unseen.values():
             if reason := self._ledger.blind_spot(grant):
-                self.cannot_see(f"Allocation {grant.operation} was not seen on GameServer {grant.ref}, and {reason}")
+                self.hidden_by_gap(f"Allocation {grant.operation} was not seen on GameServer {grant.ref}, and {reason}")
 
     def _judge(self, grant: Grant, write: Write) -> None:
         subject = f"Allocation {grant.operation} took GameServer {grant.ref}"
         if write.before is None or not write.exact:
-            self.cannot_see(f"{subject} during a gap, which hides what it was chosen by")
+            self.hidden_by_gap(f"{subject} during a gap, which hides what it was chosen by")
             return
         if write.only_marks:
             return  # an earlier write chose the server, which allocation-stored reports
@@ -79,7 +79,7 @@ class AllocationStored(_WriteCheck):
             finding = f"Allocation {grant.operation} was answered with GameServer {grant.ref}"
             writes = grant.attempt.writes
             if reason := self._ledger.blind_spot(grant):
-                self.cannot_see(f"{finding}; its write was not seen, but {reason}")
+                self.hidden_by_gap(f"{finding}; its write was not seen, but {reason}")
             elif near := [write for write in writes if write.after.object.ref == grant.ref]:
                 self._judge(grant, near[-1])
             else:
@@ -98,7 +98,7 @@ class AllocationStored(_WriteCheck):
             proof = (grant.attempt.invoked, write.before, write.after, grant.completed)
             self.violated(grant.ref, f"{subject} was acknowledged, but {'; '.join(flaws)}.", *proof)
         else:
-            self.cannot_see(f"{subject} was written during a gap, and in the next version seen {flaws[0]}")
+            self.hidden_by_gap(f"{subject} was written during a gap, and in the next version seen {flaws[0]}")
 
 
 def _write_flaws(request: Request, write: Write) -> Iterator[str]:

@@ -186,7 +186,7 @@ class PolicyErrorHarmless(ScalerCheck):
         change = scaling.unexplained
         if change is None:
             return
-        overdue = self.quiet.between(change.time, after.time, self.faults) > _REPORT_SECONDS
+        overdue = self.view.quiet.between(change.time, after.time) > _REPORT_SECONDS
         if overdue and not able(before.object) and not self.coverage.observed and self._saw_everything():
             self.blame(f"{title(before)} was unable to scale, yet {_resized(change)}.", change, before)
         if overdue or edited or able(after.object):

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from agonize.checks.coverage import keep_latest
-from agonize.checks.disruptions import PATIENCE
 from agonize.checks.fleets.eventual import ConvergenceCheck, Standing, latest
 from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen
 from agonize.history.objects import FleetAutoscaler
+from agonize.model.coverage import keep_latest
+from agonize.model.quiet import PATIENCE
 
 FleetKey = tuple[str, str]  # a namespace and a name, which is how an autoscaler finds its Fleet
 

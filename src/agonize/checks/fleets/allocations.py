@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from agonize.checks.disruptions import Disruption
 from agonize.checks.fleets.census import Census, FleetFamily
 from agonize.checks.fleets.eventual import ConvergenceCheck, Standing, latest
 from agonize.history.describe import title
 from agonize.history.events import Effect, Event, FleetSeen, GameServerSeen, GameServerSetSeen, SystemPodSeen
 from agonize.history.objects import FLEET_LABEL
+from agonize.model.disruptions import Disruption
 
 _FIRST_RELEASE = (1, 59)
 

@@ -4,10 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from agonize.checks.coverage import keep_latest
 from agonize.checks.fleets.eventual import ConvergenceCheck, latest
-from agonize.checks.fleets.strategy import is_current, rolls
-from agonize.checks.stamps import seconds
 from agonize.history.events import (
     Event,
     FleetSeen,
@@ -19,6 +16,9 @@ from agonize.history.events import (
 )
 from agonize.history.kubectl import GameServerPrinted
 from agonize.history.objects import GameServer
+from agonize.model.coverage import keep_latest
+from agonize.model.stamps import seconds
+from agonize.model.strategy import is_current, rolls
 
 IN_USE = ("Allocated", "Reserved")
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from agonize.checks.fleets.census import IN_USE, CensusCheck, FleetFamily, SetFamily
 from agonize.checks.fleets.eventual import Standing, latest
-from agonize.checks.fleets.strategy import is_current, rolls, surged_sizes
 from agonize.history.describe import title
 from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen
 from agonize.history.objects import GameServer, ReplicaStatus
+from agonize.model.strategy import is_current, rolls, surged_sizes
 
 _LARGEST_SUM = 2**63 - 1  # where Agones stops adding
 _BY_STATE = {"Ready": "readyReplicas", "Reserved": "reservedReplicas", "Allocated": "allocatedReplicas"}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from agonize.checks.base import Check
-from agonize.checks.disruptions import PATIENCE, Quiet
-from agonize.checks.fleets.strategy import keeps_surge
 from agonize.history.describe import title
 from agonize.history.events import Event, Seen, Settled, SystemPodSeen
+from agonize.model.quiet import PATIENCE
+from agonize.model.strategy import keeps_surge
 
 
 @dataclass(slots=True)
@@ -35,7 +35,6 @@ class ConvergenceCheck(Check):
     aspect: ClassVar[str]  # what is judged of an object, such as its "status"
 
     def __init__(self) -> None:
-        self.quiet = Quiet()
         self._settled = False
         self._reported: set[str] = set()
 
@@ -50,8 +49,6 @@ class ConvergenceCheck(Check):
         if isinstance(event, Settled):
             self._settled = True
             self._judge(event)
-        elif isinstance(event, SystemPodSeen):
-            self.quiet.observe(event)
 
     def awaited(self) -> list[str]:
         return [
@@ -85,7 +82,7 @@ class ConvergenceCheck(Check):
                 self._doubt(standing, settled)
 
     def _quiet_for(self, standing: Standing, settled: Settled) -> float:
-        return self.quiet.between(standing.last_change.time, settled.time, self.faults)
+        return self.view.quiet.between(standing.last_change.time, settled.time)
 
     def _doubt(self, standing: Standing, settled: Settled | None) -> None:
         name, errors = title(standing.subject), "; ".join(standing.errors)
@@ -103,7 +100,7 @@ class ConvergenceCheck(Check):
         quiet, errors = self._quiet_for(standing, settled), "; ".join(standing.errors)
         text = f"{self.aspect} of {title(subject)} is still wrong after {quiet:.0f} s of quiet: {errors}"
         if standing.excuse:
-            (self.cannot_see if standing.hidden else self.cannot_tell)(f"the {text}; but {standing.excuse}")
+            (self.hidden_by_gap if standing.hidden else self.cannot_tell)(f"the {text}; but {standing.excuse}")
         else:
             evidence = [subject, *([] if last is subject else [last]), settled]
             self.violated(subject.object.ref, f"The {text}.", *evidence, known_fault=standing.known_fault)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from agonize.checks import states
 from agonize.checks.fleets.census import Census
 from agonize.checks.fleets.eventual import ConvergenceCheck, Standing
-from agonize.checks.intents import Intents, patches_a_server
 from agonize.history.describe import title
 from agonize.history.events import Completed, Event, GameServerSeen, GameServerSetSeen, Invoked
 from agonize.history.objects import AllocationOverflow, GameServer
+from agonize.model import states
+from agonize.model.intents import Intents, patches_a_server
 
 
 class OverflowMarked(ConvergenceCheck):

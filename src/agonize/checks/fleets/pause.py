@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT
-from agonize.checks.fleets.strategy import is_current, max_surge, max_unavailable, rolls
 from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Invoked
 from agonize.history.objects import Fleet, ReplicaStatus
+from agonize.model.coverage import CUT_SHORT
+from agonize.model.strategy import is_current, max_surge, max_unavailable, rolls
 
 # A further edit of the Fleet may explain a step, and its watch may show it this much later.
 _LAG_SECONDS = 2
@@ -109,7 +109,7 @@ class RolloutPauses(Check):
         if self.coverage.observed:
             self.cannot_tell(f"{finding}, and an observed history does not show who resized the set")
         elif not self.coverage.unbroken(FleetSeen.watch):
-            self.cannot_see(f"{finding}, and a gap in the watch of Fleets may hide why")
+            self.hidden_by_gap(f"{finding}, and a gap in the watch of Fleets may hide why")
         elif not self.coverage.ended:
             self.cannot_tell(f"{finding}, and {CUT_SHORT}")
         else:

@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from agonize.checks import states
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT, follows_directly
 from agonize.checks.fleets.census import IN_USE, Owners
-from agonize.checks.intents import Intents, patched_state
 from agonize.history.events import (
     Completed,
     Effect,
@@ -22,6 +19,9 @@ from agonize.history.events import (
     SdkLogEnded,
 )
 from agonize.history.objects import FLEET_LABEL, GameServer
+from agonize.model import states
+from agonize.model.coverage import CUT_SHORT, follows_directly
+from agonize.model.intents import Intents, patched_state
 
 _EXAMPLES = 3
 _GAME_UNHEARD = "neither the writer nor a whole SDK log tells whether its game asked for that"
@@ -99,7 +99,7 @@ class AllocatedSpared(Check):
                 continue
             if not self.coverage.observed:
                 if reason := self._blind_spot(uid, loss):
-                    (self.cannot_tell if reason == _GAME_UNHEARD else self.cannot_see)(f"{loss}, and {reason}")
+                    (self.cannot_tell if reason == _GAME_UNHEARD else self.hidden_by_gap)(f"{loss}, and {reason}")
                 else:
                     self._blame(loss)
             elif self._plainly_agones(uid, loss):

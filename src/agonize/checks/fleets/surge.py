@@ -4,9 +4,9 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT
-from agonize.checks.fleets.strategy import keeps_surge, max_surge, rolls
 from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Gap, Invoked
+from agonize.model.coverage import CUT_SHORT
+from agonize.model.strategy import keeps_surge, max_surge, rolls
 
 # How stale a view of its other sets the controller may have had when it created one.
 _CACHE_LAG_SECONDS = 2
@@ -190,7 +190,7 @@ class SurgeBounded(Check):
         if self.coverage.observed:
             self.cannot_tell(f"{finding}, and an observed history does not show who resized the set")
         elif not self.coverage.unbroken(FleetSeen.watch):
-            self.cannot_see(f"{finding}, and a gap in the watch of Fleets may hide a wider limit")
+            self.hidden_by_gap(f"{finding}, and a gap in the watch of Fleets may hide a wider limit")
         elif not (self.coverage.ended or rollouts.gone):
             self.cannot_tell(f"{finding}, and {CUT_SHORT}")
         else:

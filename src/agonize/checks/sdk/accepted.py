@@ -3,9 +3,9 @@
 import re
 
 from agonize.checks.base import Check
-from agonize.checks.sdk.calls import Call, number, parse_call
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked
 from agonize.history.objects import LARGEST_LIST, GameServer
+from agonize.model.sidecar.calls import Call, number, parse_call
 
 # Valid as a key, even behind the sidecar's prefix, and as a label's value.
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]([-\w.]{0,57}[A-Za-z0-9])?", re.ASCII)

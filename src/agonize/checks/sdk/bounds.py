@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from agonize.checks import states
 from agonize.checks.base import Check
-from agonize.checks.intents import Intents, patches_a_server
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked
 from agonize.history.objects import LARGEST_LIST, Counter, GameServerStatus, ValueList
+from agonize.model import states
+from agonize.model.intents import Intents, patches_a_server
 
 
 class CounterBounds(Check):

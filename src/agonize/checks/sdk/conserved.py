@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from agonize.checks.coverage import follows_directly
-from agonize.checks.disruptions import Disruption
-from agonize.checks.sdk.calls import Call
 from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
 from agonize.history.events import GameServerSeen
 from agonize.history.objects import Counter, ValueList
+from agonize.model.coverage import follows_directly
+from agonize.model.disruptions import Disruption
+from agonize.model.sidecar.calls import Call
 
 
 @dataclass(slots=True)

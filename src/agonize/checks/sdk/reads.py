@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from agonize.checks.coverage import CUT_SHORT
-from agonize.checks.disruptions import PATIENCE, RECONNECTION, Disruption, sidecar_free_since
-from agonize.checks.sdk.calls import Call, number
 from agonize.checks.sdk.sidecar import SidecarCheck
 from agonize.history.events import Event, GameServerSeen, Invoked, PodSeen
 from agonize.history.objects import GameServerStatus
+from agonize.model.coverage import CUT_SHORT
+from agonize.model.disruptions import Disruption
+from agonize.model.quiet import PATIENCE, RECONNECTION, sidecar_free_since
+from agonize.model.sidecar.calls import Call, number
 
 
 @dataclass(slots=True)
@@ -136,7 +137,7 @@ class SdkReadsOwnWrites(SidecarCheck):
             if not self.coverage.ended:
                 self.cannot_tell(f"{finding}, but {CUT_SHORT}, so that may have changed")
             elif not self.coverage.unbroken(GameServerSeen.watch):
-                self.cannot_see(f"{finding}, but a gap may hide a change")
+                self.hidden_by_gap(f"{finding}, but a gap may hide a change")
             else:
                 self.violated(read.ref, f"{finding}.", server, *read.events)
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT, repeats
-from agonize.checks.disruptions import PATIENCE, Disruption, sidecar_free_since
-from agonize.checks.intents import may_edit
-from agonize.checks.sdk.calls import Call, parse_call
 from agonize.history.events import Completed, Event, FaultLanded, GameServerSeen, Invoked, PodSeen, Settled
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, SIDECAR_CONTAINER, GameServer
+from agonize.model.coverage import CUT_SHORT, repeats
+from agonize.model.disruptions import Disruption
+from agonize.model.intents import may_edit
+from agonize.model.quiet import PATIENCE, sidecar_free_since
+from agonize.model.sidecar.calls import Call, parse_call
 
 
 class Debt(NamedTuple):
@@ -118,7 +119,7 @@ class SidecarCheck(Check):
             start = max(event.time for event in (debt.server, *debt.proof))
             quiet = max(0.0, settled.time - max(start, sidecar_free_since(debt.server.object, self.faults)))
             if debt.hidden or not watching:
-                (self.cannot_see if watching else self.cannot_tell)(f"{finding}, but a watch has a gap")
+                (self.hidden_by_gap if watching else self.cannot_tell)(f"{finding}, but a watch has a gap")
             elif quiet <= PATIENCE:
                 self.cannot_tell(f"{finding}, but has been quiet for only {quiet:.0f} s")
             else:

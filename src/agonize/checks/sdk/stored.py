@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from agonize.checks.coverage import follows_directly
-from agonize.checks.disruptions import Disruption
-from agonize.checks.intents import may_edit
-from agonize.checks.sdk.calls import (
+from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
+from agonize.history.events import Event, GameServerSeen, SdkCall
+from agonize.model.coverage import follows_directly
+from agonize.model.disruptions import Disruption
+from agonize.model.intents import may_edit
+from agonize.model.sidecar.calls import (
     METADATA_PREFIX,
     STATE,
     STATE_ROUTES,
@@ -19,8 +21,6 @@ from agonize.checks.sdk.calls import (
     expectations,
     metadata_value,
 )
-from agonize.checks.sdk.sidecar import Debt, SidecarCheck, allocates
-from agonize.history.events import Event, GameServerSeen, SdkCall
 
 # Kubernetes allows 63 characters after the slash of a key, and the sidecar's prefix takes four of them.
 _LONGEST_KEY = 59
@@ -217,7 +217,7 @@ class SdkWritesStored(SidecarCheck):
         expected, call = returned[0]
         finding = f"GameServer {call.ref} shows {expected} again after it was replaced, though nobody set it again"
         if not follows_directly(after):
-            self.cannot_see(f"{finding}, but a gap hides how")
+            self.hidden_by_gap(f"{finding}, but a gap hides how")
             return
         calls = [*queue.unsure, *queue.last_call.values()]
         carrier = next((other for other in calls if other.kind == call.kind and other.name != call.name), None)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import CUT_SHORT
-from agonize.checks.disruptions import PATIENCE, Quiet, sidecar_free_since
-from agonize.checks.servers.pods import server_uid
 from agonize.history.events import Ended, Event, GameServerSeen, PodSeen, Settled, Synced, SystemPodSeen
+from agonize.model.coverage import CUT_SHORT
+from agonize.model.pods import server_uid
+from agonize.model.quiet import PATIENCE, sidecar_free_since
 
 _UNCLAIMED_KEPT = 100
 _WATCHES = (GameServerSeen.watch, PodSeen.watch)
@@ -47,7 +47,6 @@ class LapseCheck(Check):
         self._servers_of_pods: dict[str, str] = {}
         self._tested = False
         self._concluded = False
-        self._quiet = Quiet()
 
     def lapse(self, pair: Pair) -> Lapse | None:
         raise NotImplementedError
@@ -61,10 +60,6 @@ class LapseCheck(Check):
             self._see_server(event)
         elif isinstance(event, PodSeen):
             self._see_pod(event)
-        elif isinstance(event, SystemPodSeen):
-            self._quiet.observe(event)
-        elif isinstance(event, Synced) and event.watch in _WATCHES:
-            self._quiet.restart(event.time)
         elif isinstance(event, Settled | Ended):
             self._take_stock(event)
 
@@ -137,7 +132,7 @@ class LapseCheck(Check):
         start = max(event.time for event in evidence)
         if pair.server and self.needs_the_node:
             start = max(start, sidecar_free_since(pair.server.object, self.faults))
-        quiet = self._quiet.between(start, now.time, self.faults)
+        quiet = self.view.quiet.between(start, now.time)
         if quiet > PATIENCE and self._whole() and not pair.reported:
             pair.reported = True
             finding = f"{lapse.text}, and nothing has changed for {quiet:.0f} s"

@@ -1,9 +1,9 @@
 """A deleted GameServer leaves nothing behind."""
 
-from agonize.checks.intents import may_edit
 from agonize.checks.servers.eventual import Lapse, LapseCheck, Pair
 from agonize.history.events import Event, Invoked
 from agonize.history.objects import GameServer
+from agonize.model.intents import may_edit
 
 # Servers made by old releases carry the second.
 _FINALIZERS = frozenset({"agones.dev/controller", "agones.dev"})

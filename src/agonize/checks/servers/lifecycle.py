@@ -1,11 +1,11 @@
 """A GameServer moves only between legal states, and stays where players were told to find it."""
 
-from agonize.checks import states
 from agonize.checks.base import Check
-from agonize.checks.coverage import follows_directly
-from agonize.checks.intents import Intents, patched_state
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked
 from agonize.history.objects import GameServerStatus
+from agonize.model import states
+from agonize.model.coverage import follows_directly
+from agonize.model.intents import Intents, patched_state
 
 
 class LegalTransitions(Check):
@@ -112,7 +112,7 @@ class AddressFixed(Check):
             return
         move = f"GameServer {server.ref} moved from {_place(before.object.status)} to {_place(server.status)}"
         if not follows_directly(after):
-            self.cannot_see(f"{move} during a gap, perhaps while it was RequestReady")
+            self.hidden_by_gap(f"{move} during a gap, perhaps while it was RequestReady")
         elif self.coverage.observed and not writer:
             self.cannot_tell(f"{move}, but the history does not say who wrote that")
         else:

@@ -1,9 +1,9 @@
 """Agones takes a GameServer out of service when its Pod or its game is lost."""
 
 from agonize.checks.servers.eventual import Lapse, LapseCheck, Pair
-from agonize.checks.servers.pods import has_native_sidecar, seconds_lived, status_of
-from agonize.checks.states import CONTROLLER, IN_SERVICE, is_development
 from agonize.history.objects import ContainerStatus, GameServer, Pod, Termination
+from agonize.model.pods import has_native_sidecar, seconds_lived, status_of
+from agonize.model.states import CONTROLLER, IN_SERVICE, is_development
 
 _READY_CONTAINER_ANNOTATION = "agones.dev/ready-container-id"
 _PLACED = IN_SERVICE | {"Scheduled", "RequestReady"}

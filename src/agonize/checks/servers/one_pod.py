@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from agonize.checks.base import Check
-from agonize.checks.servers.pods import has_sidecar
-from agonize.checks.stamps import ServerTimes
-from agonize.checks.states import BEFORE_THE_POD
 from agonize.history.events import Event, GameServerSeen, PodSeen
 from agonize.history.objects import GAME_SERVER_LABEL
+from agonize.model.pods import has_sidecar
+from agonize.model.stamps import ServerTimes
+from agonize.model.states import BEFORE_THE_POD
 
 
 @dataclass(slots=True)

@@ -5,10 +5,10 @@ from itertools import combinations
 from typing import NamedTuple
 
 from agonize.checks.base import Check
-from agonize.checks.coverage import follows_directly
-from agonize.checks.states import CONTROLLER
 from agonize.history.events import Event, GameServerSeen, Gap, PodSeen, Synced
 from agonize.history.objects import Pod, SpecPort
+from agonize.model.coverage import follows_directly
+from agonize.model.states import CONTROLLER
 
 _CHOSEN_BY_AGONES = ("Dynamic", "Passthrough")
 
@@ -224,7 +224,7 @@ class UniqueHostPorts(Check):
         self.violated(clash.second.holder.object.ref, message, clash.first.holder, clash.second.holder)
 
     def _doubt(self, clash: _Clash) -> None:
-        self.cannot_see(f"a gap hides whether {clash} held {clash.port} at the same time")
+        self.hidden_by_gap(f"a gap hides whether {clash} held {clash.port} at the same time")
 
 
 def _halves_of_one(first: SpecPort, second: SpecPort) -> bool:

@@ -2,12 +2,12 @@
 
 from agonize.checks.autoscalers.scalers import policy
 from agonize.checks.base import Check
-from agonize.checks.disruptions import AFTERMATH, GRACE, Disruption, Disruptions
 from agonize.checks.known_faults import KNOWN_FAULTS
-from agonize.checks.servers.pods import has_native_sidecar, seconds_lived, server_uid, status_of
-from agonize.checks.stamps import ServerTimes
 from agonize.history.events import Effect, Event, FleetAutoscalerSeen, GameServerSeen, Panicked, PodSeen, SystemPodSeen
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
+from agonize.model.disruptions import AFTERMATH, GRACE, Disruption, Disruptions
+from agonize.model.pods import has_native_sidecar, seconds_lived, server_uid, status_of
+from agonize.model.stamps import ServerTimes
 
 _WEBHOOK_CRASH = "webhook-crashes-controller"
 _PANIC_CODE = 2

@@ -39,10 +39,12 @@ class Intents:
     def may_have_edited(self, server: Metadata, *path: str) -> bool:
         return any(may_edit(each.request.get("patch"), *path) for each in self.aimed_at_server(server))
 
-    def forget(self, server: Metadata) -> None:
-        key = ("GameServer", server.namespace, server.name)
-        if key in self._by_target:
-            self._keep(key, [request for request in self._by_target[key] if request.target.uid != server.uid])
+    def forget(self, gone: Metadata, kind: str = "GameServer") -> None:
+        """The deletion of an owner is kept, since its servers go later."""
+        key = (kind, gone.namespace, gone.name)
+        if requests := self._by_target.get(key):
+            owner = kind in ("Fleet", "GameServerSet")
+            self._keep(key, [r for r in requests if r.target.uid != gone.uid or (owner and r.action == "delete")])
 
     def _keep(self, key: tuple[str, str, str], requests: list[Invoked]) -> None:
         if requests:

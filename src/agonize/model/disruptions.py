@@ -1,13 +1,13 @@
-"""The faults that the harness has declared, and how long Agones has had without one to keep an eventual promise."""
+"""The faults that the harness has declared, and whom they hit."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agonize.checks.coverage import Coverage
-from agonize.checks.states import ALLOCATORS
 from agonize.history.events import Effect, Event, FaultBegun, FaultHealed, Gap, Invoked, SystemPodSeen
 from agonize.history.objects import GameServer, Pod
+from agonize.model.coverage import Coverage
+from agonize.model.states import ALLOCATORS
 
 _OF_ONE_CONTAINER = frozenset({Effect.KILL, Effect.FREEZE})
 _OFF_THE_ROUTE = {"kubernetes": "allocator", "grpc": "extensions", "rest": "extensions"}
@@ -16,14 +16,6 @@ _OFF_THE_ROUTE = {"kubernetes": "allocator", "grpc": "extensions", "rest": "exte
 AFTERMATH = 10.0
 # How long Kubernetes lets a container run on after telling it to stop.
 GRACE = 30.0
-# Agones looks at every object again after 30 s, so by then even a missed change must show.
-PATIENCE = 35.0
-# A new controller first waits for the lease of the old one.
-_TAKEOVER = 20.0
-# A program that was cut off from the API server backs off before it watches again.
-RECONNECTION = 20.0
-# The controller cannot create a server, or change a set or a Fleet, without the webhooks of extensions.
-_NEEDED_ROLES = ("controller", "extensions")
 
 
 @dataclass(slots=True, eq=False)
@@ -70,8 +62,6 @@ class Disruption:
 
 class Disruptions:
     """The judge keeps one for all checks, which consult it only when they have something to excuse."""
-
-    EVENTS = frozenset({FaultBegun, FaultHealed, SystemPodSeen, Gap})
 
     def __init__(self, coverage: Coverage) -> None:
         self._coverage = coverage
@@ -134,48 +124,3 @@ class Disruptions:
             self._components.pop(pod.metadata.uid, None)
         else:
             self._components[pod.metadata.uid] = pod.spec.node_name, pod.role
-
-
-class Quiet:
-    """Follows Agones's own Pods. Time does not count while they are down or being replaced."""
-
-    def __init__(self) -> None:
-        self._calm_since = 0.0
-        self._running: dict[str, set[str]] = {}  # UIDs, for each needed role that the history has shown
-
-    def observe(self, event: SystemPodSeen) -> None:
-        pod = event.object
-        if event.change != "listed" or self._down():
-            self.restart(event.time + _TAKEOVER)
-        if (role := pod.role) in _NEEDED_ROLES:
-            running = self._running.setdefault(role, set())
-            states = [status.state for status in pod.status.container_statuses]
-            if event.gone or not states or any(state.waiting or state.terminated for state in states):
-                running.discard(pod.metadata.uid)
-            else:
-                running.add(pod.metadata.uid)
-
-    def restart(self, time: float) -> None:
-        self._calm_since = max(self._calm_since, time)
-
-    def between(self, start: float, end: float, faults: Disruptions) -> float:
-        """The seconds of quiet that lead up to `end`, which is now."""
-        calm_since = max(start, self._calm_since, *map(_controller_free_since, faults))
-        return 0.0 if self._down() else max(0.0, end - calm_since)
-
-    def _down(self) -> bool:
-        return not all(self._running.values())
-
-
-def sidecar_free_since(server: GameServer, faults: Disruptions) -> float:
-    """When the last fault was healed that could hold up this server's sidecar or kubelet. Infinite if one is not."""
-    in_the_way = (each for each in faults if each.api_server or each.hits_server(server, "sidecar"))
-    return max((each.healed for each in in_the_way), default=0.0)
-
-
-def _controller_free_since(fault: Disruption) -> float:
-    if fault.api_server:
-        return fault.healed + RECONNECTION
-    if fault.roles.isdisjoint(_NEEDED_ROLES):
-        return fault.healed if Effect.BLOCK_CREATION in fault.effects else 0.0
-    return fault.healed + (0.0 if fault.effects <= {Effect.SLOW, Effect.BLOCK_CREATION} else _TAKEOVER)

@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from agonize.checks.coverage import follows_directly
 from agonize.history.events import GameServerSeen
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, GameServer
+from agonize.model.coverage import follows_directly
 
 # Field managers, which Kubernetes names after the program that writes.
 CONTROLLER = frozenset({"controller"})

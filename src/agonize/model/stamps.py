@@ -8,10 +8,10 @@ import math
 from datetime import datetime
 from typing import NamedTuple
 
-from agonize.checks.coverage import follows_directly
-from agonize.checks.states import BEFORE_THE_POD
 from agonize.history.events import Event, Gap, Synced
 from agonize.history.kubectl import GameServerPrinted
+from agonize.model.coverage import follows_directly
+from agonize.model.states import BEFORE_THE_POD
 
 # Timestamps are whole seconds, and a node's clock is not the API server's.
 _CLOCK_ERROR = 2

@@ -21,6 +21,7 @@ class Coverage:
         self.observed = False  # something else drove the cluster
         self.untimed = False  # it is saved kubectl output
         self.ended = False
+        self.heard: dict[str, float] = {}  # when each watch last showed a version
         self._current: set[str] = set()
         self._broken: set[str] = set()
 

@@ -1,0 +1,1 @@
+"""What a history says the cluster is, and what Agones may do next."""

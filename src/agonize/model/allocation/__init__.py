@@ -1,0 +1,1 @@
+"""What an allocation asks for, and which server Agones may answer with."""

@@ -1,0 +1,1 @@
+"""A sequential specification of the SDK sidecar, and the states that a history leaves possible."""

@@ -1,0 +1,124 @@
+"""The one picture of the cluster that all checks share."""
+
+from typing import Any, ClassVar, TypeVar, cast
+
+from agonize.history import events
+from agonize.history.events import Completed, Event, Invoked, Seen
+from agonize.history.objects import GameServer, Metadata
+from agonize.model.coverage import Coverage, keep_latest
+from agonize.model.disruptions import Disruptions
+from agonize.model.intents import Intents
+from agonize.model.pods import server_uid
+from agonize.model.quiet import Quiet
+from agonize.model.sidecar.calls import STATE_ROUTES
+
+_S = TypeVar("_S", bound=Seen)
+_M = TypeVar("_M", bound="Model")
+
+
+class Model:
+    """Knowledge that several checks need. The judge keeps one of each, and shows it each event before the checks."""
+
+    observes: ClassVar[tuple[type[Event], ...]] = ()
+    consults: ClassVar[tuple[type["Model"], ...]] = ()
+
+    def __init__(self, view: "View") -> None:
+        self.view = view
+
+    def observe(self, event: Event) -> None:
+        raise NotImplementedError
+
+
+class View:
+    """The cluster after the latest event. Objects go by UID, and one that is gone has been dropped."""
+
+    def __init__(self) -> None:
+        self.coverage = Coverage()
+        self.faults = Disruptions(self.coverage)
+        self.quiet = Quiet(self.faults)
+        # Patches, deletions, and the commands that change a game's state or end it.
+        self.intents = Intents(_may_excuse)
+        self.servers: dict[str, events.GameServerSeen] = {}
+        self.sets: dict[str, events.GameServerSetSeen] = {}
+        self.fleets: dict[str, events.FleetSeen] = {}
+        self.autoscalers: dict[str, events.FleetAutoscalerSeen] = {}
+        self.pods: dict[str, events.PodSeen] = {}
+        self.system_pods: dict[str, events.SystemPodSeen] = {}
+        self.events = 0  # so far
+        self.server_versions = 0
+        self.models: dict[type[Model], Model] = {}
+        self._by_watch: dict[str, dict[str, Any]] = {
+            events.GameServerSeen.watch: self.servers,
+            events.GameServerSetSeen.watch: self.sets,
+            events.FleetSeen.watch: self.fleets,
+            events.FleetAutoscalerSeen.watch: self.autoscalers,
+            events.PodSeen.watch: self.pods,
+            events.SystemPodSeen.watch: self.system_pods,
+        }
+        self._game_pods: dict[str, str] = {}  # by the server's UID
+        self._latest: Seen | None = None
+        self._before: Seen | None = None
+        self._departed: tuple[Metadata, str] | None = None
+
+    def __getitem__(self, kind: type[_M]) -> _M:
+        return cast(_M, self.models[kind])
+
+    def add(self, kind: type[Model]) -> None:
+        if kind not in self.models:
+            for needed in kind.consults:
+                self.add(needed)
+            self.models[kind] = kind(self)
+
+    def before(self, event: _S) -> _S | None:
+        """The version that the latest event followed. None for an object that is new, or any other event."""
+        return cast("_S | None", self._before) if event is self._latest else None
+
+    def pod_of(self, server: GameServer) -> events.PodSeen | None:
+        return self.pods.get(self._game_pods.get(server.metadata.uid, ""))
+
+    def apply(self, event: Event) -> None:
+        self.events += 1
+        if self._departed:  # only now, since the checks needed its requests to judge its end
+            self.intents.forget(*self._departed)
+            self._departed = None
+        if isinstance(event, Seen):
+            self._see(event)
+        elif isinstance(event, (Invoked, Completed)):
+            self.intents.observe(event)
+        elif not isinstance(event, events.SdkCall):
+            self.coverage.observe(event)
+            self.faults.observe(event)
+
+    def _see(self, event: Seen) -> None:
+        watch, metadata = event.watch, event.object.metadata
+        if (present := self._by_watch.get(watch)) is None:
+            return
+        self.coverage.heard[watch] = event.time
+        self._latest = event
+        if event.change == "modified":
+            self._before = present.get(metadata.uid)
+            present[metadata.uid] = event
+        else:
+            self._before = keep_latest(present, metadata.uid, event)
+            if event.gone:
+                self._departed = metadata, type(event.object).__name__
+        if present is self.servers:
+            self.server_versions += 1
+        elif isinstance(event, events.PodSeen):
+            if event.change != "modified" and (server := server_uid(event.object)):
+                self._note_game_pod(server, event)
+        elif isinstance(event, events.SystemPodSeen):
+            self.faults.observe(event)
+            self.quiet.observe(event)
+
+    def _note_game_pod(self, server: str, event: events.PodSeen) -> None:
+        if not event.gone:
+            self._game_pods[server] = event.object.metadata.uid
+        elif self._game_pods.get(server) == event.object.metadata.uid:
+            del self._game_pods[server]
+
+
+def _may_excuse(request: Invoked) -> bool:
+    if request.action == "game":
+        return request.request.get("do") in ("exit", "hang") or request.request.get("path") in STATE_ROUTES
+    return request.action in ("patch", "delete")
