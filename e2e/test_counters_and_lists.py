@@ -7,49 +7,161 @@ from agonize import Refused
 pytestmark = pytest.mark.pods(1)
 
 
-@pytest.mark.gates(CountsAndLists=True)
+def counting(test):
+    return pytest.mark.gates(CountsAndLists=True)(pytest.mark.spoiled_by("counter-update-answers-zeros")(test))
+
+
+def update(name, **fields):
+    return "PATCH", f"/v1beta1/counters/{name}", fields
+
+
+def add(name, value):
+    return "POST", f"/v1beta1/lists/{name}:addValue", {"value": value}
+
+
+def remove(name, value):
+    return "POST", f"/v1beta1/lists/{name}:removeValue", {"value": value}
+
+
+def read(group, name):
+    return "GET", f"/v1beta1/{group}/{name}", None
+
+
+def stores_what_it_reads(server):
+    for group in ("counters", "lists"):
+        for name in server.status.get(group) or ():
+            found = server.game.sdk(*read(group, name))
+            held = {"count": int(found["count"])} if group == "counters" else {"values": found["values"]}
+            server.shows(status={group: {name: held | {"capacity": int(found["capacity"])}}})
+
+
+@counting
 def test_game_keeps_a_counter_within_its_bounds(agones):
     server = agones.server(counters={"rooms": {"count": 1, "capacity": 5}}).ready()
     game = server.game
 
-    game.count("rooms", 3)
-    game.count("rooms", -2)
-
-    assert int(game.sdk("GET", "/v1beta1/counters/rooms")["count"]) == 2
+    steps = game.calls(*(update("rooms", countDiff=each) for each in (4, 1, -5, -1, 2)), read("counters", "rooms"))
+    assert [reply and int(reply["count"]) for reply in steps] == [5, None, 0, None, 2, 2]
     server.shows(status={"counters": {"rooms": {"count": 2}}})
-    for name, difference, complaint in [("rooms", 4, "out of range"), ("rooms", -3, "out of range"), ("x", 1, "found")]:
+
+    game.calls(
+        update("rooms", countDiff=1), update("rooms", count=5), update("rooms", count=6), update("rooms", count=-1)
+    )
+    game.calls(update("rooms", count=9, capacity=9), update("rooms", capacity=-1), read("counters", "rooms"))
+    server.shows(status={"counters": {"rooms": {"count": 9, "capacity": 9}}})
+
+    for capacity in (3, 0):
+        game.calls(update("rooms", capacity=capacity), read("counters", "rooms"))
+        server.shows(status={"counters": {"rooms": {"count": capacity, "capacity": capacity}}})
+    for call, complaint in [
+        (update("rooms", count=1), "out of range"),
+        (update("x", count=0), "found"),
+        (read("counters", "x"), "found"),
+    ]:
         with pytest.raises(Refused, match=complaint):
-            game.count(name, difference)
+            game.sdk(*call)
 
 
-@pytest.mark.gates(CountsAndLists=True)
-def test_game_sets_a_count_and_a_capacity(agones):
-    server = agones.server(counters={"rooms": {"count": 1, "capacity": 5}}).ready()
-
-    server.game.sdk("PATCH", "/v1beta1/counters/rooms", {"count": 4})
-    server.shows(status={"counters": {"rooms": {"count": 4}}})
-    server.game.sdk("PATCH", "/v1beta1/counters/rooms", {"capacity": 3})
-
-    server.shows(status={"counters": {"rooms": {"count": 3, "capacity": 3}}})
-
-
-@pytest.mark.gates(CountsAndLists=True)
+@counting
 def test_game_keeps_a_list_unique_and_within_its_capacity(agones):
-    server = agones.server(lists={"players": {"values": ["ann"], "capacity": 2}}).ready()
+    server = agones.server(lists={"players": {"values": ["ann"], "capacity": 3}}).ready()
     game = server.game
+    game.calls(add("players", "cy"), add("players", "cy"), add("players", "ann"), add("players", "bob"))
 
+    for call, complaint in [
+        (add("players", "di"), "capacity"),
+        (remove("players", "di"), "found"),
+        (add("x", "di"), "found"),
+        (read("lists", "x"), "found"),
+    ]:
+        with pytest.raises(Refused, match=complaint):
+            game.sdk(*call)
+    server.shows(status={"lists": {"players": {"values": ["ann", "cy", "bob"]}}})
+
+    game.calls(remove("players", "cy"), remove("players", "cy"), remove("players", "ann"), add("players", "ann"))
     with pytest.raises(Refused, match="already"):
-        game.add_value("players", "ann")
-    game.add_value("players", "bob")
-    with pytest.raises(Refused, match="capacity"):
-        game.add_value("players", "cy")
-    game.remove_value("players", "ann")
-
-    assert game.sdk("GET", "/v1beta1/lists/players")["values"] == ["bob"]
-    server.shows(status={"lists": {"players": {"values": ["bob"]}}})
+        game.add_value("players", "bob")
+    assert game.sdk(*read("lists", "players"))["values"] == ["bob", "ann"]
+    server.shows(status={"lists": {"players": {"values": ["bob", "ann"]}}})
 
 
-@pytest.mark.gates(CountsAndLists=True)
+def random_batch(random, server):
+    """It stays clear of the known faults: it cuts a capacity last, and removes no value that it has just added."""
+    calls, added = [], set()
+    capacities = {name: each["capacity"] for name, each in server.status["counters"].items()}
+    for _ in range(20):
+        counter, names, value = random.choice(["a", "b"]), random.choice(["a", "b"]), random.choice("uvwxyz")
+        capacities[counter] += (raised := random.choice([0, 0, 0, 1]))
+        calls += [update(counter, capacity=capacities[counter])] * raised
+        change = (
+            {"count": random.randint(-1, 7)} if random.random() < 0.2 else {"countDiff": random.choice([-2, -1, 1, 2])}
+        )
+        if (names, value) in added or random.random() < 0.5:
+            added.add((names, value))
+            calls += [update(counter, **change), add(names, value)]
+        else:
+            calls += [update(counter, **change), remove(names, value)]
+        calls.append(read(random.choice(["counters", "lists"]), random.choice(["a", "b"])))
+    return [*calls, update(random.choice(["a", "b"]), capacity=random.randint(2, 5))]
+
+
+@counting
+def test_random_calls_behave_as_on_a_plain_counter_and_list(agones):
+    counters = {"a": {"count": 1, "capacity": 4}, "b": {"count": 3, "capacity": 5}}
+    server = agones.server(
+        counters=counters, lists={"a": {"values": ["u"], "capacity": 3}, "b": {"capacity": 5}}
+    ).ready()
+
+    for _ in range(5):
+        server.game.calls(*random_batch(agones.random, server))
+        stores_what_it_reads(server)
+
+
+@counting
+def test_calls_at_once_and_across_batches_lose_no_count(agones):
+    server = agones.server(
+        counters={"rooms": {"count": 0, "capacity": 1000}, "seats": {"count": 0, "capacity": 7}}
+    ).ready()
+
+    seats = server.game.calls(*[update("seats", countDiff=1)] * 12, at_once=True)
+    for _ in range(4):  # for long enough that the sidecar writes a batch in between
+        server.game.calls(*[update("rooms", countDiff=1)] * 100)
+
+    assert sorted(int(reply["count"]) for reply in seats if reply) == [1, 2, 3, 4, 5, 6, 7]
+    server.shows(status={"counters": {"rooms": {"count": 400}, "seats": {"count": 7}}})
+
+
+@counting
+def test_pending_batch_is_cut_to_fit_what_another_client_wrote(agones):
+    counters = {name: {"count": 5, "capacity": 10} for name in ("up", "down", "within")}
+    server = agones.server(counters=counters, lists={name: {"capacity": 3} for name in ("full", "twice")}).ready()
+    game = server.game
+    counts = {"up": {"count": 9}, "down": {"count": 1}, "within": {"count": 7, "capacity": 12}}
+
+    game.calls(
+        update("up", countDiff=3),
+        update("down", countDiff=-3),
+        update("within", countDiff=1),
+        add("full", "x"),
+        add("full", "y"),
+        add("twice", "x"),
+    )
+    server.patch(
+        {"status": {"counters": counts, "lists": {"full": {"values": ["a", "b"]}, "twice": {"values": ["x"]}}}}
+    )
+    game.caught_up()
+
+    game.calls(*(read("counters", name) for name in counters), read("lists", "full"), read("lists", "twice"))
+    stores_what_it_reads(server)
+
+    # Once it has written, it must go on to see what others write.
+    server.patch({"status": {"counters": {"within": {"count": 2}}, "lists": {"full": {"values": ["b"]}}}})
+    game.caught_up()
+    game.calls(update("within", countDiff=1), add("full", "z"))
+    server.shows(status={"counters": {"within": {"count": 3}}, "lists": {"full": {"values": ["b", "z"]}}})
+
+
+@counting
 def test_game_and_allocator_lose_none_of_each_others_updates(agones):
     server = agones.allocate(agones.server(counters={"rooms": {"count": 0, "capacity": 100}}).ready()).server
     one_more = {

@@ -3,7 +3,7 @@ from history_builder import assert_verdict, case, gates, server, table
 from pod_builder import judged
 from sdk_steps import call, faults_named, players, rooms, set_label, state_call, update_rooms
 
-from agonize.checks.sdk.accepted import SdkCallsAccepted
+from agonize.checks.sdk.replies import SdkCallsAccepted
 
 READY = server("Ready", **players("x"), **rooms(0))
 
@@ -21,9 +21,9 @@ def refused_update(name="players", message="no", **body):
     case("a plain label", READY, *set_label("map", "ice", status=400), verdict="invalid"),
     case("a bad label", READY, *set_label("a map", "ice", status=400), verdict="not-checked"),
     case("a key too long for its prefix", READY, *set_label("k" * 60, "1", status=400), verdict="not-checked"),
-    case("a counter's capacity", READY, *update_rooms(500, capacity=9), verdict="invalid"),
-    case("an increment, which may not fit", READY, *update_rooms(500, countDiff=1), verdict="not-checked"),
-    case("a list's capacity, twice", READY, *refused_update(capacity="9") * 2, verdict="invalid"),
+    case("a counter's capacity", READY, *update_rooms(status=500, capacity=9), verdict="invalid"),
+    case("an increment that does not fit", READY, *update_rooms(status=500, countDiff=6), verdict="not-checked"),
+    case("a list's capacity", READY, *refused_update(capacity="9"), verdict="invalid"),
     case("a list's values", READY, *refused_update(values=["a"]), verdict="invalid"),
     case("too many values", READY, *refused_update(values=list("abcd")), verdict="not-checked"),
     case("too large a capacity", READY, *refused_update(capacity=1001), verdict="not-checked"),

@@ -19,13 +19,9 @@ from sdk_steps import (
     call,
     edit,
     faults_named,
-    players,
-    rooms,
     set_label,
     sidecar_restarted,
     state_call,
-    update_players,
-    update_rooms,
 )
 
 from agonize.checks.sdk.stored import SdkWritesStored
@@ -49,6 +45,7 @@ def relabel(value):
 
 
 REOPENED = marked("yes", op="1")
+CARRIED = server("Allocated", labels={KEY: "yes", "agones.dev/sdk-map": "ice"}, op="1")
 
 
 @table(
@@ -62,8 +59,8 @@ REOPENED = marked("yes", op="1")
         *AT_REST,
         verdict="valid",
     ),
-    case("a state is lost", READY, *RESERVE, *AT_REST, verdict="invalid", says="state Reserved"),
-    case("too soon to say", READY, *RESERVE, SETTLED, verdict="unknown", says="quiet for only"),
+    case("a state is lost", READY, *RESERVE, *AT_REST, verdict="invalid", says="should be Reserved"),
+    case("too soon to say", READY, *RESERVE, SETTLED, verdict="unknown", says="only 0 s"),
     case(
         "the last call wins", READY, *RESERVE, *state_call("allocate"), server("Allocated"), *AT_REST, verdict="valid"
     ),
@@ -98,9 +95,7 @@ REOPENED = marked("yes", op="1")
     case("a gap", READY, *RESERVE, gap("gameserver", server("Allocated")), *AT_REST, verdict="unknown", says="gap"),
     case("a gap hides nothing", READY, *RESERVE, gap("gameserver", READY), *AT_REST, verdict="invalid"),
     case("cut short", READY, *RESERVE, CUT, verdict="unknown", says="cut short"),
-    case(
-        "labels are lost", READY, *set_label("a", "1"), *set_label("b", "2"), *AT_REST, verdict="invalid", says="1 more"
-    ),
+    case("a label is lost", READY, *set_label("a", "1"), *AT_REST, verdict="invalid", says="sdk-a"),
     case(
         "the last value wins",
         READY,
@@ -119,8 +114,21 @@ REOPENED = marked("yes", op="1")
         says="annotation",
     ),
     case("a long key is refused", READY, *set_label("k" * 60, "1", status=400), *AT_REST, verdict="not-checked"),
-    case("a replaced label stays so", *locked(), *set_label("map", "ice"), server("Shutdown", op="1"), verdict="valid"),
-    case("a replaced label returns", *locked(), *set_label("map", "ice"), REOPENED, verdict="invalid", says="again"),
+    case(
+        "a replaced label stays so",
+        *locked(),
+        *set_label("map", "ice"),
+        server("Allocated", labels={KEY: "no", "agones.dev/sdk-map": "ice"}, op="1"),
+        verdict="valid",
+    ),
+    case(
+        "a replaced label returns",
+        *locked(),
+        *set_label("map", "ice"),
+        CARRIED,
+        verdict="invalid",
+        says="no pending call",
+    ),
     case("the game sets it again", *locked(), *set_label("open", "yes"), REOPENED, verdict="valid"),
     case("an allocation sets it again", *locked(), marked("yes", op="2"), verdict="valid"),
     case("a user sets it again", *locked(), relabel("yes"), REOPENED, verdict="valid"),
@@ -128,35 +136,6 @@ REOPENED = marked("yes", op="1")
         "it returns after a user's edit", *locked()[:-1], relabel("no"), marked("no"), marked("yes"), verdict="invalid"
     ),
     case("it returns in a gap", *locked(), gap("gameserver", REOPENED), verdict="unknown", says="gap"),
-    case("a count is lost", server("Ready", **rooms(0)), *update_rooms(count="2"), *AT_REST, verdict="invalid"),
-    case(
-        "a count is set and raised in one batch",
-        *(server("Ready", **rooms(0)), *update_rooms(count=2), *update_rooms(countDiff=1), server("Ready", **rooms(3))),
-        *AT_REST,
-        verdict="valid",
-    ),
-    case("a capacity is lost", server("Ready", **rooms(0)), *update_rooms(capacity=9), *AT_REST, verdict="invalid"),
-    case(
-        "an addition is lost", server("Ready", **players("")), *update_players("add", "x"), *AT_REST, verdict="invalid"
-    ),
-    case(
-        "a removal is lost",
-        server("Ready", **players("x")),
-        *update_players("remove", "x"),
-        *AT_REST,
-        verdict="invalid",
-    ),
-    case(
-        "a removal cancels an addition",
-        *(server("Ready", **players("")), *update_players("add", "x"), *update_players("remove", "x"), *AT_REST),
-        verdict="valid",
-    ),
-    case(
-        "an allocation fills the list first",
-        *(server("Ready", **players("")), *update_players("add", "x"), server("Allocated", op="1", **players("abc"))),
-        *AT_REST,
-        verdict="valid",
-    ),
 )
 def test_sdk_writes_stored(steps, verdict, says):
     assert_verdict(SdkWritesStored, steps, verdict, says)
@@ -168,10 +147,18 @@ def test_sdk_writes_stored(steps, verdict, says):
         ((READY, *set_label("k" * 60, "1"), *set_label("map", "ice"), *AT_REST), "long-label-blocks-labels"),
         ((READY, *set_label("k" * 59, "1"), *AT_REST), None),
         ((READY, *set_label("example.com/map", "ice")), None),
-        ((*locked(), *set_label("map", "ice"), REOPENED), "label-lock-reopens"),
-        ((*locked(), set_label("map", "ice")[0], REOPENED), "label-lock-reopens"),
+        ((*locked(), *set_label("map", "ice"), CARRIED), "label-lock-reopens"),
+        ((*locked(), set_label("map", "ice")[0], CARRIED), "label-lock-reopens"),
+        (
+            (
+                *locked(),
+                *set_label("map", "ice"),
+                server("Allocated", labels={KEY: "x", "agones.dev/sdk-map": "ice"}, op="1"),
+            ),
+            None,
+        ),
+        ((*locked(), *set_label("map", "ice"), REOPENED, CARRIED), None),
         ((*locked(), REOPENED), None),
-        ((*locked("annotation"), *set_label("map", "ice", "annotation"), marked("yes", "annotation", op="1")), None),
     ],
 )
 def test_a_fault_is_named_only_by_its_own_marks(steps, fault):

@@ -61,6 +61,15 @@ KNOWN_FAULTS = {
     "lost-reply-repeats-count": KnownFault(
         "a counter's change is applied twice if the API server's reply is lost", since="1.35.0"
     ),
+    "counter-update-answers-zeros": KnownFault("the SDK answers a counter's update with zeros", fixed_in="1.54.0"),
+    "list-update-answers-empty": KnownFault(
+        "the SDK answers an addition or a removal with an empty list", fixed_in="1.53.0"
+    ),
+    "removal-reply-keeps-value": KnownFault(
+        "the reply to a removal still holds a value that was added in the same batch", since="1.53.0"
+    ),
+    "cut-count-refuses-decrement": KnownFault("a count that a smaller capacity has just cut cannot be lowered by one"),
+    "cut-count-returns": KnownFault("a count that a smaller capacity has just cut returns with a larger one"),
     "lost-reply-repeats-ready": KnownFault("a Ready whose reply is lost is written again, over an allocation"),
     "stopping-allocator-drops-requests": KnownFault(
         "an allocator exits without finishing the requests that it has", since="1.42.0"

@@ -56,6 +56,10 @@ class Disruption:
             for victim in self.begun.victims
         )
 
+    def loses_replies_to(self, server: GameServer) -> bool:
+        """The server's sidecar may have a write stored, and not hear so."""
+        return self.api_server or self.hits_server(server, "sidecar", Effect.DISCONNECT)
+
     def kills_sidecar(self, server: GameServer) -> bool:
         return self.hits_server(server, "sidecar", Effect.KILL)
 
@@ -80,11 +84,7 @@ class Disruptions:
         return [fault for fault in self._faults.values() if fault.overlaps(start, end)]
 
     def reply_lost(self, server: GameServer, start: float, end: float) -> bool:
-        """At some moment in between, the server's sidecar may have had a write stored and not have heard so."""
-        return any(
-            fault.api_server or fault.hits_server(server, "sidecar", Effect.DISCONNECT)
-            for fault in self.during(start, end)
-        )
+        return any(fault.loses_replies_to(server) for fault in self.during(start, end))
 
     def between_allocator_and_api(self, request: Invoked, start: float, end: float, *by: Effect) -> Disruption | None:
         """A fault of the API server, or one with any of these effects on a program that may serve the request."""

@@ -37,7 +37,11 @@ class Intents:
         return self.aimed_at("GameServer", server.namespace, server.name, server.uid)
 
     def may_have_edited(self, server: Metadata, *path: str) -> bool:
-        return any(may_edit(each.request.get("patch"), *path) for each in self.aimed_at_server(server))
+        return any(
+            may_edit(each.request.get("patch"), *path)
+            for each in self.aimed_at_server(server)
+            if each.action == "patch"
+        )
 
     def forget(self, gone: Metadata, kind: str = "GameServer") -> None:
         """The deletion of an owner is kept, since its servers go later."""

@@ -56,6 +56,7 @@ class View:
             events.SystemPodSeen.watch: self.system_pods,
         }
         self._game_pods: dict[str, str] = {}  # by the server's UID
+        self._podless: set[str] = set()
         self._latest: Seen | None = None
         self._before: Seen | None = None
         self._departed: tuple[Metadata, str] | None = None
@@ -75,6 +76,12 @@ class View:
 
     def pod_of(self, server: GameServer) -> events.PodSeen | None:
         return self.pods.get(self._game_pods.get(server.metadata.uid, ""))
+
+    def has_lost_its_pod(self, server: GameServer) -> bool:
+        """Its Pod is gone, has ended or is being deleted."""
+        if pod := self.pod_of(server):
+            return pod.object.terminating or pod.object.finished
+        return server.metadata.uid in self._podless
 
     def apply(self, event: Event) -> None:
         self.events += 1
@@ -104,6 +111,8 @@ class View:
                 self._departed = metadata, type(event.object).__name__
         if present is self.servers:
             self.server_versions += 1
+            if self._departed:
+                self._podless.discard(metadata.uid)
         elif isinstance(event, events.PodSeen):
             if event.change != "modified" and (server := server_uid(event.object)):
                 self._note_game_pod(server, event)
@@ -116,6 +125,8 @@ class View:
             self._game_pods[server] = event.object.metadata.uid
         elif self._game_pods.get(server) == event.object.metadata.uid:
             del self._game_pods[server]
+            if server in self.servers:
+                self._podless.add(server)
 
 
 def _may_excuse(request: Invoked) -> bool:

@@ -63,11 +63,23 @@ class Game:
 
     def sdk(self, method: str, path: str, body: Any = None) -> Any:
         """Have the game call any route of the REST SDK, and return the decoded reply."""
-        reply = self._act({"do": "sdk", "method": method.upper(), "path": path, "body": body})
-        if reply["status"] != 200 or reply["error"]:
-            complaint = reply["error"] or f"{reply['status']} {reply['reply']}"
-            raise Refused(f"{method} {path} failed in {self._server.view.metadata.name}: {complaint}")
-        return reply["reply"]
+        command = {"do": "sdk", "method": method.upper(), "path": path, "body": body}
+        return self._reply_in(self._act(command), f"{method} {path}")
+
+    def calls(self, *calls: tuple[str, str, Any], at_once: bool = False) -> list[Any]:
+        """Have it make these calls of `sdk` with no pause between them, or all at the same time.
+
+        Returns each reply, or None for a call that was refused or not answered.
+        """
+        requests = [{"method": method.upper(), "path": path, "body": body} for method, path, body in calls]
+        reply = self._act({"do": "calls", "calls": requests, "at_once": at_once})
+        if "results" not in reply:
+            raise Refused(f"The game of {self._server.view.metadata.name} made its calls, but {reply['error']}")
+        return [each["reply"] if each["status"] == 200 else None for each in reply["results"]]
+
+    def watch(self, messages: int | None = None, *, websocket: bool = False) -> Any:
+        """Have it open one more watch on its GameServer, and return the first message. It logs up to so many."""
+        return self._reply_in(self._act({"do": "watch", "messages": messages, "websocket": websocket}), "The watch")
 
     def caught_up(self) -> None:
         """Wait until the sidecar's own copy of the GameServer is as new as ours."""
@@ -111,6 +123,10 @@ class Game:
     def stop_health_pings(self) -> None:
         self._act({"do": "health", "on": False})
 
+    def skip_health_pings(self, seconds: float) -> None:
+        """Send none for this long, and return once they go on."""
+        self._act({"do": "skip", "seconds": seconds}, REPLY_LIMIT + seconds)
+
     def exit(self, code: int) -> None:
         self._act({"do": "exit", "code": code})
 
@@ -118,9 +134,15 @@ class Game:
         """Stay alive, but stop answering, pinging and heeding SIGTERM."""
         self._act({"do": "hang"})
 
-    def _act(self, command: Json) -> Json:
+    def _reply_in(self, answer: Json, call: str) -> Any:
+        if answer["status"] != 200 or answer["error"]:
+            complaint = answer["error"] or f"{answer['status']} {answer['reply']}"
+            raise Refused(f"{call} failed in {self._server.view.metadata.name}: {complaint}")
+        return answer["reply"]
+
+    def _act(self, command: Json, timeout: float = REPLY_LIMIT) -> Json:
         self._before_acting()
-        return self._send(command, self._route(), REPLY_LIMIT)
+        return self._send(command, self._route(), timeout)
 
     def _send(self, command: Json, route: tuple[str, int, Transport], timeout: float) -> Json:
         server = self._server.view

@@ -1,6 +1,7 @@
 """The REST SDK. Where Agones's sidecar queues a write, this one stores it before it answers."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -62,7 +63,8 @@ class Sidecar:
     def _call_for(self, wanted: str, seconds: int) -> None:
         if wanted == "Reserved" and planted("refuses-reserve"):
             raise Refusal("no reservations today")
-        self._reservation_over.set()
+        if not planted("timer-runs-on"):
+            self._reservation_over.set()
         written = "Ready" if wanted == "RequestReady" and planted("skips-request-ready") else wanted
         try:
             self._enter(written, seconds)
@@ -94,8 +96,8 @@ class Sidecar:
             self._release(over, datetime.fromisoformat(until).timestamp() - time.time())
 
     def _release(self, over: threading.Event, seconds: float) -> None:
-        if not over.wait(seconds):
-            self._insist("RequestReady", only_from="Reserved")
+        if not over.wait(seconds * (2 if planted("reserves-too-long") else 1)):
+            self._insist("RequestReady", only_from=None if planted("timer-runs-on") else "Reserved")
 
     def _replay_ready(self) -> None:
         if any(state(server) == "Allocated" for server in self._versions()):
@@ -104,7 +106,8 @@ class Sidecar:
     def _check_health(self) -> None:
         self._probed.wait()
         health = next(self._versions())["spec"]["health"]
-        while self._pinged.wait(health["periodSeconds"] * (health["failureThreshold"] + 0.5)):
+        periods = health["failureThreshold"] + (-0.9 if planted("fails-health-early") else 0.5)
+        while self._pinged.wait(health["periodSeconds"] * periods):
             self._pinged.clear()
         self._insist("Unhealthy")
 
@@ -130,7 +133,10 @@ class Sidecar:
 
         if verb is None:
             return held(self._read())
-        return held(self._write(lambda server: {"status": {group: {key: updated(group, verb, held(server), body)}}}))
+        result = held(self._write(lambda server: {"status": {group: {key: updated(group, verb, held(server), body)}}}))
+        if "countDiff" in body and planted("stores-one-too-many"):
+            self._write(lambda server: {"status": {group: {key: {"count": held(server)["count"] + 1}}}})
+        return result
 
     def _read(self) -> Json:
         return self._api.request("GET", f"{self._collection}/{self._name}")
@@ -153,9 +159,16 @@ class Sidecar:
 
 
 def _for_the_game(server: Json) -> Json:
-    metadata = {key: server["metadata"].get(key) for key in ("name", "namespace", "uid", "labels", "annotations")}
-    metadata["generation"] = str(server["metadata"]["generation"])
-    return {"object_meta": metadata, "spec": {"health": server["spec"]["health"]}, "status": server["status"]}
+    metadata, health = server["metadata"], server["spec"]["health"]
+    shown = {key: metadata.get(key) for key in ("name", "namespace", "uid", "labels", "annotations")}
+    shown |= {"generation": str(metadata["generation"]), "resource_version": metadata["resourceVersion"]}
+    for moment in ("creation", "deletion"):
+        stamp = metadata.get(f"{moment}Timestamp")
+        shown[f"{moment}_timestamp"] = str(int(datetime.fromisoformat(stamp).timestamp()) if stamp else 0)
+    if planted("hides-labels"):
+        del shown["labels"]
+    in_snake_case = {re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", key): each for key, each in health.items()}
+    return {"object_meta": shown, "spec": {"health": in_snake_case}, "status": server["status"]}
 
 
 def start() -> None:

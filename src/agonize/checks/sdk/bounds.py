@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from agonize.checks.base import Check
-from agonize.history.events import Completed, Event, GameServerSeen, Invoked
+from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import LARGEST_LIST, Counter, GameServerStatus, ValueList
 from agonize.model import states
-from agonize.model.intents import Intents, patches_a_server
 
 
 class CounterBounds(Check):
@@ -15,40 +14,30 @@ class CounterBounds(Check):
         "Agones keeps a count between zero and its capacity, and a list free of repeats and within its capacity, "
         "which is at most the chart's limit."
     )
-    observes = (GameServerSeen, Invoked, Completed)
+    observes = (GameServerSeen,)
 
     def __init__(self) -> None:
-        self._servers: dict[str, GameServerSeen] = {}
-        self._edits = Intents(patches_a_server)
         self._likely_limit: int | None = LARGEST_LIST  # where the header has none
 
     def observe(self, event: Event) -> None:
-        if isinstance(event, GameServerSeen):
-            self._see(event)
-        else:
-            self._edits.observe(event)
-
-    def _see(self, event: GameServerSeen) -> None:
-        metadata, new = event.object.metadata, event.object.status
-        if new.counters or new.lists:
-            before = self._servers.get(metadata.uid)
-            self._servers[metadata.uid] = event
-            if before is None:
-                # The schema refuses such a template unless the chart's gameservers.lists.maxItems is higher.
-                if any(each.capacity > LARGEST_LIST for each in (new.lists or {}).values()):
-                    self._likely_limit = None
-            elif before.object.status.counters != new.counters or before.object.status.lists != new.lists:
-                self.judged()
-                self._judge(before, event)
-        if event.gone:
-            self._servers.pop(metadata.uid, None)
-            self._edits.forget(metadata)
+        assert isinstance(event, GameServerSeen)
+        new = event.object.status
+        if not (new.counters or new.lists):
+            return
+        if (before := self.view.before(event)) is None:
+            # The schema refuses such a template unless the chart's gameservers.lists.maxItems is higher.
+            if any(each.capacity > LARGEST_LIST for each in (new.lists or {}).values()):
+                self._likely_limit = None
+        elif before.object.status.counters != new.counters or before.object.status.lists != new.lists:
+            self.judged()
+            self._judge(before, event)
 
     def _judge(self, before: GameServerSeen, after: GameServerSeen) -> None:
         server, known = after.object, self.coverage.header.list_limit
         limit = self._likely_limit if known is None else known
         for group, name, breach in _new_breaches(before.object.status, server.status, limit):
-            if self._edits.may_have_edited(server.metadata, "status", group, name):
+            if self.view.intents.may_have_edited(server.metadata, "status", group, name):
+                self.not_judged("the test patched that value")
                 continue
             finding = f"GameServer {server.ref} has {breach}"
             writer = states.known_writer(before, after)

@@ -1,5 +1,166 @@
 """The exact marks of the known faults that these checks can find."""
 
-from agonize.checks.base import Marks
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-MARKS: dict[str, Marks] = {}
+from agonize.checks.base import Finding, Marks
+from agonize.checks.sdk.stored import Jam
+from agonize.history.objects import LARGEST_LIST
+from agonize.model.quiet import PATIENCE, RECONNECTION
+from agonize.model.sidecar.calls import Call, number
+from agonize.model.sidecar.holdings import Holding
+from agonize.model.sidecar.metadata import is_name
+from agonize.model.sidecar.register import Belief, Mismatch, changes_in
+from agonize.model.sidecar.spec import Change
+from agonize.model.view import View
+
+# How the sidecar's search for the largest capacity fails: in the namespace "default", and in any other.
+_CAPACITY_SEARCH_FAILED = re.compile(r"no gameservers for fleet|failed to get GameServer .* is forbidden")
+
+
+def _mismatch(finding: Finding, register: str, *kinds: str) -> Mismatch[Any] | None:
+    facts = finding.facts
+    return facts if isinstance(facts, Mismatch) and facts.spec.kind == register and facts.kind in kinds else None
+
+
+def _call(finding: Finding, register: str, kind: str, *verbs: str) -> tuple[Mismatch[Any], Call] | None:
+    mismatch = _mismatch(finding, register, kind)
+    return (mismatch, mismatch.call) if mismatch and mismatch.call and mismatch.call.verb in verbs else None
+
+
+def _accepting(mismatch: Mismatch[Any], call: Call) -> Iterator[Belief[Holding]]:
+    return (
+        each
+        for each in mismatch.beliefs
+        if mismatch.spec.ruling(each.base, changes_in(each.batch), call).verdict != "refuse"
+    )
+
+
+def _list_capacity_refused(finding: Finding, view: View) -> bool:
+    """A sidecar that is not told the chart's limit fails to find it, or goes by the default."""
+    if (found := _call(finding, "list", "refusal", "set")) is None:
+        return False
+    call = found[1]
+    above_default = (number(call.body.get("capacity")) or 0) > LARGEST_LIST
+    return bool(_CAPACITY_SEARCH_FAILED.search(call.complaint)) or (above_default and "out of range" in call.complaint)
+
+
+def _answers_nothing(register: str, *verbs: str) -> Marks:
+    def has_marks(finding: Finding, view: View) -> bool:
+        if (found := _call(finding, register, "reply", *verbs)) is None:
+            return False
+        mismatch, call = found
+        is_blank = (
+            mismatch.spec.replied(call) == Holding() and isinstance(call.reply, dict) and not call.reply.get("name")
+        )
+        return is_blank and any(_accepting(mismatch, call))
+
+    return has_marks
+
+
+def _removal_reply_keeps_value(finding: Finding, view: View) -> bool:
+    """The value was added in the same batch, and the reply is the list from just before the removal."""
+    if (found := _call(finding, "list", "reply", "remove")) is None:
+        return False
+    mismatch, call = found
+    return any(
+        Change("add", call.value) in (changes := changes_in(batch))
+        and mismatch.spec.value(base, changes) == mismatch.spec.replied(call)
+        for base, batch in _accepting(mismatch, call)
+    )
+
+
+def _uncut(base: Holding, changes: Sequence[Change]) -> tuple[int, int]:
+    """The capacity and count as the sidecar sums a batch, in which a smaller capacity cuts nothing."""
+    capacity, count = base.capacity, base.total
+    for verb, amount in changes:
+        if verb == "capacity":
+            capacity = amount
+        else:
+            count = amount if verb == "count" else count + amount
+    return capacity, count
+
+
+def _with_cut_count(mismatch: Mismatch[Any], call: Call) -> Iterator[tuple[int, int]]:
+    """What the sidecar would make of the call, for each batch in which a capacity has cut the count."""
+    for base, batch in mismatch.beliefs:
+        changes = changes_in(batch)
+        if _uncut(base, changes)[1] > mismatch.spec.value(base, changes).total and any(
+            c.verb == "capacity" for c in changes
+        ):
+            yield _uncut(base, [*changes, *mismatch.spec.ruling(base, changes, call).changes])
+
+
+def _cut_count_refuses_decrement(finding: Finding, view: View) -> bool:
+    if (found := _call(finding, "counter", "refusal", "set")) is None:
+        return False
+    complaint = found[1].complaint
+    return any(
+        count > capacity and complaint.endswith(f"Found Count: {count}, Capacity: {capacity}")
+        for capacity, count in _with_cut_count(*found)
+    )
+
+
+def _cut_count_returns(finding: Finding, view: View) -> bool:
+    if (found := _call(finding, "counter", "reply", "set") or _call(finding, "counter", "read", "get")) is None:
+        return False
+    mismatch, call = found
+    sums = _with_cut_count(mismatch, call)
+    return mismatch.spec.replied(call) in [
+        Holding(capacity, min(count, capacity)) for capacity, count in sums if count >= 0
+    ]
+
+
+def _lost_reply_repeats_count(finding: Finding, view: View) -> bool:
+    """The sidecar's last write was made while its replies could be lost, and just that change is added again."""
+    if (mismatch := _mismatch(finding, "counter", "stored", "read", "reply")) is None:
+        return False
+    call, spec, versions = mismatch.call, mismatch.spec, mismatch.versions
+    found, time = (spec.replied(call), call.invoked.time) if call else (versions[-1].value, versions[-1].seen.time)
+    for before, written in itertools.pairwise(versions if call else versions[:-1]):
+        server, moment = written.seen.object, written.seen.time
+        faults = [each for each in view.faults.during(moment, moment) if each.loses_replies_to(server)]
+        if written.foreign or not any(time <= each.healed + RECONNECTION + PATIENCE for each in faults):
+            continue
+        again = Change("add", written.value.total - before.value.total)
+        for base, batch in mismatch.beliefs:
+            own = spec.ruling(base, changes_in(batch), call).changes if call else ()
+            if again.argument and spec.gives(base, [again, *changes_in(batch), *own], found):
+                return True
+    return False
+
+
+def _long_label_blocks_labels(finding: Finding, view: View) -> bool:
+    """The key would be valid without the prefix."""
+    return isinstance(finding.facts, Jam) and finding.facts.call.kind == "label" and is_name(finding.facts.call.name)
+
+
+def _label_lock_reopens(finding: Finding, view: View) -> bool:
+    """The game's last value replaces another client's, in a write that sets another label of the game's."""
+    if (mismatch := _mismatch(finding, "label", "stored")) is None:
+        return False
+    *_, replaced, returned = mismatch.versions
+    calls = {call.name: call for call in returned.label_calls if not call.refused}
+    own = calls.pop(mismatch.spec.name, None)
+    carriers = (
+        call
+        for call in calls.values()
+        if call.is_shown_by(returned.seen.object)
+        and (call.invoked.time > replaced.seen.time or not call.is_shown_by(replaced.seen.object))
+    )
+    return replaced.foreign and own is not None and own.value == returned.value and any(carriers)
+
+
+MARKS: dict[str, Marks] = {
+    "list-capacity-refused": _list_capacity_refused,
+    "counter-update-answers-zeros": _answers_nothing("counter", "set"),
+    "list-update-answers-empty": _answers_nothing("list", "add", "remove"),
+    "removal-reply-keeps-value": _removal_reply_keeps_value,
+    "cut-count-refuses-decrement": _cut_count_refuses_decrement,
+    "cut-count-returns": _cut_count_returns,
+    "lost-reply-repeats-count": _lost_reply_repeats_count,
+    "long-label-blocks-labels": _long_label_blocks_labels,
+    "label-lock-reopens": _label_lock_reopens,
+}

@@ -1,12 +1,12 @@
-"""The SDK calls that the harness has a game make, and what each should leave on its GameServer.
+"""The SDK calls that the harness has a game make.
 
 They are in the recorder's order, unlike the game's own log.
 """
 
+import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from agonize.history.events import Completed, Invoked
 from agonize.history.objects import GameServer
@@ -35,6 +35,10 @@ class Call:
     verb: str  # "set", "get", "add" or "remove"
     body: dict[str, Any]
     answer: Completed | None = None
+    place: int | None = None  # among the calls of one command, if that has several
+
+    def __str__(self) -> str:
+        return f"{self.route} {json.dumps(self.body)}" if self.body else self.route
 
     @property
     def uid(self) -> str:
@@ -45,8 +49,19 @@ class Call:
         return f"{self.invoked.target.namespace}/{self.invoked.target.name}"
 
     @property
+    def request(self) -> dict[str, Any]:
+        return self.invoked.request if self.place is None else dict(self.invoked.request["calls"][self.place])
+
+    @property
     def route(self) -> str:
-        return f"{self.invoked.request['method']} {self.invoked.request['path']}"
+        return f"{self.request['method']} {self.request['path']}"
+
+    @property
+    def result(self) -> dict[str, Any]:
+        if self.answer is None or self.place is None:
+            return self.answer.result if self.answer else {}
+        results: list[dict[str, Any]] = self.answer.result.get("results") or []
+        return results[self.place] if self.place < len(results) else {}
 
     @property
     def events(self) -> tuple[Invoked | Completed, ...]:
@@ -54,11 +69,11 @@ class Call:
 
     @property
     def status(self) -> int:
-        return int(self.answer.result.get("status", 0)) if self.answer else 0
+        return int(self.result.get("status", 0))
 
     @property
     def reply(self) -> Any:
-        return self.answer.result.get("reply") if self.answer else None
+        return self.result.get("reply")
 
     @property
     def acknowledged(self) -> bool:
@@ -72,19 +87,44 @@ class Call:
         return self.answer.outcome == "failed" or self.status not in _NO_VERDICT
 
     @property
+    def complaint(self) -> str:
+        return str(self.reply.get("message", "") if isinstance(self.reply, dict) else self.reply)
+
+    @property
     def value(self) -> str:
         return str(self.body.get("value") or "")
+
+    @property
+    def has_body(self) -> bool:
+        return isinstance(self.request.get("body"), dict)
 
     @property
     def delta(self) -> int:
         return number(self.body.get("countDiff", self.body.get("count_diff"))) or 0
 
+    def is_shown_by(self, server: GameServer) -> bool:
+        """For a label."""
+        return server.metadata.labels.get(METADATA_PREFIX + self.name) == self.value
+
 
 def parse_call(event: Invoked) -> Call | None:
     """None for any other operation, and for a route that concerns no check."""
-    request = event.request
-    if event.action != "game" or request.get("do") != "sdk":
-        return None
+    return _parsed(event, event.request) if event.action == "game" and event.request.get("do") == "sdk" else None
+
+
+def calls_in(event: Invoked) -> list[Call]:
+    """Those of a command to a game, which may hold one or several."""
+    if event.request.get("do") != "calls":
+        return [call] if (call := parse_call(event)) else []
+    calls = []
+    for place, request in enumerate(event.request.get("calls") or ()):
+        if call := _parsed(event, request):
+            call.place = place
+            calls.append(call)
+    return calls
+
+
+def _parsed(event: Invoked, request: dict[str, Any]) -> Call | None:
     method, path, body = request.get("method", ""), str(request.get("path")), request.get("body")
     body = body if isinstance(body, dict) else {}
     if method == "POST" and path in STATE_ROUTES:
@@ -104,90 +144,3 @@ def number(value: object) -> int | None:
         return int(str(value))
     except ValueError:
         return None
-
-
-class Slot(NamedTuple):
-    """Where the sidecar holds a pending write. A later call for the same slot takes it over."""
-
-    kind: str
-    name: str = ""
-    part: str = ""  # "count", "capacity", "values" or "value"
-    item: str = ""  # the one value of a list that is added or removed
-
-
-STATE = Slot("state")
-
-
-class Expectation(NamedTuple):
-    slot: Slot
-    wanted: str | int | bool | frozenset[str]
-
-    def __str__(self) -> str:
-        kind, name, part, item = self.slot
-        if kind == "state":
-            return f"the state {self.wanted}"
-        if part == "value":
-            return f"the {'addition' if self.wanted else 'removal'} of {item} in list {name}"
-        wanted = sorted(self.wanted) if isinstance(self.wanted, frozenset) else self.wanted
-        return f"the {part} {wanted} of {kind} {name}" if part else f"the {kind} {METADATA_PREFIX}{name}={wanted}"
-
-    def shown_by(self, server: GameServer) -> bool:
-        """Also true where Agones may cut the write short, at a capacity, or has nowhere to put it."""
-        kind, name, part, item = self.slot
-        status = server.status
-        if kind == "state":
-            return status.state == self.wanted or (status.state, self.wanted) == ("Ready", "RequestReady")
-        if kind == "counter":
-            if (counter := (status.counters or {}).get(name)) is None:
-                return True
-            if part == "capacity":
-                return counter.capacity == self.wanted
-            return isinstance(self.wanted, int) and counter.count == min(self.wanted, counter.capacity)
-        if kind == "list":
-            if (stored := (status.lists or {}).get(name)) is None:
-                return True
-            values = stored.values or []
-            full = len(values) >= stored.capacity
-            if part == "capacity":
-                return stored.capacity == self.wanted
-            if isinstance(self.wanted, frozenset):
-                return self.wanted == set(values) or (full and self.wanted > set(values))
-            return (item in values or full) if self.wanted else item not in values
-        return metadata_value(server, self.slot) == self.wanted
-
-
-def metadata_value(server: GameServer, slot: Slot) -> str | None:
-    marks = server.metadata.labels if slot.kind == "label" else server.metadata.annotations
-    return marks.get(METADATA_PREFIX + slot.name)
-
-
-def expectations(call: Call) -> Iterator[Expectation]:
-    """A counter's increments have none: they show only in a sum, which counters-conserved judges."""
-    if call.kind == "state":
-        yield Expectation(STATE, call.name)
-    elif call.kind in ("label", "annotation"):
-        yield Expectation(Slot(call.kind, call.name), call.value)
-    elif call.verb in ("add", "remove"):
-        yield Expectation(Slot(call.kind, call.name, "value", call.value), call.verb == "add")
-    elif call.verb == "set":
-        if (capacity := number(call.body.get("capacity"))) is not None:
-            yield Expectation(Slot(call.kind, call.name, "capacity"), capacity)
-        if (count := number(call.body.get("count"))) is not None and not call.delta:
-            yield Expectation(Slot(call.kind, call.name, "count"), count)
-        if isinstance(values := call.body.get("values"), list):
-            yield Expectation(Slot(call.kind, call.name, "values"), frozenset(map(str, values)))
-
-
-def displaces(call: Call, slot: Slot) -> bool:
-    """Whether the call, sharing a batch with an earlier write to this slot, may keep that from ever showing."""
-    if call.kind != slot.kind or call.verb == "get":
-        return False
-    if call.kind == "state":
-        return True
-    if call.name != slot.name:
-        return False
-    if slot.part == "capacity":
-        return "capacity" in call.body
-    if slot.part == "value":
-        return call.value == slot.item if call.verb != "set" else "values" in call.body
-    return True

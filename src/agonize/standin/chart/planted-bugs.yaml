@@ -155,9 +155,34 @@ overfills-counter:
     - e2e/test_selectors.py::test_counter_and_list_actions_stop_at_the_bounds[kubernetes]
 loses-counter-update:
   does: The SDK acknowledges increments, and drops them.
+  check: sdk-replies-true
+  scenarios:
+    - e2e/test_counters_and_lists.py::test_game_and_allocator_lose_none_of_each_others_updates
+stores-one-too-many:
+  does: The SDK answers an increment rightly, and stores one more.
   check: counters-conserved
   scenarios:
     - e2e/test_counters_and_lists.py::test_game_and_allocator_lose_none_of_each_others_updates
+timer-runs-on:
+  does: No state call stops the timer of a reservation.
+  check: sdk-states-asked
+  scenarios:
+    - e2e/test_sdk.py::test_each_state_call_stops_the_timer_of_a_reservation
+reserves-too-long:
+  does: A reservation lasts twice as long as was asked.
+  check: reservation-ends
+  scenarios:
+    - e2e/test_sdk.py::test_reservation_ends_on_time
+fails-health-early:
+  does: Health checks fail one period too soon.
+  check: health-on-time
+  scenarios:
+    - e2e/test_health.py::test_game_may_miss_all_but_the_last_period_again_and_again[3-2]
+hides-labels:
+  does: The SDK shows a game its server without the labels.
+  check: sdk-shows-server
+  scenarios:
+    - e2e/test_sdk.py::test_game_reads_and_watches_every_version_of_its_server
 late-fleet-status:
   does: A Fleet's status comes two minutes late, and is then right.
   budget: status_lag

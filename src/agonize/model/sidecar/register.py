@@ -1,0 +1,270 @@
+"""The states that one counter, list, label, annotation or state can be in, inside the sidecar.
+
+The calls and the stored versions have no common order, so this searches for one. A state is how far both have got,
+and the batch that is still unwritten. An unknown outcome, another client's write or a restart forks the states, and
+each reply and version narrows them. Where none is left, that is a mismatch, and the search goes on from what was seen.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, Literal, NamedTuple
+
+from agonize.history.events import GameServerSeen
+from agonize.model.coverage import follows_directly
+from agonize.model.quiet import PATIENCE
+from agonize.model.sidecar.calls import Call
+from agonize.model.sidecar.spec import Change, Spec, V
+
+STATE_LIMIT = 20_000
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """A call or, without one, a restart of the sidecar."""
+
+    call: Call | None
+    start: float
+    needs: int  # the steps that had ended before it began, one bit each
+    # The sidecar had certainly seen the versions up to this one.
+    floor: int = 0
+    end: float = math.inf
+    # It took effect before its end, or was refused. Any other may take effect at any time, or never.
+    certain: bool = False
+    # The server was on its way out, so the sidecar may refuse anything.
+    lenient: bool = False
+
+
+class Version(NamedTuple, Generic[V]):
+    value: V
+    seen: GameServerSeen
+    foreign: bool  # somebody other than the sidecar can have written it
+    label_calls: tuple[Call, ...] = ()  # the last for each label so far, if this is one
+
+
+class Write(NamedTuple):
+    step: Step
+    change: Change
+
+
+Batch = tuple[Write, ...]
+
+
+class State(NamedTuple):
+    done: int  # the steps, one bit each
+    at: int  # the last version that the sidecar has seen
+    batch: Batch = ()
+    lost: int = 0  # acknowledged calls that restarts have dropped
+
+
+class Belief(NamedTuple, Generic[V]):
+    base: V
+    batch: Batch
+
+
+Kind = Literal["read", "reply", "refusal", "stored"]
+
+
+class Mismatch(NamedTuple, Generic[V]):
+    kind: Kind
+    spec: Spec[V]
+    call: Call | None
+    # For "stored", it is the last of these. Otherwise the last is the one that the call rested on.
+    versions: list[Version[V]]
+    # What the sidecar can have held just before, the likeliest first.
+    beliefs: list[Belief[V]]
+    after_gap: bool
+
+
+class TooManyStates(Exception):
+    pass
+
+
+def changes_in(batch: Batch) -> list[Change]:
+    return [write.change for write in batch]
+
+
+def calls_behind(batch: Batch) -> list[Call]:
+    return list(dict.fromkeys(write.step.call for write in batch if write.step.call))
+
+
+class Register(Generic[V]):
+    def __init__(self, spec: Spec[V], first: GameServerSeen) -> None:
+        self.spec = spec
+        self.steps: list[Step] = []
+        self.versions = [Version(spec.stored(first.object), first, True)]
+        self.after_gap = False
+        self._earlier: Version[V] | None = None  # the version before the first
+        self._states = {State(0, 0)}
+        self._changed = False
+
+    @property
+    def lost(self) -> int:
+        return min((len(state.batch), state.lost) for state in self._states)[1]
+
+    def begin(self, call: Call | None, time: float, floor: int = 0, after: Collection[Step] = ()) -> Step:
+        """It follows all the steps that have ended, and those given."""
+        needs = sum(1 << place for place, step in enumerate(self.steps) if step.certain or step in after)
+        self.steps.append(Step(call, time, needs, floor))
+        return self.steps[-1]
+
+    def restarted_before(self, time: float) -> None:
+        self.steps.append(Step(None, time, needs=0))
+        self.end(self.steps[-1], time, certain=True)
+
+    def end(self, step: Step, time: float, *, certain: bool) -> None:
+        step.end, step.certain, self._changed = time, certain, True
+
+    def see(self, event: GameServerSeen, is_foreign: bool, label_calls: tuple[Call, ...] = ()) -> None:
+        self.after_gap |= not follows_directly(event)
+        self.versions.append(Version(self.spec.stored(event.object), event, is_foreign, label_calls))
+        self._changed = True
+
+    def unwritten(self) -> Batch | None:
+        """The least that the sidecar has yet to write. None while a call is open, or something is unexplained."""
+        self._explore()
+        if any(step.end == math.inf for step in self.steps):
+            return None
+        needed, last = self._certain(len(self.steps)), len(self.versions) - 1
+        batches = [each.batch for each in self._states if each.at == last and each.done & needed == needed]
+        # A call with an unknown outcome may have displaced the rest, and nobody is owed that call.
+        owed = [tuple(write for write in batch if write.step.certain) for batch in batches]
+        return min(owed, key=_brevity, default=None)
+
+    def retire(self, until: float) -> tuple[list[Step], list[Mismatch[V]]]:
+        """Judge and forget what came before that time, since nothing that could explain it is still to come."""
+        count = next((n for n, step in enumerate(self.steps) if _last_sign(step) >= until), len(self.steps))
+        # A later call may still rest on an old version.
+        stale = min([until, *(step.start - PATIENCE for step in self.steps[count:])])
+        last = max((n for n, version in enumerate(self.versions) if version.seen.time < stale), default=0)
+        if not count and not last:
+            return [], []
+        for step in self.steps[:count]:
+            if step.end == math.inf:
+                self.end(step, step.start, certain=False)
+        needed, mismatches = self._certain(count), []
+        while True:
+            self._explore()
+            if passed := [each for each in self._states if each.at >= last and each.done & needed == needed]:
+                break
+            mismatches.append(self._get_past(needed, last))
+        retired, self.steps = self.steps[:count], self.steps[count:]
+        for step in self.steps:
+            step.needs >>= count
+        self._earlier = self.versions[last - 1] if last else self._earlier
+        del self.versions[:last]
+        self._states = {each._replace(done=each.done >> count, at=each.at - last) for each in passed}
+        if self.after_gap and len(self.versions) == 1 and not self.steps:
+            self.after_gap = all(each.batch for each in self._states)
+        return retired, mismatches
+
+    def _certain(self, count: int) -> int:
+        return sum(1 << place for place, step in enumerate(self.steps[:count]) if step.certain)
+
+    def _explore(self) -> None:
+        if not self._changed:
+            return
+        self._changed, fresh = False, list(self._states)
+        # A step that may never take effect holds up no other.
+        waited_for = sum(1 << place for place, step in enumerate(self.steps) if step.certain or step.end == math.inf)
+        while fresh:
+            for state in self._successors(fresh.pop(), waited_for):
+                if state not in self._states:
+                    self._states.add(state)
+                    fresh.append(state)
+            if len(self._states) > STATE_LIMIT:
+                raise TooManyStates
+
+    def _successors(self, state: State, waited_for: int) -> Iterator[State]:
+        done, at, batch, lost = state
+        base, changes = self.versions[at].value, changes_in(batch)
+        following = self.versions[at + 1] if at + 1 < len(self.versions) else None
+        if following and following.foreign:
+            yield State(done, at + 1, batch, lost)
+        # The sidecar's write is a compare-and-swap, so it rests on the version just before.
+        if batch and (following is None or following.seen.time > max(write.step.start for write in batch)):
+            if self.spec.gives(base, changes, base):
+                yield State(done, at, (), lost)
+            if following and self.spec.gives(base, changes, following.value):
+                yield State(done, at + 1, (), lost)
+        for place in range((~done & (done + 1)).bit_length() - 1, len(self.steps)):
+            step = self.steps[place]
+            if done >> place & 1 or step.needs & waited_for & ~done or step.end == math.inf:
+                continue
+            if step.call is None:
+                dropped = sum(call.acknowledged for call in calls_behind(batch))
+                yield State(done | 1 << place, at, (), lost + dropped)
+            elif not (following and following.seen.object.version <= step.floor) and (
+                (after := self._after(step, step.call, base, batch)) is not None
+            ):
+                yield State(done | 1 << place, at, after, lost)
+
+    def _after(self, step: Step, call: Call, base: V, batch: Batch) -> Batch | None:
+        """The batch after this call, or None if it cannot have been answered as it was."""
+        ruling = self.spec.ruling(base, changes_in(batch), call)
+        if call.refused:
+            return batch if ruling.verdict != "accept" or step.lenient or not call.status else None
+        if ruling.verdict == "refuse":
+            return None
+        after = self._with(batch, step, ruling.changes)
+        if not call.acknowledged or (found := self.spec.replied(call)) is None:
+            return after
+        if ruling.verdict == "either" and not ruling.changes and found != self.spec.value(base, changes_in(batch)):
+            return self._with(batch, step, self.spec.changes_to(found))  # a body that the spec cannot read
+        return after if self.spec.gives(base, changes_in(after), found) else None
+
+    def _with(self, batch: Batch, step: Step, changes: Iterable[Change]) -> Batch:
+        writes = tuple(Write(step, change) for change in changes)
+        return writes if self.spec.last_wins and writes else batch + writes
+
+    def _get_past(self, needed: int, last: int) -> Mismatch[V]:
+        """Blame the first call or version that no state explains, and add states that take it as it came."""
+        self._changed, furthest = True, max(each.at for each in self._states)
+        rivals = [each for each in self._states if furthest < last or each.at >= last]
+        done = max((each.done & needed for each in rivals), key=lambda bits: (bits.bit_count(), bits))
+        place = ((missing := needed & ~done) & -missing).bit_length() - 1
+        if furthest < last and (not missing or self.versions[furthest + 1].seen.time < self.steps[place].start):
+            return self._accept_version(furthest + 1)
+        return self._accept_step(place, [each for each in self._states if each.done & needed == done])
+
+    def _accept_version(self, at: int) -> Mismatch[V]:
+        stuck = [each for each in self._states if each.at == at - 1]
+        self._states.update(each._replace(at=at, batch=batch) for each in stuck for batch in ((), each.batch))
+        time = self.versions[at].seen.time
+        possible = [each for each in stuck if all(write.step.start < time for write in each.batch)] or stuck
+        possible.sort(key=lambda each: (-each.done.bit_count(), -len(each.batch)))
+        return self._mismatch("stored", None, at, possible)
+
+    def _accept_step(self, place: int, stuck: list[State]) -> Mismatch[V]:
+        step, spec = self.steps[place], self.spec
+        call = step.call
+        assert call, "nothing keeps a restart from being taken"
+        for state in stuck:
+            ruling = spec.ruling(self.versions[state.at].value, changes_in(state.batch), call)
+            batches = [state.batch] if call.refused or ruling.verdict == "refuse" else []
+            if call.acknowledged:
+                found = spec.replied(call)
+                batches.append(self._with(state.batch, step, ruling.changes))
+                batches += [] if found is None else [self._with(state.batch, step, spec.changes_to(found))]
+            self._states.update(state._replace(done=state.done | 1 << place, batch=batch) for batch in batches)
+
+        def likelihood(state: State) -> tuple[bool, int, int]:
+            is_known = self.versions[state.at].seen.time <= step.end
+            return not is_known, -state.at if is_known else state.at, -len(state.batch)
+
+        stuck.sort(key=likelihood)
+        kind: Kind = "refusal" if call.refused else "read" if call.verb == "get" else "reply"
+        return self._mismatch(kind, call, stuck[0].at, stuck)
+
+    def _mismatch(self, kind: Kind, call: Call | None, at: int, states: list[State]) -> Mismatch[V]:
+        versions = [*filter(None, [self._earlier]), *self.versions[: at + 1]][-3:]
+        beliefs = list(dict.fromkeys(Belief(self.versions[each.at].value, each.batch) for each in states))
+        return Mismatch(kind, self.spec, call, versions, beliefs, self.after_gap)
+
+
+def _last_sign(step: Step) -> float:
+    return step.start if step.end == math.inf else step.end
+
+
+def _brevity(batch: Batch) -> tuple[int, float]:
+    return len(batch), -batch[0].step.start if batch else 0.0
