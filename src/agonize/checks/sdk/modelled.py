@@ -33,6 +33,9 @@ class ModelledCheck(EventualCheck):
     def standings(self) -> Iterable[Standing]:
         return ()
 
+    def too_young(self, standing: Standing) -> None:
+        self.hidden_by_gap(f"{standing.lapse}, but {standing.excuse}")
+
     def take_stock(self, now: Event) -> None:
         self._collect(now.time)
         super().take_stock(now)
