@@ -58,5 +58,13 @@ def test_sdk_shows_server(steps, verdict, says):
     assert_verdict(SdkShowsServer, steps, verdict, says)
 
 
+def test_health_checks_that_are_off_have_no_defaults():
+    unchecked = ONE | {"object": ONE["object"] | {"spec": {"health": {"disabled": True}}}}
+
+    for disabled, verdict in ((True, "valid"), (False, "invalid")):
+        reply = summary(1) | {"spec": {"health": {"disabled": disabled}}}
+        assert_verdict(SdkShowsServer, (unchecked, *call("GET", "/gameserver", reply=reply)), verdict, "disabled")
+
+
 def test_a_version_is_awaited_until_the_watch_shows_it():
     assert [len(each) for each in awaited_after_each(SdkShowsServer, ONE, *shown(1), TWO, *shown(2))] == [0, 0, 1, 0]

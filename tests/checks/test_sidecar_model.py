@@ -221,6 +221,13 @@ def test_judging_goes_on_after_a_gap_and_after_a_violation():
     assert [each.check for each in judged(*steps).violations] == [REPLIES.name, READS.name]
 
 
+def test_a_sidecar_that_ends_with_its_pod_excuses_nothing():
+    ended = sidecar_restarted()
+    ended["object"]["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+
+    assert [each.check for each in judged(at(1), *up(2), *read_rooms(1), ended).violations] == [READS.name]
+
+
 def test_too_many_states_are_unknown(monkeypatch):
     monkeypatch.setattr("agonize.model.sidecar.register.STATE_LIMIT", 50)
 

@@ -85,6 +85,48 @@ def test_gameserver_is_returned_whole_but_logged_short(client, game, sidecar):
     assert [line["reply"] for line in game.log(method="GET")] == [{"state": "Scheduled"}] * 3
 
 
+def test_calls_are_made_in_order_or_all_at_once(client, sidecar):
+    sidecar.canned["/refused"] = (500, "{}")
+    in_order = client.ask("calls", calls=[{"method": "POST", "path": path} for path in ("/a", "/refused", "/b")])
+    assert [each["status"] for each in in_order["results"]] == [200, 500, 200]
+    assert [path for _, path, _ in sidecar.requests if path in ("/a", "/b")] == ["/a", "/b"]
+
+    client.send("calls", calls=[{"method": "POST", "path": "/slow"}] * 3, at_once=True)
+    sidecar.wait_for("/slow", 3)
+    sidecar.release_slow_calls.set()
+    assert [each["status"] for each in client.receive()["results"]] == [200] * 3
+
+
+def test_a_watch_logs_each_message_whole_and_then_its_end(client, game, sidecar):
+    first = sidecar.gameserver()
+    assert client.ask("watch", messages=2)["reply"] == {"result": first}
+
+    sidecar.state = "Ready"
+
+    wait_until(lambda: len(game.log(path=WATCH)) == 3)
+    assert [line["reply"] for line in game.log(path=WATCH)] == [
+        {"result": first},
+        {"result": sidecar.gameserver()},
+        None,
+    ]
+
+
+def test_a_watch_that_is_refused_a_websocket_says_so(client, sidecar):
+    sidecar.canned[WATCH] = (400, "no")
+
+    assert "400" in client.ask("watch", websocket=True)["error"]
+
+
+def test_skipping_pings_leaves_other_calls_between_two_pings(client, game):
+    before = len(game.log(path="/gameserver"))
+    client.ask("skip", seconds=0.3)
+
+    probes = game.log(path="/gameserver")[before:]
+    starts = [line["start"] for line in game.log(path="/health")]
+    last = max(start for start in starts if start < probes[0]["start"])
+    assert min(start for start in starts if start > last) >= max(last + 0.3, probes[-1]["end"])
+
+
 def test_reply_too_large_for_a_datagram_is_available_over_tcp(game, sidecar):
     sidecar.canned["/large"] = (200, "x" * 70_000)
     request = {"id": "large", "method": "GET", "path": "/large"}
@@ -173,6 +215,10 @@ def test_malformed_requests_are_refused(client):
             ("method", {"do": "sdk", "path": "/ready"}),
             ("path", {"do": "sdk", "method": "GET", "path": "ready"}),
             ("path", {"do": "sdk", "method": "GET", "path": "/a b"}),
+            ("calls", {"do": "calls", "calls": []}),
+            ("path", {"do": "calls", "calls": [{"method": "GET"}]}),
+            ("messages", {"do": "watch", "messages": 0}),
+            ("seconds", {"do": "skip", "seconds": 601}),
             ("on", {"do": "health", "on": "no"}),
             ("code", {"do": "exit", "code": True}),
             ("code", {"do": "exit", "code": 256}),

@@ -122,7 +122,11 @@ class Sidecars(Model):
             self._unreported_kills.discard(event.object.metadata.uid)
 
     def _see_pod(self, sidecar: Sidecar, event: PodSeen) -> None:
-        if _stops(event) > _stops(self.view.before(event)):
+        pod = event.object
+        # A sidecar that ends with its Pod or its game answers no later call, so that explains nothing.
+        games = pod.status.container_statuses
+        is_over = pod.terminating or pod.finished or (games and all(each.state.terminated for each in games))
+        if not is_over and _stops(event) > _stops(self.view.before(event)):
             sidecar.seen_version, uid = 0, sidecar.server.object.metadata.uid
             if uid in self._unreported_kills:
                 self._unreported_kills.remove(uid)

@@ -16,11 +16,13 @@ def version_of(summary: dict[str, Any]) -> int | None:
 
 def differences(summary: dict[str, Any], server: GameServer, coverage: Coverage) -> list[str]:
     true = _summary_of(server)
-    shown, stored = _flat(summary), _flat(true)
     # A later release may show more, and a part whose gate is off is left out.
     known = {f"{part}.{field}" for part, fields in true.items() for field in fields}
     known -= set() if coverage.gate_may_be_on("CountsAndLists") else {"status.counters", "status.lists"}
+    if server.spec.health.disabled:  # then Agones stores no defaults, which the history's reader fills in
+        true["spec"]["health"] = (summary.get("spec") or {}).get("health", {}) | {"disabled": True}
     known -= set() if coverage.header.gates.get("PlayerTracking") else {"status.players"}
+    shown, stored = _flat(summary), _flat(true)
     return [
         f"{path} is {shown.get(path, 'missing')} and should be {stored.get(path, 'missing')}"
         for path in sorted(shown.keys() | stored.keys())
