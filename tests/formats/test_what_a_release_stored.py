@@ -71,7 +71,13 @@ def test_the_histories_lose_no_event_and_get_the_same_verdict(run):
     now, then = says("check", run), said("check")
 
     assert now["events"] == sum(len(each.read_bytes().splitlines()) for each in run.rglob("history.jsonl"))
-    assert [now[key] for key in ("verdict", "violations", "doubts")] == ["invalid", then["violations"], then["doubts"]]
+    assert (now["verdict"], now["doubts"]) == ("invalid", then["doubts"])
+    assert [*map(by_its_times, now["violations"])] == [*map(by_its_times, then["violations"])]
+
+
+def by_its_times(violation):
+    """The same events are cited, in whatever words."""
+    return violation | {"evidence": [each["time"] for each in violation["evidence"]]}
 
 
 def test_its_faults_have_their_effects_and_cost_the_same(run):

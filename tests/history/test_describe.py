@@ -22,6 +22,22 @@ def invoked(action, target, **request):
     return event("invoke", operation="7", action=action, target=target, request=request)
 
 
+def called(method, path, **fields):
+    return event("sdk", server=SERVER, method=method, path=path, start=0, end=1, status=200, **fields)
+
+
+WHOLE = {
+    "object_meta": {"resource_version": "9", "labels": {"agones.dev/fleet": "f", "agones.dev/sdk-map": "dust"}},
+    "spec": {"health": {"disabled": False}},
+    "status": {
+        "state": "Ready",
+        "address": "10.0.0.1",
+        "counters": {"rooms": {"count": "1", "capacity": "4"}},
+        "lists": {"guests": {"capacity": "2", "values": ["ann"]}},
+    },
+}
+SHORTLY = 'Ready at version 9; counter rooms 1 of 4; list guests ["ann"]; label agones.dev/sdk-map=dust'
+
 LINES = {
     "Pod ns/a logged: panic: nil map": Panicked(Target("Pod", "ns", "a"), "panic: nil map"),
     "The watch on /pods died": Broken("The watch on /pods died"),
@@ -58,6 +74,39 @@ LINES = {
     ),
     'Operation 7 asks to patch GameServer demo/abc with {"a": 1}': invoked("patch", SERVER, patch={"a": 1}),
     'Operation 7 asks to have the game of GameServer demo/abc do {"do": "exit"}': invoked("game", SERVER, do="exit"),
+    'Operation 7 asks to allocate a server in demo with {"scheduling": "Packed"}': invoked(
+        "allocate", SERVER, scheduling="Packed", metadata={"annotations": {"agonize.dev/operation": "7"}}
+    ),
+    'Operation 7 asks to have the game of GameServer demo/abc call PATCH /c {"countDiff": 1}': invoked(
+        "game", SERVER, do="sdk", method="PATCH", path="/c", body={"countDiff": 1}
+    ),
+    "Operation 7 asks to have the game of GameServer demo/abc make 5 calls at once: GET /c; GET /c; 1; and 2 more": (
+        invoked("game", SERVER, do="calls", at_once=True, calls=[*[{"method": "GET", "path": "/c"}] * 2, 1, 2, 3])
+    ),
+    'Operation 7 succeeded: status 200, {"count": "1"}; status 500, out of range; refused': event(
+        "complete",
+        operation="7",
+        outcome="ok",
+        result={
+            "results": [
+                {"status": 200, "reply": {"count": "1"}},
+                {"status": 500, "reply": {"code": 2, "message": "out of range", "details": []}},
+                {"status": 0, "error": "refused"},
+            ]
+        },
+    ),
+    'The game of GameServer demo/abc called PATCH /c {"countDiff": 1}: status 200, {"count": "999"}': called(
+        "PATCH", "/c", body={"countDiff": 1}, reply={"count": "999"}
+    ),
+    f"The game of GameServer demo/abc called GET /gameserver: status 200, {SHORTLY}": called(
+        "GET", "/gameserver", reply=WHOLE
+    ),
+    f"The game of GameServer demo/abc called GET /watch/gameserver: status 200, {SHORTLY}": called(
+        "GET", "/watch/gameserver", reply={"result": WHOLE}
+    ),
+    "The game of GameServer demo/abc called GET /odd: status 200, no state; counter a 0 of 0": called(
+        "GET", "/odd", reply={"object_meta": [], "status": {"counters": {"a": 1}, "lists": "none"}}
+    ),
     "Operation 7 succeeded: allocated abc": event(
         "complete", operation="7", outcome="ok", result={"gameServerName": "abc"}
     ),
@@ -101,6 +150,80 @@ def test_an_event_reads_as_one_line(line):
 
 def test_every_type_of_event_has_an_example():
     assert {type(example) for example in LINES.values()} == set(get_args(AnyEvent))
+
+
+def server(metadata=None, **status):
+    return seen("gameserver", metadata=metadata, writer="controller", status={"state": "Ready"} | status)
+
+
+def rooms(count, capacity=5):
+    return {"rooms": {"count": count, "capacity": capacity}}
+
+
+def guests(*values):
+    return {"guests": {"capacity": 99, "values": values}}
+
+
+def pod(phase, **game):
+    return seen("pod", status={"phase": phase, "containerStatuses": [{"name": "game", **game}]})
+
+
+CROWD = [f"guest-{number}" for number in range(30)]
+CHANGES = {
+    "": (server(), server()),
+    "state Ready -> Allocated; counter rooms 0 -> 1; label map set to dust; annotation agones.dev/x set to 1": (
+        server(counters=rooms(0)),
+        server({"labels": {"map": "dust"}, "annotations": {"agones.dev/x": "1"}}, state="Allocated", counters=rooms(1)),
+    ),
+    "counter rooms 5 -> 3; counter rooms capacity 5 -> 3": (server(counters=rooms(5)), server(counters=rooms(3, 3))),
+    "list guests [ann] -> []": (server(lists=guests("ann")), server(lists=guests())),
+    "list guests gained [zoe] and lost [guest-29] (30 -> 30 values)": (
+        server(lists=guests(*CROWD)),
+        server(lists=guests(*CROWD[:-1], "zoe")),
+    ),
+    "label open true -> unset": (server({"labels": {"open": "true"}}), server()),
+    "reservedUntil set to soon; address 10.0.0.1 -> 10.0.0.2; ports [game:1] -> [game:2]": (
+        server(address="10.0.0.1", ports=[{"name": "game", "port": 1}]),
+        server(address="10.0.0.2", ports=[{"name": "game", "port": 2}], reservedUntil="soon"),
+    ),
+    "allocation 1 -> 2": tuple(
+        server({"annotations": {"agonize.dev/operation": each, "agones.dev/last-allocated": each}}) for each in "12"
+    ),
+    "; ".join(f"label {key} set to 1" for key in "abcdef") + "; and 2 more": (
+        server(),
+        server({"labels": dict.fromkeys("abcdefgh", "1")}),
+    ),
+    "spec.replicas 3 -> 0; status.readyReplicas 0 -> 2; spec.strategy.type Recreate -> RollingUpdate": (
+        seen("fleet", spec={"replicas": 3, "strategy": {"type": "Recreate"}}),
+        seen("fleet", spec={"strategy": {"type": "RollingUpdate"}}, status={"readyReplicas": 2}),
+    ),
+    "status.ableToScale true -> false; status.lastScaleTime set to now": (
+        seen("fleetautoscaler", status={"ableToScale": True}),
+        seen("fleetautoscaler", status={"lastScaleTime": "now", "ableToScale": False}),
+    ),
+    "phase Running -> Failed; container game running -> exited with 3; container game restarts set to 1": (
+        pod("Running", state={"running": {}}),
+        pod("Failed", state={"terminated": {"exitCode": 3}}, restartCount=1),
+    ),
+}
+
+
+@pytest.mark.parametrize("words", CHANGES)
+def test_a_version_says_what_it_changed_and_the_telling_fields_first(words):
+    before, after = CHANGES[words]
+
+    assert describe(after, before).partition(")")[2].removeprefix(": ") == words
+
+
+def test_a_version_with_none_before_it_says_what_it_holds():
+    first = server({"labels": {"map": "dust", "agones.dev/fleet": "f"}}, counters=rooms(1))
+
+    assert describe(first).endswith("): counter rooms 1; counter rooms capacity 5; label map dust")
+
+
+def test_the_writer_of_the_state_is_not_named_for_a_version_that_keeps_it():
+    assert "written by" not in describe(server({"labels": {"map": "dust"}}), server())
+    assert "written by controller" in describe(server(), server(state="RequestReady"))
 
 
 def test_a_long_error_is_shortened():

@@ -1,5 +1,6 @@
 """Runs checks over a history and adds up their answers."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -7,8 +8,10 @@ from msgspec import Struct
 
 from agonize.checks.base import Account, Check, Tally, Verdict, Violation, made, worst
 from agonize.checks.eventual import EventualCheck
+from agonize.checks.evidence import RecentVersions
 from agonize.checks.recognition import recognised
 from agonize.history.events import Broken, Ended, Event, Gap, Reconnected, Settled
+from agonize.history.redact import redact_text
 from agonize.history.standin import caveat_for
 from agonize.model.view import Model, View
 
@@ -35,6 +38,7 @@ class Judgement(Struct, frozen=True):
 class Judge:
     def __init__(self, checks: Iterable[type[Check]]) -> None:
         self.view = view = View()
+        view.add(RecentVersions)
         self._accounts: list[tuple[Check, Account]] = []
         for kind in checks:
             for model in kind.consults:
@@ -66,11 +70,26 @@ class Judge:
         return self._ask(Check, lambda check: [f"{check.name}: {goal}" for goal in check.awaited()])
 
     def overdue(self, time: float) -> list[tuple[str, str]]:
-        """Each object that Agones will have left wrong for too long by then, and what is wrong with it."""
+        """Each object that Agones has left wrong for too long by then, and what is wrong with it.
+
+        Each will be a violation whatever comes next, unless a watch turns out to have been cut off.
+        """
+        # A lapse that became due since the last look may yet come right before the next, and would then pass.
+        time = time if time >= self._next_look else self._last_look
         return self._ask(
             EventualCheck,
             lambda check: [(each.subject.object.ref, f"{check.name}: {each.lapse}") for each in check.overdue(time)],
         )
+
+    def worth_awaiting(self, time: float) -> list[str]:
+        """What is awaited, and not yet overdue."""
+        overdue = {lapse for _, lapse in self.overdue(time)}
+        return [goal for goal in self.awaited() if goal not in overdue]
+
+    def first_violation(self, ref: str | None = None) -> Violation | None:
+        """Of this object, or of any. It is quick, since it looks for no known fault."""
+        found = (finding.violation for _, account in self._accounts for finding in account.findings)
+        return next((each for each in found if ref in (None, each.object)), None)
 
     def violations(self) -> list[Violation]:
         """Those found so far."""
@@ -92,9 +111,7 @@ class Judge:
             + [f"{name}: {doubt}" for name, each in named for doubt in each.doubts + each.gap_doubts],
             notices=[f"{name}: {notice}" for name, each in named for notice in each.notices],
             caveat=caveat_for(self.view.coverage.header.system),
-            tallies={
-                name: Tally(each.judged, dict(each.skipped)) for name, each in named if each.judged or each.skipped
-            },
+            tallies={name: _tally(each) for name, each in named if each.judged or each.skipped},
         )
 
     def _take_stock(self, now: Event) -> None:
@@ -126,6 +143,14 @@ class Judge:
         for dependant in self._working:
             if type(crashed) in dependant.consults:
                 self._retire(dependant, error)
+
+
+def _tally(account: Account) -> Tally:
+    """The reasons become keys in saved files, where redaction looks only at values."""
+    skipped = Counter[str]()
+    for reason, count in account.skipped.items():
+        skipped[redact_text(str(reason))] += count
+    return Tally(account.judged, dict(skipped.most_common()))
 
 
 def judge(events: Iterable[Event], checks: Iterable[type[Check]]) -> Judgement:

@@ -1,17 +1,22 @@
 """One line of plain words for an event, as evidence and timelines show it, or for why a Pod is not running."""
 
-import json
+from typing import Any
 
 from agonize.history import events, objects
+from agonize.history.calls import answer_in_words, call_in_words, command_in_words, quoted, reply_in_words
+from agonize.history.fields import changes_in_words, contents_in_words
 from agonize.history.objects import ContainerStatus, Pod
 from agonize.history.standin import caveat_for
 
-_QUOTE_WIDTH = 160
 _HOPELESS = ("InvalidImageName", "ErrImageNeverPull", "ImagePullBackOff")
 
 
-def describe(event: events.Event) -> str:
-    words = _of_an_object(event) or _of_an_action(event) or _of_a_fault(event) or _of_the_recording(event)
+def describe(event: events.Event, before: events.Seen | None = None) -> str:
+    """The line of a version ends with what changed since the one `before`, or without that with what it holds."""
+    words = _of_an_object(event, before) or _of_an_action(event) or _of_a_fault(event) or _of_the_recording(event)
+    if isinstance(event, events.Seen) and event.change != "vanished":
+        fields = changes_in_words(before.object, event.object) if before else contents_in_words(event.object)
+        words += f": {fields}" * bool(fields)
     # Errors and Kubernetes messages can span lines.
     return " ".join(words.split())
 
@@ -21,13 +26,15 @@ def title(event: events.Seen) -> str:
 
 
 def victims_in_words(event: events.FaultBegun) -> str:
-    return _shorten(", ".join(map(_victim, event.victims)))
+    return quoted(", ".join(map(_victim, event.victims)))
 
 
-def _of_an_object(event: events.Event) -> str | None:
+def _of_an_object(event: events.Event, before: events.Seen | None) -> str | None:
     match event:
         case events.GameServerSeen(object=server, writer=writer):
-            notes = [f"written by {writer}"] if writer else []
+            # The writer is that of the state, and may not have written a version that keeps it.
+            kept = isinstance(before, events.GameServerSeen) and before.object.status.state == server.status.state
+            notes = [f"written by {writer}"] if writer and not kept else []
             if operation := server.metadata.annotations.get(objects.OPERATION_ANNOTATION):
                 notes.append(f"last allocated by {operation}")
             return _version(event, f"is {server.status.state or 'without a state'}", *notes)
@@ -41,7 +48,7 @@ def _of_an_object(event: events.Event) -> str | None:
             return _version(event, f"is {pod.status.phase or 'Pending'}{place}")
         case events.KubernetesEventSeen(object=note):
             subject = f"{note.involved_object.kind} {note.metadata.namespace}/{note.involved_object.name}"
-            return f"{note.type} event {note.reason} on {subject}: {_shorten(note.message)}"
+            return f"{note.type} event {note.reason} on {subject}: {quoted(note.message)}"
     return None
 
 
@@ -52,18 +59,20 @@ def _of_an_action(event: events.Event) -> str | None:
         case events.Completed(result=result):
             outcome = {"ok": "succeeded", "failed": "failed", "unknown": "may or may not have happened"}[event.outcome]
             server = result.get("gameServerName")
-            detail = f"allocated {server}" if server else _shorten(event.error or str(result.get("state", "")))
+            said = quoted(event.error) or answer_in_words(result) or quoted(result.get("state", ""))
+            detail = f"allocated {server}" if server else said
             return f"Operation {event.operation} {outcome}" + (f": {detail}" if detail else "")
         case events.SdkCall():
-            reply = f"status {event.status}" if event.status else _shorten(event.error) or "no reply"
-            return f"The game of {_target(event.server)} called {event.method} {event.path}: {reply}"
+            call = call_in_words(event.method, event.path, event.body)
+            reply = reply_in_words(event.status, event.reply, event.error)
+            return f"The game of {_target(event.server)} called {call}: {reply}"
         case events.WebhookAnswered():
             answer = event.reply.get("response") if isinstance(event.reply, dict) else None
-            return f"The webhook at {event.path} answered {event.status}: {_shorten(json.dumps(answer))}"
+            return f"The webhook at {event.path} answered {event.status}: {quoted(answer)}"
         case events.MetricsRead():
             return f"The {event.role} reported {len(event.samples)} metrics"
         case events.Panicked():
-            return f"{_target(event.pod)} logged: {_shorten(event.line)}"
+            return f"{_target(event.pod)} logged: {quoted(event.line)}"
         case events.Settled():
             return f"The test stopped acting and waited {event.waited:.1f} s for things to settle"
     return None
@@ -74,9 +83,9 @@ def _of_a_fault(event: events.Event) -> str | None:
         case events.FaultBegun():
             return f"Fault {event.fault} begins: {event.name} ({event.via}), aimed at {victims_in_words(event)}"
         case events.FaultLanded():
-            return f"Fault {event.fault} {'landed' if event.landed else 'did not land'}: {_shorten(event.proof)}"
+            return f"Fault {event.fault} {'landed' if event.landed else 'did not land'}: {quoted(event.proof)}"
         case events.FaultHealed(healed=healed):
-            return f"Fault {event.fault} " + ("is healed" if healed else f"was not healed: {_shorten(event.error)}")
+            return f"Fault {event.fault} " + ("is healed" if healed else f"was not healed: {quoted(event.error)}")
         case events.MatchHeard(answers=answers):
             return f"The game of {_target(event.server)} {'answers again' if answers else 'has stopped answering'}"
     return None
@@ -88,7 +97,7 @@ def _of_the_recording(event: events.Event) -> str:
             begins = f"The history of {event.name} begins{', on simulated nodes' * event.simulated}"
             return ". ".join(filter(None, (begins, caveat_for(event.system))))
         case events.Gap():
-            return f"The {event.watch} watch lost versions: {_shorten(event.reason)}"
+            return f"The {event.watch} watch lost versions: {quoted(event.reason)}"
         case events.Synced():
             return f"The {event.watch} watch has listed everything"
         case events.Reconnected():
@@ -96,7 +105,7 @@ def _of_the_recording(event: events.Event) -> str:
         case events.SdkLogEnded():
             return f"The SDK log of {_target(event.server)} {'is complete' if event.whole else 'breaks off'}"
         case events.Broken():
-            return _shorten(event.reason)
+            return quoted(event.reason)
         case events.Ended():
             return "The history ends"
     return type(event).__name__
@@ -106,12 +115,22 @@ def _request(event: events.Invoked) -> str:
     target = _target(event.target)
     match event.action:
         case "allocate":
-            return f"allocate a server in {event.target.namespace}" + (f" at {event.due:.3f} s" if event.due else "")
+            when, asked = f" at {event.due:.3f} s" if event.due else "", _without_its_stamp(event.request)
+            return f"allocate a server in {event.target.namespace}{when}" + (f" with {quoted(asked)}" if asked else "")
         case "game":
-            return f"have the game of {target} do {_shorten(json.dumps(event.request))}"
+            return f"have the game of {target} {command_in_words(event.request)}"
         case "patch":
-            return f"patch {target} with {_shorten(json.dumps(event.request.get('patch')))}"
+            return f"patch {target} with {quoted(event.request.get('patch'))}"
     return f"{event.action} {target}"
+
+
+def _without_its_stamp(request: dict[str, Any]) -> dict[str, Any]:
+    """The stamp is the operation's id, with which the line begins."""
+    match request:
+        case {"metadata": {"annotations": dict(annotations), **rest}}:
+            own = {key: value for key, value in annotations.items() if key != objects.OPERATION_ANNOTATION}
+            request = request | {"metadata": {key: each for key, each in (rest | {"annotations": own}).items() if each}}
+    return {key: value for key, value in request.items() if value}
 
 
 def _version(event: events.Seen, condition: str, *notes: str) -> str:
@@ -147,10 +166,6 @@ def _victim(victim: events.Victim) -> str:
     if victim.kind == "Pod":
         return f"the {victim.role} in Pod {victim.namespace}/{victim.name}"
     return "the API server" if victim.kind == "APIServer" else f"{victim.kind} {victim.name}"
-
-
-def _shorten(text: str) -> str:
-    return text if len(text) <= _QUOTE_WIDTH else text[: _QUOTE_WIDTH - 3] + "..."
 
 
 def pod_trouble(pod: Pod) -> str:

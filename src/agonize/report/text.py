@@ -4,7 +4,7 @@ from pathlib import Path
 
 from agonize.checks.base import Violation
 from agonize.history.describe import describe
-from agonize.history.events import Header, KubernetesEventSeen, SdkCall, Synced
+from agonize.history.events import Header, KubernetesEventSeen, SdkCall, Seen, Synced
 from agonize.history.file import read_history
 from agonize.report.terminal import printable
 
@@ -24,21 +24,29 @@ def write_timelines(history: Path) -> None:
         history.with_name("timeline.txt").open("w", encoding="utf-8") as timeline,
         history.with_name("events.txt").open("w", encoding="utf-8") as kubernetes_events,
     ):
-        prefix = " "
+        prefix, latest = " ", dict[str, Seen]()
         for event in read_history(history):
             if isinstance(event, Header) and event.namespace:
                 prefix = f" {event.namespace}/"
             if isinstance(event, KubernetesEventSeen):
                 note, subject = event.object, event.object.involved_object
                 words = f"{note.type} {note.reason} {subject.kind}/{subject.name}: {note.message}"
-                kubernetes_events.write(printable(_line(event.time, " ".join(words.split()))) + "\n")
+                kubernetes_events.write(printable(timed_line(event.time, " ".join(words.split()))) + "\n")
             elif not isinstance(event, Synced) and not _is_answered_ping(event):
-                timeline.write(printable(_line(event.time, describe(event).replace(prefix, " "))) + "\n")
+                words = describe(event, _replaced(latest, event) if isinstance(event, Seen) else None)
+                timeline.write(printable(timed_line(event.time, words.replace(prefix, " "))) + "\n")
 
 
 def shown_path(path: Path) -> str:
     """Relative where that is shorter."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _replaced(latest: dict[str, Seen], event: Seen) -> Seen | None:
+    before = latest.pop(event.object.metadata.uid, None)
+    if not event.gone:
+        latest[event.object.metadata.uid] = event
+    return before
 
 
 def _is_answered_ping(event: object) -> bool:
@@ -51,10 +59,10 @@ def _explain(violation: Violation) -> str:
         f"  Promise: {violation.promise}",
         f"  Object:  {violation.object}",
         *([f"  It has the marks of the known fault {violation.known_fault}."] if violation.known_fault else []),
-        *(_line(each.time, each.text) for each in violation.evidence),
+        *(timed_line(each.time, each.text) for each in violation.evidence),
     )
     return "\n".join(lines)
 
 
-def _line(time: float, text: str) -> str:
+def timed_line(time: float, text: str) -> str:
     return f"{time:9.3f} s  {text}"
