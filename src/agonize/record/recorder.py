@@ -75,7 +75,7 @@ class Recorder:
         self._writer = HistoryWriter(path)
         self._watches: list[Watch] = []
         self._keeps_gone = keeps_gone
-        self._catching_up = False
+        self._catching_up = 0  # threads
         self._to_forget: list[Seen] = []
         self._failure: str | None = None
         self._closed = False
@@ -194,13 +194,15 @@ class Recorder:
     def catch_up(self, *only: type[Seen]) -> None:
         """Return when these watches, or all, have delivered all that the API server holds now."""
         names = {kind.watch for kind in only}
-        self._catching_up = True
+        with self.changed:
+            self._catching_up += 1
         try:
             for watch in (each for each in self._watches if not names or each.source.watch in names):
                 if not self.wait_for(self._as_new_as(watch), CATCH_UP_LIMIT):
                     raise RecordingFailed(f"The watch on {watch.source.path} is over {CATCH_UP_LIMIT:g} s behind.")
         finally:
-            self._catching_up = False
+            with self.changed:
+                self._catching_up -= 1
 
     def end(self) -> None:
         """Catch up, and mark the history as whole."""

@@ -92,6 +92,7 @@ class Attempt:
         self.workspace = Workspace(
             installation.cluster, kube, self.namespace, self._recorder, simulated, installation.gates
         )
+        self.workspace.outlook.expects_violations = requirements.known_fault is not None
 
     @cached_property
     def agones(self) -> Agones:
@@ -130,7 +131,7 @@ class Attempt:
                 began = time.monotonic()
                 usual = _SETTLE_LIMIT_AFTER_FAULTS if self.workspace.findings.faults else SETTLE_LIMIT
                 limit = _SETTLE_LIMIT_AFTER_FAILURE if failed else usual
-                recorder.wait_for(lambda: not recorder.judge.awaited(), limit)
+                self.workspace.outlook.settle(limit, _SETTLE_LIMIT_AFTER_FAILURE)
                 recorder.record(Settled(round(time.monotonic() - began, 3)))
             if keep_failure and (failed or self._fails_so_far()):
                 self.kept_objects = True

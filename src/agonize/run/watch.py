@@ -119,12 +119,15 @@ def _conclude(recorder: Recorder, panics: PanicFinder) -> None:
 
 
 def _settle(recorder: Recorder) -> float:
+    def settled() -> bool:
+        return not recorder.judge.worth_awaiting(recorder.now())
+
     began = time.monotonic()
     # A new handler, because the one that stopped the recording ignores a second signal for a while.
     with suppress(KeyboardInterrupt), termination_interrupts():
-        if not _poll(recorder, lambda: not recorder.judge.awaited(), 1.0):
+        if not _poll(recorder, settled, 1.0):
             say_aside(f"Giving Agones up to {SETTLE_LIMIT:g} s to settle. Ctrl-C judges now.")
-            _poll(recorder, lambda: not recorder.judge.awaited(), began + SETTLE_LIMIT - time.monotonic())
+            _poll(recorder, settled, began + SETTLE_LIMIT - time.monotonic())
     return round(time.monotonic() - began, 3)
 
 

@@ -88,7 +88,8 @@ class Handle(Generic[View]):
     ) -> Self:
         """If the wait fails, it tells what was `seen` before the object's own account."""
         account = (lambda: f"{seen()}\n{self._account()}") if seen else self._account
-        self._workspace.wait(Goal(f"{self.name} {wanted}", reached, account, impossible, self._last_state), timeout)
+        goal = Goal(f"{self.name} {wanted}", reached, account, impossible, self._last_state, self._tracked)
+        self._workspace.wait(goal, timeout)
         return self
 
     def _last_state(self) -> str | None:

@@ -1,6 +1,7 @@
 """One test's namespace: the recorded ways to change it, and the way to wait on it."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from agonize.history.events import Target
 from agonize.history.objects import Object
 from agonize.record.recorder import Ending, Operations, Recorder
 from agonize.record.world import Tracked
+from agonize.scenario.outlook import LOOK_EVERY, Outlook
 
 __tracebackhide__ = True
 
@@ -43,6 +45,8 @@ class Goal:
     impossible: Callable[[], str | None] = lambda: None
     # Of the first server that keeps it from being reached. Triage tells time-outs apart by it.
     last_state: Callable[[], str | None] = lambda: None
+    # The object that is waited on. What the checks have found of it may end the wait early.
+    subject: Tracked[Any] | None = None
 
 
 @dataclass
@@ -76,6 +80,7 @@ class Workspace:
         self.recorder = recorder
         self.world = recorder.world
         self.operations = Operations(recorder)
+        self.outlook = Outlook(recorder)
         self.findings = Findings()
         self.simulated = simulated
         self.gates = gates or {}
@@ -95,17 +100,27 @@ class Workspace:
         thread = threading.get_ident()
         self._goals[thread] = goal
         try:
-            with self.recorder.changed:
-                self.recorder.wait_for(lambda: goal.reached() or goal.impossible(), timeout)
-                if goal.reached():
-                    return
-                if cause := goal.impossible():
-                    raise WaitFailed(f"Gave up waiting for {goal.wanted}: {cause}.\nLast seen: {goal.seen()}")
-                failure = WaitFailed(f"Waited {timeout:g} s for {goal.wanted}.\nLast seen: {goal.seen()}")
-                failure.last_state = goal.last_state()
-                raise failure
+            self._wait(goal, timeout)
         finally:
             del self._goals[thread]
+
+    def _wait(self, goal: Goal, timeout: float) -> None:
+        deadline, hopeless = time.monotonic() + timeout, None
+        progress = self.outlook.follow(goal.subject) if goal.subject else None
+        while True:
+            left = deadline - time.monotonic()
+            turn = 0 if hopeless else min(left, LOOK_EVERY) if progress else left
+            with self.recorder.changed:
+                self.recorder.wait_for(lambda: goal.reached() or goal.impossible(), turn)
+                if goal.reached():
+                    return
+                if cause := goal.impossible() or hopeless:
+                    raise WaitFailed(f"Gave up waiting for {goal.wanted}: {cause}.\nLast seen: {goal.seen()}")
+                if turn >= left:
+                    failure = WaitFailed(f"Waited {timeout:g} s for {goal.wanted}.\nLast seen: {goal.seen()}")
+                    failure.last_state = goal.last_state()
+                    raise failure
+            hopeless = self.outlook.hopeless(progress) if progress else None
 
     def waiting_for(self) -> list[str]:
         return self.read(lambda: [f"{goal.wanted}.\nLast seen: {goal.seen()}" for goal in list(self._goals.values())])
