@@ -4,6 +4,7 @@ import pytest
 from command_line import invoke
 from rig import AGONIZE, run
 
+from agonize.checks.base import Tally
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judgement
 from agonize.cli.saved import in_words
@@ -58,7 +59,7 @@ def test_a_valid_history_passes_and_shows_each_check(save):
     result = check(save(VALID))
 
     assert (result.exit_code, result.stderr) == (0, "")
-    assert ["legal-transitions", "valid"] in [line.split() for line in result.stdout.splitlines()]
+    assert ["legal-transitions", "valid"] in [line.split()[:2] for line in result.stdout.splitlines()]
     assert result.stdout.endswith("valid: 8 events in 1 history\n")
 
 
@@ -76,6 +77,26 @@ def test_notices_are_shown_up_to_a_limit():
 
     assert text.startswith("Notice: a: number 0\n")
     assert "Notice: a: number 19\n... and 3 more notices" in text
+
+
+def test_each_check_says_how_often_it_judged_and_what_it_skipped():
+    tallies = {"first": Tally(1200, {"rare": 1, "it was\nbusy": 20})}
+
+    text = in_words(Judgement("valid", 1, {"first": "valid", "idle": "not-checked"}, [], [], tallies=tallies), 1)
+
+    assert text.splitlines()[:4] == [
+        "check  verdict         judged  skipped",
+        "first  valid            1,200       20  it was busy",
+        "                                     1  rare",
+        "idle   not-checked          0",
+    ]
+
+
+def test_tallies_add_up_over_histories(save):
+    def judged(*files):
+        return json.loads(check(*files, "--json").stdout)["tallies"]["legal-transitions"]["judged"]
+
+    assert judged(save(VALID, "a"), save(VALID, "b")) == 2 * judged("a") > 0
 
 
 def test_text_that_the_locale_lacks_is_escaped(save, folder, monkeypatch):

@@ -172,7 +172,7 @@ def test_violation_fails_the_test_itself_and_names_the_server(outcome):
     assert violation["check"] == "legal-transitions"
     assert violation["object"].endswith("/server-1")
     assert violation["message"] in outcome.stdout
-    assert "FAILED test_it.py::test_illegal " in outcome.stdout
+    assert "FAILED test_it.py::test_illegal at test_it.py:" in outcome.stdout
     assert "at teardown" not in outcome.stdout
 
 

@@ -21,7 +21,7 @@ from saved_runs import (
 )
 
 from agonize.checks.allocation.single import SingleAllocation
-from agonize.checks.base import Violation
+from agonize.checks.base import Tally, Violation
 from agonize.checks.evidence import Evidence
 from agonize.history.standin import NOT_AGONES
 from agonize.report.page import figure_groups, page_of
@@ -176,6 +176,27 @@ def test_checks_are_counted_only_where_they_judged_something(tmp_path):
     assert_in_order(
         text_of(tmp_path), "1 of 2 judged something", "2 tests invalid in 1", "mine not checked unknown in 1"
     )
+
+
+def test_the_page_says_how_often_each_check_judged_and_what_it_skipped(tmp_path):
+    tallies = {"single-allocation": Tally(1234, {"rare": 1, MARKUP: 7})}
+    write_run(tmp_path, attempt(tmp_path, "x", checks={"single-allocation": "valid"}, tallies=tallies), tallies=tallies)
+
+    assert_in_order(
+        text_of(tmp_path),
+        *("1 check judged 1,234 cases, and skipped 8", "Checks", "1,234 cases", "7 <img", "1 rare"),
+        *("test_x", "Judged 1,234 cases, skipped 8", "single-allocation: 1234; skipped 7: <img"),
+    )
+
+
+def test_a_killed_run_has_the_tallies_of_its_unfinished_tests_too(tmp_path):
+    done = attempt(tmp_path, "done", server("Ready"), tallies={"mine": Tally(5)})
+    attempt(tmp_path, "cut", server("Starting"), server("Scheduled"), CUT)
+    write_run(tmp_path, done, file="unfinished.json")
+
+    tallies = read_run(tmp_path).tallies
+
+    assert (tallies["mine"], tallies["legal-transitions"].judged > 0) == (Tally(5), True)
 
 
 @pytest.mark.parametrize("summed_up", [True, False])

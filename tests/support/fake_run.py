@@ -4,7 +4,7 @@ import time
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
-from agonize.checks.base import Violation
+from agonize.checks.base import Tally, Violation
 from agonize.checks.judge import Judgement
 from agonize.history.events import FORMAT, Ended, Header
 from agonize.history.file import HistoryWriter
@@ -66,4 +66,5 @@ class Attempt:
         self.violations.append(Violation("single-allocation", "Once.", "demo/a", "allocated twice", [], known_fault))
 
     def judge(self):
-        return Judgement("invalid" if self.violations else "valid", 1, {}, self.violations, [])
+        tallies = {"single-allocation": Tally(2, {"a gap hides the answer": 1})}
+        return Judgement("invalid" if self.violations else "valid", 1, {}, self.violations, [], tallies=tallies)

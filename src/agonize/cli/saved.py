@@ -9,6 +9,7 @@ from agonize.checks.judge import Judgement
 from agonize.errors import BadInput, CannotWrite
 from agonize.report.files import HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
 from agonize.report.saved import judge_paths, read_run
+from agonize.report.tallies import table_of_checks
 from agonize.report.terminal import TerminalProgress, say, say_aside, say_json
 from agonize.report.text import explain_violations, shown_path
 from agonize.report.verdict import HEADLINES, outcomes_in_words, standing_of
@@ -28,7 +29,6 @@ def check_paths(paths: list[Path], as_json: bool) -> int:
 
 
 def in_words(judgement: Judgement, histories: int, postscript: str = "") -> str:
-    width = max(map(len, judgement.checks))
     notices = [f"Notice: {notice}" for notice in judgement.notices[:_NOTICES_SHOWN]]
     if (more := len(judgement.notices) - _NOTICES_SHOWN) > 0:
         notices.append(f"... and {more} more notices, which --json lists")
@@ -37,7 +37,7 @@ def in_words(judgement: Judgement, histories: int, postscript: str = "") -> str:
         explain_violations(judgement.violations),
         "\n".join(f"Could not tell: {doubt}" for doubt in judgement.doubts),
         "\n".join(notices),
-        "\n".join(f"{name:{width}}  {verdict}" for name, verdict in judgement.checks.items()),
+        "\n".join(table_of_checks(judgement.checks, judgement.tallies)),
         f"{judgement.verdict}: {judgement.events} events in {histories} {'history' if histories == 1 else 'histories'}"
         + postscript,
         judgement.caveat,

@@ -53,7 +53,9 @@ class Night(Struct, kw_only=True):
 
 
 def slimmed(summary: Summary) -> Summary:
-    tests = [replace(test, attempts=[], detail="", checks={}, notices=[], budgets={}) for test in summary.tests]
+    tests = [
+        replace(test, attempts=[], detail="", checks={}, tallies={}, notices=[], budgets={}) for test in summary.tests
+    ]
     return replace(summary, tests=tests, measurements=[])
 
 

@@ -18,9 +18,9 @@ from agonize.plugin.pulse import Pulse
 from agonize.plugin.redaction import Redaction
 from agonize.plugin.session import CONTEXT_FILE, address_of, own_checks_of, settings_of
 from agonize.plugin.tally import Tally
+from agonize.plugin.terminal import FailureNews
 from agonize.report.closing import closing_lines, flake_lines, measurement_tables
 from agonize.report.terminal import printable, say, say_aside, warn
-from agonize.report.text import explain_violations
 from agonize.run.run import Run
 from agonize.run.start import start_run
 from agonize.run.timing import timing_remarks
@@ -60,6 +60,7 @@ class Controller:
     def pytest_configure(self, config: pytest.Config) -> None:
         Redaction.register(config)
         config.pluginmanager.register(Tally(self.run), Tally.NAME)
+        config.pluginmanager.register(FailureNews(config), FailureNews.NAME)
         config.pluginmanager.register(Pulse(), Pulse.NAME)
         self.run.summary.repeat = self.run.context.repeating(_selection_of(config))
         self.run.save_so_far()
@@ -111,13 +112,9 @@ class Controller:
     def _details(self) -> list[str]:
         summary = self.run.summary
         lines = measurement_tables(summary.tests) + timing_remarks(summary, self.run.context)
-        lines += [f"Inconclusive: {test.id}\n{test.detail}" for test in summary.tests if test.outcome == "inconclusive"]
         lines += [f"{test.id}: {' '.join(test.answers)}" for test in summary.tests if test.answers]
         lines += [f"Notice: {test.id}: {notice}" for test in summary.tests for notice in test.notices]
-        lines += flake_lines(summary.tests)
-        if summary.violations:
-            lines += ["Violations across tests:", explain_violations(summary.violations)]
-        return lines + [f"Could not tell, across tests: {doubt}" for doubt in summary.doubts]
+        return [*lines, *flake_lines(summary.tests)]
 
 
 def is_signal(interruption: BaseException) -> bool:

@@ -18,6 +18,7 @@ from agonize.plugin.entry import needs_cluster
 from agonize.plugin.markers import tolerant_requirements_of
 from agonize.plugin.reports import reason_of
 from agonize.plugin.session import own_checks_of, settings_of
+from agonize.plugin.terminal import NoTracebacks
 from agonize.report.terminal import say, say_aside
 from agonize.run.configuration import load_settings
 from agonize.run.start import start_run
@@ -115,7 +116,8 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
     if status == pytest.ExitCode.NO_TESTS_COLLECTED and uncollected.reasons:
         return uncollected.nothing_judged()
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
-        raise BadInput(f"No test matches {' '.join(words)!r}. List them with `agonize run -- --collect-only -q`.")
+        asked = [*words, *load_settings(**options).only("component").as_arguments()]
+        raise BadInput(f"No test matches {' '.join(asked)!r}. List them with `agonize run -- --collect-only -q`.")
     if status != pytest.ExitCode.OK or selection.lists_only:
         say(output.getvalue().rstrip("\n"))
         return 0 if status == pytest.ExitCode.OK else BadInput.exit_status
@@ -132,7 +134,7 @@ def run_tests(words: list[str], options: dict[str, Any], default_suite: str = "e
         return status if status or skips.any_ran else skips.nothing_judged()
     with start_run(settings, simulates=selection.simulates, checks=own_checks_of(selection.config)) as run:
         busy = _busy_workers(settings.pod_budget, run.context.pod_budget)
-        status = run_pytest([*_worker_options(selection, busy), *arguments], Controller(run))
+        status = run_pytest([*_worker_options(selection, busy), *arguments], Controller(run), NoTracebacks())
     return 1 if run.summary.failed else exit_status(status)
 
 

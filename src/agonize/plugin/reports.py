@@ -9,7 +9,7 @@ import pytest
 
 from agonize.errors import Unsupported
 from agonize.history.redact import redact
-from agonize.report.summary import Cause, Outcome, Result
+from agonize.report.summary import Cause, Origin, Outcome, Result
 from agonize.run.causes import OutOfTime
 
 _Ending = TypeVar("_Ending", bound=BaseException | None)
@@ -54,6 +54,7 @@ def result_of(reports: Sequence[pytest.TestReport]) -> Result:
     if report.failed:
         plain = msgspec.convert(attached(report, "cause"), Cause | None)
         result.cause = result.cause or plain or Cause("test", "error", result.reason)
+        result.origin = msgspec.convert(attached(report, "origin"), Origin | None)
     else:
         result.cause = None
     return result

@@ -9,6 +9,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 from msgspec.structs import replace
 
+from agonize.plugin.origin import origin_of
 from agonize.plugin.reports import attach, result_of, telling_report, without_pytest
 from agonize.report.summary import Result, blames_agones, telling_attempt
 from agonize.run.causes import cause_of
@@ -59,10 +60,11 @@ class Retries:
         return True
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
         report = yield
         if call.excinfo:
             attach(report, "cause", cause_of(without_pytest(call.excinfo.value)))
+            attach(report, "origin", origin_of(item, call.excinfo.value))
         self._phases.append(report)
         return report
 

@@ -1,15 +1,21 @@
-"""What a run prints at its end: figures, flakes, and a last screen that ends with the report's path."""
+"""What a run prints at its end: figures, flakes, the causes of its failures, its verdict and the report's path."""
 
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from agonize.measure.figures import KINDS
 from agonize.report import verdict
-from agonize.report.summary import Result, Summary
-from agonize.report.words import duration, one_line, short_number
+from agonize.report.grouping import CauseGroup, account_of, grouped_by_cause
+from agonize.report.summary import Result, Summary, telling_attempt
+from agonize.report.tallies import tallies_in_a_line
+from agonize.report.words import counted, duration, one_line, short_number
 
-_SHOWN = 4
+_CAUSES_IN_FULL = 10
+_CAUSES_NAMED = 30
+_TESTS_NAMED = 8
+_DOUBTS_SHOWN = 4
 _ATTEMPTS_SHOWN = 5
 _OF_FAULTS = {
     "detect": "detect",
@@ -24,13 +30,14 @@ _OF_FAULTS = {
 
 
 def closing_lines(summary: Summary, last_words: Sequence[str], width: int) -> list[str]:
-    """Findings are cut to `width`, and commands and paths never are."""
-    findings, headline = list(_findings(summary)), verdict.HEADLINES[verdict.standing_of(summary)]
-    lines = [f"{headline}: {verdict.outcomes_in_words(summary)}, in {duration(summary.seconds)}."]
-    for title, reason in findings[:_SHOWN]:
-        lines += [f"  {one_line(title, width - 2)}", f"    {one_line(reason, width - 4)}"]
-    if len(findings) > _SHOWN:
-        lines.append(f"  ... and {len(findings) - _SHOWN} more")
+    """Each cause, and then the verdict. Lists are fitted to `width`, and commands and paths never are."""
+    headline = verdict.HEADLINES[verdict.standing_of(summary)]
+    lines = [*_causes(grouped_by_cause(summary), width)]
+    lines.append(f"{headline}: {verdict.outcomes_in_words(summary)}, in {duration(summary.seconds)}.")
+    doubts = summary.doubts if summary.interrupted else summary.open_questions
+    lines += [f"  Could not tell, across tests: {one_line(doubt)}" for doubt in doubts[:_DOUBTS_SHOWN]]
+    if len(doubts) > _DOUBTS_SHOWN:
+        lines.append(f"  ... and {len(doubts) - _DOUBTS_SHOWN} more")
     if known := sorted({test.known_fault or "" for test in summary.tests if test.outcome == "known-fault"}):
         lines.append(f"Known faults of Agones, reproduced: {', '.join(known)}")
     lines += [one_line(f"Skipped {count}: {reason}", width) for reason, count in summary.skip_reasons]
@@ -43,24 +50,52 @@ def closing_lines(summary: Summary, last_words: Sequence[str], width: int) -> li
         *lines,
         f"Tested {verdict.subject_of(summary)} on the {summary.cluster} cluster{nodes}, with seed {summary.seed}.",
         f"Histories of tests: {tally}. Of the whole run: {summary.verdict}.",
+        *[one_line(tallies_in_a_line(summary.tallies), 200)] * bool(summary.tallies),
         *advice,
         f"{summary.caveat} {last}" if summary.caveat else last,
     ]
 
 
-def _findings(summary: Summary) -> Iterator[tuple[str, str]]:
-    for violation in summary.violations:
-        yield f"across tests: {violation.check}", violation.message
-    for test in verdict.troubled(summary):
-        yield f"{'quarantined' if test.excused else test.outcome}: {test.id}", verdict.why(test)
-    for doubt in summary.doubts if summary.interrupted else summary.open_questions:
-        yield "across tests: could not tell", doubt
+def _causes(groups: list[CauseGroup], width: int) -> Iterator[str]:
+    wrapper = textwrap.TextWrapper(max(width, 40), " " * 3, " " * 10, break_long_words=False, break_on_hyphens=False)
+    for number, group in enumerate(groups[:_CAUSES_IN_FULL], 1):
+        yield f"{number}. {one_line(group.title)}"
+        yield from (f"   {_cut(line)}" for line in account_of(group.example))
+        if group.hit:
+            yield from wrapper.wrap(f"Tests: {_names(group.hit)}")
+        attempts = group.example.attempts
+        if attempts and (history := attempts[telling_attempt(attempts)].history):
+            yield f"   Its files: {history.removesuffix('history.jsonl')}"
+        if group.example.repeat:
+            yield f"   Repeat: {group.example.repeat}"
+        yield ""
+    for number, group in enumerate(groups[_CAUSES_IN_FULL:_CAUSES_NAMED], _CAUSES_IN_FULL + 1):
+        yield f"{number}. {one_line(group.title)}, such as {_names(group.tests[:1])}"
+    if len(groups) > _CAUSES_NAMED:
+        yield f"... and {counted(len(groups) - _CAUSES_NAMED, 'more cause')}"
+    yield from [""] * (len(groups) > _CAUSES_IN_FULL)
+
+
+def _cut(line: str) -> str:
+    """It keeps its indent, which aligns the times of evidence."""
+    return " " * (len(line) - len(line.lstrip(" "))) + one_line(line)
+
+
+def _names(tests: list[Result]) -> str:
+    """The variants of one function count as one name."""
+    variants: defaultdict[str, list[str]] = defaultdict(list)
+    for test in tests:
+        variants[test.id.partition("[")[0]].append(test.id)
+    names = [ids[0] if len(ids) == 1 else f"{name}[x{len(ids)}]" for name, ids in variants.items()]
+    shown = [one_line(name.partition("::")[2] or name, 120) for name in names[:_TESTS_NAMED]]
+    more = sum(map(len, list(variants.values())[_TESTS_NAMED:]))
+    return ", ".join(shown) + f" and {more} more" * bool(more)
 
 
 def flake_lines(tests: Sequence[Result]) -> Iterator[str]:
     for test in tests:
         failures = [(number, each) for number, each in enumerate(test.attempts, 1) if each.cause]
-        if not (failures or test.failure_rate or test.quarantine):
+        if not ((failures and len(test.attempts) > 1) or test.failure_rate or test.quarantine):
             continue
         how_often = f", {len(failures)} of {len(test.attempts)} attempts failed" * (len(test.attempts) > 1)
         how_often = f", {verdict.rate_in_words(test.failure_rate)}" if test.failure_rate else how_often

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from agonize.checks.base import worst
 from agonize.checks.catalog import CHECKS
@@ -16,6 +16,7 @@ from agonize.history.saved import Printed, Recorded, find_histories
 from agonize.history.standin import caveat_for
 from agonize.report.files import HISTORY_FILE, SUMMARY_FILE, UNFINISHED_FILE
 from agonize.report.summary import FORMAT, SIZE_LIMIT, Cause, Result, Summary, combined
+from agonize.report.tallies import added_up
 from agonize.report.terminal import warn
 
 
@@ -52,6 +53,7 @@ def _without_its_end(folder: Path) -> Summary:
     summary.interrupted = not (header and whole and (header.observed or header.namespace))
     summary.verdict, summary.checks, summary.violations = judgement.verdict, judgement.checks, judgement.violations
     summary.doubts, summary.seconds = judgement.doubts, seconds
+    summary.tallies = added_up([judgement.tallies, *(test.tallies for test in summary.tests)])
     return summary
 
 
@@ -66,6 +68,7 @@ def _cut_short(file: Path, history: str) -> Result:
         history=history,
         violations=judgement.violations,
         checks=judgement.checks,
+        tallies=judgement.tallies,
         reason="Its history is whole, but its outcome was lost." if whole else "The run ended before this test did.",
         detail="\n".join(judgement.doubts),
     )
@@ -76,11 +79,12 @@ def _cut_short(file: Path, history: str) -> Result:
 
 def _add_attempt(summary: Summary, attempt: Result) -> None:
     result = combined([attempt])
+    summary.tallies = added_up([summary.tallies, result.tallies])
     for place, earlier in enumerate(summary.tests):
         if earlier.id == result.id:
             graver = result if attempt.violations and not earlier.violations else earlier
-            attempts = [*earlier.attempts, *result.attempts]
-            summary.tests[place] = msgspec.structs.replace(graver, attempts=attempts, repeat=earlier.repeat)
+            attempts, tallies = [*earlier.attempts, *result.attempts], added_up([earlier.tallies, result.tallies])
+            summary.tests[place] = replace(graver, attempts=attempts, tallies=tallies, repeat=earlier.repeat)
             return
     summary.tests.append(result)
 
@@ -117,7 +121,7 @@ def _judged_whole(history: Recorded | Printed) -> Judgement:
     if judgement.events:
         return judgement
     # Not even a header: its record is lost, which the valid histories beside it must not hide.
-    return msgspec.structs.replace(judgement, verdict="unknown", doubts=["the file is empty"])
+    return replace(judgement, verdict="unknown", doubts=["the file is empty"])
 
 
 def _added_up(judgements: dict[str, Judgement]) -> Judgement:
@@ -134,4 +138,5 @@ def _added_up(judgements: dict[str, Judgement]) -> Judgement:
         doubts=doubts,
         notices=[notice for each in every for notice in each.notices],
         caveat=next((each.caveat for each in every if each.caveat), None),
+        tallies=added_up(each.tallies for each in every),
     )

@@ -10,9 +10,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agonize.checks.base import Verdict, Violation, worst
+from agonize.checks.base import Tally, Verdict, Violation, worst
 from agonize.files import replace_file
 from agonize.history.redact import redact
+from agonize.report.tallies import added_up
 
 FORMAT = 1
 SIZE_LIMIT = 256 * 2**20
@@ -33,6 +34,18 @@ class Cause(Struct, frozen=True):
     last_state: str | None = None  # of the server that a wait was stuck on
 
 
+class Origin(Struct, frozen=True):
+    """The line of a scenario that failed, or the test's own line if it failed only afterwards."""
+
+    file: str
+    line: int
+    code: str = ""  # empty for the test's own line
+    said: list[str] = []  # the first lines of the error that was raised there
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + f": {self.code}" * bool(self.code)
+
+
 class AttemptResult(Struct):
     outcome: Outcome  # never flaky
     history: str | None  # a path under the run's folder
@@ -41,6 +54,7 @@ class AttemptResult(Struct):
     detail: str = ""
     cause: Cause | None = None
     violations: list[Violation] = []
+    origin: Origin | None = None
 
     @property
     def went_wrong(self) -> bool:
@@ -76,6 +90,7 @@ class Result(Struct, kw_only=True):
     faults: list[dict[str, Any]] = []
     violations: list[Violation] = []
     checks: dict[str, Verdict] = {}
+    tallies: dict[str, Tally] = {}  # over all its attempts
     notices: list[str] = []
     # Of a rehearsal: its outcome in sentences, and what was changed in the user's manifests.
     answers: list[str] = []
@@ -89,6 +104,7 @@ class Result(Struct, kw_only=True):
     reason: str = ""
     detail: str = ""
     cause: Cause | None = None
+    origin: Origin | None = None
     repeat: str = ""
     quarantine: str | None = None  # the reason for it
     failure_rate: FailureRate | None = None  # only under --repeat
@@ -104,7 +120,7 @@ class Result(Struct, kw_only=True):
 
     def as_attempt(self) -> AttemptResult:
         return AttemptResult(
-            self.outcome, self.history, self.seconds, self.reason, self.detail, self.cause, self.violations
+            self.outcome, self.history, self.seconds, self.reason, self.detail, self.cause, self.violations, self.origin
         )
 
 
@@ -112,7 +128,7 @@ class Summary(Struct, kw_only=True):
     format: int = FORMAT
     seed: int | None  # None only where a summary is pieced together from histories
     cluster: str
-    revision: int = 1  # of the format, which only adds fields. The first summaries have none
+    revision: int = 2  # of the format, which only adds fields. The first summaries have none
     system: dict[str, str]
     caveat: str | None = None
     gates: dict[str, bool]
@@ -132,6 +148,7 @@ class Summary(Struct, kw_only=True):
     checks: dict[str, Verdict] = {}
     violations: list[Violation] = []
     doubts: list[str] = []
+    tallies: dict[str, Tally] = {}  # over that history and all tests
     measurements: list[dict[str, Any]] = []
 
     def count(self, outcome: Outcome) -> int:
@@ -187,7 +204,7 @@ def redacted(record: _Record) -> _Record:
 def _encodable(value: Any) -> Any:
     """A failure may quote a file name or output that was not UTF-8, and that must not cost the run its summary."""
     if isinstance(value, dict):
-        return {key: _encodable(item) for key, item in value.items()}
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_encodable(item) for item in value]
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
@@ -205,13 +222,14 @@ def combined(tried: Sequence[Result]) -> Result:
         outcome=_outcome(tried),
         seconds=round(sum(each.seconds for each in tried), 3),
         attempts=[each.as_attempt() for each in tried],
+        tallies=added_up(each.tallies for each in tried),
     )
     if shown := next((each for each in tried if each.outcome == "known-fault"), None):
         result = replace(_with_findings_of(shown, result), known_fault=shown.known_fault, notices=shown.notices)
     if not failures:
         return result
     telling = tried[telling_attempt(tried)]
-    result = replace(result, reason=telling.reason, detail=telling.detail, cause=telling.cause)
+    result = replace(result, reason=telling.reason, detail=telling.detail, cause=telling.cause, origin=telling.origin)
     return _with_findings_of(telling, result) if blames_agones(telling) else result
 
 

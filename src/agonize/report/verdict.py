@@ -43,15 +43,24 @@ def subject_of(summary: Summary) -> str:
 
 
 def gravest_first(tests: list[Result]) -> list[Result]:
-    return sorted(tests, key=lambda test: (test.excused, _GRAVEST_FIRST.index(test.outcome), not test.violations))
+    return sorted(tests, key=gravity)
+
+
+def gravity(test: Result) -> tuple[bool, int, bool]:
+    """Lowest for the gravest."""
+    return test.excused, _GRAVEST_FIRST.index(test.outcome), not test.violations
 
 
 def troubled(summary: Summary) -> list[Result]:
     return gravest_first([test for test in summary.tests if test.went_wrong or test.outcome == "flaky"])
 
 
+def whose(cause: Cause) -> str:
+    return f"{_WHOSE[cause.kind]} ({cause.name})"
+
+
 def cause_in_words(cause: Cause) -> str:
-    return f"{_WHOSE[cause.kind]} ({cause.name}): {cause.evidence}"
+    return f"{whose(cause)}: {cause.evidence}"
 
 
 def rate_in_words(rate: FailureRate) -> str:

@@ -28,6 +28,8 @@ from agonize.scenario.workspace import WaitFailed
 
 __tracebackhide__ = True
 
+OBJECTS_KEPT = "Its objects are kept in the namespace"
+
 
 @dataclass(frozen=True)
 class FaultTrial:
@@ -193,6 +195,7 @@ def _result(attempt: Attempt, judgement: Judgement, trial: FaultTrial, selection
         faults=findings.faults,
         violations=judgement.violations,
         checks=judgement.checks,
+        tallies=judgement.tallies,
         notices=[*findings.notices, *judgement.notices, *filter(None, [findings.fault_seen])],
         measurements=findings.measurements,
         answers=findings.answers,
@@ -224,6 +227,6 @@ def _save_evidence(attempt: Attempt, result: Result, trouble: Exception | None) 
         write_timelines(attempt.history)
     except OSError as error:
         lines.append(f"Not all evidence could be saved: {error}")
-    lines += [f"Its objects are kept in the namespace {attempt.namespace}"] if attempt.keeps_namespace else []
+    lines += [f"{OBJECTS_KEPT} {attempt.namespace}"] if attempt.keeps_namespace else []
     lines += [f"History, timeline, Events and logs: {shown_path(attempt.folder)}"]
     result.detail = "\n".join(lines + [f"Repeat: {result.repeat}"] * bool(result.repeat))

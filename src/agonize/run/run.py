@@ -23,6 +23,7 @@ from agonize.report.files import HISTORY_FILE, JUNIT_FILE, PAGE_FILE, SUMMARY_FI
 from agonize.report.junit import write_junit
 from agonize.report.page import write_page
 from agonize.report.summary import Result, Summary, blames_agones
+from agonize.report.tallies import added_up
 from agonize.report.terminal import TerminalProgress
 from agonize.report.text import shown_path
 from agonize.run.attempt import Attempt
@@ -138,6 +139,7 @@ class Run:
         self._recorder.close()
         judgement = without_excused(judge(read_history(history), checks), history, summary.tests, self.out)
         summary.checks, summary.violations = judgement.checks, judgement.violations
+        summary.tallies = added_up([judgement.tallies, *(test.tallies for test in summary.tests)])
         summary.doubts += judgement.doubts
         for name in sorted(set(self.context.settings.expect_fixed) - self.faults_tried):
             summary.doubts.append(f"{name} should be fixed, but its scenario did not run to its end")

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from agonize.checks.base import Verdict, Violation
+from agonize.checks.base import Tally, Verdict, Violation
 from agonize.checks.catalog import CHECKS
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.files import replace_file
 from agonize.measure.figures import KINDS
-from agonize.report import verdict
+from agonize.report import tallies, verdict
 from agonize.report.budgets import Budget, Measurement, is_clearly_worse
 from agonize.report.files import HISTORY_FILE, PAGE_FILE
+from agonize.report.grouping import grouped_by_cause
 from agonize.report.html import render
 from agonize.report.saved import read_run, started_at
 from agonize.report.summary import AttemptResult, Result, Summary, telling_attempt
@@ -40,6 +41,7 @@ class CheckRow(NamedTuple):
     promise: str
     tests: Counter[Verdict]
     across: Verdict
+    tally: Tally
 
     @property
     def judged(self) -> int:
@@ -54,7 +56,10 @@ def write_page(folder: Path) -> None:
 def page_of(folder: Path, summary: Summary) -> str:
     entries = {test.id: _entry(number, test) for number, test in enumerate(summary.tests, 1)}
     own = PageEntry("the-run", None, None, summary.violations)
-    failures = [own] * bool(summary.violations) + [entries[test.id] for test in verdict.troubled(summary)]
+    causes = grouped_by_cause(summary)
+    # An example of each cause leads, since only the first failures are drawn.
+    ordered = [test for group in causes for test in group.hit[:1]] + [test for each in causes for test in each.hit[1:]]
+    failures = [own] * bool(summary.violations) + [entries[test.id] for test in ordered]
     calm = [entries[test.id] for test in summary.tests if test.outcome in ("passed", "known-fault")]
     sections = {
         "failures": failures,
@@ -72,7 +77,9 @@ def page_of(folder: Path, summary: Summary) -> str:
         summary=summary,
         started=started_at(summary),
         anchors={each.test.id: each.anchor for section in sections.values() for each in section if each.test},
+        causes=causes,
         checks=_check_rows(summary),
+        tallies=tallies,
         known_faults=KNOWN_FAULTS,
         figure_groups=figure_groups,
         verdict=verdict,
@@ -110,6 +117,7 @@ def _check_rows(summary: Summary) -> list[CheckRow]:
             promises.get(name, ""),
             Counter(test.checks[name] for test in summary.tests if name in test.checks),
             summary.checks.get(name, "not-checked"),
+            summary.tallies.get(name, Tally()),
         )
         for name in names
     ]

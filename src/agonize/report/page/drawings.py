@@ -11,8 +11,10 @@ from agonize.report.budgets import Budget
 from agonize.report.plots.canvas import Plot
 from agonize.report.plots.timeline import NARROW, WIDE, timeline
 from agonize.report.plots.whole_test import load_plots, scaling_plots
+from agonize.report.plots.zoom import Span, windows_around
 from agonize.report.story.lives import Life
 from agonize.report.story.story import LogLine, Story, lines_around
+from agonize.report.story.tracks import Track
 from agonize.report.summary import Result
 
 _MOST_SCENES = 3
@@ -46,7 +48,7 @@ class Drawings:
 
 
 def draw(history: Path, test: Result | None, violations: Sequence[Violation], failure: str) -> Drawings:
-    story = Story(history)
+    story = Story(history, {each.object for each in violations[:_MOST_SCENES]})
     drawings = Drawings(story.trouble, [scene_of_violation(story, each) for each in violations[:_MOST_SCENES]])
     if failure and not violations:
         drawings.scenes.append(scene_of_failure(story, failure))
@@ -69,8 +71,8 @@ def _latency_marks(test: Result) -> dict[str, float]:
 
 def scene_of_violation(story: Story, violation: Violation) -> Scene:
     moments = [each.time for each in violation.evidence]
-    margin = max(_LEAST_MARGIN, 0.3 * (max(moments) - min(moments))) if moments else 0
-    span = (max(0, min(moments) - margin), max(moments) + margin) if moments else (0, story.end + _LEAST_MARGIN)
+    windows = windows_around(moments) if moments else [(0.0, story.end + _LEAST_MARGIN)]
+    span = (windows[0][0], windows[-1][1])
     namespace, _, name = violation.object.partition("/")
     words = _names_in(violation.message, *(each.text for each in violation.evidence))
     lives = sorted(story.lives.all(), key=lambda life: (life.name != name, life.namespace != namespace))
@@ -78,7 +80,8 @@ def scene_of_violation(story: Story, violation: Violation) -> Scene:
     if not any(life.name == name for life in involved):  # it is of a Fleet, a set or an autoscaler
         members = [life for life in lives if life.namespace == namespace and life.name not in words]
         involved += _busiest([life for life in members if life.owners & {name, *words}] or members, span, story.end)
-    return _scene(story, involved, span, moments or [story.end], numbered=moments)
+    tracks = story.fields.at_fault(violation, lives)
+    return _scene(story, involved, tracks, windows, moments or [story.end], numbered=moments)
 
 
 def scene_of_failure(story: Story, account: str) -> Scene:
@@ -87,20 +90,25 @@ def scene_of_failure(story: Story, account: str) -> Scene:
     span, words = (0, end + _LEAST_MARGIN), _names_in(account)
     servers = [life for life in story.lives.all() if life.kind == "server"]
     named = [life for life in servers if life.name in words]
-    return _scene(story, named or _busiest(servers, span, story.end), span, [end], numbered=[])
+    return _scene(story, named or _busiest(servers, span, story.end), [], [span], [end], numbered=[])
 
 
 def _scene(
-    story: Story, lives: list[Life], span: tuple[float, float], moments: Sequence[float], numbered: Sequence[float]
+    story: Story,
+    lives: list[Life],
+    tracks: list[Track],
+    windows: list[Span],
+    moments: Sequence[float],
+    numbered: Sequence[float],
 ) -> Scene:
-    shown, last = lives[:_MOST_LANES], max(moments)
+    shown, last, span = lives[:_MOST_LANES], max(moments), (windows[0][0], windows[-1][1])
     earlier = story.faults.during(0, last)
     scene = Scene(story.namespace, left_out=len(lives) - len(shown), logs=lines_around(story, shown, moments, span))
     for fault in [each for each in earlier if each.healed >= span[0]][-3:] or earlier[-1:]:
         until = f"to {fault.healed:.1f} s" if fault.healed <= story.end else "on"
         scene.faults.append(f"{fault.name}, aimed at {fault.victims}, from {fault.begun:.1f} s {until}")
-    if shown:
-        scene.wide, scene.narrow = (timeline(story, shown, span, numbered, width) for width in (WIDE, NARROW))
+    if shown or tracks:
+        scene.wide, scene.narrow = (timeline(story, shown, tracks, windows, numbered, each) for each in (WIDE, NARROW))
     return scene
 
 

@@ -114,9 +114,11 @@ class Lives:
         states.enter(event.time, GONE if event.gone else _state_of(pod))
         for status in pod.container_statuses:
             ended = status.state.terminated or status.last_state.terminated
+            # An init container is meant to end with 0, and so is any other once its Pod is being deleted.
+            untimely = not pod.terminating and status in pod.status.container_statuses
             if (
                 ended
-                and ended.exit_code
+                and (ended.exit_code or untimely)
                 and (key := (pod.metadata.uid, status.name, ended.started_at)) not in self._exits
             ):
                 self._exits.add(key)

@@ -6,7 +6,7 @@ import math
 import re
 from array import array
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from agonize.history.calls import call_in_words, reply_in_words
 from agonize.history.describe import victims_in_words
 from agonize.history.events import Completed, Event, FaultBegun, FaultHealed, FaultLanded, Header, Invoked, Settled
 from agonize.history.file import HistoryError, read_history
 from agonize.measure.allocations import ENDINGS, ending_of
 from agonize.measure.scaling import ScalingMeter
 from agonize.report.story.lives import Life, Lives
+from agonize.report.story.tracks import FieldHistories
 from agonize.report.words import one_line
 
 _MOST_LINES = 30
@@ -56,7 +58,9 @@ class FaultSpans:
 class Story:
     """Of as much of the file as can be read. `trouble` says why that is not all."""
 
-    def __init__(self, history: Path) -> None:
+    def __init__(self, history: Path, at_fault: Collection[str] = ()) -> None:
+        """`at_fault` are the objects whose fields may be drawn."""
+        self.fields = FieldHistories(at_fault)
         self.logs = history.with_name("logs")
         self.started = self.end = 0.0
         self.settled: float | None = None
@@ -69,7 +73,7 @@ class Story:
                     self.started, self.namespace = event.started, event.namespace
                 elif isinstance(event, Settled):
                     self.settled = event.time
-                for part in (self.lives, self.faults, self.requests, self.scaling):
+                for part in (self.lives, self.faults, self.requests, self.scaling, self.fields):
                     part.observe(event)
         except HistoryError as error:
             self.trouble = error.complaint
@@ -160,8 +164,8 @@ def _text_of(entry: dict[str, Any]) -> str:
     if entry.get("log") == "sdk-begin" or (entry.get("path") == "/health" and entry.get("status") == 200):
         return ""
     if entry.get("log") == "sdk":
-        body = json.dumps(entry["body"]) if entry.get("body") else ""
-        return f"{entry.get('method')} {entry.get('path')} {body} -> {entry.get('status') or entry.get('error')}"
+        call = call_in_words(entry.get("method"), entry.get("path"), entry.get("body"))
+        return f"{call}: {reply_in_words(entry.get('status'), entry.get('reply'), entry.get('error'))}"
     if "message" in entry:
         return ": ".join(str(entry[key]) for key in ("severity", "message", "error") if entry.get(key))
     return json.dumps({key: value for key, value in entry.items() if key != "time"}, ensure_ascii=False)
