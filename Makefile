@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+COMMA := ,
 
 # $(call option,NAME,VALUE) gives --NAME='VALUE', or nothing if there is no value.
 option = $(if $(2),--$(1)='$(subst ','\'',$(2))')
@@ -12,7 +13,8 @@ images = $(if $(shell test -e '$(subst ','\'',$(value IMAGES))' && echo one),$(c
 WHERE = $(call given,cluster,CLUSTER) $(call given,node-image,NODE_IMAGE)
 BUILD = $(WHERE) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)\
 	$(call given,chaos-mesh,CHAOS_MESH)
-RUN = $(call given,upgrade-from,UPGRADE_FROM) $(call given,seed,SEED) $(call given,retries,RETRIES) $(call given,out,OUT)
+RUN = $(call given,upgrade-from,UPGRADE_FROM) $(call given,seed,SEED) $(call given,retries,RETRIES) $(call given,out,OUT)\
+	$(foreach name,$(subst $(COMMA), ,$(value COMPONENT)),$(call option,component,$(name)))
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing asks for a real Agones and there is no network.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(BUILD) $(1)))
 
@@ -24,7 +26,7 @@ help: ## List the targets
 prepare: $(INSTALLED) ## Download and compile what the first run needs. Variables: AGONES, IMAGES, CLUSTER, NODE_IMAGE, CHAOS_MESH, ARGS
 	@exec $(BIN)/agonize prepare $(BUILD) $(ARGS)
 
-e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, NODE_IMAGE, SEED, RETRIES, OUT, ARGS
+e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUSTER, NODE_IMAGE, COMPONENT, SEED, RETRIES, OUT, ARGS
 	@exec $(BIN)/agonize run $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
 stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2e

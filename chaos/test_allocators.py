@@ -5,7 +5,7 @@ import pytest
 from agonize import Arrivals
 from agonize.faults import Component, Delete, Kill, Leader, LoseReplies, Replica, ScaleToZero
 
-pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
+pytestmark = [pytest.mark.alone, pytest.mark.disruptive, pytest.mark.component("allocation")]
 
 over_grpc = pytest.mark.needs("allocator", "grpc")
 

@@ -8,6 +8,7 @@ pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
 
 
 @pytest.mark.replicated
+@pytest.mark.component("fleets", "ports")
 def test_leader_killed_in_mid_scale(agones, chaos):
     fleet = agones.fleet(replicas=1).ready()
     match = agones.allocate(fleet)
@@ -21,6 +22,7 @@ def test_leader_killed_in_mid_scale(agones, chaos):
 
 
 @pytest.mark.replicated
+@pytest.mark.component("fleets")
 def test_leader_killed_in_mid_rollout(agones, chaos):
     fleet = agones.fleet(replicas=4).ready()
     match = agones.allocate(fleet)
@@ -35,6 +37,7 @@ def test_leader_killed_in_mid_rollout(agones, chaos):
 
 @pytest.mark.replicated
 @pytest.mark.parametrize("fault", [Delete, Pause, Partition])
+@pytest.mark.component("gameservers", "fleets")
 def test_standby_takes_over(agones, chaos, fault):
     """A leader that was only silent comes back believing that it still leads."""
     fleet = agones.fleet(replicas=2).ready()
@@ -46,6 +49,7 @@ def test_standby_takes_over(agones, chaos, fault):
 
 
 @pytest.mark.replicated
+@pytest.mark.component("gameservers", "fleets")
 def test_servers_are_created_while_an_extensions_pod_goes(agones, chaos):
     with chaos.inject(Delete(Replica("extensions"))):
         assert agones.allocate(agones.server().ready())
@@ -53,6 +57,7 @@ def test_servers_are_created_while_an_extensions_pod_goes(agones, chaos):
     assert agones.allocate(agones.server().ready())
 
 
+@pytest.mark.component("gameservers")
 def test_pods_deleted_while_no_controller_runs(agones, chaos):
     fleet = agones.fleet(replicas=3).ready()
     match = agones.allocate(fleet).server
@@ -68,6 +73,7 @@ def test_pods_deleted_while_no_controller_runs(agones, chaos):
     assert spared in fleet.settled().servers("Ready")
 
 
+@pytest.mark.component("fleets")
 def test_fleet_grows_once_a_quota_is_lifted(agones, chaos):
     fleet = agones.fleet(replicas=1).ready()
 

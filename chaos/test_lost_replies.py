@@ -7,7 +7,7 @@ import pytest
 from agonize import WaitFailed
 from agonize.faults import LoseReplies, SidecarOf
 
-pytestmark = pytest.mark.pods(1)
+pytestmark = [pytest.mark.pods(1), pytest.mark.component("sdk")]
 
 
 @pytest.mark.gates(CountsAndLists=True)
@@ -23,6 +23,7 @@ def test_lost_reply_repeats_count(agones, chaos):
         server.shows(status={"counters": {"rooms": {"count": 2}}}, timeout=15)
 
 
+@pytest.mark.component("allocation")
 @pytest.mark.known_fault("lost-reply-repeats-ready")
 def test_lost_reply_repeats_ready(agones, chaos):
     server = agones.server(never_ready=True).listening()

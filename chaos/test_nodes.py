@@ -5,7 +5,7 @@ import pytest
 from agonize import Arrivals
 from agonize.faults import DrainNode, KillNode, PauseNode, RestartApiServer, RestartNode
 
-pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
+pytestmark = [pytest.mark.alone, pytest.mark.disruptive, pytest.mark.component("gameservers")]
 
 
 def on(node):
@@ -31,6 +31,7 @@ def matches(agones, fleets):
 
 
 @pytest.mark.parametrize("fault", [KillNode, RestartNode])
+@pytest.mark.component("fleets")
 def test_lost_node_takes_only_its_own_matches(chaos, fleets, matches, fault):
     lost, elsewhere = matches
 
@@ -61,6 +62,7 @@ def test_drain_spares_matches_unless_they_are_safe_to_evict(agones, chaos, match
 
 
 @pytest.mark.needs("queued-writes")
+@pytest.mark.component("allocation", "sdk")
 def test_api_server_restarts_under_load(agones, stress, chaos):
     fleet = agones.fleet(replicas=4).ready()
     match = agones.allocate(fleet)

@@ -4,7 +4,7 @@ import pytest
 
 from agonize.faults import CpuPressure, Delay, Delete, Evict, GameOf, Kill, LoseReplies, Partition, Pause, SidecarOf
 
-pytestmark = pytest.mark.pods(1)
+pytestmark = [pytest.mark.pods(1), pytest.mark.component("sdk")]
 
 either_sidecar = pytest.mark.parametrize(
     "mode",
@@ -19,6 +19,7 @@ PATIENT = {"periodSeconds": 5, "failureThreshold": 20}
 
 
 @either_sidecar
+@pytest.mark.component("gameservers")
 def test_killed_before_ready(agones, chaos, mode):
     server = agones.server(never_ready=True).listening()
 
@@ -29,6 +30,7 @@ def test_killed_before_ready(agones, chaos, mode):
 
 
 @either_sidecar
+@pytest.mark.component("gameservers")
 def test_killed_when_ready(agones, chaos, mode):
     server = agones.server().ready()
 
@@ -80,6 +82,7 @@ def test_killed_with_writes_pending(agones, chaos, mode):
 
 
 @either_sidecar
+@pytest.mark.component("gameservers")
 def test_killed_again_and_again(agones, chaos, mode):
     server = agones.allocate(agones.server(health=PATIENT).ready()).server
 
@@ -132,6 +135,7 @@ def test_label_survives_a_lost_reply(agones, chaos):
     [Kill, Pause, Delete, lambda target: Delete(target, force=True), Evict],
     ids=["killed", "paused", "deleted", "force-deleted", "evicted"],
 )
+@pytest.mark.component("gameservers", "fleets")
 def test_fleet_replaces_a_lost_game(agones, chaos, fault):
     health = {"initialDelaySeconds": 1, "periodSeconds": 2}
     fleet = agones.fleet(replicas=1, health=health, spec={"eviction": {"safe": "Always"}}).ready()

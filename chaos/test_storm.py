@@ -12,6 +12,7 @@ A_DAY = 86_400
 @pytest.mark.replicated
 @pytest.mark.needs("allocator", "grpc")
 @pytest.mark.time_limit(0)  # the plan sets it, and each of its steps is bounded
+@pytest.mark.component("gameservers", "fleets", "autoscalers", "allocation", "sdk", "ports")
 def test_storm(agones, stress, chaos):
     reused = agones.fleet("reused", replicas=6, fleet_spec={"scheduling": "Distributed"}).ready()
     one_match = agones.fleet("one-match", replicas=2).ready()

@@ -4,7 +4,11 @@ import pytest
 
 from agonize import Release
 
-pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
+pytestmark = [
+    pytest.mark.alone,
+    pytest.mark.disruptive,
+    pytest.mark.component("gameservers", "fleets", "allocation", "sdk"),
+]
 
 
 @pytest.mark.replicated

@@ -4,7 +4,7 @@ import pytest
 
 from agonize import Arrivals
 
-pytestmark = pytest.mark.simulated
+pytestmark = [pytest.mark.simulated, pytest.mark.component("allocation")]
 answers_in_time = pytest.mark.budget("p99 <= 10s", "error_rate <= 5%")
 
 ROUTES = [

@@ -30,6 +30,7 @@ def servers(fleets, state=None):
 
 
 @simulated
+@pytest.mark.component("fleets", "ports")
 def test_fleets_scale_up_and_down_in_parallel(stress, fleets, size):
     with stress.phase("scale_up"):
         scale(fleets, size)
@@ -41,6 +42,7 @@ def test_fleets_scale_up_and_down_in_parallel(stress, fleets, size):
 
 
 @simulated
+@pytest.mark.component("fleets")
 def test_fleets_turn_round_in_mid_scale(stress, fleets, size):
     with stress.phase("reversal"):
         for fleet in fleets:
@@ -53,6 +55,7 @@ def test_fleets_turn_round_in_mid_scale(stress, fleets, size):
 
 @simulated
 @pytest.mark.budget("error_rate <= 5%")
+@pytest.mark.component("fleets", "allocation")
 def test_fleets_scale_under_allocation(stress, fleets, size):
     scale(fleets, size // 2)
 
@@ -71,6 +74,7 @@ def test_fleets_scale_under_allocation(stress, fleets, size):
 
 @simulated
 @pytest.mark.gates(RollingUpdateSurge=False)
+@pytest.mark.component("fleets")
 def test_rollout_with_nine_in_ten_servers_allocated(stress, fleets, size):
     scale(fleets, size)
     matches = [server for fleet in fleets for server in fleet.servers()[: size * 9 // 10]]
@@ -91,6 +95,7 @@ def test_rollout_with_nine_in_ten_servers_allocated(stress, fleets, size):
 
 @simulated
 @pytest.mark.budget("error_rate <= 5%")
+@pytest.mark.component("autoscalers")
 def test_autoscaler_follows_a_demand_curve(agones, stress, size):
     fleet = agones.fleet(replicas=size).ready()
     agones.autoscaler(fleet, {"type": "Buffer", "buffer": {"bufferSize": size, "maxReplicas": 10 * size}}, every=2)
@@ -105,6 +110,7 @@ def test_autoscaler_follows_a_demand_curve(agones, stress, size):
 
 
 @pytest.mark.alone
+@pytest.mark.component("gameservers", "fleets", "allocation", "ports")
 def test_real_pods_scale_up_and_down_under_allocation(agones, stress):
     fleets = [agones.fleet(replicas=0) for _ in range(2)]
     with stress.phase("real_scale_up"):

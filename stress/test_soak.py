@@ -8,6 +8,7 @@ from agonize import Arrivals
 @pytest.mark.gates(WasmAutoscaler=True)
 @pytest.mark.spoiled_by("wasm-state-lost")
 @pytest.mark.budget("leftovers <= 0", "goroutine_growth <= 500", "heap_growth <= 200MB")
+@pytest.mark.component("gameservers", "fleets", "autoscalers", "metrics")
 def test_churn_leaves_nothing_behind(agones, stress):
     stub = agones.stub()
     policies = {3: stub.wasm(), 5 * stress.level: stub.webhook(f"/replicas/{5 * stress.level}")}

@@ -11,6 +11,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, dataclass_transfor
 # What a release looks like, where a path could stand too. The first group is the version.
 RELEASE_NAME = re.compile(r"v?(\d+\.\d+\.\d+(-[\w.-]+)?)")
 
+# The parts of Agones that a test can be marked with.
+COMPONENTS = ("gameservers", "fleets", "autoscalers", "allocation", "sdk", "ports", "metrics")
+
 # `build` says which Agones this is, and a kept cluster remembers it. `kind` and `existing` go only with that provider.
 Group = Literal["build", "cluster", "kind", "existing", "run"]
 
@@ -22,6 +25,7 @@ class Option(NamedTuple):
     limits: Mapping[str, float] = {}  # ge, gt and le
     real: bool = False  # whoever gives it has a real Agones in mind, so Make does not fall back on the stand-in
     repeated: bool = True  # whether it goes into the command that repeats a failure
+    choices: tuple[str, ...] = ()  # the only values that it takes, if it does not take any
 
 
 _Many = tuple[str, ...]
@@ -107,6 +111,8 @@ class Settings(_Given):
     allow_disruption: Annotated[bool, Option(
         "", "For an existing cluster: run tests that disturb more than their own namespace.")] = False
 
+    component: Annotated[_Many, Option(
+        "NAME", f"Run only the tests of this part of Agones: {', '.join(COMPONENTS)}.", choices=COMPONENTS)] = ()
     seed: Annotated[int | None, Option("N", "Seeds what scenarios draw at random. Default: a new one.")] = None
     out: Annotated[str | None, Option(
         "DIR", "Where the run is written. Default: a new folder under reports/.", repeated=False)] = None

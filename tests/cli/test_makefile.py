@@ -44,6 +44,11 @@ def test_prepare_is_given_the_build_and_nothing_of_a_run():
     assert shlex.split(command)[2:] == ["prepare", "--cluster=kind", "--agones=1.62.0", "--nodes", "1"]
 
 
+@pytest.mark.parametrize("names", ["sdk ports", "sdk,ports"])
+def test_component_names_one_or_several(names):
+    assert arguments(f"COMPONENT={names}") == ["--component=sdk", "--component=ports"]
+
+
 def test_variables_reach_the_command_as_they_were_typed():
     assert arguments(
         "AGONES=/it's a $chart", "FEATURE_GATES=A=true&B=false,C=true", "RETRIES=2", "ARGS=-k 'a or b'"

@@ -41,8 +41,7 @@ CAPABILITIES = {
     "multi-cluster": "multi-cluster allocation",
     "queued-writes": "a sidecar that queues its writes",
     "gate-switching": "feature gates that can be switched",
-    "metrics": "metrics",
-    "pod-options": "all of a GameServer's options for its Pod",
+    "real-agones": "the real Agones",
     "known-faults": "the known faults of Agones",
 }
 

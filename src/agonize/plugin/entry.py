@@ -53,7 +53,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, declared in OPTIONS.items():
         if metavar := declared.option.metavar:
             action = "append" if declared.repeatable else "store"
-            group.addoption(f"--agonize-{name}", action=action, metavar=metavar, help=declared.help)
+            choices = declared.option.choices or None
+            group.addoption(f"--agonize-{name}", action=action, metavar=metavar, choices=choices, help=declared.help)
         else:
             group.addoption(f"--agonize-{name}", action="store_true", default=None, help=declared.help)
 
@@ -89,6 +90,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.hookimpl(trylast=True)  # after the selection
 def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
+    if session.config.getoption("--agonize-component") or any(map(_uses_our_fixture, items)):
+        from agonize.plugin.markers import select_by_component
+
+        select_by_component(items, session.config)
     if not session.config.option.collectonly and needs_cluster(session):
         from agonize.plugin.markers import order_by_gates
 

@@ -1,4 +1,4 @@
-"""From a test's markers to what it requires, and the order that this puts tests in."""
+"""From a test's markers to what it requires, whether it is selected, and the order that tests are put in."""
 
 from contextlib import suppress
 from typing import Any
@@ -11,6 +11,7 @@ from agonize.plugin.session import settings_of
 from agonize.report.terminal import TerminalProgress
 from agonize.run.owner import planned_gates
 from agonize.run.requirements import Requirements
+from agonize.settings import COMPONENTS
 
 __tracebackhide__ = True
 
@@ -23,6 +24,8 @@ def requirements_of(item: pytest.Item) -> Requirements:
     def only_word(marker: pytest.Mark) -> Any:
         return marker.args[0] if len(marker.args) == 1 else marker.args
 
+    if any(name not in COMPONENTS for name in words("component")):
+        raise BadInput(f"`component` takes some of: {', '.join(COMPONENTS)}.")
     flags = ("alone", "simulated", "disruptive", "replicated")
     fields: dict[str, Any] = {name: item.get_closest_marker(name) is not None for name in flags}
     fields |= {
@@ -55,6 +58,21 @@ def marked_number(item: pytest.Item, name: str, default: float) -> float:
         case [int() | float() as number] if number >= 0:
             return number
     raise BadInput(f"The marker `{name}` takes one number, as in @pytest.mark.{name}(10).")
+
+
+def select_by_component(items: list[pytest.Item], config: pytest.Config) -> None:
+    """A test with a misspelt component stays, to fail on it: else it would be left out of every selection unseen."""
+
+    def is_selected(item: pytest.Item) -> bool:
+        names = (name for marker in item.iter_markers("component") for name in marker.args)
+        return any(name in wanted or name not in COMPONENTS for name in names)
+
+    wanted: tuple[str, ...] = ()
+    with suppress(BadInput):  # starting the run will say so
+        wanted = settings_of(config).component
+    if wanted:
+        config.hook.pytest_deselected(items=[item for item in items if not is_selected(item)])
+        items[:] = filter(is_selected, items)
 
 
 def order_by_gates(items: list[pytest.Item], config: pytest.Config) -> None:

@@ -57,6 +57,7 @@ def _checked(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
         except msgspec.ValidationError as error:
             words, _, within = str(error).partition(" - at `$")
             raise BadInput(f"{complaint}: {words} - at `{name}{within or '`'}. {_SEE_HELP}") from None
+        _require_a_choice(name, given[name], complaint)
     settings = Settings.of(given)
     if "@" in settings.chart_repo.partition("//")[2].partition("/")[0]:
         raise BadInput(
@@ -65,6 +66,14 @@ def _checked(table: Mapping[str, Any], base: Path, complaint: str) -> Settings:
         )
     conceal_settings(settings.set)
     return settings
+
+
+def _require_a_choice(name: str, value: Any, complaint: str) -> None:
+    choices = OPTIONS[name].option.choices
+    for each in (value if OPTIONS[name].repeatable else [value]) if choices else ():
+        if each not in choices:
+            advice = "".join(f"Did you mean {close}? " for close in difflib.get_close_matches(each.lower(), choices, 1))
+            raise BadInput(f"{complaint}: there is no {name} {each!r}. {advice}Choose from: {', '.join(choices)}.")
 
 
 def _converted(declared: Declaration, value: object, base: Path) -> object:
