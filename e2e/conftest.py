@@ -1,4 +1,9 @@
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+
+from agonize import Refused
 
 ROUTES = {"kubernetes": [], "grpc": [pytest.mark.needs("allocator", "grpc")], "rest": [pytest.mark.needs("allocator")]}
 
@@ -17,16 +22,64 @@ def route(request):
 
 @pytest.fixture
 def lobby(agones, route):
-    """Makes development servers, which cost no Pod, and returns once the allocator knows them all.
+    return Lobby(agones, route)
 
-    Which server is best is promised only where the allocator's cache does not lag.
+
+class Lobby:
+    """Development servers, which cost no Pod, and tables of requests for them.
+
+    The allocator pauses for 500 ms between batches, so the requests of a table go at once. No two may want one server.
     """
 
-    def make(*each_servers_options):
-        servers = [agones.server(**{"development": "127.0.0.1", **options}) for options in each_servers_options]
-        for server in servers:
-            server.ready()
-        agones.allocate(agones.server(development="127.0.0.2").ready(), route=route)
+    def __init__(self, agones, route):
+        self._agones, self._route = agones, route
+        # The allocator service and the processor had none before.
+        self.has_expressions = tuple(map(int, agones.version.split(".")[:2])) >= (1, 59)
+
+    def open(self, options_by_name):
+        """Return the servers by name, once the allocator knows them all.
+
+        Each has its name as the label `name`. The option `node` names the node that it shares with others.
+        """
+        servers = at_once(lambda name: self._server(name, **options_by_name[name]), options_by_name)
+        self.catch_up()
         return servers
 
-    return make
+    def catch_up(self):
+        """The allocator learns of changes in order, so once it hands out a new server it knows all earlier ones."""
+        self._agones.allocate(self._agones.server(development="127.0.0.2").ready(), route=self._route)
+
+    def answers(self, specs):
+        """Ask once with each spec, and return the answers by the same names."""
+        return at_once(lambda case: self._agones.try_allocate(spec=specs[case], route=self._route), specs)
+
+    def expect(self, cases):
+        """Each case is a spec, and the name of the server that it must get or None if it must get none."""
+        got = at_once(lambda case: self._outcome(*cases[case]), cases)
+        wanted = {case: name or "UnAllocated" for case, (_, name) in cases.items()}
+        wrong = [f"{case}: got {got[case]}, not {wanted[case]}" for case in cases if got[case] != wanted[case]]
+        if wrong:
+            raise AssertionError("\n  ".join([f"Wrong answers by the route {self._route}:", *wrong]))
+
+    def _outcome(self, spec, expected):
+        # Another replica may not have caught up, so a request that should get a server may try again.
+        ask = self._agones.allocate if expected else self._agones.try_allocate
+        try:
+            answer = ask(spec=spec, route=self._route)
+        except Refused as refusal:
+            return str(refusal).partition(", and there are")[0]
+        return answer.server.name if answer.allocated else answer.state
+
+    def _server(self, name, node="main", labels=None, **options):
+        # A development server's node is its address. Agones counts it across namespaces, so no other test may have it.
+        octets = hashlib.sha256(f"{self._agones.namespace}/{node}".encode()).digest()[:3]
+        place = {"development": "127.{}.{}.{}".format(*octets), "annotations": {"agonize.dev/own-node": node}}
+        return self._agones.server(name, labels={"name": name} | (labels or {}), **place, **options).ready()
+
+
+def at_once(work, names):
+    threads = ThreadPoolExecutor(len(names))
+    try:
+        return dict(zip(names, threads.map(work, names), strict=True))
+    finally:
+        threads.shutdown(wait=False)  # a time limit must not wait for them

@@ -38,12 +38,15 @@ def test_concurrent_clients_never_share_a_server(agones):
 
 @pytest.mark.pods(0)
 def test_concurrent_clients_never_share_a_server_on_any_route(agones, lobby, route):
-    lobby(*[{}] * 20)
+    names = list(lobby.open({f"arena-{number:02}": {} for number in range(24)}))
 
-    answers = agones.allocate_at_once(clients=30, route=route)
+    drawn = agones.allocate_at_once(clients=12, spec={"scheduling": "Distributed"}, route=route)
+    rest = agones.allocate_at_once(clients=18, route=route)
 
-    winners = [answer.server for answer in answers if answer.allocated]
-    assert 0 < len(winners) == len(set(winners))
+    winners = [answer.server.name for answer in drawn + rest if answer.allocated]
+    assert 18 < len(winners) == len(set(winners))
+    # Any fixed order here is that of the names. Chance takes the first twelve once in 2.7 million runs.
+    assert {answer.server.name for answer in drawn if answer.allocated} != set(names[:12])
 
 
 @pytest.mark.pods(6)
@@ -60,33 +63,57 @@ def test_allocation_racing_with_a_scale_down_loses_no_match(agones):
     assert all(server.game.echo("still here") == "still here" for server in matches)
 
 
-# The same with and without the processor.
-REFUSALS = {"kubernetes": ("201", "422"), "grpc": ("RESOURCE_EXHAUSTED", "422"), "rest": ("429", "500")}
-
-
 @pytest.mark.pods(0)
-def test_refusals_look_the_same_with_and_without_the_processor(agones, route):
-    nonsense = {"metadata": {"labels": {"not a key": "x"}}}
+@pytest.mark.needs("allocator", "grpc")
+def test_service_lets_in_only_clients_that_it_trusts(agones):
+    server = agones.server(development="127.0.0.1").ready()
+    again = {"selectors": [{"gameServerState": "Allocated"}]}
+    agones.allocate(server, route="grpc")
 
-    empty, invalid = agones.try_allocate(route=route), agones.try_allocate(spec=nonsense, route=route)
+    let_in = [
+        (route, certificate)
+        for route in ("grpc", "rest")
+        for certificate in ("untrusted", "none")
+        if agones.try_allocate(server, spec=again, route=route, certificate=certificate).code
+    ]
 
-    assert (empty.state, invalid.allocated) == ("UnAllocated", False)
-    assert (empty.code, invalid.code) == REFUSALS[route]
-    assert "not a key" in invalid.message
+    assert let_in == []
+    assert agones.allocate(server, spec=again, route="rest").server == server
 
 
 @pytest.mark.pods(0)
 @pytest.mark.needs("multi-cluster")
-def test_multi_cluster_policy_can_point_at_this_cluster(agones, lobby, route):
-    (server,) = lobby({})
-    here = {"clusterName": "here", "secretName": "unused", "namespace": agones.namespace}
-    # Choosing this one fails, for want of its Secret.
-    elsewhere = here | {"clusterName": "elsewhere", "allocationEndpoints": ["127.0.0.1"]}
-    agones.allocation_policy({"priority": 1, "weight": 1, "connectionInfo": elsewhere}, labels={"tier": "spare"})
-    agones.allocation_policy({"priority": 2, "weight": 1, "connectionInfo": here}, labels={"tier": "main"})
+def test_multi_cluster_policies_are_selected_and_tried_by_priority(agones, lobby, route):
+    here = {"secretName": "unused", "namespace": agones.namespace}
+    empty = here | {"namespace": f"{agones.namespace}-none"}
+    # It fails for want of its Secret, before anything is sent.
+    broken = here | {"allocationEndpoints": ["agones-allocator"]}
+    # The priority, weight, cluster and connection of each. Only the first policy of a cluster is tried.
+    policies = {
+        "falls-through": [(1, 1, "a", empty), (2, 1, "b", broken), (3, 1, "c", here)],
+        "lowest-first": [(10, 1, "d", empty), (2, 1, "d", here)],
+        "no-weight": [(1, 0, "e", here), (1, 1, "f", empty)],
+        "other-namespace": [(1, 1, "g", empty)],
+        "local": [(1, 1, "h", here)],
+    }
+    for case, rows in policies.items():
+        for priority, weight, cluster, connection in rows:
+            policy = {"priority": priority, "weight": weight, "connectionInfo": connection | {"clusterName": cluster}}
+            agones.allocation_policy(policy, labels={"case": case})
+    lobby.open({name: {} for name in ("local", "falls-through", "lowest-first", "any", "disabled", "spare")})
 
-    def through(tier):
-        return {"multiClusterSetting": {"enabled": True, "policySelector": {"matchLabels": {"tier": tier}}}}
+    def through(case, name, enabled=True):
+        setting = {"enabled": enabled} | ({"policySelector": {"matchLabels": {"case": case}}} if case else {})
+        return {"multiClusterSetting": setting, "selectors": [{"matchLabels": {"name": name}}]}
 
-    assert not agones.try_allocate(spec=through("spare"), route=route).allocated
-    assert agones.allocate(spec=through("main"), route=route).server == server
+    # Its policy is the newest, so the allocator then knows them all.
+    agones.allocate(spec=through("local", "local"), route=route)
+
+    lobby.expect(
+        {case: (through(case, case), case) for case in ("falls-through", "lowest-first")}
+        | {case: (through(case, "spare"), None) for case in ("no-weight", "other-namespace")}
+        | {"no selector means every policy": (through(None, "any"), "any")}
+        | {"policies are ignored unless enabled": (through("other-namespace", "disabled", False), "disabled")}
+    )
+    unmatched = agones.try_allocate(spec=through("nothing", "spare"), route=route)
+    assert "no multi-cluster allocation policy is specified" in unmatched.message

@@ -1,3 +1,4 @@
+import ssl
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ from allocator_rig import CLIENT, NODE, SERVER_CA, SERVICE, Mock, framed, secret
 from google.protobuf import json_format
 
 from agonize.cluster.kube import Home
+from agonize.errors import Unsupported
 from agonize.scenario.allocation import Allocator
 from agonize.scenario.allocator.messages import Response
 
@@ -37,7 +39,7 @@ def mock(protocol, switches):
 @pytest.fixture
 def allocate(mock, protocol):
     allocator = Allocator(mock, mock, SimpleNamespace(home=Home(), game_namespace="games"))
-    return lambda **spec: allocator.allocate(protocol, "ns", spec)
+    return lambda certificate="trusted", **spec: allocator.allocate(protocol, "ns", spec, certificate)
 
 
 def succeed(mock, response):
@@ -166,6 +168,31 @@ def test_a_server_of_another_authority_is_told_nothing(mock, allocate):
     mock.objects[SERVER_CA] = secret({"tls-ca.crt": trustme.CA().cert_pem})
     assert "CERTIFICATE_VERIFY_FAILED" in allocate().message
     assert mock.requests == []
+
+
+@pytest.mark.parametrize("certificate", ["untrusted", "none"])
+def test_a_client_that_is_not_trusted_gets_no_reply(mock, allocate, certificate):
+    assert (allocate(certificate).code, mock.requests, len(mock.dialled)) == ("", [], 1)
+    assert allocate().outcome == "ok"
+
+
+@pytest.mark.parametrize("certificate", ["untrusted", "none"])
+def test_a_service_that_lets_anybody_in_answers(mock, allocate, certificate):
+    mock.tls.verify_mode = ssl.CERT_NONE
+    assert allocate(certificate).outcome == "ok"
+
+
+@pytest.mark.parametrize("switches", [["DISABLE_MTLS"], ["DISABLE_MTLS", "DISABLE_TLS"]])
+def test_without_mtls_there_is_no_certificate_to_choose(mock, allocate):
+    with pytest.raises(Unsupported):
+        allocate("none")
+    assert mock.dialled == []
+
+
+@pytest.mark.parametrize(("spec", "certificate"), [({"metaPatch": {}}, "trusted"), ({}, "none")])
+def test_kubernetes_is_not_asked_for_what_only_the_service_has(spec, certificate):
+    with pytest.raises(ValueError, match="Only the allocator service"):
+        Allocator(None, None, None).allocate("kubernetes", "ns", spec, certificate)
 
 
 def test_new_certificates_are_read_after_a_failure(mock, allocate):

@@ -3,7 +3,7 @@ import copy
 import pytest
 from google.protobuf.json_format import MessageToDict
 
-from agonize.scenario.allocation import request_for
+from agonize.scenario.allocation import request_for, stamped
 
 SELECTOR = {
     "matchLabels": {"mode": "duel"},
@@ -22,6 +22,7 @@ ALIKE = {
     "scheduling": "Distributed",
     "priorities": [{"type": "List", "key": "players", "order": "Descending"}],
     "metadata": {"labels": {"a": "b"}, "annotations": {"c": ""}},
+    "metaPatch": {"labels": {"d": "e"}},
     "multiClusterSetting": {"enabled": True, "policySelector": {"matchLabels": {"region": "here"}}},
     "lists": {"players": {"addValues": ["bob"], "deleteValues": ["ann"]}},
 }
@@ -64,3 +65,11 @@ def test_a_spec_becomes_a_request(spec, sent):
 def test_what_the_service_cannot_express_is_refused(spec, named):
     with pytest.raises(ValueError, match=named):
         request_for("ns", spec)
+
+
+@pytest.mark.parametrize(
+    ("given", "read"), [([], "metadata"), (["metaPatch"], "metaPatch"), (["metaPatch", "metadata"], "metadata")]
+)
+def test_the_operation_goes_in_the_field_that_agones_reads(given, read):
+    spec = stamped({name: {} for name in given}, "op-1")
+    assert [name for name, marks in spec.items() if marks] == [read]

@@ -1,4 +1,5 @@
 import pytest
+from fault_steps import sidecar, under
 from history_builder import (
     CUT,
     allocate,
@@ -13,6 +14,7 @@ from history_builder import (
     server,
     table,
     tell_game,
+    wait,
 )
 from sdk_steps import answer, ask, faults_named, state_call
 
@@ -41,6 +43,25 @@ CROWDED["object"]["spec"]["containers"] = [{"name": name} for name in ("game", "
     case("Ready follows", READY, *ALLOCATION, CALL, RETURN, UNDONE, verdict="valid"),
     case("Ready overlaps", READY, CALL, ALLOCATION[0], RETURN, *ALLOCATION[1:], UNDONE, verdict="valid"),
     case("Ready before and after", READY, CALL, RETURN, *ALLOCATION, CALL, UNDONE, verdict="valid"),
+    case(
+        "judging resumes after a call with no answer",
+        *(
+            READY,
+            ask("lost", "POST", "/ready", {}),
+            complete("lost", "unknown"),
+            wait(40),
+            CALL,
+            RETURN,
+            *ALLOCATION,
+            UNDONE,
+        ),
+        verdict="invalid",
+    ),
+    case(
+        "and after one that was refused",
+        *(READY, *state_call("ready", op="bad", status=400), CALL, RETURN, *ALLOCATION, UNDONE),
+        verdict="invalid",
+    ),
     case("Ready has no answer", READY, CALL, complete("call", "unknown"), *ALLOCATION, UNDONE, verdict="valid"),
     case(
         "an earlier Ready is still open",
@@ -85,3 +106,16 @@ def test_each_call_shows_the_same_known_fault(route, state):
     steps = (READY, *state_call(route), *ALLOCATION, server(state, by="sdk-server", op="1"))
 
     assert faults_named(AllocationKept, *steps) == ["ready-overwrites-allocation"]
+
+
+@pytest.mark.parametrize(
+    ("delay", "fault"),
+    [
+        ([wait(10)], "ready-overwrites-allocation"),
+        ([wait(30)], None),
+        (under("pause", sidecar(), wait(30)), "ready-overwrites-allocation"),
+        (under("pause", sidecar("b"), wait(30)), None),
+    ],
+)
+def test_a_write_far_later_than_the_sidecars_queue_is_another_fault(delay, fault):
+    assert faults_named(AllocationKept, READY, CALL, RETURN, *ALLOCATION, *delay, UNDONE) == [fault]

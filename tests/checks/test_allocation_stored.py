@@ -17,6 +17,7 @@ from agonize.checks.allocation.stored import AllocationStored
 READY = server("Ready")
 ALLOCATED = server("Allocated", op="1")
 ASK, REPLY = allocate("1"), granted("1")
+ANYWHERE = allocate("1", multiClusterSetting={"enabled": True})
 MODE = {"mode": "duel"}
 
 
@@ -55,7 +56,9 @@ def increment(amount):
     case("no answer", READY, ASK, complete("1", "unknown"), verdict="not-checked"),
     case("refused, yet stored", READY, ASK, ALLOCATED, complete("1", "failed"), verdict="not-checked"),
     case("in a namespace that is not watched", allocate("1", namespace="other"), REPLY, verdict="not-checked"),
-    case("in another cluster", ASK, granted("1", source="eu.example:443"), verdict="not-checked"),
+    case("in another cluster", ANYWHERE, granted("1", source="eu.example:443"), verdict="not-checked"),
+    case("where a policy sent it", ANYWHERE, REPLY, verdict="not-checked"),
+    case("here by a policy", READY, ANYWHERE, ALLOCATED, REPLY, verdict="valid"),
     case("with no operation id to follow", allocate("1", metadata={}), REPLY, verdict="not-checked"),
     case("never stored", READY, ASK, REPLY, verdict="invalid", says="never stored"),
     case(
@@ -198,7 +201,7 @@ def increment(amount):
     ),
     case(
         "the reply has numbers as strings",
-        READY,
+        server("Ready", **rooms(1)),
         ASK,
         server("Allocated", op="1", **rooms(1)),
         granted("1", **rooms("1", "5")),

@@ -102,6 +102,8 @@ REPLAY = (server("RequestReady", by="sdk-server"), READY, ASK, FIRST, granted("1
         (under("stress", sidecar(), *REPLAY), None),
         ((*under("lose-replies", sidecar()), wait(15), *REPLAY), None),
         ((*REPLAY, *under("lose-replies", sidecar())), None),
+        ((REPLAY[0], wait(15), *under("lose-replies", sidecar(), *REPLAY[1:])), None),
+        ((*under("lose-replies", sidecar(), REPLAY[0]), wait(100), *REPLAY[1:]), None),
     ],
 )
 def test_a_ready_that_is_written_twice_stays_a_violation(steps, fault):

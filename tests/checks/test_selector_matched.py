@@ -77,3 +77,14 @@ def test_only_the_processor_ignoring_the_older_fields_is_known(writer, spec, fau
     events = history(READY, allocate("1", **spec), server("Allocated", op="1", by=writer), granted("1"))
 
     assert [violation.known_fault for violation in judge(events, [SelectorMatched]).violations] == [fault]
+
+
+@pytest.mark.parametrize(
+    ("before", "route"),
+    [(READY, "grpc"), (server("Ready", deleting=True), "kubernetes"), (server("Reserved"), "kubernetes")],
+)
+def test_dropping_the_older_fields_does_not_explain_this(before, route):
+    request = allocate("1", selectors=None, required=SOLO) | {"route": route}
+    events = history(before, request, server("Allocated", op="1", by="processor"), granted("1"))
+
+    assert [violation.known_fault for violation in judge(events, [SelectorMatched]).violations] == [None]

@@ -10,6 +10,7 @@ from history_builder import (
     server,
     table,
 )
+from sdk_steps import judgement_of
 
 from agonize.checks.allocation.single import SingleAllocation
 
@@ -157,3 +158,9 @@ GONE = deleted(server("Shutdown", op="1"))
 )
 def test_single_allocation(steps, verdict, says):
     assert_verdict(SingleAllocation, steps, verdict, says)
+
+
+def test_a_server_that_was_reported_is_judged_again_once_it_is_ready():
+    twice = [step for op in "34" for step in (allocate(op), server("Allocated", op=op), granted(op))]
+
+    assert len(judgement_of(SingleAllocation, *FIRST, *SECOND, server("Ready", op="2"), *twice).violations) == 2

@@ -17,6 +17,7 @@ from agonize.history.events import GameServerSeen, Target
 from agonize.install.allocator_route import NoRoute, find_allocator
 from agonize.install.rendering import Rendering
 from agonize.record.world import Tracked
+from agonize.scenario.allocator.certificates import Certificate, presenting
 from agonize.scenario.allocator.connection import NO_REPLY, connect, time_left
 from agonize.scenario.allocator.messages import Request
 from agonize.scenario.allocator.replies import AllocationReply, from_api_error, no_server
@@ -27,7 +28,7 @@ from agonize.scenario.workspace import Goal, Refused, Workspace
 
 __tracebackhide__ = True
 
-_NAMED_ALIKE = {"multiClusterSetting", "scheduling", "priorities", "metadata", "counters", "lists"}
+_NAMED_ALIKE = {"multiClusterSetting", "scheduling", "priorities", "metadata", "metaPatch", "counters", "lists"}
 _SELECTOR_LISTS = {"selectors": "gameServerSelectors", "preferred": "preferredGameServerSelectors"}
 _STATES = {"Ready": "READY", "Allocated": "ALLOCATED"}
 # Longer than the 30 s that the service gives its processor, so that its own verdict arrives.
@@ -100,9 +101,13 @@ class Allocator:
         self._endpoints: dict[Route, Endpoint] = {}
         self._finding = threading.Lock()
 
-    def allocate(self, route: Route, namespace: str, spec: Json) -> AllocationReply:
-        """Raises ValueError, having sent nothing, if the service cannot express `spec`."""
+    def allocate(
+        self, route: Route, namespace: str, spec: Json, certificate: Certificate = "trusted"
+    ) -> AllocationReply:
+        """Raises ValueError, having sent nothing, if the route cannot express the request."""
         if route == "kubernetes":
+            if "metaPatch" in spec or certificate != "trusted":
+                raise ValueError("Only the allocator service takes a metaPatch or a choice of certificate.")
             try:
                 stored = self._kube.create(ALLOCATIONS.path(namespace), ALLOCATIONS.manifest(spec=spec))
             except ApiError as error:
@@ -110,20 +115,22 @@ class Allocator:
             return AllocationReply("201", stored["status"], "")
         body = body_for(route, namespace, spec)
         try:
-            return self._call_service(route, body)
+            return self._call_service(route, body, certificate)
         except (*NO_REPLY, ApiError, NoRoute) as error:
             # The node may be gone, or Agones installed anew with other certificates.
             self._endpoints.pop(route, None)
             return no_server("", f"{type(error).__name__}: {error}")
 
-    def _call_service(self, route: Route, body: bytes) -> AllocationReply:
+    def _call_service(self, route: Route, body: bytes, certificate: Certificate) -> AllocationReply:
         deadline = time.monotonic() + DEADLINE
         with self._finding:
             time_left(deadline)  # so that callers queued behind a silent API server do not each ask it again
             endpoint = self._endpoints.get(route) or find_allocator(self._kube, route, self._rendering)
             self._endpoints[route] = endpoint
         connection = connect(
-            endpoint, lambda: self._cluster.connect(endpoint.host, endpoint.port, "TCP", time_left(deadline)), deadline
+            presenting(endpoint, certificate),
+            lambda: self._cluster.connect(endpoint.host, endpoint.port, "TCP", time_left(deadline)),
+            deadline,
         )
         with closing(connection):
             return connection.allocate(body)
@@ -166,14 +173,17 @@ def narrowed(spec: Json, source: Fleet | GameServer | None) -> Json:
 
 
 def stamped(spec: Json, operation: str) -> Json:
-    return merged(spec, {"metadata": {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
+    marks = "metaPatch" if "metaPatch" in spec and "metadata" not in spec else "metadata"
+    return merged(spec, {marks: {"annotations": {objects.OPERATION_ANNOTATION: operation}}})
 
 
-def request_allocation(workspace: Workspace, allocator: Allocator, route: Route, spec: Json) -> Allocation:
+def request_allocation(
+    workspace: Workspace, allocator: Allocator, route: Route, spec: Json, certificate: Certificate = "trusted"
+) -> Allocation:
     operation, target = workspace.operations.new_id(), Target(ALLOCATIONS.kind, workspace.namespace)
     spec = stamped(spec, operation)
     with workspace.operations.perform("allocate", target, spec, operation, route) as ending:
-        reply = allocator.allocate(route, workspace.namespace, spec)
+        reply = allocator.allocate(route, workspace.namespace, spec, certificate)
         ending.outcome, ending.result, ending.error = reply.outcome, reply.status, reply.message
     server = _stored_on(workspace, reply.status["gameServerName"], operation) if reply.outcome == "ok" else None
     return Allocation(reply, server)

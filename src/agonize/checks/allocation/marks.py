@@ -1,5 +1,80 @@
 """The exact marks of the known faults that these checks can find."""
 
-from agonize.checks.base import Marks
+from typing import NamedTuple
 
-MARKS: dict[str, Marks] = {}
+from agonize.checks.base import Finding, Marks
+from agonize.history.events import Event, GameServerSeen
+from agonize.model.allocation.ledger import Attempt
+from agonize.model.allocation.messages import Request
+from agonize.model.view import View
+
+# The sidecar writes 500 ms after a call, and a starved machine can add 10 s to that and to the watch.
+_WRITE_DELAY = 20.0
+# How far from a fault the watch may show a write that the fault hit.
+_WATCH_LAG = 10.0
+# A sidecar repeats a write once its request has timed out and it can reach the API server again.
+_LONGEST_RETRY = 60.0
+
+
+class Choice(NamedTuple):
+    """The version of a server that a request took, and what it wrote over that."""
+
+    attempt: Attempt
+    request: Request
+    taken: GameServerSeen
+    written: GameServerSeen
+
+
+class LateWrite(NamedTuple):
+    """The sidecar wrote a call for the first time, over an allocation that came after the call."""
+
+    returned: Event
+    overwrite: GameServerSeen
+
+
+class RepeatedWrite(NamedTuple):
+    """The sidecar wrote RequestReady over an allocation, with no call left to answer for that."""
+
+    written_before: float
+    overwrite: GameServerSeen
+
+
+def _processor_ignores_required(finding: Finding, view: View) -> bool:
+    """On their way from the Kubernetes API the older fields are dropped, which leaves any Ready server."""
+    if not isinstance(choice := finding.facts, Choice):
+        return False
+    request, taken = choice.request, choice.taken.object
+    return (
+        choice.written.writer == "processor"
+        and choice.attempt.invoked.route not in ("grpc", "rest")
+        and not request.selectors
+        and bool(request.required or request.preferred)
+        and taken.status.state == "Ready"
+        and not taken.terminating
+    )
+
+
+def _ready_overwrites_allocation(finding: Finding, view: View) -> bool:
+    """Reserve and Shutdown overwrite it in the same way as Ready: the sidecar writes without looking."""
+    if not isinstance(late := finding.facts, LateWrite):
+        return False
+    server, start, end = late.overwrite.object, late.returned.time, late.overwrite.time
+    held_up = (
+        each for each in view.faults.during(start, end) if each.api_server or each.hits_server(server, "sidecar")
+    )
+    return end <= max([start + _WRITE_DELAY, *(each.healed + _LONGEST_RETRY for each in held_up)])
+
+
+def _lost_reply_repeats_ready(finding: Finding, view: View) -> bool:
+    if not isinstance(repeat := finding.facts, RepeatedWrite):
+        return False
+    server, first, second = repeat.overwrite.object, repeat.written_before, repeat.overwrite.time
+    hit_the_first = view.faults.reply_lost(server, first, min(first + _WATCH_LAG, second))
+    return hit_the_first and view.faults.reply_lost(server, second - _LONGEST_RETRY, second)
+
+
+MARKS: dict[str, Marks] = {
+    "processor-ignores-required": _processor_ignores_required,
+    "ready-overwrites-allocation": _ready_overwrites_allocation,
+    "lost-reply-repeats-ready": _lost_reply_repeats_ready,
+}

@@ -3,12 +3,11 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from agonize.checks.allocation.ledger import Grant, Ledger, Write
+from agonize.checks.allocation.replays import WAYS_TO_READY
 from agonize.checks.base import Check
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked, SdkCall, SdkLogEnded
+from agonize.model.allocation.ledger import Grant, Ledger, Write
 from agonize.model.intents import patched_state
-
-_WAYS_TO_READY = ("/ready", "/reserve")  # a reservation ends in Ready too
 
 
 @dataclass(slots=True)
@@ -24,6 +23,7 @@ class _Tally:
     commands: int = 0
     whole_log: bool | None = None  # None until the game's log ends
     in_doubt: bool = False
+    reported: bool = False  # since it last became Ready
 
     @property
     def overdrawn(self) -> bool:
@@ -40,13 +40,13 @@ class SingleAllocation(Check):
 
     name = "single-allocation"
     promise = "A Ready GameServer is handed to one request only, until it becomes Ready again."
-    observes = (*Ledger.EVENTS, SdkCall, SdkLogEnded)
+    observes = (GameServerSeen, Invoked, Completed, SdkCall, SdkLogEnded)
+    consults = (Ledger,)
 
     def __init__(self) -> None:
-        self._ledger = Ledger()
+        self._ledger = self.view[Ledger]
         self._tallies: dict[str, _Tally] = {}
         self._departed: deque[tuple[float, str]] = deque()
-        self._reported: set[str] = set()
         self._across_gaps: list[tuple[Grant, GameServerSeen, GameServerSeen]] = []
 
     def observe(self, event: Event) -> None:
@@ -55,9 +55,11 @@ class SingleAllocation(Check):
         elif isinstance(event, (SdkCall, SdkLogEnded)):
             self._read_log(event)
             return
-        elif isinstance(event, Invoked) and event.action != "allocate":
-            self._count_command(event)
-        grant = self._ledger.observe(event)
+        elif isinstance(event, Invoked):
+            if event.action != "allocate":
+                self._count_command(event)
+            return
+        grant = self._ledger.granted
         if grant is None or not grant.request.ready_only:
             return
         if event is grant.completed:
@@ -71,7 +73,7 @@ class SingleAllocation(Check):
     def finish(self) -> None:
         for grant in self._ledger.unseen.values():
             tally = self._tally(grant.ref)
-            if not grant.request.ready_only or not tally.overdrawn:
+            if not grant.request.ready_only or not tally.overdrawn or grant.may_be_elsewhere:
                 continue
             times = "once" if tally.times_ready == 1 else f"{tally.times_ready} times"
             finding = (
@@ -108,8 +110,9 @@ class SingleAllocation(Check):
             self._across_gaps.append((grant, write.before, write.after))
 
     def _report(self, ref: str, message: str, *events: Event) -> None:
-        if ref not in self._reported:
-            self._reported.add(ref)
+        tally = self._tally(ref)
+        if not tally.reported:
+            tally.reported = True
             self.violated(ref, message, *events)
 
     def _count_readiness(self, event: GameServerSeen) -> None:
@@ -120,18 +123,19 @@ class SingleAllocation(Check):
                 self._departed.append((event.time, server.ref))
             self._forget_departed()
         elif server.status.state == "Ready":
-            before = self._ledger.servers.get(server.metadata.uid)
+            before = self.view.before(event)
             if before is None or before.object.status.state != "Ready":
                 tally = self._tally(server.ref)
                 tally.uid = server.metadata.uid
                 tally.times_ready += 1
+                tally.reported = False
 
     def _read_log(self, event: SdkCall | SdkLogEnded) -> None:
-        if isinstance(event, SdkCall) and not event.path.startswith(_WAYS_TO_READY):
+        if isinstance(event, SdkCall) and not event.path.startswith(WAYS_TO_READY):
             return
         ref = f"{event.server.namespace}/{event.server.name}"
         # A log may be read after its server has gone, when a new tally would never be dropped.
-        tally = self._tally(ref) if event.server.uid in self._ledger.servers else self._tallies.get(ref)
+        tally = self._tally(ref) if event.server.uid in self.view.servers else self._tallies.get(ref)
         if tally is None:
             return
         if isinstance(event, SdkCall):
@@ -141,7 +145,7 @@ class SingleAllocation(Check):
 
     def _count_command(self, event: Invoked) -> None:
         target = event.target
-        if (event.request.get("path") in _WAYS_TO_READY or patched_state(event)) and target.uid in self._ledger.servers:
+        if (event.request.get("path") in WAYS_TO_READY or patched_state(event)) and target.uid in self.view.servers:
             self._tally(f"{target.namespace}/{target.name}").commands += 1
 
     def _forget_departed(self) -> None:

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from agonize.history.objects import LARGEST_LIST, Counter, GameServer, GameServerStatus, StatusPort, ValueList, View
+from agonize.history.objects import (
+    LARGEST_LIST,
+    Address,
+    Counter,
+    GameServer,
+    GameServerStatus,
+    StatusPort,
+    ValueList,
+    View,
+)
 
 
 class Expression(View, frozen=True):
@@ -132,6 +141,20 @@ class ListAction(View, frozen=True):
         return ValueList(capacity=capacity, values=[value for value in values if value not in deleted])
 
 
+class Priority(View, frozen=True):
+    type: str | None = None
+    key: str | None = None
+    order: str | None = None
+
+    def room(self, status: GameServerStatus) -> int | None:
+        """The available capacity. None if the server has no such counter or list."""
+        if self.type == "List":
+            held = (status.lists or {}).get(self.key or "")
+            return None if held is None else held.capacity - len(held.values or ())
+        counter = (status.counters or {}).get(self.key or "")
+        return None if counter is None else counter.capacity - counter.count
+
+
 class MultiCluster(View, frozen=True):
     enabled: bool = False
 
@@ -141,7 +164,11 @@ class Request(View, frozen=True):
     # The older way to write selectors, which Agones reads when there are none.
     required: Selector | None = None
     preferred: list[Selector] | None = None
+    scheduling: str | None = None
+    priorities: list[Priority] | None = None
     metadata: Marks | None = None
+    # The allocator service's older name for `metadata`, which it reads when that is missing.
+    meta_patch: Marks | None = None
     counters: dict[str, CounterAction] | None = None
     lists: dict[str, ListAction] | None = None
     multi_cluster_setting: MultiCluster | None = None
@@ -151,6 +178,18 @@ class Request(View, frozen=True):
         return self.selectors or [*(self.preferred or ()), self.required or Selector()]
 
     @property
+    def marks(self) -> Marks:
+        return self.metadata or self.meta_patch or Marks()
+
+    @property
+    def packed(self) -> bool:
+        return self.scheduling != "Distributed"
+
+    @property
+    def multi_cluster(self) -> bool:
+        return self.multi_cluster_setting is not None and self.multi_cluster_setting.enabled
+
+    @property
     def ready_only(self) -> bool:
         return all(selector.state != "Allocated" for selector in self.choices)
 
@@ -158,6 +197,7 @@ class Request(View, frozen=True):
 class AllocationStatus(View, frozen=True):
     game_server_name: str = ""
     address: str = ""
+    addresses: list[Address] | None = None
     node_name: str = ""
     source: str = ""
     ports: list[StatusPort] | None = None

@@ -11,6 +11,7 @@ _MESSAGES = {
         "requiredGameServerSelector": (3, "Selector"),
         "preferredGameServerSelectors": (4, "[]Selector"),
         "scheduling": (5, "Scheduling"),
+        "metaPatch": (6, "Metadata"),
         "metadata": (7, "Metadata"),
         "gameServerSelectors": (8, "[]Selector"),
         "priorities": (9, "[]Priority"),
