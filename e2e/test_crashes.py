@@ -40,6 +40,9 @@ def test_crash_before_ready(agones, policy, fate):
 
     assert_fate(server, fate)
     assert "Ready" not in server.states
+    if policy == "Always":  # and the crash is not held against it later
+        server.game.ready()
+        server.ready().stays("Ready", seconds=2)
 
 
 @cases(on=["Unhealthy", "restarts", "restarts"], off=["Unhealthy"] * 3)
@@ -65,6 +68,25 @@ def test_exit_0_without_shutdown(agones, policy, fate):
 @SIDECAR_ON
 def test_game_that_cannot_start_turns_unhealthy(agones):
     assert "Ready" not in agones.server(crash_before_ready=3).becomes("Unhealthy").states
+
+
+@SIDECAR_OFF
+def test_crash_of_another_container_leaves_the_server_ready(agones):
+    server = agones.server(companion={"args": ["--crash-before-ready=1", "--port=7655"]}).ready()
+
+    server.pod.exited("companion")
+
+    server.stays("Ready", seconds=2)
+
+
+@SIDECAR_ON
+@pytest.mark.known_fault("clean-exit-unnoticed")
+def test_clean_exit_before_the_first_health_probe(agones):
+    server = agones.server(never_ready=True, companion=True, health={"initialDelaySeconds": 120}).listening()
+
+    server.game.exit(0)
+
+    server.pod.exited()
 
 
 @pytest.mark.parametrize("mode", [pytest.param("init", marks=SIDECAR_ON), pytest.param("ordinary", marks=SIDECAR_OFF)])

@@ -6,6 +6,8 @@ from agonize import Refused
 
 pytestmark = pytest.mark.pods(1)
 
+NOWHERE = {"nodeSelector": {"agonize.dev/nowhere": "true"}}
+
 
 @pytest.mark.parametrize("protocol", ["UDP", "TCP"])
 def test_server_becomes_ready_and_answers_on_its_host_port(agones, protocol):
@@ -23,8 +25,9 @@ def test_server_is_not_ready_until_its_game_says_so(agones):
     assert agones.allocate(server.ready()).server == server
 
 
+@pytest.mark.pods(0)
 def test_dots_in_a_name_become_hyphens_in_the_host_name(agones):
-    assert agones.server("eu.duel.1").ready().pod.manifest["spec"]["hostname"] == "eu-duel-1"
+    assert agones.server("eu.duel.1", pod=NOWHERE).pod.manifest["spec"]["hostname"] == "eu-duel-1"
 
 
 def test_game_sets_labels_and_annotations(agones):
@@ -109,6 +112,35 @@ def test_development_server_lives_without_a_pod(agones):
     assert server.patch({"status": {"state": "Shutdown"}}).gone().states[0] == "Creating"
 
 
+@pytest.mark.pods(0)
+def test_deleted_server_waits_for_somebody_elses_finalizer(agones):
+    server = agones.server(development="127.0.0.1").ready()
+    server.patch({"metadata": {"finalizers": [*server.manifest["metadata"]["finalizers"], "agonize.dev/hold"]}})
+
+    try:
+        server.delete().shows(finalizers=["agonize.dev/hold"])
+    finally:
+        server.patch({"metadata": {"finalizers": None}})
+
+    server.gone()
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+def test_server_whose_pod_is_refused_stays_in_error_unless_a_fleet_replaces_it(agones):
+    without_a_volume = {"volumeMounts": [{"name": "missing", "mountPath": "/game"}]}
+    alone, fleet = agones.server(container=without_a_volume), agones.fleet(replicas=1, container=without_a_volume)
+    [member] = fleet.has(1, "Error")
+
+    # A set leaves it for 30 s, or it would make new ones as fast as they fail.
+    member.stays("Error", seconds=15).gone()
+
+    assert fleet.has(1, "Error") != [member]
+    assert 'Not found: "missing"' in alone.refusal()
+    assert alone.states == ["PortAllocation", "Creating", "Error"]
+    fleet.scale(0).settled()
+
+
 def test_server_cannot_be_evicted_by_default(agones):
     server = agones.server().ready()
     server.pod.shows(status={"phase": "Running"})
@@ -145,3 +177,33 @@ def test_evicted_server_turns_unhealthy(agones):
 def test_invalid_server_is_refused(agones, options, complaint):
     with pytest.raises(Refused, match=complaint):
         agones.server(**options)
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+def test_each_rule_of_validation_is_enforced(agones):
+    def marked(**metadata):
+        return {"template": {"metadata": metadata}}
+
+    static = {"portPolicy": "Static", "containerPort": 7654}
+    refusals = [
+        ("ContainerPort must be defined", {"ports": [{"portPolicy": "Dynamic"}]}),
+        ("ContainerPort must be defined", {"ports": [{"portPolicy": "Static", "hostPort": 6030}]}),
+        ("HostPort cannot be", {"ports": [{"portPolicy": "Passthrough", "hostPort": 6030}]}),
+        ("Container is required", {"companion": True, "spec": {"container": None}}),
+        (r"limits\[cpu\]", {"container": {"resources": {"limits": {"cpu": "-1"}}}}),
+        ("template.metadata.labels", {"spec": marked(labels={"map": "not a value"})}),
+        ("template.metadata.annotations", {"spec": marked(annotations={"not a key": "x"})}),
+        ("template.metadata.labels", {"development": "127.0.0.1", "spec": marked(labels={"map": "not a value"})}),
+        ("PortPolicy must be Static", {"development": "127.0.0.1", "ports": [{"containerPort": 1, "hostPort": 1}]}),
+        (r"ports\[0\].hostPort", {"development": "127.0.0.1", "ports": [static]}),
+        ("metadata.name: Too long", {"name": "n" * 64, "spec": {"ports": []}}),
+    ]
+    if agones.gates.get("PlayerTracking") is False and agones.version < "1.62":
+        refusals.append(("PlayerTracking", {"spec": {"players": {"initialCapacity": 4}}}))
+
+    for complaint, options in refusals:
+        with pytest.raises(Refused, match=complaint):
+            agones.server(**options)
+
+    agones.server("n" * 63, pod=NOWHERE).becomes("Starting")

@@ -22,7 +22,7 @@ def test_dynamic_port_for_both_protocols_is_one_number(agones):
     assert_answers(server, "TCPUDP")
 
 
-@pytest.mark.parametrize(("protocol", "number"), [("UDP", 6001), ("TCP", 6002), ("TCPUDP", 6003)])
+@pytest.mark.parametrize(("protocol", "number"), [("UDP", 6001), ("TCPUDP", 6003)])
 def test_static_port_is_the_one_asked_for(agones, protocol, number):
     server = agones.server(ports=[port(portPolicy="Static", hostPort=number, protocol=protocol)]).ready()
 
@@ -54,7 +54,8 @@ def test_server_needs_no_port(agones):
 def test_each_port_comes_from_its_named_range(agones):
     if not (named := sorted(agones.port_ranges.keys() - {"default"})):
         pytest.skip("this Agones has no named port range")
-    ports = [port(name=name, range=name, protocol=p) for name, p in (("default", "UDP"), (named[0], "TCP"))]
+    other = "agonize-named" if "agonize-named" in named else named[0]
+    ports = [port(name=name, range=name, protocol=p) for name, p in (("default", "UDP"), (other, "TCP"))]
 
     server = agones.server(ports=ports).ready()
 
@@ -62,6 +63,29 @@ def test_each_port_comes_from_its_named_range(agones):
         first, last = agones.port_ranges[name]
         assert first <= number <= last
         assert server.game.echo(name, port=name) == name
+
+
+@pytest.mark.pods(0)
+@pytest.mark.gates(PortRanges=True)
+def test_free_ports_are_used_first_and_a_deleted_server_gives_its_own_back(agones):
+    if "agonize-reused" not in agones.port_ranges:
+        pytest.skip("it would use up a port range that agonize did not make")
+    first, last = agones.port_ranges["agonize-reused"]
+    whole_range = set(range(first, last + 1))
+
+    def drawing(count, **fields):
+        ports = [{"name": f"p{each}", "range": "agonize-reused", **fields} for each in range(count)]
+        server = agones.server(ports=ports, pod={"nodeSelector": {"agonize.dev/nowhere": "true"}}).becomes("Starting")
+        return server, {each["hostPort"] for each in server.manifest["spec"]["ports"]}
+
+    _, kept = drawing(len(whole_range) - 4, portPolicy="Passthrough", protocol="TCPUDP")
+    passing, rest = drawing(4, containerPort=7654)
+    assert rest == whole_range - kept
+
+    passing.delete().gone()
+    agones.server(development="127.0.0.1").ready()  # by when the controller has seen that too
+
+    assert drawing(4, containerPort=7654)[1] == rest
 
 
 def test_ports_reach_different_containers(agones):

@@ -59,6 +59,37 @@ def system_pod(status=RUNNING, *, owner="ReplicaSet", **options):
     return step
 
 
+def by_agones(step, version="1.60.0"):
+    """A server or a Pod with the marks that Agones gives it. Without them, some checks leave it alone."""
+    labels = {"agones.dev/role": "gameserver"} if step["type"] == "pod" else {}
+    return changed(step, metadata={"annotations": {"agones.dev/sdk-version": version}, "labels": labels})
+
+
+def changed(step, **patch):
+    """With a merge patch applied to its object."""
+    return step | {"object": patched(step["object"], patch)}
+
+
+def patched(base, patch):
+    if not (isinstance(base, dict) and isinstance(patch, dict)):
+        return patch
+    merged = base | {key: patched(base.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in merged.items() if key not in patch or value is not None}
+
+
+def warning(reason, message):
+    """A Kubernetes Event about the server."""
+    about = {"kind": "GameServer", "name": "a", "uid": "uid-a"}
+    fields = {"involvedObject": about, "type": "Warning", "reason": reason, "message": message}
+    return {"type": "event", "object": {"metadata": {"name": reason, "uid": reason}, **fields}}
+
+
+def node_has(op="node", **addresses):
+    """The test gives node-1 these addresses."""
+    status = {"addresses": [{"type": kind, "address": address} for kind, address in addresses.items()]}
+    return basic.invoke(op, "patch", "Node", "node-1", request={"patch": {"status": status}}, namespace="")
+
+
 def listed(step):
     return step | {"change": "listed"}
 

@@ -1,6 +1,6 @@
 import pytest
 from fleet_builder import autoscaler
-from history_builder import CUT, NAMESPACE, assert_verdict, case, deleted, gap, table
+from history_builder import CUT, NAMESPACE, assert_verdict, case, deleted, gap, table, wait
 from pod_builder import RUNNING, backing_off, exited, judged, listed, pod, restarted, server, system_pod
 
 from agonize.checks.servers.stability import ComponentsStable
@@ -83,3 +83,31 @@ def test_a_crash_on_a_webhook_is_named_only_by_its_marks(version, policy, role, 
     judgement = judged(ComponentsStable, autoscaler(policy, {"any": 1}), *lives, system={"version": version})
 
     assert [each.known_fault for each in judgement.violations] == [fault]
+
+
+def answered(reply):
+    return {"type": "webhook", "stub": TARGET, "path": "/", "start": 0, "end": 0, "status": 200, "reply": reply}
+
+
+WEBHOOK = autoscaler("Webhook", {"any": 1})
+CRASH = [system_pod(each, metadata={"labels": {"agones.dev/role": "controller"}}) for each in (RUNNING, exited(2))]
+
+
+@pytest.mark.parametrize(
+    ("steps", "known"),
+    [
+        pytest.param((WEBHOOK, answered({"response": {}}), *CRASH, answered({})), True, id="an empty answer"),
+        pytest.param((WEBHOOK, answered({"response": {}}), *CRASH), False, id="only whole answers"),
+        pytest.param((WEBHOOK, deleted(WEBHOOK), *CRASH), False, id="the autoscaler is gone"),
+    ],
+)
+def test_a_crash_is_not_put_down_to_a_webhook_that_cannot_have_caused_it(steps, known):
+    [violation] = judged(ComponentsStable, *steps, system={"version": "1.58.0"}).violations
+
+    assert (violation.known_fault is not None) == known
+
+
+def test_a_pod_that_has_recovered_is_judged_again():
+    crashes = UP, system_pod(restarted(2)), wait(700), system_pod(restarted(2, times=2))
+
+    assert len(judged(ComponentsStable, *crashes).violations) == 2

@@ -1,4 +1,4 @@
-from history_builder import CUT, SETTLED, assert_verdict, case, deleted, gap, table
+from history_builder import CUT, SETTLED, assert_verdict, case, deleted, gap, table, wait
 from pod_builder import LONG, judged, listed, pod, server
 from sdk_steps import edit
 
@@ -8,6 +8,8 @@ READY, GOING = server("Ready"), server("Ready", deleting=True)
 POD, STOPPING = pod(), pod(deleting=True)
 STUCK = (GOING, STOPPING, deleted(STOPPING))
 EARLY = (GOING, STOPPING, deleted(GOING))
+RELABELLED = server("Ready", deleting=True, labels={"map": "dust"})
+HELD_BY_ANOTHER = server("Ready", deleting=True, finalizers=["x/y"])
 UNPLACED = server("Starting", deleting=True, nodeName="")
 
 
@@ -17,6 +19,9 @@ UNPLACED = server("Starting", deleting=True, nodeName="")
     case("stuck", *STUCK, LONG, SETTLED, verdict="invalid", says="finalizer"),
     case("stuck in the clean-up", READY, POD, SETTLED, *STUCK, LONG, verdict="invalid"),
     case("released in the clean-up", *STUCK, SETTLED, deleted(GOING), verdict="valid"),
+    case("stuck, and released in the end", *STUCK, LONG, deleted(GOING), SETTLED, verdict="invalid"),
+    case("stuck while its labels change", *STUCK, wait(20), RELABELLED, wait(20), SETTLED, verdict="invalid"),
+    case("released, but for another's finalizer", *STUCK, HELD_BY_ANOTHER, LONG, SETTLED, verdict="valid"),
     case("the Pod is never deleted", GOING, POD, LONG, SETTLED, verdict="invalid", says="its Pod is not"),
     case("a game that lingers", GOING, STOPPING, LONG, LONG, SETTLED, verdict="valid"),
     case("the wait starts with the Pod's end", GOING, STOPPING, LONG, deleted(STOPPING), verdict="unknown"),
@@ -27,7 +32,7 @@ UNPLACED = server("Starting", deleting=True, nodeName="")
     case("the controller had not seen the Pod", UNPLACED, STOPPING, deleted(UNPLACED), LONG, verdict="valid"),
     case("released by hand", edit({"metadata": {"finalizers": None}}), *EARLY, LONG, verdict="valid"),
     case("after another edit", edit({"metadata": {"labels": {}}}), *EARLY, LONG, verdict="invalid"),
-    case("another's finalizer", server("Ready", deleting=True, finalizers=["x/y"]), LONG, verdict="not-checked"),
+    case("another's finalizer", HELD_BY_ANOTHER, LONG, verdict="not-checked"),
     case("in an open gap", *STUCK, gap("gameserver", GOING, finished=False), LONG, verdict="unknown", says="gap"),
     case("cut short", *STUCK, LONG, CUT, verdict="unknown", says="cut short"),
 )
@@ -71,4 +76,7 @@ def test_an_observer_cannot_tell_who_released_a_server_early():
 
 
 def test_an_observer_may_stop_in_the_middle_of_a_deletion():
-    assert judged(FinalizersReleased, *STUCK, SETTLED, observed=True).verdict == "valid"
+    judgement = judged(FinalizersReleased, *STUCK, SETTLED, observed=True)
+
+    assert judgement.verdict == "not-checked"
+    assert judgement.tallies["finalizers-released"].skipped == {"the history ended while Agones was at work": 1}

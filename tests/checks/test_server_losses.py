@@ -7,6 +7,7 @@ from agonize.history.objects import DEVELOPMENT_ANNOTATION
 
 READY, UNHEALTHY, POD = server("Ready"), server("Unhealthy"), pod()
 LOST = (READY, POD, deleted(POD))
+RELABELLED = server("Ready", labels={"map": "dust"})
 LATER = (LONG, SETTLED)
 NO_PORTS = [{"type": "PodScheduled", "status": "False", "message": "2 node(s) didn't have free ports"}]
 
@@ -22,7 +23,10 @@ WAITING, GIVEN_UP = without_ports(gate=True), server("Unhealthy", by="controller
     case("nothing is lost", READY, POD, *LATER, verdict="not-checked"),
     case("noticed", *LOST, UNHEALTHY, *LATER, verdict="valid"),
     case("noticed before the Pod's watch says so", READY, POD, UNHEALTHY, deleted(POD), *LATER, verdict="valid"),
-    case("noticed late", *LOST, LONG, UNHEALTHY, SETTLED, verdict="valid"),
+    case("noticed late", *LOST, wait(30), UNHEALTHY, SETTLED, verdict="valid"),
+    case("noticed too late", *LOST, LONG, UNHEALTHY, SETTLED, verdict="invalid"),
+    case("its labels change meanwhile", *LOST, wait(20), RELABELLED, wait(20), SETTLED, verdict="invalid"),
+    case("it came and went in a gap", READY, gap("pod"), *LATER, verdict="invalid", says="no Pod"),
     case("never noticed", *LOST, *LATER, verdict="invalid", says="still Ready although its Pod is gone"),
     case("gone before its server is seen", POD, deleted(POD), READY, *LATER, verdict="invalid", says="is gone"),
     case("stranded in Starting", server("Starting"), POD, deleted(POD), *LATER, verdict="invalid"),
@@ -40,16 +44,11 @@ WAITING, GIVEN_UP = without_ports(gate=True), server("Unhealthy", by="controller
     ),
     case("no free ports, gate off", *without_ports(gate=False), *LATER, verdict="invalid", says="free ports"),
     case("given up, gate off", *without_ports(gate=False), GIVEN_UP, *LATER, verdict="valid"),
-    case("no free ports, gate on", *WAITING, *LATER, verdict="valid"),
-    case("given up, gate on", *WAITING, GIVEN_UP, *LATER, verdict="invalid", says="only waits for a free port"),
-    case("an error, gate on", *WAITING, server("Error", by="controller"), *LATER, verdict="invalid", says="is Error"),
-    case("given up by hand", *WAITING, server("Unhealthy", by="kubectl"), *LATER, verdict="valid"),
-    case("given up for a Pod that is deleted", *WAITING, GIVEN_UP, deleted(WAITING[1]), *LATER, verdict="valid"),
-    case("or is being deleted", *WAITING, GIVEN_UP, without_ports(True, deleting=True)[1], *LATER, verdict="valid"),
+    case("no free ports, gate on", *WAITING, *LATER, verdict="not-checked"),
     case("deleted by a tired user", *LOST, LONG, server("Ready", deleting=True), SETTLED, verdict="invalid"),
     case("reported once", *LOST, *LATER, server("Ready", deleting=True), verdict="invalid"),
-    case("too soon", *LOST, wait(30), SETTLED, verdict="unknown", says="may yet"),
-    case("Agones was restarting", *LOST, system_pod(), *LATER, verdict="unknown", says="may yet"),
+    case("too soon", *LOST, wait(30), SETTLED, verdict="unknown", says="has had only"),
+    case("Agones was restarting", *LOST, system_pod(), *LATER, verdict="unknown", says="has had only"),
     case("lost in a gap", READY, POD, gap("pod"), *LATER, verdict="invalid"),
     case("in an open gap", *LOST, gap("gameserver", READY, finished=False), *LATER, verdict="unknown", says="gap"),
     case("cut short", *LOST, LONG, CUT, verdict="unknown", says="cut short"),
@@ -65,7 +64,7 @@ def test_a_loss_is_awaited_until_it_is_noticed():
 @pytest.mark.parametrize(
     ("steps", "verdict"),
     [
-        ((*LOST, SETTLED), "valid"),
+        ((*LOST, SETTLED), "not-checked"),
         ((*LOST, CUT), "not-checked"),
         ((*LOST, *LATER), "invalid"),
         ((*without_ports(gate=False), *LATER), "not-checked"),
@@ -89,6 +88,8 @@ def with_health(**health):
 
 CRASHED = pod(game=exited(1))
 KEPT_UP = pod(game=exited(1), helper=RUNNING)
+HELPER_BACK = pod(game=exited(1), helper=restarted(1))
+OWN_PROBE = {"template": {"spec": {"containers": [{"name": "game", "livenessProbe": {}}]}}}
 
 
 @table(
@@ -110,6 +111,9 @@ KEPT_UP = pod(game=exited(1), helper=RUNNING)
     case("a crash before Ready", server("Scheduled"), KEPT_UP, *LATER, verdict="invalid", says="still Scheduled"),
     case("a crash before Ready, noticed", server("Scheduled"), KEPT_UP, UNHEALTHY, *LATER, verdict="valid"),
     case("slow health checks", with_health(periodSeconds=60), KEPT_UP, *LATER, verdict="not-checked"),
+    case("which have had their time", with_health(periodSeconds=60), KEPT_UP, wait(280), SETTLED, verdict="invalid"),
+    case("the helper keeps crashing", READY, KEPT_UP, wait(20), HELPER_BACK, wait(20), SETTLED, verdict="invalid"),
+    case("only the helper crashes", READY, pod(helper=exited(1)), *LATER, verdict="not-checked"),
     case("the Pod is being deleted", READY, pod(game=exited(1), deleting=True), *LATER, verdict="not-checked"),
     case("gate off, before Ready", server("Scheduled"), pod(game=exited(1), gate=False), *LATER, verdict="valid"),
     case("gate off, a clean exit", READY, pod(game=exited(0), gate=False), *LATER, verdict="invalid"),
@@ -129,7 +133,7 @@ KEPT_UP = pod(game=exited(1), helper=RUNNING)
         *LATER,
         verdict="not-checked",
     ),
-    case("too soon", READY, CRASHED, SETTLED, verdict="unknown", says="may yet"),
+    case("too soon", READY, CRASHED, SETTLED, verdict="unknown", says="has had only"),
     case("in an open gap", READY, CRASHED, gap("pod", CRASHED, finished=False), *LATER, verdict="unknown", says="gap"),
     case("cut short", READY, CRASHED, LONG, CUT, verdict="unknown", says="cut short"),
 )
@@ -143,6 +147,8 @@ def test_game_alive(steps, verdict, says):
         pytest.param((with_health(disabled=True), KEPT_UP), True, id="health checks off"),
         pytest.param((with_health(), pod(game=exited(1, lived=2), helper=RUNNING)), True, id="never begun"),
         pytest.param((with_health(initialDelaySeconds=90, periodSeconds=60), KEPT_UP), True, id="slow, never begun"),
+        pytest.param((server("Allocated", spec=OWN_PROBE), KEPT_UP), True, id="a probe of its own"),
+        pytest.param((with_health(), pod(game=exited(1, lived=11), helper=RUNNING)), False, id="just begun"),
         pytest.param((with_health(), KEPT_UP), False, id="health checks on"),
         pytest.param((with_health(disabled=True), CRASHED), False, id="no helper"),
         pytest.param((with_health(disabled=True), pod(game=exited(1), helper=RUNNING, gate=False)), False, id="off"),
@@ -168,3 +174,10 @@ def test_each_unnoticed_exit_is_named_for_the_fault_that_a_release_fixed(state, 
     [violation] = judged(GameAlive, unchecked, pod(game=exited(code), helper=RUNNING), *LATER).violations
 
     assert violation.known_fault == fault
+
+
+@pytest.mark.parametrize(("lived", "fault"), [(3, "clean-exit-unnoticed"), (11, None)])
+def test_a_clean_exit_with_health_checks_on_is_known_only_before_the_first_probe(lived, fault):
+    steps = server("Scheduled"), pod(game=exited(0, lived=lived), helper=RUNNING)
+
+    assert [each.known_fault for each in judged(GameAlive, *steps, *LATER).violations] == [fault]

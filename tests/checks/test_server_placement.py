@@ -4,10 +4,11 @@ from pod_builder import judged, pod, server
 
 from agonize.checks.servers.lifecycle import AddressFixed
 from agonize.checks.servers.one_pod import OnePodPerServer
-from agonize.checks.servers.ports import PortsInRange
+from agonize.checks.servers.ranges import PortsInRange
 from agonize.history.objects import DEVELOPMENT_ANNOTATION
 
 RANGES = {"default": (7000, 8000), "voice": (9000, 9010)}
+SWAPPED = {"containerPort": 7001, "hostPort": 7001}
 PASSTHROUGH, BOTH = {"portPolicy": "Passthrough"}, {"name": "game", "protocol": "TCPUDP"}
 
 
@@ -40,6 +41,7 @@ def half(protocol, number):
         pytest.param(handed_out(BOTH, half("TCP", 7001), half("UDP", 7001)), "valid", "valid", id="TCPUDP"),
         pytest.param(handed_out(BOTH, half("TCP", 7001), half("UDP", 7002)), "invalid", "invalid", id="two numbers"),
         pytest.param(handed_out(BOTH, half("TCP", 7001)), "invalid", "invalid", id="no UDP half"),
+        pytest.param(handed_out({"containerPort": 1}, SWAPPED), "invalid", "invalid", id="another container port"),
         pytest.param(handed_out({}, {"hostPort": 1}, by="kubectl"), "not-checked", "not-checked", id="by hand"),
         pytest.param((given(1)[0], gap("gameserver", given(1)[1])), "not-checked", "not-checked", id="in a gap"),
         pytest.param((*given(1), CUT), "invalid", "not-checked", id="cut short"),
@@ -63,10 +65,11 @@ DEVELOPMENT = {DEVELOPMENT_ANNOTATION: "10.0.0.1"}
     case("before Ready", server("Scheduled"), server("Scheduled", address="10.0.0.2"), verdict="not-checked"),
     case("recycled", READY, server("RequestReady"), server("RequestReady", address="10.0.0.2"), MOVED, verdict="valid"),
     case("Allocated before it is placed", server("Allocated", address=""), READY, verdict="not-checked"),
-    case("patched", READY, PATCH, MOVED, verdict="valid"),
+    case("patched", READY, PATCH, MOVED, MOVED, verdict="valid"),
+    case("and moved again", READY, PATCH, MOVED, server("Ready", address="10.0.0.3"), verdict="invalid"),
     case("a patch that failed", READY, PATCH, complete("patch", "failed"), MOVED, verdict="invalid"),
-    case("by another client", READY, server("Allocated", by="kubectl", address="10.0.0.2"), verdict="valid"),
-    case("a development server", READY, server("Ready", annotations=DEVELOPMENT, address="x"), verdict="valid"),
+    case("by another client", READY, server("Allocated", by="kubectl", address="10.0.0.2"), verdict="not-checked"),
+    case("a development server", READY, server("Ready", annotations=DEVELOPMENT, address="x"), verdict="not-checked"),
     case("in a gap", READY, gap("gameserver", MOVED), verdict="unknown", says="gap"),
     case("cut short", READY, MOVED, CUT, verdict="invalid"),
 )
@@ -82,6 +85,7 @@ def test_an_observer_blames_agones_for_a_move_only_if_it_changed_the_state_too()
 
 
 FIRST, SECOND = pod(), pod(metadata={"uid": "second"})
+THIRD = pod(metadata={"uid": "third"})
 REPLACED = (READY, FIRST, deleted(FIRST), SECOND)
 
 
@@ -92,6 +96,11 @@ REPLACED = (READY, FIRST, deleted(FIRST), SECOND)
     case("replaced in a gap", READY, FIRST, gap("pod", SECOND), verdict="invalid"),
     case("replaced while Creating", server("Creating"), FIRST, deleted(FIRST), SECOND, READY, verdict="valid"),
     case("sent back by hand", *REPLACED, server("Creating", by="kubectl"), verdict="valid"),
+    case(
+        "sent back once, and replaced twice",
+        *(READY, FIRST, deleted(FIRST), server("Creating", by="kubectl"), READY, SECOND, deleted(SECOND), THIRD),
+        verdict="invalid",
+    ),
     case(
         "the name is reused",
         *REPLACED[:3],

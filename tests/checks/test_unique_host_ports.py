@@ -106,9 +106,30 @@ def test_the_ports_of_one_server(steps, verdict, says):
     assert_verdict(UniqueHostPorts, steps, verdict, says)
 
 
-@pytest.mark.parametrize(("steps", "fault"), [([given(*TWICE)], "host-port-given-twice"), ([A, B], None)])
-def test_only_a_port_given_twice_to_one_server_is_the_known_fault(steps, fault):
-    assert [violation.known_fault for violation in judged(UniqueHostPorts, *steps).violations] == [fault]
+def drew(name, *numbers):
+    return server(
+        "Creating", name=name, spec={"ports": [{"name": f"p{n}", "hostPort": x} for n, x in enumerate(numbers)]}
+    )
+
+
+MOST = drew("other", *range(7000, 7007))
+
+
+@pytest.mark.parametrize(
+    ("steps", "known"),
+    [
+        pytest.param((MOST, drew("a", 7007, 7008, 7009, 7001, 7008, 7009)), True, id="the range runs out"),
+        pytest.param((drew("a", *range(7000, 7010), 7003),), True, id="more than the range holds"),
+        pytest.param((drew("a", 7007, 7008, 7008),), False, id="the range has room"),
+        pytest.param((MOST, drew("a", 7007, 7007, 7007, 7007)), False, id="one number for all"),
+        pytest.param((MOST, drew("a", 7007, 7008, 7009, 7008, 80)), False, id="and one outside the range"),
+        pytest.param((A, B), False, id="two Pods"),
+    ],
+)
+def test_a_port_given_twice_is_the_known_fault_only_where_the_range_ran_out(steps, known):
+    [violation] = judged(UniqueHostPorts, *steps, port_ranges={"default": (7000, 7009)}).violations
+
+    assert violation.known_fault == ("host-port-given-twice" if known else None)
 
 
 def test_an_observer_judges_only_the_pods_of_games():

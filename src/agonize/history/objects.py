@@ -8,13 +8,15 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from agonize.history.pod_spec import SIDECAR_CONTAINER as SIDECAR_CONTAINER
+from agonize.history.pod_spec import PodSpec, PodTemplate
+
 FLEET_LABEL = "agones.dev/fleet"
 GAME_SERVER_LABEL = "agones.dev/gameserver"
 DEVELOPMENT_ANNOTATION = "agones.dev/dev-address"
 LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated"
 # Every allocation request stamps its operation id here, which joins a reply to the write behind it.
 OPERATION_ANNOTATION = "agonize.dev/operation"
-SIDECAR_CONTAINER = "agones-gameserver-sidecar"
 ROLES = ("controller", "extensions", "allocator", "processor")
 # The largest capacity of a list. An allocation that asks for more is granted, and the capacity stays as it was.
 LARGEST_LIST = 1000
@@ -99,6 +101,10 @@ class Address(View, frozen=True):
     address: str = ""
 
 
+class Eviction(View, frozen=True):
+    safe: str = ""
+
+
 class GameServerStatus(View, frozen=True):
     state: str = ""
     address: str = ""
@@ -109,6 +115,7 @@ class GameServerStatus(View, frozen=True):
     counters: dict[str, Counter] | None = None
     lists: dict[str, ValueList] | None = None
     players: Players | None = None
+    eviction: Eviction | None = None
 
 
 class SpecPort(View, frozen=True):
@@ -118,6 +125,7 @@ class SpecPort(View, frozen=True):
     protocol: str = "UDP"
     container_port: int = 0
     host_port: int = 0
+    container: str = ""
 
 
 class Health(View, frozen=True):
@@ -127,11 +135,27 @@ class Health(View, frozen=True):
     failure_threshold: int = 3
 
 
+class SdkServer(View, frozen=True):
+    log_level: str = ""
+    grpc_port: int = 0
+    http_port: int = 0
+
+
+class PlayersSpec(View, frozen=True):
+    initial_capacity: int = 0
+
+
 class GameServerSpec(View, frozen=True):
     container: str = ""
     scheduling: str = "Packed"
     health: Health = Health()
     ports: list[SpecPort] | None = None
+    sdk_server: SdkServer = SdkServer()
+    eviction: Eviction | None = None
+    counters: dict[str, Counter] | None = None
+    lists: dict[str, ValueList] | None = None
+    players: PlayersSpec | None = None
+    template: PodTemplate = PodTemplate()
 
 
 class GameServer(Object, frozen=True):
@@ -200,27 +224,6 @@ class FleetAutoscaler(Object, frozen=True):
     status: dict[str, Any] = {}
 
 
-class ContainerPort(View, frozen=True):
-    container_port: int = 0
-    host_port: int = 0
-    host_ip: str = field(default="", name="hostIP")
-    protocol: str = "TCP"
-
-
-class Container(View, frozen=True):
-    name: str
-    image: str = ""
-    ports: list[ContainerPort] = []
-    restart_policy: str | None = None
-
-
-class PodSpec(View, frozen=True):
-    node_name: str = ""
-    restart_policy: str = "Always"
-    containers: list[Container] = []
-    init_containers: list[Container] = []
-
-
 class ContainerPhase(View, frozen=True):
     reason: str = ""
     message: str = ""
@@ -253,8 +256,15 @@ class PodCondition(View, frozen=True):
     message: str = ""
 
 
+class PodAddress(View, frozen=True):
+    ip: str = ""
+
+
 class PodStatus(View, frozen=True):
     phase: str = ""
+    reason: str = ""
+    host_ip: str = field(default="", name="hostIP")
+    pod_ips: list[PodAddress] = field(default=[], name="podIPs")
     conditions: list[PodCondition] = []
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []

@@ -3,7 +3,29 @@
 import math
 from datetime import datetime
 
-from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
+from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, GameServer, Object, Pod, SpecPort, Termination
+from agonize.history.releases import minor_release
+
+ROLE_LABEL = "agones.dev/role"
+VERSION_ANNOTATION = "agones.dev/sdk-version"
+# With SidecarContainers off, the container that the game ran in when it became Ready.
+READY_CONTAINER_ANNOTATION = "agones.dev/ready-container-id"
+SAFE_TO_EVICT_ANNOTATION = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+NOT_FROM_AGONES = "the server does not bear the version of an Agones, as on the stand-in"
+
+
+def release_of(made: Object) -> tuple[int, int] | None:
+    """The Agones that made this server or Pod, which after an upgrade is not the header's. None for the stand-in."""
+    return minor_release(made.metadata.annotations.get(VERSION_ANNOTATION, ""))
+
+
+def chosen_by_agones(server: GameServer) -> list[SpecPort]:
+    return [port for port in server.spec.ports or () if port.port_policy in ("Dynamic", "Passthrough")]
+
+
+def protocols_of(port: SpecPort) -> tuple[str, ...]:
+    return ("TCP", "UDP") if port.protocol == "TCPUDP" else (port.protocol,)
 
 
 def server_uid(pod: Pod) -> str | None:
@@ -26,6 +48,18 @@ def status_of(pod: Pod, container: str) -> ContainerStatus | None:
         if status.name == container:
             return status
     return None
+
+
+def lacks_ports(pod: Pod) -> bool:
+    """The scheduler finds no node on which its host ports are free."""
+    if pod.spec.node_name:
+        return False
+    return any(each.type == "PodScheduled" and "free ports" in each.message for each in pod.status.conditions)
+
+
+def is_disrupted(pod: Pod) -> bool:
+    """Kubernetes has marked it for eviction, preemption or the like."""
+    return any(each.type == "DisruptionTarget" and each.status == "True" for each in pod.status.conditions)
 
 
 def seconds_lived(end: Termination) -> float:

@@ -12,6 +12,7 @@ from agonize.history.events import Event, Gap, Synced
 from agonize.history.kubectl import GameServerPrinted
 from agonize.model.coverage import follows_directly
 from agonize.model.states import BEFORE_THE_POD
+from agonize.model.view import Model, View
 
 # Timestamps are whole seconds, and a node's clock is not the API server's.
 _CLOCK_ERROR = 2
@@ -43,21 +44,19 @@ BEFORE_THE_FILES = Span(-math.inf, -math.inf)
 NEVER = Span(math.inf, math.inf)
 
 
-class ServerTimes:
+class ServerTimes(Model):
     """When each GameServer left Creating, and when it was shut down or deleted."""
 
-    EVENTS = (Gap, Synced)  # besides the servers
+    observes = (GameServerPrinted, Gap, Synced)
 
-    def __init__(self) -> None:
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
         self._started: dict[str, Span] = {}
         self._ended: dict[str, Span] = {}
         self._known: set[str] = set()
         self._clock = -math.inf  # the latest timestamp so far, which every later write follows
         self._lost_at: float | None = None  # the clock when the watch was lost, until it is whole again
         self._in_first_list = True
-
-    def __bool__(self) -> bool:
-        return bool(self._known)
 
     def started(self, uid: str) -> Span:
         return self._started.get(uid) or self._not_seen(uid)

@@ -15,6 +15,7 @@ AGONES = CONTROLLER | SIDECAR | ALLOCATORS
 # Players may be on such a server, or be sent to it.
 IN_SERVICE = frozenset({"Ready", "Reserved", "Allocated"})
 BEFORE_THE_POD = frozenset({"", "PortAllocation", "Creating"})
+BEFORE_READY = BEFORE_THE_POD | {"Starting", "Scheduled", "RequestReady"}
 
 Moves = dict[str, frozenset[str]]
 

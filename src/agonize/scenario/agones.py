@@ -8,12 +8,22 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, Unpack
 
 from agonize.cluster.endpoint import Route
-from agonize.cluster.kube import ALLOCATION_POLICIES, FLEET_AUTOSCALERS, FLEETS, GAME_SERVERS, RESOURCE_QUOTAS
+from agonize.cluster.kube import (
+    ALLOCATION_POLICIES,
+    FLEET_AUTOSCALERS,
+    FLEETS,
+    GAME_SERVERS,
+    RESOURCE_QUOTAS,
+    SERVICE_ACCOUNTS,
+)
 from agonize.cluster.simulated.nodes import placement
 from agonize.install.installation import Installation
 from agonize.scenario.allocation import SERVER_LABEL, Allocation, Allocator, narrowed, request_allocation
 from agonize.scenario.autoscaler import Autoscaler, Stub
 from agonize.scenario.fleet import Fleet
+from agonize.scenario.metrics import Metrics
+from agonize.scenario.node import Node
+from agonize.scenario.pod_security import enforce_pod_security
 from agonize.scenario.server import GameServer
 from agonize.scenario.template import ServerOptions, Templates, merged, server_template
 from agonize.scenario.workspace import Refused, Workspace, wait_until_in_force
@@ -21,6 +31,8 @@ from agonize.scenario.workspace import Refused, Workspace, wait_until_in_force
 __tracebackhide__ = True
 
 _ALLOCATION_TRIES = 5
+# So that a name that is too long is Agones's to refuse.
+_LONGEST_LABEL = 63
 
 
 class Agones:
@@ -43,7 +55,7 @@ class Agones:
         """Create a GameServer that belongs to no Fleet."""
         name = name or self._new_name("server")
         template = server_template(options, self._workspace.cluster.python_image, self._placement)
-        metadata = {"name": name, "labels": {SERVER_LABEL: name}}
+        metadata = {"name": name, "labels": {SERVER_LABEL: name[:_LONGEST_LABEL]}}
         manifest = merged(GAME_SERVERS.manifest(**template), {"metadata": metadata})
         return GameServer(self._workspace, self._workspace.create(GAME_SERVERS, manifest), since=0)
 
@@ -83,6 +95,24 @@ class Agones:
         manifest = RESOURCE_QUOTAS.manifest(metadata={"name": self._new_name("quota")}, spec={"hard": hard})
         self._workspace.create_unwatched(RESOURCE_QUOTAS, manifest)
         wait_until_in_force(self._workspace.kube, self.namespace, manifest)
+
+    def pod_security(self, level: Literal["baseline", "restricted"]) -> None:
+        """Have the namespace enforce a Pod Security Standard, and return once it does."""
+        enforce_pod_security(self._workspace, level, self._account)
+
+    def service_account(self) -> str:
+        """Create one that has no permissions, and return its name."""
+        name = self._new_name("account")
+        self._workspace.create_unwatched(SERVICE_ACCOUNTS, SERVICE_ACCOUNTS.manifest(metadata={"name": name}))
+        return name
+
+    def node(self, **addresses: str) -> Node:
+        """Add a node that runs nothing, with addresses such as `InternalIP="127.3.0.1"`, in that order."""
+        return Node(self._workspace, f"{self.namespace}-{self._new_name('node')}", addresses)
+
+    def metrics(self) -> Metrics:
+        """Read and record what Agones's programs now report about this namespace."""
+        return Metrics(self._workspace)
 
     def allocation_policy(self, spec: dict[str, Any], *, labels: dict[str, str] | None = None) -> None:
         """Create a GameServerAllocationPolicy, for requests with `multiClusterSetting` enabled."""

@@ -145,6 +145,12 @@ class GameServer(Handle[objects.GameServer]):
             )
         return self
 
+    def refusal(self, timeout: float | None = None) -> str:
+        """Wait until it is in Error, and return why Kubernetes would not have its Pod."""
+        world = self._workspace.world
+        self.becomes("Error", timeout)._await("to say why", lambda: world.events_about(self.name, "Error"), timeout)
+        return self._workspace.read(lambda: world.events_about(self.name, "Error")[-1].message)
+
     def patch(self, changes: dict[str, Any]) -> Self:
         self._forget_the_past()
         return super().patch(changes)

@@ -26,7 +26,9 @@ class ServerOptions(TypedDict, total=False):
     spec: dict[str, Any]
     pod: dict[str, Any]
     container: dict[str, Any]
-    companion: bool  # a second container: another game, on port 7655, that never calls Ready
+    # A second container: another game, on port 7655, that never calls Ready. A dict is merged over it.
+    companion: bool | dict[str, Any]
+    init_containers: list[dict[str, Any]]  # each is merged over a copy of the game's container
     development: str  # the address of a development server, which has no Pod
     image: str | None  # somebody else's game, which takes no commands
     linger: float  # seconds after SIGTERM
@@ -56,7 +58,11 @@ def server_template(options: ServerOptions, image: str, placement: Json | None =
 
     pod = spec["template"]["spec"]
     game = pod["containers"][0] | {"image": image, "args": _game_arguments(options)}
-    companions = [game | {"name": "companion", "args": ["--never-ready", "--port=7655"]}] * options.get("companion", 0)
+    companions = []
+    if changes := options.get("companion"):
+        companion = game | {"name": "companion", "args": ["--never-ready", "--port=7655"]}
+        companions = [companion if changes is True else merged(companion, changes)]
+    starters = [merged(game | {"args": []}, each) for each in options.get("init_containers", ())]
     if foreign := options.get("image"):
         game = {"name": game["name"], "image": foreign}
         del spec["template"]["metadata"]
@@ -64,7 +70,8 @@ def server_template(options: ServerOptions, image: str, placement: Json | None =
         game, pod = {"name": game["name"], "image": image}, {}
         del spec["template"]["metadata"]
     containers = [merged(game, options.get("container", {})), *companions]
-    spec["template"]["spec"] = merged(pod | {"containers": containers} | (placement or {}), options.get("pod", {}))
+    pod = pod | {"containers": containers} | ({"initContainers": starters} if starters else {})
+    spec["template"]["spec"] = merged(pod | (placement or {}), options.get("pod", {}))
     metadata = {"labels": options.get("labels", {}), "annotations": annotations}
     return {"metadata": metadata, "spec": merged(spec, options.get("spec", {}))}
 

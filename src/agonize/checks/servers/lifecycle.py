@@ -1,40 +1,29 @@
 """A GameServer moves only between legal states, and stays where players were told to find it."""
 
 from agonize.checks.base import Check
-from agonize.history.events import Completed, Event, GameServerSeen, Invoked
-from agonize.history.objects import GameServerStatus
+from agonize.history.events import Event, GameServerSeen
+from agonize.history.objects import GameServer, GameServerStatus
 from agonize.model import states
 from agonize.model.coverage import follows_directly
-from agonize.model.intents import Intents, patched_state
+from agonize.model.intents import patched_state
 
 
 class LegalTransitions(Check):
     name = "legal-transitions"
     promise = "A GameServer changes state only as its state machine allows, and not once it is being deleted."
-    observes = (GameServerSeen, Invoked, Completed)
-
-    def __init__(self) -> None:
-        self._servers: dict[str, GameServerSeen] = {}
-        self._patches = Intents(lambda request: patched_state(request) is not None)
+    observes = (GameServerSeen,)
 
     def observe(self, event: Event) -> None:
-        if isinstance(event, GameServerSeen):
-            self._see(event)
-        else:
-            self._patches.observe(event)
-
-    def _see(self, after: GameServerSeen) -> None:
-        metadata = after.object.metadata
-        before = self._servers.get(metadata.uid)
-        self._servers[metadata.uid] = after
-        changed = before is not None and before.object.status.state != after.object.status.state
-        if before is not None and changed and not self._by_hand(after):
-            self.judged()
-            if flaw := _flaw(before, after):
-                self._report(flaw, before, after)
-        if after.gone:
-            del self._servers[metadata.uid]
-            self._patches.forget(metadata)
+        if not (isinstance(event, GameServerSeen) and (before := self.view.before(event))):
+            return
+        if before.object.status.state == event.object.status.state:
+            return
+        if self._by_hand(event):
+            self.not_judged("another client wrote the state")
+            return
+        self.judged()
+        if flaw := _flaw(before, event):
+            self._report(flaw, before, event)
 
     def _report(self, flaw: str, before: GameServerSeen, after: GameServerSeen) -> None:
         ref = after.object.ref
@@ -54,8 +43,8 @@ class LegalTransitions(Check):
         server, metadata = event.object, event.object.metadata
         if states.is_development(server):
             return True
-        patches = self._patches.aimed_at_server(metadata)
-        return any(not direct or patched_state(patch) == server.status.state for patch in patches)
+        patched = filter(None, map(patched_state, self.view.intents.aimed_at_server(metadata)))
+        return any(not direct or state == server.status.state for state in patched)
 
 
 def _flaw(before: GameServerSeen, after: GameServerSeen) -> str | None:
@@ -78,38 +67,28 @@ def _flaw(before: GameServerSeen, after: GameServerSeen) -> str | None:
 class AddressFixed(Check):
     name = "address-fixed"
     promise = "The address, node and ports of a Ready, Reserved or Allocated GameServer do not change."
-    observes = (GameServerSeen, Invoked, Completed)
-
-    def __init__(self) -> None:
-        self._in_service: dict[str, GameServerSeen] = {}
-        self._patches = Intents(_moves_a_server)
+    observes = (GameServerSeen,)
 
     def observe(self, event: Event) -> None:
-        if isinstance(event, GameServerSeen):
-            self._see(event)
-        else:
-            self._patches.observe(event)
-
-    def _see(self, after: GameServerSeen) -> None:
-        metadata, new = after.object.metadata, after.object.status
-        if before := self._in_service.pop(metadata.uid, None):
-            self.judged()
-            old = before.object.status
-            if old.address != new.address or old.node_name != new.node_name or old.ports != new.ports:
-                self._judge_move(before, after)
-        if after.gone:
-            self._patches.forget(metadata)
+        if not (isinstance(event, GameServerSeen) and (before := self.view.before(event))):
+            return
+        old, new = before.object.status, event.object.status
         # A game that is quicker than the controller can be Allocated before it has an address.
-        elif new.state in states.IN_SERVICE and new.address:
-            self._in_service[metadata.uid] = after
+        if old.state in states.IN_SERVICE and old.address:
+            if old.address == new.address and old.node_name == new.node_name and old.ports == new.ports:
+                self.judged()
+            else:
+                self._judge_move(before, event)
 
     def _judge_move(self, before: GameServerSeen, after: GameServerSeen) -> None:
-        server, metadata = after.object, after.object.metadata
+        server = after.object
         # The writer is that of the state, so it speaks for this write only if the state changed too.
         writer = after.writer if before.object.status.state != server.status.state else ""
-        patched = self._patches.aimed_at_server(metadata)
-        if patched or states.is_development(server) or (writer and writer not in states.AGONES):
+        by_another = writer and writer not in states.AGONES
+        if by_another or states.is_development(server) or self._was_patched(before.object.status, server):
+            self.not_judged("another client may have moved the server")
             return
+        self.judged()
         move = f"GameServer {server.ref} moved from {_place(before.object.status)} to {_place(server.status)}"
         if not follows_directly(after):
             self.hidden_by_gap(f"{move} during a gap, perhaps while it was RequestReady")
@@ -118,11 +97,23 @@ class AddressFixed(Check):
         else:
             self.violated(server.ref, f"{move} while it was {before.object.status.state}.", before, after)
 
+    def _was_patched(self, old: GameServerStatus, server: GameServer) -> bool:
+        """The test wrote every field that differs, with the value that it now has."""
+        new = server.status
+        ports = [{"name": port.name, "port": port.port} for port in new.ports or ()]
+        fields = (
+            ("address", new.address, old.address != new.address),
+            ("nodeName", new.node_name, old.node_name != new.node_name),
+            ("ports", ports, old.ports != new.ports),
+        )
+        patches = [each.request.get("patch") for each in self.view.intents.aimed_at_server(server.metadata)]
+        return all(any(_sets(patch, name, value) for patch in patches) for name, value, differs in fields if differs)
 
-def _moves_a_server(request: Invoked) -> bool:
-    match request.action, request.target.kind, request.request:
-        case "patch", "GameServer", {"patch": {"status": dict(status)}}:
-            return not status.keys().isdisjoint(("address", "nodeName", "ports"))
+
+def _sets(patch: object, field: str, value: object) -> bool:
+    match patch:
+        case {"status": dict(status)} if field in status:
+            return (status[field] or None) == (value or None)
     return False
 
 

@@ -1,5 +1,72 @@
 """The exact marks of the known faults that these checks can find."""
 
-from agonize.checks.base import Marks
+import math
 
-MARKS: dict[str, Marks] = {}
+from agonize.checks.base import Finding, Marks
+from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.checks.servers.losses import UnnoticedExit, seconds_of_health_checks
+from agonize.checks.servers.ports import PortGivenTwice
+from agonize.checks.servers.stability import Crash
+from agonize.model.states import IN_SERVICE
+from agonize.model.view import View
+
+_PANIC_CODE = 2
+
+
+def _unwatched_exit(finding: Finding) -> UnnoticedExit | None:
+    """No missed ping could reveal it, since the first probe comes up to a period after the initial delay."""
+    facts = finding.facts
+    if isinstance(facts, UnnoticedExit) and seconds_of_health_checks(facts) <= facts.server.spec.health.period_seconds:
+        return facts
+    return None
+
+
+def _clean_exit_unnoticed(finding: Finding, view: View) -> bool:
+    facts = _unwatched_exit(finding)
+    return facts is not None and facts.end.exit_code == 0
+
+
+def _early_crash_unnoticed(finding: Finding, view: View) -> bool:
+    facts = _unwatched_exit(finding)
+    return facts is not None and bool(facts.end.exit_code) and facts.server.status.state not in IN_SERVICE
+
+
+def _dead_game_stays_allocated(finding: Finding, view: View) -> bool:
+    facts = _unwatched_exit(finding)
+    return facts is not None and bool(facts.end.exit_code) and facts.server.status.state in IN_SERVICE
+
+
+def _host_port_given_twice(finding: Finding, view: View) -> bool:
+    """Agones keeps a copy of the range for each node. When one runs out, it goes on with the next."""
+    facts = finding.facts
+    if not isinstance(facts, PortGivenTwice) or facts.ends is None:
+        return False
+    first, last = facts.ends
+    copies_needed = math.ceil((facts.held_by_others + len(facts.numbers)) / (last - first + 1))
+    copies_used, drawn = 1, set[int]()
+    for number in facts.numbers:
+        if number in drawn:
+            copies_used, drawn = copies_used + 1, set()
+        drawn.add(number)
+    return copies_used <= copies_needed and all(first <= number <= last for number in facts.numbers)
+
+
+def _webhook_crashes_controller(finding: Finding, view: View) -> bool:
+    facts = finding.facts
+    return (
+        isinstance(facts, Crash)
+        and (facts.role, facts.exit_code) == ("controller", _PANIC_CODE)
+        and facts.calls_a_webhook
+        and facts.responses != {True}
+        # Any panic looks the same from outside, so one in a release that has the fix is another.
+        and KNOWN_FAULTS["webhook-crashes-controller"].expected_in(view.coverage.header.system.get("version", ""))
+    )
+
+
+MARKS: dict[str, Marks] = {
+    "clean-exit-unnoticed": _clean_exit_unnoticed,
+    "early-crash-unnoticed": _early_crash_unnoticed,
+    "dead-game-stays-allocated": _dead_game_stays_allocated,
+    "host-port-given-twice": _host_port_given_twice,
+    "webhook-crashes-controller": _webhook_crashes_controller,
+}

@@ -1,81 +1,19 @@
-"""Guarantees about host ports."""
+"""No host port is held twice."""
 
-from collections.abc import Iterator
-from itertools import combinations
 from typing import NamedTuple
 
 from agonize.checks.base import Check
 from agonize.history.events import Event, GameServerSeen, Gap, PodSeen, Synced
-from agonize.history.objects import Pod, SpecPort
-from agonize.model.coverage import follows_directly
-from agonize.model.states import CONTROLLER
-
-_CHOSEN_BY_AGONES = ("Dynamic", "Passthrough")
+from agonize.history.objects import GameServer, Pod, SpecPort
+from agonize.model.pods import chosen_by_agones
 
 _EVERY_ADDRESS = ("", "0.0.0.0")
 
 
-class PortsInRange(Check):
-    """Judges the write that hands ports out, since an older server may date from other ranges."""
-
-    name = "ports-in-range"
-    promise = (
-        "A Dynamic or Passthrough port gets a number from its range, which Passthrough also uses in the container "
-        "and TCPUDP for both protocols."
-    )
-    observes = (GameServerSeen,)
-
-    def __init__(self) -> None:
-        self._asking: dict[str, GameServerSeen] = {}
-
-    def observe(self, event: Event) -> None:
-        if isinstance(event, GameServerSeen):
-            uid = event.object.metadata.uid
-            if event.object.status.state == "PortAllocation" and not event.gone:
-                self._asking[uid] = event
-            elif (request := self._asking.pop(uid, None)) and _hands_out_ports(event):
-                self._judge(request, event)
-
-    def _judge(self, request: GameServerSeen, grant: GameServerSeen) -> None:
-        asked, given = (_chosen_by_agones(event) for event in (request, grant))
-        if flaw := next(self._flaws(asked, given), None):
-            ref = grant.object.ref
-            self.violated(ref, f"GameServer {ref} {flaw}.", request, grant)
-
-    def _flaws(self, asked: list[SpecPort], given: list[SpecPort]) -> Iterator[str]:
-        ranges = self.coverage.header.port_ranges
-        for port in given:
-            if port.range in ranges:
-                self.judged()
-                first, last = ranges[port.range]
-                if not first <= port.host_port <= last:
-                    yield f"got host port {port.host_port}, outside the range {port.range!r} ({first}-{last})"
-            if port.port_policy == "Passthrough" and port.host_port:
-                self.judged()
-                if port.container_port != port.host_port:
-                    yield f"passes host port {port.host_port} through to container port {port.container_port}"
-        # Agones leaves alone a port whose range it does not have.
-        served = ranges.keys() | {port.range for port in given if port.host_port}
-        for port in asked:
-            if port.protocol == "TCPUDP" and port.range in served:
-                self.judged()
-                tcp, udp = (_numbers(given, port.name, protocol) for protocol in ("TCP", "UDP"))
-                if not tcp or tcp != udp:
-                    yield f"did not get one number for both TCP and UDP on its port {port.name!r}"
-
-
-def _hands_out_ports(event: GameServerSeen) -> bool:
-    by_agones = not event.writer or event.writer in CONTROLLER
-    return by_agones and follows_directly(event) and event.object.status.state == "Creating"
-
-
-def _chosen_by_agones(event: GameServerSeen) -> list[SpecPort]:
-    return [port for port in event.object.spec.ports or () if port.port_policy in _CHOSEN_BY_AGONES]
-
-
-def _numbers(ports: list[SpecPort], name: str, protocol: str) -> set[int]:
-    half = f"{name}-{protocol.lower()}"
-    return {port.host_port for port in ports if port.name == half and port.protocol == protocol}
+class PortGivenTwice(NamedTuple):
+    numbers: list[int]  # all that the server got from the range, in order
+    ends: tuple[int, int] | None  # of the range
+    held_by_others: int  # how many ports of the range the history's other servers have
 
 
 class _Port(NamedTuple):
@@ -124,7 +62,6 @@ class UniqueHostPorts(Check):
         self._claims: dict[_Port, list[_Claim]] = {}
         self._held: dict[str, set[_Port]] = {}
         self._holders = 0
-        self._servers: dict[str, GameServerSeen | None] = {}  # the last version of each, until it has its ports
         # Created with a node, so no scheduler has checked their ports. The kubelet refuses any that clash.
         self._self_placed: set[str] = set()
         # While a list is under way the picture is part old and part new, so conclusions wait for its end.
@@ -148,23 +85,29 @@ class UniqueHostPorts(Check):
 
     def _see_server(self, event: GameServerSeen) -> None:
         """Judges the first version that has ports, since anybody may edit them afterwards."""
-        uid = event.object.metadata.uid
-        if before := self._servers.get(uid, event):
-            given = [port for port in _chosen_by_agones(event) if port.host_port]
-            self._servers[uid] = None if given else event
-            self._judge_given(given, *([event] if before is event else [before, event]))
-        if event.gone:
-            del self._servers[uid]
+        before = self.view.before(event)
+        if before and before.object.status.state != "PortAllocation":
+            return
+        given = _given(event.object)
+        if len(given) < 2 or (before and _given(before.object)):
+            return
+        holders: dict[tuple[str, int], SpecPort] = {}
+        self.judged()
+        for port in given:
+            first = holders.setdefault((port.range, port.host_port), port)
+            if first is not port:
+                ref, names = event.object.ref, f"{first.name!r} and {port.name!r}"
+                message = f"GameServer {ref} was given host port {port.host_port} twice, for {names}."
+                self.violated(ref, message, *filter(None, (before, event)), facts=self._facts(event.object, port.range))
+                return
 
-    def _judge_given(self, ports: list[SpecPort], *versions: GameServerSeen) -> None:
-        for first, second in combinations(ports, 2):
-            if first.range == second.range and not _halves_of_one(first, second):
-                self.judged()
-                if first.host_port == second.host_port:
-                    ref, names = versions[-1].object.ref, f"{first.name!r} and {second.name!r}"
-                    message = f"GameServer {ref} was given host port {first.host_port} twice, for {names}."
-                    self.violated(ref, message, *versions, known_fault="host-port-given-twice")
-                    return
+    def _facts(self, server: GameServer, name: str) -> PortGivenTwice:
+        others = (each.object for each in self.view.servers.values() if each.object is not server)
+        return PortGivenTwice(
+            [port.host_port for port in _given(server) if port.range == name],
+            self.coverage.header.port_ranges.get(name),
+            sum(port.range == name for other in others for port in _given(other)),
+        )
 
     def _see(self, event: PodSeen) -> None:
         pod, uid = event.object, event.object.metadata.uid
@@ -194,7 +137,7 @@ class UniqueHostPorts(Check):
         for port, claim in claims:
             self._claims.setdefault(port, []).append(claim)
         self._holders += bool(claims)
-        if self._holders > 1:
+        if claims and self._holders > 1:
             self.judged()
         if self._relisting:
             self._clashes_in_gap += clashes
@@ -227,10 +170,13 @@ class UniqueHostPorts(Check):
         self.hidden_by_gap(f"a gap hides whether {clash} held {clash.port} at the same time")
 
 
-def _halves_of_one(first: SpecPort, second: SpecPort) -> bool:
-    """Agones splits a TCPUDP port into NAME-tcp and NAME-udp, with one number."""
-    names = {port.name.removesuffix(f"-{port.protocol.lower()}") for port in (first, second)}
-    return len(names) == 1 and {first.protocol, second.protocol} == {"TCP", "UDP"}
+def _given(server: GameServer) -> list[SpecPort]:
+    """One for each number that Agones drew. It splits a TCPUDP port into NAME-tcp and NAME-udp, with one number."""
+    ports = [port for port in chosen_by_agones(server) if port.host_port]
+    if len(ports) < 2:
+        return ports
+    halves = {(f"{each.name.removesuffix('-tcp')}-udp", each.host_port) for each in ports if each.protocol == "TCP"}
+    return [port for port in ports if port.protocol != "UDP" or (port.name, port.host_port) not in halves]
 
 
 def _host_ports(pod: Pod) -> list[tuple[_Port, str]]:

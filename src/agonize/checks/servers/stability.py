@@ -1,62 +1,60 @@
 """Agones's own programs keep running."""
 
-from agonize.checks.autoscalers.scalers import policy
+from typing import NamedTuple
+
 from agonize.checks.base import Check
-from agonize.checks.known_faults import KNOWN_FAULTS
-from agonize.history.events import Effect, Event, FleetAutoscalerSeen, GameServerSeen, Panicked, PodSeen, SystemPodSeen
+from agonize.history.events import Effect, Event, Panicked, PodSeen, SystemPodSeen, WebhookAnswered
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
 from agonize.model.disruptions import AFTERMATH, GRACE, Disruption, Disruptions
-from agonize.model.pods import has_native_sidecar, seconds_lived, server_uid, status_of
+from agonize.model.pods import has_native_sidecar, is_disrupted, seconds_lived, server_uid, status_of
 from agonize.model.stamps import ServerTimes
 
-_WEBHOOK_CRASH = "webhook-crashes-controller"
-_PANIC_CODE = 2
 _KILLED = 137
 # The ways in which a program ends when the kubelet stops it for a failed probe. A Go panic exits with 2.
 _STOPPED = frozenset({0, _KILLED, 143})
 _FATAL = 1
 _NODE_LOST = 255
 _LEASE_HOLDERS = ("controller", "processor")
+# The kubelet, too, takes a container to have left its loop of crashes after this long.
+_RECOVERED_AFTER = 600.0
+
+
+class Crash(NamedTuple):
+    role: str
+    exit_code: int | None
+    calls_a_webhook: bool  # an autoscaler had a Webhook policy at the time
+    # Whether each of the stub's answers had a `response`. It grows after the crash, since the stub's log is read late.
+    responses: set[bool]
 
 
 class ComponentsStable(Check):
     name = "components-stable"
     promise = "Agones's own Pods, and the sidecars of live GameServers, do not crash, restart or panic."
-    observes = (SystemPodSeen, PodSeen, GameServerSeen, Panicked, FleetAutoscalerSeen, *ServerTimes.EVENTS)
+    observes = (SystemPodSeen, PodSeen, Panicked, WebhookAnswered)
+    consults = (ServerTimes,)
 
     def __init__(self) -> None:
-        self._pods: dict[str, PodSeen | SystemPodSeen] = {}
-        self._live_servers: set[str] = set()
-        self._sees_servers = False
-        self._saved_servers = ServerTimes()
         # Agones's Pods that were told to stop, as by an upgrade. Their logs may be read after they have gone.
         self._retired: set[str] = set()
-        # A panic, the crash that follows and a loop of further crashes are one fault.
-        self._reported: set[str] = set()
+        # A panic, the crash that follows and a loop of further crashes are one fault. This is each Pod's last.
+        self._troubled: dict[str, float] = {}
         self._spent_kills: set[tuple[Disruption, str, str]] = set()  # each accounts for one end of its container
-        self._calls_a_webhook = False
+        self._responses: set[bool] = set()
 
     def observe(self, event: Event) -> None:
-        self._saved_servers.observe(event)
-        if isinstance(event, GameServerSeen):
-            self._sees_servers = True
-            if event.object.live and not event.gone:
-                self._live_servers.add(event.object.metadata.uid)
-            else:
-                self._live_servers.discard(event.object.metadata.uid)
-        elif isinstance(event, PodSeen | SystemPodSeen):
+        if isinstance(event, (PodSeen, SystemPodSeen)):
             self._see_pod(event)
         elif isinstance(event, Panicked):
             self._see_panic(event)
-        elif isinstance(event, FleetAutoscalerSeen):
-            self._calls_a_webhook |= bool(policy(event.object, "Webhook"))
+        elif isinstance(event, WebhookAnswered):
+            self._responses.add(isinstance(event.reply, dict) and event.reply.get("response") is not None)
 
     def _see_panic(self, panic: Panicked) -> None:
         ref, uid = f"{panic.pod.namespace}/{panic.pod.name}", panic.pod.uid
         if uid in self._retired:
             self.noticed(f"Pod {ref} panicked while it was being stopped: {panic.line}")
         else:
-            self._report(uid, ref, f"Pod {ref} panicked: {panic.line}", self._pods.get(uid), panic)
+            self._report(uid, ref, f"Pod {ref} panicked: {panic.line}", panic, self.view.system_pods.get(uid))
 
     def _see_pod(self, after: PodSeen | SystemPodSeen) -> None:
         pod = after.object
@@ -70,20 +68,20 @@ class ComponentsStable(Check):
         else:
             return
         if after.gone or pod.terminating or pod.finished:
-            self._pods.pop(pod.metadata.uid, None)
             return
-        before = self._pods.get(pod.metadata.uid)
-        self._pods[pod.metadata.uid] = after
+        before = self.view.before(after)
         for status in statuses:
-            self.judged()
+            earlier = status_of(before.object, status.name) if before else None
+            if earlier is None:
+                self.judged()
             # What befell a Pod before it was first seen is not part of this history.
-            if before and (ends := _ends(status)) and (new := ends - _ends(status_of(before.object, status.name))) > 0:
+            if before and (ends := _ends(status)) and (new := ends - _ends(earlier)) > 0:
                 self._judge_ends(status, new, before, after)
 
     def _judge_ends(self, status: ContainerStatus, count: int, before: Event, after: PodSeen | SystemPodSeen) -> None:
         pod = after.object
         last = status.state.terminated or status.last_state.terminated or Termination()
-        if _being_evicted(pod) or (isinstance(after, PodSeen) and self._sidecar_may_end(pod, last)):
+        if is_disrupted(pod) or (isinstance(after, PodSeen) and self._sidecar_may_end(pod, last)):
             return
         if isinstance(after, PodSeen) and not self._server_was_live(pod, last, count):
             return
@@ -96,9 +94,7 @@ class ComponentsStable(Check):
             if fault := _side_effect_of(self.faults, pod, status.name, end, after.time):
                 self.noticed(f"{finding} under {fault}")
             else:
-                self._report(
-                    pod.metadata.uid, pod.ref, f"{finding}.", before, after, fault=self._fault_behind(pod, end)
-                )
+                self._report(pod.metadata.uid, pod.ref, f"{finding}.", after, before, self._crash(pod, end))
                 return
 
     def _take_kill(self, pod: Pod, container: str, end: Termination, now: float) -> bool:
@@ -112,20 +108,22 @@ class ComponentsStable(Check):
                 return True
         return False
 
-    def _fault_behind(self, pod: Pod, end: Termination) -> str | None:
-        panicked = pod.role == "controller" and end.exit_code == _PANIC_CODE
-        expected = KNOWN_FAULTS[_WEBHOOK_CRASH].expected_in(self.coverage.header.system.get("version", ""))
-        return _WEBHOOK_CRASH if panicked and expected and self._calls_a_webhook else None
+    def _crash(self, pod: Pod, end: Termination) -> Crash:
+        policies = (each.object.spec.get("policy", {}).get("type") for each in self.view.autoscalers.values())
+        return Crash(pod.role, end.exit_code, "Webhook" in policies, self._responses)
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
         uid = server_uid(pod)
-        if not self._saved_servers:
-            return not self._sees_servers or uid in self._live_servers
+        if not self.view.server_versions:
+            return True
+        if not self.coverage.untimed:
+            server = self.view.servers.get(uid or "")
+            return server is not None and server.object.live
         if uid is None:
             return False
         # Of several ends, the first came before the last life began.
-        shutdown = self._saved_servers.ended(uid)
+        shutdown = self.view[ServerTimes].ended(uid)
         if shutdown.is_after(last.finished_at) or (count > 1 and shutdown.is_after(last.started_at)):
             return True
         if not shutdown.is_before(last.finished_at if count == 1 else None):
@@ -141,10 +139,12 @@ class ComponentsStable(Check):
         games = pod.status.container_statuses
         return bool(games) and all(status.state.terminated for status in games)
 
-    def _report(self, uid: str, ref: str, message: str, *events: Event | None, fault: str | None = None) -> None:
-        if (uid or ref) not in self._reported:
-            self._reported.add(uid or ref)
-            self.violated(ref, message, *filter(None, events), known_fault=fault)
+    def _report(
+        self, uid: str, ref: str, message: str, now: Event, before: Event | None, crash: Crash | None = None
+    ) -> None:
+        last, self._troubled[uid or ref] = self._troubled.get(uid or ref), now.time
+        if last is None or now.time - last > _RECOVERED_AFTER:
+            self.violated(ref, message, *filter(None, (before, now)), facts=crash)
 
 
 def _ends(status: ContainerStatus | None) -> int:
@@ -153,10 +153,6 @@ def _ends(status: ContainerStatus | None) -> int:
         return 0
     down = status.state.terminated or (status.state.waiting and status.last_state.terminated)
     return status.restart_count + bool(down)
-
-
-def _being_evicted(pod: Pod) -> bool:
-    return any(each.type == "DisruptionTarget" and each.status == "True" for each in pod.status.conditions)
 
 
 def _side_effect_of(faults: Disruptions, pod: Pod, container: str, end: Termination, now: float) -> Disruption | None:

@@ -1,0 +1,69 @@
+"""Agones's metrics. `metrics-true` compares each reading with the history, and `settled` waits until they agree."""
+
+import pytest
+
+pytestmark = [pytest.mark.pods(0), pytest.mark.needs("metrics")]
+
+# These name no namespace, so all that a test can know is that they are there.
+OF_THE_WHOLE_CLUSTER = {
+    "agones_gameserver_creation_duration_count",
+    "agones_gameservers_node_count_count",
+    "agones_nodes_count",
+    "agones_k8s_client_http_request_total",
+    "agones_k8s_client_http_request_duration_seconds_count",
+    "agones_k8s_client_workqueue_depth",
+    "agones_k8s_client_workqueue_items_total",
+    "agones_k8s_client_workqueue_latency_seconds_count",
+    "agones_k8s_client_workqueue_longest_running_processor",
+    "agones_k8s_client_workqueue_retries_total",
+    "agones_k8s_client_workqueue_unfinished_work_seconds",
+    "agones_k8s_client_workqueue_work_duration_seconds_count",
+}
+
+
+@pytest.mark.disruptive  # as is any test that removes an autoscaler
+@pytest.mark.needs("allocator")
+@pytest.mark.gates(CountsAndLists=True, ProcessorAllocator=False)
+def test_metrics_follow_a_fleet_and_its_autoscaler_and_go_with_them(agones):
+    # No two figures of one metric are the same, so that none can pass for another.
+    holdings = {"counters": {"rooms": {"count": 1, "capacity": 7}}, "lists": {"maps": {"capacity": 5, "values": ["a"]}}}
+    fleet = agones.fleet(agones.namespace, replicas=3, development="127.0.0.1", **holdings).ready()
+    agones.allocate(fleet, spec={"counters": {"rooms": {"action": "Increment", "amount": 3}}})
+    agones.allocate(fleet, spec={"scheduling": "Distributed"}, route="rest")
+    policy = {"type": "Buffer", "buffer": {"bufferSize": 4, "minReplicas": 5, "maxReplicas": 9}}
+    autoscaler = agones.autoscaler(fleet.ready(), policy, every=600)
+    fleet.shows(spec={"replicas": 6}).has(4, "Ready")[0].patch({"status": {"state": "Reserved"}})
+    fleet.ready()
+
+    metrics = agones.metrics().settled()
+    assert metrics.value("agones_gameserver_allocations_duration_seconds_count") == 2
+    assert metrics.names("controller") >= OF_THE_WHOLE_CLUSTER
+    assert "agones_gameserver_allocations_retry_total_count" in metrics.names("extensions") & metrics.names("allocator")
+
+    autoscaler.patch({"spec": {"policy": {"buffer": {"bufferSize": "30%", "minReplicas": 6}}}})
+    autoscaler.shows(status={"scalingLimited": True})
+    assert agones.metrics().settled().value("agones_fleet_autoscalers_limited") == 1
+
+    autoscaler.patch({"spec": {"fleetName": "missing"}}).shows(status={"ableToScale": False})
+    fleet.scale(1).settled()
+    assert agones.metrics().settled().value("agones_fleets_replicas_count", type="total") == 3
+
+    autoscaler.delete().gone()
+    assert agones.metrics().settled().value("agones_fleet_autoscalers_buffer_size") == 0
+
+    servers = fleet.servers()
+    fleet.delete().gone()
+    for server in servers:
+        server.gone()
+    assert agones.metrics().settled().value("agones_gameservers_count") == 0
+
+
+def test_changes_of_state_are_counted_and_timed(agones):
+    def is_counted():
+        agones.server(pod={"nodeSelector": {"agonize.dev/nowhere": "true"}}).becomes("Starting")
+        metrics = agones.metrics()
+        stays = metrics.value("agones_gameserver_state_duration_sum", type="Creating", fleet_name="none")
+        return stays and metrics.value("agones_gameservers_total", type="Starting", fleet_name="none")
+
+    # Whenever any test deletes a Fleet, Agones starts these two from nothing.
+    assert any(is_counted() for _ in range(15))
