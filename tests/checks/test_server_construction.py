@@ -1,7 +1,7 @@
 """defaults-applied and pod-as-specified, on a server and a Pod with the fields that Agones 1.60.0 gives them."""
 
 import pytest
-from history_builder import CUT, gap, history, invoke, server_set
+from history_builder import CUT, deleted, gap, history, invoke, server_set
 from pod_builder import by_agones, changed, judged, listed, patched, pod, server
 
 from agonize.checks.servers.construction import PodAsSpecified
@@ -204,12 +204,19 @@ def test_two_log_levels_cannot_have_one_mask():
     assert_says(judged(PodAsSpecified, *steps), 'LOG_LEVEL is "Info" and should be "Debug"')
 
 
-def test_the_sidecar_is_where_its_gate_says():
-    assert_says(judged(PodAsSpecified, *life(), made(), gates={"SidecarContainers": False}), "init container")
+@pytest.mark.parametrize(("version", "says"), [("1.60.0", "init container"), ("1.55.0", "")])
+def test_the_sidecar_is_where_its_gate_says_unless_another_release_made_the_pod(version, says):
+    header = {"system": {"version": version}, "gates": {"SidecarContainers": False}}
+
+    assert_says(judged(PodAsSpecified, *life(), made(), **header), says)
 
 
 CREATING, STARTING = life()
 WRONG = made(hostname="wrong")
+
+
+def test_a_pod_is_judged_although_its_watch_shows_it_only_after_its_server_has_gone():
+    assert_says(judged(PodAsSpecified, CREATING, STARTING, deleted(STARTING), WRONG), "hostname")
 
 
 @pytest.mark.parametrize(

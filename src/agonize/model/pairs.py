@@ -56,7 +56,7 @@ class Pairs(Model):
         # The one that the latest server, Pod or Event is about, even if that was the last of it.
         self.latest: Pair | None = None
         self._pairs: dict[str, Pair] = {}  # by the server's UID
-        self._unclaimed: dict[str, Pair] = {}  # what came and went while the server's watch was behind
+        self._unclaimed: dict[str, Pair] = {}  # what came and went while the other watch was behind
 
     def present(self) -> Iterable[Pair]:
         return self._pairs.values()
@@ -152,7 +152,7 @@ class Pairs(Model):
         # Saved kubectl output shows the whole life of every server before the first Pod.
         if not (pair.has_server or pair.has_pod or self.view.coverage.untimed):
             del self._pairs[uid]
-            if pair.server is None:
+            if pair.server is None or (pair.blueprint and pair.first_pod is None):
                 self._unclaimed[uid] = pair
                 if len(self._unclaimed) > _UNCLAIMED_KEPT:
                     del self._unclaimed[next(iter(self._unclaimed))]

@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime
+from functools import lru_cache
 
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, GameServer, Object, Pod, SpecPort, Termination
 from agonize.history.releases import minor_release
@@ -14,10 +15,12 @@ SAFE_TO_EVICT_ANNOTATION = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 NOT_FROM_AGONES = "the server does not bear the version of an Agones, as on the stand-in"
 
+_release = lru_cache(maxsize=8)(minor_release)
+
 
 def release_of(made: Object) -> tuple[int, int] | None:
     """The Agones that made this server or Pod, which after an upgrade is not the header's. None for the stand-in."""
-    return minor_release(made.metadata.annotations.get(VERSION_ANNOTATION, ""))
+    return _release(made.metadata.annotations.get(VERSION_ANNOTATION, ""))
 
 
 def chosen_by_agones(server: GameServer) -> list[SpecPort]:

@@ -9,6 +9,7 @@ from agonize.checks.servers.differences import REDACTED, Comparison, in_words
 from agonize.history.events import Event, GameServerSeen, PodSeen
 from agonize.history.objects import SIDECAR_CONTAINER, GameServer, Pod
 from agonize.history.pod_spec import Container
+from agonize.history.releases import minor_release
 from agonize.model.pairs import WATCHES, Pairs
 from agonize.model.pods import NOT_FROM_AGONES, VERSION_ANNOTATION, has_native_sidecar, release_of
 
@@ -59,7 +60,8 @@ class PodAsSpecified(Check):
         yield f"the presence of the annotation {VERSION_ANNOTATION}", release_of(pod) is not None, True
         header, sdk = self.coverage.header, server.spec.sdk_server
         # An upgrade or a restart may have changed the gate since the header was written.
-        if "SidecarContainers" in header.gates and not (header.observed or any(self.faults)):
+        same_agones = release == minor_release(header.system.get("version", "")) and not any(self.faults)
+        if "SidecarContainers" in header.gates and same_agones and not header.observed:
             native = header.gates["SidecarContainers"]
             yield "the sidecar's being an init container", has_native_sidecar(pod), native
         told = pod.spec.init_containers if release >= blueprint.INIT_CONTAINERS_GET_VARIABLES else []
