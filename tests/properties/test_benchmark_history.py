@@ -2,8 +2,8 @@ from agones_model.history import write_history
 
 from agonize.report.saved import judge_paths
 
-# These wait for a game that outlives its crash, a Counter or List policy, and a policy that fails.
-IDLE = {"game-alive", "capacity-policy", "faults-landed", "policy-error-harmless"}
+# These wait for a game that outlives its crash, a Counter or List policy, a policy that fails, and metrics.
+IDLE = {"game-alive", "capacity-policy", "faults-landed", "policy-error-harmless", "metrics-true"}
 
 
 def test_the_benchmark_gives_the_checks_work_and_no_fault(tmp_path):

@@ -75,6 +75,33 @@ def a_server_goes_backwards(lines):
     lines.change(lines.any("gameserver", object=state("Starting")), object=state("PortAllocation"))
 
 
+@caught_by("servers-advance")
+def a_server_is_never_deleted(lines):
+    [settled] = lines.places("settled")
+    stuck = {"metadata": {"name": "stuck", "uid": "stuck"}} | state("Shutdown")
+    lines.insert(settled, merged(lines[lines.any("gameserver", change="added")], {"object": stuck}))
+
+
+@caught_by("ends-have-cause")
+def an_error_has_no_time(lines):
+    lines.change(lines.any("gameserver", object=state("Starting")), object=state("Error"))
+
+
+@caught_by("defaults-applied")
+def a_counter_does_not_start_as_specified(lines):
+    lines.change(lines.any("gameserver", change="added"), object={"status": {"counters": {"rooms": {"count": 1}}}})
+
+
+@caught_by("pod-as-specified")
+def a_pod_has_another_host_name(lines):
+    lines.change(lines.any("pod", change="added"), object={"spec": {"hostname": "other"}})
+
+
+@caught_by("placement-reported")
+def a_status_gives_another_port(lines):
+    lines.change(lines.places("gameserver", object=state("Scheduled"))[0], object={"status": {"ports": []}})
+
+
 @caught_by("ports-in-range")
 def a_port_is_out_of_range(lines):
     lines.change(lines.any("gameserver", object=state("Creating")), object={"spec": {"ports": [{"hostPort": 80}]}})

@@ -172,7 +172,8 @@ class Cluster:
         for phase in ("Pending", "Pending", "Running"):
             self.write(server.members[0], status=shapes.pod_status(phase))
         self.announce(server.members[0], *("Pulled", "Created", "Started") * 2)
-        self.write(server, status={"addresses": [*server["status.addresses"], {"address": "::1", "type": "PodIP"}]})
+        own = {"address": server.members[0]["status.podIP"], "type": "PodIP"}
+        self.write(server, status={"addresses": [*server["status.addresses"], own]})
         for path in ("/health", "/ready", "/health"):
             self.log_call(server, "POST", path, {}, {})
         self.move(server, "RequestReady", "sdk-server")

@@ -26,9 +26,14 @@ _TOKEN_SOURCES = [
     {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
     {"downwardAPI": {"items": [{"path": "namespace", **_OWN_NAMESPACE}]}},
 ]
-_NEAR_OTHERS = {"labelSelector": {"matchLabels": {"agones.dev/role": "gameserver"}}, "topologyKey": "hostname"}
+_HOST = "kubernetes.io/hostname"
+_NEAR_OTHERS = {"labelSelector": {"matchLabels": {"agones.dev/role": "gameserver"}}, "topologyKey": _HOST}
 _POD_DEFAULTS = {
-    "volumes": [_GAME_VOLUME, {"name": "kube-api-access", "projected": {"sources": _TOKEN_SOURCES}}],
+    "volumes": [
+        _GAME_VOLUME,
+        {"name": "empty", "emptyDir": {}},
+        {"name": "kube-api-access", "projected": {"sources": _TOKEN_SOURCES}},
+    ],
     "restartPolicy": "Never",
     "terminationGracePeriodSeconds": 5,
     "dnsPolicy": "ClusterFirst",
@@ -93,8 +98,11 @@ def server(name: str, owner: Json) -> Json:
     spec = made_from["spec"] | {
         "health": {"failureThreshold": 3, "initialDelaySeconds": 5, "periodSeconds": 5},
         "sdkServer": {"grpcPort": 9357, "httpPort": 9358, "logLevel": "Info"},
+        "eviction": {"safe": "Never"},
+        "ports": [{"container": "game"} | port for port in made_from["spec"]["ports"]],
     }
     status = {"state": "PortAllocation", "counters": spec["counters"], "lists": spec["lists"], "reservedUntil": None}
+    status["eviction"] = spec["eviction"]
     marks = {"labels": labels, "annotations": annotations, "finalizers": ["agones.dev/controller"]}
     return resource("GameServer", name, owner, **marks) | {"spec": spec, "status": status}
 
@@ -108,8 +116,12 @@ def pod(owner: Json, port: int) -> Json:
     name = owner["metadata"]["name"]
     labels = {"agones.dev/gameserver": name, "agones.dev/role": "gameserver", "agones.dev/safe-to-evict": "false"}
     annotations = {"agones.dev/container": "game", "agones.dev/sdk-version": "1.60.0"}
-    game = _GAME | _container(2) | {"ports": [{"hostPort": port, "containerPort": 7654, "protocol": "UDP"}]}
-    sidecar = _container(5) | {
+    annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
+    game = _GAME | _container("/gshealthz", 5, "AGONES_SDK_GRPC_PORT", "AGONES_SDK_HTTP_PORT")
+    game["ports"] = [{"hostPort": port, "containerPort": 7654, "protocol": "UDP"}]
+    game["volumeMounts"] = [*_GAME["volumeMounts"], _ACCOUNT | {"name": "empty"}]
+    variables = "GAMESERVER_NAME", "POD_NAMESPACE", "FEATURE_GATES", "LOG_LEVEL", "REQUESTS_RATE_LIMIT"
+    sidecar = _container("/healthz", 3, *variables) | {
         "name": SIDECAR,
         "image": "example.invalid/agones-images/release/agones-sdk:1.60.0",
         "args": ["--grpc-port=9357", "--http-port=9358"],
@@ -117,7 +129,7 @@ def pod(owner: Json, port: int) -> Json:
         "securityContext": {"runAsUser": 1000, "runAsNonRoot": True, "allowPrivilegeEscalation": False},
     }
     return resource("Pod", name, owner, labels=labels, annotations=annotations) | {
-        "spec": _POD_DEFAULTS | {"initContainers": [sidecar], "containers": [game]},
+        "spec": _POD_DEFAULTS | {"hostname": name, "initContainers": [sidecar], "containers": [game]},
         "status": {"phase": "Pending", "qosClass": "BestEffort"},
     }
 
@@ -183,13 +195,15 @@ def opening() -> list[Json]:
     ]
 
 
-def _container(variables: int) -> Json:
-    timing = {"initialDelaySeconds": 3, "timeoutSeconds": 1, "periodSeconds": 3, "failureThreshold": 3}
+def _container(probed: str, period: int, *variables: str) -> Json:
+    timing = {"initialDelaySeconds": period, "timeoutSeconds": 1, "periodSeconds": period, "failureThreshold": 3}
     return {
-        "env": [{"name": f"AGONES_VARIABLE_{n}", "value": "redacted:0a1b2c3d"} for n in range(variables)],
+        "env": [
+            {"name": name, "value": f"redacted:{hashlib.sha256(name.encode()).hexdigest()[:8]}"} for name in variables
+        ],
         "resources": {},
         "volumeMounts": [_ACCOUNT],
-        "livenessProbe": {"httpGet": {"path": "/healthz", "port": 8080, "scheme": "HTTP"}, **timing},
+        "livenessProbe": {"httpGet": {"path": probed, "port": 8080, "scheme": "HTTP"}, **timing},
         "terminationMessagePath": "/dev/termination-log",
         "terminationMessagePolicy": "File",
         "imagePullPolicy": "IfNotPresent",
