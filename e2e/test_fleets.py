@@ -1,16 +1,119 @@
-"""Fleets: their size and their status."""
+"""Fleets: their size, their status, and which servers go when they shrink.
+
+A Fleet of development servers needs no Pods, and the test can write their states.
+"""
+
+from datetime import datetime, timedelta
 
 import pytest
 
 from agonize import Refused
 
+DEVELOPMENT = {"development": "127.0.1.1"}
 
-@pytest.mark.parametrize("subresource", [False, True], ids=["patch", "subresource"])
-def test_fleet_scales_up_and_down(agones, subresource):
+
+def put(server, state, **status):
+    return server.patch({"status": {"state": state, **status}})
+
+
+def holding(rooms, seats):
+    """Each is how many are taken, and the capacity."""
+    return {
+        "counters": {"rooms": {"count": rooms[0], "capacity": rooms[1]}},
+        "lists": {"seats": {"values": [f"guest-{each}" for each in range(seats[0])], "capacity": seats[1]}},
+    }
+
+
+def test_fleet_scales_up_and_down(agones):
     fleet = agones.fleet(replicas=0).settled()
 
-    assert len(fleet.scale(3, subresource=subresource).settled().servers("Ready")) == 3
-    assert len(fleet.scale(1, subresource=subresource).settled().servers("Ready")) == 1
+    assert len(fleet.scale(3).settled().servers("Ready")) == 3
+    assert len(fleet.scale(1).settled().servers("Ready")) == 1
+
+
+@pytest.mark.pods(0)
+def test_scale_subresource_tells_the_wanted_size_from_the_actual(agones):
+    fleet = agones.fleet(replicas=0, **DEVELOPMENT).settled().scale(12, subresource=True).ready()
+    for server, state in zip(fleet.servers(), ("Allocated", "Allocated", "Reserved"), strict=False):
+        put(server, state)
+
+    scale = fleet.ready().scale(1, subresource=True).settled().read_scale()
+
+    assert (scale["spec"]["replicas"], scale["status"]["replicas"]) == (1, 3)
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+def test_packed_fleet_empties_the_node_with_the_fewest_ready_and_allocated_servers(agones):
+    # A development server's node is its address, and nodes are counted across all tests.
+    network = f"127.{agones.random.randrange(1, 255)}.{agones.random.randrange(2, 255)}"
+    fleet = agones.fleet(replicas=11, development=f"{network}.3").ready()
+    servers = fleet.servers()
+    fewest_ready, emptiest = servers[:4], servers[6:9]  # the other four stay, and none of those is Allocated
+    for node, moved in ((1, fewest_ready), (2, emptiest)):
+        for server in moved:
+            address = {"annotations": {"agones.dev/dev-address": f"{network}.{node}"}}
+            server.patch({"metadata": address, "status": {"state": "Creating"}})
+            server.shows(status={"state": "Ready", "nodeName": f"{network}.{node}"})
+    for server in (*fewest_ready[1:], emptiest[0]):
+        put(server, "Allocated")
+
+    fleet.ready().scale(9).settled()
+
+    assert set(servers) - set(fleet.servers()) == set(emptiest[1:])
+
+
+@pytest.mark.pods(0)
+def test_packed_fleet_gives_up_a_server_that_is_not_ready_first(agones):
+    fleet = agones.fleet(replicas=3, **DEVELOPMENT).ready()
+    first, starting, last = fleet.servers()
+    put(starting, "Scheduled")
+
+    fleet.shows(status={"readyReplicas": 2}).scale(2)
+
+    assert fleet.has(0, "Scheduled") == []
+    assert fleet.settled().servers() == [first, last]
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+def test_distributed_fleet_gives_up_its_servers_by_age(agones):
+    fleet = agones.fleet(replicas=1, fleet_spec={"scheduling": "Distributed"}, **DEVELOPMENT).ready()
+    fleet.servers()[0].stays("Ready", seconds=1)  # ages are in whole seconds
+
+    # Which one must go depends on the release, so that is left to scale-down-order.
+    assert len(fleet.scale(6).ready().scale(5).settled().servers()) == 5
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+@pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.parametrize("scheduling", ["Packed", "Distributed"])
+def test_priorities_choose_the_servers_that_go_by_their_free_room(agones, scheduling):
+    rooms, seats = {"type": "Counter", "key": "rooms"}, {"type": "List", "key": "seats"}
+    spec = {"scheduling": scheduling, "priorities": [rooms | {"order": "Descending"}, seats]}
+    fleet = agones.fleet(replicas=6, fleet_spec=spec, **holding((0, 1), (0, 1)), **DEVELOPMENT).ready()
+    # In the order in which they must go, which is not that of their names, counts or capacities.
+    doomed = [fleet.servers()[place] for place in (3, 1, 5, 2, 4, 0)]
+    held = [
+        ((4, 12), (3, 5)),
+        ((2, 10), (1, 4)),
+        ((5, 8), (0, 7)),
+        ((1, 6), (2, 9)),
+        ((5, 6), (0, 2)),
+        ((14, 20), (4, 5)),
+    ]
+    for server, (own_rooms, own_seats) in zip(doomed, held, strict=True):
+        put(server, "Ready", **holding(own_rooms, own_seats))
+    fleet.shows(status={"counters": {"rooms": {"count": 31, "capacity": 62}}})
+
+    for gone in (1, 2):
+        assert set(fleet.scale(6 - gone).settled().servers()) == set(doomed[gone:])
+
+    edit = {"priorities": [seats | {"order": "Descending"}, rooms | {"order": "Ascending"}]}
+    fleet.patch({"spec": edit}).sets()[0].shows(spec=edit)
+    for gone in (3, 5):
+        assert set(fleet.scale(6 - gone).settled().servers()) == set(doomed[gone:])
 
 
 def test_scaling_down_spares_allocated_servers(agones):
@@ -53,6 +156,27 @@ def test_fleet_replaces_a_dead_server(agones, end):
     assert replacement != dead
 
 
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+def test_fleet_replaces_a_server_in_error_only_after_30_seconds(agones):
+    fleet = agones.fleet(replicas=2, **DEVELOPMENT).ready()
+    broken, sound = fleet.servers()
+    born = datetime.fromisoformat(broken.manifest["metadata"]["creationTimestamp"])  # by the cluster's clock
+
+    def fail(at):
+        broken.patch(
+            {"metadata": {"annotations": {"agones.dev/errored-at": at.isoformat()}}, "status": {"state": "Error"}}
+        )
+
+    fail(born)
+    broken.stays("Error", seconds=2)
+    assert fleet.servers() == [broken, sound]
+
+    fail(born - timedelta(seconds=30))
+    broken.gone(timeout=40)
+    assert sound in fleet.settled().servers("Ready")
+
+
 @pytest.mark.pods(1)
 def test_deleting_a_fleet_deletes_even_its_allocated_servers(agones):
     fleet = agones.fleet(replicas=1).ready()
@@ -63,16 +187,40 @@ def test_deleting_a_fleet_deletes_even_its_allocated_servers(agones):
     assert match.server.gone().state == "Allocated"
 
 
-@pytest.mark.pods(2)
+@pytest.mark.pods(0)
 def test_overflow_marks_only_the_matches_that_no_longer_fit(agones):
-    overflow = {"allocationOverflow": {"labels": {"surplus": "yes"}, "annotations": {"why": "scaled down"}}}
-    fleet = agones.fleet(replicas=2, fleet_spec=overflow).ready()
-    agones.allocate(fleet), agones.allocate(fleet)
+    marks = {"labels": {"surplus": "yes", "version": ""}, "annotations": {"why": "scaled down"}}
+    fleet = agones.fleet(replicas=3, fleet_spec={"allocationOverflow": marks}, labels={"version": "1"}, **DEVELOPMENT)
+    matches = [agones.allocate(fleet.ready()).server for _ in range(3)]
 
-    (surplus,) = fleet.scale(1).has(1, "Allocated", labels={"surplus": "yes"})
+    for surplus in (1, 2, 3):
+        marked = fleet.scale(3 - surplus).has(surplus, "Allocated", labels=marks["labels"])
 
-    assert surplus.annotations["why"] == "scaled down"
-    assert len(fleet.scale(0).has(2, "Allocated", labels={"surplus": "yes"})) == 2
+        marked[0].stays("Allocated", seconds=0.5)
+        assert {each for each in matches if each.annotations.get("why") == "scaled down"} == set(marked)
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+@pytest.mark.gates(CountsAndLists=True)
+def test_overflow_marks_matches_in_the_order_of_scaling_down_and_all_after_an_update(agones):
+    marks = {"annotations": {"surplus": "yes"}}
+    spec = {"allocationOverflow": marks, "priorities": [{"type": "Counter", "key": "rooms", "order": "Descending"}]}
+    fleet = agones.fleet(replicas=4, strategy="Recreate", fleet_spec=spec, **holding((0, 10), (0, 1)), **DEVELOPMENT)
+    reserved, *matches = fleet.ready().servers()
+    put(reserved, "Reserved")
+    for server, taken in zip(matches, (5, 2, 7), strict=True):
+        put(server, "Allocated", counters={"rooms": {"count": taken}})
+
+    fleet.ready().scale(2)
+
+    matches[1].shows(**marks)
+    assert [each for each in fleet.servers() if "surplus" in each.annotations] == [matches[1]]
+
+    fleet.roll_out(labels={"version": "2"})
+    for server in matches:
+        server.shows(**marks)
+    assert "surplus" not in reserved.annotations
 
 
 @pytest.mark.pods(2)
@@ -93,6 +241,34 @@ def test_status_adds_up_counters_and_lists(agones):
     fleet.shows(status={"counters": {"rooms": rooms}, "lists": {"players": players}})
 
 
+@pytest.mark.pods(0)
+@pytest.mark.gates(CountsAndLists=True)
+def test_status_adds_up_counters_and_lists_across_templates(agones):
+    fleet = agones.fleet(replicas=5, strategy="Recreate", **holding((1, 7), (2, 3)), **DEVELOPMENT).ready()
+    for server, state in zip(fleet.servers(), ("Allocated", "Reserved"), strict=False):
+        put(server, state)
+    for server in fleet.ready().roll_out(**holding((4, 20), (5, 11))).settled().servers("Ready")[:2]:
+        put(server, "Allocated")
+
+    rooms = {"count": 14, "capacity": 74, "allocatedCount": 9, "allocatedCapacity": 47}
+    seats = {"count": 19, "capacity": 39, "allocatedCount": 12, "allocatedCapacity": 25}
+    fleet.ready().shows(status={"counters": {"rooms": rooms}, "lists": {"seats": seats}})
+
+
+@pytest.mark.pods(0)
+@pytest.mark.gates(PlayerTracking=True)
+def test_status_adds_up_the_players_of_servers_in_service(agones):
+    fleet = agones.fleet(replicas=4, strategy="Recreate", spec={"players": {"initialCapacity": 7}}, **DEVELOPMENT)
+    for server, state, count in zip(fleet.ready().servers(), ("Allocated", "Reserved"), (1, 2), strict=False):
+        put(server, state, players={"count": count})
+    ready, starting = fleet.ready().roll_out(spec={"players": {"initialCapacity": 20}}).settled().servers("Ready")
+
+    put(ready, "Ready", players={"count": 4})
+    put(starting, "Scheduled", players={"count": 8})
+
+    fleet.shows(status={"readyReplicas": 1, "players": {"count": 7, "capacity": 34}})
+
+
 @pytest.mark.pods(1)
 @pytest.mark.since("1.59")
 def test_status_counts_allocations_past_the_end_of_their_matches(agones):
@@ -106,12 +282,14 @@ def test_status_counts_allocations_past_the_end_of_their_matches(agones):
     fleet.shows(status={"allocations": 2, "allocatedReplicas": 0})
 
 
-@pytest.mark.pods(2)
+@pytest.mark.pods(0)
 def test_new_scheduling_reaches_new_servers_and_replaces_none(agones):
-    fleet = agones.fleet(replicas=1, fleet_spec={"scheduling": "Packed"}).ready()
+    template = {"labels": {"map": "dust"}, "annotations": {"mode": "duel"}, "health": {"periodSeconds": 9}}
+    fleet = agones.fleet(replicas=1, fleet_spec={"scheduling": "Packed"}, **template, **DEVELOPMENT).ready()
     (first,) = fleet.servers()
 
-    fleet.patch({"spec": {"scheduling": "Distributed", "replicas": 2}}).settled()
+    fleet.patch({"spec": {"scheduling": "Distributed"}}).sets()[0].shows(spec={"scheduling": "Distributed"})
+    fleet.scale(2).settled()
 
     scheduling = {server == first: server.manifest["spec"]["scheduling"] for server in fleet.servers()}
     assert scheduling == {True: "Packed", False: "Distributed"}
@@ -144,3 +322,30 @@ def test_requests_and_limits_reach_the_pod(agones):
 def test_invalid_fleet_is_refused(agones, options, complaint):
     with pytest.raises(Refused, match=complaint):
         agones.fleet(replicas=0, **options)
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+@pytest.mark.gates(CountsAndLists=True)
+def test_fleet_gets_its_defaults_and_refuses_invalid_edits(agones):
+    fleet = agones.fleet(replicas=0, fleet_spec={"strategy": {"type": None}}, **holding((1, 2), (1, 2))).settled()
+
+    limits = {"maxSurge": "25%", "maxUnavailable": "25%"}
+    assert fleet.manifest["spec"]["strategy"] == {"type": "RollingUpdate", "rollingUpdate": limits}
+    assert fleet.manifest["spec"]["scheduling"] == "Packed"
+    fleet.shows(status={"counters": {"rooms": {"capacity": 0}}, "lists": {"seats": {"capacity": 0}}})
+
+    bad_key = {"k" * 64: "v"}
+    for edit, complaint in [
+        ({"strategy": {"rollingUpdate": {"maxUnavailable": "100%"}}}, "maxUnavailable"),
+        ({"strategy": {"rollingUpdate": {"maxUnavailable": 0}}}, "maxUnavailable"),
+        ({"strategy": {"rollingUpdate": {"maxSurge": 0}}}, "maxSurge"),
+        ({"allocationOverflow": {"labels": bad_key}}, "allocationOverflow.labels"),
+        ({"allocationOverflow": {"annotations": bad_key}}, "allocationOverflow.annotations"),
+        ({"template": {"spec": {"container": "nobody"}}}, "nobody"),
+    ]:
+        with pytest.raises(Refused, match=complaint):
+            fleet.patch({"spec": edit})
+    with pytest.raises(Refused, match="cannot be updated"):
+        fleet.sets()[0].patch({"spec": {"template": {"metadata": {"labels": {"map": "dust"}}}}})
+    fleet.patch({"spec": {"strategy": {"rollingUpdate": {"maxSurge": "1%", "maxUnavailable": "99%"}}}})

@@ -11,9 +11,17 @@ AT_REST = (wait(40), SETTLED)
 OBSERVED = {"type": "observed"}  # `agonize watch` made the history
 SAVED = {"type": "saved"}  # it is saved kubectl output
 KEEPS_SURGE = gates(RollingUpdateSurge=True)
-QUOTA = invoke("quota", "create", "ResourceQuota", "few")
+SIMULATED = {"type": "simulated"}
+SERVERS = "count/gameservers.agones.dev"
 RECREATE = {"type": "Recreate"}
 _FURTHER_WATCHES = ("fleetautoscaler", "system-pod")
+
+
+def quota(hard, **options):
+    return invoke("quota", "create", "ResourceQuota", "few", request={"spec": {"hard": hard}}, **options)
+
+
+QUOTA = quota({SERVERS: 2})
 
 
 def release(version):
@@ -26,10 +34,11 @@ def row(name, *steps, verdict, says="", fault=None, notice=None):
 
 
 def events(*steps):
-    plain = [step for step in steps if step["type"] not in ("observed", "saved", "release")]
+    plain = [step for step in steps if step["type"] not in ("observed", "saved", "simulated", "release")]
     listed = [{"type": "synced", "watch": watch} for watch in _FURTHER_WATCHES]
     header, *rest = history(*listed, *plain, *([CUT] if SAVED in steps else []))
     header.observed = OBSERVED in steps or SAVED in steps
+    header.simulated = SIMULATED in steps
     header.system = next((step for step in steps if step["type"] == "release"), {})
     return [header, *(msgspec.structs.replace(event, time=0.0) if SAVED in steps else event for event in rest)]
 
@@ -81,23 +90,23 @@ def rolling(surge, unavailable):
     return {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
 
 
-def fleet(replicas, states="", *, image="old", generation=1, strategy=None, holds=None, **status):
+def fleet(replicas, states="", *, image="old", generation=1, strategy=None, holds=None, spec=None, **status):
     container = {"args": [], "resources": {"limits": {"cpu": 0.5}}}
     template = _template(image, container, **(holds or {}))
-    spec = {"replicas": replicas, "strategy": strategy or rolling("25%", "25%"), "template": template}
+    spec = {"replicas": replicas, "strategy": strategy or rolling("25%", "25%"), "template": template} | (spec or {})
     return _seen("fleet", "fleet", spec, _status(states) | status, generation=generation)
 
 
-def server_set(name, replicas, states="", *, overflow=None, in_fleet=True, image=None):
+def server_set(name, replicas, states="", *, overflow=None, in_fleet=True, image=None, spec=None, **status):
     """Its name is the default image in its template, which is spelled as Agones copies it."""
     template = _template(image or name, {"resources": {"limits": {"cpu": "500m"}}}, health={})
-    spec = {"replicas": replicas, "template": template, "allocationOverflow": overflow}
+    spec = {"replicas": replicas, "template": template, "allocationOverflow": overflow} | (spec or {})
     owners = [{"kind": "Fleet", "name": "fleet", "uid": "uid-fleet"}] if in_fleet else []
-    return _seen("gameserverset", name, spec, _status(states), ownerReferences=owners)
+    return _seen("gameserverset", name, spec, _status(states) | status, ownerReferences=owners)
 
 
 def servers(owner, states):
-    names = {"R": "Ready", "A": "Allocated", "V": "Reserved", "S": "Starting", "U": "Unhealthy"}
+    names = {"R": "Ready", "A": "Allocated", "V": "Reserved", "S": "Starting", "U": "Unhealthy", "E": "Error"}
     return [server(names[state], f"{owner}-{index}", owner=owner) for index, state in enumerate(states)]
 
 
@@ -116,6 +125,10 @@ def autoscaler(kind, settings, desired=None, *, name="scaler", period=1, **statu
 
 def scale(replicas):
     return invoke("scale", "patch", "Fleet", "fleet", "uid-fleet", {"patch": {"spec": {"replicas": replicas}}})
+
+
+def tallied(check, *steps):
+    return judge(events(*steps), [check]).tallies[check.name]
 
 
 def controller(restarts=0, *, name="controller", change="modified", state="running"):

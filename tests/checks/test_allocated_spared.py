@@ -180,16 +180,39 @@ def test_allocated_spared(steps, verdict, says):
 
 
 COUNTED, BLANK = build.server_set("set", 1, "A"), build.server_set("set", 5)
+FULL, EDITED, SMALL = build.quota({build.SERVERS: 1}), build.fleet(5, image="new"), build.server_set("set", 1)
 FLEET_GOES = deleted(build.fleet(1))
 POD_STOPS = deleted(pod("Running", deleting=True))
 KNOWN = "rollout-deletes-allocated"
 
 
 @table(
-    row("its set seemed empty", BLANK, *MATCH, deleted(BLANK), *DELETION, verdict="invalid", fault=KNOWN),
-    row("that is seen late", BLANK, *MATCH, *DELETION, deleted(BLANK), verdict="invalid", fault=KNOWN),
-    row("its set had counted it", COUNTED, *MATCH, deleted(BLANK), *DELETION, verdict="invalid"),
-    row("its set seems empty, and stays", BLANK, *MATCH, *DELETION, verdict="invalid"),
+    row("its set seemed empty", FULL, EDITED, BLANK, *MATCH, deleted(BLANK), *DELETION, verdict="invalid", fault=KNOWN),
+    row("that is seen late", FULL, EDITED, BLANK, *MATCH, *DELETION, deleted(BLANK), verdict="invalid", fault=KNOWN),
+    row("there was no quota", EDITED, BLANK, *MATCH, deleted(BLANK), *DELETION, verdict="invalid"),
+    row(
+        "it had room",
+        build.quota({build.SERVERS: 5}),
+        EDITED,
+        BLANK,
+        *MATCH,
+        deleted(BLANK),
+        *DELETION,
+        verdict="invalid",
+    ),
+    row(
+        "its set was the newest",
+        FULL,
+        build.fleet(5, image="set"),
+        BLANK,
+        *MATCH,
+        deleted(BLANK),
+        *DELETION,
+        verdict="invalid",
+    ),
+    row("its set lacked no server", FULL, EDITED, SMALL, *MATCH, deleted(SMALL), *DELETION, verdict="invalid"),
+    row("its set had counted it", FULL, EDITED, COUNTED, *MATCH, deleted(BLANK), *DELETION, verdict="invalid"),
+    row("its set seems empty, and stays", FULL, EDITED, BLANK, *MATCH, *DELETION, verdict="invalid"),
     row(
         "observed deletions",
         OBSERVED,

@@ -12,6 +12,11 @@ def counts(allocations):
     return fleet(1, allocations=allocations)
 
 
+RESTARTED = (*ONCE, controller(1), wait(60))
+OLDER = (counts(7) | {"change": "listed"}, server_set("old", 1) | {"change": "listed"}, wait(60))
+AGAIN = (READY, ALLOCATED)
+
+
 @table(
     row("none", fleet(1), *AT_REST, verdict="not-checked"),
     row("one", *ONCE, counts(1), SETTLED, verdict="valid"),
@@ -45,7 +50,13 @@ def counts(allocations):
     row("an older release", release("1.58.0"), *ONCE, *AT_REST, verdict="not-checked"),
     row("the Fleet is older than the history", counts(7) | {"change": "listed"}, *AT_REST, verdict="not-checked"),
     row("a gap", *ONCE, gap("gameserver", ALLOCATED), counts(2), SETTLED, verdict="unknown", says="gap"),
-    row("cut short", *ONCE, CUT, verdict="unknown", says="stops before"),
+    row("after a restart it counts on", *RESTARTED, *AGAIN, counts(1), SETTLED, verdict="valid", notice="is 0"),
+    row("or fails to", *RESTARTED, *AGAIN, *AT_REST, verdict="invalid", says="is 0 and should be 1", notice="is 0"),
+    row("an older Fleet counts on", *OLDER, *AGAIN, counts(8), SETTLED, verdict="valid"),
+    row("or counts twice", *OLDER, *AGAIN, counts(9), *AT_REST, verdict="invalid", says="is 9 and should be 8"),
+    row("after a gap it fails to", *ONCE, counts(1), gap("gameserver"), wait(60), *AGAIN, *AT_REST, verdict="invalid"),
+    row("missed for long, then caught up", *ONCE, wait(600), counts(1), SETTLED, verdict="invalid"),
+    row("cut short", *ONCE, CUT, verdict="unknown", says="cut short"),
     row("observed, of an unknown release", OBSERVED, *ONCE, *AT_REST, verdict="not-checked"),
     row("observed, of a known one", OBSERVED, release("1.60.0-dev"), *ONCE, *AT_REST, verdict="invalid"),
 )

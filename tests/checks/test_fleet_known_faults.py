@@ -4,12 +4,13 @@ import pytest
 from fleet_builder import (
     AT_REST,
     KEEPS_SURGE,
-    QUOTA,
+    SERVERS,
     awaited,
     events,
     family,
     fleet,
     fleet_deletes,
+    quota,
     server_set,
     servers,
 )
@@ -20,11 +21,13 @@ from agonize.checks.judge import judge
 
 FLEET_CHECKS = [check for check in CHECKS if ".fleets." in check.__module__]
 
+QUOTA = quota({SERVERS: 3})
 DELETES_ALLOCATED = (
     fleet(5),
     server_set("old", 5),
     *servers("old", "ARR"),
     fleet(5, image="new", generation=2),
+    server_set("old", 4),
     deleted(server_set("old", 4)),
     fleet_deletes("old"),
     server_set("new", 2),
@@ -49,7 +52,7 @@ FREEZES_FLEET = (
     [
         ((QUOTA, *DELETES_ALLOCATED, SETTLED), "rollout-deletes-allocated", ["allocated-spared"]),
         ((QUOTA, *DELETES_ALLOCATED, *AT_REST), "rollout-deletes-allocated", ["allocated-spared", "status-converges"]),
-        ((*DELETES_ALLOCATED, *AT_REST), "rollout-deletes-allocated", ["allocated-spared", "status-converges"]),
+        ((*DELETES_ALLOCATED, *AT_REST), None, ["allocated-spared", "status-converges", "size-converges"]),
         ((*FREEZES_FLEET, *AT_REST), "rollout-freezes-fleet", ["status-converges", "size-converges"]),
     ],
 )

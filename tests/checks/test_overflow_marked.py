@@ -1,5 +1,5 @@
-from fleet_builder import AT_REST, OBSERVED, assert_judged, row, server_set, servers
-from history_builder import CUT, SETTLED, gap, server, table
+from fleet_builder import AT_REST, OBSERVED, assert_judged, fleet, row, server_set, servers
+from history_builder import CUT, SETTLED, gap, server, table, wait
 from sdk_steps import edit
 
 from agonize.checks.fleets.overflow import OverflowMarked
@@ -12,6 +12,12 @@ def member(state="Allocated", **options):
     return server(state, owner="old", **options)
 
 
+def mark(index, **options):
+    return server("Allocated", f"old-{index}", owner="old", **MARKS, **options)
+
+
+ALL_EXCESS = server_set("old", 0, "AA", overflow=MARKS)
+SPREAD = server_set("old", 1, "AA", overflow=MARKS, spec={"scheduling": "Distributed"})
 MARKED = (member(**MARKS), server_set("old", 1, "A", overflow=MARKS))
 UNLABELLED = member(annotations=MARKS["annotations"])
 
@@ -32,7 +38,7 @@ UNLABELLED = member(annotations=MARKS["annotations"])
     row(
         "marked and going", *EXCESS, server("Allocated", owner="old", deleting=True, **MARKS), SETTLED, verdict="valid"
     ),
-    row("not marked", *EXCESS, *AT_REST, verdict="invalid", says="number 0 and should number 1"),
+    row("not marked", *EXCESS, *AT_REST, verdict="invalid", says="has marked 0 servers and should mark 1"),
     row(
         "half marked",
         *EXCESS,
@@ -60,6 +66,22 @@ UNLABELLED = member(annotations=MARKS["annotations"])
     row("observed, and lost", OBSERVED, *MARKED, UNLABELLED, verdict="unknown", says="writer is not known"),
     row("observed, and lost by the sidecar", OBSERVED, *MARKED, member("Reserved", by="sdk-server"), verdict="invalid"),
     row("observed, and removed by a user", OBSERVED, *MARKED, member("Ready", by="kubectl"), verdict="not-checked"),
+    row("too many", *EXCESS, mark(0), mark(1), *AT_REST, verdict="invalid", says="marked 2 servers"),
+    row("the set's next step is seen late", *EXCESS, mark(0), mark(1), wait(10), ALL_EXCESS, *AT_REST, verdict="valid"),
+    row("or comes much later", *EXCESS, mark(0), mark(1), wait(20), ALL_EXCESS, *AT_REST, verdict="invalid"),
+    row("the excess was larger just now", *EXCESS, ALL_EXCESS, EXCESS[-1], mark(0), mark(1), *AT_REST, verdict="valid"),
+    row("the set has grown since", *EXCESS, ALL_EXCESS, mark(0), mark(1), EXCESS[-1], *AT_REST, verdict="valid"),
+    row("an allocation brings the marks", *EXCESS, mark(0), mark(1, op="1"), *AT_REST, verdict="valid"),
+    row("in no fixed order, Agones may miss its own", *EXCESS, SPREAD, mark(0), mark(1), *AT_REST, verdict="valid"),
+    row("but not for long", *EXCESS, SPREAD, mark(0), wait(60), mark(1), *AT_REST, verdict="invalid", says="marked 2"),
+    row(
+        "an edit of the marks waits for the next template",
+        fleet(1),
+        server_set("old", 1),
+        fleet(1, spec={"allocationOverflow": MARKS}),
+        verdict="not-checked",
+        notice="waits for its next template",
+    ),
     row("not for long", *EXCESS, SETTLED, verdict="unknown", says="only 0 s"),
     row(
         "a gap is open",
@@ -69,7 +91,7 @@ UNLABELLED = member(annotations=MARKS["annotations"])
         verdict="unknown",
         says="gap",
     ),
-    row("cut short", *EXCESS, CUT, verdict="unknown", says="stops before"),
+    row("cut short", *EXCESS, CUT, verdict="unknown", says="cut short"),
     row("observed in mid-action", OBSERVED, *EXCESS, SETTLED, verdict="not-checked"),
     row("observed for long", OBSERVED, *EXCESS, *AT_REST, verdict="invalid"),
 )

@@ -17,7 +17,7 @@ from history_builder import (
     wait,
 )
 
-from agonize.checks.fleets.convergence import StatusConverges
+from agonize.checks.fleets.status import StatusConverges
 from agonize.checks.judge import judge
 
 AT_REST = (wait(40), SETTLED)
@@ -43,6 +43,16 @@ def in_fleet(name, **status):
     return server_set(name, fleet_uid="uid-fleet", deleting=True, **status)
 
 
+def seats(count, capacity):
+    return {"count": count, "capacity": capacity}
+
+
+PLAYING = (
+    server("Reserved", "a", players=seats(1, 4)),
+    server("Allocated", "b", players=seats(2, 5)),
+    server("Scheduled", "c", players=seats(0, 7)),
+)
+PLAYING_COUNTS = {"replicas": 3, "reservedReplicas": 1, "allocatedReplicas": 1}
 BUSY = (
     server("Ready", "a", counters=rooms(1, 5), lists=players("x", 3)),
     server("Allocated", "b", counters=rooms(2, 5), lists=players("xy", 3)),
@@ -58,7 +68,7 @@ BUSY_SUMS = {"counters": total("rooms", 3, 10, 2, 5), "lists": total("players", 
     case(
         "right in the end",
         *STALE,
-        wait(60),
+        wait(30),
         server_set(replicas=1, allocatedReplicas=1),
         SETTLED,
         verdict="valid",
@@ -97,16 +107,18 @@ BUSY_SUMS = {"counters": total("rooms", 3, 10, 2, 5), "lists": total("players", 
     case(
         "wrong, but a server has just changed",
         *STALE,
-        wait(40),
+        wait(30),
         server("Reserved"),
+        wait(10),
         SETTLED,
         verdict="unknown",
     ),
     case(
         "wrong, but a server has just gone",
         *STALE,
-        wait(40),
+        wait(30),
         deleted(server("Allocated")),
+        wait(10),
         SETTLED,
         verdict="unknown",
     ),
@@ -157,6 +169,51 @@ BUSY_SUMS = {"counters": total("rooms", 3, 10, 2, 5), "lists": total("players", 
         *BUSY,
         server_set(**BUSY_COUNTS),
         *AT_REST,
+        verdict="valid",
+    ),
+    case("players add up", *PLAYING, server_set(**PLAYING_COUNTS, players=seats(3, 9)), *AT_REST, verdict="valid"),
+    case(
+        "those of a server that is not in service do not count",
+        *PLAYING,
+        server_set(**PLAYING_COUNTS, players=seats(3, 16)),
+        *AT_REST,
+        verdict="invalid",
+        says="players.capacity is 16 and should be 9",
+    ),
+    case(
+        "a Fleet drops a set's players",
+        in_fleet("old", players=seats(1, 4)),
+        in_fleet("new", players=seats(2, 4)),
+        fleet(players=seats(2, 8)),
+        *AT_REST,
+        verdict="invalid",
+        says="players.count is 2 and should be 3",
+    ),
+    case(
+        "players are left over from when their gate was on",
+        gates(PlayerTracking=False),
+        fleet(players=seats(2, 8)),
+        *AT_REST,
+        verdict="valid",
+    ),
+    case("wrong for long, then right", *STALE, wait(600), server("Ready"), SETTLED, verdict="invalid"),
+    case(
+        "wrong while a counter keeps changing",
+        *STALE,
+        *(step for count in range(9) for step in (wait(5), server("Allocated", counters=rooms(count, 9)))),
+        SETTLED,
+        verdict="invalid",
+        says="readyReplicas is 1",
+    ),
+    case(
+        "a status is seen before its cause",
+        server("Ready"),
+        server_set(**ONE_READY),
+        wait(600),
+        server_set(replicas=1, allocatedReplicas=1),
+        wait(10),
+        server("Allocated"),
+        SETTLED,
         verdict="valid",
     ),
     case("an empty set has zeros", server_set(counters=total("rooms", 0, 0, 0, 0)), *AT_REST, verdict="valid"),
@@ -221,11 +278,11 @@ BUSY_SUMS = {"counters": total("rooms", 3, 10, 2, 5), "lists": total("players", 
     case(
         "cut short before the rest",
         *STALE,
-        wait(60),
+        wait(30),
         pod("Running"),
         CUT,
         verdict="unknown",
-        says="stops before",
+        says="cut short",
     ),
     case("cut short after it", *STALE, *AT_REST, CUT, verdict="invalid"),
 )
@@ -236,11 +293,13 @@ def test_status_converges(steps, verdict, says):
 def test_a_wrong_status_is_awaited_until_it_is_right():
     assert awaited_after_each(StatusConverges, server_set(), server("Starting"), server_set(replicas=1)) == [
         [],
-        ["status-converges: GameServerSet demo/set to correct its status: replicas is 0 and should be 1"],
+        ["status-converges: In the status of GameServerSet demo/set, replicas is 0 and should be 1"],
         [],
     ]
 
 
+KNOWN = "rollout-deletes-allocated"
+FROZEN = (build.fleet(1, "AAA", image="new"), *build.family("old", 1, "AA"))
 STARVED = (build.server_set("old", 5), *build.servers("old", "RRR"))
 
 
@@ -248,7 +307,29 @@ STARVED = (build.server_set("old", 5), *build.servers("old", "RRR"))
     row("observed in mid-action", OBSERVED, *STALE, SETTLED, verdict="not-checked"),
     row("observed for long", OBSERVED, *STALE, *AT_REST, verdict="invalid"),
     row("saved", SAVED, *STALE, verdict="not-checked"),
-    row("a set cannot grow", *STARVED, *AT_REST, verdict="invalid", fault="rollout-deletes-allocated"),
+    row("a set cannot grow", build.QUOTA, *STARVED, *AT_REST, verdict="invalid", fault=KNOWN),
+    row("the same, observed", OBSERVED, *STARVED, *AT_REST, verdict="invalid", fault=KNOWN),
+    row("the same with no quota", *STARVED, *AT_REST, verdict="invalid"),
+    row("the same with room in it", build.quota({build.SERVERS: 4}), *STARVED, *AT_REST, verdict="invalid"),
+    row(
+        "under a quota, a set writes a wrong status",
+        build.QUOTA,
+        *STARVED,
+        wait(5),
+        build.server_set("old", 5, "RR"),
+        *AT_REST,
+        verdict="invalid",
+    ),
+    row("a frozen Fleet", *FROZEN, *AT_REST, verdict="invalid", fault="rollout-freezes-fleet"),
+    row(
+        "the same, but it writes a wrong status",
+        *FROZEN,
+        wait(5),
+        build.fleet(1, "A", image="new"),
+        *AT_REST,
+        verdict="invalid",
+    ),
+    row("the same, but its new set is busy", *FROZEN, *build.family("new", 1), *AT_REST, verdict="invalid"),
     row("a quota is not waited for", build.QUOTA, *STARVED, SETTLED, verdict="not-checked", notice="replicas is 0"),
     row("a full set reports nothing", build.QUOTA, *STARVED, build.server_set("old", 3), *AT_REST, verdict="invalid"),
     row(

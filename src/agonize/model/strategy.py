@@ -19,7 +19,7 @@ def rolls(fleet: Fleet) -> bool:
 
 
 def max_surge(fleet: Fleet) -> int:
-    return -(-_hundredths(fleet, "maxSurge") // 100)
+    return -(-_hundredths(fleet, "maxSurge", fleet.spec.replicas) // 100)
 
 
 def kept_surge(fleet: Fleet, old_in_use: int) -> int:
@@ -36,23 +36,28 @@ def surged_sizes(fleet: Fleet, in_use: int, in_use_by_current_set: list[int]) ->
     return range(min(sizes), max(sizes) + 1)
 
 
-def max_unavailable(fleet: Fleet) -> int:
-    """At its largest: Agones takes a percentage of the Ready servers only."""
-    return max(1, _hundredths(fleet, "maxUnavailable") // 100)
+def max_unavailable(fleet: Fleet, ready: int) -> int:
+    """A percentage is of the Ready servers only."""
+    return max(1, _hundredths(fleet, "maxUnavailable", ready) // 100)
 
 
-def _hundredths(fleet: Fleet, limit: str) -> int:
+def _hundredths(fleet: Fleet, limit: str, whole: int) -> int:
     match (fleet.spec.strategy.get("rollingUpdate") or {}).get(limit):
         case int(servers):
             return servers * 100
         case str(percent) if percent.removesuffix("%").isdecimal():
-            return int(percent.removesuffix("%")) * fleet.spec.replicas
-    return 25 * fleet.spec.replicas
+            return int(percent.removesuffix("%")) * whole
+    return 25 * whole
 
 
 def is_current(server_set: GameServerSet, fleet: Fleet) -> bool:
     """True for the set that Agones takes for the Fleet's newest, and for any that differs too subtly to tell."""
-    return bool(_essence(server_set.spec.template) == _essence(fleet.spec.template))
+    own, wanted = server_set.spec.template, fleet.spec.template
+    return own == wanted or all(_alike(own.get(part), wanted.get(part)) for part in ("metadata", "spec"))
+
+
+def _alike(one: Any, other: Any) -> bool:
+    return bool(one == other or _essence(one or {}) == _essence(other or {}))
 
 
 def _essence(value: Any) -> Any:

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
-from agonize.cluster.kube import FLEETS
+from agonize.cluster.kube import FLEETS, GAME_SERVER_SETS
 from agonize.history import objects
 from agonize.history.describe import hopeless
 from agonize.model.strategy import is_current, keeps_surge, kept_surge, surged_sizes
@@ -18,6 +18,10 @@ __tracebackhide__ = True
 
 _IN_USE = ("Allocated", "Reserved")
 _AT_REST = ("Ready", *_IN_USE)
+
+
+class GameServerSet(Handle[objects.GameServerSet]):
+    _resource = GAME_SERVER_SETS
 
 
 class Fleet(Handle[objects.Fleet]):
@@ -38,6 +42,15 @@ class Fleet(Handle[objects.Fleet]):
                 for each in self._members()
                 if each.view.live and state in (None, each.view.status.state)
             ]
+
+    def sets(self) -> list[GameServerSet]:
+        """Its GameServerSets by name."""
+        with self._workspace.recorder.changed:
+            return [GameServerSet(self._workspace, each) for each in self._tracked_sets()]
+
+    def read_scale(self) -> dict[str, Any]:
+        """Its scale subresource, as a HorizontalPodAutoscaler would read it."""
+        return self._workspace.kube.get(FLEETS.path(self._workspace.namespace, self.name, "scale"))
 
     def scale(self, replicas: int, *, subresource: bool = False) -> Self:
         """Patch the Fleet, or else its scale subresource, as `kubectl scale` does."""
@@ -98,9 +111,13 @@ class Fleet(Handle[objects.Fleet]):
         members = [each for each in servers if each.view.metadata.labels.get(objects.FLEET_LABEL) == self.name]
         return sorted(members, key=lambda each: each.view.metadata.name)
 
+    def _tracked_sets(self) -> list[Tracked[objects.GameServerSet]]:
+        sets = self._workspace.world.sets()
+        own = [each for each in sets if each.view.metadata.labels.get(objects.FLEET_LABEL) == self.name]
+        return sorted(own, key=lambda each: each.view.metadata.name)
+
     def _sets(self) -> list[objects.GameServerSet]:
-        sets = (each.view for each in self._workspace.world.sets())
-        return [each for each in sets if each.metadata.labels.get(objects.FLEET_LABEL) == self.name]
+        return [each.view for each in self._tracked_sets()]
 
     def _current_sets(self) -> dict[str, objects.GameServerSet]:
         revision = revision_of(self._tracked.view.spec.template)

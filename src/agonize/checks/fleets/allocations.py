@@ -1,132 +1,138 @@
 """A Fleet counts its allocations."""
 
 import math
-import re
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from agonize.checks.fleets.census import Census, FleetFamily
-from agonize.checks.fleets.eventual import ConvergenceCheck, Standing, latest
+from agonize.checks.eventual import EventualCheck, Standing
 from agonize.history.describe import title
-from agonize.history.events import Effect, Event, FleetSeen, GameServerSeen, GameServerSetSeen, SystemPodSeen
+from agonize.history.events import (
+    Ended,
+    Event,
+    FleetSeen,
+    GameServerSeen,
+    GameServerSetSeen,
+    Gap,
+    Settled,
+    SystemPodSeen,
+)
 from agonize.history.objects import FLEET_LABEL
-from agonize.model.disruptions import Disruption
+from agonize.history.releases import minor_release
+from agonize.model.fleets.controller import Controller
+from agonize.model.fleets.families import Families, FleetFamily, latest
+from agonize.model.fleets.freeze import is_frozen
 
 _FIRST_RELEASE = (1, 59)
+_WATCHES = (FleetSeen, GameServerSetSeen, GameServerSeen)
+_GAP = "a gap in a watch may hide allocations"
+_NOT_SEEN = "the history does not show all that a Fleet has counted"
 
 
-class AllocationsCounted(ConvergenceCheck):
+@dataclass(slots=True)
+class _Count:
+    """The controller adds to the stored figure, so a history can judge from any moment at which that was at rest."""
+
+    since: float
+    counted: FleetSeen  # the first version with the present figure
+    reported_then: int = 0
+    entries_then: int = 0
+    spoiled_by: str = ""
+
+
+class AllocationsCounted(EventualCheck):
     name = "allocations-counted"
     promise = "At rest, a Fleet's `status.allocations` is the number of times that its GameServers became Allocated."
-    observes = (GameServerSeen, GameServerSetSeen, FleetSeen, *ConvergenceCheck.EVENTS)
-    aspect = "count of allocations"
+    observes = (GameServerSeen, FleetSeen, Gap)
+    consults = (Families, Controller)
 
     def __init__(self) -> None:
         super().__init__()
-        self._census = Census()  # of sets and Fleets only
-        self._allocated: set[str] = set()
-        self._entries: Counter[str] = Counter()  # by the UID of a set, which may be gone
-        self._last_entry: dict[str, GameServerSeen] = {}
-        self._sets_of: dict[str, set[str]] = {}  # by the UID of a Fleet
-        self._born: dict[str, float] = {}  # the Fleets whose creation the history shows
-        self._borrowed_names: set[tuple[str, str]] = set()  # of Fleets whose label a server outside any set bears
-        self._restarts: dict[str, int] = {}
-        self._controller_changed = False
+        self._counts: dict[str, _Count] = {}
+        self._spoiled_at = -math.inf
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
-            self._see_server(event)
-        elif isinstance(event, GameServerSetSeen):
-            self._census.see_owner(event)
-            if not event.gone and (fleet := event.object.owner("Fleet")):
-                self._sets_of.setdefault(fleet.uid, set()).add(event.object.metadata.uid)
+            if event.object.status.state == "Allocated" and not event.object.owner("GameServerSet"):
+                self._see_stray(event)
         elif isinstance(event, FleetSeen):
             self._see_fleet(event)
-        else:
-            if isinstance(event, SystemPodSeen):
-                self._see_system_pod(event)
-            super().observe(event)
+        elif isinstance(event, Gap) and event.watch in (GameServerSeen.watch, GameServerSetSeen.watch):
+            self._spoil(list(self._counts.values()), _GAP, event)
+        elif isinstance(event, Gap) and event.watch == SystemPodSeen.watch:
+            self._spoil(list(self._counts.values()), _NOT_SEEN, event)
 
     def standings(self) -> Iterator[Standing]:
-        for family in self._census.fleets(self._census.sets()):
-            fleet = family.seen.object
-            sets = self._sets_of.get(fleet.metadata.uid, ())
-            entries, reported = sum(self._entries[uid] for uid in sets), fleet.status.allocations
-            if not (entries or reported) or not self._countable(family):
+        for seen, family in self.view[Families].fleets():
+            count = self._counts[family.uid]
+            reported, entries = seen.object.status.allocations, family.allocations - count.entries_then
+            if not (entries or reported != count.reported_then) or not self._has_field(reported):
                 continue
-            errors = [f"allocations is {reported} and should be {entries}"] if reported != entries else []
-            last = latest(family.last_change, *map(self._last_entry.get, sets))
-            standing = Standing(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen))
-            if (
-                self._controller_changed
-                or self._upset_by(fleet.metadata.uid)
-                or not self.coverage.unbroken(SystemPodSeen.watch)
-            ):
-                standing.awaited, standing.patience = False, float("inf")
-            elif not all(self.coverage.unbroken(kind.watch) for kind in (GameServerSeen, GameServerSetSeen)):
-                standing.awaited, standing.patience = False, float("-inf")
-                standing.excuse, standing.hidden = "a gap in a watch may hide allocations", True
+            wanted = count.reported_then + entries
+            lapse = f"In {title(seen)}, allocations is {reported} and should be {wanted}" if reported != wanted else ""
+            standing = Standing(seen, lapse, latest(count.counted, family.last_allocation), _WATCHES)
+            if lapse:
+                self._qualify(standing, family, count)
             yield standing
 
-    def unawaited(self, standing: Standing) -> None:
-        if self._controller_changed:
-            self.noticed(
-                f"a controller restarted or was replaced, and in {title(standing.subject)} {standing.errors[0]}"
-            )
-        elif fault := self._upset_by(standing.subject.object.metadata.uid):
-            self.noticed(f"{fault} reached a controller, and in {title(standing.subject)} {standing.errors[0]}")
+    def take_stock(self, now: Event) -> None:
+        """Start again from the present figure, once a Fleet whose count was spoiled has come to rest."""
+        horizon, is_last = self.view[Families].horizon(now.time), isinstance(now, Settled | Ended)
+        lapses = {each.key[0]: each for each in self._current() if each.lapse}
+        super().take_stock(now)
+        for uid, count in self._counts.items():
+            family, standing = self.view[Families].by_fleet[uid], lapses.get(uid)
+            upset = self.view[Controller].upset(count.since)
+            if not (count.spoiled_by or upset) or family.seen is None:
+                continue
+            last = max(self._spoiled_at, latest(count.counted, family.last_allocation)[0].time)
+            at_rest = last < horizon and not self.view[Controller].upset(horizon) and not is_frozen(family, self.view)
+            if standing and (at_rest or is_last):
+                if upset:
+                    self.noticed(f"{upset}. {standing.lapse}")
+                elif count.spoiled_by == _GAP:
+                    self.hidden_by_gap(f"{standing.lapse}, but {_GAP}")
+                if not is_last:
+                    self.not_judged(standing.skip)
+            if at_rest and all(self.coverage.current(each.watch) for each in _WATCHES):
+                self._counts[uid] = _Count(
+                    horizon, count.counted, family.seen.object.status.allocations, family.allocations
+                )
 
-    def _upset_by(self, fleet_uid: str) -> Disruption | None:
-        """A controller that is cut off misses allocations, and one that loses a reply adds its tally twice."""
-        for fault in self.faults.during(self._born[fleet_uid], math.inf):
-            if fault.api_server or ("controller" in fault.roles and fault.effects != {Effect.SLOW}):
-                return fault
-        return None
+    def _qualify(self, standing: Standing, family: FleetFamily, count: _Count) -> None:
+        if self.view[Controller].upset(count.since):
+            standing.skip = "the controller may have lost its tally"
+        elif count.spoiled_by or not self.coverage.current(SystemPodSeen.watch):
+            standing.skip = count.spoiled_by or _NOT_SEEN
+        elif is_frozen(family, self.view):  # its whole status is stale, which is reported once
+            standing.skip = "a Fleet was frozen"
+        elif len(family.sets) > 1 or family.last_loss:  # it may have been
+            changes = (member.reported for _, member in family.members())
+            standing.not_before = latest(family.editions[-1], family.last_loss, *changes)[0].time
 
-    def _countable(self, family: FleetFamily) -> bool:
-        fleet = family.seen.object
-        # An older release has no such field, which reads as zero.
-        if release := re.match(r"(\d+)\.(\d+)", self.coverage.header.system.get("version", "")):
-            has_field = tuple(map(int, release.groups())) >= _FIRST_RELEASE
-        else:
-            has_field = bool(fleet.status.allocations) or not self.coverage.observed
-        return (
-            has_field
-            and fleet.metadata.uid in self._born
-            and (fleet.metadata.namespace, fleet.metadata.name) not in self._borrowed_names
-            # A frozen Fleet's whole status is stale, which is reported once.
-            and not family.frozen(self.keeps_surge)
-        )
-
-    def _see_server(self, event: GameServerSeen) -> None:
-        server = event.object
-        uid = server.metadata.uid
-        if server.status.state != "Allocated" or event.gone:
-            self._allocated.discard(uid)
-        elif uid not in self._allocated:
-            self._allocated.add(uid)
-            if owner := server.owner("GameServerSet"):
-                self._entries[owner.uid] += 1
-                self._last_entry[owner.uid] = event
-            elif name := server.metadata.labels.get(FLEET_LABEL):
-                self._borrowed_names.add((server.metadata.namespace, name))
+    def _has_field(self, reported: int) -> bool:
+        """An older release has none, which reads as zero."""
+        if release := minor_release(self.coverage.header.system.get("version", "")):
+            return release >= _FIRST_RELEASE
+        return bool(reported) or not self.coverage.observed
 
     def _see_fleet(self, event: FleetSeen) -> None:
-        self._census.see_owner(event)
-        uid = event.object.metadata.uid
-        if event.change == "added":
-            self._born[uid] = event.time
-        elif event.gone:
-            self._born.pop(uid, None)
-            for set_uid in self._sets_of.pop(uid, ()):
-                self._entries.pop(set_uid, None)
-                self._last_entry.pop(set_uid, None)
+        uid, reported = event.object.metadata.uid, event.object.status.allocations
+        if event.gone:
+            self._counts.pop(uid, None)
+        elif uid not in self._counts and event.change == "added":
+            self._counts[uid] = _Count(event.time, event)
+        elif uid not in self._counts:
+            self._counts[uid] = _Count(event.time, event, reported, spoiled_by=_NOT_SEEN)
+        elif reported != self._counts[uid].counted.object.status.allocations:
+            self._counts[uid].counted = event
 
-    def _see_system_pod(self, event: SystemPodSeen) -> None:
-        """The controller keeps its tally in memory."""
-        pod = event.object
-        if pod.role == "controller":
-            restarts = sum(status.restart_count for status in pod.container_statuses)
-            restarted = self._restarts.setdefault(pod.metadata.uid, restarts) != restarts
-            if restarted or event.change == "added" or event.gone or pod.terminating:
-                self._controller_changed = True
+    def _see_stray(self, event: GameServerSeen) -> None:
+        """Agones counts by the label, which a server outside any set may bear."""
+        metadata, before = event.object.metadata, self.view.before(event)
+        if (name := metadata.labels.get(FLEET_LABEL)) and not (before and before.object.status.state == "Allocated"):
+            ref = f"{metadata.namespace}/{name}"
+            self._spoil([each for each in self._counts.values() if each.counted.object.ref == ref], _NOT_SEEN, event)
+
+    def _spoil(self, counts: list[_Count], reason: str, event: Event) -> None:
+        for count in counts:
+            count.spoiled_by, self._spoiled_at = count.spoiled_by or reason, event.time

@@ -1,91 +1,169 @@
-"""A Fleet comes to have as many servers as it asks for, and a status that describes them."""
+"""A Fleet comes to have as many servers as it asks for, and no set that it has done with."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from agonize.checks.fleets.census import IN_USE, CensusCheck, FleetFamily, SetFamily
-from agonize.checks.fleets.eventual import Standing, latest
+from agonize.checks.eventual import EventualCheck, Standing
+from agonize.checks.fleets.marks import StuckFleet
+from agonize.checks.fleets.status import ASLEEP
 from agonize.history.describe import title
-from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen
-from agonize.history.objects import GameServer, ReplicaStatus
-from agonize.model.strategy import is_current, rolls, surged_sizes
+from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen
+from agonize.history.objects import Fleet
+from agonize.model.fleets.families import Families, FleetFamily, SetFamily, latest
+from agonize.model.fleets.freeze import is_frozen
+from agonize.model.fleets.quotas import Quotas
+from agonize.model.quiet import PATIENCE
+from agonize.model.strategy import is_current, keeps_surge, rolls, surged_sizes
 
-_LARGEST_SUM = 2**63 - 1  # where Agones stops adding
-_BY_STATE = {"Ready": "readyReplicas", "Reserved": "reservedReplicas", "Allocated": "allocatedReplicas"}
-
-# Numbers by their path in a status, such as "counters.rooms.count". A missing number is zero.
-Figures = Counter[str]
+# How long a set keeps a server in Error, so that a bad template does not make servers without end.
+_ERROR_DELAY = 30.0
+_OF_A_SET = (GameServerSetSeen, GameServerSeen)
 
 
-class SizeConverges(CensusCheck):
+class SizeConverges(EventualCheck):
     name = "size-converges"
     promise = "At rest, a Fleet has the servers that it asks for, and only those in use are of an old template."
-    aspect = "size"
+    consults = (Families, Quotas)
 
     def standings(self) -> Iterator[Standing]:
-        sets = self.census.sets()
-        for member in sets:
-            if member.answerable and not member.starved(bool(self.quotas)):
-                standing = Standing(
-                    member.seen, _of_set(member), member.last_change, (GameServerSetSeen, GameServerSeen)
-                )
-                if self.coverage.observed and member.short:
-                    standing.excuse = "an observed history does not show whether a quota holds it back"
-                yield standing
-        for family in self.census.fleets(sets):
-            # A Fleet sizes its sets by what they report, so it answers only for sets that have done their part.
-            if all(map(_sound, family.sets)) and (errors := _of_fleet(family, self.keeps_surge)) is not None:
-                last = latest(family.last_change, *(member.last_change for member in family.sets))
-                frozen = errors and family.frozen(self.keeps_surge)
-                fault = "rollout-freezes-fleet" if frozen else None
-                yield Standing(family.seen, errors, last, (FleetSeen, GameServerSetSeen, GameServerSeen), fault)
+        families = self.view[Families]
+        for seen, family in families.sets():
+            yield self._of_set(seen, family)
+            for state in ("Unhealthy", "Error"):
+                if family.states[state]:
+                    yield self._of_broken(seen, family, state)
+        yield from (self._of_fleet(*each) for each in families.fleets())
+
+    def _of_set(self, seen: GameServerSetSeen, family: SetFamily) -> Standing:
+        short = family.live < family.asked
+        errors = _miscount(family.live, family.asked, family.in_use)
+        # Only whether it may remove a server depends on that server's state.
+        causes = latest(family.editions[-1], family.turnover if short else family.moved)
+        standing = Standing(seen, _lapse(seen, errors), causes, _OF_A_SET)
+        if family.asleep:
+            standing.skip = ASLEEP
+        elif short:
+            self._allow_for_quotas(standing)
+            standing.awaited = standing.not_before < causes[0].time
+        return standing
+
+    def _of_broken(self, seen: GameServerSetSeen, family: SetFamily, state: str) -> Standing:
+        broken = (each for each in family.servers.values() if each.object.live and each.object.status.state == state)
+        oldest = min(broken, key=lambda each: each.time)
+        lapse = f"{title(seen)} has not replaced {oldest.object.metadata.name}, which is {state}"
+        standing = Standing(seen, lapse, (oldest,), _OF_A_SET, topic=state)
+        if state == "Error":
+            standing.patience, standing.awaited = _ERROR_DELAY + PATIENCE, False
+        # It creates before it removes, and stops at the first failure.
+        self._allow_for_quotas(standing)
+        return standing
+
+    def _allow_for_quotas(self, standing: Standing) -> None:
+        quotas, namespace = self.view[Quotas], standing.subject.object.metadata.namespace
+        standing.not_before = quotas.eased_at(namespace, "servers", "pods")
+        if quotas.used_up(namespace, "servers", "pods"):
+            standing.skip = "a quota held a set back"
+        elif self.coverage.observed:
+            standing.excuse = "an observed history does not show whether a quota holds it back"
+
+    def _of_fleet(self, seen: FleetSeen, family: FleetFamily) -> Standing:
+        fleet, members = seen.object, [member for _, member in family.members()]
+        old = [member for each, member in family.members() if not is_current(each.object, fleet)]
+        current = [member for member in members if member not in old]
+        changes = [family.editions[-1], family.last_loss, *(member.editions[-1] for member in members)]
+        if not current:
+            errors = ["it has no GameServerSet of its present template"]
+        elif len(members) == 1:
+            asked, wanted = members[0].asked, fleet.spec.replicas
+            errors = [] if asked == wanted else [f"its set asks for {asked} servers and should ask for {wanted}"]
+        else:
+            errors = self._rollout_errors(fleet, old, current)
+        causes = latest(*changes, *(each for member in old for each in (member.moved, member.reported)))
+        if len(members) > 1:
+            causes = latest(*causes, *(each for member in current for each in (member.moved, member.reported)))
+        standing = Standing(seen, _lapse(seen, errors), causes, (FleetSeen, *_OF_A_SET))
+        if len(members) == len(current) == 1:  # with enough servers in use, what the set asks for changes nothing
+            standing.awaited = members[0].live != max(fleet.spec.replicas, members[0].in_use)
+        quotas, namespace = self.view[Quotas], fleet.metadata.namespace
+        standing.not_before = quotas.eased_at(namespace, "sets")
+        # A Fleet sizes its sets by what they report, so it answers only for sets that have done their part.
+        if not all(map(_sound, members)):
+            standing.skip = "a Fleet's sets had not done their part"
+        elif not current and quotas.used_up(namespace, "sets"):
+            standing.skip = "a quota on sets was used up"
+        elif current and _rolling(fleet, old, current) and _on_hold(old, current):
+            standing.skip = "a rolling update was waiting for servers"
+        elif errors:
+            # Old sets are shrunk before the step that fails.
+            standing.facts = StuckFleet(is_frozen(family, self.view), all(each.live == each.in_use for each in old))
+        return standing
+
+    def _rollout_errors(self, fleet: Fleet, old: list[SetFamily], current: list[SetFamily]) -> list[str]:
+        sets = old + current
+        live, in_use = sum(each.live for each in sets), sum(each.in_use for each in sets)
+        replicas, surplus = fleet.spec.replicas, 0
+        if keeps_surge(self.coverage.header.gates):
+            sizes = surged_sizes(fleet, in_use, [each.in_use for each in current])
+            replicas, surplus = sizes[0], sizes[-1] - sizes[0]
+        elif _rolling(fleet, old, current):
+            # Until every old set asks for none, a rollout leaves room for their Allocated servers but not for Reserved.
+            surplus = sum(each.states["Reserved"] for each in sets if each.asked)
+        errors = _miscount(live, replicas, in_use, surplus)
+        for each in old:
+            if each.seen and (idle := each.live - each.in_use):
+                errors.append(f"its old set {each.seen.object.metadata.name} has {idle} not in use")
+        return errors
 
 
-def _of_set(member: SetFamily) -> list[str]:
-    errors = _miscount(len(member.live), member.seen.object.spec.replicas, member.count(*IN_USE))
-    if unhealthy := member.count("Unhealthy"):
-        errors.append(f"it has not replaced {unhealthy} Unhealthy")
-    return errors
+class OldSetsDeleted(EventualCheck):
+    name = "old-sets-deleted"
+    promise = "A Fleet deletes a GameServerSet of an old template once that has no GameServer left."
+    observes = (GameServerSetSeen,)
+    consults = (Families,)
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, GameServerSetSeen) and event.gone and _is_spent(event):
+            fleet = self.view[Families].by_set[event.object.metadata.uid].fleet
+            if fleet and fleet.seen and not is_current(event.object, fleet.seen.object):
+                self.judged()
+
+    def standings(self) -> Iterator[Standing]:
+        for fleet, family in self.view[Families].fleets():
+            for seen, member in family.members():
+                if not member.servers and _is_spent(seen) and not is_current(seen.object, fleet.object):
+                    lapse = f"{title(seen)} is of an old template and empty, and has not been deleted"
+                    causes = family.editions[-1], *latest(seen, member.turnover)
+                    skip = "a set was being deleted" if seen.object.terminating else ""
+                    yield Standing(seen, lapse, causes, (FleetSeen, *_OF_A_SET), awaited=False, skip=skip)
+
+    def awaited(self) -> list[str]:
+        """A test waits for this. Earlier releases did not, so a history that ends first raises no doubt."""
+        return [each.lapse for each in self._current() if not each.skip and each.key not in self._blamed]
+
+
+def _is_spent(seen: GameServerSetSeen) -> bool:
+    status = seen.object.status
+    return not (seen.object.spec.replicas or status.replicas or status.shutdown_replicas)
 
 
 def _sound(member: SetFamily) -> bool:
+    if member.seen is None or member.seen.object.terminating or member.asleep or member.states["Unhealthy"]:
+        return False
     status = member.seen.object.status
     reported = status.replicas, status.allocated_replicas + status.reserved_replicas
-    return member.answerable and not _of_set(member) and reported == (len(member.live), member.count(*IN_USE))
+    return member.live == max(member.asked, member.in_use) and reported == (member.live, member.in_use)
 
 
-def _of_fleet(family: FleetFamily, surging: bool) -> list[str] | None:
-    """None if a rollout is rightly on hold."""
-    fleet = family.seen.object
-    old = [member for member in family.sets if not is_current(member.seen.object, fleet)]
-    if len(old) == len(family.sets):
-        return ["it has no GameServerSet of its present template"]
-    draining = [member for member in family.sets if member.seen.object.spec.replicas]
-    surplus = 0
-    if rolls(fleet) and (len(draining) > 1 or any(member.seen.object.spec.replicas for member in old)):
-        if _on_hold(family, old):
-            return None
-        # Until every old set asks for none, a rollout leaves room for their Allocated servers but not for Reserved.
-        surplus = sum(member.count("Reserved") for member in draining)
-    live = sum(len(member.live) for member in family.sets)
-    replicas, in_use = fleet.spec.replicas, sum(member.count(*IN_USE) for member in family.sets)
-    if surging:
-        current = [member.count(*IN_USE) for member in family.sets if is_current(member.seen.object, fleet)]
-        sizes = surged_sizes(fleet, in_use, current)
-        replicas, surplus = sizes[0], sizes[-1] - sizes[0]
-    errors = _miscount(live, replicas, in_use, surplus)
-    for member in old:
-        if idle := len(member.live) - member.count(*IN_USE):
-            errors.append(f"its old set {member.seen.object.metadata.name} has {idle} not in use")
-    return errors
+def _rolling(fleet: Fleet, old: list[SetFamily], current: list[SetFamily]) -> bool:
+    """Of several sets that look current, Agones takes all but one for old."""
+    return rolls(fleet) and (any(each.asked for each in old) or sum(bool(each.asked) for each in current) > 1)
 
 
-def _on_hold(family: FleetFamily, old: list[SetFamily]) -> bool:
-    if any(len(member.live) > member.count("Ready", *IN_USE) for member in family.sets):
+def _on_hold(old: list[SetFamily], current: list[SetFamily]) -> bool:
+    if any(each.live > each.states["Ready"] + each.in_use for each in current):
         return True
     # Old sets shrink one at a time, and one that cannot get down to its size keeps the others waiting.
-    shrinking = [member for member in old if member.seen.object.spec.replicas]
-    return len(shrinking) > 1 and any(len(member.live) > member.seen.object.spec.replicas for member in shrinking)
+    shrinking = [each for each in old if each.asked]
+    return len(shrinking) > 1 and any(each.live > each.asked for each in shrinking)
 
 
 def _miscount(live: int, replicas: int, in_use: int, surplus: int = 0) -> list[str]:
@@ -93,76 +171,5 @@ def _miscount(live: int, replicas: int, in_use: int, surplus: int = 0) -> list[s
     return [] if wanted <= live <= wanted + surplus else [f"live servers number {live} and should number {wanted}"]
 
 
-class StatusConverges(CensusCheck):
-    name = "status-converges"
-    promise = "At rest, a GameServerSet's status sums up its GameServers, and a Fleet's status its sets."
-    aspect = "status"
-
-    def standings(self) -> Iterator[Standing]:
-        sets = self.census.sets()
-        yield from (self._of_set(family) for family in sets if family.answerable)
-        yield from map(self._of_fleet, self.census.fleets(sets))
-
-    def unawaited(self, standing: Standing) -> None:
-        self.noticed(f"{title(standing.subject)} is held back by a quota, and its {'; '.join(standing.errors)}")
-
-    def _of_set(self, family: SetFamily) -> Standing:
-        errors = self._errors(family.seen.object.status, _count(family.servers))
-        standing = Standing(family.seen, errors, family.last_change, (GameServerSetSeen, GameServerSeen))
-        if errors and family.starved(bool(self.quotas)):
-            standing.known_fault = "rollout-deletes-allocated"
-            standing.awaited = not self.quotas
-        return standing
-
-    def _of_fleet(self, family: FleetFamily) -> Standing:
-        actual = sum((_figures(member.seen.object.status) for member in family.sets), Figures())
-        del actual["shutdownReplicas"]  # a Fleet has no such field
-        errors = self._errors(family.seen.object.status, actual)
-        fault = "rollout-freezes-fleet" if errors and family.frozen(self.keeps_surge) else None
-        return Standing(family.seen, errors, family.last_change, (FleetSeen, GameServerSetSeen), fault)
-
-    def _errors(self, status: ReplicaStatus, actual: Figures) -> list[str]:
-        reported, sums_counters = _figures(status), self.coverage.gate_may_be_on("CountsAndLists")
-        return [
-            f"{path} is {reported[path]} and should be {wanted}"
-            for path in dict.fromkeys([*reported, *actual])
-            if reported[path] != (wanted := min(actual[path], _LARGEST_SUM)) and (sums_counters or "." not in path)
-        ]
-
-
-def _figures(status: ReplicaStatus) -> Figures:
-    figures = Figures(
-        replicas=status.replicas,
-        readyReplicas=status.ready_replicas,
-        reservedReplicas=status.reserved_replicas,
-        allocatedReplicas=status.allocated_replicas,
-        shutdownReplicas=status.shutdown_replicas,
-    )
-    for group, sums in (("counters", status.counters), ("lists", status.lists)):
-        for name, total in (sums or {}).items():
-            figures[f"{group}.{name}.count"] = total.count
-            figures[f"{group}.{name}.capacity"] = total.capacity
-            figures[f"{group}.{name}.allocatedCount"] = total.allocated_count
-            figures[f"{group}.{name}.allocatedCapacity"] = total.allocated_capacity
-    return figures
-
-
-def _count(servers: Iterable[GameServer]) -> Figures:
-    figures = Figures()
-    for server in servers:
-        if not server.live:
-            figures["shutdownReplicas"] += 1
-            continue
-        status = server.status
-        figures["replicas"] += 1
-        if status.state in _BY_STATE:
-            figures[_BY_STATE[status.state]] += 1
-        holdings = [(f"counters.{name}", c.count, c.capacity) for name, c in (status.counters or {}).items()]
-        holdings += [(f"lists.{name}", len(v.values or ()), v.capacity) for name, v in (status.lists or {}).items()]
-        for path, count, capacity in holdings:
-            figures[f"{path}.count"] += count
-            figures[f"{path}.capacity"] += capacity
-            if status.state == "Allocated":
-                figures[f"{path}.allocatedCount"] += count
-                figures[f"{path}.allocatedCapacity"] += capacity
-    return figures
+def _lapse(seen: FleetSeen | GameServerSetSeen, errors: list[str]) -> str:
+    return f"{title(seen)} has the wrong size: {'; '.join(errors)}" if errors else ""
