@@ -119,6 +119,7 @@ def test_template_followed(steps, verdict, says):
 
 
 FULL = (controller(change="listed"), server_set("old", 2), *servers("old", "AS"))
+BUSY = [server("Ready", "other", owner=None)] * 800
 ONE_MORE = server("Creating", "more", owner="old")
 
 
@@ -142,6 +143,7 @@ ONE_MORE = server("Creating", "more", owner="old")
     row("it shrank long ago", server_set("old", 3), *FULL, wait(60), ONE_MORE, verdict="invalid"),
     row("the controller restarts", *FULL, ONE_MORE, controller(1), verdict="valid"),
     row("it restarted long ago", *FULL, controller(1), wait(60), ONE_MORE, verdict="invalid"),
+    row("a creation may have timed out", *FULL, *BUSY, ONE_MORE, verdict="valid"),
     row("it hears no reply", *FULL, *under("lose-replies", component("controller"), ONE_MORE), verdict="valid"),
     row("a gap hides the set", *FULL, ONE_MORE, gap("gameserverset", FULL[1]), verdict="valid"),
     row("cut short", *FULL, ONE_MORE, CUT, verdict="unknown", says="cut short"),

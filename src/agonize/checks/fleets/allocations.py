@@ -86,6 +86,7 @@ class AllocationsCounted(EventualCheck):
                 continue
             last = max(self._spoiled_at, latest(count.counted, family.last_allocation)[0].time)
             at_rest = last < horizon and not self.view[Controller].upset(horizon) and not is_frozen(family, self.view)
+            at_rest &= all(self.coverage.current(each.watch) for each in _WATCHES)
             if standing and (at_rest or is_last):
                 if upset:
                     self.noticed(f"{upset}. {standing.lapse}")
@@ -93,7 +94,7 @@ class AllocationsCounted(EventualCheck):
                     self.hidden_by_gap(f"{standing.lapse}, but {_GAP}")
                 if not is_last:
                     self.not_judged(standing.skip)
-            if at_rest and all(self.coverage.current(each.watch) for each in _WATCHES):
+            if at_rest:
                 self._counts[uid] = _Count(
                     horizon, count.counted, family.seen.object.status.allocations, family.allocations
                 )

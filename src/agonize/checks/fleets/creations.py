@@ -11,7 +11,10 @@ from agonize.model.coverage import CUT_SHORT
 from agonize.model.fleets.controller import Controller
 from agonize.model.fleets.families import Families, SetFamily
 from agonize.model.fleets.lag import WORST_SKEW
+from agonize.model.quiet import PATIENCE
 from agonize.model.view import Model
+
+_WRITE_TIMEOUT = 30.0  # the API server's, at the least
 
 
 class Creation(NamedTuple):
@@ -124,8 +127,10 @@ class ReplicasNotExceeded(CreationCheck):
         """The controller remembers in memory what it has just created."""
         if not self.coverage.unbroken(SystemPodSeen.watch):
             return "the history does not show whether the controller restarted"
-        return (
-            "the controller was disturbed"
-            if self.view[Controller].upset(creation.horizon, creation.server.time)
-            else ""
-        )
+        if self.view[Controller].upset(creation.horizon, creation.server.time):
+            return "the controller was disturbed"
+        time, edition = creation.server.time, creation.edition
+        busy = creation.horizon < time - 2 * PATIENCE
+        if busy and edition and time - edition.time > _WRITE_TIMEOUT:
+            return "Agones was so busy that a creation may have timed out and been stored"
+        return ""
