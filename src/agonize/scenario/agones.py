@@ -19,6 +19,7 @@ from agonize.cluster.kube import (
 from agonize.cluster.simulated.nodes import placement
 from agonize.install.installation import Installation
 from agonize.scenario.allocation import SERVER_LABEL, Allocation, Allocator, narrowed, request_allocation
+from agonize.scenario.allocator.certificates import Certificate
 from agonize.scenario.autoscaler import Autoscaler, Stub
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.metrics import Metrics
@@ -150,9 +151,10 @@ class Agones:
         *,
         spec: dict[str, Any] | None = None,
         route: Route = "kubernetes",
+        certificate: Certificate = "trusted",
     ) -> Allocation:
         """Ask once, and return whatever Agones answers. `source` narrows each selector of `spec`."""
-        return request_allocation(self._workspace, self._allocator, route, narrowed(spec or {}, source))
+        return request_allocation(self._workspace, self._allocator, route, narrowed(spec or {}, source), certificate)
 
     def allocate_at_once(
         self,

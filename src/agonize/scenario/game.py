@@ -191,7 +191,9 @@ class Game:
     def _pod_address(self) -> str:
         found = partial(self._addresses, "PodIP")
         name = self._server.view.metadata.name
-        self._workspace.wait(Goal(f"{name} to show its Pod's address", found, lambda: "only its node's"))
+        self._workspace.wait(
+            Goal(f"{name} to show its Pod's address", found, lambda: "only its node's", subject=self._server)
+        )
         return found()[0]
 
 

@@ -34,7 +34,8 @@ class Pod(Handle[objects.Pod]):
     def terminating(self, timeout: float | None = None) -> Self:
         """Wait until its containers have been told to stop."""
         world = self._workspace.world
-        goal = Goal(f"the kubelet to stop {self.name}", lambda: world.events_about(self.name, "Killing"), self._account)
+        wanted = f"the kubelet to stop {self.name}"
+        goal = Goal(wanted, lambda: world.events_about(self.name, "Killing"), self._account, subject=self._tracked)
         self._workspace.wait(goal, timeout)
         return self
 
@@ -49,6 +50,7 @@ class Pod(Handle[objects.Pod]):
             reached=restarts,
             seen=self._account,
             impossible=lambda: "the Pod has ended" if self._tracked.gone or self._tracked.view.finished else None,
+            subject=self._tracked,
         )
         self._workspace.wait(goal, timeout)
         return self
@@ -60,7 +62,10 @@ class Pod(Handle[objects.Pod]):
             statuses = (each for each in self._tracked.view.container_statuses if each.name == container)
             return any(each.state.terminated or each.last_state.terminated for each in statuses)
 
-        self._workspace.wait(Goal(f"the container {container} of {self.name} to exit", ended, self._account), timeout)
+        self._workspace.wait(
+            Goal(f"the container {container} of {self.name} to exit", ended, self._account, subject=self._tracked),
+            timeout,
+        )
         return self
 
     def _account(self) -> str:
@@ -127,6 +132,7 @@ class GameServer(Handle[objects.GameServer]):
             seen=self._account,
             impossible=lambda: self._cannot_become("Ready"),
             last_state=self._last_state,
+            subject=self._tracked,
         )
         self._workspace.wait(goal, timeout)
         return self

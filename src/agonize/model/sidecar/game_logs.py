@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked, PodSeen, SdkCall, SdkLogEnded
 from agonize.history.objects import SIDECAR_CONTAINER, Health
+from agonize.history.pod_spec import GAME_HEALTH
 from agonize.model.coverage import follows_directly, repeats
 from agonize.model.pods import server_uid
 from agonize.model.sidecar.calls import STATE_ROUTES
@@ -168,6 +169,9 @@ class GameLogs(Model):
 def _see_pod(log: GameLog, event: PodSeen) -> None:
     pod = event.object
     log.other_callers |= len(pod.spec.containers) + len(pod.spec.init_containers) > _GAME_AND_SIDECAR
+    if event.change != "modified":
+        probes = (each.liveness_probe for each in pod.spec.containers if each.name == log.server.object.spec.container)
+        log.is_probed = all(not each or (each.http_get and each.http_get.path == GAME_HEALTH) for each in probes)
     for status in pod.container_statuses:
         if status.name == SIDECAR_CONTAINER:
             log.sidecar_restarted |= bool(status.restart_count)
