@@ -1,3 +1,4 @@
+import hashlib
 import json
 import socket
 import ssl
@@ -9,8 +10,13 @@ from unittest.mock import Mock
 
 import pytest
 import trustme
+from rig import eventually
 
 import agonize
+from agonize.history.events import Target
+from agonize.model.autoscaling.outcome import Outcome
+from agonize.model.autoscaling.stub import said
+from agonize.record.pod_logs import answer_in
 from agonize.shipped import FIXTURES
 
 HOST = "127.0.0.1"
@@ -68,7 +74,8 @@ def test_the_path_chooses_the_replicas(start):
 
 def test_failures_meant_and_unmeant(start):
     stub = start()
-    wanted = {"/fail": 500, "/garbage": 200, "/other": 404, "/slow/0/fail": 500}
+    assert [stub.ask(path, REVIEW)[0] for path in ("/fail", "/slow/0/fail")] == [500, 500]
+    wanted = {"/garbage": 200, "/other": 404}
     wanted |= dict.fromkeys(["/replicas/x", "/annotation/word", "/annotation/absent", "/slow/-1/fail"], 400)
     for path, status in wanted.items():
         answered, body = stub.ask(path, REVIEW)
@@ -76,8 +83,23 @@ def test_failures_meant_and_unmeant(start):
     assert stub.ask("/buffer/1", "no review")[0] == 400
 
 
-def test_hold_declines_to_scale(start):
-    assert start().ask("/hold", REVIEW)[1]["response"]["scale"] is False
+def test_hold_declines_to_scale_and_names_a_size_all_the_same(start):
+    assert start().ask("/hold", REVIEW)[1]["response"] == {"uid": "u1", "scale": False, "replicas": 7}
+
+
+def test_each_answer_is_printed_as_the_recorder_reads_it(start):
+    stub, target = start(), Target("Pod", "demo", "stub")
+    stub.module.write_bytes(b"module")
+    for path, body in [("/healthz", None), ("/slow/0.1/replicas/2", REVIEW), ("/module.wasm", None), ("/fail", REVIEW)]:
+        stub.ask(path, body)
+
+    slow, download, failure = (answer_in(stub.process.stdout.readline(), target) for _ in range(3))
+
+    assert (slow.path, slow.request, said(slow)) == ("/slow/0.1/replicas/2", REVIEW, Outcome("size", 2))
+    assert slow.end - slow.start >= 0.1
+    assert (download.request, said(download)) == (None, hashlib.sha256(b"module").hexdigest())
+    assert said(failure).kind == "failed"
+    assert [answer_in(line, target) for line in (b"Traceback\n", b"[]\n", b'{"listening": []}\n')] == [None] * 3
 
 
 def test_the_module_is_served_if_there_is_one(start):
@@ -87,7 +109,7 @@ def test_the_module_is_served_if_there_is_one(start):
     assert stub.ask("/module.wasm") == (200, b"\0asm\xff")
 
 
-def test_requests_are_printed_and_remembered_with_their_transport(start, tmp_path):
+def test_requests_are_remembered_with_their_transport(start, tmp_path):
     authority = trustme.CA()
     certificate = authority.issue_cert(HOST)
     certificate.cert_chain_pems[0].write_to_path(tmp_path / "tls.crt")
@@ -108,15 +130,13 @@ def test_requests_are_printed_and_remembered_with_their_transport(start, tmp_pat
         {"path": "/module.wasm", "body": None, "tls": False},
     ]
     assert stub.ask("/requests") == (200, expected)
-    assert [stub.printed(), stub.printed()] == expected
 
 
 def test_a_slow_answer_holds_up_neither_others_nor_the_exit(start):
     stub = start()
     with stub.connect() as waiting:
         waiting.request("POST", "/slow/600/fail")
-        assert stub.printed()["path"] == "/slow/600/fail"
-        assert stub.ask("/healthz")[0] == 200
+        eventually(lambda: stub.ask("/requests")[1])
         stub.process.terminate()
         assert stub.process.wait(PATIENCE) == 0
         with pytest.raises(ConnectionError):

@@ -239,6 +239,9 @@ class LogFollower(ABC):
     @abstractmethod
     def _read(self, log: ContainerLog) -> None: ...
 
+    def _ends_by_itself(self, log: ContainerLog) -> bool:
+        return True
+
     def _follow(self, log: ContainerLog) -> None:
         try:
             self._read(log)
@@ -249,6 +252,7 @@ class LogFollower(ABC):
     def _join(self, patience: float) -> None:
         deadline = time.monotonic() + patience
         with self._recorder.changed:
-            threads = [thread for logs in self._reading.values() for thread in logs.values()]
+            reading = (each for logs in self._reading.values() for each in logs.items())
+            threads = [thread for log, thread in reading if self._stopped or self._ends_by_itself(log)]
         for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))

@@ -1,17 +1,27 @@
-"""Follows Pods' logs: a game's to save them before they go with the Pod, and Agones's own for panics."""
+"""Follows Pods' logs: a game's before they go with the Pod, the stub's for its answers, and Agones's for panics."""
 
 import re
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
 
 from agonize.cluster.kube import PODS, Json, Kube
 from agonize.history.concealed import Place
-from agonize.history.events import Event, Panicked, PodSeen, SdkCall, SdkLogEnded, SystemPodSeen, Target
+from agonize.history.events import (
+    Event,
+    Panicked,
+    PodSeen,
+    SdkCall,
+    SdkLogEnded,
+    SystemPodSeen,
+    Target,
+    WebhookAnswered,
+)
 from agonize.history.objects import SIDECAR_CONTAINER, Pod
 from agonize.history.redact import redact_bytes
+from agonize.model.autoscaling.stub import STUB_LABEL
 from agonize.record.container_log import ContainerLog, LogFollower
 from agonize.record.recorder import Recorder
 from agonize.record.watch import GAME_CONTAINER_LABEL
@@ -67,6 +77,16 @@ class SdkLog:
         )
 
 
+def answer_in(line: bytes, stub: Target) -> WebhookAnswered | None:
+    """The stub prints a line for each request that it answers."""
+    with suppress(msgspec.DecodeError):  # a traceback
+        entry = msgspec.json.decode(line, type=Json)
+        if entry.get("log") == "answer":
+            fields = (entry[name] for name in ("path", "start", "end", "status", "request", "reply"))
+            return WebhookAnswered(stub, *fields)
+    return None
+
+
 class PodLogs(LogFollower):
     def __init__(self, kube: Kube, recorder: Recorder, folder: Path) -> None:
         super().__init__(kube, recorder, "The log of")
@@ -75,10 +95,26 @@ class PodLogs(LogFollower):
         recorder.listeners.append(self._observe)
 
     def _observe(self, event: Event) -> None:
-        if isinstance(event, PodSeen) and event.object.owner("GameServer"):
+        if isinstance(event, PodSeen) and (event.object.owner("GameServer") or _is_stub(event.object)):
             self.notice(event.object, event.gone)
 
+    def _ends_by_itself(self, log: ContainerLog) -> bool:
+        return not _is_stub(log.pod)  # which goes only with the namespace
+
     def _read(self, log: ContainerLog) -> None:
+        if _is_stub(log.pod):
+            self._read_stub(log)
+        else:
+            self._read_server(log)
+
+    def _read_stub(self, log: ContainerLog) -> None:
+        metadata = log.pod.metadata
+        stub = Target(PODS.kind, metadata.namespace, metadata.name, metadata.uid)
+        for line in log.lines(awaited=True):
+            if answer := answer_in(line, stub):
+                self._recorder.record(answer)
+
+    def _read_server(self, log: ContainerLog) -> None:
         metadata, owner = log.pod.metadata, log.pod.owner("GameServer")
         assert owner
         is_game = metadata.labels.get(GAME_CONTAINER_LABEL) == log.container
@@ -96,6 +132,10 @@ class PodLogs(LogFollower):
     def _record(self, events: list[Event]) -> None:
         for event in events:
             self._recorder.record(event)
+
+
+def _is_stub(pod: Pod) -> bool:
+    return STUB_LABEL in pod.metadata.labels
 
 
 class PanicFinder(LogFollower):

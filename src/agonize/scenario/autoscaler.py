@@ -6,12 +6,14 @@ import json
 import time
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from agonize.cluster.endpoint import Endpoint
 from agonize.cluster.kube import CONFIG_MAPS, FLEET_AUTOSCALERS, PODS, SECRETS, SERVICES, Json
 from agonize.history import objects
 from agonize.history.describe import hopeless, pod_trouble
+from agonize.history.events import Event, WebhookAnswered
+from agonize.model.autoscaling.stub import STUB_LABEL
 from agonize.record.used_secrets import THROWAWAY
 from agonize.scenario.allocator.connection import HttpConnection
 from agonize.scenario.handle import Handle
@@ -27,6 +29,15 @@ _REPLY_LIMIT = 20.0
 class Autoscaler(Handle[objects.FleetAutoscaler]):
     _resource = FLEET_AUTOSCALERS
 
+    def reports(self, words: str, timeout: float | None = None) -> Self:
+        """Wait for an Event about it whose message has these words."""
+        world = self._workspace.world
+        return self._await(
+            f"to report {words!r}",
+            lambda: any(words in each.message for each in world.events_about(self.name)),
+            timeout,
+        )
+
 
 class Stub:
     """`fixtures/autoscaler/stub.py` in a Pod. The path of a request chooses the answer."""
@@ -34,7 +45,9 @@ class Stub:
     def __init__(self, workspace: Workspace, name: str, account: str) -> None:
         self._workspace = workspace
         self._name = name
-        self._module = counting_module()
+        self._module = stub_module()
+        self._calls: dict[str, list[float]] = {}  # when each answer was recorded, by its path
+        workspace.activities.enter_context(workspace.recorder.listening(self._hear))
         self._authority = self._create_files()
         self._pod = workspace.create(PODS, self._pod_manifest(account))
         ports = [{"name": scheme, "port": port} for scheme, port in _PORTS.items()]
@@ -49,14 +62,34 @@ class Stub:
             )
         )
 
-    def webhook(self, path: str, *, tls: bool = False) -> dict[str, Any]:
-        """A Webhook policy that asks the stub."""
-        return {"type": "Webhook", "webhook": self._address(path, tls)}
+    def webhook(self, path: str, *, tls: bool = False, trusted: bool = True, by_url: bool = False) -> dict[str, Any]:
+        """A Webhook policy that asks the stub. Unless `trusted`, its caBundle is that of another authority."""
+        return {"type": "Webhook", "webhook": self._address(path, tls, trusted, by_url)}
 
-    def wasm(self) -> dict[str, Any]:
-        """A Wasm policy whose module answers 1 replica, then 2, and 3 from then on."""
-        source = {"from": {"url": self._address("/module.wasm", tls=False)}}
-        return {"type": "Wasm", "wasm": source | {"hash": hashlib.sha256(self._module).hexdigest()}}
+    def wasm(self, function: str | None = None, *, tls: bool = False, **config: str) -> dict[str, Any]:
+        """A Wasm policy with the module of `fixtures/autoscaler/module.wat`, which describes its functions."""
+        settings = {
+            "from": {"url": self._address("/module.wasm", tls, trusted=True, by_url=False)},
+            "hash": hashlib.sha256(self._module).hexdigest(),
+            "function": function,
+            "config": config,
+        }
+        return {"type": "Wasm", "wasm": {name: value for name, value in settings.items() if value}}
+
+    def called(self, path: str, *, seconds: float = 0, timeout: float | None = None) -> int:
+        """Wait for a call to this path that is answered at least so many seconds from now. Returns how many came."""
+        recorder = self._workspace.recorder
+        with recorder.changed:
+            calls = self._calls.setdefault(path, [])
+            earlier, due = len(calls), recorder.now() + seconds
+            goal = Goal(
+                f"{self._name} to be called at {path}",
+                reached=lambda: len(calls) > earlier and calls[-1] >= due,
+                seen=lambda: f"{len(calls) - earlier} calls",
+                impossible=lambda: "no log is read beside simulated nodes" if self._workspace.simulated else None,
+            )
+            self._workspace.wait(goal, seconds + self._workspace.wait_limit if timeout is None else timeout)
+            return len(calls) - earlier
 
     def requests(self) -> list[dict[str, Any]]:
         """What it has been asked so far: each request's `path`, `body` and `tls`."""
@@ -66,10 +99,23 @@ class Stub:
         with closing(HttpConnection(endpoint, dial, time.monotonic() + _REPLY_LIMIT)) as connection:
             return list(json.loads(connection.request("GET")[1]))
 
-    def _address(self, path: str, tls: bool) -> Json:
-        port = _PORTS["https" if tls else "http"]
-        service = {"service": {"name": self._name, "namespace": self._workspace.namespace, "path": path, "port": port}}
-        return service | {"caBundle": _base64(self._authority)} if tls else service
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, WebhookAnswered) and event.stub.name == self._name and event.path in self._calls:
+            self._calls[event.path].append(event.time)
+
+    def _address(self, path: str, tls: bool, trusted: bool, by_url: bool) -> Json:
+        import trustme
+
+        scheme, namespace = "https" if tls else "http", self._workspace.namespace
+        address: Json
+        if by_url:
+            address = {"url": f"{scheme}://{self._name}.{namespace}.svc:{_PORTS[scheme]}{path}"}
+        else:  # the plain port is Agones's default
+            port = {"port": _PORTS[scheme]} if tls else {}
+            address = {"service": {"name": self._name, "namespace": namespace, "path": path, **port}}
+        if tls:
+            address["caBundle"] = _base64(self._authority if trusted else trustme.CA().cert_pem.bytes())
+        return address
 
     def _create_files(self) -> bytes:
         """Past the history, since one of them is a key. Returns the certificate that vouches for it."""
@@ -103,15 +149,15 @@ class Stub:
                 {"name": "tls", "secret": {"secretName": self._name}},
             ],
         }
-        return PODS.manifest(metadata={"name": self._name, "labels": {"app": self._name}}, spec=spec)
+        labels = {"app": self._name, STUB_LABEL: "true"}
+        return PODS.manifest(metadata={"name": self._name, "labels": labels}, spec=spec)
 
 
 def _base64(content: bytes) -> str:
     return base64.b64encode(content).decode()
 
 
-def counting_module() -> bytes:
-    """A module whose function `scale` asks for 1 replica, then 2, then 3 for as long as its state lasts."""
+def stub_module() -> bytes:
     from wasmtime import wat2wasm  # loads a large native library, which few tests need
 
-    return bytes(wat2wasm((FIXTURES / "autoscaler" / "counting.wat").read_text()))
+    return bytes(wat2wasm((FIXTURES / "autoscaler" / "module.wat").read_text()))

@@ -1,100 +1,75 @@
-"""FleetAutoscalers, each with the Fleet that it scales."""
+"""The frame for checks that pass on the model's rulings about autoscalers."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from agonize.checks.fleets.eventual import ConvergenceCheck, Standing, latest
-from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen
+from agonize.checks.eventual import EventualCheck, Standing
+from agonize.history.describe import title
+from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen, GameServerSeen, Seen
 from agonize.history.objects import FleetAutoscaler
-from agonize.model.coverage import keep_latest
-from agonize.model.quiet import PATIENCE
+from agonize.model.autoscaling.decisions import Decisions
+from agonize.model.autoscaling.recent import LATE
+from agonize.model.autoscaling.rest import Rest, patience_with
+from agonize.model.autoscaling.rulings import Ruling
+from agonize.model.autoscaling.specs import kind_of, period_of, policy_of, settings_of
 
-FleetKey = tuple[str, str]  # a namespace and a name, which is how an autoscaler finds its Fleet
+WATCHES: tuple[type[Seen], ...] = (FleetAutoscalerSeen, FleetSeen)
 
-_DEFAULT_PERIOD = 30
 _LONGEST_PERIOD_AWAITED = 5
 
 
-class ScalerCheck(ConvergenceCheck):
-    observes: ClassVar[tuple[type[Event], ...]] = (FleetAutoscalerSeen, FleetSeen, *ConvergenceCheck.EVENTS)
-    aspect = "scaling"
+class ScalerCheck(EventualCheck):
+    """Judges each decision on its `topics` as it comes, and each autoscaler at rest."""
+
+    observes: ClassVar[tuple[type[Event], ...]] = Decisions.observes
+    consults = (Decisions, Rest)
+    topics: ClassVar[tuple[str, ...]]
 
     def __init__(self) -> None:
         super().__init__()
-        self.blamed: set[str] = set()  # each autoscaler is reported once
-        self._scalers: dict[str, FleetAutoscalerSeen] = {}
-        self._fleets: dict[FleetKey, FleetSeen] = {}
-
-    def fleet_changed(self, before: FleetSeen | None, event: FleetSeen) -> None:
-        """A Fleet has a new version."""
-
-    def scaler_changed(self, before: FleetAutoscalerSeen | None, event: FleetAutoscalerSeen) -> None:
-        """An autoscaler has a new version."""
+        self._now = 0.0
+        self._oddities: set[str] = set()
 
     def observe(self, event: Event) -> None:
-        if isinstance(event, FleetSeen):
-            key = event.object.metadata.namespace, event.object.metadata.name
-            self.fleet_changed(keep_latest(self._fleets, key, event), event)
-        elif isinstance(event, FleetAutoscalerSeen):
-            self.scaler_changed(keep_latest(self._scalers, event.object.metadata.uid, event), event)
-        else:
-            super().observe(event)
+        for ruling in self.view[Decisions].rulings:
+            if ruling.topic in self.topics:
+                self._pass_on(ruling)
 
-    def blame(self, message: str, cause: Event, scaler: FleetAutoscalerSeen) -> None:
-        if scaler.object.metadata.uid not in self.blamed:
-            self.blamed.add(scaler.object.metadata.uid)
-            self.violated(scaler.object.ref, message, cause, scaler)
+    def take_stock(self, now: Event) -> None:
+        self._now = max(self._now, now.time)
+        super().take_stock(now)
 
-    def pairs(self) -> Iterator[tuple[FleetAutoscalerSeen, FleetSeen]]:
-        """Leaves out autoscalers that share a Fleet, since each undoes the other's work."""
-        claims = Counter(fleet_key(scaler.object) for scaler in self._scalers.values())
-        for scaler in self._scalers.values():
-            key = fleet_key(scaler.object)
-            fleet = self._fleets.get(key)
-            if fleet and claims[key] == 1 and not (fleet.object.terminating or scaler.object.terminating):
-                yield scaler, fleet
+    def standings(self) -> Iterator[Standing]:
+        for ruling in self.view[Rest].rulings(self._now):
+            if ruling.topic in self.topics:
+                is_prompt = period_of(ruling.subject.object) <= _LONGEST_PERIOD_AWAITED
+                of_servers = any(isinstance(each, GameServerSeen) for each in ruling.causes)
+                yield Standing(
+                    ruling.subject,
+                    ruling.flaw,
+                    ruling.causes,
+                    (*WATCHES, GameServerSeen) if of_servers else WATCHES,
+                    patience=patience_with(ruling.subject) if ruling.final else LATE,
+                    awaited=(is_prompt and not ruling.slight) or not ruling.final,
+                    excuse=ruling.excuse,
+                    skip=ruling.skip,
+                    facts=ruling.facts,
+                )
 
-
-def fleet_key(scaler: FleetAutoscaler) -> FleetKey:
-    return scaler.metadata.namespace, scaler.spec.get("fleetName", "")
+    def _pass_on(self, ruling: Ruling) -> None:
+        if ruling.skip:
+            self.not_judged(ruling.skip)
+            return
+        self.judged()
+        if ruling.flaw:
+            events = {id(each): each for each in (ruling.subject, *ruling.causes)}.values()
+            self.violated(ruling.subject.object.ref, f"{ruling.flaw}.", *events, facts=ruling.facts)
+        elif ruling.oddity and ruling.oddity not in self._oddities:
+            self._oddities.add(ruling.oddity)
+            self.noticed(f"{title(ruling.subject)} chose a size that its policy does not give: {ruling.oddity}")
 
 
 def policy(scaler: FleetAutoscaler, kind: str) -> dict[str, Any]:
     """The policy's settings. Empty if it is of another kind."""
-    whole = scaler.spec.get("policy") or {}
-    return (whole.get(kind.lower()) or {}) if whole.get("type") == kind else {}
-
-
-def able(scaler: FleetAutoscaler) -> bool:
-    """One whose policy has failed from the start has no status at all."""
-    return bool(scaler.status.get("ableToScale"))
-
-
-def writes_status(before: FleetAutoscalerSeen, after: FleetAutoscalerSeen) -> bool:
-    """Such a write is a compare-and-swap, so it was worked out from the spec beside it."""
-    return after.change == "modified" and before.object.status != after.object.status
-
-
-def with_buffer(in_use: int, size: object) -> int | None:
-    """The total that leaves a buffer of this size, a number or a percentage of that total. None if it is neither."""
-    match size:
-        case int():
-            return in_use + size
-        case str() if (digits := size.removesuffix("%")) != size and digits.isdecimal() and int(digits) < 100:
-            return -(-in_use * 100 // (100 - int(digits)))
-    return None
-
-
-def at_next_sync(scaler: FleetAutoscalerSeen, fleet: FleetSeen, errors: list[str]) -> Standing:
-    """Errors that the autoscaler's next sync must mend."""
-    interval = (scaler.object.spec.get("sync") or {}).get("fixedInterval") or {}
-    period = interval.get("seconds") or _DEFAULT_PERIOD
-    return Standing(
-        scaler,
-        errors,
-        latest(scaler, fleet),
-        (FleetAutoscalerSeen, FleetSeen),
-        awaited=period <= _LONGEST_PERIOD_AWAITED,
-        patience=PATIENCE + max(0, period - _DEFAULT_PERIOD),
-    )
+    whole = policy_of(scaler)
+    return settings_of(whole) if kind_of(whole) == kind else {}
