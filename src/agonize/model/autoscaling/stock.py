@@ -13,6 +13,7 @@ from agonize.model.autoscaling.specs import FleetKey, key_of
 from agonize.model.states import CONTROLLER
 from agonize.model.view import Model, View
 
+_STARTING = frozenset({"PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady"})
 _CHANGES = 128
 # Servers times changes. Beyond this the model gives up.
 _MOST_WORK = 20_000
@@ -21,7 +22,7 @@ _MOST_WORK = 20_000
 class Holding(NamedTuple):
     """All of a server that bears on scaling down."""
 
-    state: str
+    state: str  # empty until it is Ready, and so is its node
     terminating: bool
     node: str
     counters: dict[str, Counter] | None
@@ -48,7 +49,7 @@ class _Change(NamedTuple):
     time: float
     uid: str
     before: Holding | None
-    scales_down: bool  # the controller shut down a server that was in order
+    scales_down: bool  # the controller shut down a server that was Ready or starting
 
 
 @dataclass(slots=True)
@@ -110,12 +111,13 @@ class Stock(Model):
             shelf.servers.pop(uid, None)
         else:
             terminating, owner = metadata.deletion_timestamp is not None, owners[0].uid if owners else ""
-            facts = status.state, terminating, status.node_name, status.counters, status.lists, owner
+            state, node = ("", "") if status.state in _STARTING else (status.state, status.node_name)
+            facts = state, terminating, node, status.counters, status.lists, owner
             if facts == before:
                 return
             shelf.servers[uid] = Holding._make(facts)
         shut_down = status.state == "Shutdown" and event.writer in CONTROLLER
-        scales_down = shut_down and before is not None and before.state not in ("Shutdown", "Unhealthy", "Error")
+        scales_down = shut_down and before is not None and before.state in ("", "Ready")
         shelf.changes.append(_Change(event.time, uid, before, scales_down))
         shelf.latest = event
         if shelf.servers:
