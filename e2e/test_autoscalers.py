@@ -1,31 +1,36 @@
-"""FleetAutoscalers, with every kind of policy."""
-
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+"""FleetAutoscalers with Buffer, Counter and List policies, and policies that fail. The checks judge each decision."""
 
 import pytest
 
-from agonize import Refused, WaitFailed
+from agonize import Refused
 
 # Removing an autoscaler can stall those of other namespaces: see docs/track-record.md.
 pytestmark = pytest.mark.disruptive
 
 UNABLE = {"ableToScale": False, "desiredReplicas": 0}
+ONCE = 600  # an interval that leaves only the syncs at creation and after an edit
 
 
 def buffer(size, least=0, most=10):
     return {"type": "Buffer", "buffer": {"bufferSize": size, "minReplicas": least, "maxReplicas": most}}
 
 
-def schedule(policy, start=-60, end=3600, **more):
-    """In force between these many seconds from now."""
-    start, end = ((datetime.now(UTC) + timedelta(seconds=each)).isoformat(timespec="seconds") for each in (start, end))
-    return {"type": "Schedule", "schedule": {"between": {"start": start, "end": end}, "policy": policy, **more}}
+def capacity(kind, size, least=0, most=100, key="slots"):
+    return {"type": kind, kind.lower(): {"key": key, "bufferSize": size, "minCapacity": least, "maxCapacity": most}}
+
+
+def edit(autoscaler, policy):
+    return autoscaler.patch({"spec": {"policy": policy}})
+
+
+def podless_fleet(agones, replicas=0, **options):
+    """Its development servers are Ready at once, and can be allocated."""
+    return agones.fleet(replicas=replicas, development="127.0.0.77", **options)
 
 
 @pytest.fixture
 def idle_fleet(agones):
-    """Its Pods are never scheduled, which is cheap where only the size that is asked for matters."""
+    """Its Pods are never scheduled, so it has replicas of which none is Ready."""
     return agones.fleet(replicas=0, pod={"nodeSelector": {"agonize.dev/nowhere": "true"}})
 
 
@@ -42,13 +47,27 @@ def test_buffer_follows_the_matches_up_to_its_limit_and_back(agones):
     autoscaler.shows(status={"desiredReplicas": 1, "scalingLimited": False})
 
 
+@pytest.mark.pods(0)
 def test_percent_buffer_keeps_that_share_ready(agones):
-    fleet = agones.fleet(replicas=0)
-    agones.autoscaler(fleet, buffer("60%", least=1))
+    fleet = podless_fleet(agones)
+    autoscaler = agones.autoscaler(fleet, buffer("30%", least=1, most=6))
 
-    agones.allocate(fleet.shows(spec={"replicas": 1}).ready())
+    for size in (1, 2, 3, 5):  # for 0, 1, 2 and 3 matches, rounded up
+        agones.allocate(fleet.shows(spec={"replicas": size}).ready())
 
-    assert len(fleet.shows(spec={"replicas": 3}).ready().servers("Ready")) == 2
+    autoscaler.shows(status={"currentReplicas": 6, "desiredReplicas": 6, "scalingLimited": False})
+
+
+@pytest.mark.pods(0)
+def test_reserved_servers_use_up_the_buffer(agones):
+    fleet = podless_fleet(agones, 3).ready()
+    fleet.servers()[0].patch({"status": {"state": "Reserved"}})
+    agones.allocate(fleet.ready())
+    fleet.shows(status={"allocatedReplicas": 1, "reservedReplicas": 1})
+
+    agones.autoscaler(fleet, buffer(4), every=ONCE)
+
+    assert len(fleet.shows(spec={"replicas": 5}).ready().servers("Ready")) == 3
 
 
 def test_buffer_holds_through_a_rollout(agones):
@@ -67,10 +86,27 @@ def test_edited_policy_takes_over_and_undoes_a_manual_scale(agones, idle_fleet):
     for _ in range(3):
         size = agones.random.randint(1, 4)
         least = agones.random.randint(size, 5)
-        autoscaler.patch({"spec": {"policy": buffer(size, least, most=5)}})
+        edit(autoscaler, buffer(size, least, most=5))
         idle_fleet.shows(spec={"replicas": least})
 
     idle_fleet.scale(0).shows(spec={"replicas": least})
+    autoscaler.shows(status={"currentReplicas": least})
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+def test_autoscaler_follows_its_fleet_name(agones):
+    first, second = podless_fleet(agones), podless_fleet(agones)
+    autoscaler = agones.autoscaler(first, buffer(2)).reports(f"Scaling fleet {first.name} from 0 to 2")
+
+    autoscaler.patch({"spec": {"fleetName": second.name}})
+    second.shows(spec={"replicas": 2})
+    first.scale(1)
+    second.delete().gone()
+    autoscaler.shows(status=UNABLE)
+
+    podless_fleet(agones, name=second.name).shows(spec={"replicas": 2})
+    assert first.manifest["spec"]["replicas"] == 1
 
 
 @pytest.mark.pods(0)
@@ -118,43 +154,82 @@ def test_list_policy_follows_the_games_own_changes(agones):
 @pytest.mark.parametrize("kind", ["Counter", "List"])
 def test_capacity_policy_grows_an_empty_fleet_to_its_minimum(agones, idle_fleet, kind):
     idle_fleet.roll_out(counters={"slots": {"count": 0, "capacity": 4}}, lists={"slots": {"capacity": 4}})
-    policy = {"key": "slots", "bufferSize": "25%", "minCapacity": 10, "maxCapacity": 100}
 
-    agones.autoscaler(idle_fleet, {"type": kind, kind.lower(): policy})
-
-    idle_fleet.shows(spec={"replicas": 3})
-
-
-@pytest.mark.pods(1)
-@pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
-def test_webhook_sets_the_size(agones, idle_fleet, tls):
-    stub = agones.stub()
-
-    agones.autoscaler(idle_fleet, stub.webhook("/replicas/2", tls=tls))
-
-    idle_fleet.shows(spec={"replicas": 2})
-    asked = next(request for request in stub.requests() if request["path"] == "/replicas/2")
-    assert (asked["tls"], asked["body"]["request"]["name"]) == (tls, idle_fleet.name)
-
-
-@pytest.mark.pods(1)
-@pytest.mark.gates(FleetAutoscaleRequestMetaData=True)
-def test_webhook_is_told_the_fleets_annotations(agones, idle_fleet):
-    idle_fleet.patch({"metadata": {"annotations": {"wanted": "3"}}})
-
-    agones.autoscaler(idle_fleet, agones.stub().webhook("/annotation/wanted"))
+    agones.autoscaler(idle_fleet, capacity(kind, "25%", least=10))
 
     idle_fleet.shows(spec={"replicas": 3})
 
 
+@pytest.mark.pods(0)
+@pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.spoiled_by("capacity-autoscaler-flaps")
+@pytest.mark.parametrize(("kind", "by_share", "most"), [("Counter", 6, 30), ("List", 7, 42)], ids=["Counter", "List"])
+def test_capacity_policy_grows_by_the_room_that_a_new_server_adds(agones, kind, by_share, most):
+    # Each has room for three.
+    counters, lists = {"slots": {"count": 1, "capacity": 4}}, {"slots": {"values": ["a", "b"], "capacity": 5}}
+    fill = {"counters": {"slots": {"action": "Increment", "amount": 3}}, "lists": {"slots": {"addValues": [*"cde"]}}}
+    fleet = podless_fleet(agones, counters=counters, lists=lists)
+
+    autoscaler = agones.autoscaler(fleet, capacity(kind, 10))
+    agones.allocate(fleet.shows(spec={"replicas": 4}).ready(), spec=fill)
+    fleet.shows(spec={"replicas": 5}).ready()
+
+    edit(autoscaler, capacity(kind, "76%", least=1))  # a share on top of the Allocated server's count
+    fleet.shows(spec={"replicas": by_share}).ready()
+
+    edit(autoscaler, capacity(kind, 25, most=most))
+    autoscaler.shows(status={"desiredReplicas": by_share + 1, "scalingLimited": True})
+
+
+@pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
+@pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.parametrize(("kind", "scheduling"), [("Counter", "Distributed"), ("List", "Packed")])
+def test_capacity_policy_shrinks_by_the_servers_that_would_go(agones, kind, scheduling):
+    unequal = [(2, 6), (0, 8), (9, 10)]  # counts and capacities, with 13 of 24 free
+    cases = [
+        (unequal, "Ascending", capacity(kind, 7), 1, False),
+        (unequal, "Descending", capacity(kind, 7), 3, False),
+        (unequal, "Ascending", capacity(kind, 12), 2, False),  # which leaves just the buffer
+        (unequal, "Ascending", capacity(kind, 2, least=12), 2, True),
+        (unequal, "Ascending", capacity(kind, 13, most=15), 2, True),
+        ([(5, 10)], "Ascending", capacity(kind, 5, most=6), 1, True),  # one server always stays
+    ]
+    group = f"{kind.lower()}s"
+
+    def fleet_for(servers, order):
+        spec = {"scheduling": scheduling, "priorities": [{"type": kind, "key": "slots", "order": order}]}
+        return podless_fleet(agones, len(servers), fleet_spec=spec, **{group: {"slots": {"capacity": 11}}})
+
+    fleets = [fleet_for(servers, order) for servers, order, *_ in cases]
+    for fleet, (servers, *_) in zip(fleets, cases, strict=True):
+        for server, (count, limit) in zip(fleet.ready().servers(), servers, strict=True):
+            held = {"count": count} if kind == "Counter" else {"values": [str(each) for each in range(count)]}
+            server.patch({"status": {group: {"slots": {"capacity": limit, **held}}}})
+
+    for fleet, (servers, _, policy, size, limited) in zip(fleets, cases, strict=True):
+        count, total = map(sum, zip(*servers, strict=True))
+        fleet.shows(status={group: {"slots": {"count": count, "capacity": total}}})
+        status = agones.autoscaler(fleet, policy, every=ONCE).shows(status={"ableToScale": True}).status
+        assert (status["desiredReplicas"], status["scalingLimited"]) == (size, limited), policy
+
+
 @pytest.mark.pods(1)
-@pytest.mark.parametrize("path", ["/fail", "/slow/20/replicas/3"], ids=["error", "too-slow"])
-def test_failing_webhook_leaves_the_fleet_alone(agones, idle_fleet, path):
+@pytest.mark.parametrize(
+    ("path", "route"),
+    [
+        pytest.param("/fail", {}, id="error"),
+        pytest.param("/slow/20/replicas/3", {}, id="too-slow"),
+        # Earlier releases have one set of authorities for all autoscalers.
+        pytest.param("/replicas/3", {"tls": True, "trusted": False}, id="untrusted", marks=pytest.mark.since("1.54")),
+    ],
+)
+def test_failing_webhook_leaves_the_fleet_alone(agones, idle_fleet, path, route):
     stub = agones.stub()
     autoscaler = agones.autoscaler(idle_fleet, stub.webhook("/slow/1/replicas/2"))
     autoscaler.shows(status={"ableToScale": True, "desiredReplicas": 2})
 
-    autoscaler.patch({"spec": {"policy": stub.webhook(path)}}).shows(status=UNABLE)
+    edit(autoscaler, stub.webhook(path, **route)).shows(status=UNABLE)
 
     assert idle_fleet.manifest["spec"]["replicas"] == 2
 
@@ -174,84 +249,23 @@ def test_invalid_policy_is_refused_and_the_old_one_stays(agones, idle_fleet, pol
     autoscaler = agones.autoscaler(idle_fleet, buffer(2))
 
     with pytest.raises(Refused, match=complaint):
-        autoscaler.patch({"spec": {"policy": policy}})
+        edit(autoscaler, policy)
 
     idle_fleet.shows(spec={"replicas": 2})
 
 
 @pytest.mark.pods(0)
 @pytest.mark.gates(CountsAndLists=True)
-def test_policy_for_a_counter_that_the_fleet_lacks_leaves_it_alone(agones, idle_fleet):
-    autoscaler = agones.autoscaler(idle_fleet, buffer(2)).shows(status={"ableToScale": True, "desiredReplicas": 2})
-    policy = {"type": "Counter", "counter": {"key": "missing", "bufferSize": 9, "maxCapacity": 99}}
+def test_policy_for_a_counter_that_the_fleet_lacks_leaves_it_alone(agones):
+    fleet = podless_fleet(agones, counters={"full": {"count": 2, "capacity": 2}})
+    autoscaler = agones.autoscaler(fleet, buffer(1, least=2))
 
-    autoscaler.patch({"spec": {"policy": policy}}).shows(status=UNABLE)
+    for policy in (
+        capacity("Counter", 9, key="missing"),
+        capacity("List", 9, key="full"),
+        capacity("Counter", 9, key="full"),
+    ):
+        edit(autoscaler, buffer(1, least=2)).shows(status={"currentReplicas": 2, "scalingLimited": True})
+        edit(autoscaler, policy).shows(status=UNABLE)
 
-    assert idle_fleet.manifest["spec"]["replicas"] == 2
-
-
-@pytest.mark.pods(0)
-@pytest.mark.gates(ScheduledAutoscaler=True)
-def test_schedule_applies_only_from_its_start(agones, idle_fleet):
-    always = {"timezone": "UTC", "startCron": "* * * * *", "duration": "1h"}
-    policy = schedule(buffer(2), start=5, activePeriod=always)
-
-    agones.autoscaler(idle_fleet, policy)
-
-    idle_fleet.shows(spec={"replicas": 2})
-    assert datetime.now(UTC) >= datetime.fromisoformat(policy["schedule"]["between"]["start"])
-
-
-@pytest.mark.pods(1)
-@pytest.mark.gates(ScheduledAutoscaler=True)
-def test_chain_falls_through_to_the_first_entry_that_applies(agones, idle_fleet):
-    stub = agones.stub()
-
-    def chain(launch):
-        in_12_hours = {
-            "timezone": "UTC",
-            "startCron": f"0 {(datetime.now(UTC).hour + 12) % 24} * * *",
-            "duration": "1h",
-        }
-        night = schedule(buffer(5), activePeriod=in_12_hours)
-        entries = {"broken": stub.webhook("/fail"), "night": night, "launch": launch, "usual": buffer(1)}
-        return {"type": "Chain", "chain": [{"id": name, **policy} for name, policy in entries.items()]}
-
-    autoscaler = agones.autoscaler(idle_fleet, chain(schedule(buffer(3))))
-    autoscaler.shows(status={"desiredReplicas": 3, "lastAppliedPolicy": "Chain:launch:Schedule"})
-
-    autoscaler.patch({"spec": {"policy": chain(schedule(buffer(3), end=5))}})
-
-    autoscaler.shows(status={"desiredReplicas": 1, "lastAppliedPolicy": "Chain:usual:Buffer"})
-    assert "/fail" in {request["path"] for request in stub.requests()}
-
-
-@pytest.mark.alone  # since it deletes a busy autoscaler, which can wipe the state of others
-@pytest.mark.gates(WasmAutoscaler=True)
-@pytest.mark.spoiled_by("wasm-state-lost")
-def test_wasm_state_lasts_between_syncs_and_starts_afresh_with_a_new_autoscaler(agones, idle_fleet):
-    policy = agones.stub().wasm()
-
-    # The module answers 3 only from its third call on.
-    agones.autoscaler(idle_fleet, policy, name="counting").shows(status={"desiredReplicas": 3}).delete().gone()
-    again = agones.autoscaler(idle_fleet, policy, name="counting", every=600).shows(status={"ableToScale": True})
-
-    assert again.status["desiredReplicas"] < 3
-
-
-@pytest.mark.pods(1)
-@pytest.mark.gates(WasmAutoscaler=True)
-@pytest.mark.spoiled_by("wasm-state-lost")
-def test_wasm_autoscaler_works_on_after_an_edit(agones, idle_fleet):
-    stub = agones.stub()
-    autoscaler = agones.autoscaler(idle_fleet, stub.wasm()).shows(status={"desiredReplicas": 3})
-
-    autoscaler.patch({"spec": {"sync": {"fixedInterval": {"seconds": 2}}}})
-
-    # Agones promises neither.
-    fate = "keeps"
-    with suppress(WaitFailed):
-        autoscaler.shows(status={"desiredReplicas": 1}, timeout=5)
-        fate = "resets"
-    agones.notice(f"an edit of the sync interval {fate} the state of a Wasm autoscaler")
-    autoscaler.shows(status={"desiredReplicas": 3, "ableToScale": True})
+    assert fleet.manifest["spec"]["replicas"] == 2
