@@ -3,6 +3,7 @@
 import pytest
 
 pytestmark = [
+    pytest.mark.component("gameservers"),
     pytest.mark.pods(0),
     pytest.mark.needs("real-agones"),
     # Otherwise Agones waits for a kubelet to report the Pod's address, and its game's container.

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.component("allocation")
+
 
 @pytest.mark.pods(1)
 def test_allocation_hands_out_a_server_until_there_is_none(agones, route):

@@ -2,7 +2,12 @@
 
 import pytest
 
-pytestmark = [pytest.mark.pods(0), pytest.mark.gates(CountsAndLists=True), pytest.mark.needs("real-agones")]
+pytestmark = [
+    pytest.mark.component("allocation"),
+    pytest.mark.pods(0),
+    pytest.mark.gates(CountsAndLists=True),
+    pytest.mark.needs("real-agones"),
+]
 
 # What is taken, and the capacity. Only the free room puts them in this order: neither of the two numbers does.
 TIGHTEST, TIGHT, ROOMY, ROOMIEST = (5, 7), (1, 5), (6, 12), (2, 11)

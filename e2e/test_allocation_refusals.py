@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.component("allocation")
+
 
 def selecting(**selector):
     return {"selectors": [{}, selector]}

@@ -7,7 +7,7 @@ import pytest
 from agonize import Refused
 
 # Removing an autoscaler can stall those of other namespaces: see docs/track-record.md.
-pytestmark = pytest.mark.disruptive
+pytestmark = [pytest.mark.component("autoscalers"), pytest.mark.disruptive]
 
 UNABLE = {"ableToScale": False, "desiredReplicas": 0}
 

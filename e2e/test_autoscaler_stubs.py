@@ -7,7 +7,7 @@ import pytest
 from agonize import WaitFailed
 
 # Removing an autoscaler can stall those of other namespaces: see docs/track-record.md.
-pytestmark = pytest.mark.disruptive
+pytestmark = [pytest.mark.component("autoscalers"), pytest.mark.disruptive]
 
 ONCE = 600  # an interval that leaves only the syncs at creation and after an edit
 

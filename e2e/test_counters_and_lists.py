@@ -4,7 +4,7 @@ import pytest
 
 from agonize import Refused
 
-pytestmark = pytest.mark.pods(1)
+pytestmark = [pytest.mark.component("sdk"), pytest.mark.pods(1)]
 
 
 def counting(test):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 SIDECAR_ON, SIDECAR_OFF = (pytest.mark.gates(SidecarContainers=on) for on in (True, False))
-pytestmark = pytest.mark.pods(1)
+pytestmark = [pytest.mark.component("gameservers"), pytest.mark.pods(1)]
 
 
 def cases(on, off):

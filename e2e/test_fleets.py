@@ -9,6 +9,8 @@ import pytest
 
 from agonize import Refused
 
+pytestmark = pytest.mark.component("fleets")
+
 DEVELOPMENT = {"development": "127.0.1.1"}
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.component("gameservers", "sdk")
+
 
 @pytest.mark.pods(1)
 def test_game_becomes_ready_stays_healthy_is_allocated_and_shuts_down(agones, game_image):

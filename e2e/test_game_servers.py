@@ -4,7 +4,7 @@ import pytest
 
 from agonize import Refused
 
-pytestmark = pytest.mark.pods(1)
+pytestmark = [pytest.mark.component("gameservers"), pytest.mark.pods(1)]
 
 NOWHERE = {"nodeSelector": {"agonize.dev/nowhere": "true"}}
 

@@ -6,7 +6,7 @@ import pytest
 
 from agonize import GameSilent, WaitFailed
 
-pytestmark = pytest.mark.pods(1)
+pytestmark = [pytest.mark.component("sdk", "gameservers"), pytest.mark.pods(1)]
 
 QUICK_CHECKS = {"initialDelaySeconds": 1, "periodSeconds": 2, "failureThreshold": 3}
 

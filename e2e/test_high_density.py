@@ -4,7 +4,12 @@ import pytest
 
 from agonize import Refused
 
-pytestmark = [pytest.mark.gates(CountsAndLists=True), pytest.mark.pods(2)]
+pytestmark = [
+    pytest.mark.component("allocation", "sdk"),
+    pytest.mark.gates(CountsAndLists=True),
+    pytest.mark.pods(2),
+    pytest.mark.spoiled_by("counter-update-answers-zeros"),
+]
 
 ROOMS = {"rooms": {"count": 0, "capacity": 2}}
 OLD, NEW = {"version": "1"}, {"version": "2"}

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.pods(1)
 NOWHERE = {"nodeSelector": {"agonize.dev/nowhere": "true"}}
 
 
+@pytest.mark.component("allocation", "sdk")
 @pytest.mark.known_fault("ready-overwrites-allocation")
 def test_ready_overwrites_allocation(agones):
     server = agones.server().ready()
@@ -33,6 +34,7 @@ def test_ready_overwrites_allocation(agones):
 
 
 @pytest.mark.pods(3)
+@pytest.mark.component("fleets")
 @pytest.mark.known_fault("rollout-freezes-fleet")
 def test_rollout_freezes_fleet(agones):
     fleet = agones.fleet(replicas=3).ready()
@@ -46,6 +48,7 @@ def test_rollout_freezes_fleet(agones):
 
 
 @pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.component("sdk")
 @pytest.mark.known_fault("list-capacity-refused")
 def test_list_capacity_refused(agones):
     server = agones.server(lists={"guests": {"capacity": 2}}).ready()
@@ -56,6 +59,7 @@ def test_list_capacity_refused(agones):
 
 
 @pytest.mark.gates(SidecarContainers=True)
+@pytest.mark.component("gameservers")
 @pytest.mark.known_fault("dead-game-stays-allocated")
 def test_dead_game_stays_allocated(agones):
     match = agones.allocate(agones.server(companion=True, health={"disabled": True}).ready())
@@ -66,6 +70,7 @@ def test_dead_game_stays_allocated(agones):
 
 
 @pytest.mark.gates(SidecarContainers=True)
+@pytest.mark.component("gameservers")
 @pytest.mark.known_fault("clean-exit-unnoticed")
 def test_clean_exit_unnoticed(agones):
     server = agones.server(never_ready=True, companion=True, health={"disabled": True}).listening()
@@ -76,6 +81,7 @@ def test_clean_exit_unnoticed(agones):
 
 
 @pytest.mark.gates(SidecarContainers=True)
+@pytest.mark.component("gameservers")
 @pytest.mark.known_fault("early-crash-unnoticed")
 def test_early_crash_unnoticed(agones):
     server = agones.server(never_ready=True, companion=True, health={"disabled": True}).listening()
@@ -87,6 +93,7 @@ def test_early_crash_unnoticed(agones):
 
 @pytest.mark.pods(2)
 @pytest.mark.gates(SidecarContainers=True)
+@pytest.mark.component("gameservers")
 @pytest.mark.known_fault("early-crash-waits-for-resync")
 def test_early_crash_waits_for_resync(agones):
     # No time is promised, so the measure is a Ready server that crashes later: on a slow machine it is late too.
@@ -108,6 +115,7 @@ def test_early_crash_waits_for_resync(agones):
 
 @pytest.mark.pods(0)
 @pytest.mark.gates(PortRanges=True)
+@pytest.mark.component("ports")
 @pytest.mark.known_fault("host-port-given-twice")
 def test_host_port_given_twice(agones):
     if "agonize" not in agones.port_ranges:
@@ -122,6 +130,7 @@ def test_host_port_given_twice(agones):
 
 
 @pytest.mark.disruptive
+@pytest.mark.component("autoscalers")
 @pytest.mark.known_fault("declined-scaling-resizes-fleet")
 def test_declined_scaling_resizes_fleet(agones):
     stub, fleet = agones.stub(), agones.fleet(replicas=1, development="127.0.0.77")
@@ -133,6 +142,7 @@ def test_declined_scaling_resizes_fleet(agones):
 
 @pytest.mark.alone
 @pytest.mark.disruptive
+@pytest.mark.component("autoscalers")
 @pytest.mark.known_fault("webhook-crashes-controller")
 def test_webhook_crashes_controller(agones):
     stub, fleet = agones.stub(), agones.fleet(replicas=0, pod=NOWHERE)
@@ -152,6 +162,7 @@ def test_webhook_crashes_controller(agones):
 @pytest.mark.pods(0)
 @pytest.mark.disruptive
 @pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.component("autoscalers")
 @pytest.mark.known_fault("capacity-autoscaler-flaps")
 def test_capacity_autoscaler_flaps(agones):
     # The fullest server would be the first to go, if it were not in a match.
@@ -168,6 +179,7 @@ def test_capacity_autoscaler_flaps(agones):
 
 @pytest.mark.disruptive
 @pytest.mark.gates(WasmAutoscaler=True)
+@pytest.mark.component("autoscalers")
 @pytest.mark.known_fault("wasm-state-lost")
 def test_wasm_state_lost(agones):
     fleet = agones.fleet(replicas=0, pod=NOWHERE)
@@ -177,6 +189,7 @@ def test_wasm_state_lost(agones):
 
 
 @pytest.mark.gates(CountsAndLists=True)
+@pytest.mark.component("allocation")
 @pytest.mark.known_fault("false-unallocated")
 def test_false_unallocated(agones):
     server = agones.server(development="127.0.0.1", counters={"rooms": {"count": 0, "capacity": 1000}}).ready()
@@ -191,6 +204,7 @@ def test_false_unallocated(agones):
         agones.saw_known_fault(f"{refused} of {len(answers)} requests were refused by a server with 1,000 free rooms")
 
 
+@pytest.mark.component("sdk")
 @pytest.mark.known_fault("long-label-blocks-labels")
 def test_long_label_blocks_labels(agones):
     server = agones.server().ready()
@@ -201,6 +215,7 @@ def test_long_label_blocks_labels(agones):
 
 
 @pytest.mark.pods(2)
+@pytest.mark.component("fleets")
 @pytest.mark.known_fault("rollout-deletes-allocated")
 def test_rollout_deletes_allocated(agones):
     agones.quota({"count/gameservers.agones.dev": 2})
@@ -216,6 +231,7 @@ def test_rollout_deletes_allocated(agones):
     fleet.scale(0)
 
 
+@pytest.mark.component("allocation", "sdk")
 @pytest.mark.known_fault("label-lock-reopens")
 def test_label_lock_reopens(agones):
     server = agones.server().ready()
@@ -230,6 +246,7 @@ def test_label_lock_reopens(agones):
 
 @pytest.mark.pods(0)
 @pytest.mark.gates(ProcessorAllocator=True)
+@pytest.mark.component("allocation")
 @pytest.mark.known_fault("processor-ignores-required")
 def test_processor_ignores_required(agones):
     agones.server(development="127.0.0.1", labels={"map": "lake"}).ready()

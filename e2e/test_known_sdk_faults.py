@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = [pytest.mark.pods(1), pytest.mark.gates(CountsAndLists=True)]
+pytestmark = [pytest.mark.component("sdk"), pytest.mark.pods(1), pytest.mark.gates(CountsAndLists=True)]
 
 ROOMS, PLAYERS = "/v1beta1/counters/rooms", "/v1beta1/lists/players"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = [pytest.mark.pods(0), pytest.mark.needs("metrics")]
+pytestmark = [pytest.mark.component("metrics"), pytest.mark.pods(0), pytest.mark.needs("real-agones")]
 
 # These name no namespace, so all that a test can know is that they are there.
 OF_THE_WHOLE_CLUSTER = {

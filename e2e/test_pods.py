@@ -4,7 +4,7 @@ import pytest
 
 from agonize import Refused
 
-pytestmark = [pytest.mark.pods(0), pytest.mark.needs("pod-options")]
+pytestmark = [pytest.mark.component("gameservers"), pytest.mark.pods(0), pytest.mark.needs("real-agones")]
 
 NOWHERE = {"nodeSelector": {"agonize.dev/nowhere": "true"}}
 SIDECAR = "agones-gameserver-sidecar"

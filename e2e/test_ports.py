@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.pods(1)
+pytestmark = [pytest.mark.component("ports"), pytest.mark.pods(1)]
 
 TRANSPORTS = {"UDP": ["UDP"], "TCP": ["TCP"], "TCPUDP": ["TCP", "UDP"]}
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.component("fleets")
+
 STRATEGIES = ["RollingUpdate", "Recreate"]
 OLD, NEW = {"version": "1"}, {"version": "2"}
 

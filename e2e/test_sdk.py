@@ -7,7 +7,7 @@ import pytest
 from agonize import Refused, WaitFailed
 from agonize.faults import Kill, SidecarOf
 
-pytestmark = pytest.mark.pods(1)
+pytestmark = [pytest.mark.component("sdk"), pytest.mark.pods(1)]
 
 
 def written_so_far(server, mark):

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-pytestmark = [pytest.mark.pods(0), pytest.mark.gates(CountsAndLists=True)]
+pytestmark = [pytest.mark.component("allocation"), pytest.mark.pods(0), pytest.mark.gates(CountsAndLists=True)]
 
 
 def counter(count, capacity):

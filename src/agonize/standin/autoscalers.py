@@ -70,7 +70,10 @@ class Autoscalers:
             status = scaler.get("status", {}) | {"ableToScale": False} if planted("failure-keeps-figures") else _UNABLE
         else:
             if replicas != fleet["spec"]["replicas"] and not running.outdated.is_set():
-                self._api.request("PATCH", path_of(fleet, "scale"), {"spec": {"replicas": replicas}})
+                as_seen = {"resourceVersion": fleet["metadata"]["resourceVersion"]}
+                self._api.request(
+                    "PATCH", path_of(fleet, "scale"), {"metadata": as_seen, "spec": {"replicas": replicas}}
+                )
             status = {
                 "ableToScale": True,
                 "currentReplicas": fleet["status"]["replicas"],
