@@ -12,7 +12,6 @@ def begun(states="RRRR", strategy=None):
         fleet(size, states, strategy=strategy, image="new", generation=2),
         server_set("old", size - 1, states),
         server_set("new", 1, "S"),
-        wait(3),
     )
 
 

@@ -86,7 +86,8 @@ SCALER = autoscaler("Buffer", {"bufferSize": 4})
     ),
     row("the last step", *SHRUNK, server_set("old", 0, "RRR"), LEAP, verdict="valid"),
     row("a wider limit is seen late", *SHRUNK, LEAP, edited(strategy=rolling(3, 1)), verdict="valid"),
-    row("Recreate", *SHRUNK, LEAP, edited(strategy=RECREATE), verdict="not-checked"),
+    row("Recreate", *RUNNING, edited(strategy=RECREATE), server_set("new", 4), verdict="not-checked"),
+    row("a change to it is seen late", *SHRUNK, LEAP, edited(strategy=RECREATE), verdict="valid"),
     row("the harness leaps", *SHRUNK, EDIT, LEAP, verdict="valid"),
     row(
         "a leap, then all goes", *SHRUNK, LEAP, *map(deleted, (edited(), LEAP, server_set("old", 3))), verdict="invalid"
@@ -134,7 +135,8 @@ TOO_FAR = "to 6, past its limit of 5"
     ),
     row("a new set after a gap", *FULL, gap("gameserverset"), wait(5), server_set("new", 4), verdict="not-checked"),
     row("the harness leaps", *SHRUNK, EDIT, LEAP, verdict="valid"),
-    row("Recreate", *SHRUNK, LEAP, edited(strategy=RECREATE), verdict="not-checked"),
+    row("Recreate", *RUNNING, edited(strategy=RECREATE), server_set("new", 4), verdict="not-checked"),
+    row("a change to it is seen late", *SHRUNK, LEAP, edited(strategy=RECREATE), verdict="valid"),
     row("observed", OBSERVED, *SHRUNK, LEAP, verdict="unknown", says="who made or resized"),
 )
 def test_surge_bounded_where_the_surge_is_kept(steps, verdict, says):

@@ -5,9 +5,10 @@ from agonize.history.describe import title
 from agonize.history.events import Event, FleetSeen
 from agonize.model.coverage import CUT_SHORT
 from agonize.model.fleets.steps import Step, Steps
-from agonize.model.strategy import is_current
 
 KEPT = ""
+
+_Rulings = list[tuple[FleetSeen, str | None]]
 
 
 class StepCheck(Check):
@@ -26,26 +27,30 @@ class StepCheck(Check):
         raise NotImplementedError
 
     def observe(self, event: Event) -> None:
-        for step in self.view[Steps].ripe:
-            self._judge(step, whole=True)
+        steps = self.view[Steps]
+        for step in steps.ripe:
+            if self in step.held_by:
+                self._judge(step, self._rulings(step), whole=True)
+        if steps.taken is not None and self.concerns(steps.taken):
+            rulings = self._rulings(steps.taken)
+            if all(ruling for _, ruling in rulings):  # an edition that is yet to be seen may explain it
+                steps.hold(steps.taken, self)
+            else:
+                self._judge(steps.taken, rulings, whole=True)
 
     def finish(self) -> None:
         for step in self.view[Steps].waiting:
-            self._judge(step, whole=self.coverage.ended)
+            if self in step.held_by:
+                self._judge(step, self._rulings(step), whole=self.coverage.ended)
 
-    def _judge(self, step: Step, whole: bool) -> None:
-        if not self.concerns(step):
-            return
-        if self.needs_siblings and not step.siblings:
-            plain_scaling = step.growth >= 0 or all(
-                is_current(step.after.object, each.object) for each in step.editions
-            )
-            if plain_scaling:
-                return
-        rulings = [
-            (edition, None if newest and step.growth < 0 else self.ruling(step, edition))
-            for edition, newest in step.possible_editions
+    def _rulings(self, step: Step) -> _Rulings:
+        alone = self.needs_siblings and not step.siblings
+        return [
+            (edition, None if newest and (alone or step.growth < 0) else self.ruling(step, edition))
+            for edition, newest in step.possible_editions()
         ]
+
+    def _judge(self, step: Step, rulings: _Rulings, whole: bool) -> None:
         outcomes = {ruling for _, ruling in rulings}
         if outcomes == {None}:
             return

@@ -5,7 +5,7 @@ from typing import Literal
 
 from agonize.history.events import Event, GameServerSeen, PodSeen, SdkCall, SdkLogEnded
 from agonize.model.coverage import follows_directly
-from agonize.model.fleets.lag import Lag
+from agonize.model.fleets.lag import AFTERLIFE
 from agonize.model.view import Model, View
 
 _FEW = 256
@@ -24,7 +24,6 @@ class Ending:
 
 class Endings(Model):
     observes = (GameServerSeen, PodSeen, SdkCall, SdkLogEnded)
-    consults = (Lag,)
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
@@ -65,15 +64,15 @@ class Endings(Model):
     def _note(self, uid: str, now: float) -> Ending:
         if uid not in self._endings:
             if len(self._endings) >= self._sweep_at:
-                self._sweep(self.view[Lag].horizon(now))
+                self._sweep(now - AFTERLIFE)
             self._endings[uid] = Ending(now)
         return self._endings[uid]
 
-    def _sweep(self, horizon: float) -> None:
+    def _sweep(self, before: float) -> None:
         """What came after its server had gone."""
         self._endings = {
             uid: each
             for uid, each in self._endings.items()
-            if each.kept or each.noted_at >= horizon or uid in self.view.servers
+            if each.kept or each.noted_at >= before or uid in self.view.servers
         }
         self._sweep_at = max(_FEW, 2 * len(self._endings))

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen
 from agonize.history.objects import GameServer, ReplicaStatus
 from agonize.model.coverage import repeats
-from agonize.model.fleets.lag import Lag
+from agonize.model.fleets.lag import AFTERLIFE, Lag
 from agonize.model.view import Model, View
 
 IN_USE = ("Allocated", "Reserved")
@@ -94,8 +94,7 @@ class Families(Model):
         self.horizon = view[Lag].horizon
         self.by_set: dict[str, SetFamily] = {}
         self.by_fleet: dict[str, FleetFamily] = {}
-        # An owner that is gone is kept until the other watches have caught up.
-        self._leaving: dict[str, float] = {}
+        self._leaving: dict[str, float] = {}  # owners that may be forgotten, and since when
 
     def sets(self) -> Iterator[tuple[GameServerSetSeen, SetFamily]]:
         """Without those that are being deleted, which Agones no longer tends."""
@@ -202,8 +201,8 @@ class Families(Model):
 
     def _let_go(self, owner: str, event: Event) -> None:
         self._leaving.pop(owner, None)
-        self._leaving[owner], horizon = event.time, self.horizon(event.time)
-        while self._leaving[uid := next(iter(self._leaving))] < horizon:
+        self._leaving[owner] = event.time
+        while self._leaving[uid := next(iter(self._leaving))] < event.time - AFTERLIFE:
             del self._leaving[uid]
             if uid in self.by_set and not (self.by_set[uid].servers or uid in self.view.sets):
                 del self.by_set[uid]

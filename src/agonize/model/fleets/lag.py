@@ -8,6 +8,8 @@ from agonize.model.view import Model, View
 # How much later than its effect another watch shows a cause: as a rule, and on a starved machine.
 USUAL_SKEW = 2.0
 WORST_SKEW = 15.0
+# How long what is known of an object is kept after it has gone, for the watches that are behind.
+AFTERLIFE = 30.0
 # The second is for a busy Agones, whose time counts for a tenth.
 _SPANS = (PATIENCE + 0.01, 10 * PATIENCE + 0.1)
 

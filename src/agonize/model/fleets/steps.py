@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agonize.history.events import Event, FleetSeen, GameServerSetSeen, Gap, Synced
 from agonize.history.objects import GameServerSet
 from agonize.model.fleets.families import Families, FleetFamily
-from agonize.model.fleets.lag import USUAL_SKEW, WORST_SKEW
+from agonize.model.fleets.lag import AFTERLIFE, USUAL_SKEW, WORST_SKEW
 from agonize.model.intents import may_edit
 from agonize.model.strategy import is_current
 from agonize.model.view import Model, View
@@ -50,8 +50,8 @@ class Step:
     reported_ready: float  # by the Fleet
     edited_by_harness: bool
     fleet_watch_broke: bool
+    held_by: list[object] = field(default_factory=list)
 
-    @cached_property
     def possible_editions(self) -> list[tuple[FleetSeen, bool]]:
         """Those that can have led to it, and whether this is their newest set.
 
@@ -115,7 +115,7 @@ class _Log:
 
 
 class Steps(Model):
-    """A step waits until the watch of Fleets has shown every edition that it can rest on, and is then `ripe`."""
+    """A step that is held gets each later edition that it can rest on, and is `ripe` once no more can come."""
 
     observes = (GameServerSetSeen, FleetSeen, Gap, Synced)
     consults = (Families,)
@@ -123,14 +123,22 @@ class Steps(Model):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.waiting: deque[Step] = deque()
-        self.ripe: list[Step] = []  # as of the latest event
+        # Both as of the latest event.
+        self.taken: Step | None = None
+        self.ripe: list[Step] = []
         self._families = view[Families]
         self._logs: dict[str, _Log] = {}
         self._fleet_gap_ended = -math.inf
         self._leaving: deque[tuple[float, str]] = deque()
 
+    def hold(self, step: Step, holder: object) -> None:
+        if not step.held_by:
+            self.waiting.append(step)
+            self._logs[step.fleet.uid].waiting.append(step)
+        step.held_by.append(holder)
+
     def observe(self, event: Event) -> None:
-        horizon = self._families.horizon(event.time)
+        horizon, self.taken = self._families.horizon(event.time), None
         if isinstance(event, GameServerSetSeen):
             self._see_set(event, horizon)
         elif isinstance(event, FleetSeen):
@@ -141,7 +149,8 @@ class Steps(Model):
         while self.waiting and self.waiting[0].after.time < horizon:
             self.ripe.append(step := self.waiting.popleft())
             self._logs[step.fleet.uid].waiting.popleft()
-        while self._leaving and self._leaving[0][0] < horizon:
+            self._leaving.append((event.time, step.fleet.uid))
+        while self._leaving and self._leaving[0][0] < event.time - AFTERLIFE:
             _, uid = self._leaving.popleft()
             if (log := self._logs.get(uid)) and not (log.waiting or log.moments[-1].sizes or uid in self.view.fleets):
                 del self._logs[uid]
@@ -164,9 +173,7 @@ class Steps(Model):
         while len(moments) > 1 and moments[1].time < horizon:
             moments.popleft()
         if event.change == "added" or (event.change == "modified" and was and was.asked != size.asked):
-            step = self._step(event, fleet, list(moments), horizon)
-            self.waiting.append(step)
-            log.waiting.append(step)
+            self.taken = self._step(event, fleet, list(moments), horizon)
         sizes = {other: each for other, each in moments[-1].sizes.items() if other in fleet.sets}
         if event.gone:
             self._leaving.append((event.time, fleet.uid))
