@@ -66,6 +66,9 @@ def test_misspelt(agones):
 
 OWN_CHECK = """
 from agonize import Check, events
+from agonize.checks.recognition import MARKS
+
+MARKS["label-lock-reopens"] = lambda finding, view: finding.violation.check == "lock"
 
 class Lock(Check):
     name = "lock"
@@ -74,7 +77,7 @@ class Lock(Check):
 
     def observe(self, event):
         if event.object.metadata.name == "reopened" and event.change == "added":
-            self.violated(event.object.ref, "It reopened.", event, known_fault="label-lock-reopens")
+            self.violated(event.object.ref, "It reopened.", event)
         if event.object.metadata.name == "doubtful":
             self.cannot_tell("there is a doubtful server")
 

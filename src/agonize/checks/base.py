@@ -122,13 +122,9 @@ class Check:
         """It held something that cannot be judged, and that is no cause for doubt. The reason names no object."""
         self._check_account.skipped[reason] += 1
 
-    def violated(
-        self, ref: str, message: str, *events: Event | Evidence, facts: object = None, known_fault: str | None = None
-    ) -> None:
+    def violated(self, ref: str, message: str, *events: Event | Evidence, facts: object = None) -> None:
         """Report a broken promise, with the few events that prove it."""
-        violation = Violation(
-            self.name, self.promise, ref, message, evidence_of(events, self._check_account.view), known_fault
-        )
+        violation = Violation(self.name, self.promise, ref, message, evidence_of(events, self._check_account.view))
         recorded = tuple(each for each in events if isinstance(each, Event))
         self._check_account.findings.append(Finding(violation, recorded, facts))
 

@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from agonize.checks.base import Account, Check, Tally, Verdict, Violation, made, worst
 from agonize.checks.eventual import EventualCheck
-from agonize.checks.evidence import RecentVersions
 from agonize.checks.recognition import recognised
 from agonize.history.events import Broken, Ended, Event, Gap, Reconnected, Settled
 from agonize.history.redact import redact_text
 from agonize.history.standin import caveat_for
+from agonize.model.versions import RecentVersions
 from agonize.model.view import Model, View
 
 _TURNING_POINTS = frozenset({Settled, Ended, Gap, Reconnected})

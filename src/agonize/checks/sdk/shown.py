@@ -11,7 +11,7 @@ from agonize.model.coverage import follows_directly
 from agonize.model.quiet import PATIENCE, RECONNECTION, sidecar_free_since
 from agonize.model.sidecar.sidecars import Sidecars
 from agonize.model.sidecar.summaries import differences, version_of
-from agonize.model.sidecar.versions import RecentVersions
+from agonize.model.versions import RecentVersions
 
 _WATCH = "/watch/gameserver"
 
@@ -122,7 +122,7 @@ class SdkShowsServer(EventualCheck):
                 self._judge_or_keep(uid, showing)
 
     def _judge_or_keep(self, uid: str, showing: _Showing) -> None:
-        versions = list(self.view[RecentVersions].of(uid))
+        versions = self.view[RecentVersions].of(uid)
         if not versions or showing.version < versions[0].object.version:
             self.not_judged("the version that was shown is no longer at hand")
         elif showing.version > versions[-1].object.version:

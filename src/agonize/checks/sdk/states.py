@@ -14,8 +14,8 @@ from agonize.history.objects import LAST_ALLOCATED_ANNOTATION
 from agonize.model.sidecar.calls import STATE_ROUTES, number
 from agonize.model.sidecar.game_logs import GameLog, GameLogs, Move
 from agonize.model.sidecar.sidecars import Sidecars
-from agonize.model.sidecar.versions import RecentVersions
 from agonize.model.stamps import seconds
+from agonize.model.versions import RecentVersions
 
 # `reservedUntil` has whole seconds, and a sidecar that restarts sets its timer by that.
 _ROUNDING = 1.0

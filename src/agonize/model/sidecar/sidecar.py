@@ -15,7 +15,7 @@ from agonize.model.sidecar.holdings import CounterSpec, ListSpec
 from agonize.model.sidecar.metadata import AnnotationSpec, LabelSpec, StateSpec, is_storable
 from agonize.model.sidecar.register import Register, Step
 from agonize.model.sidecar.spec import Spec
-from agonize.model.sidecar.versions import RecentVersions
+from agonize.model.versions import RecentVersions
 from agonize.model.view import View
 
 Key = tuple[str, str]  # a register's kind and name

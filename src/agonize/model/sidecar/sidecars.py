@@ -14,7 +14,7 @@ from agonize.model.quiet import PATIENCE, RECONNECTION, sidecar_free_since
 from agonize.model.sidecar.calls import Call, calls_in, number
 from agonize.model.sidecar.register import STATE_LIMIT, Batch, Mismatch, Register, TooManyStates
 from agonize.model.sidecar.sidecar import Key, Sidecar
-from agonize.model.sidecar.versions import RecentVersions
+from agonize.model.versions import RecentVersions
 from agonize.model.view import Model, View
 
 
