@@ -1,5 +1,5 @@
 import pytest
-from history_builder import CUT, SETTLED, deleted, history, pod, server, wait
+from history_builder import CUT, SETTLED, deleted, history, pod, server, wait, wait
 
 from agonize.checks.base import Check, Tally, worst
 from agonize.checks.eventual import EventualCheck, Standing
@@ -75,7 +75,11 @@ CROWD = [server("Ready", str(number)) for number in range(300)]
     [
         ([], [server("Shutdown"), deleted(server("Shutdown"))], "state Ready -> Allocated"),
         (CROWD, [], "state Ready -> Allocated"),
-        (CROWD, [server("Shutdown")], "address 10.0.0.1; ports [game:7001]"),
+        (
+            CROWD,
+            [wait(100), server("Allocated", op="1"), wait(100), server("Shutdown")],
+            "address 10.0.0.1; ports [game:7001]",
+        ),
     ],
     ids=["gone since", "among many", "no longer known"],
 )

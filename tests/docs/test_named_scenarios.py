@@ -5,22 +5,34 @@ import re
 import pytest
 from manual import ROOT, text_of
 
+from agonize.checks.catalog import CHECKS
 from agonize.checks.known_faults import KNOWN_FAULTS
 
 
-def test_coverage_lists_each_of_upstreams_tests_once():
-    names = re.findall(r"`(Test\w+)`", text_of("coverage.md"))
-
-    assert len(names) == len(set(names)) == 115
+COVERAGE = "".join(map(text_of, sorted(ROOT.glob("docs/coverage/*.md"))))
 
 
-@pytest.mark.parametrize("name", ["coverage.md", "track-record.md"])
-def test_named_scenarios_exist(name):
-    named = re.findall(r"(stress/|chaos/)?(test_\w+\.py)::(\w+)", text_of(name))
+def test_the_track_record_names_scenarios_that_exist():
+    named = re.findall(r"(stress/|chaos/)?(test_\w+\.py)::(\w+)", text_of("track-record.md"))
 
     assert named
     for suite, file, test in named:
         assert f"def {test}(" in (ROOT / (suite or "e2e") / file).read_text()
+
+
+def test_the_coverage_names_scenarios_that_exist():
+    suites = "".join(file.read_text() for suite in ("e2e", "stress", "chaos") for file in (ROOT / suite).glob("*.py"))
+
+    assert set() < set(re.findall(r"`(test_\w+)[`\[]", COVERAGE)) <= set(re.findall(r"^def (test_\w+)", suites, re.M))
+
+
+def test_the_coverage_names_only_checks_and_known_faults_that_exist():
+    cells = (row.split("|")[3] for row in COVERAGE.splitlines() if row.count("|") == 5)
+    named = {
+        name for cell in cells if "Not covered" not in cell for name in re.findall(r"`([a-z]+(?:-[a-z]+)+)`", cell)
+    }
+
+    assert set() < named <= {check.name for check in CHECKS} | KNOWN_FAULTS.keys()
 
 
 @pytest.mark.parametrize("fault", KNOWN_FAULTS)

@@ -10,7 +10,7 @@ from agonize.standin.store import Store
 
 EMPTY_STATUS = dict.fromkeys(("replicas", "readyReplicas", "reservedReplicas", "allocatedReplicas"), 0)
 
-_INHERITED = ("template", "scheduling", "allocationOverflow")
+_INHERITED = ("template", "scheduling", "priorities", "allocationOverflow")
 _IN_USE = ("Allocated", "Reserved")
 _SHUTDOWN = {"status": {"state": "Shutdown"}}
 
@@ -26,10 +26,12 @@ def reconcile_set(store: Store, server_set: Json) -> None:
         store.swap(unhealthy[0], _SHUTDOWN)  # which brings another pass
         return
     surplus = len(members) - server_set["spec"]["replicas"]
-    for _ in range(-surplus):
+    for _ in range(-surplus + (surplus < -1 and planted("creates-one-extra"))):
         store.create(_new_server(server_set))
     spare = [each for each in members if state(each) not in _IN_USE or planted("scales-down-allocated")]
-    for server in sorted(spare, key=lambda each: state(each) == "Ready")[: max(0, surplus)]:
+    for server in sorted(spare, key=lambda each: (state(each) == "Ready") != planted("removes-ready-first"))[
+        : max(0, surplus)
+    ]:
         store.swap(server, _SHUTDOWN)
     _mark_overflow(store, server_set, [each for each in members if state(each) == "Allocated"])
 
@@ -64,7 +66,8 @@ def _new_server(server_set: Json) -> Json:
         "apiVersion": "agones.dev/v1",
         "kind": "GameServer",
         "metadata": metadata | owned_by(server_set),
-        "spec": template["spec"] | {"scheduling": server_set["spec"]["scheduling"]},
+        "spec": template["spec"]
+        | {"scheduling": "Packed" if planted("always-packs") else server_set["spec"]["scheduling"]},
     }
 
 
@@ -91,30 +94,37 @@ def reconcile_fleet(store: Store, fleet: Json) -> None:
     old = [each for each in sets if each is not current]
     size, old_sizes = sizes(spec, current or {"spec": {"replicas": 0}, "status": EMPTY_STATUS}, old)
 
+    for each, old_size in zip(old, old_sizes, strict=True):
+        if each["spec"]["replicas"] != old_size:
+            store.swap(each, {"spec": {"replicas": old_size}})
+        elif not old_size and not store.children(each, "GameServer") and not planted("keeps-old-sets"):
+            store.delete(each)
+
     wanted = {key: spec[key] for key in _INHERITED if key in spec} | {"replicas": size}
+    if current and planted("keeps-old-scheduling"):
+        wanted["scheduling"] = current["spec"]["scheduling"]
+    if planted("drops-overflow"):
+        wanted.pop("allocationOverflow", None)
     if current is None:
         metadata = {"generateName": f"{name(fleet)}-", "labels": {FLEET_LABEL: name(fleet)}} | owned_by(fleet)
         store.create({"apiVersion": "agones.dev/v1", "kind": "GameServerSet", "metadata": metadata, "spec": wanted})
     elif current["spec"] != wanted:
         store.replace(current | {"spec": wanted})
-    for each, old_size in zip(old, old_sizes, strict=True):
-        if each["spec"]["replicas"] != old_size:
-            store.swap(each, {"spec": {"replicas": old_size}})
-        elif not old_size and not store.children(each, "GameServer"):
-            store.delete(each)
 
 
 def sizes(spec: Json, current: Json, old: list[Json]) -> tuple[int, list[int]]:
     """The next `replicas` of the current set, and of each old one."""
     goal = max(0, spec["replicas"] - sum(map(_in_use, old)))
     if spec["strategy"]["type"] == "Recreate" or not any(each["spec"]["replicas"] for each in old):
-        return goal, [0] * len(old)
+        return spec["replicas"] if planted("recreates-too-many") else goal, [0] * len(old)
 
     limits, size = spec["strategy"]["rollingUpdate"], current["spec"]["replicas"]
     surge = goal if planted("ignores-max-surge") else math.ceil(_amount(limits["maxSurge"], spec["replicas"]))
     headroom = spec["replicas"] + surge - size - sum(each["status"]["replicas"] for each in old)
     working = current["status"]["readyReplicas"] + _in_use(current)
-    keep = goal - working - max(1, int(_amount(limits["maxUnavailable"], spec["replicas"])))
+    ready = min(goal, sum(each["status"]["readyReplicas"] for each in (current, *old)))
+    unavailable = max(1, int(_amount(limits["maxUnavailable"], ready))) + planted("ignores-max-unavailable")
+    keep = goal - working - unavailable
     if planted("rollout-never-pauses"):
         keep = 0
     elif goal and not working:

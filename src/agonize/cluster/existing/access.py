@@ -39,7 +39,7 @@ NEEDED = {
     "gameservers.agones.dev": _ALL,
     "gameserversets.agones.dev": _ALL,
     "fleets.agones.dev": _ALL,
-    "fleets.agones.dev/scale": "patch",
+    "fleets.agones.dev/scale": "get patch",
     "fleetautoscalers.autoscaling.agones.dev": _ALL,
     "gameserverallocations.allocation.agones.dev": "create",
     "gameserverallocationpolicies.multicluster.agones.dev": "create",

@@ -106,6 +106,46 @@ rollout-never-pauses:
   scenarios:
     - e2e/test_rollouts.py::test_template_that_never_becomes_ready_does_not_empty_the_fleet
   seconds: 20
+creates-one-extra:
+  does: A set that lacks several servers creates one too many.
+  check: replicas-not-exceeded
+  scenarios:
+    - e2e/test_fleets.py::test_scale_subresource_tells_the_wanted_size_from_the_actual
+removes-ready-first:
+  does: A set that shrinks keeps the servers that are not Ready.
+  check: scale-down-order
+  scenarios:
+    - e2e/test_fleets.py::test_packed_fleet_gives_up_a_server_that_is_not_ready_first
+ignores-max-unavailable:
+  does: A rolling update gives up one more server than it may.
+  check: unavailable-bounded
+  scenarios:
+    - e2e/test_rollouts.py::test_rolling_update_keeps_to_the_limits_that_come_with_its_template[3-1]
+recreates-too-many:
+  does: Recreate leaves no room for Allocated servers.
+  check: recreate-clears-first
+  scenarios:
+    - e2e/test_rollouts.py::test_recreate_gives_up_all_old_servers_without_waiting_for_new_ones
+keeps-old-sets:
+  does: A Fleet never deletes an old set.
+  check: old-sets-deleted
+  scenarios:
+    - e2e/test_rollouts.py::test_rolling_update_keeps_to_the_limits_that_come_with_its_template[3-1]
+drops-overflow:
+  does: A new set lacks its Fleet's allocationOverflow.
+  check: set-inherits
+  scenarios:
+    - e2e/test_rollouts.py::test_rolling_update_keeps_to_the_limits_that_come_with_its_template[3-1]
+keeps-old-scheduling:
+  does: An edit of a Fleet's scheduling does not reach its set.
+  check: edits-reach-set
+  scenarios:
+    - e2e/test_fleets.py::test_new_scheduling_reaches_new_servers_and_replaces_none
+always-packs:
+  does: Every server of a set is Packed.
+  check: template-followed
+  scenarios:
+    - e2e/test_fleets.py::test_new_scheduling_reaches_new_servers_and_replaces_none
 no-overflow-marks:
   does: Allocated servers beyond the replicas are not marked.
   check: overflow-marked
