@@ -85,24 +85,29 @@ def test_game_keeps_a_list_unique_and_within_its_capacity(agones):
     server.shows(status={"lists": {"players": {"values": ["bob", "ann"]}}})
 
 
-def random_batch(random, server):
-    """It stays clear of the known faults: it cuts a capacity last, and removes no value that it has just added."""
-    calls, added = [], set()
-    capacities = {name: each["capacity"] for name, each in server.status["counters"].items()}
-    for _ in range(20):
-        counter, names, value = random.choice(["a", "b"]), random.choice(["a", "b"]), random.choice("uvwxyz")
-        capacities[counter] += (raised := random.choice([0, 0, 0, 1]))
-        calls += [update(counter, capacity=capacities[counter])] * raised
+# These stay clear of the known faults. A capacity is cut last, no value is removed that was just added, and no batch
+# has both counters and lists.
+def random_counter_calls(random, server):
+    calls, capacities = [], {name: each["capacity"] for name, each in server.status["counters"].items()}
+    for name in random.choices("ab", k=20):
+        if random.random() < 0.25:
+            capacities[name] += 1
+            calls.append(update(name, capacity=capacities[name]))
         change = (
             {"count": random.randint(-1, 7)} if random.random() < 0.2 else {"countDiff": random.choice([-2, -1, 1, 2])}
         )
-        if (names, value) in added or random.random() < 0.5:
-            added.add((names, value))
-            calls += [update(counter, **change), add(names, value)]
-        else:
-            calls += [update(counter, **change), remove(names, value)]
-        calls.append(read(random.choice(["counters", "lists"]), random.choice(["a", "b"])))
-    return [*calls, update(random.choice(["a", "b"]), capacity=random.randint(2, 5))]
+        calls += [update(name, **change), read("counters", random.choice("ab"))]
+    return [*calls, update(random.choice("ab"), capacity=random.randint(2, 5))]
+
+
+def random_list_calls(random, server):
+    calls, added = [], set()
+    for name in random.choices("ab", k=20):
+        value = random.choice("uvwxyz")
+        if (name, value) in added or random.random() < 0.5:
+            added.add((name, value))
+        calls += [(add if (name, value) in added else remove)(name, value), read("lists", random.choice("ab"))]
+    return calls
 
 
 @counting
@@ -112,8 +117,8 @@ def test_random_calls_behave_as_on_a_plain_counter_and_list(agones):
         counters=counters, lists={"a": {"values": ["u"], "capacity": 3}, "b": {"capacity": 5}}
     ).ready()
 
-    for _ in range(5):
-        server.game.calls(*random_batch(agones.random, server))
+    for random_calls in [random_counter_calls, random_list_calls] * 4:
+        server.game.calls(*random_calls(agones.random, server))
         stores_what_it_reads(server)
 
 
@@ -137,22 +142,17 @@ def test_pending_batch_is_cut_to_fit_what_another_client_wrote(agones):
     server = agones.server(counters=counters, lists={name: {"capacity": 3} for name in ("full", "twice")}).ready()
     game = server.game
     counts = {"up": {"count": 9}, "down": {"count": 1}, "within": {"count": 7, "capacity": 12}}
+    lists = {"full": {"values": ["a", "b"]}, "twice": {"values": ["x"]}}
+    pending = {
+        "counters": ([update("up", countDiff=3), update("down", countDiff=-3), update("within", countDiff=1)], counts),
+        "lists": ([add("full", "x"), add("full", "y"), add("twice", "x")], lists),
+    }
 
-    game.calls(
-        update("up", countDiff=3),
-        update("down", countDiff=-3),
-        update("within", countDiff=1),
-        add("full", "x"),
-        add("full", "y"),
-        add("twice", "x"),
-    )
-    server.patch(
-        {"status": {"counters": counts, "lists": {"full": {"values": ["a", "b"]}, "twice": {"values": ["x"]}}}}
-    )
-    game.caught_up()
-
-    game.calls(*(read("counters", name) for name in counters), read("lists", "full"), read("lists", "twice"))
-    stores_what_it_reads(server)
+    for group, (calls, others) in pending.items():
+        game.calls(*calls)
+        server.patch({"status": {group: others}})
+        game.caught_up()
+        stores_what_it_reads(server)
 
     # Once it has written, it must go on to see what others write.
     server.patch({"status": {"counters": {"within": {"count": 2}}, "lists": {"full": {"values": ["b"]}}}})

@@ -344,7 +344,7 @@ def test_fleet_gets_its_defaults_and_refuses_invalid_edits(agones):
         ({"strategy": {"rollingUpdate": {"maxSurge": 0}}}, "maxSurge"),
         ({"allocationOverflow": {"labels": bad_key}}, "allocationOverflow.labels"),
         ({"allocationOverflow": {"annotations": bad_key}}, "allocationOverflow.annotations"),
-        ({"template": {"spec": {"container": "nobody"}}}, "nobody"),
+        ({"template": {"spec": {"ports": [{"containerPort": 7654, "container": "nobody"}]}}}, "container"),
     ]:
         with pytest.raises(Refused, match=complaint):
             fleet.patch({"spec": edit})

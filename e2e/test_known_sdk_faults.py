@@ -53,3 +53,14 @@ def test_cut_count_returns(server):
     server.game.calls(("PATCH", ROOMS, {"capacity": 3}), ("PATCH", ROOMS, {"capacity": 11}))
 
     server.shows(status={"counters": {"rooms": {"capacity": 11}}})
+
+
+@pytest.mark.spoiled_by("counter-update-answers-zeros")
+@pytest.mark.known_fault("read-misses-written-batch")
+def test_read_misses_written_batch(server):
+    for number in range(6):
+        # A read that waits for the counters to be written gets its turn just as the lists are.
+        change = ("POST", f"{PLAYERS}:{'remove' if number % 2 else 'add'}Value", {"value": "bob"})
+        server.game.calls(("PATCH", ROOMS, {"count": number}), change)
+        server.stays("Ready", seconds=0.4).game.calls(*[("GET", PLAYERS, None)] * 200)
+        server.shows(status={"lists": {"players": {"values": ["ann"] if number % 2 else ["ann", "bob"]}}})

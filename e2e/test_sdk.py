@@ -31,10 +31,11 @@ def test_game_reads_and_watches_every_version_of_its_server(agones):
         annotations={"build": "41"},
         counters={"rooms": {"count": 2, "capacity": 9}, "seats": {"count": 0, "capacity": 4}},
         lists={"players": {"values": ["bob", "ann"], "capacity": 5}, "bans": {"capacity": 3}},
-        linger=600,
-        pod={"terminationGracePeriodSeconds": 600},
+        linger=30,
+        pod={"terminationGracePeriodSeconds": 30},
     ).ready()
     game = server.game
+    game.caught_up()
 
     first = [game.watch(messages)["result"] for messages in (2, None, None)] + [game.sdk("GET", "/gameserver")]
     for change in ({"labels": {"map": "lake"}}, {"annotations": {"build": "42"}}, {"labels": {"map": None}}):
@@ -146,7 +147,7 @@ def test_allocate_stamps_the_time_even_on_an_allocated_server(agones):
 
 @pytest.mark.parametrize("end", ["unhealthy", "deleted"])
 def test_no_call_brings_back_a_server_that_has_ended(agones, end):
-    server = agones.server(linger=600, pod={"terminationGracePeriodSeconds": 600}).ready()
+    server = agones.server(linger=30, pod={"terminationGracePeriodSeconds": 30}).ready()
     server.patch({"status": {"state": "Unhealthy"}}) if end == "unhealthy" else server.delete().pod.terminating()
     server.game.caught_up()
 

@@ -18,6 +18,8 @@ from agonize.model.view import View
 
 # How the sidecar's search for the largest capacity fails: in the namespace "default", and in any other.
 _CAPACITY_SEARCH_FAILED = re.compile(r"no gameservers for fleet|failed to get GameServer .* is forbidden")
+# Less than the 500 ms after which a sidecar that simply ignores its batch would write it. A burst loads the machine.
+_WATCH_LAG, _WATCH_LAG_IN_A_BURST = 0.25, 2.0
 
 
 def _mismatch(finding: Finding, register: str, *kinds: str) -> Mismatch[Any] | None:
@@ -132,6 +134,30 @@ def _lost_reply_repeats_count(finding: Finding, view: View) -> bool:
     return False
 
 
+def _read_misses_written_batch(finding: Finding, view: View) -> bool:
+    """Just the batch that was pending was written during the call, which was answered as if it had never been."""
+    mismatch = finding.facts
+    if not isinstance(mismatch, Mismatch) or mismatch.spec.kind not in ("counter", "list"):
+        return False
+    spec, call = mismatch.spec, mismatch.call
+    if call is None or call.answer is None:
+        return False
+    latest = call.answer.time + (_WATCH_LAG if call.place is None else _WATCH_LAG_IN_A_BURST)
+    for before, written in itertools.pairwise([*mismatch.versions, *mismatch.later]):
+        if written.foreign or not call.invoked.time < written.seen.time <= latest:
+            continue
+        ruling = spec.ruling(before.value, (), call)
+        as_before = (
+            ruling.verdict == "refuse"
+            if call.refused
+            else ruling.verdict == "accept" and spec.gives(before.value, ruling.changes, spec.replied(call))
+        )
+        batches = (changes_in(batch) for base, batch in mismatch.beliefs if batch and base == before.value)
+        if as_before and any(spec.gives(before.value, batch, written.value) for batch in batches):
+            return True
+    return False
+
+
 def _long_label_blocks_labels(finding: Finding, view: View) -> bool:
     """The key would be valid without the prefix."""
     return isinstance(finding.facts, Jam) and finding.facts.call.kind == "label" and is_name(finding.facts.call.name)
@@ -160,6 +186,7 @@ MARKS: dict[str, Marks] = {
     "removal-reply-keeps-value": _removal_reply_keeps_value,
     "cut-count-refuses-decrement": _cut_count_refuses_decrement,
     "cut-count-returns": _cut_count_returns,
+    "read-misses-written-batch": _read_misses_written_batch,
     "lost-reply-repeats-count": _lost_reply_repeats_count,
     "long-label-blocks-labels": _long_label_blocks_labels,
     "label-lock-reopens": _label_lock_reopens,

@@ -11,7 +11,7 @@ from agonize.model.sidecar.sidecars import Sidecars
 
 class _AnswerCheck(ModelledCheck):
     def explain(self, mismatch: Mismatch[Any]) -> tuple[str, Iterable[Event]]:
-        _, spec, call, versions, beliefs, _ = mismatch
+        _, spec, call, versions, beliefs, *_ = mismatch
         assert call
         base, batch = beliefs[0]
         held, ruling = spec.value(base, changes_in(batch)), spec.ruling(base, changes_in(batch), call)

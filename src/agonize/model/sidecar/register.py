@@ -74,6 +74,7 @@ class Mismatch(NamedTuple, Generic[V]):
     # What the sidecar can have held just before, the likeliest first.
     beliefs: list[Belief[V]]
     after_gap: bool
+    later: list[Version[V]]  # the next few
 
 
 class TooManyStates(Exception):
@@ -259,7 +260,7 @@ class Register(Generic[V]):
     def _mismatch(self, kind: Kind, call: Call | None, at: int, states: list[State]) -> Mismatch[V]:
         versions = [*filter(None, [self._earlier]), *self.versions[: at + 1]][-3:]
         beliefs = list(dict.fromkeys(Belief(self.versions[each.at].value, each.batch) for each in states))
-        return Mismatch(kind, self.spec, call, versions, beliefs, self.after_gap)
+        return Mismatch(kind, self.spec, call, versions, beliefs, self.after_gap, self.versions[at + 1 : at + 3])
 
 
 def _last_sign(step: Step) -> float:
