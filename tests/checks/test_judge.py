@@ -1,5 +1,5 @@
 import pytest
-from history_builder import CUT, SETTLED, deleted, history, pod, server, wait, wait
+from history_builder import CUT, SETTLED, deleted, history, pod, server, wait
 
 from agonize.checks.base import Check, Tally, worst
 from agonize.checks.eventual import EventualCheck, Standing

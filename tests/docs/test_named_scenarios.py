@@ -8,7 +8,6 @@ from manual import ROOT, text_of
 from agonize.checks.catalog import CHECKS
 from agonize.checks.known_faults import KNOWN_FAULTS
 
-
 COVERAGE = "".join(map(text_of, sorted(ROOT.glob("docs/coverage/*.md"))))
 
 

@@ -28,8 +28,11 @@ E2E = [
     "e2e/test_autoscalers.py::test_failing_webhook_leaves_the_fleet_alone[error]",
     "e2e/test_autoscalers.py::test_capacity_policy_grows_an_empty_fleet_to_its_minimum[Counter]",
     "e2e/test_autoscalers.py::test_invalid_policy_is_refused_and_the_old_one_stays[percent]",
-    "e2e/test_selectors.py::test_state_filter_allocates_a_server_again[kubernetes]",
-    "e2e/test_allocation.py::test_refusals_look_the_same_with_and_without_the_processor[rest]",
+    "e2e/test_selectors.py::test_selectors_take_only_what_matches_and_are_tried_in_order[rest]",
+    "e2e/test_rollouts.py::test_recreate_gives_up_all_old_servers_without_waiting_for_new_ones",
+    "e2e/test_fleets.py::test_packed_fleet_gives_up_a_server_that_is_not_ready_first",
+    "e2e/test_sdk.py::test_game_reads_and_watches_every_version_of_its_server",
+    "e2e/test_health.py::test_server_that_stops_pinging_turns_unhealthy",
     "e2e/test_game_servers.py::test_invalid_server_is_refused[dynamic]",
 ]
 CHAOS = {
@@ -54,7 +57,7 @@ def test_the_samples_pass_and_give_every_check_something_to_judge(healthy_run):
 
     assert (status, {test["outcome"] for test in tests}, summary_of(out)["verdict"]) == (0, {"passed"}, "valid")
     valid = {check for test in tests for check, verdict in test["checks"].items() if verdict == "valid"}
-    assert valid == {check.name for check in CHECKS}
+    assert valid >= {check.name for check in CHECKS} - mutants.BEYOND_THE_STANDIN
 
 
 def test_faults_land_heal_and_are_measured(healthy_run):
@@ -75,7 +78,13 @@ def test_only_scenarios_beyond_its_capabilities_skip():
     assert set(json.loads(re.search("REASONS (.*)", done.stdout)[1])) == {
         f"it needs {need}, which the stand-in lacks"
         for need in (
-            *("gRPC", "multi-cluster allocation", "the known faults of Agones", "SidecarContainers=false"),
+            *(
+                "gRPC",
+                "the real Agones",
+                "multi-cluster allocation",
+                "the known faults of Agones",
+                "SidecarContainers=false",
+            ),
             *("ProcessorAllocator=true", "WasmAutoscaler=true", "ScheduledAutoscaler=true", "PlayerTracking=true"),
         )
     }

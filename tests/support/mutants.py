@@ -15,10 +15,17 @@ from agonize.history.standin import NOT_AGONES
 from agonize.install.chart import STANDIN_CHART
 
 PLANTED_BUGS = yaml.safe_load((STANDIN_CHART / "planted-bugs.yaml").read_bytes())
-# The checks that no bug can be planted for, and why. Their tables in tests/checks are the only proof.
+# The checks of what the stand-in leaves out.
+BEYOND_THE_STANDIN = {
+    *("servers-advance", "ends-have-cause", "defaults-applied", "pod-as-specified", "placement-reported"),
+    *("wasm-policy", "schedule-policy", "chain-policy", "removed-autoscaler-idle", "scale-time-recorded"),
+    *("sync-interval", "metrics-true"),
+}
+# The checks that no bug can be planted for, and why. Their proof is in tests/checks and tests/properties.
 PREVENTED = {
     "unique-host-ports": "the Kubernetes scheduler keeps host ports apart",
     "faults-landed": "it judges the harness, and not Agones",
+    **dict.fromkeys(BEYOND_THE_STANDIN, "the stand-in lacks what it judges"),
 }
 # Long enough for a Pod to start and an eventual promise to become overdue.
 TIME_LIMIT = 50

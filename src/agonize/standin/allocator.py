@@ -26,6 +26,8 @@ def allocate(api: Api, namespace: str, spec: Json) -> Json:
     """The status of a GameServerAllocation. Raises `ApiError`, with 422 for a request that is wrong."""
     if complaints := objects.metadata_complaints(spec.get("metadata", {})):
         raise ApiError(422, "; ".join(complaints))
+    if planted("refuses-labels") and spec.get("metadata", {}).get("labels"):
+        raise ApiError(422, "the labels are invalid")
     with nullcontext() if planted("no-compare-and-swap") else _one_at_a_time:
         if planted("allocates-two"):
             _allocate(api, namespace, spec)
@@ -83,6 +85,7 @@ def _receipt(server: Json) -> Json:
 def _choose(spec: Json, servers: list[Json]) -> Json | None:
     ranked = _best_first(spec, list(filter(live, servers)))
     selectors = spec.get("selectors") or [*spec.get("preferred", ()), spec.get("required", {})]
+    selectors = selectors[::-1] if planted("tries-selectors-backwards") else selectors
     return next((server for selector in selectors for server in ranked if _matches(selector, server)), None)
 
 

@@ -89,7 +89,7 @@ def decide(policy: Json, fleet: Json) -> tuple[int, bool]:
     kind = policy["type"]
     settings = policy[kind.lower()]
     if kind == "Webhook":
-        return _ask(settings, fleet), False
+        return _ask(settings, fleet) + planted("adds-to-webhook"), False
     wanted, least, most = _buffer(settings, fleet) if kind == "Buffer" else _capacity(settings, GROUPS[kind], fleet)
     replicas = min(max(wanted, least), most)
     return replicas, replicas != wanted
@@ -121,7 +121,7 @@ def _ask(settings: Json, fleet: Json) -> int:
     request = {
         "uid": str(uuid.uuid4()),
         "name": name(fleet),
-        "namespace": fleet["metadata"]["namespace"],
+        "namespace": "default" if planted("misinforms-webhook") else fleet["metadata"]["namespace"],
         "labels": labels(fleet),
         "annotations": annotations(fleet),
         "status": fleet["status"],

@@ -73,7 +73,7 @@ ignores-match-labels:
   does: Allocations take no notice of matchLabels.
   check: selector-matched
   scenarios:
-    - e2e/test_selectors.py::test_selectors_are_tried_in_order[rest]
+    - e2e/test_selectors.py::test_selectors_take_only_what_matches_and_are_tried_in_order[rest]
 hides-ready-servers:
   does: Requests for a server that has a Pod are refused, after a long search.
   check: ready-allocatable
@@ -223,6 +223,26 @@ hides-labels:
   check: sdk-shows-server
   scenarios:
     - e2e/test_sdk.py::test_game_reads_and_watches_every_version_of_its_server
+tries-selectors-backwards:
+  does: An allocation tries its last selector first.
+  check: best-server-chosen
+  scenarios:
+    - e2e/test_selectors.py::test_selectors_take_only_what_matches_and_are_tried_in_order[kubernetes]
+refuses-labels:
+  does: An allocation that sets labels is refused as invalid.
+  check: allocation-validated
+  scenarios:
+    - e2e/test_allocation.py::test_allocation_hands_out_a_server_until_there_is_none[kubernetes]
+adds-to-webhook:
+  does: An autoscaler adds one to its webhook's answer.
+  check: webhook-policy
+  scenarios:
+    - e2e/test_autoscaler_stubs.py::test_webhook_sets_the_size
+misinforms-webhook:
+  does: A webhook is told the wrong namespace.
+  check: webhook-requests
+  scenarios:
+    - e2e/test_autoscaler_stubs.py::test_webhook_is_told_the_fleets_annotations
 late-fleet-status:
   does: A Fleet's status comes two minutes late, and is then right.
   budget: status_lag
