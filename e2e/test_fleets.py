@@ -335,6 +335,9 @@ def test_fleet_gets_its_defaults_and_refuses_invalid_edits(agones):
     limits = {"maxSurge": "25%", "maxUnavailable": "25%"}
     assert fleet.manifest["spec"]["strategy"] == {"type": "RollingUpdate", "rollingUpdate": limits}
     assert fleet.manifest["spec"]["scheduling"] == "Packed"
+    for given in limits:  # the other keeps its default
+        partial = agones.fleet(replicas=0, fleet_spec={"strategy": {"rollingUpdate": {given: 3}}})
+        assert partial.manifest["spec"]["strategy"]["rollingUpdate"] == limits | {given: 3}
     fleet.shows(status={"counters": {"rooms": {"capacity": 0}}, "lists": {"seats": {"capacity": 0}}})
 
     bad_key = {"k" * 64: "v"}

@@ -76,9 +76,13 @@ class ModelledCheck(EventualCheck):
         standing = sidecars_own(self.view, server, "", (stored.seen,), topic=str(spec))
         if calls := calls_behind(batch):
             wanted, more = spec.value(stored.value, changes_in(batch)), len(calls) - 1
+            found, wanted_words = spec.words(stored.value), spec.words(wanted)
+            fault = (
+                "has not been written again" if found == wanted_words else f"is {found} and should be {wanted_words}"
+            )
             standing.lapse = (
-                f"The {spec} of GameServer {server.object.ref} is {spec.words(stored.value)} and should be "
-                f"{spec.words(wanted)}, since its SDK acknowledged {calls[0]}{f' and {more} more' if more else ''}"
+                f"The {spec} of GameServer {server.object.ref} {fault}, "
+                f"though its SDK acknowledged {calls[0]}{f' and {more} more' if more else ''}"
             )
             # Later calls must not restart the clock, but each new version can make the sidecar try again.
             standing.causes = (*calls[0].events, server)
