@@ -138,10 +138,11 @@ class SdkShowsServer(EventualCheck):
         shown = next((each for each in versions if each.object.version == showing.version), None)
         if shown is None:
             self._report(latest, f"version {showing.version}, which it never had", event)
-        elif flaws := differences(showing.summary, shown.object, self.coverage):
-            self._report(shown, f"version {showing.version} wrongly: {'; '.join(flaws)}", event)
-        elif not self._was_undisturbed(latest, event):
             return
+        if flaws := differences(showing.summary, shown.object, self.coverage):
+            self._report(shown, f"version {showing.version} wrongly: {'; '.join(flaws)}", event)
+        if not self._was_undisturbed(latest, event):
+            self.not_judged("a fault may have held up the sidecar's cache")
         elif (asked := showing.asked) and (
             newer := [
                 each for each in versions if each.object.version > showing.version and asked.time - each.time > PATIENCE
