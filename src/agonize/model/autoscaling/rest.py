@@ -8,7 +8,7 @@ from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen, Webhoo
 from agonize.model.autoscaling.decisions import REPORTED, Decisions
 from agonize.model.autoscaling.outcome import Outcome, Sync
 from agonize.model.autoscaling.policies import Policies
-from agonize.model.autoscaling.recent import Recent, Term, Trail
+from agonize.model.autoscaling.recent import LATE, Recent, Term, Trail
 from agonize.model.autoscaling.rulings import (
     FAILURE,
     REMOVAL,
@@ -19,14 +19,15 @@ from agonize.model.autoscaling.rulings import (
     in_words,
     topic_of,
 )
-from agonize.model.autoscaling.specs import DEFAULT_PERIOD, FleetKey, able, kind_of, leaves, period_of, policy_of
+from agonize.model.autoscaling.specs import FleetKey, able, kind_of, leaves, period_of, policy_of
 from agonize.model.autoscaling.stock import Stock
 from agonize.model.quiet import PATIENCE
 from agonize.model.view import Model, View
 
 
 def patience_with(scaler: FleetAutoscalerSeen) -> float:
-    return PATIENCE + max(0, period_of(scaler.object) - DEFAULT_PERIOD)
+    """Only its timer wakes it, so a whole interval may pass before anything is even late."""
+    return max(PATIENCE, period_of(scaler.object) + LATE)
 
 
 class Rest(Model):
