@@ -79,6 +79,11 @@ def made(metadata=METADATA, **changes):
     return step
 
 
+def naming(container, *containers):
+    pod = {"spec": {"containers": [{"name": each} for each in containers]}}
+    return old(SPREAD | {"template": {"spec": {"container": container, "template": pod}}})
+
+
 PACKED = made(scheduling="Packed")
 
 
@@ -102,6 +107,8 @@ PACKED = made(scheduling="Packed")
     ),
     row("other health settings", SET, made(health={}), verdict="invalid", says="health.periodSeconds is 5"),
     row("another protocol", SET, made(ports=[PORT | {"protocol": "UDP"}]), verdict="invalid", says="ports[0].protocol"),
+    row("another container", naming("game", "aid", "game"), made(container="aid"), verdict="invalid", says="container"),
+    row("an only container is the game's", naming("misspelt", "game"), made(container="game"), verdict="valid"),
     row("no port", SET, made(ports=[]), verdict="invalid", says="ports[0].name"),
     row("other scheduling", SET, PACKED, verdict="invalid", says='scheduling is "Packed"'),
     row("the set is seen late", PACKED, wait(20), SET, verdict="invalid"),
@@ -143,6 +150,9 @@ ONE_MORE = server("Creating", "more", owner="old")
     row("it shrank long ago", server_set("old", 3), *FULL, wait(60), ONE_MORE, verdict="invalid"),
     row("the controller restarts", *FULL, ONE_MORE, controller(1), verdict="valid"),
     row("it restarted long ago", *FULL, controller(1), wait(60), ONE_MORE, verdict="invalid"),
+    row("a gap hides a restart", *FULL, ONE_MORE, gap("system-pod", controller(1)), verdict="valid"),
+    row("or still may", *FULL, ONE_MORE, gap("system-pod", FULL[0], finished=False), verdict="valid"),
+    row("it hid none", *FULL, gap("system-pod", FULL[0]), wait(60), ONE_MORE, verdict="invalid"),
     row("a creation may have timed out", *FULL, *BUSY, ONE_MORE, verdict="valid"),
     row("it hears no reply", *FULL, *under("lose-replies", component("controller"), ONE_MORE), verdict="valid"),
     row("a gap hides the set", *FULL, ONE_MORE, gap("gameserverset", FULL[1]), verdict="valid"),

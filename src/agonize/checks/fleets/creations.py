@@ -125,7 +125,7 @@ class ReplicasNotExceeded(CreationCheck):
 
     def excuse(self, creation: Creation) -> str:
         """The controller remembers in memory what it has just created."""
-        if not self.coverage.unbroken(SystemPodSeen.watch):
+        if not self.coverage.current(SystemPodSeen.watch):  # a new list shows any restart that a gap hid
             return "the history does not show whether the controller restarted"
         if self.view[Controller].upset(creation.horizon, creation.server.time):
             return "the controller was disturbed"

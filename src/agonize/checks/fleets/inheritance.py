@@ -79,7 +79,10 @@ class TemplateFollowed(CreationCheck):
 
 
 def _comparisons(server: GameServer, server_set: GameServerSet) -> Iterator[tuple[str, object, object]]:
-    """Each field that the set states, with what the server has and should have. Agones gives the rest defaults."""
+    """Each field that the set states, with what the server has and should have. Agones gives the rest defaults.
+
+    It also takes an only container for the game's, whatever the template says.
+    """
     metadata, spec = (server_set.spec.template.get(part) or {} for part in ("metadata", "spec"))
     yield "scheduling", server.spec.scheduling, server_set.spec.scheduling
     if fleet := server_set.owner("Fleet"):
@@ -88,7 +91,8 @@ def _comparisons(server: GameServer, server_set: GameServerSet) -> Iterator[tupl
         for key, value in (metadata.get(f"{kind}s") or {}).items():
             if key not in _OVERWRITTEN:
                 yield f"{kind} {key}", own.get(key), value
-    yield from _stated("", server.spec, spec, {"container": "container"})
+    if len(((spec.get("template") or {}).get("spec") or {}).get("containers") or ()) != 1:
+        yield from _stated("", server.spec, spec, {"container": "container"})
     yield from _stated("health.", server.spec.health, spec.get("health") or {}, _OF_HEALTH)
     ports = server.spec.ports or []
     for place, port in enumerate(spec.get("ports") or ()):
