@@ -72,6 +72,11 @@ def choice(name, *steps, verdict, says=""):
     choice("the other is taken first", *WRONG, member("a", "Allocated", **TIGHT), verdict="not-checked"),
     choice("the other goes much later", *WRONG, wait(600), sized(0, ROOMS), removes("a"), verdict="invalid"),
     choice("the other has just changed", *WRONG[:3], WRONG[1], *WRONG[3:], verdict="not-checked"),
+    choice(
+        "the controller knew only from its own memory of the one that went",
+        *shrinks(TIGHT, ROOMY | {"state": "PortAllocation", "node": ""}, ROOMS, **SPREAD),
+        verdict="not-checked",
+    ),
     choice("it changed long ago", *WRONG[:3], WRONG[1], wait(60), *WRONG[3:], verdict="invalid"),
     choice("the priorities have just changed", sized(2, MOST_ROOMS), *WRONG, verdict="not-checked"),
     choice("they changed long ago", sized(2, MOST_ROOMS), *WRONG[:3], wait(60), *WRONG[3:], verdict="invalid"),

@@ -29,7 +29,9 @@ class _Victim:
 
     def follows(self, other: GameServerSeen) -> bool:
         """Agones had seen that version. It shuts a server down by a compare-and-swap, on a cache of this same watch."""
-        return other.object.version < self.before.object.version or other.time < self.horizon
+        # It remembers a server that it has just created, however far behind the cache is.
+        from_cache = self.before.change != "added" or self.before.object.status.state not in states.BEFORE_THE_POD
+        return (from_cache and other.object.version < self.before.object.version) or other.time < self.horizon
 
 
 class ScaleDownOrder(EventualCheck):
