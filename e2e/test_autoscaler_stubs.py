@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from agonize import WaitFailed
+from agonize import Refused, WaitFailed
 
 # Removing an autoscaler can stall those of other namespaces: see docs/track-record.md.
 pytestmark = [pytest.mark.component("autoscalers"), pytest.mark.disruptive]
@@ -63,6 +63,9 @@ def test_webhook_sets_the_size(agones):
         fleet.shows(spec={"replicas": size}).ready()
     assert {each["path"] for each in stub.requests() if each["tls"]} == {"/replicas/2", "/replicas/4"}
 
+    # So that no other figure in its status is the same as its size.
+    fleets[1].servers()[0].patch({"status": {"state": "Reserved"}})
+    fleets[1].ready()
     edit(scalers[1], stub.webhook("/hold"))
     edit(scalers[2], stub.webhook("/replicas/0", tls=True))
     stub.called("/hold", seconds=1)
@@ -93,15 +96,19 @@ def test_webhook_is_told_the_fleets_annotations(agones):
 def test_wasm_module_gets_its_config_and_the_fleet_unless_it_is_the_wrong_one(agones):
     stub = agones.stub()
 
-    def scaled_by(policy, **changes):
-        fleet = podless_fleet(agones, 1).patch({"metadata": {"labels": {"tier": "2"}, "annotations": {"wanted": "3"}}})
+    def scaled_by(policy, *, name=None, state=None, **changes):
+        fleet = podless_fleet(agones, 1, name=name)
+        fleet.patch({"metadata": {"labels": {"tier": "2"}, "annotations": {"wanted": "3"}}})
+        if state:
+            fleet.ready().servers()[0].patch({"status": {"state": state}})
         return agones.autoscaler(fleet.ready(), policy | {"wasm": policy["wasm"] | changes}, every=ONCE)
 
     working = [
         (scaled_by(stub.wasm("lookup", field="tier")), 2),
         (scaled_by(stub.wasm("lookup", field="wanted", tls=True), hash=None), 3),
         (scaled_by(stub.wasm("lookup", field="allocatedReplicas")), 0),
-        (scaled_by(stub.wasm("hold")), 1),
+        (scaled_by(stub.wasm("lookup", field="name"), name="2nd"), 2),
+        (scaled_by(stub.wasm("hold"), state="Reserved"), 1),
     ]
     failing = [
         (scaled_by(stub.wasm(), hash="0" * 64), "hash mismatch"),
@@ -114,6 +121,8 @@ def test_wasm_module_gets_its_config_and_the_fleet_unless_it_is_the_wrong_one(ag
         autoscaler.shows(status={"ableToScale": True, "desiredReplicas": size, "lastAppliedPolicy": "Wasm"})
     for autoscaler, complaint in failing:
         assert not autoscaler.reports(complaint).status.get("ableToScale")
+    with pytest.raises(Refused, match="url should be provided"):
+        edit(working[0][0], {"wasm": {"from": {"url": {"service": None}}}})
 
 
 @pytest.mark.alone  # since it deletes a busy autoscaler, which can wipe the state of others

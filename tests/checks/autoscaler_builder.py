@@ -85,8 +85,8 @@ def status_of(states):
     return {"replicas": len(states)} | {name: states.count(letter) for name, letter in counts.items()}
 
 
-def fleet(replicas, states="", *, spec=None, metadata=None, **status):
-    return _seen("fleet", "fleet", {"replicas": replicas} | (spec or {}), status_of(states) | status, **metadata or {})
+def fleet(replicas, states="", *, name="fleet", spec=None, metadata=None, **status):
+    return _seen("fleet", name, {"replicas": replicas} | (spec or {}), status_of(states) | status, **metadata or {})
 
 
 def holder(name, state, count=0, capacity=10, *, group="counters", **more):

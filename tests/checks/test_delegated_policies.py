@@ -126,6 +126,12 @@ COUNTING = [step for size in (1, 2, 3) for step in (fleet(size), autoscaler(modu
     row("it is never called again", *stuck_at(1, 0), verdict="invalid"),
     row("it is stuck further on", *stuck_at(2, 9), verdict="invalid"),
     row("it reads its config", *loaded(module("lookup", field="tier"), fleet(4)), CUT, verdict="valid"),
+    row(
+        "it is told its Fleet's name",
+        *(STUB, fleet(0, name="2nd"), autoscaler(module("lookup", field="name"), of="2nd"), download()),
+        *(fleet(2, name="2nd"), autoscaler(module("lookup", field="name"), 2, of="2nd"), *AT_REST),
+        verdict="valid",
+    ),
     row("it calls the default function", *loaded(module("lookup", field="tier"), fleet(1)), CUT, verdict="invalid"),
     row("it holds", *loaded(module("hold"), autoscaler(module("hold"), 0)), *AT_REST, verdict="valid"),
     row("it does not", *loaded(module("hold"), fleet(7)), CUT, verdict="invalid", says="told not to scale"),

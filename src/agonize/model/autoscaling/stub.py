@@ -119,7 +119,7 @@ class Stubs(Model):
             case "hold":
                 yield Outcome("declined")
             case "lookup":
-                fields = _numbers_in_status(fleet)
+                fields = {"name": fleet.metadata.name} | _numbers_in_status(fleet)
                 if self.view.coverage.gate_may_be_on(METADATA_GATE):
                     fields = fleet.metadata.annotations | fleet.metadata.labels | fields
                 digit = fields.get((settings.get("config") or {}).get("field", ""), "")[:1]
