@@ -219,7 +219,8 @@ def test_capacity_policy_shrinks_by_the_servers_that_would_go(agones, kind, sche
     ("path", "route"),
     [
         pytest.param("/fail", {}, id="error"),
-        pytest.param("/slow/20/replicas/3", {}, id="too-slow"),
+        # Only once, since a retry that outlasts the test would stall the autoscalers of other tests.
+        pytest.param("/once/slow/20/replicas/3", {}, id="too-slow"),
         # Earlier releases have one set of authorities for all autoscalers.
         pytest.param("/replicas/3", {"tls": True, "trusted": False}, id="untrusted", marks=pytest.mark.since("1.54")),
     ],

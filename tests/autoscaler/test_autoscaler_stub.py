@@ -72,6 +72,12 @@ def test_the_path_chooses_the_replicas(start):
         assert stub.ask(path, REVIEW) == (200, {**REVIEW, "response": response})
 
 
+def test_a_path_can_work_just_once(start):
+    stub = start()
+    paths = ("/once/replicas/2", "/once/replicas/2", "/once/replicas/3", "/replicas/2")
+    assert [stub.ask(path, REVIEW)[0] for path in paths] == [200, 500, 200, 200]
+
+
 def test_failures_meant_and_unmeant(start):
     stub = start()
     assert [stub.ask(path, REVIEW)[0] for path in ("/fail", "/slow/0/fail")] == [500, 500]
