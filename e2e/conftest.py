@@ -21,6 +21,18 @@ def route(request):
 
 
 @pytest.fixture
+def podless_fleet(agones):
+    """Makes a Fleet of development servers, which are Ready at once and can be allocated."""
+    return lambda replicas=0, **options: agones.fleet(replicas=replicas, development="127.0.0.77", **options)
+
+
+@pytest.fixture
+def idle_fleet(agones):
+    """Its Pods are never scheduled, so it has replicas of which none is Ready."""
+    return agones.fleet(replicas=0, pod={"nodeSelector": {"agonize.dev/nowhere": "true"}})
+
+
+@pytest.fixture
 def lobby(agones, route):
     return Lobby(agones, route)
 

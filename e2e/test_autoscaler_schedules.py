@@ -40,16 +40,11 @@ def edit(autoscaler, policy):
     return autoscaler.patch({"spec": {"policy": policy}})
 
 
-def podless_fleet(agones, replicas=0, **options):
-    """Its development servers are Ready at once, and can be allocated."""
-    return agones.fleet(replicas=replicas, development="127.0.0.77", **options)
-
-
 @pytest.mark.pods(0)
 @pytest.mark.needs("real-agones")
 @pytest.mark.gates(CountsAndLists=True, ScheduledAutoscaler=True)
-def test_policies_are_refused_beyond_their_bounds_and_accepted_at_them(agones):
-    fleet = podless_fleet(agones)
+def test_policies_are_refused_beyond_their_bounds_and_accepted_at_them(agones, podless_fleet):
+    fleet = podless_fleet()
     service = {"service": {"name": "absent", "namespace": agones.namespace}}
     wrong = [
         (buffer(2, least=5, most=4), "minReplicas"),
@@ -92,8 +87,8 @@ def test_policies_are_refused_beyond_their_bounds_and_accepted_at_them(agones):
 
 @pytest.mark.pods(0)
 @pytest.mark.gates(ScheduledAutoscaler=True)
-def test_schedule_applies_only_from_its_start(agones):
-    fleet = podless_fleet(agones, 1).ready()
+def test_schedule_applies_only_from_its_start(agones, podless_fleet):
+    fleet = podless_fleet(1).ready()
     policy = schedule(buffer(1, least=2), start=6, timezone="UTC", startCron="* * * * *", duration="1h")
 
     autoscaler = agones.autoscaler(fleet, policy)
@@ -104,7 +99,7 @@ def test_schedule_applies_only_from_its_start(agones):
 
 @pytest.mark.pods(0)
 @pytest.mark.gates(ScheduledAutoscaler=True)
-def test_schedule_applies_from_its_cron_time_for_its_duration(agones):
+def test_schedule_applies_from_its_cron_time_for_its_duration(agones, podless_fleet):
     another_day = f"* * * * {(datetime.now(UTC).isoweekday() + 3) % 7}"
     not_in_force = {
         "over": schedule(buffer(6), startCron=daily(-10), duration="7m"),
@@ -119,7 +114,7 @@ def test_schedule_applies_from_its_cron_time_for_its_duration(agones):
     }
 
     scalers = {
-        name: agones.autoscaler(podless_fleet(agones), chain(**not_in_force, **{name: policy}, usual=buffer(5)))
+        name: agones.autoscaler(podless_fleet(), chain(**not_in_force, **{name: policy}, usual=buffer(5)))
         for name, policy in in_force.items()
     }
 
@@ -128,7 +123,7 @@ def test_schedule_applies_from_its_cron_time_for_its_duration(agones):
 
     open_ended = {"type": "Schedule", "schedule": {"policy": buffer(4)}}
     try:
-        agones.autoscaler(podless_fleet(agones), open_ended).shows(status={"desiredReplicas": 4})
+        agones.autoscaler(podless_fleet(), open_ended).shows(status={"desiredReplicas": 4})
     except Refused as refusal:
         # Agones's webhook fills in the missing times as null, which its own schema may not take.
         if "null" not in str(refusal):
@@ -138,7 +133,7 @@ def test_schedule_applies_from_its_cron_time_for_its_duration(agones):
 
 @pytest.mark.pods(0)
 @pytest.mark.gates(ScheduledAutoscaler=True)
-def test_schedule_reads_its_cron_time_in_its_time_zone(agones):
+def test_schedule_reads_its_cron_time_in_its_time_zone(agones, podless_fleet):
     nepal = timezone(timedelta(hours=5, minutes=45))
     entries = {
         name: schedule(buffer(size), timezone="Asia/Kathmandu", startCron=daily(-10, zone), duration="30m")
@@ -146,7 +141,7 @@ def test_schedule_reads_its_cron_time_in_its_time_zone(agones):
     }
 
     try:
-        autoscaler = agones.autoscaler(podless_fleet(agones), chain(**entries, usual=buffer(1)))
+        autoscaler = agones.autoscaler(podless_fleet(), chain(**entries, usual=buffer(1)))
     except Refused as refusal:
         if "unknown time zone" in str(refusal):
             pytest.skip("these images of Agones have no time zone database")
@@ -157,8 +152,8 @@ def test_schedule_reads_its_cron_time_in_its_time_zone(agones):
 
 @pytest.mark.pods(1)
 @pytest.mark.gates(CountsAndLists=True, ScheduledAutoscaler=True)
-def test_chain_falls_through_to_the_first_entry_that_applies(agones):
-    stub, fleet = agones.stub(), podless_fleet(agones)
+def test_chain_falls_through_to_the_first_entry_that_applies(agones, podless_fleet):
+    stub, fleet = agones.stub(), podless_fleet()
     failing = {
         "no-key": capacity("Counter", 5),
         "no-key-today": schedule(capacity("List", 5)),

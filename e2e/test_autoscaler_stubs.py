@@ -20,21 +20,10 @@ def sync_every(autoscaler, seconds):
     return autoscaler.patch({"spec": {"sync": {"fixedInterval": {"seconds": seconds}}}})
 
 
-def podless_fleet(agones, replicas=0, **options):
-    """Its development servers are Ready at once, and can be allocated."""
-    return agones.fleet(replicas=replicas, development="127.0.0.77", **options)
-
-
-@pytest.fixture
-def idle_fleet(agones):
-    """Its Pods are never scheduled, so it has replicas of which none is Ready."""
-    return agones.fleet(replicas=0, pod={"nodeSelector": {"agonize.dev/nowhere": "true"}})
-
-
 @pytest.mark.pods(1)
-def test_autoscaler_keeps_to_its_interval_and_to_an_edit_of_it(agones):
+def test_autoscaler_keeps_to_its_interval_and_to_an_edit_of_it(agones, podless_fleet):
     stub = agones.stub()
-    fleets = {size: podless_fleet(agones, size) for size in (1, 2, 3)}
+    fleets = {size: podless_fleet(size) for size in (1, 2, 3)}
     _, slowed, hastened = (
         agones.autoscaler(fleets[size].ready(), stub.webhook(f"/replicas/{size}"), every=every)
         for size, every in ((1, 2), (2, 1), (3, ONCE))
@@ -49,10 +38,10 @@ def test_autoscaler_keeps_to_its_interval_and_to_an_edit_of_it(agones):
 
 
 @pytest.mark.pods(1)
-def test_webhook_sets_the_size(agones):
+def test_webhook_sets_the_size(agones, podless_fleet):
     stub = agones.stub()
     routes = {1: {}, 2: {"tls": True}, 3: {"by_url": True}, 4: {"tls": True, "by_url": True}}
-    fleets = {size: podless_fleet(agones) for size in routes}
+    fleets = {size: podless_fleet() for size in routes}
 
     scalers = {
         size: agones.autoscaler(fleets[size], stub.webhook(f"/replicas/{size}", **route))
@@ -75,10 +64,10 @@ def test_webhook_sets_the_size(agones):
 
 @pytest.mark.pods(1)
 @pytest.mark.gates(FleetAutoscaleRequestMetaData=True)
-def test_webhook_is_told_the_fleets_annotations(agones):
+def test_webhook_is_told_the_fleets_annotations(agones, podless_fleet):
     # It has another number of servers in each state, so `webhook-requests` can tell if they are mixed up.
     holdings = {"counters": {"slots": {"count": 1, "capacity": 4}}} if agones.gates.get("CountsAndLists") else {}
-    fleet = podless_fleet(agones, 6, **holdings)
+    fleet = podless_fleet(6, **holdings)
     fleet.patch({"metadata": {"labels": {"region": "north"}, "annotations": {"wanted": "7"}}})
     stub = agones.stub()
     fleet.ready().servers()[0].patch({"status": {"state": "Reserved"}})
@@ -93,11 +82,11 @@ def test_webhook_is_told_the_fleets_annotations(agones):
 
 @pytest.mark.pods(1)
 @pytest.mark.gates(WasmAutoscaler=True, FleetAutoscaleRequestMetaData=True)
-def test_wasm_module_gets_its_config_and_the_fleet_unless_it_is_the_wrong_one(agones):
+def test_wasm_module_gets_its_config_and_the_fleet_unless_it_is_the_wrong_one(agones, podless_fleet):
     stub = agones.stub()
 
     def scaled_by(policy, *, name=None, state=None, **changes):
-        fleet = podless_fleet(agones, 1, name=name)
+        fleet = podless_fleet(1, name=name)
         fleet.patch({"metadata": {"labels": {"tier": "2"}, "annotations": {"wanted": "3"}}})
         if state:
             fleet.ready().servers()[0].patch({"status": {"state": state}})
@@ -128,8 +117,8 @@ def test_wasm_module_gets_its_config_and_the_fleet_unless_it_is_the_wrong_one(ag
 @pytest.mark.alone  # since it deletes a busy autoscaler, which can wipe the state of others
 @pytest.mark.gates(WasmAutoscaler=True)
 @pytest.mark.spoiled_by("wasm-state-lost")
-def test_wasm_state_lasts_between_syncs_and_starts_afresh_with_a_new_autoscaler(agones):
-    first, second, third = (podless_fleet(agones) for _ in range(3))
+def test_wasm_state_lasts_between_syncs_and_starts_afresh_with_a_new_autoscaler(agones, podless_fleet):
+    first, second, third = (podless_fleet() for _ in range(3))
     policy = agones.stub().wasm()
 
     # The module answers 3 only from its third call on.

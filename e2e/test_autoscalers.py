@@ -23,17 +23,6 @@ def edit(autoscaler, policy):
     return autoscaler.patch({"spec": {"policy": policy}})
 
 
-def podless_fleet(agones, replicas=0, **options):
-    """Its development servers are Ready at once, and can be allocated."""
-    return agones.fleet(replicas=replicas, development="127.0.0.77", **options)
-
-
-@pytest.fixture
-def idle_fleet(agones):
-    """Its Pods are never scheduled, so it has replicas of which none is Ready."""
-    return agones.fleet(replicas=0, pod={"nodeSelector": {"agonize.dev/nowhere": "true"}})
-
-
 def test_buffer_follows_the_matches_up_to_its_limit_and_back(agones):
     fleet = agones.fleet(replicas=0)
     autoscaler = agones.autoscaler(fleet, buffer(1, most=2))
@@ -48,8 +37,8 @@ def test_buffer_follows_the_matches_up_to_its_limit_and_back(agones):
 
 
 @pytest.mark.pods(0)
-def test_percent_buffer_keeps_that_share_ready(agones):
-    fleet = podless_fleet(agones)
+def test_percent_buffer_keeps_that_share_ready(agones, podless_fleet):
+    fleet = podless_fleet()
     autoscaler = agones.autoscaler(fleet, buffer("30%", least=1, most=6))
 
     for size in (1, 2, 3, 5):  # for 0, 1, 2 and 3 matches, rounded up
@@ -59,8 +48,8 @@ def test_percent_buffer_keeps_that_share_ready(agones):
 
 
 @pytest.mark.pods(0)
-def test_reserved_servers_use_up_the_buffer(agones):
-    fleet = podless_fleet(agones, 3).ready()
+def test_reserved_servers_use_up_the_buffer(agones, podless_fleet):
+    fleet = podless_fleet(3).ready()
     fleet.servers()[0].patch({"status": {"state": "Reserved"}})
     agones.allocate(fleet.ready())
     fleet.shows(status={"allocatedReplicas": 1, "reservedReplicas": 1})
@@ -95,8 +84,8 @@ def test_edited_policy_takes_over_and_undoes_a_manual_scale(agones, idle_fleet):
 
 @pytest.mark.pods(0)
 @pytest.mark.needs("real-agones")
-def test_autoscaler_follows_its_fleet_name(agones):
-    first, second = podless_fleet(agones), podless_fleet(agones)
+def test_autoscaler_follows_its_fleet_name(agones, podless_fleet):
+    first, second = podless_fleet(), podless_fleet()
     autoscaler = agones.autoscaler(first, buffer(2)).reports(f"Scaling fleet {first.name} from 0 to 2")
 
     autoscaler.patch({"spec": {"fleetName": second.name}})
@@ -105,7 +94,7 @@ def test_autoscaler_follows_its_fleet_name(agones):
     second.delete().gone()
     autoscaler.shows(status=UNABLE)
 
-    podless_fleet(agones, name=second.name).shows(spec={"replicas": 2})
+    podless_fleet(name=second.name).shows(spec={"replicas": 2})
     assert first.manifest["spec"]["replicas"] == 1
 
 
@@ -164,11 +153,11 @@ def test_capacity_policy_grows_an_empty_fleet_to_its_minimum(agones, idle_fleet,
 @pytest.mark.gates(CountsAndLists=True)
 @pytest.mark.spoiled_by("capacity-autoscaler-flaps")
 @pytest.mark.parametrize(("kind", "by_share", "most"), [("Counter", 6, 30), ("List", 7, 42)], ids=["Counter", "List"])
-def test_capacity_policy_grows_by_the_room_that_a_new_server_adds(agones, kind, by_share, most):
+def test_capacity_policy_grows_by_the_room_that_a_new_server_adds(agones, podless_fleet, kind, by_share, most):
     # Each has room for three.
     counters, lists = {"slots": {"count": 1, "capacity": 4}}, {"slots": {"values": ["a", "b"], "capacity": 5}}
     fill = {"counters": {"slots": {"action": "Increment", "amount": 3}}, "lists": {"slots": {"addValues": [*"cde"]}}}
-    fleet = podless_fleet(agones, counters=counters, lists=lists)
+    fleet = podless_fleet(counters=counters, lists=lists)
 
     autoscaler = agones.autoscaler(fleet, capacity(kind, 10))
     agones.allocate(fleet.shows(spec={"replicas": 4}).ready(), spec=fill)
@@ -185,7 +174,7 @@ def test_capacity_policy_grows_by_the_room_that_a_new_server_adds(agones, kind, 
 @pytest.mark.needs("real-agones")
 @pytest.mark.gates(CountsAndLists=True)
 @pytest.mark.parametrize(("kind", "scheduling"), [("Counter", "Distributed"), ("List", "Packed")])
-def test_capacity_policy_shrinks_by_the_servers_that_would_go(agones, kind, scheduling):
+def test_capacity_policy_shrinks_by_the_servers_that_would_go(agones, podless_fleet, kind, scheduling):
     unequal = [(2, 6), (0, 8), (9, 10)]  # counts and capacities, with 13 of 24 free
     cases = [
         (unequal, "Ascending", capacity(kind, 7), 1, False),
@@ -199,7 +188,7 @@ def test_capacity_policy_shrinks_by_the_servers_that_would_go(agones, kind, sche
 
     def fleet_for(servers, order):
         spec = {"scheduling": scheduling, "priorities": [{"type": kind, "key": "slots", "order": order}]}
-        return podless_fleet(agones, len(servers), fleet_spec=spec, **{group: {"slots": {"capacity": 11}}})
+        return podless_fleet(len(servers), fleet_spec=spec, **{group: {"slots": {"capacity": 11}}})
 
     fleets = [fleet_for(servers, order) for servers, order, *_ in cases]
     for fleet, (servers, *_) in zip(fleets, cases, strict=True):
@@ -257,8 +246,8 @@ def test_invalid_policy_is_refused_and_the_old_one_stays(agones, idle_fleet, pol
 
 @pytest.mark.pods(0)
 @pytest.mark.gates(CountsAndLists=True)
-def test_policy_for_a_counter_that_the_fleet_lacks_leaves_it_alone(agones):
-    fleet = podless_fleet(agones, counters={"full": {"count": 2, "capacity": 2}})
+def test_policy_for_a_counter_that_the_fleet_lacks_leaves_it_alone(agones, podless_fleet):
+    fleet = podless_fleet(counters={"full": {"count": 2, "capacity": 2}})
     autoscaler = agones.autoscaler(fleet, buffer(1, least=2))
 
     for policy in (

@@ -132,8 +132,8 @@ def test_host_port_given_twice(agones):
 @pytest.mark.disruptive
 @pytest.mark.component("autoscalers")
 @pytest.mark.known_fault("declined-scaling-resizes-fleet")
-def test_declined_scaling_resizes_fleet(agones):
-    stub, fleet = agones.stub(), agones.fleet(replicas=1, development="127.0.0.77")
+def test_declined_scaling_resizes_fleet(agones, podless_fleet):
+    stub, fleet = agones.stub(), podless_fleet(1)
     agones.allocate(fleet.ready())
     fleet.scale(0).settled()
 
@@ -164,11 +164,11 @@ def test_webhook_crashes_controller(agones):
 @pytest.mark.gates(CountsAndLists=True)
 @pytest.mark.component("autoscalers")
 @pytest.mark.known_fault("capacity-autoscaler-flaps")
-def test_capacity_autoscaler_flaps(agones):
+def test_capacity_autoscaler_flaps(agones, podless_fleet):
     # The fullest server would be the first to go, if it were not in a match.
     order = {"scheduling": "Distributed", "priorities": [{"type": "Counter", "key": "rooms", "order": "Ascending"}]}
     rooms = {"rooms": {"count": 0, "capacity": 4}}
-    fleet = agones.fleet(replicas=2, development="127.0.0.77", fleet_spec=order, counters=rooms)
+    fleet = podless_fleet(2, fleet_spec=order, counters=rooms)
     agones.allocate(fleet.ready(), spec={"counters": {"rooms": {"action": "Increment", "amount": 4}}})
     fleet.shows(status={"counters": {"rooms": {"count": 4}}})
     policy = {"type": "Counter", "counter": {"key": "rooms", "bufferSize": 3, "maxCapacity": 20}}
