@@ -174,3 +174,12 @@ def test_too_many_orders_are_not_judged():
 
     assert judgement.violations == []
     assert any("too many servers" in reason for reason in judgement.tallies["capacity-policy"].skipped)
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(3, "valid"), (2, "invalid")])
+def test_a_server_without_the_key_would_go_last(size, verdict):
+    *servers, whole = stocked(("R", 0, 10), ("R", 0, 10), ("R", 0, 0), order="Ascending")
+    servers[-1] = holder("s2", "R", group="lists")
+    whole["object"]["spec"]["replicas"] = size
+
+    assert judge(events(*servers, whole, keeps(15, size, 3), *AT_REST), [CapacityPolicy]).verdict == verdict

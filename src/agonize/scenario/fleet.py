@@ -7,6 +7,7 @@ from typing import Any, Self, Unpack
 from agonize.cluster.kube import FLEETS, GAME_SERVER_SETS
 from agonize.history import objects
 from agonize.history.describe import hopeless
+from agonize.model.fleets.families import IN_USE
 from agonize.model.strategy import is_current, keeps_surge, kept_surge, surged_sizes
 from agonize.record.world import Tracked
 from agonize.scenario.handle import Handle
@@ -16,8 +17,7 @@ from agonize.scenario.workspace import Workspace
 
 __tracebackhide__ = True
 
-_IN_USE = ("Allocated", "Reserved")
-_AT_REST = ("Ready", *_IN_USE)
+_AT_REST = ("Ready", *IN_USE)
 
 
 class GameServerSet(Handle[objects.GameServerSet]):
@@ -129,7 +129,7 @@ class Fleet(Handle[objects.Fleet]):
         if not keeps_surge(self._workspace.gates):
             wanted = max(fleet.spec.replicas, in_use)
             return range(wanted, wanted + 1)
-        servers = (each.view for each in self._members() if each.view.live and each.view.status.state in _IN_USE)
+        servers = (each.view for each in self._members() if each.view.live and each.view.status.state in IN_USE)
         by_set = Counter(owner.uid for each in servers if (owner := each.owner("GameServerSet")))
         # Not by revision: a template that patch() changed keeps its own, and is rolled out all the same.
         current = [by_set[each.metadata.uid] for each in self._sets() if is_current(each, fleet)]
@@ -138,7 +138,7 @@ class Fleet(Handle[objects.Fleet]):
     def _unready(self) -> str | None:
         fleet = self._tracked.view
         states = Counter(each.view.status.state for each in self._members() if each.view.live)
-        sizes = self._sizes(sum(states[state] for state in _IN_USE))
+        sizes = self._sizes(sum(states[state] for state in IN_USE))
         if states.total() not in sizes or states.keys() - _AT_REST:
             have = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
             return f"it should have {sizes[0]} servers, and has {have}"
@@ -159,7 +159,7 @@ class Fleet(Handle[objects.Fleet]):
             if not server.live:
                 return f"{server.metadata.name} is still going"
             if not ((owner := server.owner("GameServerSet")) and owner.uid in current):
-                if server.status.state not in _IN_USE:
+                if server.status.state not in IN_USE:
                     return f"{server.metadata.name} has an old template"
                 old_in_use += 1
         # The counts can be right by chance before the controller has seen a change.

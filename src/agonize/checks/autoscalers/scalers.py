@@ -1,17 +1,16 @@
 """The frame for checks that pass on the model's rulings about autoscalers."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from agonize.checks.eventual import EventualCheck, Standing
 from agonize.history.describe import title
 from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen, GameServerSeen, Seen
-from agonize.history.objects import FleetAutoscaler
 from agonize.model.autoscaling.decisions import Decisions
 from agonize.model.autoscaling.recent import LATE
 from agonize.model.autoscaling.rest import Rest, patience_with
 from agonize.model.autoscaling.rulings import Ruling
-from agonize.model.autoscaling.specs import kind_of, period_of, policy_of, settings_of
+from agonize.model.autoscaling.specs import period_of
 
 WATCHES: tuple[type[Seen], ...] = (FleetAutoscalerSeen, FleetSeen)
 
@@ -67,9 +66,3 @@ class ScalerCheck(EventualCheck):
         elif ruling.oddity and ruling.oddity not in self._oddities:
             self._oddities.add(ruling.oddity)
             self.noticed(f"{title(ruling.subject)} chose a size that its policy does not give: {ruling.oddity}")
-
-
-def policy(scaler: FleetAutoscaler, kind: str) -> dict[str, Any]:
-    """The policy's settings. Empty if it is of another kind."""
-    whole = policy_of(scaler)
-    return settings_of(whole) if kind_of(whole) == kind else {}

@@ -9,6 +9,7 @@ from agonize.history.objects import LARGEST_LIST, Aggregate, Counter, Fleet
 from agonize.model.autoscaling.outcome import UNREADABLE, Outcome, failed, unknown
 from agonize.model.autoscaling.specs import Json, with_buffer
 from agonize.model.autoscaling.stock import Holding
+from agonize.model.fleets import ranking
 
 TOO_MANY = unknown("there are too many servers, or changes to them, to tell which would go")
 COUNTED_TWICE = "it counted servers that were already shutting down among those that it could remove"
@@ -103,16 +104,13 @@ def _queue(servers: list[Holding], fleet: Fleet, kind: str, key: str) -> Queue:
     priorities = fleet.spec.priorities or []
     # A Packed Fleet goes first by how full each node is, which depends on other namespaces too.
     on_one_node = len({each.node for each in servers}) == 1 and all(each.state == "Ready" for each in servers)
-    comparable = all(server.of(each.type, each.key) for server in servers for each in priorities)
-    if not (comparable and (on_one_node or fleet.spec.scheduling == "Distributed")):
-        priorities = []
+    is_certain = on_one_node or fleet.spec.scheduling == "Distributed"
 
-    def rank(server: Holding) -> list[int]:
-        held = ((server.of(each.type, each.key) or Counter(), each.order) for each in priorities)
-        return [(found.capacity - found.count) * (-1 if order == "Descending" else 1) for found, order in held]
+    def rank(server: Holding) -> ranking.Places:
+        return ranking.places(server, priorities if is_certain else ())
 
     return tuple(
-        frozenset(collections.Counter(each.of(kind, key) or Counter() for each in equals).items())
+        frozenset(collections.Counter(ranking.held(each, kind, key) or Counter() for each in equals).items())
         for _, equals in itertools.groupby(sorted(servers, key=rank), rank)
     )
 

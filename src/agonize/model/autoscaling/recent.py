@@ -8,12 +8,13 @@ from agonize.history.events import Event, FleetAutoscalerSeen, FleetSeen, GameSe
 from agonize.history.objects import Fleet
 from agonize.model.autoscaling.specs import FleetKey, able, fleet_key, key_of
 from agonize.model.coverage import repeats
+from agonize.model.fleets.lag import WORST_SKEW, Horizon
 from agonize.model.intents import may_edit
 from agonize.model.stamps import seconds
 from agonize.model.view import Model, View
 
 # How late a watch, a cache or a log can be, in seconds of quiet.
-LATE = 15.0
+LATE = WORST_SKEW
 # The controller's cache can be late, and then our watch of what it wrote.
 MEMORY = 2 * LATE
 _BUSY_MEMORY = 10 * MEMORY
@@ -70,7 +71,7 @@ class Recent(Model):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self.trails: dict[FleetKey, Trail] = {}
-        self._horizon = -MEMORY
+        self._horizon = Horizon(view.quiet, MEMORY, start=-MEMORY)
         self._interrupted_at = -math.inf
         self._forgotten: dict[FleetKey, float] = {}  # when each trail was dropped, the oldest first
         self._edits: deque[Invoked] = deque(maxlen=64)  # of autoscalers, until the watch shows them
@@ -88,14 +89,8 @@ class Recent(Model):
             self._interrupted_at = event.time
 
     def horizon(self, now: float) -> float:
-        """What is seen now does not rest on anything that had been replaced by then. It stands still in a fault."""
-        quiet = self.view.quiet
-        for span in (MEMORY, _BUSY_MEMORY):
-            if now - span <= self._horizon:
-                break
-            if quiet.less_busy_time(quiet.between(now - span, now), now) > MEMORY - 0.001:
-                self._horizon = now - span
-        return self._horizon
+        """What is seen now does not rest on anything that had been replaced by then."""
+        return self._horizon.advance(now)
 
     def blind_spot(self, key: FleetKey, since: float) -> str:
         """Why the trail may lack a version that was current since then, if it may."""

@@ -10,10 +10,11 @@ from agonize.history.objects import FLEET_LABEL, Counter, Fleet, ValueList
 from agonize.model.autoscaling.outcome import Sync
 from agonize.model.autoscaling.recent import Recent
 from agonize.model.autoscaling.specs import FleetKey, key_of
-from agonize.model.states import CONTROLLER
+from agonize.model.fleets.families import IN_USE
+from agonize.model.fleets.ranking import held
+from agonize.model.states import BEFORE_READY, CONTROLLER
 from agonize.model.view import Model, View
 
-_STARTING = frozenset({"PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady"})
 _CHANGES = 128
 # Servers times changes. Beyond this the model gives up.
 _MOST_WORK = 20_000
@@ -35,14 +36,7 @@ class Holding(NamedTuple):
 
     @property
     def in_use(self) -> bool:
-        return self.state in ("Allocated", "Reserved") and not self.terminating
-
-    def of(self, kind: str, key: str) -> Counter | None:
-        """A list is as good as a counter of its values."""
-        if kind == "Counter":
-            return (self.counters or {}).get(key)
-        found = (self.lists or {}).get(key)
-        return Counter(len(found.values or ()), found.capacity) if found else None
+        return self.state in IN_USE and not self.terminating
 
 
 class _Change(NamedTuple):
@@ -111,7 +105,7 @@ class Stock(Model):
             shelf.servers.pop(uid, None)
         else:
             terminating, owner = metadata.deletion_timestamp is not None, owners[0].uid if owners else ""
-            state, node = ("", "") if status.state in _STARTING else (status.state, status.node_name)
+            state, node = ("", "") if status.state in BEFORE_READY else (status.state, status.node_name)
             facts = state, terminating, node, status.counters, status.lists, owner
             if facts == before:
                 return
@@ -150,7 +144,7 @@ def _adds_up(servers: list[Holding], fleet: Fleet, kind: str, key: str) -> bool:
     counts = len(live), states.count("Ready"), states.count("Allocated"), states.count("Reserved")
     if counts != (status.replicas, status.ready_replicas, status.allocated_replicas, status.reserved_replicas):
         return False
-    held = [found for each in live if (found := each.of(kind, key))]
+    holdings = [found for each in live if (found := held(each, kind, key))]
     sums = ((status.counters if kind == "Counter" else status.lists) or {}).get(key)
-    totals = sum(each.count for each in held), sum(each.capacity for each in held)
+    totals = sum(each.count for each in holdings), sum(each.capacity for each in holdings)
     return sums is not None and totals == (sums.count, sums.capacity)
