@@ -131,6 +131,15 @@ def test_what_is_overdue_is_a_violation_even_if_it_comes_right_at_once(last_look
     assert bool(running.worth_awaiting(asked)) != bool(overdue)
 
 
+@pytest.mark.parametrize("since_last_look", [0, 1.85, 5])
+@pytest.mark.parametrize(("backlog", "verdict"), [([server("Ready")], "valid"), ([], "invalid")])
+def test_a_watch_that_was_cut_off_is_given_time_to_show_what_it_missed(since_last_look, backlog, verdict):
+    unseen = server("Starting"), wait(40), pod("Running"), wait(since_last_look)
+    reconnected = {"type": "reconnected", "watch": "gameserver"}
+
+    assert judge(history(*unseen, reconnected, *backlog, wait(5), SETTLED), [Starts]).verdict == verdict
+
+
 @pytest.mark.parametrize("method", ["observe", "awaited", "finish"])
 def test_a_check_that_crashes_is_unknown_and_the_others_go_on(method):
     running = Judge([crashing_in(method), NothingUnhealthy])

@@ -121,6 +121,8 @@ class Judge:
             least, most = _SECONDS_BETWEEN_LOOKS
             pause = min(max(least, (len(view.servers) + len(view.sets)) / _OBJECTS_A_SECOND), most)
             self._last_look, self._next_look, self._versions_then = now.time, now.time + pause, view.server_versions
+        if isinstance(now, Reconnected):  # what it missed is about to follow
+            self._next_look = max(self._next_look, now.time + _SECONDS_BETWEEN_LOOKS[0])
         self._ask(EventualCheck, lambda check: check.take_stock(now))
 
     def _ask(self, kind: type[_C], question: Callable[[_C], list[_T] | None]) -> list[_T]:
