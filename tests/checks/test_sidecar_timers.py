@@ -20,6 +20,13 @@ def wrote(state, until=None, allocated=None, **options):
     return server(state, by="sdk-server", reservedUntil=until and stamp(until), stamp=allocated, **options)
 
 
+def started_pod(**game):
+    step = pod("Running")
+    step["object"]["spec"]["containers"][0] |= game
+    step["object"]["status"]["containerStatuses"] = [{"name": "game", "state": {"running": {}}}]
+    return step
+
+
 def reserve(seconds, at=0):
     return logged("/reserve", at, {"seconds": seconds})
 
@@ -33,6 +40,16 @@ RESERVED = READY, reserve(10), wrote("Reserved", until=10)
     case("another state", READY, logged("/ready", 0), wrote("Shutdown"), ENDS, verdict="invalid", says="not asked"),
     case("asked only later", READY, wrote("Shutdown"), wait(5), logged("/shutdown", 5), ENDS, verdict="invalid"),
     case("a broken log", READY, wrote("Shutdown"), sdk_log_ends(whole=False), verdict="not-checked"),
+    case(
+        "the log begins before the server is seen",
+        started_pod(),
+        logged("/shutdown", 0),
+        READY,
+        wrote("Shutdown"),
+        ENDS,
+        verdict="not-checked",
+    ),
+    case("only the Pod comes first", pod("Pending"), READY, wrote("Shutdown"), ENDS, verdict="invalid"),
     case("written twice", READY, logged("/ready", 0), *(wrote("RequestReady"), READY) * 2, ENDS, verdict="invalid"),
     case(
         "after a lost reply",
@@ -167,9 +184,7 @@ def checked(state="Ready", by="", **health):
 
 
 def running(**health):
-    step = pod("Running")
-    step["object"]["status"]["containerStatuses"] = [{"name": "game", "state": {"running": {}}}]
-    return checked(**health), step
+    return checked(**health), started_pod()
 
 
 def calls(path, first, last, every=1.0):
@@ -178,6 +193,7 @@ def calls(path, first, last, every=1.0):
         yield from (wait(every - 0.1), logged(path, first + number * every))
 
 
+OWN_PROBE = {"httpGet": {"path": "/alive"}}
 FAILED = checked("Unhealthy", "sdk-server")
 PINGING = *running(), *calls("/health", 1, 10)
 MUTED = tell_game(do="health", on=False), complete("game")
@@ -220,6 +236,13 @@ def skipped(seconds, every=0.2):
     case("or the log has lost lines", *PINGING, wait(20), logged("/health", 30), *AT_REST, verdict="valid"),
     case("it fails in time", *PINGING, *skipped(9.4), FAILED, *AT_REST, verdict="valid"),
     case("pings stop for good", *PINGING, *MUTED, wait(10), *AT_REST, verdict="invalid", says="has stopped pinging"),
+    case("and the Pod came first", started_pod(), checked(), *MUTED, wait(20), *AT_REST, verdict="invalid"),
+    case(
+        "with a probe of its own",
+        *(started_pod(livenessProbe=OWN_PROBE), checked(), started_pod(livenessProbe=OWN_PROBE)),
+        *(*MUTED, wait(20), *AT_REST),
+        verdict="not-checked",
+    ),
     case(
         "and start again",
         *PINGING,

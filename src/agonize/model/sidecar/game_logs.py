@@ -127,7 +127,7 @@ class GameLogs(Model):
             self._see_server(event)
         elif isinstance(event, PodSeen):
             if log := self._logs.get(server_uid(event.object) or ""):
-                _see_pod(log, event)
+                _see_pod(log, event, is_first=event.change != "modified")
         elif isinstance(event, Invoked | Completed):
             self._see_command(event)
         elif isinstance(event, SdkLogEnded) and (log := self._logs.get(event.server.uid)):
@@ -145,7 +145,7 @@ class GameLogs(Model):
         uid, header = event.object.metadata.uid, self.view.coverage.header
         if (log := self._logs.get(uid)) is None:
             if not (event.gone or header.simulated or header.observed):
-                self._logs[uid] = GameLog(event, states={event.object.status.state}, after_gap=event.change == "listed")
+                self._logs[uid] = self._begin(event)
             return
         if repeats(event, log.server):
             return
@@ -159,6 +159,14 @@ class GameLogs(Model):
         if event.gone:
             self._complete_if_over(log)
 
+    def _begin(self, event: GameServerSeen) -> GameLog:
+        log = GameLog(event, states={event.object.status.state}, after_gap=event.change == "listed")
+        if pod := self.view.pod_of(event.object):  # the watch on Pods is ahead
+            _see_pod(log, pod, is_first=True)
+            # A log is read once its container has started, and lines about an unknown server were passed over.
+            log.whole = not any(each.state.running or each.state.terminated for each in pod.object.container_statuses)
+        return log
+
     def _complete_if_over(self, log: GameLog) -> None:
         if log.server.gone and (log.ended or not log.begun):
             del self._logs[log.server.object.metadata.uid]
@@ -166,10 +174,10 @@ class GameLogs(Model):
                 judge(log)
 
 
-def _see_pod(log: GameLog, event: PodSeen) -> None:
+def _see_pod(log: GameLog, event: PodSeen, *, is_first: bool) -> None:
     pod = event.object
     log.other_callers |= len(pod.spec.containers) + len(pod.spec.init_containers) > _GAME_AND_SIDECAR
-    if event.change != "modified":
+    if is_first:
         probes = (each.liveness_probe for each in pod.spec.containers if each.name == log.server.object.spec.container)
         log.is_probed = all(not each or (each.http_get and each.http_get.path == GAME_HEALTH) for each in probes)
     for status in pod.container_statuses:
