@@ -34,6 +34,10 @@ def holding(values, op="1"):
     return server("Allocated", op=op, **players(values))
 
 
+def both(count, values):
+    return server("Allocated", op="1", **rooms(count), **players(values))
+
+
 def up(to, by=1, **options):
     return update_rooms(to, countDiff=by, **options)
 
@@ -69,6 +73,10 @@ def rows(table):
         "refusals at both bounds": (at(4), *up(0, 2, status=500), *up(0, -5, status=500)),
         "no such counter": (holding(""), *up(0, status=500)),
         "a patch": (at(0), *up(1), edit({"status": rooms(3)}), at(3), at(4)),
+        "the sidecar is first to write a part of a patch": (
+            *(both(0, ""), *up(1), edit({"status": rooms(1) | players("a")}), both(1, ""), both(1, "a")),
+            complete("edit", resourceVersion="3"),
+        ),
         "an unknown outcome that happened": (at(0), *UNKNOWN, *read_rooms(1), at(1)),
         "one that did not": (at(0), *UNKNOWN, *up(1), at(1)),
         "one that happened late": (at(0), *UNKNOWN, *read_rooms(0), *read_rooms(1), at(1)),
@@ -135,6 +143,10 @@ SET_EARLIER = at(0), *update_rooms(0, 9, capacity=9), at(0, capacity=9), wait(60
             holding("x"),
             holding("", "2"),
             holding("x", "2"),
+        ),
+        "a patch's value returns": (
+            *(CONSERVED, "from 4 of 5 to 3", at(0), *read_rooms(0), edit({"status": rooms(3)}), at(3)),
+            *(complete("edit", resourceVersion="2"), *up(4), at(4), at(3)),
         ),
         "a read after a refused allocation": (
             *(READS, "as 4 of 5, not 1 of 5", at(1), allocate("2", counters={"rooms": {}}), complete("2", "failed")),

@@ -1,8 +1,8 @@
 """One server's sidecar: a register for each thing that its game has been told to touch."""
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from agonize.history.events import Completed, GameServerSeen, Invoked
 from agonize.history.objects import LARGEST_LIST, LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION, GameServer
@@ -10,7 +10,7 @@ from agonize.model.coverage import follows_directly
 from agonize.model.disruptions import Disruption
 from agonize.model.intents import may_edit, patches_a_server
 from agonize.model.quiet import PATIENCE, RECONNECTION, sidecar_free_since
-from agonize.model.sidecar.calls import Call
+from agonize.model.sidecar.calls import Call, number
 from agonize.model.sidecar.holdings import CounterSpec, ListSpec
 from agonize.model.sidecar.metadata import AnnotationSpec, LabelSpec, StateSpec, is_storable
 from agonize.model.sidecar.register import Register, Step
@@ -19,6 +19,21 @@ from agonize.model.versions import RecentVersions
 from agonize.model.view import View
 
 Key = tuple[str, str]  # a register's kind and name
+
+
+class _Edit(NamedTuple):
+    patch: Invoked
+    answered: float = math.inf
+    # Only this tells its own version from an earlier one in which the sidecar wrote the same.
+    version: float = math.inf
+
+    def can_leave(self, spec: Spec[Any], value: object) -> bool:
+        part = self.patch.request.get("patch")
+        if not may_edit(part, *spec.path):
+            return False
+        for key in spec.path:
+            part = part[key] if isinstance(part, dict) else part
+        return isinstance(part, list) or spec.patched_to(part, value)
 
 
 class Sidecar:
@@ -32,9 +47,9 @@ class Sidecar:
         self.kill: Disruption | None = None  # the last
         self._view = view
         self._open: dict[str, list[tuple[Register[Any], Step]]] = {}  # by the id of an operation or a fault
-        # Patches that no version has shown yet, and when each was answered.
+        # Patches whose versions may be still to come.
         patches = filter(patches_a_server, view.intents.aimed_at_server(server.object.metadata))
-        self._edits = {each.operation: (each, math.inf) for each in patches if view.intents.unanswered(each)}
+        self._edits = {each.operation: _Edit(each) for each in patches if view.intents.unanswered(each)}
         self._kills: set[str] = set()  # those under way
 
     def ask(self, command: Invoked, calls: list[Call]) -> None:
@@ -51,7 +66,8 @@ class Sidecar:
         """Returns the calls that this ends."""
         if edit := self._edits.pop(reply.operation, None):
             if reply.outcome != "failed":
-                self._edits[reply.operation] = edit[0], reply.time
+                version = number(reply.result.get("resourceVersion")) or math.inf
+                self._edits[reply.operation] = _Edit(edit.patch, reply.time, version)
             return []
         calls = []
         for register, step in self._open.pop(reply.operation, ()):
@@ -68,24 +84,24 @@ class Sidecar:
         return self.jammed.setdefault(call.kind, call) is call
 
     def edit(self, patch: Invoked) -> None:
-        self._edits[patch.operation] = patch, math.inf
+        self._edits[patch.operation] = _Edit(patch)
 
     def see(self, event: GameServerSeen) -> None:
         before, self.server = self.server, event
-        self._edits = {name: each for name, each in self._edits.items() if event.time - each[1] < PATIENCE}
+        self._edits = {
+            operation: each
+            for operation, each in self._edits.items()
+            if each.version > before.object.version and event.time - each.answered < PATIENCE
+        }
         by_others = _allocates(before.object, event.object)
-        shown: set[str] = set()
         for register in self.registers.values():
             spec = register.spec
             value = spec.stored(event.object)
             changed = value != register.versions[-1].value
             if changed or not follows_directly(event):
-                edits = set(self._edits_behind(spec, value))
-                shown |= edits
-                is_foreign = by_others or not changed or bool(edits) or spec.kind == "state" or self._overflowed(spec)
+                edited = any(each.can_leave(spec, value) for each in self._edits.values())
+                is_foreign = by_others or not changed or edited or spec.kind == "state" or self._overflowed(spec)
                 register.see(event, is_foreign, tuple(self.label_calls.values()) if spec.kind == "label" else ())
-        for operation in shown:
-            del self._edits[operation]
 
     def begin_kill(self, fault: Disruption) -> None:
         self.kill = fault
@@ -151,15 +167,6 @@ class Sidecar:
             if time - each.time > PATIENCE
         )
         return max([self.seen_version, *(each.object.version for each in old)])
-
-    def _edits_behind(self, spec: Spec[Any], value: object) -> Iterator[str]:
-        for operation, (edit, _) in self._edits.items():
-            part = edit.request.get("patch")
-            if may_edit(part, *spec.path):
-                for key in spec.path:
-                    part = part[key] if isinstance(part, dict) else part
-                if isinstance(part, list) or spec.patched_to(part, value):
-                    yield operation
 
     def _overflowed(self, spec: Spec[Any]) -> bool:
         """Its set may have marked it with this very key."""
