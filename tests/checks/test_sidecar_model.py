@@ -270,6 +270,10 @@ BLANK = {"name": "", "capacity": "0"}
 TWICE = (*up(1), at(1), at(2))
 
 
+def reads(*counts):
+    return together(*map(read_rooms, counts))
+
+
 def lossy(*steps, name="a"):
     return under("lose-replies", sidecar(name), *steps)
 
@@ -313,6 +317,9 @@ def lossy(*steps, name="a"):
             at(1),
             read_rooms(0)[1],
         ),
+        "one of a burst, seen late": ("read-misses-written-batch", at(0), *up(1), *reads(1, 0, 1), wait(10), at(1)),
+        "the last of a burst": ("read-misses-written-batch", at(0), *up(1), *reads(1, 0), wait(10), at(1)),
+        "a burst that ends before that": (None, at(0), *together(up(1), read_rooms(0)), wait(0.4), at(1)),
         "a read well before that": (None, at(0), *up(1), *read_rooms(0), wait(0.4), at(1)),
         "a read of another value then": (None, at(0), *up(1), read_rooms(3)[0], at(1), read_rooms(3)[1]),
         "a lost reply": ("lost-reply-repeats-count", at(0), *lossy(*TWICE)),
@@ -329,3 +336,9 @@ def test_a_known_fault_is_named_only_by_its_exact_marks(row):
     fault, *steps = row
 
     assert [each.known_fault for each in judged(*steps).violations] == [fault]
+
+
+def test_several_stale_reads_in_a_row_are_not_the_race_with_a_write():
+    asked, answered = reads(1, 0, 0, 1)
+
+    assert {each.known_fault for each in judged(at(0), *up(1), asked, at(1), answered).violations} == {None}

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from agonize.checks.base import Finding, Marks
@@ -18,8 +19,8 @@ from agonize.model.view import View
 
 # How the sidecar's search for the largest capacity fails: in the namespace "default", and in any other.
 _CAPACITY_SEARCH_FAILED = re.compile(r"no gameservers for fleet|failed to get GameServer .* is forbidden")
-# Less than the 500 ms after which a sidecar that simply ignores its batch would write it. A burst loads the machine.
-_WATCH_LAG, _WATCH_LAG_IN_A_BURST = 0.25, 2.0
+# Less than the 500 ms after which a sidecar that simply ignores its batch would write it.
+_WATCH_LAG = 0.25
 
 
 def _mismatch(finding: Finding, register: str, *kinds: str) -> Mismatch[Any] | None:
@@ -142,7 +143,11 @@ def _read_misses_written_batch(finding: Finding, view: View) -> bool:
     spec, call = mismatch.spec, mismatch.call
     if call is None or call.answer is None:
         return False
-    latest = call.answer.time + (_WATCH_LAG if call.place is None else _WATCH_LAG_IN_A_BURST)
+    # The race hits a single call. Where a burst shows that, it does not matter how late the watch was.
+    twins = _twins_of(call)
+    if any(twin.result == call.result for twin in twins):
+        return False
+    latest = call.answer.time + (PATIENCE if twins else _WATCH_LAG)
     for before, written in itertools.pairwise([*mismatch.versions, *mismatch.later]):
         if written.foreign or not call.invoked.time < written.seen.time <= latest:
             continue
@@ -156,6 +161,15 @@ def _read_misses_written_batch(finding: Finding, view: View) -> bool:
         if as_before and any(spec.gives(before.value, batch, written.value) for batch in batches):
             return True
     return False
+
+
+def _twins_of(call: Call) -> list[Call]:
+    """The calls just before and after it in its burst, if they ask for the same."""
+    command = call.invoked.request
+    if call.place is None or command.get("at_once"):
+        return []
+    places = (place for place in (call.place - 1, call.place + 1) if 0 <= place < len(command["calls"]))
+    return [each for place in places if (each := replace(call, place=place)).request == call.request]
 
 
 def _long_label_blocks_labels(finding: Finding, view: View) -> bool:
