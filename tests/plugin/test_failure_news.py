@@ -53,6 +53,12 @@ def test_a_failure_is_printed_when_it_happens_with_its_file_and_line(tmp_path, w
     assert ("): 2 tests failed\n" in done.stdout, "Tests: test_asserts[x2]\n" in done.stdout) == (True, True)
 
 
+def test_a_call_over_several_lines_is_shown_whole(tmp_path):
+    done = pytest_in(tmp_path, "def test_long(judged):\n    int(\n        'ten',\n    )\n")
+
+    assert "test_long at test_it.py:2\n  > int( 'ten', )\n" in done.stdout
+
+
 def test_a_repeated_failure_is_printed_once_and_tallies_add_up_over_attempts_and_tests(tmp_path):
     done = pytest_in(tmp_path, TESTS, "-k", "asserts", repeat=3)
 

@@ -1,6 +1,7 @@
 """Finds the line of a test at which it failed."""
 
 import inspect
+import linecache
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -21,9 +22,17 @@ def origin_of(item: pytest.Item, error: BaseException) -> Origin:
         frames = traceback.extract_tb(raised.__traceback__)
         own = [each for each in frames if Path(each.filename) == item.path]
         if own := own or [each for each in frames if Path(each.filename).name == "conftest.py"]:
-            file, line, code = Path(own[-1].filename), own[-1].lineno or 0, own[-1].line or ""
+            file, line, code = Path(own[-1].filename), own[-1].lineno or 0, _code_of(own[-1])
             return Origin(shown_path(file), line, one_line(printable(code)), _first_lines(raised))
     return Origin(shown_path(item.path), _own_line(item), said=_first_lines(error))
+
+
+def _code_of(frame: traceback.FrameSummary) -> str:
+    """A line that ends in an open bracket says little without the rest."""
+    first = frame.line or ""
+    if not (first.endswith(("(", "[", "{")) and frame.lineno and frame.end_lineno):
+        return first
+    return " ".join(linecache.getline(frame.filename, n).strip() for n in range(frame.lineno, frame.end_lineno + 1))
 
 
 def _first_lines(error: BaseException) -> list[str]:
