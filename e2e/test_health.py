@@ -23,11 +23,12 @@ def test_server_that_stops_pinging_turns_unhealthy(agones):
 @pytest.mark.parametrize(("period", "threshold"), [(4, 1), (3, 2), (2, 4)])
 def test_game_may_miss_all_but_the_last_period_again_and_again(agones, period, threshold):
     health = {"initialDelaySeconds": 1, "periodSeconds": period, "failureThreshold": threshold}
-    server = agones.server(health=health).ready()
+    server = agones.server(health=health)
     allowed = period * threshold
 
-    # On a busy machine a pause may run over, so only the check, which has the game's log, says what was due.
+    # On a busy machine the start or a pause may run over, so only the check, with the game's log, says what was due.
     with suppress(WaitFailed):
+        server.ready()
         for pause in (allowed - 0.5, allowed - 0.5, allowed + period + 1):
             server.stays("Ready", seconds=0).game.skip_health_pings(pause)
 

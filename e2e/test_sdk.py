@@ -62,6 +62,7 @@ def test_game_watches_over_a_websocket_and_must_send_a_body_with_its_ping(agones
         server.game.sdk("POST", "/health")
 
 
+@pytest.mark.since("1.56")  # which is the first to refuse an annotation's key
 def test_labels_and_annotations_are_kept_apart_and_the_last_value_wins(agones):
     server = agones.server(labels={"map": "lake"}, annotations={"map": "snow"}).ready()
     game, longest = server.game, "k" * 59
@@ -153,7 +154,8 @@ def test_no_call_brings_back_a_server_that_has_ended(agones, end):
 
     for call in ("allocate", "ready", "shutdown"):
         getattr(server.game, call)()
-        written_so_far(server, call)
+        if (end, call) != ("deleted", "shutdown"):  # upon which a sidecar that is an ordinary container exits
+            written_so_far(server, call)
 
     assert server.state == ("Unhealthy" if end == "unhealthy" else "Ready")
     server.game.exit(0)
