@@ -31,6 +31,7 @@ def stores_what_it_reads(server):
     for group in ("counters", "lists"):
         for name in server.status.get(group) or ():
             found = server.game.sdk(*read(group, name))
+            assert found["name"] == name
             held = {"count": int(found["count"])} if group == "counters" else {"values": found["values"]}
             server.shows(status={group: {name: held | {"capacity": int(found["capacity"])}}})
 
@@ -42,12 +43,13 @@ def test_game_keeps_a_counter_within_its_bounds(agones):
 
     steps = game.calls(*(update("rooms", countDiff=each) for each in (4, 1, -5, -1, 2)), read("counters", "rooms"))
     assert [reply and int(reply["count"]) for reply in steps] == [5, None, 0, None, 2, 2]
+    assert {reply["name"] for reply in steps if reply} == {"rooms"}
     server.shows(status={"counters": {"rooms": {"count": 2}}})
 
-    game.calls(
-        update("rooms", countDiff=1), update("rooms", count=5), update("rooms", count=6), update("rooms", count=-1)
-    )
-    game.calls(update("rooms", count=9, capacity=9), update("rooms", capacity=-1), read("counters", "rooms"))
+    # Each call must go by the count and the capacity that are still pending.
+    changes = [{"countDiff": 1}, {"count": 1}, {"countDiff": -2}, {"count": 5}, {"countDiff": 1}, {"count": 6}]
+    changes += [{"count": -1}, {"capacity": 8}, {"countDiff": 2}, {"count": 9, "capacity": 9}, {"capacity": -1}]
+    game.calls(*(update("rooms", **each) for each in changes), read("counters", "rooms"))
     server.shows(status={"counters": {"rooms": {"count": 9, "capacity": 9}}})
 
     for capacity in (3, 0):
@@ -178,17 +180,28 @@ def test_game_and_allocator_lose_none_of_each_others_updates(agones):
 
 @pytest.mark.gates(PlayerTracking=True)
 def test_players_come_and_go_within_the_capacity(agones):
-    fleet = agones.fleet(replicas=1, spec={"players": {"initialCapacity": 0}}).ready()
+    fleet = agones.fleet(replicas=1, spec={"players": {"initialCapacity": 1}}).ready()
     (server,) = fleet.servers()
     game = server.game
+
+    def player(verb, name):
+        return game.sdk("POST", f"/alpha/player/{verb}", {"playerID": name})["bool"]
+
+    def ask(route):
+        return game.sdk("GET", f"/alpha/player/{route}")
+
+    assert [player("connect", "ann"), player("connect", "ann")] == [True, False]
     with pytest.raises(Refused, match="capacity"):
-        game.sdk("POST", "/alpha/player/connect", {"playerID": "ann"})
+        player("connect", "bob")
 
-    game.sdk("PUT", "/alpha/player/capacity", {"count": 2})
-    for player in ("ann", "bob"):
-        game.sdk("POST", "/alpha/player/connect", {"playerID": player})
-    game.sdk("POST", "/alpha/player/disconnect", {"playerID": "ann"})
+    game.sdk("PUT", "/alpha/player/capacity", {"count": 4})
+    assert [player("connect", "bob"), player("connect", "cy")] == [True, True]
+    assert (int(ask("count")["count"]), int(ask("capacity")["count"])) == (3, 4)
+    server.shows(status={"players": {"count": 3, "capacity": 4, "ids": ["ann", "bob", "cy"]}})
 
-    assert game.sdk("GET", "/alpha/player/connected")["list"] == ["bob"]
-    server.shows(status={"players": {"count": 1, "capacity": 2, "ids": ["bob"]}})
-    fleet.shows(status={"players": {"count": 1, "capacity": 2}})
+    assert [player("disconnect", "bob"), player("disconnect", "bob")] == [True, False]
+    assert [ask(f"connected/{name}")["bool"] for name in ("ann", "bob", "cy")] == [True, False, True]
+    assert ask("connected")["list"] == ["ann", "cy"]
+    server.shows(status={"players": {"count": 2, "capacity": 4, "ids": ["ann", "cy"]}})
+    fleet.shows(status={"players": {"count": 2, "capacity": 4}})
+    game.caught_up()  # a read, which `sdk-shows-server` compares with the server
