@@ -109,6 +109,7 @@ CASES = {
         pod(),
         *twice(servers(1), sample("nodes_count", 0, empty="false")),
     ),
+    "nodes that were not recorded": ("", READY, pod(), *twice(servers(1))),
     "a Fleet": ("", WITH_ROOMS, *twice(*replicas(), *rooms())),
     "swapped replicas": ('type="ready"} is 2 and should be 3', FLEET, *twice(*replicas(ready=2, allocated=3))),
     "a wrong sum": ("allocated_count", WITH_ROOMS, *twice(*replicas(), *rooms(allocated_count=1))),

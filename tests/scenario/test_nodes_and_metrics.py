@@ -6,10 +6,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from agonize import WaitFailed
+from agonize import Refused, WaitFailed
 from agonize.checks.servers.metrics import MetricsTrue
 from agonize.cluster.kube import ApiError
-from agonize.errors import Unsupported
+from agonize.errors import Inconclusive, Unsupported
 from agonize.history.events import FORMAT, Header, Invoked, MetricsRead
 from agonize.history.file import read_history
 from agonize.record.recorder import Recorder
@@ -81,6 +81,15 @@ def test_pod_security_is_in_force_only_once_that_very_level_refuses_a_pod(worksp
     assert [each.kwargs for each in workspace.kube.create.mock_calls] == [{"dryRun": "All"}] * 3
 
 
+@pytest.mark.parametrize(("owned", "error"), [(False, Unsupported), (True, Refused)])
+def test_an_existing_cluster_that_forbids_the_label_of_pod_security_skips_the_test(workspace, owned, error):
+    workspace.cluster.owned = owned
+    workspace.kube.patch.side_effect = ApiError(403, "forbidden")
+
+    with pytest.raises(error, match="forbidden"):
+        enforce_pod_security(workspace, "baseline", "sdk")
+
+
 @pytest.fixture
 def kube(workspace, monkeypatch):
     """Of a cluster with a controller, and one Ready server."""
@@ -112,12 +121,25 @@ def test_a_wait_for_metrics_says_which_are_wrong(workspace, kube, monkeypatch):
         metrics.Metrics(workspace).settled()
 
 
-@pytest.mark.parametrize("status", [403, 404])
-def test_metrics_that_are_off_or_forbidden_skip_the_test(workspace, kube, status):
+@pytest.mark.parametrize(
+    ("owned", "status", "error"),
+    [(True, 403, Unsupported), (True, 404, Unsupported), (True, 503, Inconclusive), (False, 503, Unsupported)],
+)
+def test_metrics_that_are_off_forbidden_or_behind_a_firewall_skip_the_test(workspace, kube, owned, status, error):
+    workspace.cluster.owned = owned
     kube.read.side_effect = ApiError(status, "no")
 
-    with pytest.raises(Unsupported):
+    with pytest.raises(error):
         metrics.Metrics(workspace)
+
+
+def test_the_nodes_of_an_existing_cluster_are_not_recorded(workspace, kube):
+    workspace.cluster.owned = False
+    kube.read.return_value = (PAGE % 1).encode()
+
+    metrics.Metrics(workspace)
+
+    assert [each.name for each in recorded(workspace, MetricsRead)[0].samples] == ["agones_gameservers_count"]
 
 
 def test_further_containers_start_from_the_games():

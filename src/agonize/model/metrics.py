@@ -116,6 +116,8 @@ class TrueMetrics(Model):
             key = series(sample.name, **sample.labels)
             values[key] = values.get(key, 0) + sample.value
         expected = dict(self._of_controller() if reading.role == "controller" else self._of_allocator(reading.role))
+        if not any(key.name == NODES for key in values):  # an existing cluster's are not recorded
+            expected.pop(series(NODES, empty="false"), None)
         for key in values.keys() - expected.keys():
             if surplus := self._of_surplus(key):
                 expected[key] = surplus

@@ -77,7 +77,8 @@ class Metrics:
         if pages:
             # So that the history holds all that the reading can have counted.
             workspace.recorder.catch_up(*_WATCHED)
-            self._readings[role] = MetricsRead(role, asked, list(samples_about(workspace.namespace, lines)))
+            samples = _samples_about(workspace.namespace, lines, and_nodes=workspace.cluster.owned)
+            self._readings[role] = MetricsRead(role, asked, list(samples))
             workspace.recorder.record(self._readings[role])
 
     def _page(self, pod: Pod) -> str:
@@ -86,15 +87,16 @@ class Metrics:
         try:
             return self._workspace.kube.read("GET", path).decode()
         except ApiError as error:
-            if error.status in (403, 404):
+            # A cloud's firewall often lets the API server reach only the ports of webhooks.
+            if error.status in (403, 404) or not self._workspace.cluster.owned:
                 raise Unsupported(f"it needs the metrics of {pod.ref}, which answers {error}") from None
             raise Inconclusive(f"Cannot read the metrics of {pod.ref}: {error}") from None
 
 
-def samples_about(namespace: str, lines: list[tuple[str, str, str]]) -> Iterator[Sample]:
+def _samples_about(namespace: str, lines: list[tuple[str, str, str]], *, and_nodes: bool) -> Iterator[Sample]:
     """Nothing that names another namespace's objects is kept, nor are the buckets of histograms."""
     for name, text, value in lines:
-        if (namespace in text or name == NODES) and not name.endswith("_bucket"):
+        if (namespace in text or (and_nodes and name == NODES)) and not name.endswith("_bucket"):
             labels = dict(_LABEL.findall(text))
             owner = labels.get("fleet_name" if name.startswith(REQUEST_DURATION) else "namespace")
             if owner == namespace or name == NODES:

@@ -2,8 +2,9 @@
 
 from agonize.cluster.kube import NAMESPACES, PODS, ApiError
 from agonize.cluster.progress import wait_out
+from agonize.errors import Unsupported
 from agonize.history.events import Target
-from agonize.scenario.workspace import WAIT_LIMIT, Workspace
+from agonize.scenario.workspace import WAIT_LIMIT, Refused, Workspace
 
 __tracebackhide__ = True
 
@@ -14,8 +15,13 @@ def enforce_pod_security(workspace: Workspace, level: str, account: str) -> None
     kube, namespace = workspace.kube, workspace.namespace
     patch = {"metadata": {"labels": {_ENFORCE_LABEL: level}}}
     target = Target(NAMESPACES.kind, namespace, namespace)
-    with workspace.performing("patch", target, {"patch": patch, "subresource": ""}):
-        kube.patch(NAMESPACES.path("", namespace), patch)
+    try:
+        with workspace.performing("patch", target, {"patch": patch, "subresource": ""}):
+            kube.patch(NAMESPACES.path("", namespace), patch)
+    except Refused as refusal:
+        if workspace.cluster.owned:
+            raise
+        raise Unsupported(f"it needs to set its namespace's Pod Security Standard. {refusal}") from None
 
     # Admission reads the label from a cache. Both standards forbid a host port.
     container = {"name": "trial", "image": "unused", "ports": [{"containerPort": 7654, "hostPort": 7654}]}
