@@ -75,7 +75,10 @@ def test_free_ports_are_used_first_and_a_deleted_server_gives_its_own_back(agone
 
     def drawing(count, **fields):
         ports = [{"name": f"p{each}", "range": "agonize-reused", **fields} for each in range(count)]
-        server = agones.server(ports=ports, pod={"nodeSelector": {"agonize.dev/nowhere": "true"}}).becomes("Starting")
+        # Agones syncs a Starting server again at once. If its cache is behind, it draws again and frees the wrong
+        # ports. A server whose Pod is refused is synced no further.
+        without_a_volume = {"volumeMounts": [{"name": "missing", "mountPath": "/game"}]}
+        server = agones.server(ports=ports, container=without_a_volume).becomes("Error")
         return server, {each["hostPort"] for each in server.manifest["spec"]["ports"]}
 
     _, kept = drawing(len(whole_range) - 4, portPolicy="Passthrough", protocol="TCPUDP")
