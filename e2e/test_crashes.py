@@ -58,7 +58,13 @@ def test_crash_after_ready(agones, policy, fate):
 
 @cases(on=["Shutdown", "Shutdown", "restarts"], off=["Unhealthy"] * 3)
 def test_exit_0_without_shutdown(agones, policy, fate):
-    server = agones.server(pod={"restartPolicy": policy}).ready()
+    # Missed pings would hide a controller that overlooks the exit.
+    server = agones.server(pod={"restartPolicy": policy}, health={"disabled": True}).ready()
+    if policy == "Never":
+        server.game.reserve(seconds=0)
+        server.becomes("Reserved")
+    elif policy == "OnFailure":
+        agones.allocate(server)
 
     server.game.exit(0)
 
@@ -77,16 +83,6 @@ def test_crash_of_another_container_leaves_the_server_ready(agones):
     server.pod.exited("companion")
 
     server.stays("Ready", seconds=2)
-
-
-@SIDECAR_ON
-@pytest.mark.known_fault("clean-exit-unnoticed")
-def test_clean_exit_before_the_first_health_probe(agones):
-    server = agones.server(never_ready=True, companion=True, health={"initialDelaySeconds": 120}).listening()
-
-    server.game.exit(0)
-
-    server.pod.exited()
 
 
 @pytest.mark.parametrize("mode", [pytest.param("init", marks=SIDECAR_ON), pytest.param("ordinary", marks=SIDECAR_OFF)])

@@ -137,7 +137,7 @@ def test_server_whose_pod_is_refused_stays_in_error_unless_a_fleet_replaces_it(a
 
     assert fleet.has(1, "Error") != [member]
     assert 'Not found: "missing"' in alone.refusal()
-    assert alone.states == ["PortAllocation", "Creating", "Error"]
+    assert alone.stays("Error", seconds=0).states == ["PortAllocation", "Creating", "Error"]
     fleet.scale(0).settled()
 
 
@@ -152,11 +152,16 @@ def test_server_cannot_be_evicted_by_default(agones):
 
 
 def test_evicted_server_turns_unhealthy(agones):
-    server = agones.server(spec={"eviction": {"safe": "Always"}}).ready()
+    evictable = {"eviction": {"safe": "Always"}}
+    # No resync finds a Starting server that has lost its Pod, so Agones must act on the deletion itself.
+    starting = agones.server(spec=evictable, pod=NOWHERE).becomes("Starting")
+    server = agones.server(spec=evictable).ready()
 
+    starting.pod.evict()
     server.pod.evict()
 
     assert not agones.try_allocate(server.becomes("Unhealthy")).allocated
+    starting.becomes("Unhealthy").stays("Unhealthy", seconds=1)
 
 
 @pytest.mark.pods(0)
