@@ -111,8 +111,14 @@ def test_multi_cluster_policies_are_selected_and_tried_by_priority(agones, lobby
     # Its policy is the newest, so the allocator then knows them all.
     agones.allocate(spec=through("local", "local"), route=route)
 
+    # The allocator service and the processor select policies only by labels.
+    expression = {"key": "case", "operator": "In", "values": ["other-namespace"]}
+    setting = {"enabled": True, "policySelector": {"matchExpressions": [expression]}}
+    by_expression = {"an expression": (through(None, "spare") | {"multiClusterSetting": setting}, None)}
+
     lobby.expect(
         {case: (through(case, case), case) for case in ("falls-through", "lowest-first")}
+        | (by_expression if route == "kubernetes" and not agones.gates.get("ProcessorAllocator") else {})
         | {case: (through(case, "spare"), None) for case in ("no-weight", "other-namespace")}
         | {"no selector means every policy": (through(None, "any"), "any")}
         | {"policies are ignored unless enabled": (through("other-namespace", "disabled", False), "disabled")}

@@ -60,10 +60,20 @@ def test_metrics_follow_a_fleet_and_its_autoscaler_and_go_with_them(agones):
 
 def test_changes_of_state_are_counted_and_timed(agones):
     def is_counted():
-        agones.server(pod={"nodeSelector": {"agonize.dev/nowhere": "true"}}).becomes("Starting")
+        server = agones.server(pod={"nodeSelector": {"agonize.dev/nowhere": "true"}})
+        server.becomes("Starting").stays("Starting", seconds=1)
+        server.patch({"status": {"state": "Scheduled"}}).patch({"status": {"state": "Unhealthy"}})
         metrics = agones.metrics()
-        stays = metrics.value("agones_gameserver_state_duration_sum", type="Creating", fleet_name="none")
-        return stays and metrics.value("agones_gameservers_total", type="Starting", fleet_name="none")
+
+        def stays(figure, state):
+            return metrics.value(f"agones_gameserver_state_duration_{figure}", type=state, fleet_name="none")
+
+        # The later stay is the shorter one, unless Agones times both from the server's creation.
+        return (
+            stays("count", "Scheduled") >= stays("count", "Starting")
+            and 0 < stays("sum", "Scheduled") < stays("sum", "Starting")
+            and metrics.value("agones_gameservers_total", type="Unhealthy", fleet_name="none")
+        )
 
     # Whenever any test deletes a Fleet, Agones starts these two from nothing.
     assert any(is_counted() for _ in range(15))
