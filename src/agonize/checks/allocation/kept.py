@@ -94,9 +94,8 @@ class AllocationKept(Check):
         if call.acknowledged:
             slot.unsure.discard(event.operation)
             slot.returned_at = self.view.events
-        elif call.refused and slot.unsure == {
-            event.operation
-        }:  # nothing will be written for it, so it must not hold the slot
+        elif call.refused and slot.unsure == {event.operation}:
+            # Nothing will be written for it, so it must not hold the slot.
             del self._slots[call.uid]
 
     def _see(self, event: GameServerSeen) -> None:
