@@ -112,6 +112,8 @@ class GameLogs(Model):
         self.when_complete: list[Callable[[GameLog], None]] = []
         self._logs: dict[str, GameLog] = {}
         self._muting: dict[str, Invoked] = {}
+        # What a Pod and its log have shown while the watch of servers is behind. The oldest come first.
+        self._early: dict[str, list[Event]] = {}
 
     def __iter__(self) -> Iterator[GameLog]:
         return iter(self._logs.values())
@@ -123,16 +125,36 @@ class GameLogs(Model):
         if isinstance(event, SdkCall):
             if log := self._logs.get(event.server.uid):
                 log.read(event)
+            else:
+                self._keep_for_later(event.server.uid, event)
         elif isinstance(event, GameServerSeen):
             self._see_server(event)
         elif isinstance(event, PodSeen):
-            if log := self._logs.get(server_uid(event.object) or ""):
+            if log := self._logs.get(uid := server_uid(event.object) or ""):
                 _see_pod(log, event)
+            elif uid and self._has_games():
+                self._keep_for_later(uid, event)
         elif isinstance(event, Invoked | Completed):
             self._see_command(event)
-        elif isinstance(event, SdkLogEnded) and (log := self._logs.get(event.server.uid)):
-            log.ended, log.whole = True, log.whole and event.whole
-            self._complete_if_over(log)
+        elif isinstance(event, SdkLogEnded):
+            if log := self._logs.get(event.server.uid):
+                log.ended, log.whole = True, log.whole and event.whole
+                self._complete_if_over(log)
+            else:
+                self._keep_for_later(event.server.uid, event)
+
+    def _has_games(self) -> bool:
+        header = self.view.coverage.header
+        return not (header.simulated or header.observed)
+
+    def _keep_for_later(self, uid: str, event: Event) -> None:
+        early = self._early
+        if uid in early:
+            early[uid].append(event)
+        elif isinstance(event, PodSeen) and event.change in ("added", "listed"):
+            early[uid] = [event]
+        while early and early[oldest := next(iter(early))][0].time < event.time - _LONGEST_LAG:
+            del early[oldest]
 
     def _see_command(self, event: Invoked | Completed) -> None:
         if isinstance(event, Invoked):
@@ -142,10 +164,12 @@ class GameLogs(Model):
             log.muted_by = command if event.outcome == "ok" and not command.request.get("on") else None
 
     def _see_server(self, event: GameServerSeen) -> None:
-        uid, header = event.object.metadata.uid, self.view.coverage.header
+        uid = event.object.metadata.uid
         if (log := self._logs.get(uid)) is None:
-            if not (event.gone or header.simulated or header.observed):
+            if not event.gone and self._has_games():
                 self._logs[uid] = GameLog(event, states={event.object.status.state}, after_gap=event.change == "listed")
+                for each in self._early.pop(uid, ()):
+                    self.observe(each)
             return
         if repeats(event, log.server):
             return
