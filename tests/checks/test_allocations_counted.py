@@ -1,5 +1,5 @@
 import pytest
-from fleet_builder import AT_REST, OBSERVED, assert_judged, awaited, controller, fleet, release, row, server_set
+from fleet_builder import AT_REST, OBSERVED, assert_judged, awaited, controller, fleet, quota, release, row, server_set
 from history_builder import CUT, SETTLED, deleted, gap, server, table, wait
 
 from agonize.checks.fleets.allocations import AllocationsCounted
@@ -15,6 +15,7 @@ def counts(allocations):
 RESTARTED = (*ONCE, controller(1), wait(60))
 OLDER = (counts(7) | {"change": "listed"}, server_set("old", 1) | {"change": "listed"}, wait(60))
 AGAIN = (READY, ALLOCATED)
+ONE_SET, EDITED = quota({"count/gameserversets.agones.dev": 1}), fleet(1, image="new")
 
 
 @table(
@@ -32,6 +33,8 @@ AGAIN = (READY, ALLOCATED)
         verdict="valid",
     ),
     row("missed", *ONCE, *AT_REST, verdict="invalid", says="is 0 and should be 1"),
+    row("a quota refuses the new set", ONE_SET, *ONCE, EDITED, *AT_REST, verdict="not-checked"),
+    row("it has no set to refuse", ONE_SET, *ONCE, *AT_REST, verdict="invalid"),
     row("counted twice", *ONCE, counts(2), *AT_REST, verdict="invalid", says="is 2 and should be 1"),
     row(
         "a stray bears the Fleet's label",

@@ -193,6 +193,7 @@ def churn(state):
     row("cut short", *SHORT, CUT, verdict="unknown", says="cut short"),
     row("observed in mid-action", OBSERVED, *SHORT, SETTLED, verdict="not-checked"),
     row("observed, and short for long", OBSERVED, *SHORT, *AT_REST, verdict="unknown", says="quota"),
+    row("observed, and with no set for long", OBSERVED, fleet(1), *AT_REST, verdict="unknown", says="quota"),
     row("observed, and too many for long", OBSERVED, *family("old", 1, "RR"), *AT_REST, verdict="invalid"),
     row("saved", SAVED, *SHORT, verdict="not-checked"),
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agonize.checks.eventual import EventualCheck, Standing
+from agonize.checks.fleets.refused_sets import allow_for_a_refused_set
 from agonize.history.describe import title
 from agonize.history.events import (
     Ended,
@@ -21,6 +22,7 @@ from agonize.history.releases import minor_release
 from agonize.model.fleets.controller import Controller
 from agonize.model.fleets.families import Families, FleetFamily, latest
 from agonize.model.fleets.freeze import is_frozen
+from agonize.model.fleets.quotas import Quotas
 
 _FIRST_RELEASE = (1, 59)
 _WATCHES = (FleetSeen, GameServerSetSeen, GameServerSeen)
@@ -43,7 +45,7 @@ class AllocationsCounted(EventualCheck):
     name = "allocations-counted"
     promise = "At rest, a Fleet's `status.allocations` is the number of times that its GameServers became Allocated."
     observes = (GameServerSeen, FleetSeen, Gap)
-    consults = (Families, Controller)
+    consults = (Families, Controller, Quotas)
 
     def __init__(self) -> None:
         super().__init__()
@@ -72,6 +74,7 @@ class AllocationsCounted(EventualCheck):
             standing = Standing(seen, lapse, latest(count.counted, family.last_allocation), _WATCHES)
             if lapse:
                 self._qualify(standing, family, count)
+                allow_for_a_refused_set(standing, family, self.view)
             yield standing
 
     def take_stock(self, now: Event) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from agonize.checks.eventual import EventualCheck, Standing
 from agonize.checks.fleets.marks import StuckFleet
+from agonize.checks.fleets.refused_sets import allow_for_a_refused_set
 from agonize.checks.fleets.status import ASLEEP
 from agonize.history.describe import title
 from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerSetSeen
@@ -83,13 +84,11 @@ class SizeConverges(EventualCheck):
         standing = Standing(seen, _lapse(seen, errors), causes, (FleetSeen, *_OF_A_SET))
         if len(members) == len(current) == 1:  # with enough servers in use, what the set asks for changes nothing
             standing.awaited = members[0].live != max(fleet.spec.replicas, members[0].in_use)
-        quotas, namespace = self.view[Quotas], fleet.metadata.namespace
-        standing.not_before = quotas.eased_at(namespace, "sets")
+        if errors:
+            allow_for_a_refused_set(standing, family, self.view)
         # A Fleet sizes its sets by what they report, so it answers only for sets that have done their part.
         if not all(map(_sound, members)):
             standing.skip = "a Fleet's sets had not done their part"
-        elif not current and quotas.used_up(namespace, "sets"):
-            standing.skip = "a quota on sets was used up"
         elif current and _rolling(fleet, old, current) and _on_hold(old, current):
             standing.skip = "a rolling update was waiting for servers"
         elif errors:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from agonize.checks.eventual import EventualCheck, Standing
 from agonize.checks.fleets.marks import StaleSet, StuckFleet
+from agonize.checks.fleets.refused_sets import allow_for_a_refused_set
 from agonize.history.describe import title
 from agonize.history.events import FleetSeen, GameServerSeen, GameServerSetSeen
 from agonize.history.objects import ReplicaStatus
@@ -71,9 +72,7 @@ class StatusConverges(EventualCheck):
         standing = Standing(seen, _lapse(seen, errors), latest(own, due), (FleetSeen, GameServerSetSeen))
         if errors:
             standing.facts = StuckFleet(is_frozen(family, self.view), left_alone=own.time <= due.time + USUAL_SKEW)
-            standing.not_before = self.view[Quotas].eased_at(seen.object.metadata.namespace, "sets")
-            if self.view[Quotas].used_up(seen.object.metadata.namespace, "sets"):
-                standing.skip = "a quota on sets was used up"
+            allow_for_a_refused_set(standing, family, self.view)
         return standing
 
     def _holding_errors(self, status: ReplicaStatus, actual: Figures) -> list[str]:
