@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import msgspec
-from agones_model.cluster import merged
+from agones_model.store import merged
 
 from agonize.report.saved import judge_paths
 

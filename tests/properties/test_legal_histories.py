@@ -1,51 +1,51 @@
 """No false alarm: a faultless Agones is valid however it is recorded, and never invalid on a part of the record."""
 
+from random import Random
+
 from hypothesis import given
 from hypothesis import strategies as st
-from legal_histories import actions, examples, fleets, in_an_outage, interleaved, judged, play, randoms, with_gap
+from legal_histories import complaints, examples, history_of, in_an_outage, judged, seeds, steps, with_gap
 
-scripts = st.lists(actions, min_size=5, max_size=25)
-
-
-@examples(30)
-@given(fleets, scripts, randoms)
-def test_a_legal_history_is_valid_in_any_order_of_its_watches(fleets, script, random):
-    judgement = judged(interleaved(play(fleets, script, random), random))
-
-    assert (judgement.violations, judgement.doubts, judgement.verdict) == ([], [], "valid")
+scripts = st.lists(steps, min_size=8, max_size=25)
+watches = st.sampled_from(["gameserver", "pod", "gameserverset", "fleet", "fleetautoscaler"])
 
 
-@examples(15)
-@given(fleets, scripts, randoms, st.sampled_from(["gameserver", "pod", "gameserverset", "fleet"]))
-def test_a_gap_raises_no_alarm(fleets, script, random, watch):
-    lines = interleaved(play(fleets, script, random), random)
+@examples(70)
+@given(scripts, seeds)
+def test_a_legal_history_is_valid_however_its_watches_lag(script, seed):
+    judgement = judged(history_of(script, seed))
 
-    assert judged(with_gap(lines, watch, random)).violations == []
+    assert (complaints(judgement), judgement.verdict) == ([], "valid")
+
+
+@examples(25)
+@given(scripts, seeds, watches)
+def test_a_gap_raises_no_alarm(script, seed, watch):
+    assert judged(with_gap(history_of(script, seed), watch, Random(seed))).violations == []
+
+
+@examples(25)
+@given(scripts, seeds, watches)
+def test_a_gap_that_the_test_caused_leaves_no_doubt(script, seed, watch):
+    lines = with_gap(history_of(script, seed), watch, Random(seed))
+
+    assert complaints(judged(in_an_outage(lines))) == []
 
 
 @examples(20)
-@given(fleets, scripts, randoms, st.sampled_from(["gameserver", "pod", "gameserverset", "fleet"]))
-def test_a_gap_that_the_test_caused_leaves_no_doubt(fleets, script, random, watch):
-    lines = with_gap(interleaved(play(fleets, script, random), random), watch, random)
+@given(scripts, seeds)
+def test_a_cut_raises_no_alarm(script, seed):
+    lines = history_of(script, seed)
 
-    judgement = judged(in_an_outage(lines))
-
-    assert (judgement.violations, judgement.doubts) == ([], [])
-
-
-@examples(10)
-@given(fleets, scripts, randoms)
-def test_a_cut_raises_no_alarm(fleets, script, random):
-    lines = interleaved(play(fleets, script, random), random)
-
-    assert judged(lines[: random.randrange(1, len(lines))]).violations == []
+    for length in Random(seed).sample(range(1, len(lines)), 3):
+        assert judged(lines[:length]).violations == []
 
 
-@examples(10)
-@given(fleets, scripts, randoms, st.booleans())
-def test_an_onlooker_raises_no_alarm(fleets, script, random, knows_writers):
-    header, *lines = interleaved(play(fleets, script, random), random)
-    watched = [line for line in lines if line["type"] not in ("invoke", "complete", "sdk", "sdk-log-end")]
+@examples(20)
+@given(scripts, seeds, st.booleans())
+def test_an_onlooker_raises_no_alarm(script, seed, knows_writers):
+    header, *lines = history_of(script, seed)
+    watched = [line for line in lines if "object" in line or line["type"] in ("synced", "settled", "end")]
     if not knows_writers:
         watched = [line | {"writer": ""} for line in watched]
 

@@ -1,72 +1,44 @@
 """Saved kubectl output gets one judgement, however its files are named, split, placed and given."""
 
+from random import Random
+
 import pytest
+import wrong_servers
+from corruptions import CORRUPTIONS
 from hypothesis import given
 from hypothesis import strategies as st
-from legal_histories import actions, examples, fleets, play, randoms, use_everything
+from legal_histories import EFFORT, examples, history_of, seeds, steps
 from saved_output import at, judged_however_saved
-from test_corrupted_histories import (
-    Lines,
-    a_second_pod_takes_a_port,
-    a_server_goes_backwards,
-    a_sidecar_restarts,
-    add_pod_version,
-    merged,
+
+SHOWN_BY_OBJECTS = (
+    wrong_servers.a_sidecar_crashes,
+    wrong_servers.a_pod_is_replaced,
+    wrong_servers.a_server_goes_backwards,
+    wrong_servers.a_second_pod_takes_a_port,
 )
 
 
 def stamped(lines):
-    """With the timestamps that Kubernetes would have set, had each line taken five seconds."""
-    first_seen, result = {}, []
-    for place, line in enumerate(lines):
-        if "object" in line:
-            now, metadata = at(5 * place), line["object"]["metadata"]
-            fields = [field for field in ("creationTimestamp", "deletionTimestamp") if field in metadata]
-            stamps = {field: first_seen.setdefault((metadata["uid"], field), now) for field in fields}
-            line = merged(line, {"object": {"metadata": stamps}, "written": now})
-        result.append(line)
-    return result
+    """With the time of each write, as managed fields have it."""
+    return [line | {"written": at(int(line["time"]))} for line in lines]
 
 
-def a_sidecar_crashes(lines):
-    a_sidecar_restarts(lines)
-    place = lines.last("pod")
-    [status] = lines[place]["object"]["status"]["initContainerStatuses"]
-    crashed = status | {"lastState": {"terminated": {"exitCode": 2, "finishedAt": at(5 * place)}}}
-    lines.change(place, object={"status": {"initContainerStatuses": [crashed]}})
+@examples(8)
+@given(st.lists(steps, min_size=5, max_size=15), seeds)
+def test_a_legal_history_raises_no_alarm(tmp_path_factory, script, seed):
+    lines = stamped(history_of(script, seed))
 
-
-def a_pod_is_replaced(lines):
-    add_pod_version(lines, change="deleted")
-    add_pod_version(lines, change="added", object={"metadata": {"uid": "second"}})
-
-
-@examples(6)
-@given(fleets, st.lists(actions, min_size=5, max_size=15), randoms)
-def test_a_legal_history_raises_no_alarm(tmp_path_factory, fleets, script, random):
-    lines = stamped(play(fleets, script, random))
-
-    judgement = judged_however_saved(lines, tmp_path_factory.mktemp("legal"), random, ways=2)
+    judgement = judged_however_saved(lines, tmp_path_factory.mktemp("legal"), Random(seed), ways=2)
 
     assert judgement.violations == []
-    assert all("does not show who removed" in doubt for doubt in judgement.doubts)
+    assert [doubt for doubt in judgement.doubts if "does not show who" not in doubt] == []
 
 
+@pytest.mark.parametrize("seed", range(2 * EFFORT))
 @pytest.mark.parametrize(
-    ("corrupt", "check"),
-    [
-        (a_sidecar_crashes, "components-stable"),
-        (a_pod_is_replaced, "one-pod-per-server"),
-        (a_server_goes_backwards, "legal-transitions"),
-        (a_second_pod_takes_a_port, "unique-host-ports"),
-    ],
+    "corruption", [each for each in CORRUPTIONS if each.edit in SHOWN_BY_OBJECTS], ids=lambda each: each.name
 )
-@examples(2)
-@given(autoscaled=st.booleans(), script=st.lists(actions, max_size=4), random=randoms)
-def test_a_fault_is_caught(tmp_path_factory, corrupt, check, autoscaled, script, random):
-    lines = Lines(play([(1, autoscaled)], script, random, use_everything), random)
+def test_a_fault_is_caught(tmp_path, corruption, seed):
+    judgement = judged_however_saved(stamped(corruption.corrupted(seed)), tmp_path, Random(seed), ways=2)
 
-    corrupt(lines)
-
-    judgement = judged_however_saved(stamped(lines), tmp_path_factory.mktemp("faulty"), random, ways=2)
-    assert judgement.checks[check] == "invalid"
+    assert judgement.checks[corruption.check] == "invalid"

@@ -4,7 +4,7 @@ import random
 
 import fleet_builder as fleets
 import pytest
-from agones_model.cluster import merged
+from agones_model.store import merged
 from history_builder import deleted
 from pod_builder import RUNNING, pod, server
 from saved_output import at, judged_however_saved

@@ -1,79 +1,97 @@
 """Writes a valid history of any length: many Fleets at once, each living through the same story."""
 
+import heapq
 import itertools
-import re
 from collections.abc import Iterator
 from pathlib import Path
+from random import Random
 
 import msgspec
 
 from agones_model import shapes
 from agones_model.cluster import Cluster
+from agones_model.recording import late
 from agones_model.shapes import Json
-from agones_model.user import User
+from agones_model.store import Stored
+from agones_model.user import PLAYERS, User, buffer
 
 FLEETS_AT_ONCE = 100
-_EVENTS_A_SECOND = 1000
-_NAME = "fleet-NAME"
+_WATCH_LAG = 0.05
 
 
-def write_history(path: Path, events: int, at_once: int = FLEETS_AT_ONCE) -> None:
+def write_history(path: Path, events: int, at_once: int = FLEETS_AT_ONCE) -> int:
+    """Of about this many events. Gives their exact number."""
     with path.open("wb") as file:
-        for number, (line, fleet) in enumerate(_lines(events, at_once)):
-            file.write(line % {b"time": number / _EVENTS_A_SECOND, b"version": number, b"fleet": fleet})
+        return sum(bool(file.write(msgspec.json.encode(line) + b"\n")) for line in busy_fleets(events, at_once))
 
 
-def _story() -> tuple[list[Json], list[Json]]:
-    """A Fleet's life and its clean-up, in the mix of events that the e2e suite records."""
-    cluster = Cluster(_NAME, [])
-    user = User(cluster)
-    user.create_fleet(2)
-    user.allocate()
-    user.create_autoscaler()
-    cluster.settle()
-    for last_act in (user.shut_down, user.crash, user.ready, user.count):
-        server = user.allocate()
-        assert server
-        cluster.settle()
-        for _ in range(3):
-            user.allocate("Allocated")
-            user.allocate("Allocated")
-            user.count(server)
-            user.join_or_leave(server)
+def busy_fleets(events: int, at_once: int) -> Iterator[Json]:
+    """The last Fleet lives alone, and stays until `settled`."""
+    sample = _life(0, 0)
+    fleets, length = max(0, events // len(sample) - 1), sample[-1]["time"]
+
+    def lane(first: int) -> Iterator[Json]:
+        start = 1 + length * first / at_once
+        for number in range(first, fleets, at_once):
+            yield from (life := _life(number, start))
+            start = life[-1]["time"] + 1
+
+    line: Json = {}
+    for line in itertools.chain(shapes.opening(), heapq.merge(*map(lane, range(at_once)), key=_time)):
+        yield line
+    yield from _life(fleets, line["time"] + 1, is_last=True)
+
+
+def fleets_at_rest(fleets: int, replicas: int, seconds: float) -> Iterator[Json]:
+    """They fill up, and then their games do nothing but ping."""
+
+    def rest(number: int) -> list[Json]:
+        user = User(Cluster(random := Random(number), name=f"{number:04x}"))
+        user.create_fleet(replicas)
+        user.wait(seconds)
+        return late(user.store.log, random, _WATCH_LAG)
+
+    yield from shapes.opening()
+    yield from heapq.merge(*map(rest, range(fleets)), key=_time)
+    yield from ({"type": "settled", "time": seconds + 2, "waited": 0}, {"type": "end", "time": seconds + 2})
+
+
+def play_matches(user: User, fleet: Stored) -> None:
+    """Four matches that each end in another way, and a rollout, in the mix of events that the e2e suite records."""
+    again, room = {"gameServerState": "Allocated"}, {"rooms": {"action": "Increment", "amount": 1}}
+    for ending in ("shutdown", "crash", "ready", "rollout"):
+        while not (server := user.allocate(fleet, counters=room)):
+            user.wait(1)
+        user.wait(0.1)
+        for player in ("ann", "bob"):
+            user.allocate(fleet, again, counters=room)
+            user.count(server, -1)
+            user.join(server, player)
         user.label(server)
-        user.read_players(server)
-        if last_act == user.count:
-            user.edit_template()
-        last_act(server)
-        cluster.settle()
-    rest = len(cluster.log)
-    user.clean_up()
-    cluster.settle()
-    return cluster.log[:rest], cluster.log[rest:]
+        user.call(server, "GET", PLAYERS)
+        user.wait(1)
+        if ending == "crash":
+            user.exit(server, 1)
+        elif ending == "rollout":
+            user.edit_template(fleet)
+            user.settle()
+            user.ask_for(server, "shutdown")
+        else:
+            user.ask_for(server, ending)
 
 
-def _lines(events: int, at_once: int) -> Iterator[tuple[bytes, int]]:
-    """Each line with the number of its Fleet. The last Fleets stay until `settled`, for the eventual checks."""
-    life, clean_up = (list(map(_pattern, part)) for part in _story())
-    opening = list(map(_pattern, shapes.opening()))
-    fleets, spare = divmod(events - len(opening) - 2, len(life) + len(clean_up))
-    at_once = min(at_once, fleets)
-
-    def lane(first: int) -> Iterator[tuple[bytes, int]]:
-        for fleet in range(first, fleets, at_once):
-            yield from ((line, fleet) for line in (life + clean_up if fleet + at_once < fleets else life))
-
-    yield from ((line, 0) for line in opening)
-    yield from filter(None, itertools.chain.from_iterable(itertools.zip_longest(*map(lane, range(at_once)))))
-    health_ping = next(line for line in life if b'"/health"' in line)
-    yield from itertools.repeat((health_ping, fleets - 1), spare)
-    yield _pattern({"type": "settled", "waited": 0}), 0
-    yield from ((line, fleet) for line in clean_up for fleet in range(fleets - at_once, fleets))
-    yield _pattern({"type": "end"}), 0
+def _life(number: int, start: float, *, is_last: bool = False) -> list[Json]:
+    user = User(Cluster(random := Random(number), name=f"{number:04x}", start=start))
+    fleet = user.create_fleet(2)
+    user.create_autoscaler(fleet, buffer(2))
+    user.settle()
+    play_matches(user, fleet)
+    if is_last:
+        user.finish()
+    else:
+        user.clean_up()
+    return late(user.store.log, random, _WATCH_LAG)
 
 
-def _pattern(event: Json) -> bytes:
-    """Filling in a pattern is many times quicker than running the model again."""
-    line = msgspec.json.encode({"type": event["type"], "time": "TIME"} | event).replace(b"%", b"%%")
-    line = re.sub(rb'(?<="resourceVersion":")\d+', b"%(version)d", line)
-    return line.replace(b'"TIME"', b"%(time).4f").replace(_NAME.encode(), b"fleet-%(fleet)04x") + b"\n"
+def _time(line: Json) -> float:
+    return float(line["time"])

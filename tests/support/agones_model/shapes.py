@@ -1,14 +1,19 @@
 """Objects with the fields and the size that Kubernetes and Agones give them, less what a history redacts."""
 
 import hashlib
+from datetime import UTC, datetime
 from typing import Any
 
 Json = dict[str, Any]
 
 NAMESPACE = "a-namespace-named-after-its-test-0a1b2c"
+EPOCH = 1767225600  # when a history starts
 MOMENT = "2026-01-01T00:00:00Z"
 SIDECAR = "agones-gameserver-sidecar"
-CAPACITY = 100
+FLEET = "agones.dev/fleet"
+LAST_ALLOCATED = "agones.dev/last-allocated"
+CAPACITY = 4
+DIGEST = hashlib.sha256().hexdigest()
 
 _GROUPS = {"Pod": "v1", "Event": "v1", "ReplicaSet": "apps/v1", "FleetAutoscaler": "autoscaling.agones.dev/v1"}
 _ACCOUNT = {"name": "kube-api-access", "readOnly": True, "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}
@@ -58,7 +63,12 @@ _CONDITIONS = [
     {"type": name, "observedGeneration": 1, "status": "True", "lastProbeTime": None, "lastTransitionTime": MOMENT}
     for name in ("PodScheduled", "PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady")
 ]
-_DIGEST = hashlib.sha256().hexdigest()
+
+
+def stamp(time: float, *, exact: bool = False) -> str:
+    """Of a time in the history. Kubernetes keeps whole seconds."""
+    moment = datetime.fromtimestamp(EPOCH + time, UTC)
+    return moment.isoformat(timespec="microseconds" if exact else "seconds").replace("+00:00", "Z")
 
 
 def resource(kind: str, name: str, owner: Json | None = None, **metadata: Any) -> Json:
@@ -99,6 +109,7 @@ def server(name: str, owner: Json) -> Json:
         "health": {"failureThreshold": 3, "initialDelaySeconds": 5, "periodSeconds": 5},
         "sdkServer": {"grpcPort": 9357, "httpPort": 9358, "logLevel": "Info"},
         "eviction": {"safe": "Never"},
+        "scheduling": owner["spec"]["scheduling"],
         "ports": [{"container": "game"} | port for port in made_from["spec"]["ports"]],
     }
     status = {"state": "PortAllocation", "counters": spec["counters"], "lists": spec["lists"], "reservedUntil": None}
@@ -107,13 +118,31 @@ def server(name: str, owner: Json) -> Json:
     return resource("GameServer", name, owner, **marks) | {"spec": spec, "status": status}
 
 
-def placement(node: str, port: int) -> Json:
+def summary(server: Json) -> Json:
+    """As the SDK shows a GameServer."""
+    metadata, health, status = server["metadata"], server["spec"]["health"], server["status"]
+    object_meta = {key: metadata[key] for key in ("name", "namespace", "uid", "generation", "labels", "annotations")}
+    object_meta["resource_version"] = metadata["resourceVersion"]
+    for event in ("creation", "deletion"):
+        moment = metadata.get(f"{event}Timestamp")
+        object_meta[f"{event}_timestamp"] = str(int(datetime.fromisoformat(moment).timestamp()) if moment else 0)
+    limits = {
+        "period_seconds": health["periodSeconds"],
+        "failure_threshold": health["failureThreshold"],
+        "initial_delay_seconds": health["initialDelaySeconds"],
+    }
+    shown = {key: status.get(key) for key in ("state", "address", "addresses", "ports", "counters", "lists")}
+    return {"object_meta": object_meta, "spec": {"health": limits}, "status": shown}
+
+
+def placement(node: str, port: int, pod_address: str | None) -> Json:
     addresses = [{"address": "192.0.2.1", "type": "InternalIP"}, {"address": node, "type": "Hostname"}]
+    addresses += [{"address": pod_address, "type": "PodIP"}] if pod_address else []
     return {"address": "192.0.2.1", "addresses": addresses, "nodeName": node, "ports": [{"name": "game", "port": port}]}
 
 
-def pod(owner: Json, port: int) -> Json:
-    name = owner["metadata"]["name"]
+def pod(owner: Json) -> Json:
+    name, port = owner["metadata"]["name"], owner["spec"]["ports"][0]["hostPort"]
     labels = {"agones.dev/gameserver": name, "agones.dev/role": "gameserver", "agones.dev/safe-to-evict": "false"}
     annotations = {"agones.dev/container": "game", "agones.dev/sdk-version": "1.60.0"}
     annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
@@ -128,8 +157,9 @@ def pod(owner: Json, port: int) -> Json:
         "restartPolicy": "Always",
         "securityContext": {"runAsUser": 1000, "runAsNonRoot": True, "allowPrivilegeEscalation": False},
     }
+    spread: Json = {"affinity": {}} if owner["spec"]["scheduling"] == "Distributed" else {}
     return resource("Pod", name, owner, labels=labels, annotations=annotations) | {
-        "spec": _POD_DEFAULTS | {"hostname": name, "initContainers": [sidecar], "containers": [game]},
+        "spec": _POD_DEFAULTS | spread | {"hostname": name, "initContainers": [sidecar], "containers": [game]},
         "status": {"phase": "Pending", "qosClass": "BestEffort"},
     }
 
@@ -146,8 +176,8 @@ def pod_status(phase: str) -> Json:
         "ready": phase == "Running",
         "restartCount": 0,
         "image": _GAME["image"],
-        "imageID": f"sha256:{_DIGEST}",
-        "containerID": f"containerd://{_DIGEST}",
+        "imageID": f"sha256:{DIGEST}",
+        "containerID": f"containerd://{DIGEST}",
         "started": phase == "Running",
         "volumeMounts": [_ACCOUNT | {"recursiveReadOnly": "Disabled"}],
     }
@@ -164,9 +194,9 @@ def pod_status(phase: str) -> Json:
     }
 
 
-def kubernetes_event(subject: Json, reason: str, number: int) -> Json:
+def kubernetes_event(subject: Json, reason: str, version: int) -> Json:
     name = subject["metadata"]["name"]
-    return resource("Event", f"{name}.{number:016x}") | {
+    return resource("Event", f"{name}.{version:016x}", resourceVersion=str(version)) | {
         "involvedObject": reference(subject) | {"namespace": NAMESPACE, "resourceVersion": "1"},
         "reason": reason,
         "message": f"{reason} is what became of {name}",
@@ -183,16 +213,23 @@ def kubernetes_event(subject: Json, reason: str, number: int) -> Json:
 
 def opening() -> list[Json]:
     """The header, and the first lists of a cluster that holds only Agones."""
-    system = {"name": "agones", "version": "1.60.0"}
-    header = {"type": "history", "format": 1, "name": "generated", "started": 0, "namespace": NAMESPACE}
-    labels = {"app": "agones", "agones.dev/role": "controller"}
-    controller = resource("Pod", "controller", resource("ReplicaSet", "controller"), labels=labels, resourceVersion="1")
+    header = {"type": "history", "format": 1, "name": "generated", "started": EPOCH, "namespace": NAMESPACE}
+    gates = dict.fromkeys(("CountsAndLists", "RollingUpdateFix", "SidecarContainers"), True)
+    pods = (
+        resource("Pod", role, resource("ReplicaSet", role), labels={"agones.dev/role": role}, resourceVersion="1")
+        for role in ("controller", "extensions", "allocator")
+    )
     watches = ("gameserver", "gameserverset", "fleet", "fleetautoscaler", "pod", "event", "system-pod")
-    return [
-        header | {"system": system, "port_ranges": {"default": [7000, 8000]}},
-        {"type": "system-pod", "change": "listed", "object": controller | {"status": pod_status("Running")}},
+    system = {"name": "agones", "version": "1.60.0"}
+    lines: list[Json] = [
+        header | {"system": system, "gates": gates, "port_ranges": {"default": [7000, 8000]}},
+        *(
+            {"type": "system-pod", "change": "listed", "object": pod | {"status": pod_status("Running")}}
+            for pod in pods
+        ),
         *({"type": "synced", "watch": watch} for watch in watches),
     ]
+    return [{"type": line["type"], "time": 0.0} | line for line in lines]
 
 
 def _container(probed: str, period: int, *variables: str) -> Json:

@@ -2,147 +2,193 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
 
 from agones_model import shapes
-from agones_model.cluster import BUFFER, IN_USE, SURGE, Cluster, Stored, merged
+from agones_model.cluster import Cluster
 from agones_model.shapes import Json
+from agones_model.sidecar import Sidecar
+from agones_model.store import IN_USE, Stored
+
+ROOMS, PLAYERS = "/v1beta1/counters/rooms", "/v1beta1/lists/players"
+OVERFLOW = {"example.com/draining": "true"}
+
+_ROUND_TRIP = 0.01
+_LONGEST_WAIT = 300
+
+
+def rolling(surge: int | str = 1, unavailable: int | str = 1) -> Json:
+    return {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
+
+
+def buffer(size: int | str, least: int = 1, most: int = 6) -> Json:
+    return {"type": "Buffer", "buffer": {"bufferSize": size, "minReplicas": least, "maxReplicas": most}}
 
 
 class User:
     def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
+        self.cluster, self.store, self.clock = cluster, cluster.store, cluster.store.clock
+        self.wait = self.clock.wait
         self._numbers = itertools.count(1)
 
     def games(self, *states: str) -> list[Stored]:
         """The servers whose game answers, in these states or in any in which it serves."""
-        return [
-            server
-            for server in self.cluster.servers()
-            if server.live
-            and server.state in (states or ("Ready", *IN_USE))
-            and any(pod["status.phase"] == "Running" for pod in server.present)
-        ]
+        serving = (each for each in self.cluster.kubelet.games if not each.members[0].now.terminating)
+        return [each for each in serving if each.now.live and each.now.state in (states or ("Ready", *IN_USE))]
 
-    def create_fleet(self, replicas: int) -> None:
-        strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": SURGE, "maxUnavailable": 1}}
-        spec = {"replicas": replicas, "strategy": strategy, "template": shapes.template(0)}
-        self.cluster.fleet = self._create(shapes.resource("Fleet", self.cluster.name) | {"spec": spec})
+    def sidecar(self, server: Stored) -> Sidecar:
+        return self.cluster.kubelet.games[server].sidecar
 
-    def create_autoscaler(self) -> None:
-        policy = {"type": "Buffer", "buffer": {"bufferSize": BUFFER, "minReplicas": 0, "maxReplicas": 1000}}
-        sync = {"type": "FixedInterval", "fixedInterval": {"seconds": 1}}
-        spec = {"fleetName": self.cluster.name, "policy": policy, "sync": sync}
-        self.cluster.autoscaler = self._create(shapes.resource("FleetAutoscaler", self.cluster.name) | {"spec": spec})
+    def settle(self) -> None:
+        """Wait until nothing has been written for longer than any queue, retry or autoscaler's interval takes."""
+        began = self.clock.now
+        while (left := max(began, self.store.last_write) + 4 + 2 * self.cluster.lag - self.clock.now) > 0:
+            self.wait(left + _ROUND_TRIP)
+            assert self.clock.now < began + _LONGEST_WAIT, "the model does not come to rest"
 
-    def scale(self, replicas: int) -> None:
-        self._patch_fleet({"replicas": replicas})
-
-    def edit_template(self) -> None:
-        self._patch_fleet({"template": shapes.template(next(self._numbers))})
+    def finish(self) -> None:
+        self.settle()
+        self.store.record("settled", waited=0)
+        self.clean_up()
+        self.store.record("end")
 
     def clean_up(self) -> None:
-        for stored in (self.cluster.autoscaler, self.cluster.fleet):
-            if not stored.gone:
-                with self._performing("delete", shapes.target(stored.now), {}):
-                    self.cluster.remove(stored)
+        for stored in self.store.objects["FleetAutoscaler"] + self.store.objects["Fleet"]:
+            self.delete(stored)
+        self.settle()
 
-    def allocate(self, state: str = "Ready", choice: int = 0) -> Stored | None:
-        """Ask for a server in this state, and take one of its rooms."""
-        operation = self._next_operation()
-        marks = {"annotations": {"agonize.dev/operation": operation}}
-        request = {
-            "selectors": [{"matchLabels": {"agones.dev/fleet": self.cluster.name}, "gameServerState": state}],
-            "counters": {"rooms": {"action": "Increment", "amount": 1}},
-            "metadata": marks,
-        }
+    def create_fleet(self, replicas: int, **spec: Any) -> Stored:
+        usual = {"scheduling": "Packed", "strategy": rolling(), "allocationOverflow": {"labels": OVERFLOW}}
+        return self._create("Fleet", usual | {"replicas": replicas, "template": shapes.template(0)} | spec)
+
+    def create_autoscaler(self, fleet: Stored, policy: Json) -> Stored:
+        sync = {"type": "FixedInterval", "fixedInterval": {"seconds": 2}}
+        return self._create("FleetAutoscaler", {"fleetName": fleet.name, "policy": policy, "sync": sync})
+
+    def create_stub(self, path: str) -> Json:
+        """The Service that leads to it."""
+        manifest = shapes.resource("Pod", self._name("stub"), labels={"agonize.dev/stub": "true"})
+        with self._performing("create", shapes.target(manifest), manifest):
+            return {"name": manifest["metadata"]["name"], "namespace": shapes.NAMESPACE, "path": path}
+
+    def create_quota(self, hard: Json, *, refused: bool = False) -> str:
+        manifest = shapes.resource("ResourceQuota", name := self._name("quota")) | {"spec": {"hard": hard}}
+        with self._performing("create", shapes.target(manifest), manifest) as reply:
+            if refused:
+                reply |= {"outcome": "failed", "error": "403: forbidden"}
+            else:
+                self.store.quotas[name] = hard
+        return name
+
+    def delete_quota(self, name: str) -> None:
+        with self._performing("delete", shapes.target(shapes.resource("ResourceQuota", name)), {}):
+            del self.store.quotas[name]
+
+    def edit(self, stored: Stored, **spec: Any) -> None:
+        with self._performing("patch", shapes.target(stored.now.body), {"patch": {"spec": spec}}):
+            self.store.update(stored.now, spec=spec)
+
+    def edit_template(self, fleet: Stored) -> None:
+        self.edit(fleet, template=shapes.template(next(self._numbers)))
+
+    def delete(self, stored: Stored) -> None:
+        with self._performing("delete", shapes.target(stored.now.body), {}):
+            (self.store.terminate if stored.kind in ("GameServer", "Pod") else self.store.remove)(stored)
+
+    def allocate(
+        self, fleet: Stored, *selectors: Json, route: str = "kubernetes", times: int = 1, **spec: Any
+    ) -> Stored | None:
+        """Send this many requests at once. Gives the server in the last answer."""
+        chosen = [{"matchLabels": {shapes.FLEET: fleet.name}} | each for each in selectors or [{}]]
         target = {"kind": "GameServerAllocation", "namespace": shapes.NAMESPACE}
-        offered = [server for server in self.cluster.servers() if server.live and server.state == state]
-        with self._performing("allocate", target, request, operation) as reply:
-            if not offered:
-                reply |= {"outcome": "failed", "result": {"state": "UnAllocated"}}
-                return None
-            server = offered[choice % len(offered)]
-            stamped = merged(marks, {"annotations": {"agones.dev/last-allocated": f"{shapes.MOMENT}+{operation}"}})
-            self.cluster.move(server, "Allocated", "extensions", metadata=stamped, status=_counted(server, 1))
-            metadata = {key: server[f"metadata.{key}"] for key in ("labels", "annotations")}
-            reply["result"] = server["status"] | {"gameServerName": server["metadata.name"], "metadata": metadata}
-        return server
+        answers: list[Json] = []
+        for operation in [self._name("op") for _ in range(times)]:
+            request = {"selectors": chosen, "metadata": {"annotations": {"agonize.dev/operation": operation}}} | spec
+            self.store.record(
+                "invoke", operation=operation, action="allocate", target=target, request=request, route=route
+            )
+            self.clock.enqueue(partial(self._serve, operation, request, route, answers))
+        while len(answers) < times:
+            self.wait(0.05)
+        named = (each for each in self.store.objects["GameServer"] if each.name == answers[-1].get("gameServerName"))
+        return next(named, None)
 
-    def delete(self, server: Stored) -> None:
-        with self._performing("delete", shapes.target(server.now), {}):
-            self.cluster.terminate(server)
+    def call(self, server: Stored, method: str, path: str, body: Json | None = None) -> None:
+        with self._commanding(server, do="sdk", method=method, path=path, body=body) as reply:
+            reply["result"] = self.cluster.kubelet.games[server].call(method, path, body)
 
-    def delete_pod(self, server: Stored) -> None:
-        [pod] = server.members
-        with self._performing("delete", shapes.target(pod.now), {}):
-            self.cluster.terminate(pod)
-        self.cluster.end_game(server, "Succeeded")
-        self.cluster.remove(pod)
+    def call_at_once(self, server: Stored, *calls: tuple[str, str, Json | None]) -> None:
+        listed = [dict(zip(("method", "path", "body"), each, strict=True)) for each in calls]
+        with self._commanding(server, do="calls", calls=listed, at_once=True) as reply:
+            order = self.store.random.sample(range(len(calls)), len(calls))
+            results = {place: self.cluster.kubelet.games[server].call(*calls[place]) for place in order}
+            reply["result"] = {"results": [results[place] for place in sorted(results)]}
 
-    def crash(self, server: Stored) -> None:
-        with self._performing("game", shapes.target(server.now), {"do": "exit", "code": 1}):
-            self.cluster.end_game(server, "Failed")
-
-    def ready(self, server: Stored) -> None:
-        self._ask_for_state(server, "/ready", "RequestReady")
-
-    def reserve(self, server: Stored) -> None:
-        self._ask_for_state(server, "/reserve", "Reserved")
-
-    def shut_down(self, server: Stored) -> None:
-        self._ask_for_state(server, "/shutdown", "Shutdown")
-
-    def label(self, server: Stored, value: str = "one") -> None:
-        self._call(server, "PUT", "/metadata/label", {"key": "map", "value": value})
-        if server["metadata.labels"].get("agones.dev/sdk-map") != value:
-            self.cluster.write(server, metadata={"labels": {"agones.dev/sdk-map": value}})
+    def call_and_wait(self, server: Stored, method: str, path: str, body: Json) -> None:
+        """Until it is stored. Otherwise a state may overwrite an allocation, and a cut count return: known faults."""
+        self.call(server, method, path, body)
+        self.wait(1.5 + 3 * self.cluster.lag)
 
     def count(self, server: Stored, difference: int = 1) -> None:
-        if server["status.counters.rooms.count"] + difference >= 0:
-            self._call(server, "PATCH", "/v1beta1/counters/rooms", {"countDiff": difference})
-            self.cluster.write(server, status=_counted(server, difference))
-            self.cluster.announce(server, "UpdateCounter")
+        self.call(server, "PATCH", ROOMS, {"countDiff": difference})
 
-    def join_or_leave(self, server: Stored, player: str = "ann") -> None:
-        players = server["status.lists.players.values"]
-        verb = "remove" if player in players else "add"
-        self._call(server, "POST", f"/v1beta1/lists/players:{verb}Value", {"value": player})
-        self.cluster.write(server, status={"lists": {"players": {"values": sorted({*players} ^ {player})}}})
-        self.cluster.announce(server, "UpdateList")
+    def join(self, server: Stored, player: str = "ann") -> None:
+        self.call(server, "POST", f"{PLAYERS}:addValue", {"value": player})
 
-    def read_players(self, server: Stored) -> None:
-        self._call(server, "GET", "/v1beta1/lists/players", None, server["status.lists.players"])
+    def label(self, server: Stored, value: str = "one", kind: str = "label") -> None:
+        self.call(server, "PUT", f"/metadata/{kind}", {"key": "map", "value": value})
 
-    def _create(self, found: Json) -> Stored:
-        with self._performing("create", shapes.target(found) | {"uid": ""}, found):
-            return self.cluster.create(found)
+    def ask_for(self, server: Stored, state: str, **body: int) -> None:
+        self.call_and_wait(server, "POST", f"/{state}", body)
 
-    def _patch_fleet(self, spec: Json) -> None:
-        with self._performing("patch", shapes.target(self.cluster.fleet.now), {"patch": {"spec": spec}}):
-            self.cluster.write(self.cluster.fleet, spec=spec)
+    def watch(self, server: Stored) -> None:
+        with self._commanding(server, do="watch"):
+            self.cluster.kubelet.games[server].watch()
 
-    def _ask_for_state(self, server: Stored, path: str, state: str) -> None:
-        self._call(server, "POST", path, {})
-        self.cluster.move(server, state, "sdk-server")
+    def skip_pings(self, server: Stored, seconds: float) -> None:
+        with self._commanding(server, do="skip", seconds=seconds):
+            game = self.cluster.kubelet.games[server]
+            game.silent_until = max(game.silent_until, self.clock.now + seconds)
 
-    def _call(self, server: Stored, method: str, path: str, body: Json | None, answer: Json | None = None) -> None:
-        request = {"do": "sdk", "method": method, "path": path, "body": body}
-        with self._performing("game", shapes.target(server.now), request) as reply:
-            self.cluster.log_call(server, method, path, body, answer or {})
-            reply["result"] = {"status": 200, "reply": answer or {}, "error": None}
+    def stop_pings(self, server: Stored) -> None:
+        with self._commanding(server, do="health", on=False):
+            self.cluster.kubelet.games[server].silent_until = float("inf")
 
-    def _next_operation(self) -> str:
-        return f"op-{self.cluster.name}-{next(self._numbers)}"
+    def exit(self, server: Stored, code: int) -> None:
+        with self._commanding(server, do="exit", code=code):
+            self.cluster.kubelet.exit(server, code)
+
+    def read_metrics(self) -> None:
+        samples = list(self.cluster.exporter.samples())
+        self.store.record("metrics", role="controller", asked=self.clock.now, samples=samples)
+
+    def _serve(self, operation: str, request: Json, route: str, answers: list[Json]) -> None:
+        answers.append(result := self.cluster.allocators[route].allocate(request))
+        outcome = (
+            {"outcome": "ok"} if result["state"] == "Allocated" else {"outcome": "failed", "error": result["state"]}
+        )
+        self.store.record("complete", operation=operation, result=result, **outcome)
+
+    def _create(self, kind: str, spec: Json) -> Stored:
+        manifest = shapes.resource(kind, self._name(kind.removeprefix("Fleet").lower() or "fleet")) | {"spec": spec}
+        with self._performing("create", shapes.target(manifest) | {"uid": ""}, manifest):
+            return self.store.create(manifest)
+
+    def _name(self, prefix: str) -> str:
+        return f"{prefix}-{self.cluster.name}-{next(self._numbers)}"
+
+    def _commanding(self, server: Stored, **command: Any) -> AbstractContextManager[Json]:
+        return self._performing("game", shapes.target(server.now.body), command)
 
     @contextmanager
-    def _performing(self, action: str, target: Json, request: Json, operation: str = "") -> Iterator[Json]:
-        named = {"operation": operation or self._next_operation()}
-        self.cluster.log.append({"type": "invoke", **named, "action": action, "target": target, "request": request})
-        reply: Json = {"type": "complete", **named, "outcome": "ok"}
+    def _performing(self, action: str, target: Json, request: Json) -> Iterator[Json]:
+        operation = self._name("op")
+        reply: Json = {"outcome": "ok"}
+        self.store.record("invoke", operation=operation, action=action, target=target, request=request)
+        self.clock.now += 1e-4  # too short for the target to go away
         yield reply
-        self.cluster.log.append(reply)
-
-
-def _counted(server: Stored, difference: int) -> Json:
-    return {"counters": {"rooms": {"count": server["status.counters.rooms.count"] + difference}}}
+        self.wait(_ROUND_TRIP)
+        self.store.record("complete", operation=operation, **reply)
+        self.wait(_ROUND_TRIP)
