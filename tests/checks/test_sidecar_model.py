@@ -237,6 +237,13 @@ def test_too_many_states_are_unknown(monkeypatch):
     assert "could be in more than" in judgement.doubts[0]
 
 
+def test_changes_that_cancel_out_are_forgotten(monkeypatch):
+    monkeypatch.setattr("agonize.model.sidecar.register.STATE_LIMIT", 50)
+    there_and_back = *update_rooms(1, countDiff=1), *update_rooms(0, countDiff=-1), wait(40)
+
+    assert judged(at(0), *there_and_back * 60).verdict == "valid"
+
+
 def test_calls_are_counted_as_judged_or_skipped():
     tallies = judged(at(0), *up(1), *read_rooms(1), *UNKNOWN, at(1)).tallies
 

@@ -8,6 +8,7 @@ each reply and version narrows them. Where none is left, that is a mismatch, and
 import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Generic, Literal, NamedTuple
 
 from agonize.history.events import GameServerSeen
@@ -153,10 +154,21 @@ class Register(Generic[V]):
             step.needs >>= count
         self._earlier = self.versions[last - 1] if last else self._earlier
         del self.versions[:last]
-        self._states = {each._replace(done=each.done >> count, at=each.at - last) for each in passed}
+        states = {each._replace(done=each.done >> count, at=each.at - last) for each in passed}
+        self._states = {each for each in states if not self._hoards(each, states, until)}
         if self.after_gap and len(self.versions) == 1 and not self.steps:
             self.after_gap = all(each.batch for each in self._states)
         return retired, mismatches
+
+    def _hoards(self, state: State, states: set[State], until: float) -> bool:
+        """No version shows the writing of changes that cancel out, so without this they would be kept for ever."""
+        if self.spec.last_wins or not state.batch:
+            return False
+        old = tuple(takewhile(lambda write: write.step.certain and write.step.end < until, state.batch))
+        if not old or state._replace(batch=state.batch[len(old) :]) not in states:
+            return False
+        base = self.versions[state.at].value
+        return self.spec.gives(base, changes_in(old), base)
 
     def _certain(self, count: int) -> int:
         return sum(1 << place for place, step in enumerate(self.steps[:count]) if step.certain)
