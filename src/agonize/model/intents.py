@@ -1,10 +1,16 @@
 """The harness's own requests, which excuse what would otherwise be Agones's fault."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from agonize.history.events import Completed, Event, Invoked
 from agonize.history.objects import Metadata
+
+# A deleted Fleet's servers do not outlast this many more deletions of Fleets and sets.
+_OWNERS_KEPT = 4096
+# By then every watch has shown the patch of a Fleet, and Agones has acted on it.
+_FLEET_PATCH_SECONDS = 600
 
 
 class Intents:
@@ -14,10 +20,14 @@ class Intents:
         self._wanted = wanted
         self._by_target: dict[tuple[str, str, str], list[Invoked]] = {}
         self._unanswered: dict[str, Invoked] = {}
+        self._gone_owners: deque[tuple[tuple[str, str, str], str]] = deque()
 
     def observe(self, event: Event) -> None:
         if isinstance(event, Invoked) and self._wanted(event):
-            self._by_target.setdefault(_key(event), []).append(event)
+            requests = self._by_target.setdefault(_key(event), [])
+            if event.target.kind == "Fleet":
+                requests[:] = [each for each in requests if self._may_yet_show(each, event.time)]
+            requests.append(event)
             self._unanswered[event.operation] = event
         elif isinstance(event, Completed):
             request = self._unanswered.pop(event.operation, None)
@@ -49,6 +59,14 @@ class Intents:
         if requests := self._by_target.get(key):
             owner = kind in ("Fleet", "GameServerSet")
             self._keep(key, [r for r in requests if r.target.uid != gone.uid or (owner and r.action == "delete")])
+            if owner:
+                self._gone_owners.append((key, gone.uid))
+        if len(self._gone_owners) > _OWNERS_KEPT:
+            key, uid = self._gone_owners.popleft()
+            self._keep(key, [each for each in self._by_target.get(key, ()) if each.target.uid != uid])
+
+    def _may_yet_show(self, request: Invoked, now: float) -> bool:
+        return request.action != "patch" or self.unanswered(request) or now - request.time < _FLEET_PATCH_SECONDS
 
     def _keep(self, key: tuple[str, str, str], requests: list[Invoked]) -> None:
         if requests:
