@@ -1,7 +1,9 @@
 """Runs checks over a history and adds up their answers."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from msgspec import Struct
@@ -19,6 +21,7 @@ _TURNING_POINTS = frozenset({Settled, Ended, Gap, Reconnected})
 # Taking stock looks at every object, so it is rarer where there are many.
 _SECONDS_BETWEEN_LOOKS = (2.0, 30.0)
 _OBJECTS_A_SECOND = 25
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 _C = TypeVar("_C", bound=Check)
 _T = TypeVar("_T")
@@ -46,7 +49,7 @@ class Judge:
             account = Account(view)
             self._accounts.append((made(kind, account), account))
         self._working: list[Model | Check] = [*view.models.values(), *(check for check, _ in self._accounts)]
-        self._observers: dict[type[Event], list[Model | Check]] = {}
+        self._observers: dict[type[Event], list[tuple[Model | Check, Callable[[Event], None]]]] = {}
         self._doubts: list[str] = []
         self._last_look, self._next_look, self._versions_then = 0.0, _SECONDS_BETWEEN_LOOKS[0], 0
 
@@ -59,10 +62,11 @@ class Judge:
             self._doubts.append(f"the recording failed: {event.reason}")
         observers = self._observers.get(kind)
         if observers is None:
-            observers = self._observers[kind] = [each for each in self._working if issubclass(kind, each.observes)]
-        for observer in observers:
+            observers = [(each, each.observe) for each in self._working if issubclass(kind, each.observes)]
+            self._observers[kind] = observers
+        for observer, observe in observers:
             try:
-                observer.observe(event)
+                observe(event)
             except Exception as error:
                 self._retire(observer, error)
 
@@ -155,6 +159,19 @@ def _tally(account: Account) -> Tally:
 
 def judge(events: Iterable[Event], checks: Iterable[type[Check]]) -> Judgement:
     running = Judge(checks)
-    for event in events:
-        running.observe(event)
-    return running.finish()
+    with _rare_collections():
+        for event in events:
+            running.observe(event)
+        return running.finish()
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Events hold no cycles, yet searching them for some would take a sixth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS, *usual[1:])
+    try:
+        yield
+    finally:
+        if usual[0] != _NEW_OBJECTS_BETWEEN_COLLECTIONS:  # or another thread is judging, and restores it
+            gc.set_threshold(*usual)

@@ -1,6 +1,7 @@
 """The addresses of nodes. No watch shows them, so only those of the nodes that a test made are known."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import NamedTuple
 
@@ -50,6 +51,7 @@ class Nodes(Model):
                 versions[:] = [each for each in versions if each.request.operation != event.operation]
 
 
+@lru_cache(maxsize=256)
 def _is_well_formed(address: Address) -> bool:
     if address.type.endswith("IP"):
         try:

@@ -1,6 +1,6 @@
 """The one picture of the cluster that all checks share."""
 
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar
 
 from agonize.history import events
 from agonize.history.events import Completed, Event, Invoked, Seen
@@ -10,6 +10,7 @@ from agonize.model.disruptions import Disruptions
 from agonize.model.intents import Intents
 from agonize.model.pods import server_uid
 from agonize.model.quiet import Quiet
+from agonize.model.shared_specs import SharedSpecs
 from agonize.model.sidecar.calls import STATE_ROUTES
 
 _S = TypeVar("_S", bound=Seen)
@@ -56,13 +57,14 @@ class View:
             events.SystemPodSeen.watch: self.system_pods,
         }
         self._game_pods: dict[str, str] = {}  # by the server's UID
+        self._specs = SharedSpecs()
         self._podless: set[str] = set()
         self._latest: Seen | None = None
         self._before: Seen | None = None
         self._departed: tuple[Metadata, str] | None = None
 
     def __getitem__(self, kind: type[_M]) -> _M:
-        return cast(_M, self.models[kind])
+        return self.models[kind]  # type: ignore[return-value]  # `cast` is a call, and this is a hot path
 
     def add(self, kind: type[Model]) -> None:
         if kind not in self.models:
@@ -72,7 +74,7 @@ class View:
 
     def before(self, event: _S) -> _S | None:
         """The version that the latest event followed. None for an object that is new, or any other event."""
-        return cast("_S | None", self._before) if event is self._latest else None
+        return self._before if event is self._latest else None  # type: ignore[return-value]
 
     def pod_of(self, server: GameServer) -> events.PodSeen | None:
         return self.pods.get(self._game_pods.get(server.metadata.uid, ""))
@@ -109,6 +111,7 @@ class View:
             self._before = keep_latest(present, metadata.uid, event)
             if event.gone:
                 self._departed = metadata, type(event.object).__name__
+        self._specs.share(event, self._before)
         if present is self.servers:
             self.server_versions += 1
             if self._departed:

@@ -50,7 +50,7 @@ class AllocationKept(Check):
                 self._ask(event)
         elif isinstance(event, Completed):
             self._answer(event)
-        elif isinstance(event, SdkCall | SdkLogEnded):
+        elif isinstance(event, (SdkCall, SdkLogEnded)):
             self._replays.read_log(event)
         elif isinstance(event, FaultLanded):
             self._lose_slots(event)

@@ -84,7 +84,7 @@ class Recent(Model):
                 self._edits.append(event)
         elif isinstance(event, FleetAutoscalerSeen):
             self._see_scaler(event)
-        elif isinstance(event, Gap | Reconnected) and event.watch in _WATCHES:
+        elif isinstance(event, (Gap, Reconnected)) and event.watch in _WATCHES:
             self._interrupted_at = event.time
 
     def horizon(self, now: float) -> float:

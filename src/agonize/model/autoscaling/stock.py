@@ -72,7 +72,7 @@ class Stock(Model):
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
             self._see(event)
-        elif isinstance(event, FleetSeen | FleetAutoscalerSeen) and event.gone:
+        elif isinstance(event, (FleetSeen, FleetAutoscalerSeen)) and event.gone:
             for key in self._empty - self._trails.keys():
                 self._drop(key)
 

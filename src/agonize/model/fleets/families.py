@@ -114,7 +114,7 @@ class Families(Model):
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
             self._see_server(event)
-        elif isinstance(event, GameServerSetSeen | FleetSeen) and not repeats(event, self.view.before(event)):
+        elif isinstance(event, (GameServerSetSeen, FleetSeen)) and not repeats(event, self.view.before(event)):
             horizon = self.horizon(event.time)
             if isinstance(event, FleetSeen):
                 self._fleet(event.object.metadata.uid).see(event, horizon)

@@ -51,12 +51,18 @@ class Step:
     edited_by_harness: bool
     fleet_watch_broke: bool
     held_by: list[object] = field(default_factory=list)
+    _possible: tuple[int, list[tuple[FleetSeen, bool]]] | None = None
 
     def possible_editions(self) -> list[tuple[FleetSeen, bool]]:
         """Those that can have led to it, and whether this is their newest set.
 
         Only the newest set is made or grown, and it shrinks only to make room for the others.
         """
+        if self._possible is None or self._possible[0] != len(self.editions):  # each check asks
+            self._possible = len(self.editions), self._find_possible()
+        return self._possible[1]
+
+    def _find_possible(self) -> list[tuple[FleetSeen, bool]]:
         found = [(each, is_current(self.after.object, each.object)) for each in self.editions]
         if self.growth >= 0:
             return [(each, newest) for each, newest in found if newest]
@@ -143,7 +149,7 @@ class Steps(Model):
             self._see_set(event, horizon)
         elif isinstance(event, FleetSeen):
             self._see_fleet(event, horizon)
-        elif isinstance(event, Gap | Synced):
+        elif isinstance(event, (Gap, Synced)):
             self._see_break(event)
         self.ripe = []
         while self.waiting and self.waiting[0].after.time < horizon:
@@ -228,6 +234,8 @@ class Steps(Model):
         asked = next(patches, None)
         if asked is not None:
             log.claimed_until = asked
+        if not log.waiting:
+            return math.inf  # no step asks
         autoscaled = any(each.object.spec.get("fleetName") == metadata.name for each in self.view.autoscalers.values())
         if autoscaled or self.view.coverage.observed:
             return min(edition.time - WORST_SKEW, asked or math.inf)

@@ -140,6 +140,8 @@ def _parsed(event: Invoked, request: dict[str, Any]) -> Call | None:
 
 def number(value: object) -> int | None:
     """The SDK's JSON has 64-bit integers as numbers or as strings."""
+    if value is None:
+        return None
     try:
         return int(str(value))
     except ValueError:

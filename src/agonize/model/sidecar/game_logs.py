@@ -1,6 +1,5 @@
 """What each game's own log says of its state calls and health pings, beside the states that its sidecar wrote."""
 
-import heapq
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -91,9 +90,8 @@ class GameLog:
             return
         if call.path != "/health":
             if since := silence.last_sign or silence.last_ping:
-                silence.lulls = heapq.nlargest(
-                    self.health.failure_threshold + 1, [*silence.lulls, call.end - since.start]
-                )
+                lulls = sorted([*silence.lulls, call.end - since.start], reverse=True)
+                silence.lulls = lulls[: self.health.failure_threshold + 1]
                 silence.last_sign = call
         elif silence.last_ping and call.end - silence.last_ping.start <= self.health.period_seconds:
             silence.last_ping, silence.last_sign, silence.lulls = call, None, []
@@ -134,7 +132,7 @@ class GameLogs(Model):
                 _see_pod(log, event)
             elif uid and self._has_games():
                 self._keep_for_later(uid, event)
-        elif isinstance(event, Invoked | Completed):
+        elif isinstance(event, (Invoked, Completed)):
             self._see_command(event)
         elif isinstance(event, SdkLogEnded):
             if log := self._logs.get(event.server.uid):

@@ -72,15 +72,16 @@ class Sidecar:
 
     def see(self, event: GameServerSeen) -> None:
         before, self.server = self.server, event
-        self._edits = {name: each for name, each in self._edits.items() if event.time - each[1] < PATIENCE}
-        by_others = _allocates(before.object, event.object)
+        if self._edits:
+            self._edits = {name: each for name, each in self._edits.items() if event.time - each[1] < PATIENCE}
+        by_others, direct = _allocates(before.object, event.object), follows_directly(event)
         shown: set[str] = set()
         for register in self.registers.values():
             spec = register.spec
             value = spec.stored(event.object)
             changed = value != register.versions[-1].value
-            if changed or not follows_directly(event):
-                edits = set(self._edits_behind(spec, value))
+            if changed or not direct:
+                edits = set(self._edits_behind(spec, value) if self._edits else ())
                 shown |= edits
                 is_foreign = by_others or not changed or bool(edits) or spec.kind == "state" or self._overflowed(spec)
                 register.see(event, is_foreign, tuple(self.label_calls.values()) if spec.kind == "label" else ())
@@ -171,4 +172,4 @@ class Sidecar:
 
 def _allocates(before: GameServer, after: GameServer) -> bool:
     old, new = before.metadata.annotations, after.metadata.annotations
-    return any(old.get(key) != new.get(key) for key in (LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION))
+    return old != new and any(old.get(key) != new.get(key) for key in (LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION))

@@ -62,7 +62,7 @@ class Sidecars(Model):
         elif isinstance(event, PodSeen):
             if self._sidecars and (sidecar := self._sidecars.get(server_uid(event.object) or "")):
                 self._see_pod(sidecar, event)
-        elif isinstance(event, FaultBegun | FaultLanded):
+        elif isinstance(event, (FaultBegun, FaultLanded)):
             self._see_fault(event)
 
     def catch_up(self, now: float) -> None:
