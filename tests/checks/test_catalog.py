@@ -1,15 +1,22 @@
+import bisect
 import gc
+import itertools
 import random
-import tracemalloc
+import sys
 
+import msgspec
 import pytest
+from agones_model.cluster import Cluster
+from agones_model.history import play_matches
+from agones_model.recording import recorded
+from agones_model.user import User, buffer
 from history_builder import SETTLED, allocate, deleted, granted, history, server_set
 from msgspec.structs import replace
 from pod_builder import exited, pod, server
 
 from agonize.checks.catalog import CHECKS
 from agonize.checks.judge import Judge, judge
-from agonize.history.events import Completed, Invoked
+from agonize.history.events import AnyEvent, Completed, Invoked
 
 # What two plain matches put to the test.
 FROM_WATCHES = {
@@ -22,6 +29,7 @@ FROM_WATCHES = {
     "allocated-spared",
     "status-converges",
     "size-converges",
+    "template-followed",
 }
 FROM_OPERATIONS = {
     "single-allocation",
@@ -30,9 +38,19 @@ FROM_OPERATIONS = {
     "allocation-acknowledged",
     "selector-matched",
     "ready-allocatable",
+    "allocation-validated",
 }
 # Whether these find anything to judge depends on how far one watch is ahead of the other.
 IN_SOME_ORDERS = {"lost-pod-noticed", "no-orphaned-pods"}
+# What is kept up to a limit, made small enough for a short history to reach.
+BOUNDS = {
+    "allocation.ledger._UNGRANTED_KEPT": 2,
+    "fleets.endings._FEW": 4,
+    "intents._OWNERS_KEPT": 2,
+    "intents._FLEET_PATCH_SECONDS": 100,
+    "metrics._MOST_SERIES": 20,
+    "autoscaling.stock._CHANGES": 8,
+}
 
 
 def life(name):
@@ -87,22 +105,67 @@ def test_an_observer_of_a_correct_run_judges_what_the_watches_show(seed):
     assert valid_checks([replace(header, observed=True), *rest]) == FROM_WATCHES
 
 
-def test_nothing_is_kept_of_a_finished_match():
-    matches = 300
-    steps = []
-    for name in map(str, range(matches)):
-        sources = life(name)
-        steps += [allocate(name), *sources["pods"], *sources["servers"], *sources["replies"]]
-    events = history(*steps)
-    running = Judge(CHECKS)
+def new_fleets(user):
+    while True:
+        fleet = user.create_fleet(2)
+        user.create_autoscaler(fleet, buffer(2))
+        user.settle()
+        play_matches(user, fleet)
+        user.clean_up()
+        yield
 
-    tracemalloc.start()
-    try:
-        for event in events:
-            running.observe(event)
+
+def one_fleet(user):
+    fleet = user.create_fleet(2)
+    user.create_autoscaler(fleet, buffer(2))
+    user.settle()
+    while True:
+        play_matches(user, fleet)
+        yield
+
+
+def one_long_match(user):
+    fleet = user.create_fleet(1)
+    user.create_autoscaler(fleet, {"type": "Webhook", "webhook": {"service": user.create_stub("replicas/1")}})
+    user.settle()
+    user.watch(match := user.allocate(fleet))
+    for number in itertools.count():
+        user.allocate(fleet, {"gameServerState": "Allocated"})
+        user.allocate(fleet)  # which is refused
+        user.label(match, str(number))
+        for difference in (1, -1):
+            user.count(match, difference)
+        user.read_metrics()
+        yield
+
+
+def blocks_after_each_round(story, rounds):
+    """How many objects the interpreter holds, which is far quicker to ask than their size."""
+    user = User(Cluster(random.Random(0)))
+    ends = []
+    for _ in itertools.islice(story(user), rounds):
+        user.wait(40)
+        user.store.random.seed(0)  # rounds that are alike leave as much behind
+        ends.append(user.clock.now)
+    lines = [(line["time"], msgspec.json.encode(line)) for line in recorded(user.store.log, random.Random(0), 0.001)]
+    del user
+    running, decode, blocks = Judge(CHECKS), msgspec.json.Decoder(AnyEvent).decode, []
+    for _, chunk in itertools.groupby(lines, lambda line: bisect.bisect_left(ends, line[0])):
+        for _, line in chunk:
+            running.observe(decode(line))
         gc.collect()
-        kept, _ = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+        blocks.append(sys.getallocatedblocks())
+    assert running.finish().violations == []
+    return blocks
 
-    assert kept < 30 * matches
+
+@pytest.mark.parametrize("story", [new_fleets, one_fleet, one_long_match])
+def test_a_longer_history_takes_no_more_memory(story, monkeypatch):
+    for bound, size in BOUNDS.items():
+        monkeypatch.setattr(f"agonize.model.{bound}", size)
+
+    blocks = blocks_after_each_round(story, 40)
+
+    # After 20 rounds and after 40. Even the smallest event, kept once a round, would be over this.
+    assert min(blocks[35:40]) - min(blocks[15:20]) < 20 * 6

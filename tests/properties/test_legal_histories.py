@@ -2,15 +2,18 @@
 
 from random import Random
 
+from actions import ACTIONS
 from hypothesis import given
 from hypothesis import strategies as st
 from legal_histories import complaints, examples, history_of, in_an_outage, judged, seeds, steps, with_gap
+
+from agonize.checks.catalog import CHECKS
 
 scripts = st.lists(steps, min_size=8, max_size=25)
 watches = st.sampled_from(["gameserver", "pod", "gameserverset", "fleet", "fleetautoscaler"])
 
 
-@examples(70)
+@examples(120)
 @given(scripts, seeds)
 def test_a_legal_history_is_valid_however_its_watches_lag(script, seed):
     judgement = judged(history_of(script, seed))
@@ -18,13 +21,13 @@ def test_a_legal_history_is_valid_however_its_watches_lag(script, seed):
     assert (complaints(judgement), judgement.verdict) == ([], "valid")
 
 
-@examples(25)
+@examples(40)
 @given(scripts, seeds, watches)
 def test_a_gap_raises_no_alarm(script, seed, watch):
     assert judged(with_gap(history_of(script, seed), watch, Random(seed))).violations == []
 
 
-@examples(25)
+@examples(40)
 @given(scripts, seeds, watches)
 def test_a_gap_that_the_test_caused_leaves_no_doubt(script, seed, watch):
     lines = with_gap(history_of(script, seed), watch, Random(seed))
@@ -50,3 +53,17 @@ def test_an_onlooker_raises_no_alarm(script, seed, knows_writers):
         watched = [line | {"writer": ""} for line in watched]
 
     assert judged([header | {"observed": True}, *watched]).violations == []
+
+
+def test_random_histories_put_every_promise_to_the_test():
+    idle = {check.name for check in CHECKS} - {"faults-landed"}
+    for seed in range(200):
+        script = [
+            (action, 45 if place % 8 == 7 else 1)
+            for place, action in enumerate(Random(seed).choices(list(ACTIONS), k=25))
+        ]
+        idle -= {name for name, tally in judged(history_of(script, seed)).tallies.items() if tally.judged}
+        if not idle:
+            return
+
+    assert not idle

@@ -48,7 +48,7 @@ class Allocator:
 
 def _matches(server: Version, selector: Json) -> bool:
     rooms = server["status.counters.rooms"]
-    return (
+    return bool(
         server.state == selector.get("gameServerState", "Ready")
         and selector["matchLabels"].items() <= server["metadata.labels"].items()
         and rooms["capacity"] - rooms["count"] >= selector.get("counters", {}).get("rooms", {}).get("minAvailable", 0)

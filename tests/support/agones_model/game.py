@@ -8,14 +8,12 @@ from agones_model.shapes import Json
 from agones_model.sidecar import Refusal, Sidecar
 from agones_model.store import Store, Version
 
-_PING_EVERY = 4
-
 
 class Game:
-    def __init__(self, store: Store, sidecar: Sidecar) -> None:
+    def __init__(self, store: Store, sidecar: Sidecar, ping_every: float) -> None:
         self.sidecar = sidecar
         self.silent_until = 0.0
-        self._store = store
+        self._store, self._ping_every = store, ping_every
         self._target = shapes.target(sidecar.server.now.body)
         self._ping()
         self.call("POST", "/ready", {})
@@ -44,7 +42,7 @@ class Game:
         if self.sidecar.running:
             if self._store.clock.now >= self.silent_until:
                 self.call("POST", "/health", {})
-            self._store.clock.after(_PING_EVERY, self._ping)
+            self._store.clock.after(self._ping_every, self._ping)
 
     def _log(self, method: str, path: str, start: float, **rest: Any) -> None:
         times = {"start": shapes.EPOCH + start, "end": shapes.EPOCH + self._store.clock.now}

@@ -1,8 +1,8 @@
-"""Writes a valid history of any length: many Fleets at once, each living through the same story."""
+"""Valid histories of any length, for the benchmarks: many Fleets at once, which are busy or at rest."""
 
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from random import Random
 
@@ -20,12 +20,17 @@ _WATCH_LAG = 0.05
 
 
 def write_history(path: Path, events: int, at_once: int = FLEETS_AT_ONCE) -> int:
-    """Of about this many events. Gives their exact number."""
+    """Of busy Fleets, with about this many events."""
+    return write_lines(path, _busy_fleets(events, at_once))
+
+
+def write_lines(path: Path, lines: Iterable[Json]) -> int:
+    """Gives their number."""
     with path.open("wb") as file:
-        return sum(bool(file.write(msgspec.json.encode(line) + b"\n")) for line in busy_fleets(events, at_once))
+        return sum(bool(file.write(msgspec.json.encode(line) + b"\n")) for line in lines)
 
 
-def busy_fleets(events: int, at_once: int) -> Iterator[Json]:
+def _busy_fleets(events: int, at_once: int) -> Iterator[Json]:
     """The last Fleet lives alone, and stays until `settled`."""
     sample = _life(0, 0)
     fleets, length = max(0, events // len(sample) - 1), sample[-1]["time"]
@@ -82,6 +87,7 @@ def play_matches(user: User, fleet: Stored) -> None:
 
 def _life(number: int, start: float, *, is_last: bool = False) -> list[Json]:
     user = User(Cluster(random := Random(number), name=f"{number:04x}", start=start))
+    user.cluster.kubelet.ping_every = 1
     fleet = user.create_fleet(2)
     user.create_autoscaler(fleet, buffer(2))
     user.settle()

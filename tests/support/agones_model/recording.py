@@ -36,7 +36,7 @@ def late(log: list[Json], random: Random, lag: float) -> list[Json]:
 def _stream(line: Json) -> Hashable:
     if source := line.get("server") or line.get("stub"):
         return "log", source["name"]
-    return line["type"]
+    return str(line["type"])
 
 
 def _deadlines(log: list[Json]) -> list[float]:

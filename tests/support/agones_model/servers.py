@@ -60,6 +60,7 @@ class Kubelet:
     def __init__(self, store: Store, nodes: list[str], lag: float) -> None:
         self.games: dict[Stored, Game] = {}  # that are running, by their servers
         self.pulling = False  # new Pods wait for an image that never comes
+        self.ping_every = 4.0  # the real game's 1 s would make long waits slow to simulate
         self._store, self._nodes, self._lag = store, nodes, lag
         store.watchers["Pod"].append(lambda pod: store.clock.enqueue(self.sync, pod))
 
@@ -93,7 +94,8 @@ class Kubelet:
         assert pod.owner
         self._store.update(pod.now, status=shapes.pod_status("Running"))
         self._store.announce(pod, "Pulled", "Created", "Started")
-        self.games[pod.owner] = Game(self._store, Sidecar(self._store, Cache(self._store, self._lag), pod.owner))
+        sidecar = Sidecar(self._store, Cache(self._store, self._lag), pod.owner)
+        self.games[pod.owner] = Game(self._store, sidecar, self.ping_every)
 
     def _stop(self, pod: Stored, code: int) -> None:
         if pod.owner in self.games:
