@@ -1,6 +1,5 @@
 """What each game's own log says of its state calls and health pings, beside the states that its sidecar wrote."""
 
-import heapq
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -91,9 +90,8 @@ class GameLog:
             return
         if call.path != "/health":
             if since := silence.last_sign or silence.last_ping:
-                silence.lulls = heapq.nlargest(
-                    self.health.failure_threshold + 1, [*silence.lulls, call.end - since.start]
-                )
+                lulls = sorted([*silence.lulls, call.end - since.start], reverse=True)
+                silence.lulls = lulls[: self.health.failure_threshold + 1]
                 silence.last_sign = call
         elif silence.last_ping and call.end - silence.last_ping.start <= self.health.period_seconds:
             silence.last_ping, silence.last_sign, silence.lulls = call, None, []
@@ -112,6 +110,8 @@ class GameLogs(Model):
         self.when_complete: list[Callable[[GameLog], None]] = []
         self._logs: dict[str, GameLog] = {}
         self._muting: dict[str, Invoked] = {}
+        # What a Pod and its log have shown while the watch of servers is behind. The oldest come first.
+        self._early: dict[str, list[Event]] = {}
 
     def __iter__(self) -> Iterator[GameLog]:
         return iter(self._logs.values())
@@ -123,16 +123,36 @@ class GameLogs(Model):
         if isinstance(event, SdkCall):
             if log := self._logs.get(event.server.uid):
                 log.read(event)
+            else:
+                self._keep_for_later(event.server.uid, event)
         elif isinstance(event, GameServerSeen):
             self._see_server(event)
         elif isinstance(event, PodSeen):
-            if log := self._logs.get(server_uid(event.object) or ""):
-                _see_pod(log, event, is_first=event.change != "modified")
-        elif isinstance(event, Invoked | Completed):
+            if log := self._logs.get(uid := server_uid(event.object) or ""):
+                _see_pod(log, event)
+            elif uid and self._has_games():
+                self._keep_for_later(uid, event)
+        elif isinstance(event, (Invoked, Completed)):
             self._see_command(event)
-        elif isinstance(event, SdkLogEnded) and (log := self._logs.get(event.server.uid)):
-            log.ended, log.whole = True, log.whole and event.whole
-            self._complete_if_over(log)
+        elif isinstance(event, SdkLogEnded):
+            if log := self._logs.get(event.server.uid):
+                log.ended, log.whole = True, log.whole and event.whole
+                self._complete_if_over(log)
+            else:
+                self._keep_for_later(event.server.uid, event)
+
+    def _has_games(self) -> bool:
+        header = self.view.coverage.header
+        return not (header.simulated or header.observed)
+
+    def _keep_for_later(self, uid: str, event: Event) -> None:
+        early = self._early
+        if uid in early:
+            early[uid].append(event)
+        elif isinstance(event, PodSeen) and event.change in ("added", "listed"):
+            early[uid] = [event]
+        while early and early[oldest := next(iter(early))][0].time < event.time - _LONGEST_LAG:
+            del early[oldest]
 
     def _see_command(self, event: Invoked | Completed) -> None:
         if isinstance(event, Invoked):
@@ -142,10 +162,12 @@ class GameLogs(Model):
             log.muted_by = command if event.outcome == "ok" and not command.request.get("on") else None
 
     def _see_server(self, event: GameServerSeen) -> None:
-        uid, header = event.object.metadata.uid, self.view.coverage.header
+        uid = event.object.metadata.uid
         if (log := self._logs.get(uid)) is None:
-            if not (event.gone or header.simulated or header.observed):
-                self._logs[uid] = self._begin(event)
+            if not event.gone and self._has_games():
+                self._logs[uid] = GameLog(event, states={event.object.status.state}, after_gap=event.change == "listed")
+                for each in self._early.pop(uid, ()):
+                    self.observe(each)
             return
         if repeats(event, log.server):
             return
@@ -159,14 +181,6 @@ class GameLogs(Model):
         if event.gone:
             self._complete_if_over(log)
 
-    def _begin(self, event: GameServerSeen) -> GameLog:
-        log = GameLog(event, states={event.object.status.state}, after_gap=event.change == "listed")
-        if pod := self.view.pod_of(event.object):  # the watch on Pods is ahead
-            _see_pod(log, pod, is_first=True)
-            # A log is read once its container has started, and lines about an unknown server were passed over.
-            log.whole = not any(each.state.running or each.state.terminated for each in pod.object.container_statuses)
-        return log
-
     def _complete_if_over(self, log: GameLog) -> None:
         if log.server.gone and (log.ended or not log.begun):
             del self._logs[log.server.object.metadata.uid]
@@ -174,10 +188,10 @@ class GameLogs(Model):
                 judge(log)
 
 
-def _see_pod(log: GameLog, event: PodSeen, *, is_first: bool) -> None:
+def _see_pod(log: GameLog, event: PodSeen) -> None:
     pod = event.object
     log.other_callers |= len(pod.spec.containers) + len(pod.spec.init_containers) > _GAME_AND_SIDECAR
-    if is_first:
+    if event.change != "modified":
         probes = (each.liveness_probe for each in pod.spec.containers if each.name == log.server.object.spec.container)
         log.is_probed = all(not each or (each.http_get and each.http_get.path == GAME_HEALTH) for each in probes)
     for status in pod.container_statuses:

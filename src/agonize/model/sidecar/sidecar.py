@@ -88,17 +88,18 @@ class Sidecar:
 
     def see(self, event: GameServerSeen) -> None:
         before, self.server = self.server, event
-        self._edits = {
-            operation: each
-            for operation, each in self._edits.items()
-            if each.version > before.object.version and event.time - each.answered < PATIENCE
-        }
-        by_others = _allocates(before.object, event.object)
+        if self._edits:
+            self._edits = {
+                operation: each
+                for operation, each in self._edits.items()
+                if each.version > before.object.version and event.time - each.answered < PATIENCE
+            }
+        by_others, direct = _allocates(before.object, event.object), follows_directly(event)
         for register in self.registers.values():
             spec = register.spec
             value = spec.stored(event.object)
             changed = value != register.versions[-1].value
-            if changed or not follows_directly(event):
+            if changed or not direct:
                 edited = any(each.can_leave(spec, value) for each in self._edits.values())
                 is_foreign = by_others or not changed or edited or spec.kind == "state" or self._overflowed(spec)
                 register.see(event, is_foreign, tuple(self.label_calls.values()) if spec.kind == "label" else ())
@@ -178,4 +179,4 @@ class Sidecar:
 
 def _allocates(before: GameServer, after: GameServer) -> bool:
     old, new = before.metadata.annotations, after.metadata.annotations
-    return any(old.get(key) != new.get(key) for key in (LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION))
+    return old != new and any(old.get(key) != new.get(key) for key in (LAST_ALLOCATED_ANNOTATION, OPERATION_ANNOTATION))
