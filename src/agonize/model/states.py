@@ -17,6 +17,9 @@ IN_SERVICE = frozenset({"Ready", "Reserved", "Allocated"})
 BEFORE_THE_POD = frozenset({"", "PortAllocation", "Creating"})
 BEFORE_READY = BEFORE_THE_POD | {"Starting", "Scheduled", "RequestReady"}
 
+# The SDK's calls that ask for a state.
+STATE_ROUTES = {"/ready": "RequestReady", "/allocate": "Allocated", "/reserve": "Reserved", "/shutdown": "Shutdown"}
+
 Moves = dict[str, frozenset[str]]
 
 # The sidecar writes whatever the game asks for, however early it asks.

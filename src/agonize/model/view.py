@@ -11,7 +11,7 @@ from agonize.model.intents import Intents
 from agonize.model.pods import server_uid
 from agonize.model.quiet import Quiet
 from agonize.model.shared_specs import SharedSpecs
-from agonize.model.sidecar.calls import STATE_ROUTES
+from agonize.model.states import STATE_ROUTES
 
 _S = TypeVar("_S", bound=Seen)
 _M = TypeVar("_M", bound="Model")

@@ -11,10 +11,11 @@ from agonize.checks.eventual import EventualCheck, Standing
 from agonize.checks.sdk.modelled import sidecars_own
 from agonize.history.events import Event, GameServerSeen, SdkCall
 from agonize.history.objects import LAST_ALLOCATED_ANNOTATION
-from agonize.model.sidecar.calls import STATE_ROUTES, number
+from agonize.model.sidecar.calls import number
 from agonize.model.sidecar.game_logs import GameLog, GameLogs, Move
 from agonize.model.sidecar.sidecars import Sidecars
 from agonize.model.stamps import seconds
+from agonize.model.states import STATE_ROUTES
 from agonize.model.versions import RecentVersions
 
 # `reservedUntil` has whole seconds, and a sidecar that restarts sets its timer by that.

@@ -10,9 +10,8 @@ from typing import Any
 
 from agonize.history.events import Completed, Invoked
 from agonize.history.objects import GameServer
+from agonize.model.states import STATE_ROUTES
 
-# The state that the sidecar writes for each route.
-STATE_ROUTES = {"/ready": "RequestReady", "/allocate": "Allocated", "/reserve": "Reserved", "/shutdown": "Shutdown"}
 METADATA_PREFIX = "agones.dev/sdk-"
 
 _METADATA_ROUTES = {"/metadata/label": "label", "/metadata/annotation": "annotation"}

@@ -10,8 +10,7 @@ from agonize.history.objects import SIDECAR_CONTAINER, Health
 from agonize.history.pod_spec import GAME_HEALTH
 from agonize.model.coverage import follows_directly, repeats
 from agonize.model.pods import server_uid
-from agonize.model.sidecar.calls import STATE_ROUTES
-from agonize.model.states import SIDECAR
+from agonize.model.states import SIDECAR, STATE_ROUTES
 from agonize.model.view import Model, View
 
 # A log that is this late is taken to show a clock that is set otherwise.
