@@ -72,6 +72,18 @@ def test_exit_0_without_shutdown(agones, policy, fate):
 
 
 @SIDECAR_ON
+@pytest.mark.parametrize(("state", "code", "phase"), [("Unhealthy", 0, "Succeeded"), ("Error", 1, "Failed")])
+def test_server_that_has_ended_stays_as_it_is_when_its_game_exits(agones, state, code, phase):
+    server = agones.server(health={"disabled": True}).ready()
+    server.patch({"status": {"state": state}})
+
+    server.game.exit(code)
+
+    server.pod.shows(status={"phase": phase})
+    server.stays(state, seconds=1)
+
+
+@SIDECAR_ON
 def test_game_that_cannot_start_turns_unhealthy(agones):
     assert "Ready" not in agones.server(crash_before_ready=3).becomes("Unhealthy").states
 

@@ -119,7 +119,8 @@ def _container(server: GameServer, pod: Pod, wish: Container, made: Container) -
         yield f"the list of {name}'s lost mounts", lost, []
     if not any(each.mount_path == _TOKEN_PATH for each in wish.volume_mounts):
         hidden = is_game and not spec.template.spec.service_account_name
-        yield f"the hiding of the service account's token from {name}", _hides_token(pod, made), hidden
+        words = {True: "hidden", False: "visible"}
+        yield f"{name}'s service account token", words[_hides_token(pod, made)], words[hidden]
 
 
 def _hides_token(pod: Pod, container: Container) -> bool:
