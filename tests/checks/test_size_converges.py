@@ -131,6 +131,7 @@ def churn(state):
     row("one without", quota({"pods": 1}), *SHORT, pod("Running"), *AT_REST, verdict="not-checked"),
     row("a quota that cannot be counted", quota({"requests.cpu": "500m"}), *SHORT, *AT_REST, verdict="not-checked"),
     row("a quota is no reason for too many", QUOTA, *family("old", 1, "RR"), *AT_REST, verdict="invalid"),
+    row("but for broken ones that it cannot replace", QUOTA, *family("old", 1, "UU"), *AT_REST, verdict="not-checked"),
     row("a quota on sets", quota({"count/gameserversets.agones.dev": 0}), fleet(1), *AT_REST, verdict="not-checked"),
     row("stuck, then scaled down", *SHORT, wait(600), *SCALED_DOWN, SETTLED, verdict="invalid", says="should number 3"),
     row("the same while a counter changes", *SHORT, *churn("Ready"), *SCALED_DOWN, SETTLED, verdict="invalid"),

@@ -45,6 +45,8 @@ class SizeConverges(EventualCheck):
         elif short:
             self._allow_for_quotas(standing)
             standing.awaited = standing.not_before < causes[0].time
+        elif errors and family.live - family.states["Unhealthy"] - family.states["Error"] < family.asked:
+            self._allow_for_quotas(standing)  # it removes no broken server until it has made the replacement
         return standing
 
     def _of_broken(self, seen: GameServerSetSeen, family: SetFamily, state: str) -> Standing:
