@@ -30,7 +30,7 @@ class Corruption(NamedTuple):
 
 
 CORRUPTIONS: list[Corruption] = []
-# For what is proved only if a server's end is seen before its Pod's. Otherwise the Pod may have been the cause.
+# For what is proved only if the watches show a cause before its effect, such as a server's end before its Pod's.
 IN_STEP = 0.005
 
 

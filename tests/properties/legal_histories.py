@@ -65,7 +65,9 @@ def with_gap(lines, watch, random):
     if not places:
         return lines
     lost = places[(first := random.randrange(len(places))) : first + random.randint(1, 12)]
-    lost = [place for place in lost if lines[place]["time"] < lines[lost[0]]["time"] + 10]
+    # The recorder would find the gap at the latest as it catches up for a reading of the metrics.
+    reading = next((place for place in range(lost[0], len(lines)) if lines[place]["type"] == "metrics"), len(lines))
+    lost = [place for place in lost if place < reading and lines[place]["time"] < lines[lost[0]]["time"] + 10]
     before, after = _present(lines[: lost[0]], watch), _present(lines[: lost[-1] + 1], watch)
     relisting = [
         {"type": "gap", "watch": watch, "reason": "410 Gone"},

@@ -3,7 +3,7 @@
 import stories
 from agones_model import shapes
 from agones_model.autoscalers import Size
-from corruptions import bug_caught_by, caught_by
+from corruptions import IN_STEP, bug_caught_by, caught_by
 
 
 def _one_too_many(user, broken, story):
@@ -66,10 +66,10 @@ def a_deleted_autoscaler_still_resizes(lines):
 
 @caught_by("webhook-requests", stories.a_webhook)
 def a_webhook_is_told_a_wrong_status(lines):
-    lines.change(lines.first("webhook"), request={"request": {"status": {"allocatedReplicas": 7}}})
+    lines.change(lines.places("webhook")[5], request={"request": {"status": {"allocatedReplicas": 7}}})
 
 
-@caught_by("scale-time-recorded", stories.a_buffer)
+@caught_by("scale-time-recorded", stories.a_buffer, lag=IN_STEP)
 def a_resize_is_never_reported(lines):
     lines.drop(*lines.places("fleetautoscaler", change="modified"))
 

@@ -108,7 +108,7 @@ def a_rollout_gives_up_three_servers_at_once(lines):
     lines.change(_old_set_sizes(lines)[0], object={"spec": {"replicas": 1}})
 
 
-@bug_caught_by("rollout-pauses")
+@bug_caught_by("rollout-pauses", lag=IN_STEP)
 def a_rollout_does_not_wait_for_its_new_servers(user, broken):
     fleet, fleets = ready_fleet(user, 4), user.cluster.fleets
     user.wait(QUIET)
