@@ -33,6 +33,32 @@ def idle_fleet(agones):
 
 
 @pytest.fixture
+def port_pool(agones):
+    return lambda name: PortPool(agones, name)
+
+
+class PortPool:
+    """A range of host ports that belongs to one scenario."""
+
+    def __init__(self, agones, name):
+        if name not in agones.port_ranges:
+            pytest.skip("it would use up a port range that agonize did not make")
+        first, last = agones.port_ranges[name]
+        self._agones, self._name, self.numbers = agones, name, set(range(first, last + 1))
+
+    def ports(self, count, **fields):
+        return [{"name": f"p{each}", "range": self._name, **fields} for each in range(count)]
+
+    def draw(self, count, **fields):
+        """Return a server that holds so many ports and has no Pod, and their numbers."""
+        # Agones syncs a Starting server again at once. If its cache is behind, it draws again and frees the wrong
+        # ports. A server whose Pod is refused is synced no further.
+        without_a_volume = {"volumeMounts": [{"name": "missing", "mountPath": "/game"}]}
+        server = self._agones.server(ports=self.ports(count, **fields), container=without_a_volume).becomes("Error")
+        return server, {each["hostPort"] for each in server.manifest["spec"]["ports"]}
+
+
+@pytest.fixture
 def lobby(agones, route):
     return Lobby(agones, route)
 

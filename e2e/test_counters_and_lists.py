@@ -125,6 +125,7 @@ def test_random_calls_behave_as_on_a_plain_counter_and_list(agones):
 
 
 @counting
+@pytest.mark.needs("real-agones")  # the stand-in has no batches
 def test_calls_at_once_and_across_batches_lose_no_count(agones):
     server = agones.server(
         counters={"rooms": {"count": 0, "capacity": 1000}, "seats": {"count": 0, "capacity": 7}}

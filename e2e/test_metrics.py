@@ -28,34 +28,40 @@ def test_metrics_follow_a_fleet_and_its_autoscaler_and_go_with_them(agones):
     # No two figures of one metric are the same, so that none can pass for another.
     holdings = {"counters": {"rooms": {"count": 1, "capacity": 7}}, "lists": {"maps": {"capacity": 5, "values": ["a"]}}}
     fleet = agones.fleet(agones.namespace, replicas=3, development="127.0.0.1", **holdings).ready()
-    agones.allocate(fleet, spec={"counters": {"rooms": {"action": "Increment", "amount": 3}}})
+    match = agones.allocate(fleet, spec={"counters": {"rooms": {"action": "Increment", "amount": 3}}})
     agones.allocate(fleet, spec={"scheduling": "Distributed"}, route="rest")
     policy = {"type": "Buffer", "buffer": {"bufferSize": 4, "minReplicas": 5, "maxReplicas": 9}}
     autoscaler = agones.autoscaler(fleet.ready(), policy, every=600)
     fleet.shows(spec={"replicas": 6}).has(4, "Ready")[0].patch({"status": {"state": "Reserved"}})
+    match.server.patch({"metadata": {"labels": {"round": "2"}}})  # which is no allocation
     fleet.ready()
-
-    metrics = agones.metrics().settled()
-    assert metrics.value("agones_gameserver_allocations_duration_seconds_count") == 2
-    assert metrics.names("controller") >= OF_THE_WHOLE_CLUSTER
-    assert "agones_gameserver_allocations_retry_total_count" in metrics.names("extensions") & metrics.names("allocator")
+    first = agones.metrics().settled()
 
     autoscaler.patch({"spec": {"policy": {"buffer": {"bufferSize": "30%", "minReplicas": 6}}}})
     autoscaler.shows(status={"scalingLimited": True})
-    assert agones.metrics().settled().value("agones_fleet_autoscalers_limited") == 1
+    limited = agones.metrics().settled()
 
     autoscaler.patch({"spec": {"fleetName": "missing"}}).shows(status={"ableToScale": False})
     fleet.scale(1).settled()
-    assert agones.metrics().settled().value("agones_fleets_replicas_count", type="total") == 3
+    shrunk = agones.metrics().settled()
 
     autoscaler.delete().gone()
-    assert agones.metrics().settled().value("agones_fleet_autoscalers_buffer_size") == 0
+    unmanaged = agones.metrics().settled()
 
     servers = fleet.servers()
     fleet.delete().gone()
     for server in servers:
         server.gone()
-    assert agones.metrics().settled().value("agones_gameservers_count") == 0
+    last = agones.metrics().settled()
+
+    # Only now, so that one wrong figure hides no later one.
+    assert first.value("agones_gameserver_allocations_duration_seconds_count") == 2
+    assert first.names("controller") >= OF_THE_WHOLE_CLUSTER
+    assert "agones_gameserver_allocations_retry_total_count" in first.names("extensions") & first.names("allocator")
+    assert limited.value("agones_fleet_autoscalers_limited") == 1
+    assert shrunk.value("agones_fleets_replicas_count", type="total") == 3
+    assert unmanaged.value("agones_fleet_autoscalers_buffer_size") == 0
+    assert last.value("agones_gameservers_count") == 0
 
 
 def test_changes_of_state_are_counted_and_timed(agones):

@@ -66,29 +66,19 @@ def test_each_port_comes_from_its_named_range(agones):
 
 
 @pytest.mark.pods(0)
+@pytest.mark.needs("real-agones")
 @pytest.mark.gates(PortRanges=True)
-def test_free_ports_are_used_first_and_a_deleted_server_gives_its_own_back(agones):
-    if "agonize-reused" not in agones.port_ranges:
-        pytest.skip("it would use up a port range that agonize did not make")
-    first, last = agones.port_ranges["agonize-reused"]
-    whole_range = set(range(first, last + 1))
+def test_free_ports_are_used_first_and_a_deleted_server_gives_its_own_back(agones, port_pool):
+    pool = port_pool("agonize-reused")
 
-    def drawing(count, **fields):
-        ports = [{"name": f"p{each}", "range": "agonize-reused", **fields} for each in range(count)]
-        # Agones syncs a Starting server again at once. If its cache is behind, it draws again and frees the wrong
-        # ports. A server whose Pod is refused is synced no further.
-        without_a_volume = {"volumeMounts": [{"name": "missing", "mountPath": "/game"}]}
-        server = agones.server(ports=ports, container=without_a_volume).becomes("Error")
-        return server, {each["hostPort"] for each in server.manifest["spec"]["ports"]}
-
-    _, kept = drawing(len(whole_range) - 4, portPolicy="Passthrough", protocol="TCPUDP")
-    passing, rest = drawing(4, containerPort=7654)
-    assert rest == whole_range - kept
+    _, kept = pool.draw(len(pool.numbers) - 4, portPolicy="Passthrough", protocol="TCPUDP")
+    passing, rest = pool.draw(4, containerPort=7654)
+    assert rest == pool.numbers - kept
 
     passing.delete().gone()
     agones.server(development="127.0.0.1").ready()  # by when the controller has seen that too
 
-    assert drawing(4, containerPort=7654)[1] == rest
+    assert pool.draw(4, containerPort=7654)[1] == rest
 
 
 def test_ports_reach_different_containers(agones):

@@ -45,7 +45,7 @@ def test_game_reads_and_watches_every_version_of_its_server(agones):
     )
     agones.allocate(server)
     written_so_far(server, "allocated").delete().pod.terminating()
-    game.caught_up()
+    agones.settle()
 
     assert all(each["object_meta"]["resource_version"] and each["status"]["state"] == "Ready" for each in first)
     game.exit(0)

@@ -285,6 +285,14 @@ def test_what_is_no_longer_kept_is_counted_as_not_judged():
     assert judgement.tallies["buffer-policy"].skipped == {"the Fleet or its autoscaler changed too often": 1}
 
 
+def test_a_wrong_resize_is_judged_however_often_the_fleet_has_changed():
+    churn = [fleet(2, "RR", allocations=count) for count in range(40)]
+
+    judgement = judge(events(*STEADY, *churn, fleet(4, "RR"), fleet(2, "RR"), *LATER), [BufferPolicy])
+
+    assert ["from 2 to 4" in each.message for each in judgement.violations] == [True]
+
+
 @pytest.mark.parametrize(("period", "goals"), [(1, 1), (30, 0)])
 def test_only_a_prompt_sync_is_awaited(period, goals):
     assert len(running(BufferPolicy, fleet(9), buffer(2, period=period)).awaited()) == goals

@@ -82,7 +82,7 @@ class Stage:
 
     def settle(self):
         began = self.clock
-        self.workspace.outlook.settle(45, 3)
+        self.workspace.settle()
         return self.clock - began
 
     def final_violations(self):

@@ -121,6 +121,14 @@ def test_a_wait_for_metrics_says_which_are_wrong(workspace, kube, monkeypatch):
         metrics.Metrics(workspace).settled()
 
 
+def test_a_wait_for_metrics_ends_once_the_wrong_ones_are_reported(workspace, kube, monkeypatch):
+    monkeypatch.setattr("agonize.checks.servers.metrics.METRICS_PATIENCE", 0)
+    kube.read.return_value = (PAGE % 2).encode()
+
+    assert metrics.Metrics(workspace).settled().value("agones_gameservers_count", type="Ready") == 2
+    assert [each.check for each in workspace.recorder.judge.violations()] == ["metrics-true"]
+
+
 @pytest.mark.parametrize(
     ("owned", "status", "error"),
     [(True, 403, Unsupported), (True, 404, Unsupported), (True, 503, Inconclusive), (False, 503, Unsupported)],

@@ -92,6 +92,8 @@ class TrueMetrics(Model):
         self._requests: dict[str, Invoked] = {}
         self._granted: dict[tuple[str, str], tuple[int, float]] = {}
         self._lost_count = self._lost_requests = False
+        # For each role, the series that the check has reported, until they come right.
+        self.reported: dict[str, set[Series]] = {}
 
     def observe(self, event: Event) -> None:
         if self._lost_count:

@@ -42,12 +42,6 @@ from agonize.scenario.workspace import Goal, WaitFailed, Workspace
 
 __tracebackhide__ = True
 
-# Longer than the 30 s after which Agones looks at every object again.
-SETTLE_LIMIT = 45.0
-_SETTLE_LIMIT_AFTER_FAILURE = 3.0
-# After a fault the checks first give a new controller time to take over.
-_SETTLE_LIMIT_AFTER_FAULTS = SETTLE_LIMIT + 25
-
 
 def header_for(installation: Installation, test: str, namespace: str = "", simulated: bool = False) -> Header:
     rendering = installation.rendering
@@ -129,9 +123,7 @@ class Attempt:
             recorder.catch_up()
             with recorder.changed:
                 began = time.monotonic()
-                usual = _SETTLE_LIMIT_AFTER_FAULTS if self.workspace.findings.faults else SETTLE_LIMIT
-                limit = _SETTLE_LIMIT_AFTER_FAILURE if failed else usual
-                self.workspace.outlook.settle(limit, _SETTLE_LIMIT_AFTER_FAILURE)
+                self.workspace.settle(failed=failed)
                 recorder.record(Settled(round(time.monotonic() - began, 3)))
             if keep_failure and (failed or self._fails_so_far()):
                 self.kept_objects = True

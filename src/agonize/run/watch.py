@@ -21,8 +21,8 @@ from agonize.record.watch import cluster_sources
 from agonize.report.files import HISTORY_FILE
 from agonize.report.terminal import TerminalProgress, say_aside, warn
 from agonize.report.text import shown_path
-from agonize.run.attempt import SETTLE_LIMIT
 from agonize.run.folder import RunFolder, new_folder_name
+from agonize.scenario.workspace import SETTLE_LIMIT
 
 _POLL = 0.2
 _TIME_TO_STOP = 10.0

@@ -171,6 +171,11 @@ class Agones:
         finally:
             threads.shutdown(wait=False)  # a time limit must not wait for them
 
+    def settle(self) -> None:
+        """Wait until the checks await nothing more, or what they await is overdue."""
+        self._workspace.recorder.catch_up()
+        self._workspace.settle()
+
     def measure(self, name: str, value: float, unit: str, better: Literal["lower", "higher"] = "lower") -> None:
         """Put a figure in the run's summary."""
         self._workspace.findings.measurements.append({"name": name, "value": value, "unit": unit, "better": better})

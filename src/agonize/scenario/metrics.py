@@ -47,7 +47,7 @@ class Metrics:
         return set(self._names[role])
 
     def settled(self) -> Self:
-        """Read again until all that the history can foretell is right."""
+        """Read again until all that the history can foretell is right, or has been reported as wrong."""
         deadline = time.monotonic() + _SETTLE_LIMIT
         while wrong := self._workspace.read(self._wrong):
             if time.monotonic() > deadline:
@@ -60,11 +60,12 @@ class Metrics:
 
     def _wrong(self) -> dict[str, list[str]]:
         model = self._workspace.recorder.judge.view[TrueMetrics]
-        found = {
-            role: [str(each) for each in model.figures(reading) if not each.expected.allows(each.value)]
-            for role, reading in self._readings.items()
-        }
-        return {role: lines for role, lines in found.items() if lines}
+        wrong: dict[str, list[str]] = {}
+        for role, reading in self._readings.items():
+            for figure in model.figures(reading):
+                if not figure.expected.allows(figure.value) and figure.series not in model.reported.get(role, ()):
+                    wrong.setdefault(role, []).append(str(figure))
+        return wrong
 
     def _read(self, role: str) -> None:
         """Replicas are added up. A controller that is not the leader reports nothing about objects."""

@@ -20,6 +20,11 @@ __tracebackhide__ = True
 
 # Long, because a wait ends as soon as its goal is reached or has become impossible.
 WAIT_LIMIT = 90.0
+# Longer than the 30 s after which Agones looks at every object again.
+SETTLE_LIMIT = 45.0
+_SETTLE_LIMIT_AFTER_FAILURE = 3.0
+# After a fault the checks first give a new controller time to take over.
+_SETTLE_LIMIT_AFTER_FAULTS = SETTLE_LIMIT + 25
 # Added for each simulated server: about ten times what one takes to start on two cores.
 SECONDS_PER_SERVER = 0.5
 
@@ -121,6 +126,10 @@ class Workspace:
                     failure.last_state = goal.last_state()
                     raise failure
             hopeless = self.outlook.hopeless(progress) if progress else None
+
+    def settle(self, *, failed: bool = False) -> None:
+        usual = _SETTLE_LIMIT_AFTER_FAULTS if self.findings.faults else SETTLE_LIMIT
+        self.outlook.settle(_SETTLE_LIMIT_AFTER_FAILURE if failed else usual, _SETTLE_LIMIT_AFTER_FAILURE)
 
     def waiting_for(self) -> list[str]:
         return self.read(lambda: [f"{goal.wanted}.\nLast seen: {goal.seen()}" for goal in list(self._goals.values())])

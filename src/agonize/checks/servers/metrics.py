@@ -25,7 +25,6 @@ class MetricsTrue(Check):
     def __init__(self) -> None:
         # For each role: the first reading in which each series was wrong, if it has been so ever since.
         self._wrong: dict[str, dict[Series, tuple[MetricsRead, Figure]]] = {}
-        self._blamed: dict[str, set[Series]] = {}  # until they come right
         self._right: dict[str, set[tuple[Series, float | None]]] = {}  # so that a repeated reading counts once
         self._leftovers: set[str] = set()
 
@@ -46,7 +45,7 @@ class MetricsTrue(Check):
             changed = self.coverage.heard.get(figure.expected.watch, 0.0) > first[0].asked
             wrong[figure.series] = (event if changed else first[0], figure)
         self._wrong[role] = wrong
-        self._blamed[role] = blamed = self._blamed.get(role, set()) & wrong.keys()
+        model.reported[role] = blamed = model.reported.get(role, set()) & wrong.keys()
         proved = [each for key, each in wrong.items() if key not in blamed and self._is_proved(*each, event)]
         if proved:
             blamed.update(figure.series for _, figure in proved)
@@ -55,7 +54,7 @@ class MetricsTrue(Check):
 
     def finish(self) -> None:
         for role, wrong in self._wrong.items():
-            for _ in wrong.keys() - self._blamed[role]:
+            for _ in wrong.keys() - self.view[TrueMetrics].reported[role]:
                 self.not_judged("the metrics were not read again after they had had time")
 
     def _is_proved(self, first: MetricsRead, figure: Figure, now: MetricsRead) -> bool:

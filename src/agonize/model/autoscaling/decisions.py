@@ -133,7 +133,10 @@ class Decisions(Model):
         else:
             assert isinstance(before, FleetSeen)
             ruling = self._on_resize(before, event, decision.since, trail)
-        if ruling.flaw and (blind_spot := self._recent.blind_spot(decision.key, decision.since)):
+        is_status = isinstance(event, FleetAutoscalerSeen)  # a resize rests on no Fleet but the one before it
+        if ruling.flaw and (
+            blind_spot := self._recent.blind_spot(decision.key, decision.since, needs_fleets=is_status)
+        ):
             return Ruling(ruling.topic, ruling.subject, skip=blind_spot)
         return ruling
 

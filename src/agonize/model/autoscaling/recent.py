@@ -43,7 +43,9 @@ class Trail:
     terms: list[Term] = field(default_factory=list)
     recounted: FleetSeen | None = None  # the last version with other replicas, wanted, present or Allocated
     reached: dict[int, float] = field(default_factory=dict)  # when it was last resized to each size
-    lost_at: float = -math.inf  # what was current before then is no longer kept
+    # What was current before then is no longer kept.
+    fleets_lost_at: float = -math.inf
+    terms_lost_at: float = -math.inf
 
     @property
     def fleet(self) -> FleetSeen | None:
@@ -92,7 +94,7 @@ class Recent(Model):
         """What is seen now does not rest on anything that had been replaced by then."""
         return self._horizon.advance(now)
 
-    def blind_spot(self, key: FleetKey, since: float) -> str:
+    def blind_spot(self, key: FleetKey, since: float, *, needs_fleets: bool = True) -> str:
         """Why the trail may lack a version that was current since then, if it may."""
         coverage = self.view.coverage
         if coverage.untimed:
@@ -101,7 +103,8 @@ class Recent(Model):
             return "a watch was interrupted"
         if self._forgotten.get(key, -math.inf) >= since:
             return "the Fleet and its autoscalers have been deleted"
-        if (trail := self.trails.get(key)) and trail.lost_at >= since:
+        trail = self.trails.get(key)
+        if trail and (trail.terms_lost_at >= since or (needs_fleets and trail.fleets_lost_at >= since)):
             return "the Fleet or its autoscaler changed too often"
         return ""
 
@@ -143,7 +146,7 @@ class Recent(Model):
         trail.fleets.append(event)
         if len(trail.fleets) > _FLEET_VERSIONS:
             del trail.fleets[0]
-            trail.lost_at = max(trail.lost_at, trail.fleets[0].time)
+            trail.fleets_lost_at = trail.fleets[0].time
         if before is None or event.gone or _counts(before.object) != _counts(event.object):
             trail.recounted = event
         if event.gone:
@@ -176,7 +179,7 @@ class Recent(Model):
         over = [term for term in trail.terms if term.ended]
         if len(over) > _TERMS and over[0].ended:
             trail.terms.remove(over[0])
-            trail.lost_at = max(trail.lost_at, over[0].ended.time)
+            trail.terms_lost_at = max(trail.terms_lost_at, over[0].ended.time)
         trail.terms.append(Term(event, event))
         return trail.terms[-1]
 
