@@ -65,7 +65,7 @@ RESERVED = READY, reserve(10), wrote("Reserved", until=10)
         READY,
         wrote("Shutdown"),
         ENDS,
-        verdict="not-checked",
+        verdict="valid",
     ),
     case("only the Pod comes first", pod("Pending"), READY, wrote("Shutdown"), ENDS, verdict="invalid"),
     case("written twice", READY, logged("/ready", 0), *(wrote("RequestReady"), READY) * 2, ENDS, verdict="invalid"),

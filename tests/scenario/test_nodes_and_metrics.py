@@ -97,6 +97,7 @@ def kube(workspace, monkeypatch):
     names = {"name": "a", "uid": "a", "resourceVersion": "1"}
     labelled = names | {"namespace": "agones-system", "labels": {"agones.dev/role": "controller"}}
     up = {"conditions": [{"type": "Ready", "status": "True"}]}
+    up["containerStatuses"] = [{"name": "controller", "state": {"running": {}}}]
     workspace.recorder.listed("system-pod", [{"metadata": labelled, "status": up}], None)
     workspace.recorder.listed("gameserver", [{"metadata": names, "status": {"state": "Ready"}}], None)
     return workspace.kube

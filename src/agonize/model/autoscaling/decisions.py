@@ -134,10 +134,8 @@ class Decisions(Model):
             assert isinstance(before, FleetSeen)
             ruling = self._on_resize(before, event, decision.since, trail)
         is_status = isinstance(event, FleetAutoscalerSeen)  # a resize rests on no Fleet but the one before it
-        if ruling.flaw and (
-            blind_spot := self._recent.blind_spot(decision.key, decision.since, needs_fleets=is_status)
-        ):
-            return Ruling(ruling.topic, ruling.subject, skip=blind_spot)
+        if ruling.flaw and (reason := self._recent.blind_spot(decision.key, decision.since, needs_fleets=is_status)):
+            return Ruling(ruling.topic, ruling.subject, skip=reason)
         return ruling
 
     def _on_status(self, decision: _Decision, event: FleetAutoscalerSeen, trail: Trail) -> Ruling:
