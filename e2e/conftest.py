@@ -91,13 +91,19 @@ class Lobby:
         """Ask once with each spec, and return the answers by the same names."""
         return at_once(lambda case: self._agones.try_allocate(spec=specs[case], route=self._route), specs)
 
-    def expect(self, cases):
-        """Each case is a spec, and the name of the server that it must get or None if it must get none."""
-        got = at_once(lambda case: self._outcome(*cases[case]), cases)
-        wanted = {case: name or "UnAllocated" for case, (_, name) in cases.items()}
-        wrong = [f"{case}: got {got[case]}, not {wanted[case]}" for case in cases if got[case] != wanted[case]]
+    def expect(self, *tables):
+        """Each case is a spec, and the name of the server that it must get or None if it must get none.
+
+        The tables go in turn, and a wrong answer in one does not hide those in the next.
+        """
+        wrong = [line for cases in tables for line in self._wrong_answers(cases)]
         if wrong:
             raise AssertionError("\n  ".join([f"Wrong answers by the route {self._route}:", *wrong]))
+
+    def _wrong_answers(self, cases):
+        got = at_once(lambda case: self._outcome(*cases[case]), cases)
+        wanted = {case: name or "UnAllocated" for case, (_, name) in cases.items()}
+        return [f"{case}: got {got[case]}, not {wanted[case]}" for case in cases if got[case] != wanted[case]]
 
     def _outcome(self, spec, expected):
         # Another replica may not have caught up, so a request that should get a server may try again.

@@ -125,3 +125,38 @@ def test_multi_cluster_policies_are_selected_and_tried_by_priority(agones, lobby
     )
     unmatched = agones.try_allocate(spec=through("nothing", "spare"), route=route)
     assert "no multi-cluster allocation policy is specified" in unmatched.message
+
+
+@pytest.mark.pods(1)
+@pytest.mark.needs("real-agones", "multi-cluster", "allocator", "grpc")
+@pytest.mark.gates(CountsAndLists=True, ProcessorAllocator=False)
+def test_request_is_forwarded_whole_to_the_first_endpoint_that_answers(agones):
+    holdings = {"counters": {"rooms": {"count": 1, "capacity": 5}}, "lists": {"players": {"capacity": 3}}}
+    servers = {route: agones.server(development="127.0.0.2", **holdings).ready() for route in ("kubernetes", "grpc")}
+    spare, remote = agones.server(development="127.0.0.2").ready(), agones.remote_cluster()
+    (endpoint,) = remote["allocationEndpoints"]
+    connections = {
+        "distrusted": remote | {"serverCa": None},
+        "elsewhere": remote | {"namespace": f"{agones.namespace}-none"},
+        "reached": remote | {"allocationEndpoints": ["127.0.0.1:1", endpoint, "127.0.0.1:2"]},
+    }
+    for case, connection in connections.items():
+        agones.allocation_policy({"priority": 1, "weight": 1, "connectionInfo": connection}, labels={"case": case})
+
+    def through(case):
+        return {"multiClusterSetting": {"enabled": True, "policySelector": {"matchLabels": {"case": case}}}}
+
+    changes = {
+        "metadata": {"labels": {"map": "dust"}},
+        "counters": {"rooms": {"action": "Increment", "amount": 2}},
+        "lists": {"players": {"addValues": ["ann"]}},
+    }
+    for route, server in servers.items():
+        match = agones.allocate(server, spec=through("reached") | changes, route=route)
+        assert (match.server, match.address, match.ports) == (server, server.address, server.ports)
+        assert match.source == f"{endpoint}:443"
+        status = {"counters": {"rooms": {"count": 3}}, "lists": {"players": {"values": ["ann"]}}}
+        server.shows(labels={"map": "dust"}, status=status)
+
+    assert agones.try_allocate(spare, spec=through("elsewhere")).state == "UnAllocated"
+    assert not agones.try_allocate(spare, spec=through("distrusted")).allocated

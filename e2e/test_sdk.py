@@ -62,7 +62,6 @@ def test_game_watches_over_a_websocket_and_must_send_a_body_with_its_ping(agones
         server.game.sdk("POST", "/health")
 
 
-@pytest.mark.since("1.56")  # which is the first to refuse an annotation's key
 def test_labels_and_annotations_are_kept_apart_and_the_last_value_wins(agones):
     server = agones.server(labels={"map": "lake"}, annotations={"map": "snow"}).ready()
     game, longest = server.game, "k" * 59
@@ -74,14 +73,6 @@ def test_labels_and_annotations_are_kept_apart_and_the_last_value_wins(agones):
     server.shows(annotations={"agones.dev/sdk-map": "first"})
     for key, value in [("map", "3 : 1, " * 20), ("Note", "")]:
         game.set_annotation(key, value)
-    for set_one, key, value in [
-        (game.set_label, "a key", "x"),
-        (game.set_label, "map", "a value"),
-        (game.set_label, "map", "v" * 64),
-        (game.set_annotation, "a key", "x"),
-    ]:
-        with pytest.raises(Refused, match="400"):
-            set_one(key, value)
     game.set_label("empty", "no-more")
 
     labels |= {
@@ -92,6 +83,25 @@ def test_labels_and_annotations_are_kept_apart_and_the_last_value_wins(agones):
     annotations |= {"agones.dev/sdk-map": "3 : 1, " * 20, "agones.dev/sdk-Note": ""}
     server.shows(labels=labels, annotations=annotations)
     assert (server.labels, server.annotations) == (labels, annotations)
+
+
+@pytest.mark.since("1.56")  # which is the first to refuse an annotation's key
+def test_label_or_annotation_that_cannot_be_stored_is_refused_and_blocks_no_other(agones):
+    server = agones.server().ready()
+    game = server.game
+
+    for set_one, key, value in [
+        (game.set_label, "a key", "x"),
+        (game.set_label, "map", "a value"),
+        (game.set_label, "map", "v" * 64),
+        (game.set_annotation, "a key", "x"),
+    ]:
+        with pytest.raises(Refused, match="400"):
+            set_one(key, value)
+    game.set_label("map", "ice")
+    game.set_annotation("map", "ice")
+
+    server.shows(labels={"agones.dev/sdk-map": "ice"}, annotations={"agones.dev/sdk-map": "ice"})
 
 
 def test_reservation_ends_on_time(agones):

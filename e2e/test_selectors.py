@@ -129,9 +129,9 @@ def test_selectors_take_only_what_matches_and_are_tried_in_order(agones, lobby, 
         {name: (trying(only(name, **selector)), name) for name, selector in matching.items()}
         | {case: (trying(only("decoy", **selector)), None) for case, selector in not_matching.items()}
         | IN_ORDER
-        | (OLDER_FIELDS if older else {})
+        | (OLDER_FIELDS if older else {}),
+        ONCE_ALLOCATED | (OLDER_FIELDS_ONCE_ALLOCATED if older else {}),
     )
-    lobby.expect(ONCE_ALLOCATED | (OLDER_FIELDS_ONCE_ALLOCATED if older else {}))
 
 
 def step(amount, **more):

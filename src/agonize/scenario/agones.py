@@ -25,6 +25,7 @@ from agonize.scenario.fleet import Fleet
 from agonize.scenario.metrics import Metrics
 from agonize.scenario.node import Node
 from agonize.scenario.pod_security import enforce_pod_security
+from agonize.scenario.remote_cluster import remote_cluster
 from agonize.scenario.server import GameServer
 from agonize.scenario.template import ServerOptions, Templates, merged, server_template
 from agonize.scenario.workspace import Refused, Workspace, wait_until_in_force
@@ -48,6 +49,7 @@ class Agones:
         self.random = random.Random(seed)
         self._workspace = workspace
         self._placement = placement(workspace.namespace) if workspace.simulated else None
+        self._rendering = installation.rendering
         self._account = installation.rendering.sdk_account
         self._allocator = Allocator(workspace.cluster, workspace.kube, installation.rendering)
         self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
@@ -121,6 +123,10 @@ class Agones:
         self._workspace.create_unwatched(
             ALLOCATION_POLICIES, ALLOCATION_POLICIES.manifest(metadata=metadata, spec=spec)
         )
+
+    def remote_cluster(self) -> dict[str, Any]:
+        """A policy's `connectionInfo` that leads, as if to another cluster, back here. It counts as one Pod."""
+        return remote_cluster(self._workspace, self._new_name("remote"), self._account, self._rendering)
 
     def allocate(
         self,

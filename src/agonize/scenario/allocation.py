@@ -145,6 +145,7 @@ class Allocation:
         self.code = reply.code  # the HTTP status, or the name of the gRPC code
         self.message = reply.message
         self.address: str = status.get("address", "")
+        self.source: str = status.get("source", "")  # "local", or the endpoint that it was forwarded to
         self.ports: dict[str, int] = {port["name"]: port["port"] for port in status.get("ports") or ()}
         self._server = server
 

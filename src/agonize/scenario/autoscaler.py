@@ -1,6 +1,5 @@
 """A FleetAutoscaler, and the stub that its Webhook and Wasm policies call."""
 
-import base64
 import hashlib
 import json
 import time
@@ -9,14 +8,13 @@ from functools import partial
 from typing import Any, Self
 
 from agonize.cluster.endpoint import Endpoint
-from agonize.cluster.kube import CONFIG_MAPS, FLEET_AUTOSCALERS, PODS, SECRETS, SERVICES, Json
+from agonize.cluster.kube import FLEET_AUTOSCALERS, Json
 from agonize.history import objects
-from agonize.history.describe import hopeless, pod_trouble
 from agonize.history.events import Event, WebhookAnswered
 from agonize.model.autoscaling.stub import STUB_LABEL
-from agonize.record.used_secrets import THROWAWAY
 from agonize.scenario.allocator.connection import HttpConnection
 from agonize.scenario.handle import Handle
+from agonize.scenario.script_pod import Script, ScriptPod, in_base64
 from agonize.scenario.workspace import Goal, Workspace
 from agonize.shipped import FIXTURES
 
@@ -48,19 +46,8 @@ class Stub:
         self._module = stub_module()
         self._calls: dict[str, list[float]] = {}  # when each answer was recorded, by its path
         workspace.activities.enter_context(workspace.recorder.listening(self._hear))
-        self._authority = self._create_files()
-        self._pod = workspace.create(PODS, self._pod_manifest(account))
-        ports = [{"name": scheme, "port": port} for scheme, port in _PORTS.items()]
-        service = SERVICES.manifest(metadata={"name": name}, spec={"selector": {"app": name}, "ports": ports})
-        workspace.create_unwatched(SERVICES, service)
-        workspace.wait(
-            Goal(
-                f"{name} to serve",
-                reached=lambda: any(each.ready for each in self._pod.view.container_statuses),
-                seen=lambda: pod_trouble(self._pod.view),
-                impossible=lambda: hopeless(self._pod.view),
-            )
-        )
+        files = {"stub.py": (FIXTURES / "autoscaler/stub.py").read_bytes(), "module.wasm": self._module}
+        self._served = ScriptPod(workspace, name, account, Script("stub", files, _PORTS, labels={STUB_LABEL: "true"}))
 
     def webhook(self, path: str, *, tls: bool = False, trusted: bool = True, by_url: bool = False) -> dict[str, Any]:
         """A Webhook policy that asks the stub. Unless `trusted`, its caBundle is that of another authority."""
@@ -93,7 +80,7 @@ class Stub:
 
     def requests(self) -> list[dict[str, Any]]:
         """What it has been asked so far: each request's `path`, `body` and `tls`."""
-        address, port = self._pod.manifest["status"]["podIP"], _PORTS["http"]
+        address, port = self._served.pod.manifest["status"]["podIP"], _PORTS["http"]
         dial = partial(self._workspace.cluster.connect, address, port, "TCP", _REPLY_LIMIT)
         endpoint = Endpoint("rest", address, port, None, "/requests")
         with closing(HttpConnection(endpoint, dial, time.monotonic() + _REPLY_LIMIT)) as connection:
@@ -109,52 +96,13 @@ class Stub:
         scheme, namespace = "https" if tls else "http", self._workspace.namespace
         address: Json
         if by_url:
-            address = {"url": f"{scheme}://{self._name}.{namespace}.svc:{_PORTS[scheme]}{path}"}
+            address = {"url": f"{scheme}://{self._served.host}:{_PORTS[scheme]}{path}"}
         else:  # the plain port is Agones's default
             port = {"port": _PORTS[scheme]} if tls else {}
             address = {"service": {"name": self._name, "namespace": namespace, "path": path, **port}}
         if tls:
-            address["caBundle"] = _base64(self._authority if trusted else trustme.CA().cert_pem.bytes())
+            address["caBundle"] = in_base64(self._served.authority if trusted else trustme.CA().cert_pem.bytes())
         return address
-
-    def _create_files(self) -> bytes:
-        """Past the history, since one of them is a key. Returns the certificate that vouches for it."""
-        import trustme
-
-        kube, namespace, metadata = self._workspace.kube, self._workspace.namespace, {"name": self._name}
-        code = {"stub.py": (FIXTURES / "autoscaler/stub.py").read_bytes(), "module.wasm": self._module}
-        files = {name: _base64(content) for name, content in code.items()}
-        kube.create(CONFIG_MAPS.path(namespace), CONFIG_MAPS.manifest(metadata=metadata, binaryData=files))
-        authority = trustme.CA()
-        leaf = authority.issue_cert(f"{self._name}.{namespace}.svc")
-        keys = {"tls.crt": _base64(leaf.cert_chain_pems[0].bytes()), "tls.key": _base64(leaf.private_key_pem.bytes())}
-        kube.create(SECRETS.path(namespace), SECRETS.manifest(metadata=metadata, type=THROWAWAY, data=keys))
-        return authority.cert_pem.bytes()
-
-    def _pod_manifest(self, account: str) -> Json:
-        container = {
-            "name": "stub",
-            "image": self._workspace.cluster.python_image,
-            "command": ["python", "-I", "-S", "/stub/stub.py", "--tls", "/tls"],
-            "readinessProbe": {"tcpSocket": {"port": _PORTS["http"]}, "periodSeconds": 1, "failureThreshold": 30},
-            "volumeMounts": [{"name": "stub", "mountPath": "/stub"}, {"name": "tls", "mountPath": "/tls"}],
-        }
-        spec = {
-            "containers": [container],
-            # It needs no account, but must name one that exists, and the default one is made only later.
-            "serviceAccountName": account,
-            "automountServiceAccountToken": False,
-            "volumes": [
-                {"name": "stub", "configMap": {"name": self._name}},
-                {"name": "tls", "secret": {"secretName": self._name}},
-            ],
-        }
-        labels = {"app": self._name, STUB_LABEL: "true"}
-        return PODS.manifest(metadata={"name": self._name, "labels": labels}, spec=spec)
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
 
 
 def stub_module() -> bytes:
