@@ -152,7 +152,7 @@ def test_a_slow_answer_holds_up_neither_others_nor_the_exit(start):
 def test_a_scenario_reads_what_the_stub_was_asked(start):
     stub, held = start(), Mock()
     stub.ask("/replicas/1", REVIEW)
-    held._pod.manifest = {"status": {"podIP": HOST}}
+    held._served.pod.manifest = {"status": {"podIP": HOST}}
     held._workspace.cluster.connect = lambda *_: socket.create_connection((HOST, stub.ports[0]))
 
     assert agonize.Stub.requests(held) == [{"path": "/replicas/1", "body": REVIEW, "tls": False}]
