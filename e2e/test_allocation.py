@@ -158,5 +158,5 @@ def test_request_is_forwarded_whole_to_the_first_endpoint_that_answers(agones):
         status = {"counters": {"rooms": {"count": 3}}, "lists": {"players": {"values": ["ann"]}}}
         server.shows(labels={"map": "dust"}, status=status)
 
-    assert agones.try_allocate(spare, spec=through("elsewhere")).state == "UnAllocated"
-    assert not agones.try_allocate(spare, spec=through("distrusted")).allocated
+    assert "no available GameServer" in agones.try_allocate(spare, spec=through("elsewhere")).message
+    assert "certificate" in agones.try_allocate(spare, spec=through("distrusted")).message
