@@ -1,4 +1,5 @@
 import hashlib
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -30,6 +31,24 @@ def podless_fleet(agones):
 def idle_fleet(agones):
     """Its Pods are never scheduled, so it has replicas of which none is Ready."""
     return agones.fleet(replicas=0, pod={"nodeSelector": {"agonize.dev/nowhere": "true"}})
+
+
+@pytest.fixture
+def refuses():
+    """Tries each case, which comes with a pattern for its complaint, and then names all that were not so refused."""
+
+    def flaw(attempt, case, complaint):
+        try:
+            attempt(case)
+        except Refused as refusal:
+            return None if re.search(complaint, str(refusal)) else f"{case} got no {complaint!r}, but: {refusal}"
+        return f"{case} was accepted"
+
+    def check(attempt, cases):
+        if flaws := [each for case, complaint in cases if (each := flaw(attempt, case, complaint))]:
+            raise AssertionError("\n  ".join(["Not refused as they should be:", *flaws]))
+
+    return check
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def edit(autoscaler, policy):
 @pytest.mark.pods(0)
 @pytest.mark.needs("real-agones")
 @pytest.mark.gates(CountsAndLists=True, ScheduledAutoscaler=True)
-def test_policies_are_refused_beyond_their_bounds_and_accepted_at_them(agones, podless_fleet):
+def test_policies_are_refused_beyond_their_bounds_and_accepted_at_them(agones, podless_fleet, refuses):
     fleet = podless_fleet()
     service = {"service": {"name": "absent", "namespace": agones.namespace}}
     wrong = [
@@ -73,9 +73,7 @@ def test_policies_are_refused_beyond_their_bounds_and_accepted_at_them(agones, p
             (capacity(kind, 5, most=4), "maxCapacity"),
         ]
 
-    for policy, complaint in wrong:
-        with pytest.raises(Refused, match=complaint):
-            agones.autoscaler(fleet, policy)
+    refuses(lambda policy: agones.autoscaler(fleet, policy), wrong)
     with pytest.raises(Refused, match="seconds"):
         agones.autoscaler(fleet, buffer(1), every=-1)
 

@@ -37,7 +37,7 @@ def stores_what_it_reads(server):
 
 
 @counting
-def test_game_keeps_a_counter_within_its_bounds(agones):
+def test_game_keeps_a_counter_within_its_bounds(agones, refuses):
     server = agones.server(counters={"rooms": {"count": 1, "capacity": 5}}).ready()
     game = server.game
 
@@ -55,29 +55,27 @@ def test_game_keeps_a_counter_within_its_bounds(agones):
     for capacity in (3, 0):
         game.calls(update("rooms", capacity=capacity), read("counters", "rooms"))
         server.shows(status={"counters": {"rooms": {"count": capacity, "capacity": capacity}}})
-    for call, complaint in [
+    wrong = [
         (update("rooms", count=1), "out of range"),
         (update("x", count=0), "found"),
         (read("counters", "x"), "found"),
-    ]:
-        with pytest.raises(Refused, match=complaint):
-            game.sdk(*call)
+    ]
+    refuses(lambda call: game.sdk(*call), wrong)
 
 
 @counting
-def test_game_keeps_a_list_unique_and_within_its_capacity(agones):
+def test_game_keeps_a_list_unique_and_within_its_capacity(agones, refuses):
     server = agones.server(lists={"players": {"values": ["ann"], "capacity": 3}}).ready()
     game = server.game
     game.calls(add("players", "cy"), add("players", "cy"), add("players", "ann"), add("players", "bob"))
 
-    for call, complaint in [
+    wrong = [
         (add("players", "di"), "capacity"),
         (remove("players", "di"), "found"),
         (add("x", "di"), "found"),
         (read("lists", "x"), "found"),
-    ]:
-        with pytest.raises(Refused, match=complaint):
-            game.sdk(*call)
+    ]
+    refuses(lambda call: game.sdk(*call), wrong)
     server.shows(status={"lists": {"players": {"values": ["ann", "cy", "bob"]}}})
 
     game.calls(remove("players", "cy"), remove("players", "cy"), remove("players", "ann"), add("players", "ann"))

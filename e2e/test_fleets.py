@@ -329,7 +329,7 @@ def test_invalid_fleet_is_refused(agones, options, complaint):
 @pytest.mark.pods(0)
 @pytest.mark.needs("real-agones")
 @pytest.mark.gates(CountsAndLists=True)
-def test_fleet_gets_its_defaults_and_refuses_invalid_edits(agones):
+def test_fleet_gets_its_defaults_and_refuses_invalid_edits(agones, refuses):
     fleet = agones.fleet(replicas=0, fleet_spec={"strategy": {"type": None}}, **holding((1, 2), (1, 2))).settled()
 
     limits = {"maxSurge": "25%", "maxUnavailable": "25%"}
@@ -341,16 +341,15 @@ def test_fleet_gets_its_defaults_and_refuses_invalid_edits(agones):
     fleet.shows(status={"counters": {"rooms": {"capacity": 0}}, "lists": {"seats": {"capacity": 0}}})
 
     bad_key = {"k" * 64: "v"}
-    for edit, complaint in [
+    wrong = [
         ({"strategy": {"rollingUpdate": {"maxUnavailable": "100%"}}}, "maxUnavailable"),
         ({"strategy": {"rollingUpdate": {"maxUnavailable": 0}}}, "maxUnavailable"),
         ({"strategy": {"rollingUpdate": {"maxSurge": 0}}}, "maxSurge"),
         ({"allocationOverflow": {"labels": bad_key}}, "allocationOverflow.labels"),
         ({"allocationOverflow": {"annotations": bad_key}}, "allocationOverflow.annotations"),
         ({"template": {"spec": {"ports": [{"containerPort": 7654, "container": "nobody"}]}}}, "container"),
-    ]:
-        with pytest.raises(Refused, match=complaint):
-            fleet.patch({"spec": edit})
+    ]
+    refuses(lambda edit: fleet.patch({"spec": edit}), wrong)
     with pytest.raises(Refused, match="cannot be updated"):
         fleet.sets()[0].patch({"spec": {"template": {"metadata": {"labels": {"map": "dust"}}}}})
     fleet.patch({"spec": {"strategy": {"rollingUpdate": {"maxSurge": "1%", "maxUnavailable": "99%"}}}})

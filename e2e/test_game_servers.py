@@ -186,7 +186,7 @@ def test_invalid_server_is_refused(agones, options, complaint):
 
 @pytest.mark.pods(0)
 @pytest.mark.needs("real-agones")
-def test_each_rule_of_validation_is_enforced(agones):
+def test_each_rule_of_validation_is_enforced(agones, refuses):
     def marked(**metadata):
         return {"template": {"metadata": metadata}}
 
@@ -207,8 +207,6 @@ def test_each_rule_of_validation_is_enforced(agones):
     if agones.gates.get("PlayerTracking") is False and agones.version < "1.62":
         refusals.append(("PlayerTracking", {"spec": {"players": {"initialCapacity": 4}}}))
 
-    for complaint, options in refusals:
-        with pytest.raises(Refused, match=complaint):
-            agones.server(**options)
+    refuses(lambda options: agones.server(**options), [(options, complaint) for complaint, options in refusals])
 
     agones.server("n" * 63, pod=NOWHERE).becomes("Starting")

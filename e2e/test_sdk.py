@@ -86,18 +86,13 @@ def test_labels_and_annotations_are_kept_apart_and_the_last_value_wins(agones):
 
 
 @pytest.mark.since("1.56")  # which is the first to refuse an annotation's key
-def test_label_or_annotation_that_cannot_be_stored_is_refused_and_blocks_no_other(agones):
+def test_label_or_annotation_that_cannot_be_stored_is_refused_and_blocks_no_other(agones, refuses):
     server = agones.server().ready()
     game = server.game
+    wrong = [(game.set_label, *each) for each in (("a key", "x"), ("map", "a value"), ("map", "v" * 64))]
+    wrong.append((game.set_annotation, "a key", "x"))
 
-    for set_one, key, value in [
-        (game.set_label, "a key", "x"),
-        (game.set_label, "map", "a value"),
-        (game.set_label, "map", "v" * 64),
-        (game.set_annotation, "a key", "x"),
-    ]:
-        with pytest.raises(Refused, match="400"):
-            set_one(key, value)
+    refuses(lambda call: call[0](*call[1:]), [(call, "400") for call in wrong])
     game.set_label("map", "ice")
     game.set_annotation("map", "ice")
 
