@@ -184,6 +184,16 @@ def test_settling_keeps_to_its_limit(stage):
     assert stage.settle() == 45
 
 
+def test_a_scenario_that_settles_asks_the_judge_only_while_no_event_can_reach_it(stage, monkeypatch):
+    held, lock = [], stage.recorder.changed
+    monkeypatch.setattr(stage.recorder.judge, "overdue", lambda _: held.append(lock._is_owned()) or [])
+    stage.server("a", "stuck")
+
+    stage.settle()
+
+    assert set(held) == {True}
+
+
 def test_a_costly_look_is_taken_rarely(stage, monkeypatch):
     looks, costs = [], itertools.count(step=0.2)
     monkeypatch.setattr(stage, "thread_time", lambda: next(costs))

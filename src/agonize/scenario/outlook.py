@@ -57,7 +57,7 @@ class Outlook:
         return self._lapse_near(subject) if self._confirm() else None
 
     def settle(self, limit: float, limit_once_failed: float) -> None:
-        """Wait until nothing is awaited but what is overdue. Hold `changed`, if nothing may come in afterwards."""
+        """Wait until nothing is awaited but what is overdue. The caller holds `changed`."""
         recorder, judge = self._recorder, self._recorder.judge
         began = time.monotonic()
         while not recorder.wait_for(lambda: not judge.awaited(), min(LOOK_EVERY, began + limit - time.monotonic())):

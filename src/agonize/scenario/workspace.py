@@ -129,7 +129,8 @@ class Workspace:
 
     def settle(self, *, failed: bool = False) -> None:
         usual = _SETTLE_LIMIT_AFTER_FAULTS if self.findings.faults else SETTLE_LIMIT
-        self.outlook.settle(_SETTLE_LIMIT_AFTER_FAILURE if failed else usual, _SETTLE_LIMIT_AFTER_FAILURE)
+        with self.recorder.changed:
+            self.outlook.settle(_SETTLE_LIMIT_AFTER_FAILURE if failed else usual, _SETTLE_LIMIT_AFTER_FAILURE)
 
     def waiting_for(self) -> list[str]:
         return self.read(lambda: [f"{goal.wanted}.\nLast seen: {goal.seen()}" for goal in list(self._goals.values())])
