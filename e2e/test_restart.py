@@ -13,8 +13,8 @@ pytestmark = [pytest.mark.alone, pytest.mark.disruptive, pytest.mark.needs("real
 @pytest.mark.gates(PortRanges=True)
 def test_new_controller_knows_the_ports_in_use_and_carries_on(agones, chaos, podless_fleet, port_pool):
     pool = port_pool("agonize-restart")
+    taken = pool.draw(4, containerPort=7654)[1]  # first, since Agones may draw twice for a server that gets a Pod
     running = agones.server(ports=pool.ports(10, portPolicy="Passthrough"))
-    taken = pool.draw(4, containerPort=7654)[1]
     fleet = podless_fleet()
     agones.autoscaler(fleet, {"type": "Buffer", "buffer": {"bufferSize": 2, "maxReplicas": 3}})
     agones.allocate(fleet.shows(spec={"replicas": 2}).ready())
