@@ -10,7 +10,7 @@ from agonize.history.objects import GameServer
 from agonize.model.allocation.ledger import Attempt, Ledger, Write
 from agonize.model.allocation.messages import Request
 from agonize.model.allocation.offers import Offer, Offers
-from agonize.model.allocation.ranking import OWN_NODE_ANNOTATION, Lead, NodeLoads, lead_by_node, lead_by_priority
+from agonize.model.allocation.ranking import OWN_NODE_ANNOTATION, Lead, OwnNodeLoads, lead_by_node, lead_by_priority
 
 _NO_ORDER = "nothing that the history shows puts one matching server before another"
 _NOT_KNOWN = "the allocator may not have known a better server"
@@ -28,10 +28,10 @@ class BestServerChosen(Check):
         "node if it is Packed, and then by its priorities."
     )
     observes = (GameServerSeen, Settled, Ended)
-    consults = (Ledger, Offers, NodeLoads)
+    consults = (Ledger, Offers, OwnNodeLoads)
 
     def __init__(self) -> None:
-        self._ledger, self._offers, self._nodes = self.view[Ledger], self.view[Offers], self.view[NodeLoads]
+        self._ledger, self._offers, self._nodes = self.view[Ledger], self.view[Offers], self.view[OwnNodeLoads]
         self._suspicions = Suspicions[_Miss](self._offers)
 
     def observe(self, event: Event) -> None:

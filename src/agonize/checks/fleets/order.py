@@ -13,7 +13,7 @@ from agonize.model.coverage import follows_directly
 from agonize.model.fleets.controller import Controller
 from agonize.model.fleets.endings import Endings
 from agonize.model.fleets.families import Families, SetFamily
-from agonize.model.fleets.nodes import NodeLoads
+from agonize.model.fleets.nodes import SimulatedNodeLoads
 from agonize.model.fleets.ranking import REMOVABLE, Ranking
 
 
@@ -40,7 +40,7 @@ class ScaleDownOrder(EventualCheck):
     name = "scale-down-order"
     promise = "A GameServerSet that shrinks removes its GameServers in the order of its scheduling and priorities."
     observes = (GameServerSeen,)
-    consults = (Families, NodeLoads, Endings, Controller)
+    consults = (Families, SimulatedNodeLoads, Endings, Controller)
 
     def __init__(self) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class ScaleDownOrder(EventualCheck):
             self.not_judged("a server's Pod may have been stopped first")
         else:
             horizon = self.view[Families].horizon(event.time)
-            load = self.view[NodeLoads].of(before.object.status.node_name)
+            load = self.view[SimulatedNodeLoads].of(before.object.status.node_name)
             fullness = (
                 load.servers + 1 if load and load.rose_at < horizon and before.object.status.state == "Ready" else 0
             )
@@ -149,7 +149,7 @@ class _Survivors:
         if not own:
             return
         for node, servers in self._groups.items():
-            load = self._check.view[NodeLoads].of(node)
+            load = self._check.view[SimulatedNodeLoads].of(node)
             if not node and server.status.state == "Ready":
                 yield from ((each, "had no node") for each in servers)
             elif node != own and load and load.changed_at < victim.horizon and victim.fullness:

@@ -29,7 +29,7 @@ class NodeLoad(NamedTuple):
         return f"{self.allocated} Allocated and {self.ready} Ready"
 
 
-class NodeLoads(Model):
+class OwnNodeLoads(Model):
     """Agones counts the servers of all namespaces on a node, so only a test's own nodes can be counted here."""
 
     observes = (GameServerSeen,)

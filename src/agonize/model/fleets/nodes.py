@@ -13,7 +13,7 @@ class Load:
     changed_at: float = 0.0
 
 
-class NodeLoads(Model):
+class SimulatedNodeLoads(Model):
     observes = (GameServerSeen,)
 
     def __init__(self, view: View) -> None:
