@@ -136,7 +136,7 @@ class Check:
         self._check_account.doubts.append(reason)
         self._check_account.skipped["the history does not show the answer"] += 1
 
-    def hidden_by_gap(self, reason: str) -> None:
+    def cannot_see(self, reason: str) -> None:
         """A doubt that would not arise in a history that has its end and no gap."""
         self._check_account.gap_doubts.append(reason)
         self._check_account.skipped["a gap hides the answer"] += 1

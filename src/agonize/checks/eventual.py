@@ -156,7 +156,7 @@ class EventualCheck(Check):
         for standing, quiet, now in self._held:
             finding = f"{standing.lapse}, after {quiet:.0f} s of quiet"
             if standing.excuse:
-                doubt = self.hidden_by_gap if standing.excuse_is_gap else self.cannot_tell
+                doubt = self.cannot_see if standing.excuse_is_gap else self.cannot_tell
                 doubt(f"{finding}, but {standing.excuse}")
                 continue
             self.judged()

@@ -135,7 +135,7 @@ class ReadyAllocatable(Check):
         if unbroken:
             self._blame(offer, finding, streak.first, streak.last_asked, streak.last)
         else:
-            self.hidden_by_gap(f"{finding}, but a gap hides when it changed")
+            self.cannot_see(f"{finding}, but a gap hides when it changed")
 
     def _blame(self, offer: Offer, finding: str, *proof: Event) -> None:
         """Once for each version of a server."""

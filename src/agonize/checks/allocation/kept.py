@@ -117,7 +117,7 @@ class AllocationKept(Check):
         call, state = slot.call, event.object.status.state
         if not follows_directly(event):
             if slot.later_allocation and call.name in _CALL_NAMES and (state != "Allocated" or event.gone):
-                self.hidden_by_gap(f"GameServer {call.ref} was allocated with an SDK call pending, and a gap follows")
+                self.cannot_see(f"GameServer {call.ref} was allocated with an SDK call pending, and a gap follows")
             if state != "Allocated":
                 del self._slots[call.uid]
             return

@@ -92,7 +92,7 @@ class SingleAllocation(Check):
         """No fault excuses a double allocation, so a gap is overlooked only if the server had a way back to Ready."""
         tally = self._tally(grant.ref)
         if tally.recycled:
-            self.hidden_by_gap(f"{finding}, and {reason}")
+            self.cannot_see(f"{finding}, and {reason}")
         elif tally.whole_log and self.faults.caused_every_gap:
             message = f"{finding}, though its game had not asked to be Ready again."
             self._report(grant.ref, message, *proof, grant.completed)

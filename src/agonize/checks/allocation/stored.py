@@ -45,13 +45,13 @@ class SelectorMatched(_WriteCheck):
 
     def _judge_unseen(self, grant: Grant, blind_spot: str | None) -> None:
         if blind_spot:
-            self.hidden_by_gap(f"Allocation {grant.operation} was not seen on GameServer {grant.ref}, and {blind_spot}")
+            self.cannot_see(f"Allocation {grant.operation} was not seen on GameServer {grant.ref}, and {blind_spot}")
         else:
             self.not_judged("the allocation was never stored")
 
     def _judge(self, grant: Grant, write: Write) -> None:
         if write.before is None or not write.exact:
-            self.hidden_by_gap(f"{_took(grant)} during a gap, which hides what it was chosen by")
+            self.cannot_see(f"{_took(grant)} during a gap, which hides what it was chosen by")
             return
         if write.only_marks:
             self.not_judged("an earlier write may have chosen the server")
@@ -90,7 +90,7 @@ class AllocationStored(_WriteCheck):
         finding = f"Allocation {grant.operation} was answered with GameServer {grant.ref}"
         writes = grant.attempt.writes
         if blind_spot:
-            self.hidden_by_gap(f"{finding}; its write was not seen, but {blind_spot}")
+            self.cannot_see(f"{finding}; its write was not seen, but {blind_spot}")
         elif near := [write for write in writes if write.after.object.ref == grant.ref]:
             self._judge(grant, near[-1])
         else:
@@ -113,4 +113,4 @@ class AllocationStored(_WriteCheck):
             proof = (grant.attempt.invoked, write.before, write.after, grant.completed)
             self.violated(grant.ref, f"{subject} was acknowledged, but {'; '.join(flaws)}.", *proof)
         else:
-            self.hidden_by_gap(f"{subject} was written during a gap, and in the next version seen {flaws[0]}")
+            self.cannot_see(f"{subject} was written during a gap, and in the next version seen {flaws[0]}")

@@ -94,7 +94,7 @@ class AllocationsCounted(EventualCheck):
                 if upset:
                     self.noticed(f"{upset}. {standing.lapse}")
                 elif count.spoiled_by == _GAP:
-                    self.hidden_by_gap(f"{standing.lapse}, but {_GAP}")
+                    self.cannot_see(f"{standing.lapse}, but {_GAP}")
                 if not is_last:
                     self.not_judged(standing.skip)
             if at_rest:

@@ -84,7 +84,7 @@ class AllocatedSpared(Check):
                 continue
             if not self.coverage.observed:
                 if reason := self._blind_spot(loss):
-                    (self.cannot_tell if reason == _GAME_UNHEARD else self.hidden_by_gap)(f"{loss}, and {reason}")
+                    (self.cannot_tell if reason == _GAME_UNHEARD else self.cannot_see)(f"{loss}, and {reason}")
                 else:
                     self._blame(loss)
             elif self._plainly_agones(loss):

@@ -72,7 +72,7 @@ class StepCheck(Check):
         if self.coverage.observed:
             self.cannot_tell(f"{finding}, and an observed history does not show who made or resized the set")
         elif step.fleet_watch_broke:
-            self.hidden_by_gap(f"{finding}, and a gap in the watch of Fleets may hide why")
+            self.cannot_see(f"{finding}, and a gap in the watch of Fleets may hide why")
         elif not whole:
             self.cannot_tell(f"{finding}, and {CUT_SHORT}")
         else:

@@ -34,7 +34,7 @@ class ModelledCheck(EventualCheck):
         return ()
 
     def too_young(self, standing: Standing) -> None:
-        self.hidden_by_gap(f"{standing.lapse}, but {standing.excuse}")
+        self.cannot_see(f"{standing.lapse}, but {standing.excuse}")
 
     def take_stock(self, now: Event) -> None:
         self._collect(now.time)
@@ -60,7 +60,7 @@ class ModelledCheck(EventualCheck):
         rests_on_state = mismatch.kind != "stored" and mismatch.spec.kind in ("counter", "list")
         self._reports[ref, str(mismatch.spec)] += 1
         if mismatch.after_gap and (rests_on_state or mismatch.kind == "stored"):
-            self.hidden_by_gap(f"{finding}, but a gap hides what was stored")
+            self.cannot_see(f"{finding}, but a gap hides what was stored")
         elif rests_on_state and at_the_end and not self.coverage.ended:
             self.cannot_tell(f"{finding}, but {CUT_SHORT}")
         elif rests_on_state and not all(self.coverage.current(kind.watch) for kind in (GameServerSeen, PodSeen)):

@@ -167,7 +167,7 @@ class EndsHaveCause(Check):
         if self.coverage.observed or move.uncertainty:
             self.not_judged("a gap in a watch may hide the cause")
         else:
-            self.hidden_by_gap(f"{move}, and a gap in a watch may hide the cause")
+            self.cannot_see(f"{move}, and a gap in a watch may hide the cause")
 
     def _report(self, move: _Move, pod: PodSeen) -> None:
         if move.uncertainty:

@@ -91,7 +91,7 @@ class AddressFixed(Check):
         self.judged()
         move = f"GameServer {server.ref} moved from {_place(before.object.status)} to {_place(server.status)}"
         if not follows_directly(after):
-            self.hidden_by_gap(f"{move} during a gap, perhaps while it was RequestReady")
+            self.cannot_see(f"{move} during a gap, perhaps while it was RequestReady")
         elif self.coverage.observed and not writer:
             self.cannot_tell(f"{move}, but the history does not say who wrote that")
         else:

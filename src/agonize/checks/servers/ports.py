@@ -167,7 +167,7 @@ class UniqueHostPorts(Check):
         self.violated(clash.second.holder.object.ref, message, clash.first.holder, clash.second.holder)
 
     def _doubt(self, clash: _Clash) -> None:
-        self.hidden_by_gap(f"a gap hides whether {clash} held {clash.port} at the same time")
+        self.cannot_see(f"a gap hides whether {clash} held {clash.port} at the same time")
 
 
 def _given(server: GameServer) -> list[SpecPort]:
