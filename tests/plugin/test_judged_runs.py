@@ -92,7 +92,7 @@ class Doubter(Check):
     observes = (events.GameServerSeen,)
 
     def observe(self, event):
-        if event.object.metadata.name == "doubtful" and not self.doubts:
+        if event.object.metadata.name == "doubtful" and event.change == "added":
             self.cannot_tell("there is a doubtful server")
 
 def pytest_agonize_checks():

@@ -20,7 +20,7 @@ class Script:
     files: Mapping[str, bytes]
     ports: Mapping[str, int]  # it is ready once the first is open
     arguments: Sequence[str] = ()
-    keys: Mapping[str, bytes] = field(default_factory=dict)  # more files for that folder
+    keys: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # more files for that folder
     labels: Mapping[str, str] = field(default_factory=dict)
 
 
