@@ -31,6 +31,7 @@ def attempts(monkeypatch):
         return nullcontext(Attempt(runner._context, test, requirements, number))
 
     monkeypatch.setattr(Runner, "attempt", attempt)
+    monkeypatch.setattr("agonize.run.conclusion.starvation", lambda cluster: None)  # or a busy machine is the cause
 
 
 def raising(error):
