@@ -58,13 +58,16 @@ lint: $(INSTALLED) ## Check style, types and imports
 mutants: $(INSTALLED) ## Plant each bug in the stand-in, and see a check catch it. ARGS names some of them
 	@exec $(BIN)/python tests/support/mutants.py $(ARGS)
 
+# One that misses its target must not cost the others their figures.
 bench: $(INSTALLED) ## Measure the harness: judging, triage, reports and load, then on a cluster. Variables: AGONES, IMAGES
-	PYTHONPATH=tests/support $(BIN)/python benchmarks/judging.py
-	PYTHONPATH=tests/support $(BIN)/python benchmarks/triaging.py
-	PYTHONPATH=tests/support $(BIN)/python benchmarks/reporting.py
-	$(BIN)/python benchmarks/generating.py
-	$(BIN)/python benchmarks/start_up.py $(call fallback,--name=bench) $(BUILD)
-	$(BIN)/python benchmarks/at_scale.py $(call fallback,--name=bench) $(BUILD)
+	@status=0; \
+	for name in judging triaging reporting generating; do \
+		PYTHONPATH=tests/support $(BIN)/python benchmarks/$$name.py || status=1; \
+	done; \
+	for name in start_up at_scale; do \
+		$(BIN)/python benchmarks/$$name.py $(call fallback,--name=bench) $(BUILD) || status=1; \
+	done; \
+	exit $$status
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@echo 'Installing agonize into $(VENV)...'

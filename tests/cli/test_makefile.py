@@ -1,6 +1,7 @@
 import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -69,3 +70,16 @@ def test_images_is_one_path_or_several(tmp_path, images, paths):
         (tmp_path / name).touch()
 
     assert arguments(f"IMAGES={images.format(tmp_path)}") == [f"--images={tmp_path / path}" for path in paths]
+
+
+@pytest.mark.parametrize(("missed", "status"), [("judging", 1), ("start_up", 1), ("none", 0)])
+def test_bench_runs_every_benchmark_and_fails_if_one_misses(tmp_path, missed, status):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\necho "$1"\ntest "$1" != benchmarks/{missed}.py\n')
+    python.chmod(0o755)
+
+    recipe = commands("bench", "CI=true", f"BIN={tmp_path}")
+    ran = subprocess.run(["sh", "-c", recipe], capture_output=True, text=True, check=False)
+
+    names = ["judging", "triaging", "reporting", "generating", "start_up", "at_scale"]
+    assert (ran.stdout.split(), ran.returncode) == ([f"benchmarks/{name}.py" for name in names], status)
