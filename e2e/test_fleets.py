@@ -70,6 +70,8 @@ def test_packed_fleet_gives_up_a_server_that_is_not_ready_first(agones):
     fleet = agones.fleet(replicas=3, **DEVELOPMENT).ready()
     first, starting, last = fleet.servers()
     put(starting, "Scheduled")
+    for server in (first, last):  # Agones can then remove neither without having seen that
+        server.patch({"metadata": {"labels": {"touched": "yes"}}})
 
     fleet.shows(status={"readyReplicas": 2}).scale(2)
 

@@ -103,7 +103,8 @@ def test_reservation_ends_on_time(agones):
     server = agones.server().ready()
     server.game.reserve(seconds=8)
 
-    left_alone(server.becomes("Reserved"), seconds=10)
+    # The check counts from when the game's log was read, which can be a second after the call.
+    left_alone(server.becomes("Reserved"), seconds=11.5)
 
     # A timer that is late, unlike a sidecar that is slow, lets these two overtake it.
     server.game.set_label("first", "yes")

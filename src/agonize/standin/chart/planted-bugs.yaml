@@ -145,7 +145,7 @@ always-packs:
   does: Every server of a set is Packed.
   check: template-followed
   scenarios:
-    - e2e/test_fleets.py::test_new_scheduling_reaches_new_servers_and_replaces_none
+    - e2e/test_fleets.py::test_distributed_fleet_gives_up_its_servers_by_age
 no-overflow-marks:
   does: Allocated servers beyond the replicas are not marked.
   check: overflow-marked
