@@ -145,6 +145,7 @@ class Concealed:
         self._secrets: dict[str, _Entry] = {}
         self._environment: dict[str, list[_Entry]] = {}
         self._longest_first: dict[tuple[Place, bool], list[Spellings]] = {}
+        self.revision = 0  # rises with each value that is learnt
 
     def declare_public(self, *texts: str) -> None:
         """Such as the command that repeats the run, which must still work where a value is a part of it."""
@@ -160,7 +161,7 @@ class Concealed:
                     for text in (part, *encodings_of(part)):
                         self._secrets.setdefault(text, _entry(text, self._place_of_secret(text, names)))
             if len(self._secrets) > known:
-                self._longest_first.clear()
+                self._note_new_values()
 
     def add_setting(self, value: str) -> None:
         """Most settings are no secret, so one that could be an ordinary word is not looked for."""
@@ -177,7 +178,8 @@ class Concealed:
                     if len(part) >= SHORTEST_DISTINCT
                     for text in {part, *encodings_of(part)}
                 ]
-                self._longest_first.clear()
+                if entries:
+                    self._note_new_values()
             if entries:
                 self._environment[value] = entries
             if len(self._environment) > ENVIRONMENT_VALUES_KEPT:
@@ -199,6 +201,10 @@ class Concealed:
             if each.anchor in text:
                 text = each.replace(text, mask_of(each.value))
         return text
+
+    def _note_new_values(self) -> None:
+        self._longest_first.clear()
+        self.revision += 1
 
     def _sought(self, place: Place, only_secrets: bool) -> list[Spellings]:
         with self._lock:

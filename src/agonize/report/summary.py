@@ -190,7 +190,11 @@ class Summary(Struct, kw_only=True):
         return bool(self.failed or self.count("inconclusive") or self.doubts or any(each.cause for each in self.tests))
 
     def write(self, path: Path) -> None:
-        replace_file(path, msgspec.json.format(msgspec.json.encode(redacted(self))) + b"\n")
+        write_redacted(redacted(self), path)
+
+
+def write_redacted(summary: Summary, path: Path) -> None:
+    replace_file(path, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
 
 
 def one_of_each_kind(violations: list[Violation]) -> list[Violation]:

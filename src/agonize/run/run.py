@@ -9,8 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from agonize.checks.base import Check
 from agonize.checks.judge import judge
 from agonize.cluster.kube import ApiError, Kube
@@ -26,6 +24,7 @@ from agonize.report.summary import Result, Summary, blames_agones
 from agonize.report.tallies import added_up
 from agonize.report.terminal import TerminalProgress
 from agonize.report.text import shown_path
+from agonize.report.unfinished import UnfinishedSummary
 from agonize.run.attempt import Attempt
 from agonize.run.conclusion import Conclusion, conclude, finished, header_of, without_excused
 from agonize.run.context import RunContext
@@ -52,6 +51,7 @@ class Run:
         self.faults_tried: set[str | None] = set()
         self.last_words: list[str] = []  # where to look, once it has been concluded
         self._kube, self._recorder, self._panics = kube, recorder, panics
+        self._unfinished = UnfinishedSummary(self.out / UNFINISHED_FILE)
         self.concluded = False
         self._ended: dict[str, bool] = {}  # of each name that `test` was given
         self._lock = threading.RLock()
@@ -97,10 +97,9 @@ class Run:
         return finished(conclusion, error)
 
     def save_so_far(self) -> None:
-        """For the report of a run that gets killed."""
         with suppress(OSError):  # the summary will say so
             if not self.concluded:
-                replace(self.summary, tests=self._sorted_results()).write(self.out / UNFINISHED_FILE)
+                self._unfinished.write(self.summary, self._sorted_results())
 
     def conclude(self) -> None:
         """Judge the run's own history, and write the reports. A second call does nothing."""
