@@ -67,7 +67,7 @@ def _new_server(server_set: Json) -> Json:
         "kind": "GameServer",
         "metadata": metadata | owned_by(server_set),
         "spec": template["spec"]
-        | {"scheduling": "Packed" if planted("always-packs") else server_set["spec"]["scheduling"]},
+        | {"scheduling": "Distributed" if planted("always-distributes") else server_set["spec"]["scheduling"]},
     }
 
 

@@ -141,11 +141,11 @@ keeps-old-scheduling:
   check: edits-reach-set
   scenarios:
     - e2e/test_fleets.py::test_new_scheduling_reaches_new_servers_and_replaces_none
-always-packs:
-  does: Every server of a set is Packed.
+always-distributes:
+  does: Every server of a set is Distributed.
   check: template-followed
   scenarios:
-    - e2e/test_fleets.py::test_distributed_fleet_gives_up_its_servers_by_age
+    - e2e/test_fleets.py::test_new_scheduling_reaches_new_servers_and_replaces_none
 no-overflow-marks:
   does: Allocated servers beyond the replicas are not marked.
   check: overflow-marked
