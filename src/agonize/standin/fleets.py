@@ -60,14 +60,13 @@ def _new_server(server_set: Json) -> Json:
     metadata = {
         "generateName": f"{name(server_set)}-",
         "labels": labels(template) | ours,
-        "annotations": annotations(template),
+        "annotations": annotations(template) | ({"mode": "solo"} if planted("rewrites-annotation") else {}),
     }
     return {
         "apiVersion": "agones.dev/v1",
         "kind": "GameServer",
         "metadata": metadata | owned_by(server_set),
-        "spec": template["spec"]
-        | {"scheduling": "Distributed" if planted("always-distributes") else server_set["spec"]["scheduling"]},
+        "spec": template["spec"] | {"scheduling": server_set["spec"]["scheduling"]},
     }
 
 

@@ -141,8 +141,8 @@ keeps-old-scheduling:
   check: edits-reach-set
   scenarios:
     - e2e/test_fleets.py::test_new_scheduling_reaches_new_servers_and_replaces_none
-always-distributes:
-  does: Every server of a set is Distributed.
+rewrites-annotation:
+  does: A set gives its servers another `mode` than its template does.
   check: template-followed
   scenarios:
     - e2e/test_fleets.py::test_new_scheduling_reaches_new_servers_and_replaces_none
