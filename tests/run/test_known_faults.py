@@ -87,3 +87,14 @@ def test_the_run_excuses_only_the_crash_that_a_known_faults_scenario_caused(tmp_
     left = without_excused(run, tmp_path / "run", tests, tmp_path)
 
     assert (left.verdict, left.violations) == (verdict, [in_run] * (verdict == "invalid"))
+
+
+def test_a_repeated_scenario_excuses_its_first_crash_too(tmp_path):
+    for name, started in (("run", 1000), ("first", 1060), ("second", 1080)):
+        header = {"type": "history", "format": 1, "name": name, "started": started}
+        (tmp_path / name).write_text(json.dumps(header) + "\n")
+    crash = Violation("stable", "", "system/controller", "", [Evidence(70, "crashed")], "crash")
+    attempts = [AttemptResult("known-fault", name, violations=[crash]) for name in ("first", "second")]
+    run = Judgement("invalid", 9, {"stable": "invalid"}, [crash], [])
+
+    assert without_excused(run, tmp_path / "run", [Result(id="test", attempts=attempts)], tmp_path).violations == []

@@ -73,7 +73,8 @@ def without_excused(run: Judgement, history: Path, tests: list[Result], out: Pat
     for attempt in (each for test in tests for each in test.attempts) if run.violations else ():
         if attempt.outcome == "known-fault" and attempt.history:
             start = header_of(out / attempt.history).started - header_of(history).started
-            excused_from |= {(each.check, each.object): start for each in attempt.violations}
+            for key in ((each.check, each.object) for each in attempt.violations):
+                excused_from[key] = min(start, excused_from.get(key, inf))
     remaining = [
         each
         for each in run.violations
