@@ -83,3 +83,18 @@ def test_fleet_grows_once_a_quota_is_lifted(agones, chaos):
         assert fleet.servers() == [match.server]
 
     assert len(fleet.settled().servers()) == 3
+
+
+@pytest.mark.component("fleets")
+@pytest.mark.known_fault("overflow-crashes-controller")
+def test_overflow_crashes_controller(agones):
+    """Each match that ends makes the set write its status, which the next has already outdated."""
+    marks = {"labels": {"surplus": "yes"}}
+    fleet = agones.fleet(replicas=80, fleet_spec={"allocationOverflow": marks}, development="127.0.1.1").ready()
+    agones.allocate_at_once(fleet, clients=80)
+    matches = fleet.scale(0).has(80, "Allocated", **marks)
+
+    for server in matches:
+        server.stays("Allocated", seconds=0.01).patch({"status": {"state": "Shutdown"}})
+
+    fleet.scale(1).ready(timeout=120)

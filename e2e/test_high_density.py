@@ -85,6 +85,8 @@ def test_overflow_labels_let_an_old_server_leave_with_no_session_lost(agones):
     old = emptied(agones, fleet)
     fleet.roll_out(annotations=NEW).settled()
     old.shows(labels={"open": "false"})
+    for server_set in fleet.sets():  # or `overflow-crashes-controller` could fail this test and its neighbours
+        server_set.patch({"spec": {"allocationOverflow": None}})
 
     before = agones.allocate(fleet, spec=session(open="true")).server
     old.game.shutdown()

@@ -1,5 +1,5 @@
 import pytest
-from fleet_builder import autoscaler
+from fleet_builder import autoscaler, server_set
 from history_builder import CUT, NAMESPACE, assert_verdict, case, deleted, gap, table, wait
 from pod_builder import RUNNING, backing_off, exited, judged, listed, pod, restarted, server, system_pod
 
@@ -111,3 +111,33 @@ def test_a_pod_that_has_recovered_is_judged_again():
     crashes = UP, system_pod(restarted(2)), wait(700), system_pod(restarted(2, times=2))
 
     assert len(judged(ComponentsStable, *crashes).violations) == 2
+
+
+MARKS = {"labels": {"old": "yes"}}
+MATCH, OVER = (server(state, owner="old") for state in ("Allocated", "Shutdown"))
+OVERFLOWING = server_set("old", 0, "A", overflow=MARKS)
+OUT_OF_RANGE = PANIC | {"line": "panic: runtime error: slice bounds out of range [:1] with capacity 0"}
+KILLED = system_pod(exited(137), metadata={"labels": {"agones.dev/role": "controller"}})
+EXTENSIONS = [system_pod(each, metadata={"labels": {"agones.dev/role": "extensions"}}) for each in (RUNNING, exited(2))]
+
+
+@pytest.mark.parametrize(
+    ("steps", "known"),
+    [
+        pytest.param((OVERFLOWING, MATCH, OVER, *CRASH), True, id="a match ends"),
+        pytest.param((OVERFLOWING, MATCH, deleted(MATCH), *CRASH), True, id="a match is deleted"),
+        pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], OUT_OF_RANGE), True, id="its panic"),
+        pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], PANIC), False, id="another panic"),
+        pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], KILLED), False, id="no panic"),
+        pytest.param((OVERFLOWING, MATCH, OVER, *EXTENSIONS), False, id="another program"),
+        pytest.param((OVERFLOWING, MATCH, MATCH, *CRASH), False, id="no match ends"),
+        pytest.param((OVERFLOWING, MATCH, OVER, wait(20), *CRASH), False, id="much later"),
+        pytest.param((OVERFLOWING, MATCH, OVER, wait(20), CRASH[0], OUT_OF_RANGE), False, id="a much later panic"),
+        pytest.param((server_set("old", 1, "A", overflow=MARKS), MATCH, OVER, *CRASH), False, id="no excess"),
+        pytest.param((server_set("old", 0, "A"), MATCH, OVER, *CRASH), False, id="no marks"),
+    ],
+)
+def test_a_crash_on_overflow_is_named_only_by_its_marks(steps, known):
+    [violation] = judged(ComponentsStable, *steps).violations
+
+    assert violation.known_fault == ("overflow-crashes-controller" if known else None)

@@ -72,6 +72,9 @@ KNOWN_FAULTS = {
     "cut-count-returns": KnownFault("a count that a smaller capacity has just cut returns with a larger one"),
     "read-misses-written-batch": KnownFault("a call that meets the writing of a batch sees the value from before it"),
     "lost-reply-repeats-ready": KnownFault("a Ready whose reply is lost is written again, over an allocation"),
+    "overflow-crashes-controller": KnownFault(
+        "the end of a match that `allocationOverflow` has marked can crash the controller", since="1.32.0"
+    ),
     "stopping-allocator-drops-requests": KnownFault(
         "an allocator exits without finishing the requests that it has", since="1.42.0"
     ),

@@ -6,7 +6,8 @@ from agonize.checks.base import Finding, Marks
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.checks.servers.losses import UnnoticedExit, seconds_of_health_checks
 from agonize.checks.servers.ports import PortGivenTwice
-from agonize.checks.servers.stability import Crash
+from agonize.checks.servers.stability import Crash, Panic
+from agonize.model.fleets.lag import WORST_SKEW
 from agonize.model.states import IN_SERVICE
 from agonize.model.view import View
 
@@ -63,10 +64,21 @@ def _webhook_crashes_controller(finding: Finding, view: View) -> bool:
     )
 
 
+def _overflow_crashes_controller(finding: Finding, view: View) -> bool:
+    """It takes as many servers to mark as the set's status says, from a list that no longer has them."""
+    match finding.facts:
+        case Crash(role="controller") as crash:
+            return crash.exit_code == _PANIC_CODE and crash.since_overflow_shrank <= WORST_SKEW
+        case Panic(role="controller") as panic:
+            return "slice bounds out of range" in panic.line and panic.since_overflow_shrank <= WORST_SKEW
+    return False
+
+
 MARKS: dict[str, Marks] = {
     "clean-exit-unnoticed": _clean_exit_unnoticed,
     "early-crash-unnoticed": _early_crash_unnoticed,
     "dead-game-stays-allocated": _dead_game_stays_allocated,
     "host-port-given-twice": _host_port_given_twice,
     "webhook-crashes-controller": _webhook_crashes_controller,
+    "overflow-crashes-controller": _overflow_crashes_controller,
 }

@@ -1,9 +1,10 @@
 """Agones's own programs keep running."""
 
+import math
 from typing import NamedTuple
 
 from agonize.checks.base import Check
-from agonize.history.events import Effect, Event, Panicked, PodSeen, SystemPodSeen, WebhookAnswered
+from agonize.history.events import Effect, Event, GameServerSeen, Panicked, PodSeen, SystemPodSeen, WebhookAnswered
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
 from agonize.model.disruptions import AFTERMATH, GRACE, Disruption, Disruptions
 from agonize.model.pods import has_native_sidecar, is_disrupted, seconds_lived, server_uid, status_of
@@ -25,12 +26,19 @@ class Crash(NamedTuple):
     calls_a_webhook: bool  # an autoscaler had a Webhook policy at the time
     # Whether each of the stub's answers had a `response`. It grows after the crash, since the stub's log is read late.
     responses: set[bool]
+    since_overflow_shrank: float  # seconds since a match ended in a set that had matches to mark
+
+
+class Panic(NamedTuple):
+    role: str
+    line: str
+    since_overflow_shrank: float
 
 
 class ComponentsStable(Check):
     name = "components-stable"
     promise = "Agones's own Pods, and the sidecars of live GameServers, do not crash, restart or panic."
-    observes = (SystemPodSeen, PodSeen, Panicked, WebhookAnswered)
+    observes = (SystemPodSeen, PodSeen, Panicked, WebhookAnswered, GameServerSeen)
     consults = (ServerTimes,)
 
     def __init__(self) -> None:
@@ -40,21 +48,39 @@ class ComponentsStable(Check):
         self._troubled: dict[str, float] = {}
         self._spent_kills: set[tuple[Disruption, str, str]] = set()  # each accounts for one end of its container
         self._responses: set[bool] = set()
+        self._overflow_shrank = -math.inf
 
     def observe(self, event: Event) -> None:
-        if isinstance(event, (PodSeen, SystemPodSeen)):
+        if isinstance(event, GameServerSeen):
+            self._see_server(event)
+        elif isinstance(event, (PodSeen, SystemPodSeen)):
             self._see_pod(event)
         elif isinstance(event, Panicked):
             self._see_panic(event)
         elif isinstance(event, WebhookAnswered):
             self._responses.add(isinstance(event.reply, dict) and event.reply.get("response") is not None)
 
+    def _see_server(self, after: GameServerSeen) -> None:
+        before, server = self.view.before(after), after.object
+        if not (before and before.object.status.state == "Allocated"):
+            return
+        if (after.gone or server.status.state != "Allocated") and (owner := server.owner("GameServerSet")):
+            seen = self.view.sets.get(owner.uid)
+            if (
+                seen
+                and (its := seen.object).spec.allocation_overflow
+                and its.status.allocated_replicas > its.spec.replicas
+            ):
+                self._overflow_shrank = after.time
+
     def _see_panic(self, panic: Panicked) -> None:
         ref, uid = f"{panic.pod.namespace}/{panic.pod.name}", panic.pod.uid
         if uid in self._retired:
             self.noticed(f"Pod {ref} panicked while it was being stopped: {panic.line}")
         else:
-            self._report(uid, ref, f"Pod {ref} panicked: {panic.line}", panic, self.view.system_pods.get(uid))
+            pod = self.view.system_pods.get(uid)
+            facts = Panic(pod.object.role if pod else "", panic.line, panic.time - self._overflow_shrank)
+            self._report(uid, ref, f"Pod {ref} panicked: {panic.line}", panic, pod, facts)
 
     def _see_pod(self, after: PodSeen | SystemPodSeen) -> None:
         pod = after.object
@@ -94,7 +120,7 @@ class ComponentsStable(Check):
             if fault := _side_effect_of(self.faults, pod, status.name, end, after.time):
                 self.noticed(f"{finding} under {fault}")
             else:
-                self._report(pod.metadata.uid, pod.ref, f"{finding}.", after, before, self._crash(pod, end))
+                self._report(pod.metadata.uid, pod.ref, f"{finding}.", after, before, self._crash(after, end))
                 return
 
     def _take_kill(self, pod: Pod, container: str, end: Termination, now: float) -> bool:
@@ -108,9 +134,11 @@ class ComponentsStable(Check):
                 return True
         return False
 
-    def _crash(self, pod: Pod, end: Termination) -> Crash:
+    def _crash(self, seen: PodSeen | SystemPodSeen, end: Termination) -> Crash:
         policies = (each.object.spec.get("policy", {}).get("type") for each in self.view.autoscalers.values())
-        return Crash(pod.role, end.exit_code, "Webhook" in policies, self._responses)
+        return Crash(
+            seen.object.role, end.exit_code, "Webhook" in policies, self._responses, seen.time - self._overflow_shrank
+        )
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
@@ -139,12 +167,10 @@ class ComponentsStable(Check):
         games = pod.status.container_statuses
         return bool(games) and all(status.state.terminated for status in games)
 
-    def _report(
-        self, uid: str, ref: str, message: str, now: Event, before: Event | None, crash: Crash | None = None
-    ) -> None:
+    def _report(self, uid: str, ref: str, message: str, now: Event, before: Event | None, facts: Crash | Panic) -> None:
         last, self._troubled[uid or ref] = self._troubled.get(uid or ref), now.time
         if last is None or now.time - last > _RECOVERED_AFTER:
-            self.violated(ref, message, *filter(None, (before, now)), facts=crash)
+            self.violated(ref, message, *filter(None, (before, now)), facts=facts)
 
 
 def _ends(status: ContainerStatus | None) -> int:
