@@ -98,6 +98,8 @@ CRASH = [system_pod(each, metadata={"labels": {"agones.dev/role": "controller"}}
     [
         pytest.param((WEBHOOK, answered({"response": {}}), *CRASH, answered({})), True, id="an empty answer"),
         pytest.param((WEBHOOK, answered({"response": {}}), *CRASH), False, id="only whole answers"),
+        pytest.param((WEBHOOK, CRASH[0], PANIC | {"line": "panic: nil pointer dereference"}), True, id="its panic"),
+        pytest.param((WEBHOOK, *CRASH, PANIC), False, id="another panic"),
         pytest.param((WEBHOOK, deleted(WEBHOOK), *CRASH), False, id="the autoscaler is gone"),
     ],
 )
@@ -128,6 +130,8 @@ EXTENSIONS = [system_pod(each, metadata={"labels": {"agones.dev/role": "extensio
         pytest.param((OVERFLOWING, MATCH, deleted(MATCH), *CRASH), True, id="a match is deleted"),
         pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], OUT_OF_RANGE), True, id="its panic"),
         pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], PANIC), False, id="another panic"),
+        pytest.param((OVERFLOWING, MATCH, OVER, *CRASH, PANIC), False, id="another panic, read late"),
+        pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], OUT_OF_RANGE, PANIC), False, id="another panic follows"),
         pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], KILLED), False, id="no panic"),
         pytest.param((OVERFLOWING, MATCH, OVER, *EXTENSIONS), False, id="another program"),
         pytest.param((OVERFLOWING, MATCH, MATCH, *CRASH), False, id="no match ends"),

@@ -66,35 +66,34 @@ def test_ordinary_test_cannot_claim_a_known_fault():
     assert "marked `known_fault`" in FaultTrial(None, False, [], "seen").complaint
 
 
+CRASHED, CONTROLLER = "Container agones-controller exited with code 2.", "system/controller"
+
+
 @pytest.mark.parametrize(
-    ("outcome", "pod", "time", "verdict"),
+    ("outcome", "pod", "time", "message", "verdict"),
     [
-        ("known-fault", "system/controller", 70, "valid"),
-        ("known-fault", "system/controller", 50, "invalid"),
-        ("known-fault", "system/allocator", 70, "invalid"),
-        ("failed", "system/controller", 70, "invalid"),
+        ("known-fault", CONTROLLER, 70, CRASHED, "valid"),
+        ("known-fault", CONTROLLER, 210, CRASHED, "valid"),
+        ("known-fault", CONTROLLER, 70, "Pod it panicked: runtime error: slice bounds out of range [:1]", "valid"),
+        ("known-fault", CONTROLLER, 70, "Pod it panicked: assignment to entry in nil map", "invalid"),
+        ("known-fault", CONTROLLER, 50, CRASHED, "invalid"),
+        ("known-fault", CONTROLLER, 150, CRASHED, "invalid"),
+        ("known-fault", CONTROLLER, 250, CRASHED, "invalid"),
+        ("known-fault", "system/allocator", 70, CRASHED, "invalid"),
+        ("failed", CONTROLLER, 70, CRASHED, "invalid"),
     ],
 )
-def test_the_run_excuses_only_the_crash_that_a_known_faults_scenario_caused(tmp_path, outcome, pod, time, verdict):
-    for name, started in (("run", 1000), ("attempt", 1060)):
+def test_the_run_excuses_only_the_crash_that_a_known_faults_scenario_caused(
+    tmp_path, outcome, pod, time, message, verdict
+):
+    for name, started in (("run", 1000), ("first", 1060), ("second", 1200)):
         header = {"type": "history", "format": 1, "name": name, "started": started}
-        (tmp_path / name).write_text(json.dumps(header) + "\n")
-    in_scenario = Violation("stable", "", "system/controller", "", [], "crash")
-    tests = [Result(id="test", attempts=[AttemptResult(outcome, "attempt", violations=[in_scenario])])]
-    in_run = Violation("stable", "", pod, "", [Evidence(0, "listed"), Evidence(time, "crashed")])
+        (tmp_path / name).write_text(json.dumps(header) + '\n{"type": "end", "time": 20}\n')
+    in_scenario = Violation("stable", "", CONTROLLER, CRASHED, [], "overflow-crashes-controller")
+    attempts = [AttemptResult(outcome, name, violations=[in_scenario]) for name in ("first", "second")]
+    in_run = Violation("stable", "", pod, message, [Evidence(0, "listed"), Evidence(time, "crashed")])
     run = Judgement("invalid", 9, {"stable": "invalid", "ports": "valid"}, [in_run], [])
 
-    left = without_excused(run, tmp_path / "run", tests, tmp_path)
+    left = without_excused(run, tmp_path / "run", [Result(id="test", attempts=attempts)], tmp_path)
 
     assert (left.verdict, left.violations) == (verdict, [in_run] * (verdict == "invalid"))
-
-
-def test_a_repeated_scenario_excuses_its_first_crash_too(tmp_path):
-    for name, started in (("run", 1000), ("first", 1060), ("second", 1080)):
-        header = {"type": "history", "format": 1, "name": name, "started": started}
-        (tmp_path / name).write_text(json.dumps(header) + "\n")
-    crash = Violation("stable", "", "system/controller", "", [Evidence(70, "crashed")], "crash")
-    attempts = [AttemptResult("known-fault", name, violations=[crash]) for name in ("first", "second")]
-    run = Judgement("invalid", 9, {"stable": "invalid"}, [crash], [])
-
-    assert without_excused(run, tmp_path / "run", [Result(id="test", attempts=attempts)], tmp_path).violations == []

@@ -10,6 +10,7 @@ class KnownFault:
     summary: str
     since: str = "0"
     fixed_in: str | None = None
+    panic: str = ""  # what Go says, if the fault is a panic
 
     def expected_in(self, version: str) -> bool:
         """A development build, such as 1.61.0-dev-abc123, comes before its release: it may lack that release's
@@ -45,7 +46,9 @@ KNOWN_FAULTS = {
         "a webhook's `scale: false` changes the Fleet's size", fixed_in="1.62.0"
     ),
     "webhook-crashes-controller": KnownFault(
-        "a webhook's answer with no `response` crashes the controller", fixed_in="1.59.0"
+        "a webhook's answer with no `response` crashes the controller",
+        fixed_in="1.59.0",
+        panic="nil pointer dereference",
     ),
     "capacity-autoscaler-flaps": KnownFault(
         "a Counter or List autoscaler keeps removing the server that it needs", since="1.34.0", fixed_in="1.59.0"
@@ -73,7 +76,9 @@ KNOWN_FAULTS = {
     "read-misses-written-batch": KnownFault("a call that meets the writing of a batch sees the value from before it"),
     "lost-reply-repeats-ready": KnownFault("a Ready whose reply is lost is written again, over an allocation"),
     "overflow-crashes-controller": KnownFault(
-        "the end of a match that `allocationOverflow` has marked can crash the controller", since="1.32.0"
+        "the end of a match that `allocationOverflow` has marked can crash the controller",
+        since="1.32.0",
+        panic="slice bounds out of range",
     ),
     "stopping-allocator-drops-requests": KnownFault(
         "an allocator exits without finishing the requests that it has", since="1.42.0"

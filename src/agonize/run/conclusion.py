@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from agonize.checks.base import Verdict, Violation, worst
 from agonize.checks.judge import Judgement
 from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.checks.servers.stability import PANICKED
 from agonize.cluster.kube import ApiError
 from agonize.cluster.undo import UndoLog
 from agonize.errors import CannotWrite, Inconclusive, Unsupported, as_unwritable
@@ -18,7 +19,7 @@ from agonize.history.events import Header
 from agonize.history.file import read_history
 from agonize.record.recorder import RecordingFailed
 from agonize.report.environment import environment, troubles_in
-from agonize.report.summary import Cause, Result, redacted
+from agonize.report.summary import AttemptResult, Cause, Result, redacted
 from agonize.report.terminal import printable
 from agonize.report.text import explain_violations, shown_path, write_timelines
 from agonize.run.attempt import Attempt
@@ -69,21 +70,31 @@ class FaultTrial:
 
 def without_excused(run: Judgement, history: Path, tests: list[Result], out: Path) -> Judgement:
     """The run's own history sees again what a known fault did to Agones's Pods in that fault's scenario."""
-    excused_from: dict[tuple[str, str], float] = {}
-    for attempt in (each for test in tests for each in test.attempts) if run.violations else ():
-        if attempt.outcome == "known-fault" and attempt.history:
-            start = header_of(out / attempt.history).started - header_of(history).started
-            for key in ((each.check, each.object) for each in attempt.violations):
-                excused_from[key] = min(start, excused_from.get(key, inf))
-    remaining = [
-        each
-        for each in run.violations
-        if max((proof.time for proof in each.evidence), default=0) < excused_from.get((each.check, each.object), inf)
-    ]
+    attempts = (each for test in tests for each in test.attempts if each.outcome == "known-fault" and each.history)
+    remaining = run.violations
+    for attempt in attempts if remaining else ():
+        own = out / str(attempt.history)
+        start = header_of(own).started - header_of(history).started
+        end = start + max(each.time for each in read_history(own))
+        remaining = [each for each in remaining if not _is_seen_again(each, attempt, start, end)]
     cleared = {each.check for each in run.violations} - {each.check for each in remaining}
     checks: dict[str, Verdict] = {name: "not-checked" if name in cleared else was for name, was in run.checks.items()}
     verdict = worst(["unknown" if run.doubts else "not-checked", *checks.values()])
     return replace(run, verdict=verdict, checks=checks, violations=remaining)
+
+
+def _is_seen_again(violation: Violation, attempt: AttemptResult, start: float, end: float) -> bool:
+    """Only the run's history has the lines of a panic, so only it can tell a new one from the fault's."""
+    time = max((proof.time for proof in violation.evidence), default=0)
+    return start <= time <= end and any(
+        (each.check, each.object) == (violation.check, violation.object)
+        and (PANICKED not in violation.message or _panic_of(each) in violation.message)
+        for each in attempt.violations
+    )
+
+
+def _panic_of(violation: Violation) -> str:
+    return KNOWN_FAULTS[violation.known_fault].panic if violation.known_fault else ""
 
 
 def header_of(history: Path) -> Header:

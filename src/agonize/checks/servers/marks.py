@@ -6,7 +6,7 @@ from agonize.checks.base import Finding, Marks
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.checks.servers.losses import UnnoticedExit, seconds_of_health_checks
 from agonize.checks.servers.ports import PortGivenTwice
-from agonize.checks.servers.stability import Crash, Panic
+from agonize.checks.servers.stability import Crash
 from agonize.model.fleets.lag import WORST_SKEW
 from agonize.model.states import IN_SERVICE
 from agonize.model.view import View
@@ -52,26 +52,29 @@ def _host_port_given_twice(finding: Finding, view: View) -> bool:
     return copies_used <= copies_needed and all(first <= number <= last for number in facts.numbers)
 
 
+def _panic_of_the_controller(finding: Finding, fault: str) -> Crash | None:
+    """Where the history has the lines that it logged, each must be that fault's."""
+    crash = finding.facts
+    if isinstance(crash, Crash) and crash.role == "controller" and (crash.exit_code == _PANIC_CODE or crash.panics):
+        return crash if all(KNOWN_FAULTS[fault].panic in line for line in crash.panics) else None
+    return None
+
+
 def _webhook_crashes_controller(finding: Finding, view: View) -> bool:
-    facts = finding.facts
+    crash = _panic_of_the_controller(finding, "webhook-crashes-controller")
     return (
-        isinstance(facts, Crash)
-        and (facts.role, facts.exit_code) == ("controller", _PANIC_CODE)
-        and facts.calls_a_webhook
-        and facts.responses != {True}
-        # Any panic looks the same from outside, so one in a release that has the fix is another.
+        crash is not None
+        and crash.calls_a_webhook
+        and crash.responses != {True}
+        # Any nil pointer looks the same from outside, so one in a release that has the fix is another.
         and KNOWN_FAULTS["webhook-crashes-controller"].expected_in(view.coverage.header.system.get("version", ""))
     )
 
 
 def _overflow_crashes_controller(finding: Finding, view: View) -> bool:
     """It takes as many servers to mark as the set's status says, from a list that no longer has them."""
-    match finding.facts:
-        case Crash(role="controller") as crash:
-            return crash.exit_code == _PANIC_CODE and crash.since_overflow_shrank <= WORST_SKEW
-        case Panic(role="controller") as panic:
-            return "slice bounds out of range" in panic.line and panic.since_overflow_shrank <= WORST_SKEW
-    return False
+    crash = _panic_of_the_controller(finding, "overflow-crashes-controller")
+    return crash is not None and crash.since_overflow_shrank <= WORST_SKEW
 
 
 MARKS: dict[str, Marks] = {

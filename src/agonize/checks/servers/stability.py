@@ -18,21 +18,18 @@ _NODE_LOST = 255
 _LEASE_HOLDERS = ("controller", "processor")
 # The kubelet, too, takes a container to have left its loop of crashes after this long.
 _RECOVERED_AFTER = 600.0
+_PANICS_KEPT = 20
+PANICKED = "panicked:"  # in the message of a violation that began with a panic
 
 
 class Crash(NamedTuple):
     role: str
-    exit_code: int | None
+    exit_code: int | None  # None too if a panic came first
     calls_a_webhook: bool  # an autoscaler had a Webhook policy at the time
     # Whether each of the stub's answers had a `response`. It grows after the crash, since the stub's log is read late.
     responses: set[bool]
     since_overflow_shrank: float  # seconds since a match ended in a set that had matches to mark
-
-
-class Panic(NamedTuple):
-    role: str
-    line: str
-    since_overflow_shrank: float
+    panics: list[str]  # the Pod's lines, which grow until it has recovered
 
 
 class ComponentsStable(Check):
@@ -45,7 +42,7 @@ class ComponentsStable(Check):
         # Agones's Pods that were told to stop, as by an upgrade. Their logs may be read after they have gone.
         self._retired: set[str] = set()
         # A panic, the crash that follows and a loop of further crashes are one fault. This is each Pod's last.
-        self._troubled: dict[str, float] = {}
+        self._troubled: dict[str, tuple[float, Crash]] = {}
         self._spent_kills: set[tuple[Disruption, str, str]] = set()  # each accounts for one end of its container
         self._responses: set[bool] = set()
         self._overflow_shrank = -math.inf
@@ -79,8 +76,8 @@ class ComponentsStable(Check):
             self.noticed(f"Pod {ref} panicked while it was being stopped: {panic.line}")
         else:
             pod = self.view.system_pods.get(uid)
-            facts = Panic(pod.object.role if pod else "", panic.line, panic.time - self._overflow_shrank)
-            self._report(uid, ref, f"Pod {ref} panicked: {panic.line}", panic, pod, facts)
+            crash = self._crash(pod.object.role if pod else "", None, panic.time)
+            self._report(uid, ref, f"Pod {ref} {PANICKED} {panic.line}", panic, pod, crash)
 
     def _see_pod(self, after: PodSeen | SystemPodSeen) -> None:
         pod = after.object
@@ -120,7 +117,8 @@ class ComponentsStable(Check):
             if fault := _side_effect_of(self.faults, pod, status.name, end, after.time):
                 self.noticed(f"{finding} under {fault}")
             else:
-                self._report(pod.metadata.uid, pod.ref, f"{finding}.", after, before, self._crash(after, end))
+                crash = self._crash(pod.role, end.exit_code, after.time)
+                self._report(pod.metadata.uid, pod.ref, f"{finding}.", after, before, crash)
                 return
 
     def _take_kill(self, pod: Pod, container: str, end: Termination, now: float) -> bool:
@@ -134,11 +132,9 @@ class ComponentsStable(Check):
                 return True
         return False
 
-    def _crash(self, seen: PodSeen | SystemPodSeen, end: Termination) -> Crash:
+    def _crash(self, role: str, exit_code: int | None, now: float) -> Crash:
         policies = (each.object.spec.get("policy", {}).get("type") for each in self.view.autoscalers.values())
-        return Crash(
-            seen.object.role, end.exit_code, "Webhook" in policies, self._responses, seen.time - self._overflow_shrank
-        )
+        return Crash(role, exit_code, "Webhook" in policies, self._responses, now - self._overflow_shrank, [])
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
@@ -167,10 +163,14 @@ class ComponentsStable(Check):
         games = pod.status.container_statuses
         return bool(games) and all(status.state.terminated for status in games)
 
-    def _report(self, uid: str, ref: str, message: str, now: Event, before: Event | None, facts: Crash | Panic) -> None:
-        last, self._troubled[uid or ref] = self._troubled.get(uid or ref), now.time
-        if last is None or now.time - last > _RECOVERED_AFTER:
-            self.violated(ref, message, *filter(None, (before, now)), facts=facts)
+    def _report(self, uid: str, ref: str, message: str, now: Event, before: Event | None, crash: Crash) -> None:
+        last, first = self._troubled.get(uid or ref, (-math.inf, crash))
+        if now.time - last > _RECOVERED_AFTER:
+            first = crash
+            self.violated(ref, message, *filter(None, (before, now)), facts=crash)
+        self._troubled[uid or ref] = now.time, first
+        if isinstance(now, Panicked) and len(first.panics) < _PANICS_KEPT:
+            first.panics.append(now.line)
 
 
 def _ends(status: ContainerStatus | None) -> int:
