@@ -18,7 +18,7 @@ RUN = $(call given,upgrade-from,UPGRADE_FROM) $(call given,seed,SEED) $(call giv
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing asks for a real Agones and there is no network.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(BUILD) $(1)))
 
-.PHONY: help prepare e2e stress chaos nightly triage test test-unit lint mutants bench
+.PHONY: help prepare e2e stress chaos fuzz nightly triage test test-unit lint mutants bench
 
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
@@ -35,8 +35,12 @@ stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2
 chaos: $(INSTALLED) ## Break Agones under load. Variables: CHAOS_MESH, UPGRADE_FROM, and those of e2e
 	@exec $(BIN)/agonize run --default-suite=chaos $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
 
-nightly: $(INSTALLED) ## All three with retries, then triage and trends. OUT is the folder kept between nights
-	@exec $(BIN)/agonize nightly $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
+fuzz: $(INSTALLED) ## Look for bugs with random programs. Variables: FOR, SEED, OUT, AGONES, IMAGES, FEATURE_GATES, CLUSTER, NODE_IMAGE, CHAOS_MESH, ARGS
+	@exec $(BIN)/agonize fuzz $(call fallback,$(ARGS)) $(BUILD) $(call given,for,FOR) $(call given,seed,SEED) $(call given,out,OUT) $(ARGS)
+
+nightly: $(INSTALLED) ## All three with retries, the fuzzer, then triage and trends. OUT is the folder kept between nights
+	@exec $(BIN)/agonize nightly $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL)\
+		$(call given,fuzz-for,FOR) $(ARGS)
 
 # A file that cannot be read is named, and must not cost the others their report.
 triage: $(INSTALLED) ## Add the runs and logs under reports/, and write reports/triage.html. ARGS go to the report
@@ -64,7 +68,7 @@ bench: $(INSTALLED) ## Measure the harness: judging, triage, reports and load, t
 	for name in judging triaging reporting generating; do \
 		PYTHONPATH=tests/support $(BIN)/python benchmarks/$$name.py || status=1; \
 	done; \
-	for name in start_up at_scale; do \
+	for name in start_up at_scale fuzzing; do \
 		$(BIN)/python benchmarks/$$name.py $(call fallback,--name=bench) $(BUILD) || status=1; \
 	done; \
 	exit $$status

@@ -177,6 +177,19 @@ def test_capacity_autoscaler_flaps(agones, podless_fleet):
     agones.autoscaler(fleet, policy, every=600).shows(status={"ableToScale": True})
 
 
+@pytest.mark.pods(0)
+@pytest.mark.disruptive
+@pytest.mark.gates(ScheduledAutoscaler=True)
+@pytest.mark.component("autoscalers")
+@pytest.mark.known_fault("open-ended-schedule-refused")
+def test_open_ended_schedule_refused(agones, podless_fleet):
+    buffer = {"type": "Buffer", "buffer": {"bufferSize": 1, "maxReplicas": 1}}
+    schedule = {"between": {"start": "2020-01-01T00:00:00Z"}, "policy": buffer}
+
+    with suppress(Refused):
+        agones.autoscaler(podless_fleet(), {"type": "Schedule", "schedule": schedule})
+
+
 @pytest.mark.disruptive
 @pytest.mark.gates(WasmAutoscaler=True)
 @pytest.mark.component("autoscalers")
@@ -212,6 +225,16 @@ def test_long_label_blocks_labels(agones):
     with suppress(Refused):  # as it should be: with its prefix the key is over 63 characters
         server.game.set_label("k" * 62, "x")
     server.game.set_label("map", "dust")
+
+
+@pytest.mark.component("sdk")
+@pytest.mark.known_fault("long-annotation-blocks-annotations")
+def test_long_annotation_blocks_annotations(agones):
+    server = agones.server().ready()
+
+    with suppress(Refused):  # as it should be
+        server.game.set_annotation("k" * 62, "x")
+    server.game.set_annotation("map", "dust")
 
 
 @pytest.mark.pods(2)

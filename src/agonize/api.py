@@ -17,11 +17,12 @@ from agonize.scenario.allocation import Allocation
 from agonize.scenario.autoscaler import Autoscaler, Stub
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.game import Game, GameSilent
+from agonize.scenario.quota import ResourceQuota
 from agonize.scenario.server import GameServer, Pod
 from agonize.scenario.workspace import Refused, WaitFailed
 
 __all__ = [
     "Agones", "Allocation", "Arrivals", "Attempt", "Autoscaler", "Chaos", "Check", "Fleet", "Game", "GameServer",
-    "GameSilent", "Injection", "Load", "Pod", "Refused", "Rehearsal", "Release", "Run", "Stress", "Stub", "WaitFailed",
-    "events", "load_settings", "start_run",
+    "GameSilent", "Injection", "Load", "Pod", "Refused", "Rehearsal", "Release", "ResourceQuota", "Run", "Stress",
+    "Stub", "WaitFailed", "events", "load_settings", "start_run",
 ]  # fmt: skip

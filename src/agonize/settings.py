@@ -177,3 +177,9 @@ OPTIONS = {field.replace("_", "-"): Declaration(field) for field in Settings.__a
 
 def names_in(*groups: Group) -> list[str]:
     return [name for name, each in OPTIONS.items() if each.option.group in groups]
+
+
+FOR_FUZZING = (
+    *(name for name in names_in("build", "cluster", "kind", "existing") if name != "game-image"),
+    *("seed", "out", "expect-fixed", "pod-budget"),
+)

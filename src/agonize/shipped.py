@@ -6,6 +6,7 @@ _PACKAGE = Path(__file__).parent
 
 ROOT = _PACKAGE if (_PACKAGE / "fixtures").is_dir() else _PACKAGE.parents[1]
 FIXTURES = ROOT / "fixtures"
+CHECK_PAGES = ROOT / "docs/reference/checks"  # a finding's report quotes the source of its promise
 SUITES = ("e2e", "stress", "chaos")
 
 

@@ -24,6 +24,10 @@ def quota(hard, **options):
 QUOTA = quota({SERVERS: 2})
 
 
+def change_quota(hard):
+    return invoke("change", "patch", "ResourceQuota", "few", request={"patch": {"spec": {"hard": hard}}})
+
+
 def release(version):
     return {"type": "release", "version": version}
 

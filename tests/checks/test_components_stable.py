@@ -145,3 +145,24 @@ def test_a_crash_on_overflow_is_named_only_by_its_marks(steps, known):
     [violation] = judged(ComponentsStable, *steps).violations
 
     assert violation.known_fault == ("overflow-crashes-controller" if known else None)
+
+
+NO_ENTRY = PANIC | {"line": "panic: runtime error: index out of range [1] with length 1 [recovered, repanicked]"}
+
+
+@pytest.mark.parametrize(
+    ("entries", "ending", "known"),
+    [
+        ([], CRASH[1], True),
+        (["Buffer", "Schedule"], NO_ENTRY, True),
+        (["Schedule", "Buffer"], NO_ENTRY, False),
+        ([], PANIC, False),
+        ([], KILLED, False),
+    ],
+)
+def test_a_crash_on_a_chain_is_named_only_if_no_entry_need_apply(entries, ending, known):
+    chain = autoscaler("Chain", [{"type": each} for each in entries])
+
+    [violation] = judged(ComponentsStable, chain, CRASH[0], ending).violations
+
+    assert violation.known_fault == ("unmatched-chain-crashes-controller" if known else None)

@@ -145,6 +145,7 @@ def test_sdk_writes_stored(steps, verdict, says):
     ("steps", "fault"),
     [
         ((READY, *set_label("k" * 60, "1"), *set_label("map", "ice"), *AT_REST), "long-label-blocks-labels"),
+        ((READY, *set_label("k" * 60, "1", "annotation"), *AT_REST), "long-annotation-blocks-annotations"),
         ((READY, *set_label("k" * 59, "1"), *AT_REST), None),
         ((READY, *set_label("example.com/map", "ice")), None),
         ((*locked(), *set_label("map", "ice"), CARRIED), "label-lock-reopens"),

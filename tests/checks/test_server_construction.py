@@ -50,6 +50,11 @@ def assert_says(judgement, says):
         (create(), admitted(spec={"health": {"failureThreshold": 5}}), "failureThreshold"),
         (create(health={"periodSeconds": 2}), admitted(), "periodSeconds"),
         (create(health={"initialDelaySeconds": 0}), admitted(), ""),
+        (
+            create(health=dict.fromkeys(("initialDelaySeconds", "periodSeconds", "failureThreshold"), -1)),
+            admitted(),
+            "",
+        ),
         (create(), admitted(spec={"scheduling": "Distributed"}), "scheduling"),
         (create(), admitted(spec={"container": None}), "container is unset"),
         (create(), admitted(spec={"ports": [PORT | {"protocol": "TCP"}]}), "ports[0].protocol"),

@@ -119,6 +119,7 @@ MOST = drew("other", *range(7000, 7007))
     ("steps", "known"),
     [
         pytest.param((MOST, drew("a", 7007, 7008, 7009, 7001, 7008, 7009)), True, id="the range runs out"),
+        pytest.param((drew("other", *[0] * 9), drew("a", 7008, 7007, 7008)), True, id="another's draw shows later"),
         pytest.param((drew("a", *range(7000, 7010), 7003),), True, id="more than the range holds"),
         pytest.param((drew("a", 7007, 7008, 7008),), False, id="the range has room"),
         pytest.param((MOST, drew("a", 7007, 7007, 7007, 7007)), False, id="one number for all"),

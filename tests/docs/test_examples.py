@@ -10,8 +10,8 @@ from examples import write_examples
 from manual import all_blocks, text_of
 
 from agonize import Arrivals, load_settings
-from agonize.faults.plan import StormPlan
 from agonize.history.file import read_history
+from agonize.program.storm_plan import StormPlan
 from agonize.rehearse.manifests import read_manifests
 from agonize.report.budgets import parse_budgets
 from agonize.run.retries import Quarantine

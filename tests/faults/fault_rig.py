@@ -4,6 +4,7 @@ import itertools
 import json
 import time
 from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -11,18 +12,19 @@ import pytest
 from agonize.cluster.kube import DEPLOYMENTS, NODES, PODS, SERVICES, ApiError, Home, Kube
 from agonize.faults.base import Site
 from agonize.faults.chaos import Chaos
-from agonize.faults.plan import StormPlan
 from agonize.history.events import FORMAT, Header
 from agonize.history.objects import SIDECAR_CONTAINER
+from agonize.program.storm import play_storm
+from agonize.program.storm_plan import StormPlan
 from agonize.record.recorder import Recorder
 from agonize.record.watch import GAME_CONTAINER_LABEL
+from agonize.scenario.fleet import Fleet
 from agonize.scenario.server import GameServer
 from agonize.scenario.workspace import Workspace
 
 NAMESPACE = "test"
 HOME = Home()
 LIMITS = (
-    "chaos.WAIT_LIMIT",
     "chaos_mesh._WEBHOOK_PATIENCE",
     "course.LANDING_LIMIT",
     "course.MOMENT_LIMIT",
@@ -98,6 +100,7 @@ class Rig:
     def __init__(self, recorder, folder):
         self.recorder, self.folder, self.api, self.cluster = recorder, folder, Api(), Nodes(folder)
         self.workspace = Workspace(self.cluster, self.api, NAMESPACE, recorder)
+        self.workspace.wait_limit = 0
         rendering = SimpleNamespace(home=HOME, game_namespace="default")
         self.installation = SimpleNamespace(cluster=self.cluster, rendering=rendering, chaos_mesh=False)
         self.announced, self.recorded = [], []
@@ -114,7 +117,8 @@ class Rig:
 
     def chaos(self, *steps, may_disturb=True):
         plan = StormPlan(seed="", steps=list(steps)) if steps else None
-        return Chaos(self.site, plan, self.folder, self.announced.append, may_disturb)
+        storm = partial(play_storm, plan, self.folder, self.site, SimpleNamespace(pause=time.sleep))
+        return Chaos(self.site, storm, self.announced.append, may_disturb)
 
     def end_the_test(self):
         self.workspace.activities.close()
@@ -145,6 +149,13 @@ class Rig:
             "status": {"state": state, "address": "192.0.2.9", "ports": [{"name": "game", "port": 7000}]},
         }
         return GameServer(self.workspace, self.show("gameserver", manifest))
+
+    def fleet_of(self, *servers):
+        """A Fleet that has just these servers."""
+        manifest = {"metadata": {"name": "fleet", "namespace": NAMESPACE}}
+        fleet = Fleet(self.workspace, self.show("fleet", manifest), None)
+        fleet.servers = lambda: list(servers)
+        return fleet
 
     def component(self, role, *names, election=False):
         labels = {"agones.dev/role": role}

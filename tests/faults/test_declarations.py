@@ -1,7 +1,6 @@
 """A kind of fault is one class: storms, the history and the checks all go by what that declares."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 from fault_rig import rig as rig
@@ -12,12 +11,12 @@ from agonize import faults
 from agonize.checks.judge import judge
 from agonize.checks.servers.stability import ComponentsStable
 from agonize.faults import Effect, Fault, Kill
-from agonize.faults.base import STORM_KINDS, StormKind
-from agonize.faults.plan import StormPlan, StormStep
+from agonize.faults.base import FAULT_KINDS, FaultKind
 from agonize.faults.targets import A_SIDECAR
 from agonize.history.events import FaultBegun
 from agonize.history.file import HistoryError, read_history
 from agonize.history.objects import SIDECAR_CONTAINER
+from agonize.program.storm_plan import StormPlan, StormStep
 from agonize.rehearse.upgrade import HelmChange
 
 OLD_ACTIONS = {
@@ -39,10 +38,10 @@ BUILT_IN = [each for each in vars(faults).values() if isinstance(each, type) and
 
 @pytest.fixture(autouse=True)
 def only_the_built_in_kinds_are_left():
-    built_in = dict(STORM_KINDS)
+    built_in = dict(FAULT_KINDS)
     yield
-    STORM_KINDS.clear()
-    STORM_KINDS.update(built_in)
+    FAULT_KINDS.clear()
+    FAULT_KINDS.update(built_in)
 
 
 class Idle(Fault):
@@ -71,7 +70,7 @@ def recorded(rig):
 def test_new_fault_is_drawn_by_a_storm_recorded_and_excused_by_its_effects(rig, declared, verdict):
     class Smite(Idle):
         name, effects, lasts = "smite", declared, False
-        in_storms = (StormKind("smite-sidecar", A_SIDECAR),)
+        kinds = (FaultKind("smite-sidecar", A_SIDECAR, order=99),)
 
         def __init__(self, target):
             self.target = target
@@ -88,7 +87,7 @@ def test_new_fault_is_drawn_by_a_storm_recorded_and_excused_by_its_effects(rig, 
     drawn = next(step for step in StormPlan.draw("1", 3600).steps if step.fault == "smite-sidecar")
     assert drawn.hold == 0
 
-    rig.chaos(StormStep(drawn.fault, 0, 0, drawn.pick)).storm(SimpleNamespace(servers=lambda: [server]))
+    rig.chaos(StormStep(drawn.fault, 0, 0, drawn.pick)).storm(rig.fleet_of(server))
 
     [event] = recorded(rig)
     assert (event.name, event.effects, event.victims[0].role) == ("smite", declared, "sidecar")
@@ -104,9 +103,9 @@ def test_subclass_inherits_no_step_and_cannot_take_the_name_of_one():
     class Gentle(Kill):
         pass
 
-    assert STORM_KINDS["kill-sidecar"].fault is Kill
+    assert FAULT_KINDS["kill-sidecar"].fault is Kill
     with pytest.raises(ValueError, match="kill-sidecar is a step of Kill already"):
-        type("Rival", (Fault,), {"in_storms": (StormKind("kill-sidecar", A_SIDECAR),)})
+        type("Rival", (Fault,), {"kinds": (FaultKind("kill-sidecar", A_SIDECAR),)})
 
 
 def test_fault_that_declares_nothing_has_no_effects(rig):

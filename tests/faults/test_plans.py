@@ -7,10 +7,10 @@ import msgspec
 import pytest
 
 from agonize.errors import BadInput
-from agonize.faults.base import STORM_KINDS
-from agonize.faults.plan import MAX_SECONDS, SIZE_LIMIT, StormPlan, StormStep
+from agonize.program.file import SIZE_LIMIT
+from agonize.program.storm_plan import MAX_SECONDS, StormPlan, StormStep, storm_kinds
 
-KINDS = tuple(STORM_KINDS)
+KINDS = storm_kinds()
 HEAVY = {kind for kind in KINDS if kind.endswith(("-node", "-api-server"))}
 PINNED = """\
 {
@@ -75,26 +75,10 @@ def test_the_longest_plan_keeps_to_the_ranges_and_reads_back(path):
     assert StormPlan.read(path) == plan
 
 
-def test_only_the_given_kinds_are_drawn_whatever_their_order():
-    plan = StormPlan.draw("1", 200, ["quota", "kill-game"])
-    assert {step.fault for step in plan.steps} == {"quota", "kill-game"}
-    assert plan == StormPlan.draw("1", 200, ["kill-game", "quota", "quota"])
-    assert [step.fault for step in StormPlan.draw("1", 1, ["drain-node"]).steps] == ["drain-node"]
-
-
-@pytest.mark.parametrize(
-    ("seconds", "kinds", "says"),
-    [
-        (-1, KINDS, "cannot last -1 s"),
-        (math.inf, KINDS, "cannot last"),
-        (math.nan, KINDS, "cannot last"),
-        (10, [], "at least one kind"),
-        (10, ["kill-gaem"], "did you mean kill-game"),
-    ],
-)
-def test_a_storm_that_cannot_be_drawn(seconds, kinds, says):
-    with pytest.raises(BadInput, match=says):
-        StormPlan.draw("1", seconds, kinds)
+@pytest.mark.parametrize("seconds", [-1, math.inf, math.nan])
+def test_a_storm_that_cannot_be_drawn(seconds):
+    with pytest.raises(BadInput, match="A storm cannot last"):
+        StormPlan.draw("1", seconds)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +104,7 @@ def edited(step=None, **fields):
 
 REFUSED = {
     "misspelt fault": (edited({"fault": "Kill_Sidecar"}), "(did you mean kill-sidecar?) - at `$.steps[1]`"),
-    "unheard-of fault": (edited({"fault": "x" * 10_000}), "the faults are kill-sidecar, pause-sidecar"),
+    "unheard-of fault": (edited({"fault": "x" * 10_000}), "docs/reference/programs.md lists them"),
     "half a character": (edited({"\ud800": 1}), "is not valid"),
     "unknown field of a step": (edited({"hlod": 1}), "unknown field `hlod`"),
     "unknown field": (edited(speed=2), "unknown field `speed`"),
@@ -128,7 +112,7 @@ REFUSED = {
     "negative": (edited({"pause": -1}), ">= 0.0 - at `$.steps[1].pause`"),
     "too long": (edited({"hold": 600.1}), "<= 600.0 - at `$.steps[1].hold`"),
     "more than a float": (edited({"hold": 10**400}), "$.steps[1].hold"),
-    "not a number": (edited({"pause": math.nan}), "$.steps[1].pause"),
+    "not a number": (edited({"pause": math.nan}), "NaN is not a finite number"),
     "a number in quotes": (edited({"pause": "2"}), "got `str`"),
     "pick of one": (edited({"pick": 1}), "< 1.0 - at `$.steps[1].pick`"),
     "a held kill": (edited({"fault": "kill-game"}), "its hold must be 0"),

@@ -5,48 +5,65 @@ from types import SimpleNamespace
 import pytest
 from fault_rig import rig as rig
 
-from agonize.errors import BadInput, Unsupported
-from agonize.faults import NotYet
-from agonize.faults.base import STORM_KINDS
-from agonize.faults.plan import StormPlan, StormStep, drawn_plan, replayed_plan
+from agonize import faults
+from agonize.errors import BadInput, Inconclusive, Unsupported
+from agonize.faults.base import FAULT_KINDS
 from agonize.faults.targets import EVERYTHING
 from agonize.history.events import FaultBegun, FaultHealed
+from agonize.history.objects import ROLES
+from agonize.program.player import Player
+from agonize.program.scope import Held, Scope
+from agonize.program.storm_plan import StormPlan, StormStep, drawn_plan, replayed_plan
 from agonize.settings import Settings
 
-NAMED_OTHERWISE = {"delete-game-pod": "delete-game", "force-delete-game-pod": "force-delete-game"}
+NAMED_OTHERWISE = {"controller": "leader", "processor": "processor-leader", "game-pod": "game"}
 WAITS_FOR = {"node": EVERYTHING, "api-server": EVERYTHING, "sidecar": "servers", "game": "servers"}
-WAITS_FOR |= {"quota": "extensions"} | {role: role for role in ("controller", "extensions", "allocator")}
+WAITS_FOR |= {"quota": "extensions"} | {role: role for role in ROLES}
 
 
 def step(kind, pick=0.0):
     return StormStep(kind, pause=0, hold=0, pick=pick)
 
 
-def fleet_of(*servers):
-    return SimpleNamespace(name="fleet", servers=lambda: list(servers))
+def fault_of(rig, step, fleet):
+    """What the step would inject."""
+    scope = Scope({"chaos": SimpleNamespace(inject=lambda fault: fault, nodes=rig.cluster.nodes), "fleet": fleet})
+    scope.add(Held("fleet", "fleet", has_pods=True, has_game=True))
+    Player(scope).play(step.as_steps()[1])
+    return scope.variables["fault"]
 
 
 def victim_of(rig, step, fleet):
-    fault = step.make_fault(fleet, rig.cluster.nodes)
+    fault = fault_of(rig, step, fleet)
     fault.site = rig.site
     return fault.choose()[0].name
 
 
-@pytest.mark.parametrize("kind", STORM_KINDS)
+@pytest.mark.parametrize("kind", FAULT_KINDS)
 def test_every_kind_gives_the_fault_that_it_names(rig, kind):
-    fault = step(kind, 0.999).make_fault(fleet_of(rig.server("a")), rig.cluster.nodes)
+    fault = fault_of(rig, step(kind, 0.999), rig.fleet_of(rig.server("a")))
 
-    assert fault.name == NAMED_OTHERWISE.get(kind, kind.replace("controller", "leader"))
-    held = StormPlan.draw("", 0, [kind]).steps[0].hold > 0
-    assert fault.lasts == held
-    assert STORM_KINDS[kind].aim.waits_for == next(each for word, each in WAITS_FOR.items() if word in kind)
+    assert kind in (
+        fault.name,
+        *(fault.name.replace(own, ours) for ours, own in NAMED_OTHERWISE.items()),
+        f"{fault.name}-pod",
+    )
+    assert FAULT_KINDS[kind].aim.waits_for == next(each for word, each in WAITS_FOR.items() if word in kind)
+    assert FAULT_KINDS[kind].aim.disruptive != any(word in kind for word in ("sidecar", "game", "quota"))
+
+
+def test_every_fault_is_of_some_kind():
+    exported = (getattr(faults, name) for name in faults.__all__)
+    classes = {each for each in exported if isinstance(each, type) and issubclass(each, faults.Fault)}
+
+    assert {kind.fault for kind in FAULT_KINDS.values()} == classes - {faults.Fault}
 
 
 @pytest.mark.parametrize(("kind", "names"), [("kill-game", {"b", "d"}), ("drain-node", {"node-1", "node-2"})])
 def test_picks_reach_every_node_and_every_server_in_service(rig, kind, names):
     rig.api.answers["POST", "/eviction"] = {}
     states = {"a": "Scheduled", "b": "Ready", "c": "Unhealthy", "d": "Allocated"}
-    fleet = fleet_of(*(rig.server(name, state) for name, state in states.items()))
+    fleet = rig.fleet_of(*(rig.server(name, state) for name, state in states.items()))
 
     assert {victim_of(rig, step(kind, pick), fleet) for pick in (0, 0.49, 0.5, 0.999)} == names
 
@@ -60,8 +77,8 @@ def test_picks_spread_evenly_over_replicas(rig):
 
 
 def test_fleet_with_no_server_in_service_is_waited_for(rig):
-    with pytest.raises(NotYet, match="fleet has no Ready or Allocated server"):
-        step("kill-sidecar").make_fault(fleet_of(rig.server("a", "Scheduled")), [])
+    with pytest.raises(Inconclusive, match="nothing to aim at: Waited 0 s for fleet to have a server to pick"):
+        rig.chaos(step("kill-sidecar")).storm(rig.fleet_of(rig.server("a", "Scheduled")))
 
 
 def test_storm_saves_its_plan_leaves_out_what_cannot_be_done_and_heals_a_subject_before_its_next_fault(rig):
@@ -71,7 +88,7 @@ def test_storm_saves_its_plan_leaves_out_what_cannot_be_done_and_heals_a_subject
     rig.api.answers["DELETE", "/pods/b"] = lambda body: rig.remove_pod("b")
     steps = [step("delete-game-pod"), step("force-delete-game-pod", 0.5), step("pause-node")]
 
-    rig.chaos(*steps).storm(fleet_of(*servers))
+    rig.chaos(*steps).storm(rig.fleet_of(*servers))
 
     assert StormPlan.read(rig.folder / "plan.json").steps == steps
     assert [type(each) for each in rig.events(FaultBegun | FaultHealed)] == [FaultBegun, FaultHealed] * 2
@@ -84,7 +101,7 @@ def test_storm_of_which_nothing_can_be_done_skips(rig):
     rig.cluster.owned = False
 
     with pytest.raises(Unsupported, match="this cluster can do no fault of the storm"):
-        rig.chaos(step("restart-api-server")).storm(fleet_of())
+        rig.chaos(step("restart-api-server")).storm(rig.fleet_of())
 
 
 @pytest.mark.parametrize(("storm", "seconds"), [(None, 45), (" 10m ", 600)])

@@ -211,7 +211,8 @@ class TestOnAnExistingCluster:
         quotas = "/api/v1/namespaces/test/resourcequotas"
 
         def count(quota):
-            rig.api.objects[f"{quotas}/{quota['metadata']['name']}"] = {"status": {"used": quota["spec"]["hard"]}}
+            status = dict.fromkeys(("hard", "used"), quota["spec"]["hard"])
+            rig.api.objects[f"{quotas}/{quota['metadata']['name']}"] = quota | {"status": status}
 
         rig.api.answers["POST", quotas] = count
         rig.api.answers["POST", "/gameservers"] = ApiError(403, "exceeded quota")

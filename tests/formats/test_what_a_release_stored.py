@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from command_line import invoke
 
-from agonize.faults.plan import StormPlan
 from agonize.history.events import Effect, FaultBegun
 from agonize.history.file import read_history
 from agonize.measure.figures import as_measurements
 from agonize.measure.recovery import RecoveryMeter
 from agonize.nightly.state import NightlyFolder
+from agonize.program.storm_plan import StormPlan
 from agonize.report.budgets import Baseline
 from agonize.report.saved import read_run
 from agonize.run.folder import RunFolder

@@ -83,3 +83,16 @@ def the_time_moves_without_a_resize(lines):
 @caught_by("sync-interval", stories.a_webhook)
 def an_autoscaler_ignores_its_interval(lines):
     lines.change(*lines.places("fleetautoscaler"), object={"spec": {"sync": {"fixedInterval": {"seconds": 5}}}})
+
+
+@caught_by("defaults-valid", stories.a_buffer)
+def a_default_gets_an_autoscaler_refused(lines):
+    asked = next(each for each in lines if each["type"] == "invoke" and each["target"]["kind"] == "FleetAutoscaler")
+    answer = next(
+        place
+        for place, each in enumerate(lines)
+        if each["type"] == "complete" and each["operation"] == asked["operation"]
+    )
+    lines.change(
+        answer, outcome="failed", error="422: invalid: spec.period: Invalid value: 0: spec.period in body should be 1"
+    )

@@ -57,7 +57,7 @@ def test_companion_is_spared_the_games_options():
     game, companion = pod_of(companion=True, linger=9, container={"tty": True})["spec"]["containers"]
 
     assert (game["args"], game["tty"]) == (["--linger=9"], True)
-    assert (companion["args"], "tty" in companion) == (["--never-ready", "--port=7655"], False)
+    assert (companion["args"], "tty" in companion) == (["--never-ready", "--no-pings", "--port=7655"], False)
 
 
 def test_game_behind_a_passthrough_port_asks_which_port_it_has():

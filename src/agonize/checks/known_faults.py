@@ -53,9 +53,11 @@ KNOWN_FAULTS = {
     "capacity-autoscaler-flaps": KnownFault(
         "a Counter or List autoscaler keeps removing the server that it needs", since="1.34.0", fixed_in="1.59.0"
     ),
+    "open-ended-schedule-refused": KnownFault("a Schedule with no start or no end is refused"),
     "wasm-state-lost": KnownFault("a Wasm autoscaler starts afresh at every sync", since="1.54.0", fixed_in="1.57.0"),
     "false-unallocated": KnownFault("parallel re-allocations are refused although there is room"),
     "long-label-blocks-labels": KnownFault("one SDK label with a long key stops all later ones"),
+    "long-annotation-blocks-annotations": KnownFault("one SDK annotation with a long key stops all later ones"),
     "rollout-deletes-allocated": KnownFault("under a quota, a rollout deletes an Allocated server"),
     "label-lock-reopens": KnownFault("an SDK label write brings back values that others have changed"),
     "processor-ignores-required": KnownFault(
@@ -79,6 +81,11 @@ KNOWN_FAULTS = {
         "the end of a match that `allocationOverflow` has marked can crash the controller",
         since="1.32.0",
         panic="slice bounds out of range",
+    ),
+    "unmatched-chain-crashes-controller": KnownFault(
+        "a Chain autoscaler in which no entry applies crashes the controller",
+        since="1.50.0",
+        panic="index out of range [1] with length 1",
     ),
     "stopping-allocator-drops-requests": KnownFault(
         "an allocator exits without finishing the requests that it has", since="1.42.0"

@@ -10,7 +10,7 @@ import typer
 from agonize.cli import rehearse, triage
 from agonize.cli.exits import exit_statuses
 from agonize.cli.options import AsJson, with_settings
-from agonize.settings import OPTIONS, names_in
+from agonize.settings import COMPONENTS, FOR_FUZZING, OPTIONS, names_in
 
 app = typer.Typer(
     help="Test Agones on a real cluster, and judge the record against its guarantees.",
@@ -41,6 +41,34 @@ def run(
     from agonize.plugin.launch import run_tests
 
     raise typer.Exit(run_tests(targets or [], settings, default_suite))
+
+
+@app.command()
+@with_settings(*FOR_FUZZING)
+def fuzz(
+    length: Annotated[
+        str | None, typer.Option("--for", metavar="DURATION", help="With shrinking included. Default: 10m.")
+    ] = None,
+    area: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"Only this part: {', '.join(COMPONENTS)}. Repeatable.")
+    ] = None,
+    no_faults: Annotated[bool, typer.Option("--no-faults", help="Inject no fault.")] = False,
+    corpus: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The programs kept between runs. Default: reports/corpus.")
+    ] = None,
+    replay: Annotated[Path | None, typer.Option(metavar="FILE", help="Run this saved program, and no other.")] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="FLEET.yaml", help="Start every program with your own Fleet.")
+    ] = None,
+    **settings: Any,
+) -> None:
+    """Run random programs against Agones, and write a minimal test and a report for each fault that they find.
+
+    It exits with 0 if it found only known faults.
+    """
+    from agonize.fuzz.command_line import Request, run_fuzzer
+
+    raise typer.Exit(run_fuzzer(Request(length, area or [], not no_faults, corpus, replay, start), settings))
 
 
 @app.command()
@@ -155,19 +183,20 @@ def nightly(
         Path, typer.Option(metavar="DIR", help="The folder that holds all that is kept from night to night.")
     ] = Path("reports/nightly"),
     suite: Annotated[
-        list[str] | None, typer.Option(metavar="SUITE|PATH", help="Default: e2e, stress and chaos. Repeatable.")
+        list[str] | None, typer.Option(metavar="SUITE|PATH", help="Default: e2e, stress, chaos and fuzz. Repeatable.")
     ] = None,
     retries: Annotated[int, typer.Option(metavar="N", help="Try a failed test up to N more times.")] = 2,
+    fuzz_for: Annotated[str, typer.Option(metavar="DURATION", help="How long the suite `fuzz` runs.")] = "20m",
     keep: Annotated[int, typer.Option(metavar="N", min=1, help="How many nights keep their runs.")] = 7,
     **settings: Any,
 ) -> None:
     """Run every suite, whatever fails. Then triage, and compare with earlier nights.
 
-    Other options go to each `agonize run`.
+    Other options go to each `agonize run`, and to `agonize fuzz` if it takes them.
     """
     from agonize.nightly import run_night
 
-    raise typer.Exit(run_night(out, suite or [], arguments or [], settings["seed"], retries, keep))
+    raise typer.Exit(run_night(out, suite or [], arguments or [], settings["seed"], retries, keep, fuzz_for))
 
 
 @app.callback()

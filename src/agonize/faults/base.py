@@ -1,10 +1,9 @@
 """What a fault is, what it declares of itself, and where it acts."""
 
-import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, cast
 
 from agonize.cluster.commands import CommandFailed
 from agonize.cluster.kube import ApiError, Json
@@ -14,7 +13,6 @@ from agonize.history.events import Effect, PodSeen, SystemPodSeen, Victim
 from agonize.history.objects import Pod
 from agonize.install.installation import Installation
 from agonize.record.world import Tracked
-from agonize.scenario.fleet import Fleet
 from agonize.scenario.workspace import Workspace
 
 __all__ = ["Effect", "Fault", "NotYet", "Unsupported"]
@@ -70,26 +68,32 @@ class NotYet(Exception):
 
 
 class Aim(NamedTuple):
-    """How a storm finds what to hit. `targets.py` has the usual ones."""
+    """How a program finds what to hit. `targets.py` has the usual ones.
+
+    The fault is made with `target(*arguments, picked)`, or with those themselves if there is no `target`.
+    """
 
     waits_for: str  # what must have recovered from earlier faults before this one can be aimed, and be shown to land
-    # From the storm's Fleet and the names of the nodes. The fault is made with one of them, or with no argument.
-    candidates: Callable[[Fleet, Sequence[str]], Sequence[object]] | None = None
+    target: type | None = None
+    arguments: tuple[str, ...] = ()
+    among: Literal["servers", "replicas", "nodes"] | None = None  # what is picked, if anything
     heavy: bool = False  # a cluster takes long to get over it, so a storm has fewer and allows time for each
+    disruptive: bool = True  # it reaches beyond the test's namespace
 
 
 @dataclass
-class StormKind:
-    """A kind of step that a storm can draw. It is held for a while if its fault `lasts`."""
+class FaultKind:
+    """A fault with its aim, as the step of a program or a storm names it."""
 
-    name: str  # as it stands in a plan
+    name: str
     aim: Aim
-    order: float = math.inf  # a seed's plan depends on the order of the kinds. New ones come last, by name.
+    # Its place among those that storms draw, on which a seed's plan depends. The fuzzer draws all.
+    order: int | None = None
     options: Mapping[str, object] = field(default_factory=dict)  # further arguments of the fault
     fault: type["Fault"] = field(init=False)
 
 
-STORM_KINDS: dict[str, StormKind] = {}
+FAULT_KINDS: dict[str, FaultKind] = {}
 
 
 class Fault:
@@ -98,7 +102,7 @@ class Fault:
     name: str
     action = "other"  # a verb for people who read the history
     effects: tuple[Effect, ...] | None = None  # what the checks excuse it for
-    in_storms: ClassVar[tuple[StormKind, ...]] = ()  # not inherited
+    kinds: ClassVar[tuple[FaultKind, ...]] = ()  # not inherited
     via = "native"
     # False if it is over once it has landed, as a kill is.
     lasts = True
@@ -108,9 +112,9 @@ class Fault:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for kind in vars(cls).get("in_storms", ()):
-            if STORM_KINDS.setdefault(kind.name, kind) is not kind:
-                raise ValueError(f"{kind.name} is a step of {STORM_KINDS[kind.name].fault.__name__} already")
+        for kind in vars(cls).get("kinds", ()):
+            if FAULT_KINDS.setdefault(kind.name, kind) is not kind:
+                raise ValueError(f"{kind.name} is a step of {FAULT_KINDS[kind.name].fault.__name__} already")
             kind.fault = cls
 
     def choose(self) -> list[Victim]:

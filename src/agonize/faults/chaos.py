@@ -1,40 +1,31 @@
 """The `chaos` fixture."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import partial
-from pathlib import Path
 
 from agonize.cluster.kube import GAME_SERVERS
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
-from agonize.errors import BadInput, Inconclusive, RelayDown, Unsupported
+from agonize.errors import BadInput, Inconclusive, RelayDown
 from agonize.faults.base import Fault, NotYet, Site, keep_trying
 from agonize.faults.course import Course, Injection
-from agonize.faults.health import Recovery, replace, worn_out
-from agonize.faults.plan import StormPlan
-from agonize.faults.targets import EVERYTHING, Moment
+from agonize.faults.targets import Moment
 from agonize.history import objects
 from agonize.history.events import Event, FaultBegun, FaultLanded, GameServerSeen, MatchHeard
 from agonize.history.file import read_history
-from agonize.history.objects import Pod
 from agonize.measure.figures import as_measurements
 from agonize.measure.recovery import RecoveryMeter
 from agonize.record.world import Tracked
 from agonize.scenario.fleet import Fleet
 from agonize.scenario.game import takes_commands
 from agonize.scenario.server import GameServer
-from agonize.scenario.workspace import WAIT_LIMIT, Workspace
+from agonize.scenario.workspace import Workspace
 
 __tracebackhide__ = True
 
 _EVERY = 0.5
-PLAN_FILE = "plan.json"
-# After these the kubelet waits 40 s, and soon longer than a recovery may take.
-_MOST_RESTARTS = 3
 
 
 class MatchPlayers:
@@ -81,10 +72,14 @@ class Chaos:
     """Breaks things for one test. Whatever the test leaves broken is healed when it ends, however it ends."""
 
     def __init__(
-        self, site: Site, plan: StormPlan, folder: Path, announce: Callable[[Event], None], may_disturb: bool
+        self,
+        site: Site,
+        play_storm: Callable[["Chaos", Fleet], None],
+        announce: Callable[[Event], None],
+        may_disturb: bool,
     ) -> None:
         """`announce` tells the run's history. Without `may_disturb`, faults must stay in the test's namespace."""
-        self._site, self._plan, self._folder = site, plan, folder
+        self._site, self._play_storm = site, play_storm
         self._announce, self._may_disturb = announce, may_disturb
         self._courses: list[Course] = []
         self._listed: dict[str, dict[str, object]] = {}
@@ -106,7 +101,9 @@ class Chaos:
 
     def inject(self, fault: Fault) -> Injection:
         """Return once it has landed."""
-        return _fired(self._prepare(fault))
+        course = self._prepare(fault)
+        course.fire()
+        return Injection(course).landed()
 
     def aim(self, fault: Fault, *, when: Moment | None = None, after: float = 0) -> Injection:
         """Choose its victims now. Inject it `after` so many seconds: from now, or from an event that meets `when`."""
@@ -128,46 +125,14 @@ class Chaos:
 
     def storm(self, fleet: Fleet) -> None:
         """Play the run's plan, with the servers of this Fleet as the games to break, and heal all of it."""
-        self._plan.write(self._folder / PLAN_FILE)
-        recovering: dict[str, Injection] = {}
-        for step in self._plan.steps:
-            time.sleep(step.pause)
-            worn = self._site.cluster.owned and worn_out([each.view for each in self._site.pods()], _MOST_RESTARTS)
-            subject = EVERYTHING if worn else step.kind.aim.waits_for
-            for earlier in [each for each in recovering if each == subject or EVERYTHING in (each, subject)]:
-                recovering.pop(earlier).heal()
-            if worn:
-                self._replace(worn)
-            try:
-                injection = _fired(self._choose(partial(step.make_fault, fleet, self.nodes)))
-            except Unsupported as reason:
-                self._workspace.findings.notices.append(f"the storm left out {step.fault}: {reason}")
-                continue
-            time.sleep(step.hold)
-            recovering[subject] = injection.undo()
-        for injection in recovering.values():
-            injection.heal()
-        if not self._courses:
-            raise Unsupported("this cluster can do no fault of the storm")
-
-    def _replace(self, pods: list[Pod]) -> None:
-        site = self._site
-        try:
-            replace(site.kube, pods, Recovery(site.kube, site.home, site.namespace))
-        except NotYet as error:
-            raise Inconclusive(f"Agones did not recover from the replacement of its Pods: {error}") from None
+        self._play_storm(self, fleet)
 
     def _prepare(self, fault: Fault) -> Course:
         if hasattr(fault, "site"):
             raise ValueError(f"This {type(fault).__name__} has been injected already. Make another.")
-        return self._choose(lambda: fault)
-
-    def _choose(self, make: Callable[[], Fault]) -> Course:
-        site = self._site
+        site = fault.site = self._site
 
         def choose() -> Course:
-            fault = make()
-            fault.site = site
             victims = fault.choose()
             shared = any(victim.namespace != site.namespace for victim in victims)
             if shared and not self._may_disturb:
@@ -176,8 +141,9 @@ class Chaos:
             log = UndoLog(site.cluster) if shared else None
             return Course(f"fault-{len(self._courses) + 1}", fault, victims, self._record, log)
 
+        patience = self._workspace.wait_limit
         try:
-            self._courses.append(keep_trying(choose, WAIT_LIMIT))
+            self._courses.append(keep_trying(choose, patience, self._workspace.recorder.raise_if_failed))
         except NotYet as error:
             raise Inconclusive(f"A fault found nothing to aim at: {error}") from None
         return self._courses[-1]
@@ -209,8 +175,3 @@ class Chaos:
             numbers[begun.name] += 1
             name = begun.name if numbers[begun.name] == 1 else f"{begun.name}-{numbers[begun.name]}"
             self._workspace.findings.measurements += as_measurements(name, figures)
-
-
-def _fired(course: Course) -> Injection:
-    course.fire()
-    return Injection(course).landed()

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from agonize.cluster.undo import Undoing
 from agonize.faults import targets
-from agonize.faults.base import Effect, Fault, NotYet, StormKind
+from agonize.faults.base import Effect, Fault, FaultKind, NotYet
 from agonize.faults.chaos_mesh import ChaosMeshBackend
 from agonize.faults.health import Recovery
 from agonize.faults.native import Mechanism, NativeBackend, Paused
@@ -91,12 +91,13 @@ class Kill(ContainerFault):
 
     action, effects = "kill", (Effect.KILL,)
     lasts = False
-    in_storms = (
-        StormKind("kill-sidecar", targets.A_SIDECAR, order=1),
-        StormKind("kill-game", targets.A_GAME, order=4),
-        StormKind("kill-controller", targets.THE_LEADER, order=7),
-        StormKind("kill-extensions", targets.a_replica_of("extensions"), order=11),
-        StormKind("kill-allocator", targets.a_replica_of("allocator"), order=13),
+    kinds = (
+        FaultKind("kill-sidecar", targets.A_SIDECAR, order=1),
+        FaultKind("kill-game", targets.A_GAME, order=4),
+        FaultKind("kill-controller", targets.THE_LEADER, order=7),
+        FaultKind("kill-extensions", targets.a_replica_of("extensions"), order=11),
+        FaultKind("kill-allocator", targets.a_replica_of("allocator"), order=13),
+        FaultKind("kill-processor", targets.THE_PROCESSOR),
     )
 
     def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
@@ -119,10 +120,13 @@ class Pause(ContainerFault):
     """SIGSTOP, and SIGCONT to heal it. Chaos Mesh has no such fault."""
 
     action, effects = "pause", (Effect.FREEZE,)
-    in_storms = (
-        StormKind("pause-sidecar", targets.A_SIDECAR, order=2),
-        StormKind("pause-controller", targets.THE_LEADER, order=8),
-        StormKind("pause-allocator", targets.a_replica_of("allocator"), order=14),
+    kinds = (
+        FaultKind("pause-sidecar", targets.A_SIDECAR, order=2),
+        FaultKind("pause-controller", targets.THE_LEADER, order=8),
+        FaultKind("pause-allocator", targets.a_replica_of("allocator"), order=14),
+        FaultKind("pause-game", targets.A_GAME),
+        FaultKind("pause-extensions", targets.a_replica_of("extensions")),
+        FaultKind("pause-processor", targets.THE_PROCESSOR),
     )
 
     def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
@@ -134,7 +138,11 @@ class CpuPressure(ContainerFault):
     """Busy loops that take from the container's own share of the CPU."""
 
     action, effects = "stress", (Effect.SLOW,)
-    in_storms = (StormKind("stress-controller", targets.THE_LEADER, order=17),)
+    kinds = (
+        FaultKind("stress-controller", targets.THE_LEADER, order=17),
+        FaultKind("stress-extensions", targets.a_replica_of("extensions")),
+        FaultKind("stress-allocator", targets.a_replica_of("allocator")),
+    )
 
     def __init__(self, target: ContainerTarget, workers: int = 2) -> None:
         super().__init__(target)

@@ -4,19 +4,20 @@ import time
 
 from agonize.cluster.kube import SERVICES, Json, Resource
 from agonize.faults import targets
-from agonize.faults.base import Effect, NotYet, Site, StormKind
+from agonize.faults.base import Aim, Effect, FaultKind, NotYet, Site
 from agonize.faults.containers import ContainerFault
 from agonize.faults.native import Firewall, Mechanism, OnNodes
 from agonize.faults.process import Process, require_own_networks
 from agonize.faults.targets import ContainerTarget, TrackedContainer
 from agonize.history.events import Event, GameServerSeen
-from agonize.history.objects import GameServer
+from agonize.history.objects import ROLES, GameServer
 from agonize.record.world import Tracked
 
 __all__ = ["Delay", "LoseReplies", "Partition"]
 
 _ENDPOINT_SLICES = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 _LONGEST_DELAY = 60
+_A_LITTLE = {"seconds": 0.3}
 # A connection can be reset only when its client next sends something. Go's does within 30 s.
 _RESET_PATIENCE = 35.0
 _WITH_DATA = ("-m", "length", "--length", "81:")
@@ -26,11 +27,12 @@ class Partition(ContainerFault):
     """The target's Pod and the API server hear nothing of each other."""
 
     action, effects = "partition", (Effect.DISCONNECT,)
-    in_storms = (
-        StormKind("partition-sidecar", targets.A_SIDECAR, order=3),
-        StormKind("partition-controller", targets.THE_LEADER, order=9),
-        StormKind("partition-extensions", targets.a_replica_of("extensions"), order=12),
-        StormKind("partition-allocator", targets.a_replica_of("allocator"), order=15),
+    kinds = (
+        FaultKind("partition-sidecar", targets.A_SIDECAR, order=3),
+        FaultKind("partition-controller", targets.THE_LEADER, order=9),
+        FaultKind("partition-extensions", targets.a_replica_of("extensions"), order=12),
+        FaultKind("partition-allocator", targets.a_replica_of("allocator"), order=15),
+        FaultKind("partition-processor", targets.THE_PROCESSOR),
     )
 
     def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
@@ -47,6 +49,13 @@ class Delay(ContainerFault):
     """All that the target's Pod sends leaves this much later."""
 
     action, effects = "delay", (Effect.SLOW,)
+    kinds = (
+        FaultKind("delay-sidecar", targets.A_SIDECAR, options=_A_LITTLE),
+        FaultKind("delay-controller", targets.THE_LEADER, options=_A_LITTLE),
+        FaultKind("delay-extensions", targets.a_replica_of("extensions"), options=_A_LITTLE),
+        FaultKind("delay-allocator", targets.a_replica_of("allocator"), options=_A_LITTLE),
+        FaultKind("delay-processor", targets.THE_PROCESSOR, options=_A_LITTLE),
+    )
 
     def __init__(self, target: ContainerTarget, seconds: float) -> None:
         super().__init__(target)
@@ -67,6 +76,10 @@ class LoseReplies(ContainerFault):
 
     action, effects = "lose-replies", (Effect.DISCONNECT,)
     lands_on_use = True
+    kinds = (
+        FaultKind("lose-replies-sidecar", targets.A_SIDECAR),
+        *(FaultKind(f"lose-replies-{role}", Aim(role, targets.Component, (role,))) for role in ROLES),
+    )
 
     def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         self.site.require_nodes("losing replies")

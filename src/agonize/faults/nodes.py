@@ -1,12 +1,13 @@
 """Faults of a whole node, and of the API server."""
 
 from functools import cached_property
+from typing import ClassVar
 
 from agonize.cluster.kube import NODES, ApiError
 from agonize.cluster.provider import require_node, unready_nodes
 from agonize.cluster.undo import Patch, Reboot, Undoing
 from agonize.faults import targets
-from agonize.faults.base import Aim, Effect, Fault, NotYet, StormKind
+from agonize.faults.base import Aim, Effect, Fault, FaultKind, NotYet
 from agonize.faults.health import Recovery
 from agonize.faults.pods import evict
 from agonize.faults.targets import LeaderTerms, TrackedContainer, component_in, require_gone, require_leaving
@@ -83,7 +84,7 @@ class PauseNode(_Silenced):
     """Every process on it stands still."""
 
     name, action, effects = "pause-node", "pause", (Effect.FREEZE,)
-    in_storms = (StormKind(name, targets.A_NODE, order=20),)
+    kinds = (FaultKind(name, targets.A_NODE, order=20),)
     _paused = False
 
     def choose(self) -> list[Victim]:
@@ -109,6 +110,7 @@ class KillNode(_Silenced):
     """As if its power failed. Healing boots it again."""
 
     name, action, effects = "kill-node", "kill", (Effect.KILL,)
+    kinds: ClassVar[tuple[FaultKind, ...]] = (FaultKind(name, targets.A_NODE),)
 
     def inject(self) -> None:
         self._lives = {each.status.container_id: each for each in self._containers() if each.running}
@@ -130,14 +132,14 @@ class RestartNode(KillNode):
 
     name = "restart-node"
     lasts = False
-    in_storms = (StormKind(name, targets.A_NODE, order=19),)
+    kinds = (FaultKind(name, targets.A_NODE, order=19),)
 
 
 class DrainNode(_NodeFault):
     """Cordoned, with one try at evicting each Pod of the test and of Agones. Disruption budgets keep the rest."""
 
     name, action, effects = "drain-node", "drain", (Effect.REMOVE,)
-    in_storms = (StormKind(name, targets.A_NODE, order=21),)
+    kinds = (FaultKind(name, targets.A_NODE, order=21),)
 
     def choose(self) -> list[Victim]:
         victims = super().choose()
@@ -178,7 +180,7 @@ class RestartApiServer(ClusterFault):
 
     name, action, effects = "restart-api-server", "kill", (Effect.KILL,)
     lasts = False
-    in_storms = (StormKind(name, Aim(waits_for=targets.EVERYTHING, heavy=True), order=22),)
+    kinds = (FaultKind(name, Aim(waits_for=targets.EVERYTHING, heavy=True), order=22),)
 
     def choose(self) -> list[Victim]:
         self.site.require_nodes("restarting the API server")

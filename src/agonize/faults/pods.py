@@ -5,14 +5,14 @@ import secrets
 from agonize.cluster.kube import DEPLOYMENTS, GAME_SERVERS, PODS, RESOURCE_QUOTAS, ApiError
 from agonize.cluster.undo import Patch, Undoing
 from agonize.faults import targets
-from agonize.faults.base import Aim, Effect, Fault, NotYet, Site, StormKind
+from agonize.faults.base import Aim, Effect, Fault, FaultKind, NotYet, Site
 from agonize.faults.containers import ContainerFault
 from agonize.faults.native import Mechanism
 from agonize.faults.targets import Component, ContainerTarget, TrackedContainer, require_gone, require_leaving
 from agonize.history.events import Target
-from agonize.history.objects import Pod
+from agonize.history.objects import ROLES, Pod
 from agonize.install.readiness import probe_server
-from agonize.scenario.workspace import wait_until_in_force
+from agonize.scenario.quota import ResourceQuota
 
 __all__ = ["Delete", "Evict", "Quota", "ScaleToZero"]
 
@@ -31,11 +31,13 @@ class Delete(_Removal):
     """The target's Pod. With `force` it has no grace period, and leaves the API before its containers have stopped."""
 
     action, effects = "delete", (Effect.REMOVE,)
-    in_storms = (
-        StormKind("delete-game-pod", targets.A_GAME, order=5),
-        StormKind("force-delete-game-pod", targets.A_GAME, order=6, options={"force": True}),
-        StormKind("delete-controller", targets.THE_LEADER, order=10),
-        StormKind("delete-allocator", targets.a_replica_of("allocator"), order=16),
+    kinds = (
+        FaultKind("delete-game-pod", targets.A_GAME, order=5),
+        FaultKind("force-delete-game-pod", targets.A_GAME, order=6, options={"force": True}),
+        FaultKind("delete-controller", targets.THE_LEADER, order=10),
+        FaultKind("delete-allocator", targets.a_replica_of("allocator"), order=16),
+        FaultKind("delete-extensions", targets.a_replica_of("extensions")),
+        FaultKind("delete-processor", targets.THE_PROCESSOR),
     )
 
     def __init__(self, target: ContainerTarget, *, force: bool = False) -> None:
@@ -51,6 +53,7 @@ class Evict(_Removal):
     """It does not land if a disruption budget forbids it."""
 
     action, effects = "evict", (Effect.REMOVE,)
+    kinds = (FaultKind("evict-game-pod", targets.A_GAME), FaultKind("evict-controller", targets.THE_LEADER))
 
     def mechanism(self, containers: list[TrackedContainer]) -> Mechanism:
         return _Evicted(self.site, containers)
@@ -60,6 +63,7 @@ class ScaleToZero(ContainerFault):
     """It has landed when the last Pod is gone, since one that is terminating goes on answering."""
 
     action, effects = "scale-to-zero", (Effect.REMOVE,)
+    kinds = tuple(FaultKind(f"scale-{role}-to-zero", Aim(role, arguments=(role,))) for role in ROLES)
 
     def __init__(self, role: str) -> None:
         self._component = Component(role)
@@ -121,16 +125,14 @@ class Quota(Fault):
 
     name = action = "quota"
     effects = (Effect.BLOCK_CREATION,)
-    in_storms = (StormKind(name, Aim(waits_for="extensions"), order=18),)  # its proof passes through their webhook
+    # Its proof passes through the webhook of extensions.
+    kinds = (FaultKind(name, Aim(waits_for="extensions", disruptive=False), order=18),)
 
     def __init__(self) -> None:
         self._name = f"fault-{secrets.token_hex(3)}"
 
     def inject(self) -> None:
-        spec = {"hard": {"count/gameservers.agones.dev": 0}}
-        manifest = RESOURCE_QUOTAS.manifest(metadata={"name": self._name}, spec=spec)
-        self.site.workspace.create_unwatched(RESOURCE_QUOTAS, manifest)
-        wait_until_in_force(self.site.kube, self.site.namespace, manifest)
+        ResourceQuota(self.site.workspace, self._name, {"count/gameservers.agones.dev": 0})
 
     def proof(self) -> str:
         try:

@@ -1,4 +1,4 @@
-"""What a fault is aimed at: containers, moments in what the watches show, and what a storm picks among."""
+"""What a fault is aimed at: containers, moments in what the watches show, and what a program picks among."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from agonize.history.objects import ROLES, SIDECAR_CONTAINER, ContainerStatus, P
 from agonize.install.deployed import by_role
 from agonize.model.pods import status_of
 from agonize.record.world import Tracked
-from agonize.scenario.fleet import Fleet
 from agonize.scenario.server import GameServer, require_state
 
 Moment = Callable[[Event], object]
@@ -243,21 +242,19 @@ def enters(state: str, *, servers: int = 1) -> Moment:
 
 
 EVERYTHING = "everything"
-# Replicas are counted round and round, so this spreads a pick evenly over one to six of them.
-_REPLICA_NUMBERS = range(60)
 
-A_SIDECAR = Aim("servers", lambda fleet, nodes: [SidecarOf(each) for each in _in_service(fleet)])
-A_GAME = Aim("servers", lambda fleet, nodes: [GameOf(each) for each in _in_service(fleet)])
-THE_LEADER = Aim("controller", lambda fleet, nodes: [Leader("controller")])
-A_NODE = Aim(EVERYTHING, lambda fleet, nodes: nodes, heavy=True)
+A_SIDECAR = Aim("servers", SidecarOf, among="servers", disruptive=False)
+A_GAME = Aim("servers", GameOf, among="servers", disruptive=False)
+A_NODE = Aim(EVERYTHING, among="nodes", heavy=True)
+
+
+def the_leader_of(role: str) -> Aim:
+    return Aim(role, Leader, (role,))
 
 
 def a_replica_of(role: str) -> Aim:
-    return Aim(role, lambda fleet, nodes: [Replica(role, number) for number in _REPLICA_NUMBERS])
+    return Aim(role, Replica, (role,), among="replicas")
 
 
-def _in_service(fleet: Fleet) -> list[GameServer]:
-    servers = [each for each in fleet.servers() if each.state in ("Ready", "Allocated")]
-    if not servers:
-        raise NotYet(f"{fleet.name} has no Ready or Allocated server")
-    return servers
+THE_LEADER = the_leader_of("controller")
+THE_PROCESSOR = the_leader_of("processor")

@@ -17,6 +17,7 @@ from agonize.cluster.signals import uninterrupted
 from agonize.errors import BadInput
 from agonize.nightly import text
 from agonize.nightly.comparison import Comparison, compare
+from agonize.nightly.fuzzing import FUZZ, fuzz_command, is_fuzzing, may_fuzz
 from agonize.nightly.page import night_html
 from agonize.nightly.state import (
     ALLURE_FOLDER,
@@ -35,6 +36,7 @@ from agonize.report.terminal import TerminalProgress, say, say_aside, warn
 from agonize.report.text import shown_path
 from agonize.report.verdict import EXIT_STATUS, HEADLINES
 from agonize.report.words import code_span, one_line
+from agonize.run.fuzzing_time import fuzzing_time
 from agonize.shipped import SUITES
 from agonize.triage.analysis import make_report
 from agonize.triage.database import opened
@@ -48,10 +50,12 @@ _TRIAGE_ROWS = 5
 
 
 def run_night(
-    out: Path, suites: Sequence[str], arguments: Sequence[str], seed: int | None, retries: int, keep: int
+    out: Path, suites: Sequence[str], arguments: Sequence[str], seed: int | None, retries: int, keep: int, fuzz_for: str
 ) -> int:
     _refuse_targets(arguments)
-    folders, state = _folder_names(suites or SUITES), NightlyFolder(out.expanduser().absolute())
+    fuzzing_time(fuzz_for, "--fuzz-for")
+    suites = suites or [*SUITES, *[FUZZ] * may_fuzz(arguments)]
+    folders, state = _folder_names(suites), NightlyFolder(out.expanduser().absolute())
     allure, interrupt = state.folder / ALLURE_FOLDER, None
     with state.held():
         earlier = state.nights(warn)
@@ -62,7 +66,8 @@ def run_night(
         options = [f"--seed={night.seed}", f"--retries={retries}", f"--alluredir={allure}", *arguments]
         for number, (name, suite) in enumerate(folders.items(), 1):
             say(f"\nNightly, suite {number} of {len(folders)}: {suite}")
-            run, interrupt = _run_suite(suite, state.folder_of(night) / name, options)
+            command = fuzz_command(options, fuzz_for, state.folder) if is_fuzzing(suite) else ["run", suite, *options]
+            run, interrupt = _run_suite(suite, state.folder_of(night) / name, command)
             night.runs.append(run)
             night.finished = number == len(folders) and not interrupt
             state.save(night)
@@ -129,12 +134,12 @@ def _triage(state: NightlyFolder, night: Night) -> str:
     return report_markdown(report, _TRIAGE_ROWS)
 
 
-def _run_suite(suite: str, folder: Path, arguments: Sequence[str]) -> tuple[SuiteRun, KeyboardInterrupt | None]:
+def _run_suite(suite: str, folder: Path, command: Sequence[str]) -> tuple[SuiteRun, KeyboardInterrupt | None]:
     """In a process of its own, which the night outlives. The caller must raise the signal that cut it short."""
     interrupt = None
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as complaint:
         program = [sys.executable, "-m", "agonize", f"--complaint-file={complaint.name}"]
-        process = subprocess.Popen([*program, "run", suite, f"--out={folder}", *arguments])
+        process = subprocess.Popen([*program, command[0], f"--out={folder}", *command[1:]])
         try:
             process.wait()
         except KeyboardInterrupt as caught:

@@ -34,8 +34,9 @@ from agonize.rehearse.manifests import RESOURCES, Manifests
 from agonize.report.words import counted
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
+from agonize.scenario.quota import wait_until_in_force
 from agonize.scenario.template import REVISION, replacing, revision_of
-from agonize.scenario.workspace import Refused, WaitFailed, Workspace, wait_until_in_force
+from agonize.scenario.workspace import Refused, WaitFailed, Workspace
 
 __tracebackhide__ = True
 

@@ -9,6 +9,9 @@ SUMMARY_FILE = "summary.json"
 UNFINISHED_FILE = "unfinished.json"  # the summary so far, which only a run that is killed leaves behind
 JUNIT_FILE = "junit.xml"
 PAGE_FILE = "report.html"
+FINDINGS_FOLDER = "findings"
+FINDING_TEST_START = '"""Found by agonize fuzz."""'
+FINDING_REPORT_START = "<!-- agonize fuzz -->"
 
 _SUMMARY_START = rb'\{\s*"format": ?\d+,\s*"seed": ?(-?\d+|null),\s*"cluster":'
 # How each file that a run writes begins. A kill or a full disk may also leave one empty.
@@ -19,6 +22,15 @@ OUR_STARTS = {
     JUNIT_FILE: rb'<\?xml[^>]*>\s*<testsuites><testsuite name="agonize[".][^>]* flakes=',
     PAGE_FILE: rb'(?s:<!doctype html>.*<meta name="generator" content="agonize">)',
 }
+_STARTS_OF_FINDINGS = {
+    ".py": re.escape(FINDING_TEST_START).encode(),
+    ".md": re.escape(FINDING_REPORT_START).encode(),
+    ".json": rb'\{\s*"format": ?\d+,\s*"(gates|simulated|steps)":',
+}
+
+
+def files_of_findings(run: Path) -> list[Path]:
+    return sorted(each for each in run.glob(f"{FINDINGS_FOLDER}/*") if each.suffix in _STARTS_OF_FINDINGS)
 
 
 def is_foreign(file: Path) -> bool:
@@ -27,4 +39,4 @@ def is_foreign(file: Path) -> bool:
         return os.path.lexists(file)
     with file.open("rb") as content:
         start = content.read(1024)
-    return bool(start) and not re.match(OUR_STARTS[file.name], start)
+    return bool(start) and not re.match(OUR_STARTS.get(file.name) or _STARTS_OF_FINDINGS[file.suffix], start)

@@ -24,7 +24,7 @@ def read_run(folder: Path) -> Summary:
     """Its summary. What a run that was cut short had not summed up is judged here, from the histories."""
     whole = folder / SUMMARY_FILE
     summary = _read_summary(whole) if whole.is_file() else _without_its_end(folder)
-    if summary.interrupted:
+    if summary.interrupted and not summary.exploration:  # the fuzzer lists its findings, and not its trials
         named = {attempt.history for test in summary.tests for attempt in test.attempts}
         for file in sorted(folder.glob(f"attempts/*/{HISTORY_FILE}"), key=lambda each: each.parent.name):
             if (history := file.relative_to(folder).as_posix()) not in named:

@@ -18,6 +18,7 @@ from agonize.report.tallies import added_up
 FORMAT = 1
 SIZE_LIMIT = 256 * 2**20
 WHOLE_RUN = "the whole run"  # stands for what went wrong outside any one test
+FINDING_PREFIX = "fuzz::"  # and then its signature, as the id of a finding among the tests
 
 Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
 _Record = TypeVar("_Record", bound=Struct)
@@ -124,6 +125,38 @@ class Result(Struct, kw_only=True):
         )
 
 
+class Finding(Struct, kw_only=True):
+    """A distinct fault that fuzzing found. Its paths are under the run's folder."""
+
+    signature: str
+    check: str
+    known_fault: str | None
+    test: str
+    steps: int
+    reproduced: int
+    tries: int
+    found_after: float  # seconds of fuzzing
+    seen: int = 1  # in how many of the trials that explored
+    report: str = ""
+    program: str = ""
+    result: str = ""  # the id of its entry in `tests`
+
+
+class Exploration(Struct, kw_only=True):
+    """What a run of the fuzzer tried. Each mapping counts trials, and has a zero for what none tried."""
+
+    seconds: float = 0.0
+    purposes: dict[str, int] = {}
+    grounds: dict[str, int] = {}
+    gates: dict[str, int] = {}
+    steps: dict[str, int] = {}
+    faults: dict[str, int] = {}  # that landed
+    undecided: dict[str, int] = {}  # by the reason
+    left_out: list[str] = []  # what this run could not try at all, and why
+    corpus: int = 0  # programs
+    new_in_corpus: int = 0
+
+
 class Summary(Struct, kw_only=True):
     format: int = FORMAT
     seed: int | None  # None only where a summary is pieced together from histories
@@ -150,6 +183,11 @@ class Summary(Struct, kw_only=True):
     doubts: list[str] = []
     tallies: dict[str, Tally] = {}  # over that history and all tests
     measurements: list[dict[str, Any]] = []
+    # Of the fuzzer. Each finding is among the tests too, and the other trials are only counted.
+    trials: int = 0
+    operations: int = 0
+    findings: list[Finding] = []
+    exploration: Exploration | None = None
 
     def count(self, outcome: Outcome) -> int:
         """Of the tests that no quarantine excuses."""
@@ -166,6 +204,8 @@ class Summary(Struct, kw_only=True):
     @property
     def judged_nothing(self) -> bool:
         """A test that never asked for `agones` says nothing about it. `agonize watch` has only its own history."""
+        if self.exploration:
+            return not self.trials
         if not self.tests:
             return self.verdict not in ("valid", "invalid") or self.seed is not None
         return not any(test.went_wrong or (test.history and test.outcome != "skipped") for test in self.tests)

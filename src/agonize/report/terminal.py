@@ -70,6 +70,25 @@ class TerminalProgress:
                 yield lambda detail: self.note(f"  {detail}")
             self.note(f"  done in {time.monotonic() - started:.1f} s")
 
+    @contextmanager
+    def live(self) -> Iterator[Callable[[str], None]]:
+        """For a line that changes all the time. Off a terminal, it is printed now and then."""
+        if self._console.is_terminal:
+            from rich.text import Text
+
+            with self._console.status("") as status:
+                yield lambda line: status.update(Text(printable(line)))
+            return
+        printed = time.monotonic()
+
+        def print_seldom(line: str) -> None:
+            nonlocal printed
+            if time.monotonic() - printed >= _SILENCE:
+                printed = time.monotonic()
+                self.note(line)
+
+        yield print_seldom
+
     def note(self, text: str) -> None:
         self._console.print(printable(text))
 

@@ -30,6 +30,10 @@ def standing_of(summary: Summary) -> Standing:
 def outcomes_in_words(summary: Summary) -> str:
     parts = [f"{counted(len(summary.violations), 'violation')}{' across tests' * bool(summary.tests)}"]
     parts *= bool(summary.violations)
+    if summary.exploration:
+        parts += [counted(summary.count("failed"), "finding")] * bool(summary.count("failed"))
+        parts += [counted(summary.count("known-fault"), "known fault")] * bool(summary.count("known-fault"))
+        return f"{', '.join(parts) or 'no finding'} in {counted(summary.trials, 'trial')}"
     for outcome in _GRAVEST_FIRST:
         if number := summary.count(outcome):
             parts.append(counted(number, "known fault") if outcome == "known-fault" else f"{number} {outcome}")

@@ -14,7 +14,6 @@ from agonize.cluster.progress import Progress
 from agonize.cluster.signals import uninterrupted
 from agonize.faults.base import Site
 from agonize.faults.chaos import Chaos
-from agonize.faults.plan import drawn_plan
 from agonize.history.concealed import CONCEALED
 from agonize.history.events import FORMAT, Ended, Header, Settled, SystemPodSeen, Target
 from agonize.history.file import read_history
@@ -24,6 +23,8 @@ from agonize.install import namespaces
 from agonize.install.installation import Installation
 from agonize.load.options import servers_of
 from agonize.load.stress import Stress
+from agonize.program.storm import play_storm
+from agonize.program.storm_plan import drawn_plan
 from agonize.record.pod_logs import PodLogs
 from agonize.record.recorder import Recorder
 from agonize.record.shared_logs import namespace_filter
@@ -72,6 +73,7 @@ class Attempt:
         self.namespace = namespaces.namespace_name(self._function)
         self.kept_objects = False  # when it ended
         self.keeps_namespace = False
+        self.abandoned = False
         self.throttling = Throttling(kube)
         self._kube, self._checks = kube, checks
         simulated = servers_of(context.settings) if requirements.simulated else 0
@@ -103,7 +105,9 @@ class Attempt:
         site = Site(self.workspace, self.installation)
         plan = self.context.storm_plan or drawn_plan(settings, f"{settings.seed} {name}")
         tell_the_run = partial(announce, site.cluster.folder, self.namespace)
-        return Chaos(site, plan, self.folder, tell_the_run, self.requirements.may_disturb)
+        return Chaos(
+            site, partial(play_storm, plan, self.folder, site, self.agones), tell_the_run, self.requirements.may_disturb
+        )
 
     def begin(self) -> None:
         namespaces.create_namespace(self._kube, self.namespace, self.workspace.cluster, self.installation.rendering)
@@ -140,6 +144,11 @@ class Attempt:
         finally:
             self._stop_recording()
 
+    def abandon(self) -> None:
+        """From any thread. The history stops here, and every wait raises. Only `judge` and `close` may follow."""
+        self.abandoned = self._recorder.is_open or self.abandoned
+        self._recorder.close()
+
     def _stop_recording(self) -> None:
         self.workspace.activities.close()
         self._logs.stop(patience=0)
@@ -173,6 +182,8 @@ class Attempt:
         with uninterrupted():
             self._stop_recording()
             with suppress(ApiError):  # the next run deletes what this leaves
+                if self.abandoned:
+                    namespaces.delete_agones_objects(self._kube, self.namespace)
                 if not self.keeps_namespace:
                     namespaces.delete_namespace(self._kube, self.namespace)
 

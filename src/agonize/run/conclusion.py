@@ -1,7 +1,7 @@
 """Ending an attempt and judging it: what the checks found, whether that fails the test, and whose failure it is."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
@@ -68,10 +68,12 @@ class FaultTrial:
         return None
 
 
-def without_excused(run: Judgement, history: Path, tests: list[Result], out: Path) -> Judgement:
+def without_excused(
+    run: Judgement, history: Path, tests: list[Result], out: Path, reported: Collection[tuple[str, str]] = ()
+) -> Judgement:
     """The run's own history sees again what a known fault did to Agones's Pods in that fault's scenario."""
     attempts = (each for test in tests for each in test.attempts if each.outcome == "known-fault" and each.history)
-    remaining = run.violations
+    remaining = [each for each in run.violations if (each.check, each.object) not in reported]
     for attempt in attempts if remaining else ():
         own = out / str(attempt.history)
         start = header_of(own).started - header_of(history).started

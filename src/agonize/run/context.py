@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from agonize.checks.known_faults import KNOWN_FAULTS
-from agonize.faults.plan import StormPlan
 from agonize.install.helm_settings import only_harmless
 from agonize.install.installation import Installation
+from agonize.program.storm_plan import StormPlan
 from agonize.report.budgets import Baseline
 from agonize.report.text import shown_path
 from agonize.run.retries import Quarantine

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from agonize.errors import BadInput
-from agonize.report.files import HISTORY_FILE, OUR_STARTS, is_foreign
+from agonize.report.files import FINDINGS_FOLDER, HISTORY_FILE, OUR_STARTS, files_of_findings, is_foreign
 
 CLUSTER_LOGS = "cluster-logs"
 # A log has no mark by which to know it, so a run ends by listing those that it saved.
@@ -74,13 +74,15 @@ class RunFolder:
         """Its files, the verdicts first. Refuses the folder if any other file is where this run may write."""
         attempts, logs, log_list = self._attempts(), self._logs(), self.path / LOG_LIST
         marked = [*(self.path / name for name in reversed(OUR_STARTS)), *(each / HISTORY_FILE for each in attempts)]
+        marked += files_of_findings(self.path)
         recorded = {each for each in attempts if (each / HISTORY_FILE).is_file()}
         beside = [file for each in attempts for name in _OF_AN_ATTEMPT if (file := each / name).exists()]
         if log_list.is_file():
             saved = {self.path / name for name in os.fsdecode(log_list.read_bytes()).splitlines()}
         else:  # it was killed
             saved = {log for log in logs if log.suffix == ".log" and log.parent.parent in recorded}
-        folders = [self.path / CLUSTER_LOGS, self.path / "attempts", *attempts, *(each / "logs" for each in attempts)]
+        folders = [*(self.path / name for name in (CLUSTER_LOGS, "attempts", FINDINGS_FOLDER)), *attempts]
+        folders += (each / "logs" for each in attempts)
         foreign = [
             *(each for each in folders if each.is_symlink() or each.is_file()),
             *filter(is_foreign, marked),

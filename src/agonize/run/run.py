@@ -50,7 +50,9 @@ class Run:
         self.results: dict[str, Result] = {}
         self.faults_tried: set[str | None] = set()
         self.last_words: list[str] = []  # where to look, once it has been concluded
-        self._kube, self._recorder, self._panics = kube, recorder, panics
+        # The check and the object of each violation in the run's own history that the caller has reported already.
+        self.reported: set[tuple[str, str]] = set()
+        self.kube, self.recorder, self._panics = kube, recorder, panics
         self._unfinished = UnfinishedSummary(self.out / UNFINISHED_FILE)
         self.concluded = False
         self._ended: dict[str, bool] = {}  # of each name that `test` was given
@@ -69,7 +71,7 @@ class Run:
         asked, tried = Requirements(**requirements), list[Result]()
         policy = RetryPolicy(self.context.settings, self.context.quarantine, self.shared)
         with GateTurns(self.shared, secrets.token_hex(8)).joined() as turns:
-            runner = Runner(self.context, self._kube, turns, TerminalProgress())
+            runner = Runner(self.context, self.kube, turns, TerminalProgress())
             while True:
                 conclusion = self._attempt(runner, name, asked, len(tried) + 1, scenario)
                 tried.append(conclusion.result)
@@ -128,17 +130,19 @@ class Run:
         return [self.results[name] for name in sorted(self.results)]
 
     def _judge(self) -> None:
-        summary, history, checks = self.summary, self._recorder.path, all_checks(self.own_checks)
+        summary, history, checks = self.summary, self.recorder.path, all_checks(self.own_checks)
         self._panics.close()
         try:
             if not summary.interrupted:
-                self._recorder.end()
+                self.recorder.end()
         except (RecordingFailed, ApiError, CannotWrite) as error:
             summary.doubts.append(f"the run's history is not whole: {error}")
-        self._recorder.close()
-        judgement = without_excused(judge(read_history(history), checks), history, summary.tests, self.out)
+        self.recorder.close()
+        judgement = without_excused(
+            judge(read_history(history), checks), history, summary.tests, self.out, self.reported
+        )
         summary.checks, summary.violations = judgement.checks, judgement.violations
-        summary.tallies = added_up([judgement.tallies, *(test.tallies for test in summary.tests)])
+        summary.tallies = added_up([summary.tallies, judgement.tallies, *(test.tallies for test in summary.tests)])
         summary.doubts += judgement.doubts
         for name in sorted(set(self.context.settings.expect_fixed) - self.faults_tried):
             summary.doubts.append(f"{name} should be fixed, but its scenario did not run to its end")

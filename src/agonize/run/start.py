@@ -14,12 +14,12 @@ from agonize.cluster.machine import default_pod_budget
 from agonize.cluster.signals import termination_interrupts
 from agonize.cluster.simulated.nodes import delete_earlier_nodes, find_kwok, require_memory
 from agonize.errors import BadInput
-from agonize.faults.plan import replayed_plan
 from agonize.history.concealed import CONCEALED
 from agonize.history.standin import caveat_for
 from agonize.install.installation import Installation, api_errors_explained
 from agonize.install.namespaces import delete_earlier_namespaces
 from agonize.load.options import prepare_perf_output, servers_of, stress_conditions
+from agonize.program.storm_plan import replayed_plan
 from agonize.record.pod_logs import PanicFinder
 from agonize.record.recorder import Recorder
 from agonize.record.watch import run_sources

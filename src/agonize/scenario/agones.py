@@ -3,9 +3,9 @@
 import itertools
 import random
 from collections import defaultdict
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal, Unpack
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, Literal, TypeVar, Unpack
 
 from agonize.cluster.endpoint import Route
 from agonize.cluster.kube import (
@@ -13,7 +13,6 @@ from agonize.cluster.kube import (
     FLEET_AUTOSCALERS,
     FLEETS,
     GAME_SERVERS,
-    RESOURCE_QUOTAS,
     SERVICE_ACCOUNTS,
 )
 from agonize.cluster.simulated.nodes import placement
@@ -25,16 +24,19 @@ from agonize.scenario.fleet import Fleet
 from agonize.scenario.metrics import Metrics
 from agonize.scenario.node import Node
 from agonize.scenario.pod_security import enforce_pod_security
+from agonize.scenario.quota import ResourceQuota
 from agonize.scenario.remote_cluster import remote_cluster
 from agonize.scenario.server import GameServer
 from agonize.scenario.template import ServerOptions, Templates, merged, server_template
-from agonize.scenario.workspace import Refused, Workspace, wait_until_in_force
+from agonize.scenario.workspace import Refused, Workspace
 
 __tracebackhide__ = True
 
 _ALLOCATION_TRIES = 5
 # So that a name that is too long is Agones's to refuse.
 _LONGEST_LABEL = 63
+
+T = TypeVar("T")
 
 
 class Agones:
@@ -93,11 +95,9 @@ class Agones:
         """Start a server for Webhook and Wasm policies to call. It counts as one Pod."""
         return Stub(self._workspace, self._new_name("stub"), self._account)
 
-    def quota(self, hard: dict[str, int]) -> None:
+    def quota(self, hard: dict[str, int]) -> ResourceQuota:
         """Put a ResourceQuota on the namespace, and return once it is in force."""
-        manifest = RESOURCE_QUOTAS.manifest(metadata={"name": self._new_name("quota")}, spec={"hard": hard})
-        self._workspace.create_unwatched(RESOURCE_QUOTAS, manifest)
-        wait_until_in_force(self._workspace.kube, self.namespace, manifest)
+        return ResourceQuota(self._workspace, self._new_name("quota"), hard)
 
     def pod_security(self, level: Literal["baseline", "restricted"]) -> None:
         """Have the namespace enforce a Pod Security Standard, and return once it does."""
@@ -171,11 +171,21 @@ class Agones:
         route: Route = "kubernetes",
     ) -> list[Allocation]:
         """Have many clients each ask once, all at the same time."""
-        threads = ThreadPoolExecutor(clients)
+        return self.at_once(*[lambda: self.try_allocate(source, spec=spec, route=route)] * clients)
+
+    def at_once(self, *actions: Callable[[], T]) -> list[T]:
+        """Call these at the same time, and return what each did. If any raises, so does this, once all have ended."""
+        threads = ThreadPoolExecutor(len(actions))
         try:
-            return list(threads.map(lambda _: self.try_allocate(source, spec=spec, route=route), range(clients)))
+            begun = [threads.submit(action) for action in actions]
+            wait(begun)
+            return [each.result() for each in begun]
         finally:
             threads.shutdown(wait=False)  # a time limit must not wait for them
+
+    def pause(self, seconds: float) -> None:
+        """Do nothing for this long. It is for a test of timing: to wait for something, use that object's waits."""
+        self._workspace.recorder.wait_for(lambda: False, seconds)
 
     def settle(self) -> None:
         """Wait until the checks await nothing more, or what they await is overdue."""

@@ -43,6 +43,17 @@ class Fleet(Handle[objects.Fleet]):
                 if each.view.live and state in (None, each.view.status.state)
             ]
 
+    def pick(self, place: float = 0, timeout: float | None = None) -> GameServer:
+        """One of its Ready and Allocated servers, once it has any. `place` runs through their names from 0 to 1."""
+
+        def in_service() -> list[GameServer]:
+            return [each for each in self.servers() if each.state in ("Ready", "Allocated")]
+
+        with self._workspace.recorder.changed:
+            self._wait("to have a server to pick", lambda: None if in_service() else "none is in service", timeout)
+            servers = in_service()
+            return servers[min(int(place * len(servers)), len(servers) - 1)]
+
     def sets(self) -> list[GameServerSet]:
         """Its GameServerSets by name."""
         with self._workspace.recorder.changed:

@@ -66,12 +66,12 @@ class Game:
         command = {"do": "sdk", "method": method.upper(), "path": path, "body": body}
         return self._reply_in(self._act(command), f"{method} {path}")
 
-    def calls(self, *calls: tuple[str, str, Any], at_once: bool = False) -> list[Any]:
-        """Have it make these calls of `sdk` with no pause between them, or all at the same time.
+    def calls(self, *calls: tuple[str, str, Any], times: int = 1, at_once: bool = False) -> list[Any]:
+        """Have it make these calls of `sdk` with no pause between them, or all at the same time, so many `times`.
 
         Returns each reply, or None for a call that was refused or not answered.
         """
-        requests = [{"method": method.upper(), "path": path, "body": body} for method, path, body in calls]
+        requests = [{"method": method.upper(), "path": path, "body": body} for method, path, body in calls * times]
         reply = self._act({"do": "calls", "calls": requests, "at_once": at_once})
         if "results" not in reply:
             raise Refused(f"The game of {self._server.view.metadata.name} made its calls, but {reply['error']}")
@@ -165,13 +165,18 @@ class Game:
 
     def _exchange(self, command: Json, route: tuple[str, int, Transport], timeout: float) -> bytes:
         request = msgspec.json.encode({"id": secrets.token_hex(8), **command}) + b"\n"
-        return exchange(partial(self._workspace.cluster.connect, *route), route[2], request, timeout)
+        connect = partial(self._workspace.cluster.connect, *route)
+        return exchange(connect, route[2], request, timeout, self._require_there)
+
+    def _require_there(self) -> None:
+        """Or its port may belong to another test's game by now."""
+        if self._server.gone:
+            raise GameSilent(f"{self._server.view.metadata.name} is gone, and its game with it")
+        self._workspace.recorder.raise_if_failed()  # nothing would show it going
 
     def _route(self, over: Transport | None = None, name: str | None = None) -> tuple[str, int, Transport]:
+        self._require_there()
         server = self._server.view
-        if self._server.gone:
-            # Its port may belong to another test's game by now.
-            raise GameSilent(f"{server.metadata.name} is gone, and its game with it")
         numbers = {port.name: port.port for port in server.status.ports or ()}
         for port in server.spec.ports or ():
             if port.name in numbers and over in (None, port.protocol) and name in (None, port.name):
@@ -197,27 +202,37 @@ class Game:
         return found()[0]
 
 
-def exchange(connect: Callable[[float], socket.socket], transport: Transport, request: bytes, timeout: float) -> bytes:
+def exchange(
+    connect: Callable[[float], socket.socket],
+    transport: Transport,
+    request: bytes,
+    timeout: float,
+    before_resending: Callable[[], None] = lambda: None,
+) -> bytes:
     """The kubelet calls a container running before its game listens, so a closed port is tried again."""
     deadline = time.monotonic() + timeout
     while True:
         left = max(deadline - time.monotonic(), _REDIAL_EVERY)
         try:
             with connect(left) as line:
-                return _over_udp(line, request, left) if transport == "UDP" else _over_tcp(line, request)
+                if transport == "UDP":
+                    return _over_udp(line, request, left, before_resending)
+                return _over_tcp(line, request)
         except ConnectionRefusedError:
             if time.monotonic() > deadline:
                 raise
             time.sleep(_REDIAL_EVERY)
+            before_resending()
 
 
-def _over_udp(line: socket.socket, request: bytes, timeout: float) -> bytes:
+def _over_udp(line: socket.socket, request: bytes, timeout: float, before_resending: Callable[[], None]) -> bytes:
     deadline = time.monotonic() + timeout
     while (left := deadline - time.monotonic()) > 0:
         line.settimeout(min(left, _RESEND_EVERY))
         line.send(request)
         with suppress(TimeoutError):
             return line.recv(1 << 16)
+        before_resending()
     raise TimeoutError("no reply in time")
 
 

@@ -26,7 +26,7 @@ class ServerOptions(TypedDict, total=False):
     spec: dict[str, Any]
     pod: dict[str, Any]
     container: dict[str, Any]
-    # A second container: another game, on port 7655, that never calls Ready. A dict is merged over it.
+    # A second container: another game, on port 7655, that never calls Ready or Health. A dict is merged over it.
     companion: bool | dict[str, Any]
     init_containers: list[dict[str, Any]]  # each is merged over a copy of the game's container
     development: str  # the address of a development server, which has no Pod
@@ -60,7 +60,7 @@ def server_template(options: ServerOptions, image: str, placement: Json | None =
     game = pod["containers"][0] | {"image": image, "args": _game_arguments(options)}
     companions = []
     if changes := options.get("companion"):
-        companion = game | {"name": "companion", "args": ["--never-ready", "--port=7655"]}
+        companion = game | {"name": "companion", "args": ["--never-ready", "--no-pings", "--port=7655"]}
         companions = [companion if changes is True else merged(companion, changes)]
     starters = [merged(game | {"args": []}, each) for each in options.get("init_containers", ())]
     if foreign := options.get("image"):

@@ -7,8 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from agonize.cluster.kube import RESOURCE_QUOTAS, ApiError, Json, Kube, Resource
-from agonize.cluster.progress import wait_out
+from agonize.cluster.kube import ApiError, Json, Kube, Resource
 from agonize.cluster.provider import Cluster
 from agonize.history.events import Target
 from agonize.history.objects import Object
@@ -183,18 +182,3 @@ class Workspace:
             )
         )
         return known[uid]
-
-
-def wait_until_in_force(kube: Kube, namespace: str, quota: Json) -> None:
-    path = RESOURCE_QUOTAS.path(namespace, quota["metadata"]["name"])
-
-    def uncounted() -> str:
-        status = kube.get(path)["status"]
-        missing = quota["spec"]["hard"].keys() - status.get("used", {}).keys()
-        if missing and "hard" in status:
-            # Kubernetes takes up to 30 s to learn of a new kind, and five minutes to look at a quota again.
-            kube.delete(path)
-            kube.create(RESOURCE_QUOTAS.path(namespace), quota)
-        return ", ".join(f"no count of {resource}" for resource in missing)
-
-    wait_out(uncounted, "the quota to be in force", WAIT_LIMIT, interval=0.25)

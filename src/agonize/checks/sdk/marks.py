@@ -172,9 +172,13 @@ def _twins_of(call: Call) -> list[Call]:
     return [each for place in places if (each := replace(call, place=place)).request == call.request]
 
 
-def _long_label_blocks_labels(finding: Finding, view: View) -> bool:
+def _long_key_of(kind: str) -> Marks:
     """The key would be valid without the prefix."""
-    return isinstance(finding.facts, Jam) and finding.facts.call.kind == "label" and is_name(finding.facts.call.name)
+
+    def has_marks(finding: Finding, view: View) -> bool:
+        return isinstance(jam := finding.facts, Jam) and jam.call.kind == kind and is_name(jam.call.name)
+
+    return has_marks
 
 
 def _label_lock_reopens(finding: Finding, view: View) -> bool:
@@ -202,6 +206,7 @@ MARKS: dict[str, Marks] = {
     "cut-count-returns": _cut_count_returns,
     "read-misses-written-batch": _read_misses_written_batch,
     "lost-reply-repeats-count": _lost_reply_repeats_count,
-    "long-label-blocks-labels": _long_label_blocks_labels,
+    "long-label-blocks-labels": _long_key_of("label"),
+    "long-annotation-blocks-annotations": _long_key_of("annotation"),
     "label-lock-reopens": _label_lock_reopens,
 }

@@ -13,6 +13,7 @@ from agonize.checks.servers.placement import PlacementReported
 from agonize.checks.servers.ports import UniqueHostPorts
 from agonize.checks.servers.progress import ServersAdvance
 from agonize.checks.servers.ranges import PortsInRange
+from agonize.checks.servers.refusals import DefaultsValid
 from agonize.checks.servers.stability import ComponentsStable
 
 CHECKS: tuple[type[Check], ...] = (
@@ -20,6 +21,7 @@ CHECKS: tuple[type[Check], ...] = (
     ServersAdvance,
     EndsHaveCause,
     DefaultsApplied,
+    DefaultsValid,
     PodAsSpecified,
     UniqueHostPorts,
     PortsInRange,

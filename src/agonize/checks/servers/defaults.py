@@ -81,9 +81,9 @@ def _spec(server: GameServer, asked: dict[str, Any]) -> Iterator[Comparison]:
     yield "scheduling", spec.scheduling, asked.get("scheduling") or "Packed"
     yield "eviction.safe", spec.eviction and spec.eviction.safe, (asked.get("eviction") or {}).get("safe") or "Never"
     yield "health.disabled", spec.health.disabled, bool(health.get("disabled"))
-    yield "health.initialDelaySeconds", spec.health.initial_delay_seconds, health.get("initialDelaySeconds") or 5
-    yield "health.periodSeconds", spec.health.period_seconds, health.get("periodSeconds") or 5
-    yield "health.failureThreshold", spec.health.failure_threshold, health.get("failureThreshold") or 3
+    yield "health.initialDelaySeconds", spec.health.initial_delay_seconds, _positive(health, "initialDelaySeconds") or 5
+    yield "health.periodSeconds", spec.health.period_seconds, _positive(health, "periodSeconds") or 5
+    yield "health.failureThreshold", spec.health.failure_threshold, _positive(health, "failureThreshold") or 3
     yield "sdkServer.logLevel", spec.sdk_server.log_level, sdk.get("logLevel") or "Info"
     yield "sdkServer.grpcPort", spec.sdk_server.grpc_port, sdk.get("grpcPort") or 9357
     yield "sdkServer.httpPort", spec.sdk_server.http_port, sdk.get("httpPort") or 9358
@@ -100,6 +100,11 @@ def _spec(server: GameServer, asked: dict[str, Any]) -> Iterator[Comparison]:
         yield f"counters.{name}", (spec.counters or {}).get(name), wanted
     for name, wish in (asked.get("lists") or {}).items():
         yield f"lists.{name}", _lists(spec.lists).get(name), ValueList(_capacity(wish), wish.get("values") or [])
+
+
+def _positive(health: dict[str, Any], field: str) -> int:
+    """Defaults come before validation, so a negative number is taken for none and not refused."""
+    return max(0, int(health.get(field) or 0))
 
 
 def _capacity(wish: dict[str, Any]) -> int:

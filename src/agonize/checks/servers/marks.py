@@ -6,6 +6,7 @@ from agonize.checks.base import Finding, Marks
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.checks.servers.losses import UnnoticedExit, seconds_of_health_checks
 from agonize.checks.servers.ports import PortGivenTwice
+from agonize.checks.servers.refusals import Blame
 from agonize.checks.servers.stability import Crash
 from agonize.model.fleets.lag import WORST_SKEW
 from agonize.model.states import IN_SERVICE
@@ -77,11 +78,28 @@ def _overflow_crashes_controller(finding: Finding, view: View) -> bool:
     return crash is not None and crash.since_overflow_shrank <= WORST_SKEW
 
 
+def _unmatched_chain_crashes_controller(finding: Finding, view: View) -> bool:
+    """A Schedule that is not in force is the one failure of a last entry that Agones takes for a success."""
+    crash = _panic_of_the_controller(finding, "unmatched-chain-crashes-controller")
+    return crash is not None and crash.has_an_open_chain
+
+
+def _open_ended_schedule_refused(finding: Finding, view: View) -> bool:
+    """Go writes a time that is not set as null, where the CRD takes only a string."""
+    blame = finding.facts
+    return isinstance(blame, Blame) and all(
+        field.endswith((".between.start", ".between.end")) and value == '"null"'
+        for field, value in blame.values.items()
+    )
+
+
 MARKS: dict[str, Marks] = {
     "clean-exit-unnoticed": _clean_exit_unnoticed,
     "early-crash-unnoticed": _early_crash_unnoticed,
     "dead-game-stays-allocated": _dead_game_stays_allocated,
     "host-port-given-twice": _host_port_given_twice,
+    "open-ended-schedule-refused": _open_ended_schedule_refused,
     "webhook-crashes-controller": _webhook_crashes_controller,
     "overflow-crashes-controller": _overflow_crashes_controller,
+    "unmatched-chain-crashes-controller": _unmatched_chain_crashes_controller,
 }

@@ -13,7 +13,7 @@ _EVERY_ADDRESS = ("", "0.0.0.0")
 class PortGivenTwice(NamedTuple):
     numbers: list[int]  # all that the server got from the range, in order
     ends: tuple[int, int] | None  # of the range
-    held_by_others: int  # how many ports of the range the history's other servers have
+    held_by_others: int  # how many ports of the range the history's other servers have, or may just have drawn
 
 
 class _Port(NamedTuple):
@@ -106,7 +106,7 @@ class UniqueHostPorts(Check):
         return PortGivenTwice(
             [port.host_port for port in _given(server) if port.range == name],
             self.coverage.header.port_ranges.get(name),
-            sum(port.range == name for other in others for port in _given(other)),
+            sum(port.range == name for other in others for port in _given(other) or chosen_by_agones(other)),
         )
 
     def _see(self, event: PodSeen) -> None:

@@ -34,7 +34,7 @@ class Quotas(Model):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self._in_force: list[_Quota] = []
-        self._unanswered: dict[str, tuple[str, _Quota]] = {}
+        self._unanswered: dict[str, tuple[_Quota | None, list[_Quota]]] = {}  # what each adds and lifts
         self._eased: dict[tuple[str, Kind], float] = {}
 
     def used_up(self, namespace: str, *kinds: Kind) -> bool:
@@ -53,25 +53,26 @@ class Quotas(Model):
         elif isinstance(event, Seen):
             self._see(event)
         elif isinstance(event, Completed) and event.operation in self._unanswered:
-            action, quota = self._unanswered.pop(event.operation)
-            if action == "create" and event.outcome == "failed":
-                self._in_force = [each for each in self._in_force if each is not quota]
-            elif action == "delete" and event.outcome != "ok":
-                self._in_force.append(quota)
+            added, lifted = self._unanswered.pop(event.operation)
+            if event.outcome == "failed":
+                self._in_force = [each for each in self._in_force if each is not added]
+            if event.outcome != "ok":
+                self._in_force += lifted
 
     def _ask(self, request: Invoked) -> None:
-        namespace, name = request.target.namespace, request.target.name
-        if request.action == "create":
-            quota = _Quota(namespace, name, list(_limits_in(request.request.get("spec", {}).get("hard") or {})))
-            self._in_force.append(quota)
-            self._unanswered[request.operation] = "create", quota
-        elif request.action == "delete":
-            for quota in [each for each in self._in_force if (each.namespace, each.name) == (namespace, name)]:
-                for kind, limit in quota.limits:
-                    if self._count(namespace, kind) >= limit:
-                        self._eased[namespace, kind] = request.time
-                self._in_force.remove(quota)
-                self._unanswered[request.operation] = "delete", quota
+        """An edit states every limit, so it lifts all the old ones."""
+        namespace, name, added = request.target.namespace, request.target.name, None
+        namesakes = [each for each in self._in_force if (each.namespace, each.name) == (namespace, name)]
+        lifted = [] if request.action == "create" else namesakes
+        for quota in lifted:
+            for kind, limit in quota.limits:
+                if self._count(namespace, kind) >= limit:
+                    self._eased[namespace, kind] = request.time
+            self._in_force.remove(quota)
+        if request.action != "delete":
+            hard = request.request.get("patch", request.request).get("spec", {}).get("hard") or {}
+            self._in_force.append(added := _Quota(namespace, name, list(_limits_in(hard))))
+        self._unanswered[request.operation] = added, lifted
 
     def _see(self, event: Seen) -> None:
         if event.gone:
@@ -90,6 +91,8 @@ class Quotas(Model):
 
 def _limits_in(hard: Mapping[str, object]) -> Iterator[tuple[Kind, int]]:
     for resource, amount in hard.items():
+        if amount is None:  # as a patch removes one
+            continue
         if resource in _COUNTED:
             yield _COUNTED[resource], int(str(amount)) if str(amount).isdecimal() else 0
         elif resource.startswith(_USED_BY_PODS) and resource != "requests.storage":

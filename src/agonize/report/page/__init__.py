@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # These bound the page's size, and the time that it takes. What is past them is listed without pictures.
 _MOST_DRAWN = {"failures": 20, "known": 15, "measured": 40}
+_LONGEST_TEST = 20_000
 
 
 @dataclass
@@ -66,7 +67,7 @@ def page_of(folder: Path, summary: Summary) -> str:
         "known": [each for each in calm if each.test and each.test.known_fault],
         "measured": [each for each in calm if each.test and each.test.measurements and not each.test.known_fault],
     }
-    if not summary.tests and not summary.violations:
+    if not (summary.tests or summary.violations or summary.exploration):
         sections["measured"].append(own)
     for name, section in sections.items():
         for entry in section[: _MOST_DRAWN[name]]:
@@ -78,6 +79,7 @@ def page_of(folder: Path, summary: Summary) -> str:
         started=started_at(summary),
         anchors={each.test.id: each.anchor for section in sections.values() for each in section if each.test},
         causes=causes,
+        written={each.result: _text_of(folder, each.test) for each in summary.findings},
         checks=_check_rows(summary),
         tallies=tallies,
         known_faults=KNOWN_FAULTS,
@@ -85,6 +87,15 @@ def page_of(folder: Path, summary: Summary) -> str:
         verdict=verdict,
         **sections,
     )
+
+
+def _text_of(folder: Path, name: str) -> str:
+    """Of a written test. A summary from elsewhere must not put this machine's other files into the page."""
+    file = folder / name
+    if not (file.resolve().is_relative_to(folder.resolve()) and file.suffix == ".py" and file.is_file()):
+        return ""
+    with file.open(encoding="utf-8", errors="replace") as content:
+        return content.read(_LONGEST_TEST)
 
 
 def _entry(number: int, test: Result) -> PageEntry:

@@ -20,7 +20,7 @@ from agonize.history.events import Header
 from agonize.history.file import HistoryError, read_history
 from agonize.history.standin import STANDIN
 from agonize.report.files import UNFINISHED_FILE
-from agonize.report.summary import FORMAT, SIZE_LIMIT, WHOLE_RUN, Result, Summary, one_of_each_kind
+from agonize.report.summary import FINDING_PREFIX, FORMAT, SIZE_LIMIT, WHOLE_RUN, Result, Summary, one_of_each_kind
 from agonize.report.text import explain_violations
 from agonize.triage.readers.decoding import Text
 from agonize.triage.readers.exceptions import exception_reason, excerpt_of
@@ -171,7 +171,11 @@ def failed(
 ) -> AttemptRecord:
     kind, name, known_fault, *_ = *cause_path.split("/"), "", ""
     if kind == "agones":
-        reason = _broken(name, known_fault)
+        # The fuzzer tells apart faults that one check finds, and signs each alike on every machine.
+        is_finding = template.test.startswith(FINDING_PREFIX) and not known_fault
+        reason = (
+            _broken(name, known_fault) + f" (the finding {template.test.removeprefix(FINDING_PREFIX)})" * is_finding
+        )
     elif kind == "environment" and name != "equipment":
         reason = f"the environment: {name}"
     else:

@@ -2,8 +2,6 @@
 
 import json
 import math
-from collections.abc import Collection, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from random import Random
 from typing import Annotated, Self
@@ -12,48 +10,42 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agonize.errors import BadInput
-from agonize.faults.base import STORM_KINDS, Fault, StormKind
-from agonize.files import reading
+from agonize.faults.base import FAULT_KINDS, FaultKind
 from agonize.load.arrivals import seconds_in
-from agonize.scenario.fleet import Fleet
+from agonize.program.file import read_edited
+from agonize.program.steps.base import Place, Seconds, Step
+from agonize.program.steps.faults import Inject, Undo, require_kind
+from agonize.program.steps.timing import Pause
 from agonize.settings import Settings
 
 FORMAT = 1
-SIZE_LIMIT = 16 * 2**20
 MAX_SECONDS = 86_400  # of a drawn plan, whose file so stays well under the size limit
 
 _HEAVY_SECONDS = 15
 _LIGHT_ODDS = 3
 
-_Seconds = Annotated[float, Meta(ge=0, le=600)]
-
 
 class StormStep(Struct, frozen=True, forbid_unknown_fields=True):
     fault: str
-    pause: _Seconds  # before it
-    hold: _Seconds  # until it is undone
-    pick: Annotated[float, Meta(ge=0, lt=1)]  # chooses among the sorted candidates, whose names differ in every run
+    pause: Seconds  # before it
+    hold: Seconds  # until it is undone
+    pick: Place
 
     def __post_init__(self) -> None:
-        if self.fault not in STORM_KINDS:
-            raise ValueError(_no_such(self.fault))
+        require_kind(self.fault)
         if self.hold and not self.kind.fault.lasts:
             raise ValueError(f"{self.fault} is over at once, so its hold must be 0")
 
     @property
-    def kind(self) -> StormKind:
-        return STORM_KINDS[self.fault]
+    def kind(self) -> FaultKind:
+        return FAULT_KINDS[self.fault]
 
     @property
     def seconds(self) -> float:
         return self.pause + self.hold + (_HEAVY_SECONDS if self.kind.aim.heavy else 0)
 
-    def make_fault(self, fleet: Fleet, nodes: Sequence[str]) -> Fault:
-        kind, arguments = self.kind, []
-        if kind.aim.candidates:
-            candidates = kind.aim.candidates(fleet, nodes)
-            arguments = [candidates[int(self.pick * len(candidates))]]
-        return kind.fault(*arguments, **kind.options)
+    def as_steps(self) -> list[Step]:
+        return [Pause(self.pause), Inject(self.fault, pick=self.pick), Pause(self.hold), Undo()]
 
 
 class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -71,16 +63,12 @@ class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return math.fsum(step.seconds for step in self.steps)
 
     @classmethod
-    def draw(cls, seed: str, seconds: float, kinds: Collection[str] = STORM_KINDS) -> Self:
+    def draw(cls, seed: str, seconds: float) -> Self:
         if not 0 <= seconds <= MAX_SECONDS:
             raise BadInput(f"A storm cannot last {seconds:g} s. Give from 0 to {MAX_SECONDS:,} s.")
-        if not kinds:
-            raise BadInput("A storm needs at least one kind of fault.")
-        for kind in kinds:
-            if kind not in STORM_KINDS:
-                raise BadInput(f"Cannot plan a storm: {_no_such(kind)}.")
-        lots = [kind for kind in _in_order(kinds) for _ in range(1 if kind.aim.heavy else _LIGHT_ODDS)]
-        last_lots = [kind for kind in lots if not kind.aim.heavy] or lots
+        kinds = (FAULT_KINDS[name] for name in storm_kinds())
+        lots = [kind for kind in kinds for _ in range(1 if kind.aim.heavy else _LIGHT_ODDS)]
+        last_lots = [kind for kind in lots if not kind.aim.heavy]
         # Of all its methods, Python promises only that `random` gives the same in every version.
         chance = Random(seed).random
         steps: list[StormStep] = []
@@ -95,16 +83,7 @@ class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with reading(path, "the plan", SIZE_LIMIT, "Give --storm-plan a plan in JSON.", may_be_pipe=True) as content:
-            # Not msgspec, which tells somebody who edits by hand a byte's offset and not a line.
-            data = json.loads(content.decode("utf-8-sig"))
-        # First, since a newer format may have any fields.
-        if isinstance(data, dict) and isinstance(found := data.get("format"), int) and found > FORMAT:
-            raise BadInput(f"The plan {path} has format {found}, and this version reads {FORMAT}. Upgrade agonize.")
-        try:
-            return msgspec.convert(data, cls)
-        except (msgspec.ValidationError, UnicodeError) as error:  # JSON can spell half a character
-            raise BadInput(f"The plan {path} is not valid: {str(error)[:800]}.") from None
+        return read_edited(path, "plan", cls, FORMAT, "Give --storm-plan a plan in JSON.")
 
     def write(self, path: Path) -> None:
         steps = ",\n".join(f"    {json.dumps(msgspec.structs.asdict(step))}" for step in self.steps)
@@ -112,15 +91,9 @@ class StormPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         path.write_text(f'{{\n{head}\n  "steps": [\n{steps}\n  ]\n}}\n', encoding="utf-8")
 
 
-def _in_order(names: Collection[str]) -> list[StormKind]:
-    return sorted((STORM_KINDS[name] for name in set(names)), key=lambda kind: (kind.order, kind.name))
-
-
-def _no_such(fault: str) -> str:
-    shown, names = fault[:60], [kind.name for kind in _in_order(STORM_KINDS)]
-    close = get_close_matches(shown.lower(), names, n=1)
-    advice = f"did you mean {close[0]}?" if close else f"the faults are {', '.join(names)}"
-    return f"there is no fault {shown!r} ({advice})"
+def storm_kinds() -> list[str]:
+    drawn = (kind for kind in FAULT_KINDS.values() if kind.order)
+    return [kind.name for kind in sorted(drawn, key=lambda kind: kind.order or 0)]
 
 
 def replayed_plan(settings: Settings) -> StormPlan | None:

@@ -1,0 +1,1 @@
+"""`agonize fuzz`: draws programs, runs them as trials, and writes a test and a report for each fault."""

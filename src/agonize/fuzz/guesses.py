@@ -1,0 +1,83 @@
+"""Reads from a trial which of its steps probably mattered, since each trial that shrinking saves takes seconds."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from agonize.checks.base import Violation
+from agonize.fuzz.trial import Outcome
+from agonize.program.code import roots_of
+from agonize.program.file import Program
+from agonize.program.player import Played
+from agonize.program.steps.base import Step
+from agonize.scenario.allocation import Allocation
+
+# Whether some steps do anything that no trial has yet got away with.
+Untried = Callable[[Iterable[Step]], object]
+
+_MOST_SUSPECTS = 3
+
+
+def guesses(outcome: Outcome, violation: Violation) -> list[Program]:
+    """The boldest first. The last is all that ran before the violation."""
+    times = [each.time for each in violation.evidence]
+    ran = [each for each in outcome.played if each.began <= max(times, default=float("inf"))] or outcome.played
+    name = violation.object.rpartition("/")[2]
+    names = {each.statement.binds: _object_of(each) for each in ran if each.statement.binds}
+    kin = {variable for variable, its in names.items() if its and (name.startswith(its) or its.startswith(name))}
+
+    def concerns_it(played: Played) -> bool:
+        variables = _variables_in(played) & names.keys()
+        return bool(variables & kin) or not any(names[each] for each in variables)
+
+    cited = [
+        each for each in ran if any(each.began <= time <= each.ended for time in times) or each.statement.binds in kin
+    ]
+    programs = [_with_only(outcome, each) for each in (cited, filter(concerns_it, ran), ran)]
+    return list({each.digest: each for each in programs if each}.values()) or [outcome.program]
+
+
+def _with_only(outcome: Outcome, wanted: Iterable[Played]) -> Program | None:
+    """Those steps, and the ones that made what they use."""
+    places, needed = {each.step for each in wanted}, set[str]()
+    for played in reversed(outcome.played):
+        if played.step in places or played.statement.binds in needed:
+            places.add(played.step)
+            needed |= _variables_in(played)
+    steps = [outcome.program.steps[place] for place in sorted(places)]
+    return replace(outcome.program, steps=steps) if steps else None
+
+
+def by_suspicion(witnesses: Sequence[Outcome], untried: Untried) -> list[Outcome]:
+    """Of the trials that saw a crash. The marks of a known fault count most, and then untried steps just before it."""
+
+    def suspicion(outcome: Outcome) -> tuple[bool, float]:
+        recency = (1 / (1 + max(0.0, outcome.crashed_at - each.ended)) for each in _suspects(outcome, untried))
+        return bool(outcome.violations[outcome.crash].known_fault), sum(recency)
+
+    return sorted(witnesses, key=suspicion, reverse=True)
+
+
+def likely_causes(ranked: Sequence[Outcome], untried: Untried) -> list[Program]:
+    """Programs to try alone: the untried steps of the first suspects, and then the others' whole programs."""
+    first = ranked[0]
+    suspects = [first] if first.violations[first.crash].known_fault else ranked[:_MOST_SUSPECTS]
+    cut_down = (_with_only(each, _suspects(each, untried)) for each in suspects)
+    return [*filter(None, cut_down), *(each.program for each in suspects[1:])]
+
+
+def _suspects(outcome: Outcome, untried: Untried) -> list[Played]:
+    before = (each for each in outcome.played if each.began <= outcome.crashed_at and not each.error)
+    return [each for each in before if untried([outcome.program.steps[each.step]])]
+
+
+def _variables_in(played: Played) -> set[str]:
+    return {
+        each for each in (*roots_of(played.statement.code), played.statement.binds) if each and isinstance(each, str)
+    }
+
+
+def _object_of(played: Played) -> str:
+    value = played.value
+    value = value.server if isinstance(value, Allocation) and value.allocated else value
+    return value.name if hasattr(value, "manifest") else ""

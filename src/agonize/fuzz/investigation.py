@@ -1,0 +1,89 @@
+"""The work on one finding: confirming, shrinking and measuring it, with trials that it asks the scheduler for."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from agonize.fuzz.findings import Finding
+from agonize.fuzz.needs import needs_of
+from agonize.fuzz.scheduler import Job, Purpose
+from agonize.fuzz.shrinking import Shrinker, Spent
+from agonize.fuzz.trial import Outcome
+from agonize.program.file import Program
+
+_SIDE_BY_SIDE = 10
+
+
+class Effort(NamedTuple):
+    shrinking: int  # trials at most
+    measuring: int
+
+
+# By whether it is a known fault, and whether it has to run alone.
+_EFFORTS = {
+    (False, False): Effort(150, 10),
+    (True, False): Effort(40, 5),
+    (False, True): Effort(25, 5),
+    (True, True): Effort(4, 2),
+}
+
+
+class Investigation:
+    def __init__(
+        self,
+        finding: Finding,
+        ask: Callable[[Sequence[Job]], list[Outcome | None]],
+        may_shrink: Callable[[], bool],
+        on_progress: Callable[[Finding], None],
+    ) -> None:
+        self._finding, self._ask, self._may_shrink, self._on_progress = finding, ask, may_shrink, on_progress
+        is_alone = finding.crashes or needs_of(finding.first.program).disruptive
+        self._effort = _EFFORTS[finding.expected, is_alone]
+        self._shrinker = Shrinker(
+            finding.signature, finding.first, self._run, self._update, 1 if is_alone else _SIDE_BY_SIDE
+        )
+        self._stage, self._trials = 0, 0  # an earlier stage goes before another finding's later one
+        self._purpose: Purpose = "shrinking"
+
+    def carry_out(self, likely: Sequence[Program]) -> None:
+        """`likely` are tried before its own guesses."""
+        self._shrink(likely)
+        self._measure()
+        # Whether it needs its gates can be tried only when the run is back at its own.
+        if self._finding.confirmed and self._finding.best.program.gates and self._shrinker.without_gates():
+            self._shrink(())
+            self._measure()
+
+    def _shrink(self, likely: Sequence[Program]) -> None:
+        finding, shrinker, self._purpose, self._stage = self._finding, self._shrinker, "shrinking", 0
+        with suppress(Spent):
+            finding.confirmed = finding.confirmed or shrinker.confirm(likely)
+            if finding.confirmed:
+                self._update()
+                self._stage = 1
+                shrinker.drop_steps()
+                self._stage = 2
+                shrinker.drop_options()
+                self._stage = 3
+                if not finding.expected:
+                    shrinker.simplify_values()
+
+    def _measure(self) -> None:
+        self._purpose, self._stage = "measuring", 2
+        self._shrinker.measure(self._effort.measuring)
+
+    def _update(self) -> None:
+        self._finding.best, self._finding.rate = self._shrinker.best, self._shrinker.rate
+        self._on_progress(self._finding)
+
+    def _run(self, programs: Sequence[Program]) -> list[Outcome | None]:
+        finding, shrinks = self._finding, self._purpose == "shrinking"
+        if shrinks and (self._trials >= self._effort.shrinking or not self._may_shrink()):
+            raise Spent
+        self._trials += len(programs) * shrinks
+        outcomes = self._ask(
+            [Job(each, self._purpose, (finding.expected, self._stage), finding.crashes) for each in programs]
+        )
+        if shrinks and not any(outcomes):  # their gates are gone, or the time is up
+            raise Spent
+        return outcomes

@@ -1,0 +1,47 @@
+"""Runs one saved program, once and as it is."""
+
+import threading
+import time
+from contextlib import closing
+
+from agonize.fuzz.bench import Bench
+from agonize.fuzz.findings import Finding
+from agonize.fuzz.ledger import Ledger
+from agonize.fuzz.trial import Outcome
+from agonize.program.file import Program
+from agonize.program.listing import tolerance_for
+from agonize.run.run import Run
+
+
+def replay(run: Run, program: Program, gates: dict[str, bool], seconds: float, ledger: Ledger) -> None:
+    """`gates` are those of its own that the run does not have already."""
+    bench = Bench(run)
+    bench.switch(gates)
+    trial, began = bench.begin(program), time.monotonic()
+    time_limit = threading.Timer(seconds, trial.attempt.abandon)
+    time_limit.start()
+    try:
+        outcome = trial.run()
+    finally:
+        time_limit.cancel()
+    if outcome.crash or trial.attempt.requirements.alone:
+        trial.blame_for(bench.mend())
+    outcome.undecided = outcome.undecided or _shortfall(outcome)
+    with closing(ledger):
+        ledger.count("exploring", outcome)
+        ledger.keep(outcome.folder)
+        for signature, violation in outcome.violations.items():
+            run.reported.add((violation.check, violation.object))
+            expected = violation.known_fault in run.context.expected_faults
+            ledger.found(Finding(signature, outcome, time.monotonic() - began, expected))
+        ledger.show(time.monotonic() - began, seconds)
+
+
+def _shortfall(outcome: Outcome) -> str:
+    """While exploring, a step that cannot run is no loss. Here it may be the one that mattered."""
+    if outcome.cut_short and not outcome.crash:
+        return "its time ran out"
+    errors = [each for each in outcome.played if each.error and not tolerance_for(each.error)]
+    if errors and not outcome.crash:
+        return f"step {errors[0].step + 1} could not run: {errors[0].error}"
+    return "" if outcome.operations else "no step had anything to act on"

@@ -1,0 +1,217 @@
+"""Decides which trial runs when: many side by side, and alone those that disturb the cluster."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Protocol
+
+import psutil
+
+from agonize.fuzz.bench import Bench
+from agonize.fuzz.needs import Needs, needs_of
+from agonize.fuzz.trial import Outcome, Trial
+from agonize.program.file import Program
+
+Purpose = Literal["exploring", "shrinking", "measuring"]
+
+# Most of a trial is waiting.
+_TRIALS_A_CORE = 20
+# On a machine with no slack, games miss their health checks and the watches lag.
+_BUSIEST = 88.0
+_LOOK_EVERY = 0.25
+_DRAWN_AHEAD = 6
+_LONGEST_TRIAL = 300.0
+# Long enough for a trial that has played its steps to show a broken eventual promise.
+_DRAIN_LIMIT = 50.0
+_ABANDON_PATIENCE = 20.0
+# A finding asks for its next trial a moment after its last has ended.
+_BETWEEN_ASKS = 0.3
+
+
+@dataclass(eq=False)
+class Job:
+    program: Program
+    purpose: Purpose = "exploring"
+    rank: tuple[int, ...] = ()  # the lowest goes first
+    crashes: bool = False  # it is expected to crash Agones
+    result: Future[Outcome | None] = field(default_factory=Future)
+
+    @cached_property
+    def needs(self) -> Needs:
+        return needs_of(self.program)
+
+    @property
+    def runs_alone(self) -> bool:
+        return self.crashes or self.needs.disruptive
+
+
+class Client(Protocol):
+    def next_program(self, disruptive: bool) -> Program | None:
+        """One to explore with, if this is still the time for that."""
+
+    def ended(self, job: Job, trial: Trial) -> None: ...
+
+    def crashed(self, witnesses: list[Trial]) -> None:
+        """Agones crashed during these, and one of them probably made it."""
+
+    def tick(self) -> None: ...
+
+
+class Scheduler:
+    def __init__(self, bench: Bench, client: Client, pod_budget: int) -> None:
+        self.seconds_alone = 0.0
+        self._bench, self._client, self._pod_budget = bench, client, pod_budget
+        self._slots = _TRIALS_A_CORE * (os.cpu_count() or 1)
+        self._lock = threading.Lock()
+        self._asked: list[Job] = []  # by findings
+        self._drawn: list[Job] = []
+        self._running: dict[Job, Trial] = {}
+        self._witnesses: list[Trial] = []
+        self._failure: BaseException | None = None
+        self._explored_last = False
+        self._is_closed = False
+
+    def has_work(self, alone: bool = False) -> bool:
+        """Whether a finding waits for a trial that could start."""
+        return any(each.runs_alone == alone for each in self._waiting())
+
+    def ask(self, jobs: Sequence[Job]) -> list[Outcome | None]:
+        """From another thread. Returns once they have run, or never will."""
+        with self._lock:
+            self._asked += jobs
+        if self._is_closed:
+            self.refuse(lambda job: True)
+        return [each.result.result() for each in jobs]
+
+    def fail(self, error: BaseException) -> None:
+        """From another thread. The run ends with this error."""
+        self._failure = self._failure or error
+
+    def refuse(self, unwanted: Callable[[Job], object]) -> None:
+        with self._lock:
+            refused = [each for each in self._asked if unwanted(each)]
+            self._asked = [each for each in self._asked if each not in refused]
+        for job in refused:
+            job.result.set_result(None)
+
+    def side_by_side(self, until: Callable[[], bool], deadline: float) -> bool:
+        """Start trials `until` then, and let them end by the deadline. Returns early, and False, after a crash."""
+        self._drawn = []
+        while not (until() or self._witnesses):
+            if psutil.cpu_percent() < _BUSIEST or not self._running:
+                self._start_next()
+            self._pass_time()
+        self._drain(min(deadline, time.monotonic() + _DRAIN_LIMIT))
+        witnesses, self._witnesses = self._witnesses, []
+        if witnesses:
+            self._client.crashed(witnesses)
+            if time.monotonic() < deadline:
+                self._bench.mend()
+        return not witnesses
+
+    def alone(self, allowance: float, deadline: float, explore: bool) -> None:
+        """One after the other, for so many seconds. Those that findings ask for go first."""
+        began = time.monotonic()
+        while time.monotonic() < min(began + allowance, deadline):
+            time.sleep(_BETWEEN_ASKS)
+            job = next((each for each in self._waiting() if each.runs_alone), None)
+            if job is None:
+                if not (program := explore and self._client.next_program(disruptive=True)):
+                    break
+                job = Job(program)
+            self._start(job, alone=True)
+            self._drain(deadline)
+        self.seconds_alone += time.monotonic() - began
+
+    def close(self) -> None:
+        """Whatever still runs is abandoned."""
+        self._is_closed = True
+        self.refuse(lambda job: True)
+        self._drain(deadline=0)
+
+    def _waiting(self) -> list[Job]:
+        with self._lock:
+            fitting = [each for each in self._asked if each.program.gates == self._bench.gates]
+        return sorted(fitting, key=lambda each: each.rank)
+
+    def _start_next(self) -> None:
+        """Exploring and the work on findings take turns."""
+        asked = (each for each in self._waiting() if not each.runs_alone)
+        for queue in (asked, self._explorers()) if self._explored_last else (self._explorers(), asked):
+            if job := next(filter(self._fits, queue), None):
+                self._explored_last = job.purpose == "exploring"
+                self._start(job, alone=False)
+                return
+
+    def _explorers(self) -> Iterator[Job]:
+        """Those that had to wait go first. A few are kept waiting, so that what needs no Pod need not."""
+        yield from list(self._drawn)
+        if program := self._client.next_program(disruptive=False):
+            self._drawn = [*self._drawn[:_DRAWN_AHEAD], Job(program)]
+            yield self._drawn[-1]
+        else:
+            self._drawn = []
+
+    def _fits(self, job: Job) -> bool:
+        others = [each.needs for each in list(self._running)]
+        pods = sum(each.pods for each in others)
+        has_room = len(others) < self._slots and not (
+            job.needs.pods and pods and pods + job.needs.pods > self._pod_budget
+        )
+        return has_room and all(job.needs.shared.isdisjoint(each.shared) for each in others)
+
+    def _start(self, job: Job, alone: bool) -> None:
+        with self._lock:
+            queue = self._drawn if job in self._drawn else self._asked
+            queue[:] = [each for each in queue if each is not job]
+        self._running[job] = trial = self._bench.begin(job.program)
+        threading.Thread(target=self._see_through, args=(job, trial, alone), daemon=True).start()
+
+    def _see_through(self, job: Job, trial: Trial, alone: bool) -> None:
+        outcome = None
+        try:
+            try:
+                trial.run()
+            finally:
+                self._bench.end(trial)
+            if trial.outcome.crash and not alone:
+                self._witnesses.append(trial)
+                return
+            if alone and (job.needs.disruptive or trial.outcome.crash) and not self._is_closed:
+                trial.blame_for(self._bench.mend())
+            self._client.ended(job, trial)
+            outcome = trial.outcome if trial.outcome.violations or not trial.outcome.cut_short else None
+        except BaseException as error:
+            self.fail(error)
+        finally:
+            if trial in self._witnesses and job.purpose != "exploring" and not self._is_closed:
+                with self._lock:
+                    self._asked.append(job)
+            elif not job.result.done():
+                job.result.set_result(outcome)
+            del self._running[job]
+
+    def _drain(self, deadline: float) -> None:
+        while self._running and time.monotonic() < deadline:
+            self._pass_time()
+        given_up = time.monotonic() + _ABANDON_PATIENCE
+        while self._running and time.monotonic() < given_up:
+            for trial in self._bench.running():
+                trial.attempt.abandon()
+            time.sleep(_LOOK_EVERY)
+
+    def _pass_time(self) -> None:
+        time.sleep(_LOOK_EVERY)
+        if failure := self._failure:
+            self._failure = None
+            raise failure
+        for trial in self._bench.running():
+            # One that began just after a crash has not seen it, and would wait for an Agones that is down.
+            is_late = self._witnesses and not trial.outcome.crashed_at
+            if is_late or trial.attempt.workspace.recorder.now() > _LONGEST_TRIAL:
+                trial.attempt.abandon()
+        self._client.tick()

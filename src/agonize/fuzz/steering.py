@@ -1,0 +1,118 @@
+"""Steers away from the faults that have been found, by what their programs have in common.
+
+All that it knows of a fault it has learnt in this run.
+"""
+
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import msgspec
+
+from agonize.fuzz.draw.chance import NAMES, Chance
+from agonize.fuzz.draw.programs import COUNTERS, LISTS
+from agonize.fuzz.draw.servers import VALUES
+from agonize.program.file import Program
+from agonize.program.steps.base import Step
+from agonize.program.steps.matches import Sdk
+
+_INTERCHANGEABLE = re.compile(rf"\b(?:{'|'.join((*NAMES, *COUNTERS, *LISTS, *VALUES))})\b")
+_POSITIONS = ("server", "fleet", "quota", "position", "source", "member", "pick")
+_LARGEST_SMALL = 10
+# Some still run, since another fault may lie behind this one.
+_MOST_AVOIDED = 0.9
+_RARER_AFTER_A_CRASH = 5
+
+Traits = frozenset[str]
+
+
+def traits_of(steps: Iterable[Step]) -> Traits:
+    """Each field that they set, with its value where that is a choice or an extreme.
+
+    A field is known by its last two names, so it is the same trait in a creation and in an edit.
+    """
+    found: set[str] = set()
+    for step in steps:
+        fields = msgspec.to_builtins(step)
+        if isinstance(step, Sdk):
+            fields["calls"] = [{f"{each.method} {each.path}": each.body or True} for each in step.calls]
+        fields = {name: value for name, value in fields.items() if name not in (*_POSITIONS, "steps")}
+        found.update(_INTERCHANGEABLE.sub("*", each) for each in _leaves(("", step.kind), fields))
+    return frozenset(found)
+
+
+def _leaves(path: tuple[str, str], value: object) -> Iterator[str]:
+    if isinstance(value, dict) and value:
+        for name, each in value.items():
+            yield from _leaves((path[1], name), each)
+    elif isinstance(value, list) and value:
+        for each in value:
+            yield from _leaves(path, each)
+    elif isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= _LARGEST_SMALL:
+        yield ".".join(path)
+    else:
+        yield f"{'.'.join(path)}={value}"
+
+
+@dataclass
+class _Trigger:
+    traits: Traits
+    crashes: bool
+    # Of the programs that had these traits and were run to explore.
+    matched: int = 1
+    showed: int = 1
+
+
+class Steering:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._triggers: dict[str, _Trigger] = {}
+        # Of each crash that has come again: what all its culprits had in common, and how many they were.
+        self._recurring: dict[str, tuple[Traits, int]] = {}
+        self._harmless: set[str] = set()  # traits that have run to a trial's end with no crash
+
+    def avoid(self, signature: str, program: Program, crashes: bool) -> None:
+        """This is the smallest program that is known to show it."""
+        traits = traits_of(program.every_step())
+        with self._lock:
+            if signature not in self._triggers or self._triggers[signature].traits != traits:
+                self._triggers[signature] = _Trigger(traits, crashes)
+
+    def widen(self, signature: str, first: Program, culprit: Program) -> None:
+        """A crash has come again by another way."""
+        with self._lock:
+            common, times = self._recurring.get(signature, (traits_of(first.every_step()), 0))
+            self._recurring[signature] = common & traits_of(culprit.every_step()), times + 1
+
+    def learn(self, program: Program, signatures: Iterable[str]) -> None:
+        traits = traits_of(program.every_step())
+        with self._lock:
+            for signature, trigger in self._triggers.items():
+                if trigger.traits <= traits:
+                    trigger.matched += 1
+                    trigger.showed += signature in signatures
+
+    def acquit(self, steps: Iterable[Step]) -> None:
+        with self._lock:
+            self._harmless |= traits_of(steps)
+
+    def untried(self, steps: Iterable[Step]) -> Traits:
+        with self._lock:
+            return traits_of(steps) - self._harmless
+
+    def allows(self, program: Program, chance: Chance) -> bool:
+        """The surer a program is to show a fault again, the less often it runs. If that is a crash, never."""
+        traits = traits_of(program.every_step())
+        with self._lock:
+            for each in self._triggers.values():
+                if each.crashes and (each.traits - self._harmless or each.traits) <= traits:
+                    return False
+                if (
+                    each.traits <= traits
+                    and each.showed
+                    and chance.one_in(1 / min(each.showed / each.matched, _MOST_AVOIDED))
+                ):
+                    return False
+            recurring = (times for common, times in self._recurring.values() if common and common <= traits)
+            return all(chance.one_in(_RARER_AFTER_A_CRASH**times) for times in recurring)

@@ -1,0 +1,164 @@
+"""One program, run in a namespace of its own and judged by the ordinary checks."""
+
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agonize.checks.base import Tally, Violation
+from agonize.checks.evidence import Evidence
+from agonize.cluster.kube import ApiError
+from agonize.errors import CannotWrite, SetupError, Unsupported
+from agonize.fuzz.novelty import Features
+from agonize.fuzz.signature import in_general, signature_of
+from agonize.history.events import Event, FaultHealed, Panicked, SystemPodSeen
+from agonize.program.file import Program
+from agonize.program.player import Played, Player
+from agonize.program.scope import Scope
+from agonize.program.steps.faults import Inject
+from agonize.record.recorder import RecordingFailed
+from agonize.run.attempt import Attempt
+from agonize.scenario.workspace import Refused, WaitFailed
+
+# How long a step waits for what may never come, as when a quota holds a Fleet back.
+PATIENCE = 15.0
+_MOST_FAILED_WAITS = 2
+_LONGEST_PLAY = 90.0
+_CLEAN_UP_LIMIT = 60.0
+# For the watches to show what led to a crash.
+_AFTER_A_CRASH = 1.0
+# A program is free to ask for what cannot be, and the public API says so with the last four.
+_TOLERATED = (
+    Refused,
+    WaitFailed,
+    Unsupported,
+    SetupError,
+    ApiError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+)
+
+RECOVERS = "agones-recovers"
+
+
+@dataclass(eq=False)
+class Outcome:
+    program: Program
+    folder: Path
+    namespace: str
+    played: list[Played] = field(default_factory=list)
+    violations: dict[str, Violation] = field(default_factory=dict)  # the first of each signature
+    every_violation: list[Violation] = field(default_factory=list)
+    crash: str = ""  # the signature of a crash of Agones, which any trial at that time may have caused
+    crashed_at: float = 0.0
+    undecided: str = ""  # why it may have missed something
+    features: set[str] = field(default_factory=set)
+    operations: int = 0
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    landed: list[str] = field(default_factory=list)  # kinds of fault
+    cut_short: bool = False
+
+
+class Trial:
+    def __init__(self, attempt: Attempt, program: Program) -> None:
+        self.attempt = attempt
+        self.outcome = Outcome(program, attempt.folder, attempt.namespace)
+        self._recorder = attempt.workspace.recorder
+        self._features = Features()
+        self._crashed: str | None = None  # the Pod
+        self._unhealed: FaultHealed | None = None
+
+    def run(self) -> Outcome:
+        attempt, workspace = self.attempt, self.attempt.workspace
+        # Or the first violation would end the wait for those that take time to show.
+        workspace.outlook.expects_violations = True
+        self._recorder.listeners += [self._features.observe, self._notice]
+        try:
+            attempt.begin()
+            workspace.wait_limit = PATIENCE
+            self._play()
+            workspace.wait_limit = _CLEAN_UP_LIMIT
+            attempt.end(failed=False, keep_failure=False)
+        except CannotWrite:
+            raise
+        except (RecordingFailed, WaitFailed, ApiError, SetupError) as error:
+            if not attempt.abandoned:
+                self.outcome.undecided = in_general(str(error).partition("\n")[0])
+                attempt.abandon()
+        finally:
+            attempt.close()
+        if self._recorder.unwritable:
+            raise self._recorder.unwritable
+        return self._judged()
+
+    def hear(self, panic: Panicked) -> None:
+        """Only the run reads Agones's logs, and a panic that Go recovers from shows nowhere else."""
+        self._recorder.record(panic)
+
+    def _play(self) -> None:
+        attempt, program = self.attempt, self.outcome.program
+        variables: dict[str, object] = {"agones": attempt.agones}
+        if any(isinstance(each, Inject) for each in program.steps):
+            variables["chaos"] = attempt.chaos
+        player = Player(Scope(variables, program.simulated), self._recorder.now, _TOLERATED)
+        self.outcome.played = player.played
+        for step in program.steps:
+            failed_waits = sum(
+                isinstance(each.error, WaitFailed) and each.ended - each.began > 1 for each in player.played
+            )
+            if failed_waits >= _MOST_FAILED_WAITS or self._recorder.now() > _LONGEST_PLAY + _pauses_in(player.played):
+                return
+            player.play(step)
+
+    def _notice(self, event: Event) -> None:
+        if isinstance(event, FaultHealed) and not event.healed:
+            self._unhealed = event
+        elif isinstance(event, Panicked | SystemPodSeen) and not self._crashed:
+            pod = f"{event.pod.namespace}/{event.pod.name}" if isinstance(event, Panicked) else event.object.ref
+            if self._recorder.judge.first_violation(pod):
+                self._crashed, self.outcome.crashed_at = pod, event.time
+                threading.Timer(_AFTER_A_CRASH, self.attempt.abandon).start()
+
+    def _judged(self) -> Outcome:
+        outcome, attempt, judgement = self.outcome, self.attempt, self.attempt.judge()
+        outcome.every_violation = judgement.violations
+        for violation in judgement.violations:
+            outcome.violations.setdefault(signature := signature_of(violation), violation)
+            if violation.object == self._crashed:
+                outcome.crash = signature
+        if self._unhealed and attempt.requirements.may_disturb:
+            self.blame_for(self._unhealed.error)
+        outcome.cut_short = attempt.abandoned
+        doubts = [each for each in judgement.doubts if not each.startswith("faults-landed")]
+        if doubts and not (outcome.undecided or attempt.abandoned):
+            outcome.undecided = in_general(doubts[0])
+        outcome.tallies, outcome.operations = judgement.tallies, self._features.operations
+        outcome.features = self._features.found | {
+            f"judged {name}" for name, each in judgement.tallies.items() if each.judged
+        }
+        kinds = [
+            step.fault
+            for each in outcome.played
+            if each.statement.binds and isinstance(step := outcome.program.steps[each.step], Inject)
+        ]
+        with suppress(ValueError):  # one that found nothing to aim at is not listed
+            outcome.landed = [
+                kind for kind, each in zip(kinds, attempt.workspace.findings.faults, strict=True) if each["landed"]
+            ]
+        return outcome
+
+    def blame_for(self, breakage: str) -> None:
+        """Unless that is empty, Agones did not work again after this trial, which ran alone."""
+        if not breakage:
+            return
+        message = f"Agones did not work again after the trial: {breakage}"
+        promise = "Agones works again once every fault is undone."
+        evidence = [Evidence(self._recorder.now(), message)]
+        violation = Violation(RECOVERS, promise, self.attempt.namespace, message, evidence)
+        self.outcome.violations.setdefault(signature_of(violation), violation)
+
+
+def _pauses_in(played: list[Played]) -> float:
+    return sum(each.ended - each.began for each in played if each.value is None and not each.error)

@@ -1,0 +1,1 @@
+"""Scenarios as data: steps that can be saved, played, and printed as scenario code."""

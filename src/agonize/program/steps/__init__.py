@@ -1,0 +1,1 @@
+"""The kinds of step. `docs/reference/programs.md` lists them."""
