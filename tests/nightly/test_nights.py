@@ -18,6 +18,7 @@ from agonize.triage.sources import sources_in
 SCRIPT = """#!/bin/sh
 complaint=${3#--complaint-file=}
 shift
+if test "$3" = fuzz; then set -- "$1" "$2" run "$3" "$(echo "$@" | grep -o -e '--out=[^ ]*')" "$@"; fi
 echo "$@" >> calls
 if test -d "prepared/$4"; then cp -r "prepared/$4" "${5#--out=}"; fi
 if test -f "prepared/$4.end"; then . "prepared/$4.end"; fi
@@ -27,7 +28,7 @@ if test -f "prepared/$4.end"; then . "prepared/$4.end"; fi
 class Nights:
     def __init__(self, folder):
         self.folder, self.state = folder, folder / "reports/nightly"
-        for suite in ("e2e", "stress", "chaos"):
+        for suite in ("e2e", "stress", "chaos", "fuzz"):
             self.prepare(suite)
 
     def prepare(self, suite, *steps, end="", file="summary.json", **fields):
@@ -74,8 +75,8 @@ def test_a_night_goes_on_past_a_failed_suite_and_the_next_compares_itself_with_i
 
     first = nights.run("--agones=1.58.0", "-k", "x")
 
-    assert (first.exit_code, [call[0] for call in nights.calls]) == (1, ["e2e", "stress", "chaos"])
-    [(seed, retries, *rest)] = {(*call[2:4], *call[5:]) for call in nights.calls}
+    assert (first.exit_code, [call[0] for call in nights.calls]) == (1, ["e2e", "stress", "chaos", "fuzz"])
+    [(seed, retries, *rest)] = {(*call[2:4], *call[5:]) for call in nights.calls[:3]}
     assert (retries, rest) == ("--retries=2", ["--agones=1.58.0", "-k", "x"])
     assert first.stdout.endswith("Report: reports/nightly/index.html\n")
     for part in ("# Failed", "no earlier night", "demo/arena-1", "repeat: `agonize run e2e/", "## Triage report"):
@@ -87,7 +88,24 @@ def test_a_night_goes_on_past_a_failed_suite_and_the_next_compares_itself_with_i
     assert "Compared with 1 earlier night" in nights.summary
     assert "### Passing again\n\n- `e2e/test_it.py::test_e2e` `F.`" in nights.summary
     assert "single-allocation" in (nights.state / "triage.html").read_text()
-    assert {path.name for path in sources_in(nights.state, print)} == {"e2e", "stress", "chaos"}
+    assert {path.name for path in sources_in(nights.state, print)} == {"e2e", "stress", "chaos", "fuzz"}
+
+
+def test_a_night_fuzzes_with_the_options_that_apply_and_keeps_its_corpus_beside_the_nights(nights):
+    nights.run(
+        "--suite=fuzz", "--fuzz-for=1h", "--seed=5", "--agones", "1.58.0", "--level=3", "--component=sdk", "-k", "x"
+    )
+
+    [[*_, length, corpus, area, agones, seed, out]] = nights.calls
+    assert (length, area, agones, seed) == ("--for=1h", "--area=sdk", "--agones=1.58.0", "--seed=5")
+    assert (corpus, out.rpartition("/")[2]) == (f"--corpus={nights.state / 'corpus'}", "fuzz")
+
+
+@pytest.mark.parametrize(("option", "suites"), [("--allow-disruption", 4), ("--fail-on-flaky", 3)])
+def test_a_night_fuzzes_an_existing_cluster_only_if_it_may_disturb_it(nights, option, suites):
+    nights.run("--cluster=existing", "--context=theirs", option)
+
+    assert len(nights.calls) == suites
 
 
 def test_a_suite_that_cannot_start_or_is_killed_is_named_with_the_cause(nights):

@@ -25,6 +25,7 @@ BEYOND_THE_STANDIN = {
 PREVENTED = {
     "unique-host-ports": "the Kubernetes scheduler keeps host ports apart",
     "faults-landed": "it judges the harness, and not Agones",
+    "defaults-valid": "the stand-in's defaults are those of its CRDs, which Kubernetes validates",
     **dict.fromkeys(BEYOND_THE_STANDIN, "the stand-in lacks what it judges"),
 }
 # Long enough for a Pod to start and an eventual promise to become overdue.

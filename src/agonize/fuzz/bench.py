@@ -34,13 +34,13 @@ class Bench:
         with run.recorder.changed:
             run.recorder.listeners.append(self._pass_on)
 
-    def begin(self, program: Program) -> Trial:
+    def begin(self, program: Program, bounded: bool = True) -> Trial:
         name, run = f"fuzz::trial-{next(self._numbers)}", self._run
         attempt = Attempt(
             run.context, self.installation, run.kube, name, requirements_of(program), 1, CHECKS, self._progress
         )
         with self._lock:
-            self._running.add(trial := Trial(attempt, program))
+            self._running.add(trial := Trial(attempt, program, bounded))
         return trial
 
     def end(self, trial: Trial) -> None:

@@ -16,6 +16,7 @@ from agonize.scenario.allocation import Allocation
 Untried = Callable[[Iterable[Step]], object]
 
 _MOST_SUSPECTS = 3
+_LAST_STEPS = (1, 4, 16)
 
 
 def guesses(outcome: Outcome, violation: Violation) -> list[Program]:
@@ -59,11 +60,12 @@ def by_suspicion(witnesses: Sequence[Outcome], untried: Untried) -> list[Outcome
 
 
 def likely_causes(ranked: Sequence[Outcome], untried: Untried) -> list[Program]:
-    """Programs to try alone: the untried steps of the first suspects, and then the others' whole programs."""
+    """Programs to try alone: the last untried steps of the first suspects, and then the others' whole programs."""
     first = ranked[0]
     suspects = [first] if first.violations[first.crash].known_fault else ranked[:_MOST_SUSPECTS]
-    cut_down = (_with_only(each, _suspects(each, untried)) for each in suspects)
-    return [*filter(None, cut_down), *(each.program for each in suspects[1:])]
+    cuts = (_with_only(each, _suspects(each, untried)[-last:]) for last in _LAST_STEPS for each in suspects)
+    programs = [*filter(None, cuts), *(each.program for each in suspects[1:])]
+    return list({each.digest: each for each in programs}.values())
 
 
 def _suspects(outcome: Outcome, untried: Untried) -> list[Played]:

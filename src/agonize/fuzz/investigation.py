@@ -24,7 +24,7 @@ _EFFORTS = {
     (False, False): Effort(150, 10),
     (True, False): Effort(40, 5),
     (False, True): Effort(25, 5),
-    (True, True): Effort(4, 2),
+    (True, True): Effort(6, 2),
 }
 
 

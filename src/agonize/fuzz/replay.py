@@ -17,7 +17,7 @@ def replay(run: Run, program: Program, gates: dict[str, bool], seconds: float, l
     """`gates` are those of its own that the run does not have already."""
     bench = Bench(run)
     bench.switch(gates)
-    trial, began = bench.begin(program), time.monotonic()
+    trial, began = bench.begin(program, bounded=False), time.monotonic()
     time_limit = threading.Timer(seconds, trial.attempt.abandon)
     time_limit.start()
     try:

@@ -27,6 +27,7 @@ _DRAWN_AHEAD = 6
 _LONGEST_TRIAL = 300.0
 # Long enough for a trial that has played its steps to show a broken eventual promise.
 _DRAIN_LIMIT = 50.0
+_MOST_RUNS = 3  # of one job that keeps being cut short
 _ABANDON_PATIENCE = 20.0
 # A finding asks for its next trial a moment after its last has ended.
 _BETWEEN_ASKS = 0.3
@@ -38,6 +39,7 @@ class Job:
     purpose: Purpose = "exploring"
     rank: tuple[int, ...] = ()  # the lowest goes first
     crashes: bool = False  # it is expected to crash Agones
+    runs: int = 0
     result: Future[Outcome | None] = field(default_factory=Future)
 
     @cached_property
@@ -81,11 +83,14 @@ class Scheduler:
 
     def ask(self, jobs: Sequence[Job]) -> list[Outcome | None]:
         """From another thread. Returns once they have run, or never will."""
+        self._ask_for(jobs)
+        return [each.result.result() for each in jobs]
+
+    def _ask_for(self, jobs: Sequence[Job]) -> None:
         with self._lock:
             self._asked += jobs
         if self._is_closed:
             self.refuse(lambda job: True)
-        return [each.result.result() for each in jobs]
 
     def fail(self, error: BaseException) -> None:
         """From another thread. The run ends with this error."""
@@ -168,31 +173,32 @@ class Scheduler:
         with self._lock:
             queue = self._drawn if job in self._drawn else self._asked
             queue[:] = [each for each in queue if each is not job]
+        job.runs += 1
         self._running[job] = trial = self._bench.begin(job.program)
         threading.Thread(target=self._see_through, args=(job, trial, alone), daemon=True).start()
 
     def _see_through(self, job: Job, trial: Trial, alone: bool) -> None:
-        outcome = None
+        outcome, shown = trial.outcome, None
         try:
             try:
                 trial.run()
             finally:
                 self._bench.end(trial)
-            if trial.outcome.crash and not alone:
+            if outcome.crash and not alone:
                 self._witnesses.append(trial)
                 return
-            if alone and (job.needs.disruptive or trial.outcome.crash) and not self._is_closed:
+            if alone and (job.needs.disruptive or outcome.crash) and not self._is_closed:
                 trial.blame_for(self._bench.mend())
             self._client.ended(job, trial)
-            outcome = trial.outcome if trial.outcome.violations or not trial.outcome.cut_short else None
+            shown = outcome if outcome.violations or not outcome.cut_short else None
         except BaseException as error:
             self.fail(error)
         finally:
-            if trial in self._witnesses and job.purpose != "exploring" and not self._is_closed:
-                with self._lock:
-                    self._asked.append(job)
-            elif not job.result.done():
-                job.result.set_result(outcome)
+            is_owed = (outcome.is_suspect or job.purpose != "exploring") and outcome.cut_short and not shown
+            if is_owed and job.runs < _MOST_RUNS:
+                self._ask_for([job])
+            else:
+                job.result.set_result(shown)
             del self._running[job]
 
     def _drain(self, deadline: float) -> None:

@@ -21,6 +21,7 @@ Runs = Callable[[Sequence[Program]], list[Outcome | None]]
 
 _MOST_TRIES = 3  # of a candidate, for a fault that shows only sometimes
 _CHUNKS = 5
+_FEW_STEPS = 5
 _DROP = object()
 # Without the first a server gets a Pod. The rest say what a step is.
 _KEPT = ("development", "do", "what", "until", "type")
@@ -55,20 +56,30 @@ class Shrinker:
     def confirm(self, likely: Sequence[Program] = ()) -> bool:
         """Whether the fault shows again at all. It begins with the steps that its evidence points to."""
         *short, whole = guesses(self.best, self.best.violations[self._signature])
-        if any(any(self._show(group)) for group in _batched([*likely, *short], self._width)):
+        if any(any(self._run(group)) for group in _batched([*likely, *short], self._width)):
             return True
-        for tries in range(1, _MOST_TRIES + 1):
+        for _ in range(_MOST_TRIES):
             if any(self._run([whole, *short[-1:]][: self._width])):
-                self._tries_each = min(tries + 1, _MOST_TRIES) if tries > 1 else 1
-                self._dead_ends.clear()
                 return True
+            self._try_harder()
         return False
 
     def drop_steps(self) -> None:
-        steps = self.best.program.steps
-        apart = [each for step in steps for each in (step.steps if isinstance(step, Together) else [step])]
-        self._show([replace(self.best.program, steps=apart)])
-        self._reduce([Edit((place,)) for place in range(len(self.best.program.steps))])
+        """If much is left, the candidates may have failed by chance. A run of the best program tells."""
+        while True:
+            steps = self.best.program.steps
+            apart = [each for step in steps for each in (step.steps if isinstance(step, Together) else [step])]
+            self._show([replace(self.best.program, steps=apart)])
+            self._reduce([Edit((place,)) for place in range(len(self.best.program.steps))])
+            if len(self.best.program.steps) <= _FEW_STEPS or self._tries_each == _MOST_TRIES:
+                return
+            if all(self._run([self.best.program] * min(_MOST_TRIES, self._width))):
+                return
+            self._try_harder()
+
+    def _try_harder(self) -> None:
+        self._tries_each = min(self._tries_each + 1, _MOST_TRIES)
+        self._dead_ends.clear()
 
     def drop_options(self) -> None:
         """The fields of each step, and whole options and calls."""

@@ -1,17 +1,22 @@
 """One program, run in a namespace of its own and judged by the ordinary checks."""
 
+import math
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agonize.checks.base import Tally, Violation
+from agonize.checks.catalog import CHECKS
 from agonize.checks.evidence import Evidence
+from agonize.checks.judge import Judge
 from agonize.cluster.kube import ApiError
 from agonize.errors import CannotWrite, SetupError, Unsupported
 from agonize.fuzz.novelty import Features
 from agonize.fuzz.signature import in_general, signature_of
-from agonize.history.events import Event, FaultHealed, Panicked, SystemPodSeen
+from agonize.history.events import Event, FaultHealed, GameServerSeen, Panicked, SystemPodSeen
+from agonize.history.file import read_history
+from agonize.history.objects import DEVELOPMENT_ANNOTATION
 from agonize.program.file import Program
 from agonize.program.player import Played, Player
 from agonize.program.scope import Scope
@@ -24,6 +29,8 @@ from agonize.scenario.workspace import Refused, WaitFailed
 PATIENCE = 15.0
 _MOST_FAILED_WAITS = 2
 _LONGEST_PLAY = 90.0
+# In development servers. A few Fleets that churn without end would saturate the API server for all trials.
+_MOST_COST, _COST_OF_A_POD = 100, 5
 _CLEAN_UP_LIMIT = 60.0
 # For the watches to show what led to a crash.
 _AFTER_A_CRASH = 1.0
@@ -59,14 +66,17 @@ class Outcome:
     tallies: dict[str, Tally] = field(default_factory=dict)
     landed: list[str] = field(default_factory=list)  # kinds of fault
     cut_short: bool = False
+    is_suspect: bool = False  # it was cut short as it seemed to show a violation
 
 
 class Trial:
-    def __init__(self, attempt: Attempt, program: Program) -> None:
+    def __init__(self, attempt: Attempt, program: Program, bounded: bool) -> None:
+        """One that is `bounded` is abandoned once it has made many servers."""
         self.attempt = attempt
         self.outcome = Outcome(program, attempt.folder, attempt.namespace)
         self._recorder = attempt.workspace.recorder
         self._features = Features()
+        self._cost, self._most_cost = 0, _MOST_COST if bounded else math.inf
         self._crashed: str | None = None  # the Pod
         self._unhealed: FaultHealed | None = None
 
@@ -115,6 +125,11 @@ class Trial:
     def _notice(self, event: Event) -> None:
         if isinstance(event, FaultHealed) and not event.healed:
             self._unhealed = event
+        elif isinstance(event, GameServerSeen) and event.change == "added":
+            self._cost += 1 if DEVELOPMENT_ANNOTATION in event.object.metadata.annotations else _COST_OF_A_POD
+            if self._cost > self._most_cost:
+                self.outcome.undecided = "its Fleet kept replacing its servers"
+                self.attempt.abandon()
         elif isinstance(event, Panicked | SystemPodSeen) and not self._crashed:
             pod = f"{event.pod.namespace}/{event.pod.name}" if isinstance(event, Panicked) else event.object.ref
             if self._recorder.judge.first_violation(pod):
@@ -122,15 +137,23 @@ class Trial:
                 threading.Timer(_AFTER_A_CRASH, self.attempt.abandon).start()
 
     def _judged(self) -> Outcome:
-        outcome, attempt, judgement = self.outcome, self.attempt, self.attempt.judge()
-        outcome.every_violation = judgement.violations
-        for violation in judgement.violations:
+        outcome, attempt, running = self.outcome, self.attempt, Judge(CHECKS)
+        for event in read_history(attempt.history):
+            running.observe(event)
+        certain, judgement = running.violations(), running.finish()
+        # The rest rests on what is missing, and the watches of an abandoned trial never caught up.
+        outcome.every_violation = certain if attempt.abandoned else judgement.violations
+        outcome.is_suspect = len(judgement.violations) > len(outcome.every_violation)
+        for violation in outcome.every_violation:
             outcome.violations.setdefault(signature := signature_of(violation), violation)
             if violation.object == self._crashed:
                 outcome.crash = signature
         if self._unhealed and attempt.requirements.may_disturb:
             self.blame_for(self._unhealed.error)
         outcome.cut_short = attempt.abandoned
+        outcome.undecided = (
+            outcome.undecided or "it was cut short as it seemed to show a violation" * outcome.is_suspect
+        )
         doubts = [each for each in judgement.doubts if not each.startswith("faults-landed")]
         if doubts and not (outcome.undecided or attempt.abandoned):
             outcome.undecided = in_general(doubts[0])

@@ -66,8 +66,11 @@ def run_night(
         options = [f"--seed={night.seed}", f"--retries={retries}", f"--alluredir={allure}", *arguments]
         for number, (name, suite) in enumerate(folders.items(), 1):
             say(f"\nNightly, suite {number} of {len(folders)}: {suite}")
-            command = fuzz_command(options, fuzz_for, state.folder) if is_fuzzing(suite) else ["run", suite, *options]
-            run, interrupt = _run_suite(suite, state.folder_of(night) / name, command)
+            folder = state.folder_of(night) / name
+            command = ["run", suite, f"--out={folder}", *options]
+            if is_fuzzing(suite):
+                command = fuzz_command(command[2:], fuzz_for, state.folder)
+            run, interrupt = _run_suite(suite, folder, command)
             night.runs.append(run)
             night.finished = number == len(folders) and not interrupt
             state.save(night)
@@ -139,7 +142,7 @@ def _run_suite(suite: str, folder: Path, command: Sequence[str]) -> tuple[SuiteR
     interrupt = None
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as complaint:
         program = [sys.executable, "-m", "agonize", f"--complaint-file={complaint.name}"]
-        process = subprocess.Popen([*program, command[0], f"--out={folder}", *command[1:]])
+        process = subprocess.Popen([*program, *command])
         try:
             process.wait()
         except KeyboardInterrupt as caught:

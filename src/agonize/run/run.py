@@ -159,7 +159,8 @@ class Run:
             installation.keep()
         summary.write(self.out / SUMMARY_FILE)
         write_junit(summary, self.out / JUNIT_FILE)
-        if summary.has_evidence and not installation.secrets_mark.exists():
+        # A fuzzer's findings have their own logs, and the cluster's are mostly of thousands of other trials.
+        if summary.has_evidence and not (summary.exploration or installation.secrets_mark.exists()):
             ours = [installation.rendering.home.namespace]
             for history in self.out.glob(f"attempts/*/{HISTORY_FILE}"):
                 with suppress(HistoryError, StopIteration):

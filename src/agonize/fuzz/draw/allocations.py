@@ -17,7 +17,8 @@ def _allocate(draft: Draft) -> Allocate:
     # A source narrows `selectors`, and Agones then ignores the older fields.
     is_narrowed = sources and not spec.keys() & {"required", "preferred"} and not chance.sometimes("any source")
     clients = chance.between(2, 5) if chance.sometimes("many clients") and chance.one_in(2) else 1
-    route = cast(Route, chance.among("route", draft.subject.routes))
+    routes = ["kubernetes"] if "'players'" in repr(spec) else draft.subject.routes  # only it has that selector
+    route = cast(Route, chance.among("route", routes))
     return Allocate(draft.position(sources) if is_narrowed else None, spec, route, clients)
 
 

@@ -40,6 +40,7 @@ _GROUNDS: dict[str, Sequence[Ground]] = {
     "allocation": ("development",) * 8 + ("simulated", "real"),
     "metrics": ("development",),
 }
+_FAULTS_FOR_EVEN_ODDS = 20
 _MOMENTS = (NEW_SET, "Starting", "RequestReady", "Ready", "Allocated", "Shutdown")
 
 
@@ -76,7 +77,7 @@ def mutated(subject: Subject, seed: str, parent: Program, other: Program) -> Pro
             case "move" if here >= kept:
                 steps.insert(there, steps.pop(here))
             case "splice" if ground_of(other) == ground_of(parent):
-                steps[max(here, kept) :] = other.steps[chance.between(kept, len(other.steps)) :]
+                steps[max(here, kept) :] = other.steps[chance.between(kept, len(other.steps)) :] or steps[-1:]
     draft = Draft(subject, chance, ground_of(parent))
     _learn_keys(draft, steps)
     author = _Author(draft, parent.area or chance.of(subject.areas), disruptive=False)
@@ -137,7 +138,8 @@ class _Author:
             if FAULT_KINDS[name].aim.disruptive == disruptive
             and (draft.ground == "real" or FAULT_KINDS[name].aim.among != "servers")
         ]
-        self._faults_left = chance.between(1, 2) if self._faults and (disruptive or chance.one_in(4)) else 0
+        breaks = self._faults and (disruptive or chance.one_in(1 + _FAULTS_FOR_EVEN_ODDS / len(self._faults)))
+        self._faults_left = chance.between(1, 3) if breaks else 0
         self._must_break, self._held_for = disruptive, 0
         self._rests = chance.one_in(8)
 
@@ -164,7 +166,9 @@ class _Author:
 
     def take(self, step: AnyStep) -> None:
         most = _MOST_CREATED[self._draft.ground].get(type(step), _LONGEST)
-        if sum(type(each) is type(step) for each in self._draft.steps) < most:
+        # Two autoscalers would fight over a Fleet for ever.
+        is_rival = isinstance(step, CreateAutoscaler) and self._draft.scope.all("autoscaler")
+        if sum(type(each) is type(step) for each in self._draft.steps) < most and not is_rival:
             self._draft.add(step)
 
     def finish(self) -> None:
