@@ -349,3 +349,13 @@ def test_several_stale_reads_in_a_row_are_not_the_race_with_a_write():
     asked, answered = reads(1, 0, 0, 1)
 
     assert {each.known_fault for each in judged(at(0), *up(1), asked, at(1), answered).violations} == {None}
+
+
+def test_of_calls_that_overlap_the_one_that_holds_up_the_others_is_blamed():
+    """The second removal is rightly refused, but only after the other command's, whose reply is wrong."""
+    asked, answered = together(add("x", "x"), remove("x", status=500))
+    other = remove("x", "x")
+
+    [violation] = judged(holding(""), asked, *other, answered).violations
+
+    assert violation.known_fault == "removal-reply-keeps-value"

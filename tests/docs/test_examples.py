@@ -3,6 +3,7 @@
 import ast
 import re
 import tomllib
+from typing import get_args
 
 import pytest
 import yaml
@@ -10,8 +11,10 @@ from examples import write_examples
 from manual import all_blocks, text_of
 
 from agonize import Arrivals, load_settings
+from agonize.faults.base import FAULT_KINDS
 from agonize.history.file import read_history
-from agonize.program.storm_plan import StormPlan
+from agonize.program.file import AnyStep, read_program
+from agonize.program.storm_plan import StormPlan, storm_kinds
 from agonize.rehearse.manifests import read_manifests
 from agonize.report.budgets import parse_budgets
 from agonize.run.retries import Quarantine
@@ -65,12 +68,24 @@ def test_settings_and_quarantines_load(example, saved, tmp_path, monkeypatch):
 
 
 def test_the_storm_plan_loads_with_each_kind_of_fault_that_is_listed(saved):
-    [plan] = all_blocks("json")
-    listed = re.search(r"`fault` is one of (.*?)\.", text_of("guide/chaos.md"), re.DOTALL)[1]
+    [plan] = (each for each in all_blocks("json") if '"seed"' in each)
+    listed = re.findall(r"`(.+?)`", re.search(r"A seed draws from (.*?)\.", text_of("guide/chaos.md"), re.DOTALL)[1])
 
     assert StormPlan.read(saved(plan)).steps
-    for kind in re.findall(r"`(.+?)`", listed):
+    assert sorted(listed) == sorted(storm_kinds())
+    for kind in listed:
         assert StormPlan.read(saved(plan.replace("pause-sidecar", kind).replace('"hold": 4.0', '"hold": 0'))).steps
+
+
+def test_the_program_loads_and_every_kind_of_step_and_fault_is_listed(saved):
+    [program] = (each for each in all_blocks("json") if '"do"' in each)
+    _, steps, faults = re.split("## Steps|## Faults", text_of("reference/programs.md"))
+    rows = {cells[0]: cells[1] for line in steps.splitlines() if (cells := line.split("|")[1:3]) and "`do`" not in line}
+
+    assert read_program(saved(program), "").steps
+    for kind in get_args(AnyStep):
+        assert set(re.findall(r"`(\w+)`", rows[f" `{kind.__struct_config__.tag}` "])) == set(kind.__struct_fields__)
+    assert set(re.findall(r"`([a-z-]+)`[, ]", faults.partition("| Victim")[2])) == FAULT_KINDS.keys()
 
 
 def test_the_load_profile_means_what_its_comment_says(saved):

@@ -15,13 +15,14 @@ from agonize.fuzz.trial import Outcome
 from agonize.fuzz.written.files import write_finding
 from agonize.install.features import format_gates
 from agonize.program.file import AnyStep
-from agonize.report.summary import Exploration
+from agonize.report.summary import Exploration, Result, combined
 from agonize.report.tallies import added_up
 from agonize.report.words import counted, one_line
 from agonize.run.run import Run
 
 _MOST_UNDECIDED = 0.5
 _SAVE_EVERY = 10.0
+_THE_REST = "fuzz::the other trials"
 
 
 class Ledger:
@@ -104,6 +105,9 @@ class Ledger:
             for finding in list(self._findings.values()):
                 self.write(finding)
             self._sum_up()
+            # So that JUnit and triage have something to count when nothing was found.
+            rest = Result(id=_THE_REST, outcome="passed" if summary.trials else "skipped", seconds=self.exploration.seconds)
+            self._run.results[rest.id] = combined([rest])
             kept = {each.folder for finding in self._findings.values() for each in (finding.first, finding.best)}
             for folder in set(self._run.out.glob("attempts/fuzz-trial-*")) - kept - self._kept:
                 shutil.rmtree(folder, ignore_errors=True)

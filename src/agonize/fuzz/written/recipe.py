@@ -26,7 +26,8 @@ _ALLOCATOR = (
 def recipe(history: Iterable[events.Event], until: float, subject: str) -> str:
     """Up to the time of a violation, and ending with a look at its object."""
     writer = _Writer([each for each in history if each.time <= until])
-    return "\n".join([*writer.lines(), *writer.sleep_until(until), writer.look_at(subject)])
+    lines = [*writer.lines(), *writer.sleep_until(until)]
+    return "\n".join([*lines, *["wait"] * any(each.endswith(" &") for each in lines), writer.look_at(subject)])
 
 
 class _Writer:
@@ -37,7 +38,7 @@ class _Writer:
         self._seen = [each for each in history if isinstance(each, events.Seen)]
         self._names: dict[str, str] = {}  # how the script says each name that Agones made up
         self._made: set[str] = set()
-        self._clock = 0.0
+        self._clock = next((each.time for each in history if isinstance(each, events.Invoked)), 0.0)
         self._starting: events.Invoked | None = None  # the last creation, if nothing has followed it
 
     def lines(self) -> Iterator[str]:

@@ -238,7 +238,26 @@ class Register(Generic[V]):
         place = ((missing := needed & ~done) & -missing).bit_length() - 1
         if furthest < last and (not missing or self.versions[furthest + 1].seen.time < self.steps[place].start):
             return self._accept_version(furthest + 1)
-        return self._accept_step(place, [each for each in self._states if each.done & needed == done])
+        rivals_of_it = [each for each in _bits(missing) if not self.steps[each].needs & missing]
+        if len(rivals_of_it) < 2:
+            return self._accept_step(place, [each for each in self._states if each.done & needed == done])
+        # Of calls that overlap, the wrong one can hold up others that are right, if they came after it.
+        place = max(rivals_of_it, key=lambda each: (self._progress_past(each, needed), -each))
+        return self._accept_step(place, self._states_before(place, needed))
+
+    def _states_before(self, place: int, needed: int) -> list[State]:
+        needs = self.steps[place].needs & needed
+        ready = (each for each in self._states if not each.done >> place & 1 and each.done & needs == needs)
+        return sorted(ready, key=lambda each: -each.done.bit_count())
+
+    def _progress_past(self, place: int, needed: int) -> int:
+        """How many steps would be explained if this one were taken as it came."""
+        states = set(self._states)
+        self._accept_step(place, self._states_before(place, needed))
+        self._explore()
+        reached = max((each.done & needed).bit_count() for each in self._states)
+        self._states, self._changed = states, True
+        return reached
 
     def _accept_version(self, at: int) -> Mismatch[V]:
         stuck = [each for each in self._states if each.at == at - 1]
@@ -273,6 +292,10 @@ class Register(Generic[V]):
         versions = [*filter(None, [self._earlier]), *self.versions[: at + 1]][-3:]
         beliefs = list(dict.fromkeys(Belief(self.versions[each.at].value, each.batch) for each in states))
         return Mismatch(kind, self.spec, call, versions, beliefs, self.after_gap, self.versions[at + 1 : at + 3])
+
+
+def _bits(number: int) -> Iterator[int]:
+    return (place for place in range(number.bit_length()) if number >> place & 1)
 
 
 def _last_sign(step: Step) -> float:

@@ -1,0 +1,168 @@
+"""With trials that only wait until they are released."""
+
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+from fuzzing import outcome, program
+
+from agonize.fuzz import scheduler
+from agonize.fuzz.scheduler import Job, Scheduler
+from agonize.program.steps.faults import Inject
+from agonize.program.steps.objects import CreateFleet, CreateServer
+
+PODLESS = program(CreateServer({"development": "127.0.0.1"}))
+TWO_PODS = program(CreateFleet(2))
+RANGED = program(CreateServer({"ports": [{"range": "few"}]}))
+DISRUPTIVE = program(Inject("kill-controller"))
+NEVER = float("inf")
+
+
+class Trial:
+    def __init__(self, ran, bench):
+        self.outcome, self.over, self.breakage = outcome(ran), threading.Event(), None
+        workspace = SimpleNamespace(recorder=SimpleNamespace(now=lambda: 0))
+        self.attempt = SimpleNamespace(abandon=self.abandon, workspace=workspace)
+        bench.script(self)
+
+    def abandon(self):
+        self.outcome.cut_short = not self.over.is_set()
+        self.over.set()
+
+    def run(self):
+        assert self.over.wait(10)
+
+    def blame_for(self, breakage):
+        self.breakage = breakage
+
+
+class Stage:
+    """Both the bench and the campaign."""
+
+    def __init__(self, *programs, pods=5):
+        self.gates, self.programs, self.script = {}, list(programs), lambda trial: None
+        self.begun, self.live, self.done, self.crashes, self.mendings, self.ticks = [], [], [], [], 0, 0
+        self.scheduler = Scheduler(self, self, pods)
+
+    def begin(self, ran):
+        self.begun.append(trial := Trial(ran, self))
+        self.live.append(trial)
+        return trial
+
+    def end(self, trial):
+        self.live.remove(trial)
+
+    def running(self):
+        return list(self.live)
+
+    def mend(self):
+        assert not self.live
+        self.mendings += 1
+        return "the controller has no leader"
+
+    def next_program(self, disruptive):
+        return self.programs.pop(0) if self.programs else None
+
+    def ended(self, job, trial):
+        self.done.append(trial)
+
+    def crashed(self, witnesses):
+        self.crashes.append(witnesses)
+
+    def tick(self):
+        self.ticks += 1
+
+    def for_ticks(self, count, deadline=0):
+        return self.scheduler.side_by_side(lambda: self.ticks >= count, deadline)
+
+    def asked(self, *jobs):
+        """Their outcomes will be in the list."""
+        results = []
+        thread = threading.Thread(target=lambda: results.extend(self.scheduler.ask(jobs)), daemon=True)
+        thread.start()
+        while not any(self.scheduler.has_work(alone) for alone in (True, False)):
+            time.sleep(0.001)
+        return thread, results
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(scheduler, "_LOOK_EVERY", 0.002)
+    monkeypatch.setattr(scheduler, "_BETWEEN_ASKS", 0)
+    monkeypatch.setattr(scheduler.psutil, "cpu_percent", lambda: 0)
+
+
+def test_pods_stay_in_their_budget_a_port_range_has_one_user_and_the_rest_go_past():
+    stage = Stage(TWO_PODS, TWO_PODS, TWO_PODS, RANGED, RANGED, PODLESS, PODLESS)
+
+    stage.for_ticks(7)
+
+    assert [each.outcome.program for each in stage.begun] == [TWO_PODS, TWO_PODS, RANGED, PODLESS, PODLESS]
+
+
+def test_a_busy_machine_gets_one_trial_at_a_time(monkeypatch):
+    monkeypatch.setattr(scheduler.psutil, "cpu_percent", lambda: 99)
+    stage = Stage(PODLESS, PODLESS)
+
+    stage.for_ticks(9)
+
+    assert len(stage.begun) == 1
+
+
+def test_what_still_runs_at_the_deadline_is_abandoned():
+    stage = Stage(PODLESS, PODLESS)
+
+    assert stage.for_ticks(2)
+
+    assert [each.outcome.cut_short for each in stage.done] == [True, True]
+
+
+def test_a_findings_trial_that_is_cut_short_runs_again_and_one_that_never_can_gives_none():
+    stage = Stage()
+    thread, results = stage.asked(
+        Job(PODLESS, "shrinking"), Job(program(*PODLESS.steps, gates={"A": True}), "shrinking")
+    )
+
+    stage.for_ticks(2)
+    stage.script = lambda trial: trial.over.set()
+    stage.for_ticks(stage.ticks + 2, NEVER)
+    stage.scheduler.close()
+    thread.join()
+
+    assert (len(stage.begun), results) == (2, [stage.begun[1].outcome, None])
+
+
+def test_a_disruptive_trial_runs_alone_and_answers_for_a_cluster_that_had_to_be_mended():
+    stage = Stage()
+    stage.script = lambda trial: trial.over.set()
+    thread, _ = stage.asked(Job(DISRUPTIVE, "measuring"))
+
+    stage.for_ticks(3, NEVER)
+    assert not stage.begun
+    stage.scheduler.alone(5, NEVER, explore=False)
+    thread.join()
+
+    assert (stage.mendings, stage.done[0].breakage) == (1, "the controller has no leader")
+
+
+def test_a_crash_stops_every_trial_and_the_cluster_is_mended_before_the_next():
+    stage = Stage(PODLESS, TWO_PODS)
+
+    def second_crashes(trial):
+        if trial.outcome.program is TWO_PODS:
+            trial.outcome.crash, trial.outcome.crashed_at = "crash", 1
+            trial.over.set()
+
+    stage.script = second_crashes
+
+    assert not stage.for_ticks(NEVER, NEVER)
+    assert (stage.crashes, stage.mendings, stage.begun[0].outcome.cut_short) == ([[stage.begun[1]]], 1, True)
+
+
+def test_an_error_in_a_trial_ends_the_run():
+    stage = Stage(PODLESS)
+    stage.script = lambda trial: setattr(trial, "run", lambda: 1 / 0)
+
+    with pytest.raises(ZeroDivisionError):
+        stage.for_ticks(NEVER)
