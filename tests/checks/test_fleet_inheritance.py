@@ -144,6 +144,22 @@ ONE_MORE = server("Creating", "more", owner="old")
         ONE_MORE,
         verdict="valid",
     ),
+    *(
+        row(
+            f"{writer} brought one back {seconds} s ago",
+            *FULL,
+            server("Shutdown", "old-1", owner="old"),
+            server("Allocated", "old-1", owner="old", by=writer),
+            wait(seconds),
+            ONE_MORE,
+            verdict=verdict,
+        )
+        for writer, seconds, verdict in (
+            ("kubectl", 1, "valid"),
+            ("kubectl", 60, "invalid"),
+            ("allocator", 1, "invalid"),
+        )
+    ),
     row("the set's growth is seen late", *FULL, ONE_MORE, wait(10), server_set("old", 3), verdict="valid"),
     row("it grows much later", *FULL, ONE_MORE, wait(60), server_set("old", 3), verdict="invalid"),
     row("it has just shrunk", server_set("old", 3), *FULL, wait(10), ONE_MORE, verdict="valid"),

@@ -1,5 +1,5 @@
-from fault_steps import sidecar, under
-from history_builder import CUT, assert_verdict, awaited_after_each, case, gap, server, table, wait
+from fault_steps import game, sidecar, under
+from history_builder import CUT, assert_verdict, awaited_after_each, case, gap, server, table, tell_game, wait
 from sdk_steps import AT_REST, call, logged, rooms
 
 from agonize.checks.sdk.shown import SdkShowsServer
@@ -51,6 +51,13 @@ CLOSED = logged("/watch/gameserver", 0, status=0)
     case("one written as it opens", ONE, TWO, *shown(1), THREE, *shown(3), *AT_REST, verdict="valid"),
     case("it goes back", ONE, *shown(1), TWO, *shown(2, 1), CLOSED, verdict="invalid", says="after version 2"),
     case("it stops", ONE, *shown(1), TWO, *AT_REST, verdict="invalid", says="has not shown version 2"),
+    *(
+        case(f"its game is told to {deed}", ONE, *shown(1), tell_game(do=deed), TWO, *AT_REST, verdict="valid")
+        for deed in ("hang", "exit")
+    ),
+    case("its game is killed", ONE, *shown(1), *under("kill", game(), TWO), *AT_REST, verdict="valid"),
+    case("its game is frozen", ONE, *shown(1), *under("pause", game(), TWO, wait(60)), *shown(2), verdict="valid"),
+    case("and stays deaf", ONE, *shown(1), *under("pause", game(), TWO), *AT_REST, verdict="invalid"),
     case("it is closed", ONE, *shown(1), CLOSED, TWO, *AT_REST, verdict="valid"),
     case("a gap", ONE, gap("gameserver", THREE), *read(1), verdict="not-checked"),
 )

@@ -271,6 +271,7 @@ def test_an_increment_is_awaited_until_it_shows():
     assert [len(goals) for goals in awaited_after_each(CONSERVED, at(0), *up(1), at(1))] == [0, 0, 1, 0]
 
 
+GROWN_AND_CUT = update_rooms(5, 9, capacity=9), update_rooms(3, 3, capacity=3)
 CUT_TO_3 = at(5, capacity=10), *update_rooms(3, 3, capacity=3)
 OUT_OF_RANGE = "out of range. Found Count: {}, Capacity: 3"
 BLANK = {"name": "", "capacity": "0"}
@@ -315,6 +316,19 @@ def lossy(*steps, name="a"):
             at(3, capacity=3),
         ),
         "the count returns": ("cut-count-returns", *CUT_TO_3, *update_rooms(5, 10, capacity=10)),
+        "it returns among calls at once": (
+            "cut-count-returns",
+            at(5),
+            *together(*GROWN_AND_CUT, at_once=True),
+            at(5, capacity=9),
+        ),
+        "and nothing is left to store": (
+            "cut-count-returns",
+            at(5, capacity=9),
+            *together(*GROWN_AND_CUT, at_once=True),
+            wait(60),
+        ),
+        "the last of a burst is lost": (None, at(5), *together(*GROWN_AND_CUT), at(5, capacity=9)),
         "another count comes": (None, *CUT_TO_3, *update_rooms(6, 10, capacity=10), at(6, capacity=10)),
         "a read as the batch is written": (
             "read-misses-written-batch",

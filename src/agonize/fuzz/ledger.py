@@ -106,7 +106,9 @@ class Ledger:
                 self.write(finding)
             self._sum_up()
             # So that JUnit and triage have something to count when nothing was found.
-            rest = Result(id=_THE_REST, outcome="passed" if summary.trials else "skipped", seconds=self.exploration.seconds)
+            rest = Result(
+                id=_THE_REST, outcome="passed" if summary.trials else "skipped", seconds=self.exploration.seconds
+            )
             self._run.results[rest.id] = combined([rest])
             kept = {each.folder for finding in self._findings.values() for each in (finding.first, finding.best)}
             for folder in set(self._run.out.glob("attempts/fuzz-trial-*")) - kept - self._kept:

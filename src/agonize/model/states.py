@@ -14,6 +14,7 @@ AGONES = CONTROLLER | SIDECAR | ALLOCATORS
 
 # Players may be on such a server, or be sent to it.
 IN_SERVICE = frozenset({"Ready", "Reserved", "Allocated"})
+GIVEN_UP = frozenset({"Unhealthy", "Error", "Shutdown"})
 BEFORE_THE_POD = frozenset({"", "PortAllocation", "Creating"})
 BEFORE_READY = BEFORE_THE_POD | {"Starting", "Scheduled", "RequestReady"}
 
@@ -55,6 +56,12 @@ def known_writer(before: GameServerSeen, after: GameServerSeen) -> str:
     """Who wrote `after`. Only a write that changes the state tells, so it is empty for any other."""
     moved = follows_directly(after) and before.object.status.state != after.object.status.state
     return after.writer if moved else ""
+
+
+def is_revival(before: GameServerSeen, after: GameServerSeen) -> bool:
+    """A user has brought back a server that Agones had given up, and may already be replacing or deleting."""
+    is_back = before.object.status.state in GIVEN_UP and after.object.status.state not in GIVEN_UP
+    return is_back and known_writer(before, after) not in ("", *AGONES)
 
 
 def reachable(server: GameServer, state: str) -> bool:

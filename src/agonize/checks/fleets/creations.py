@@ -129,6 +129,8 @@ class ReplicasNotExceeded(CreationCheck):
             return "the history does not show whether the controller restarted"
         if self.view[Controller].upset(creation.horizon, creation.server.time):
             return "the controller was disturbed"
+        if creation.family.revived_at > creation.horizon:
+            return "a user brought back a server that the set was replacing"
         time, edition = creation.server.time, creation.edition
         busy = creation.horizon < time - 2 * PATIENCE
         if busy and edition and time - edition.time > _WRITE_TIMEOUT:

@@ -67,6 +67,7 @@ class AllocatedSpared(Check):
         # When a Fleet recorded that it deleted a set that had reported no server, by the set's UID.
         self._discarded: dict[str, str | None] = {}
         self._review_at = _FEW
+        self._doomed: set[str] = set()  # brought back from Shutdown by a user, when their deletion may be under way
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -144,12 +145,19 @@ class AllocatedSpared(Check):
         before, state = self.view.before(after), after.object.status.state
         if state in IN_USE and (before is None or before.object.status.state not in IN_USE):
             self.judged()
+        if before and before.object.status.state == "Shutdown" and states.is_revival(before, after):
+            self._doomed.add(after.object.metadata.uid)
+        is_doomed = after.object.metadata.uid in self._doomed
+        if after.gone:
+            self._doomed.discard(after.object.metadata.uid)
         if before is None or not (after.gone or not after.object.live) or not before.object.live:
             return
         in_use = before.object.status.state in IN_USE
         if after.change == "vanished":
             if in_use:
                 self._suspect("lost in a gap", before, after)
+        elif state in IN_USE and is_doomed:
+            self.not_judged("a user brought the server back after it had been shut down")
         elif state in IN_USE:
             # Deletion freezes the state, so this holds even after a gap.
             self._suspect("deleted", before, after)

@@ -107,6 +107,10 @@ def _cut_count_refuses_decrement(finding: Finding, view: View) -> bool:
 
 
 def _cut_count_returns(finding: Finding, view: View) -> bool:
+    if isinstance(unwritten := finding.facts, Belief):
+        return isinstance(unwritten.base, Holding) and _larger_came_last(unwritten, unwritten.base)
+    if stored := _mismatch(finding, "counter", "stored"):
+        return any(_larger_came_last(each, stored.versions[-1].value) for each in stored.beliefs)
     if (found := _call(finding, "counter", "reply", "set") or _call(finding, "counter", "read", "get")) is None:
         return False
     mismatch, call = found
@@ -114,6 +118,19 @@ def _cut_count_returns(finding: Finding, view: View) -> bool:
     return mismatch.spec.replied(call) in [
         Holding(capacity, min(count, capacity)) for capacity, count in sums if count >= 0
     ]
+
+
+def _larger_came_last(belief: Belief[Holding], stored: Holding) -> bool:
+    """Of two capacities set at once, the replies fit the larger coming first. Only what is stored shows the fault."""
+    count = _uncut(belief.base, changes_in(belief.batch))[1]
+    return any(
+        change.argument < stored.total == min(count, stored.capacity)
+        and number(rival.body.get("capacity")) == stored.capacity
+        for step, change in belief.batch
+        if change.verb == "capacity"
+        for rival in step.rivals
+        if rival.acknowledged
+    )
 
 
 def _lost_reply_repeats_count(finding: Finding, view: View) -> bool:

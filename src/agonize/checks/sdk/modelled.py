@@ -10,7 +10,7 @@ from agonize.history.events import Event, GameServerSeen, PodSeen
 from agonize.history.objects import GameServer
 from agonize.model.coverage import CUT_SHORT
 from agonize.model.quiet import sidecar_free_since
-from agonize.model.sidecar.register import Mismatch, calls_behind, changes_in
+from agonize.model.sidecar.register import Belief, Mismatch, calls_behind, changes_in
 from agonize.model.sidecar.sidecars import Debt, Sidecars
 from agonize.model.view import Model, View
 
@@ -85,7 +85,7 @@ class ModelledCheck(EventualCheck):
                 f"though its SDK acknowledged {calls[0]}{f' and {more} more' if more else ''}"
             )
             # Later calls must not restart the clock, but each new version can make the sidecar try again.
-            standing.causes = (*calls[0].events, server)
+            standing.causes, standing.facts = (*calls[0].events, server), Belief(stored.value, batch)
         if register.after_gap:
             standing.excuse, standing.excuse_is_gap, standing.awaited = "a gap hides what was stored", True, False
         return standing

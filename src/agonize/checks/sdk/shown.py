@@ -6,7 +6,8 @@ from typing import Any
 
 from agonize.checks.eventual import EventualCheck, Standing
 from agonize.checks.sdk.modelled import sidecars_own
-from agonize.history.events import Completed, Event, GameServerSeen, Invoked, SdkCall, SdkLogEnded
+from agonize.history.events import Completed, Effect, Event, GameServerSeen, Invoked, SdkCall, SdkLogEnded
+from agonize.history.objects import GameServer
 from agonize.model.coverage import follows_directly
 from agonize.model.quiet import PATIENCE, RECONNECTION, sidecar_free_since
 from agonize.model.sidecar.sidecars import Sidecars
@@ -47,6 +48,7 @@ class SdkShowsServer(EventualCheck):
         # By the server's UID.
         self._streams: dict[str, dict[float, _Stream]] = {}
         self._early: dict[str, list[_Showing]] = {}
+        self._stopped: set[str] = set()  # the test has told its game to hang or exit
 
     def observe(self, event: Event) -> None:
         if isinstance(event, SdkCall):
@@ -56,10 +58,8 @@ class SdkShowsServer(EventualCheck):
             if self._early or self._streams:
                 self._see(event)
         elif isinstance(event, Invoked):
-            if event.action == "game" and (
-                event.request.get("path") in ("/gameserver", _WATCH) or event.request.get("do") == "watch"
-            ):
-                self._reads[event.operation] = event
+            if event.action == "game":
+                self._see_command(event)
         elif isinstance(event, Completed):
             if (asked := self._reads.pop(event.operation, None)) and event.result.get("status") == 200:
                 self._read(asked, event)
@@ -74,7 +74,19 @@ class SdkShowsServer(EventualCheck):
                 unshown = (each for each in versions if each.object.version > stream.version)
                 if missed := next((each for each in unshown if each.time > stream.opening.time), None):
                     lapse = f"The watch of GameServer {missed.object.ref} has not shown version {missed.object.version}"
-                    yield sidecars_own(self.view, versions[-1], lapse, (stream.last, missed), topic=str(start))
+                    standing = sidecars_own(self.view, versions[-1], lapse, (stream.last, missed), topic=str(start))
+                    yield self._as_far_as_the_game_reads(standing, stream, missed.object)
+
+    def _as_far_as_the_game_reads(self, standing: Standing, stream: _Stream, server: GameServer) -> Standing:
+        """Only the game's own log tells what its watch has shown."""
+        faults = [each for each in self.faults if each.healed > stream.opening.time]
+        if server.metadata.uid in self._stopped or any(
+            each.hits_server(server, "game", Effect.KILL) for each in faults
+        ):
+            standing.skip = "the game had stopped reading its watch"
+        thawed = (each.healed for each in faults if each.hits_server(server, "game", Effect.FREEZE))
+        standing.not_before = max([standing.not_before, *thawed])
+        return standing
 
     def finish(self) -> None:
         for uid, showings in self._early.items():
@@ -85,6 +97,12 @@ class SdkShowsServer(EventualCheck):
                     )
                 else:
                     self.not_judged("the history ends before the version that was shown")
+
+    def _see_command(self, command: Invoked) -> None:
+        if command.request.get("path") in ("/gameserver", _WATCH) or command.request.get("do") == "watch":
+            self._reads[command.operation] = command
+        elif command.request.get("do") in ("hang", "exit"):
+            self._stopped.add(command.target.uid)
 
     def _read(self, asked: Invoked, event: Completed) -> None:
         reply = event.result.get("reply")

@@ -18,8 +18,8 @@ _UNSCHEDULABLE = {"nodeSelector": {"agonize.dev/nowhere": "true"}}
 def labels(draft: Draft, topic: str) -> dict[str, str]:
     """Also those that a game sets, which the docs have matchmakers select by and write."""
     chance = draft.chance
-    prefix = METADATA_PREFIX * (draft.ground == "real" and chance.sometimes("labels of the SDK"))
-    return {prefix + chance.among("label", NAMES): chance.name(f"{topic} value")}
+    prefix = METADATA_PREFIX * (draft.ground == "real" and not chance.one_in(3))
+    return {prefix + chance.among("key", NAMES): chance.name(f"{topic} value")}
 
 
 def options(draft: Draft) -> Json:
@@ -133,6 +133,7 @@ MOVES = (
     Move("create-server", "gameservers", "", create_server),
     Move("create-server", "ports", "", create_server, lambda draft: draft.ground != "development"),
     Move("edit-server", "gameservers", "server", _edit),
+    Move("edit-server", "sdk", "server", _edit),
     Move("delete-server", "gameservers", "server", _delete),
     Move("delete-server", "ports", "server", _delete, lambda draft: draft.ground != "development"),
     Move("delete-pod", "gameservers", "pod", lambda draft: _delete(draft, of_pod=True)),

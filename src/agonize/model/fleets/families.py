@@ -1,5 +1,6 @@
 """What belongs to what: a Fleet's sets and a set's servers, and when each last changed in a way that matters."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from agonize.history.events import Event, FleetSeen, GameServerSeen, GameServerS
 from agonize.history.objects import GameServer, ReplicaStatus
 from agonize.model.coverage import repeats
 from agonize.model.fleets.lag import AFTERLIFE, Lag
+from agonize.model.states import is_revival
 from agonize.model.view import Model, View
 
 IN_USE = ("Allocated", "Reserved")
@@ -54,6 +56,7 @@ class SetFamily(Family[GameServerSetSeen]):
     moved: GameServerSeen | None = None
     recounted: GameServerSeen | None = None
     shrank: GameServerSetSeen | None = None  # the last version to ask for fewer servers
+    revived_at: float = -math.inf  # when a user last brought one of its servers back
     ever_reported: bool = False  # any server
     most_asked: int = 0
     most_servers: int = 0
@@ -161,6 +164,8 @@ class Families(Model):
         family.states[state] += server.live
         if before is None:
             family.most_servers = max(family.most_servers, len(family.servers))
+        elif is_revival(before, event):
+            family.revived_at = event.time
         if state == "Allocated" and (before is None or before.object.status.state != state):
             for each in (family, family.fleet) if family.fleet else (family,):
                 each.allocations, each.last_allocation = each.allocations + 1, event

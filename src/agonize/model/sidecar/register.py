@@ -7,7 +7,7 @@ each reply and version narrows them. Where none is left, that is a mismatch, and
 
 import math
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Generic, Literal, NamedTuple
 
@@ -34,6 +34,7 @@ class Step:
     certain: bool = False
     # The server was on its way out, so the sidecar may refuse anything.
     lenient: bool = False
+    rivals: list[Call] = field(default_factory=list)  # they may have come before it or after
 
 
 class Version(NamedTuple, Generic[V]):
@@ -107,8 +108,13 @@ class Register(Generic[V]):
     def begin(self, call: Call | None, time: float, floor: int = 0, after: Collection[Step] = ()) -> Step:
         """It follows all the steps that have ended, and those given."""
         needs = sum(1 << place for place, step in enumerate(self.steps) if step.certain or step in after)
-        self.steps.append(Step(call, time, needs, floor))
-        return self.steps[-1]
+        new = Step(call, time, needs, floor)
+        for place, step in enumerate(self.steps):
+            if call and step.call and step.end == math.inf and not needs >> place & 1:
+                step.rivals.append(call)
+                new.rivals.append(step.call)
+        self.steps.append(new)
+        return new
 
     def restarted_before(self, time: float) -> None:
         self.steps.append(Step(None, time, needs=0))
