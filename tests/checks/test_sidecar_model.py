@@ -134,6 +134,17 @@ SET_EARLIER = at(0), *update_rooms(0, 9, capacity=9), at(0, capacity=9), wait(60
         "an allocation is undone": (CONSERVED, "from 3 of 5 to 1", at(2), *up(1, -1), at(3, "2"), at(1, "2")),
         "refused, yet applied": (CONSERVED, "no pending call", at(5), *up(0, status=500), at(6)),
         "not what a patch asked for": (CONSERVED, "to 2", at(0), *read_rooms(0), edit({"status": rooms(4)}), at(2)),
+        "a read of what a later patch asks for": (
+            READS,
+            "as 4",
+            at(0),
+            *read_rooms(4),
+            edit({"status": rooms(4)}),
+            at(4),
+        ),
+        "a refusal that only a later patch explains": (
+            *(ACCEPTED, "refused", at(0), *up(0, status=500), *read_rooms(0), edit({"status": rooms(5)}), at(5)),
+        ),
         "another value goes": (CONSERVED, "to [x] of 3, not to [a, x]", holding("a"), *add("x", "ax"), holding("x")),
         "an addition is replayed": (
             CONSERVED,

@@ -89,7 +89,7 @@ def test_faults_beyond_the_namespace_are_drawn_only_for_trials_that_run_alone(pr
 def test_an_area_gets_only_its_own_steps_and_those_that_serve_it():
     kinds = {step.kind for each in many(areas=["sdk"], faults=[]) for step in each.every_step()}
 
-    assert kinds == {"server", "sdk", "game", "allocate", "pause", "wait"}
+    assert kinds == {"server", "edit", "sdk", "game", "allocate", "pause", "wait"}
 
 
 def test_what_the_gates_or_the_crds_lack_is_not_drawn():

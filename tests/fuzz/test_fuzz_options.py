@@ -5,6 +5,7 @@ import yaml
 from command_line import invoke
 
 from agonize.fuzz.opening import opening_from
+from agonize.history.redact import redact_text
 from agonize.program.steps.objects import CreateAutoscaler, CreateFleet
 
 POD = {
@@ -84,3 +85,16 @@ def test_a_studios_fleet_keeps_what_agones_reads_at_a_small_size_and_nothing_of_
     assert made == CreateFleet(3, options, {"scheduling": "Distributed"})
     assert scalers == [CreateAutoscaler(small)] * (policy is BUFFER)
     assert ("calls a service of yours" in left_out[-1]) == (policy is not BUFFER)
+
+
+def test_a_label_that_a_variable_repeats_is_not_masked_and_what_is_unused_is_listed(tmp_path):
+    env = [{"name": "REGION", "value": "us-east-1"}, {"name": "KEY", "value": "hunter2hunter2"}]
+    server = SERVER | {"template": {"spec": {"containers": [{"name": "arena", "image": "arena", "env": env}]}}}
+    spec = {"template": {"metadata": {"labels": {"region": "us-east-1"}}, "spec": server}}
+    fleet = {"apiVersion": "agones.dev/v1", "kind": "Fleet", "metadata": {"name": "lobby"}, "spec": spec}
+    (tmp_path / "fleet.yaml").write_text(yaml.safe_dump_all([fleet, autoscaler("of-another", BUFFER)]))
+
+    _, left_out = opening_from("fleet.yaml")
+
+    assert redact_text("us-east-1 hunter2hunter2") == "us-east-1 REDACTED"
+    assert "of-another" in left_out[-1]

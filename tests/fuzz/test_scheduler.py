@@ -3,10 +3,12 @@
 import threading
 import time
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from fuzzing import outcome, program
 
+from agonize.errors import Unavailable
 from agonize.fuzz import scheduler
 from agonize.fuzz.scheduler import Job, Scheduler
 from agonize.program.steps.faults import Inject
@@ -32,9 +34,6 @@ class Trial:
 
     def run(self):
         assert self.over.wait(10)
-
-    def blame_for(self, breakage):
-        self.breakage = breakage
 
 
 class Stage:
@@ -69,6 +68,10 @@ class Stage:
 
     def crashed(self, witnesses):
         self.crashes.append(witnesses)
+        return witnesses[0]
+
+    def left_broken(self, trial, breakage):
+        trial.breakage = breakage
 
     def tick(self):
         self.ticks += 1
@@ -90,7 +93,7 @@ class Stage:
 def quick(monkeypatch):
     monkeypatch.setattr(scheduler, "_LOOK_EVERY", 0.002)
     monkeypatch.setattr(scheduler, "_BETWEEN_ASKS", 0)
-    monkeypatch.setattr(scheduler.psutil, "cpu_percent", lambda: 0)
+    monkeypatch.setattr(scheduler, "_busy_percent", lambda: 0)
 
 
 def test_pods_stay_in_their_budget_a_port_range_has_one_user_and_the_rest_go_past():
@@ -102,7 +105,7 @@ def test_pods_stay_in_their_budget_a_port_range_has_one_user_and_the_rest_go_pas
 
 
 def test_a_busy_machine_gets_one_trial_at_a_time(monkeypatch):
-    monkeypatch.setattr(scheduler.psutil, "cpu_percent", lambda: 99)
+    monkeypatch.setattr(scheduler, "_busy_percent", lambda: 99)
     stage = Stage(PODLESS, PODLESS)
 
     stage.for_ticks(9)
@@ -158,6 +161,41 @@ def test_a_crash_stops_every_trial_and_the_cluster_is_mended_before_the_next():
 
     assert not stage.for_ticks(NEVER, NEVER)
     assert (stage.crashes, stage.mendings, stage.begun[0].outcome.cut_short) == ([[stage.begun[1]]], 1, True)
+    assert stage.begun[1].breakage == "the controller has no leader"
+
+
+def test_a_trial_that_leaves_agones_past_mending_keeps_its_findings_and_ends_the_run():
+    stage = Stage(DISRUPTIVE)
+    stage.script, stage.mend = lambda trial: trial.over.set(), Mock(side_effect=Unavailable("broken"))
+
+    def run():
+        stage.scheduler.alone(5, NEVER, explore=True)
+        stage.scheduler.raise_failure()
+
+    with pytest.raises(Unavailable):
+        run()
+
+    assert [each.breakage for each in stage.done] == ["broken"]
+
+
+def test_mending_that_outlasts_the_run_is_not_taken_for_done(monkeypatch):
+    monkeypatch.setattr(scheduler, "_ABANDON_PATIENCE", 0.2)
+    stage, mended = Stage(DISRUPTIVE), threading.Event()
+    stage.script, stage.mend = lambda trial: trial.over.set(), mended.wait
+
+    stage.scheduler.alone(5, time.monotonic() + 0.2, explore=True)
+
+    assert (stage.scheduler.close(), len(stage.done)) == (False, 1)
+    mended.set()
+
+
+def test_a_trial_that_hangs_is_stopped_and_could_not_tell(monkeypatch):
+    monkeypatch.setattr(scheduler, "_LONGEST_TRIAL", -1)
+    stage = Stage(PODLESS)
+
+    stage.for_ticks(2, NEVER)
+
+    assert "had not ended" in stage.done[0].outcome.undecided
 
 
 def test_an_error_in_a_trial_ends_the_run():

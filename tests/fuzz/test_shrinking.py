@@ -81,6 +81,15 @@ def test_the_steps_that_the_evidence_cites_are_tried_first_with_what_they_use():
     assert [each.kind for each in cluster.jobs[0].program.steps] == ["fleet", "together", "roll-out"]
 
 
+def test_the_first_guess_has_none_of_the_options_that_make_trials_wait():
+    ported = CreateServer({"ports": [{"portPolicy": "Static"}], "lists": {"guests": {}}})
+    cluster = Cluster(shows=lambda candidate: True)
+
+    cluster.investigated(outcome(program(ported), "bug"))
+
+    assert cluster.jobs[0].program == program(CreateServer({"lists": {"guests": {}}}))
+
+
 def test_a_known_fault_gets_fewer_trials_and_waits_for_other_findings():
     known, new = Cluster(), Cluster()
 
@@ -110,6 +119,16 @@ def witness(*steps):
     seen = outcome(program(*steps), "bug")
     seen.crash, seen.crashed_at = "bug", len(steps)
     return seen
+
+
+def test_a_finding_whose_gates_went_before_it_could_be_shrunk_is_shrunk_without_them():
+    cluster = Cluster()
+    runs = cluster.ask
+    cluster.ask = lambda jobs: [None] * len(jobs) if jobs[0].program.gates else runs(jobs)
+
+    finding = cluster.investigated(outcome(program(*LONG.steps, gates={"A": True}), "bug"))
+
+    assert (finding.best.program.gates, len(finding.best.program.steps), finding.rate) == ({}, 3, (10, 10))
 
 
 def test_a_crash_is_put_down_to_the_trial_that_brings_it_back_alone():

@@ -53,10 +53,24 @@ def test_what_crashed_agones_never_runs_again_whether_in_a_creation_or_an_edit()
 def test_a_crash_that_comes_another_way_makes_what_both_ways_share_rare():
     steering = Steering()
 
-    steering.widen("crash", program(CreateAutoscaler(chain())), program(CreateAutoscaler(chain("Schedule"))))
+    usual, by_chance = program(CreateAutoscaler({"type": "Buffer"}), Pause(1)), Pause(1)
+    for _ in range(10):
+        share_allowed(steering, usual)
 
-    assert 0.1 < share_allowed(steering, program(CreateAutoscaler(chain("List")))) < 0.3
-    assert share_allowed(steering, program(CreateAutoscaler({"type": "Buffer"}))) == 1
+    steering.widen("crash", *(program(CreateAutoscaler(each), by_chance) for each in (chain(), chain("Schedule"))))
+
+    assert 0 < share_allowed(steering, program(CreateAutoscaler(chain("List")))) < 0.1
+    assert share_allowed(steering, usual) == 1
+
+
+def test_a_part_of_a_crash_that_was_not_shrunk_to_its_cause_is_tried_seldom():
+    steering, fleet = Steering(), CreateFleet()
+    steering.acquit([fleet])
+
+    steering.avoid("crash", program(CreateFleet(options={"linger": 1}), CreateAutoscaler(chain())), crashes=True)
+
+    assert 0.1 < share_allowed(steering, program(fleet, CreateAutoscaler(chain()))) < 0.3
+    assert share_allowed(steering, program(fleet)) == 1
 
 
 def test_a_corpus_keeps_only_what_showed_something_new_and_remembers_that(tmp_path):

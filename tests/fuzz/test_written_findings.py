@@ -22,7 +22,9 @@ from agonize.errors import BadInput
 from agonize.fuzz.closing import closing_lines
 from agonize.fuzz.findings import Finding
 from agonize.fuzz.ledger import Ledger
+from agonize.fuzz.written.recipe import recipe
 from agonize.fuzz.written.report import _source_of
+from agonize.history.file import read_history
 from agonize.program.file import read_program
 from agonize.program.steps.faults import Inject
 from agonize.program.steps.matches import Allocate, Sdk, SdkCall
@@ -131,6 +133,8 @@ def test_only_known_faults_pass_anything_else_fails_and_no_sight_is_no_pass(tmp_
     new.find("wasm-state-lost", known=True).find("other-123456")
     blind.ledger.count("exploring", replace_undecided(blind.trial()))
     blind.ledger.count("exploring", replace_undecided(outcome(program(*STEPS))))
+    for _ in range(5):
+        blind.ledger.count("shrinking", outcome(program(*STEPS)))
 
     assert [each.close() for each in (known, new, idle, blind)] == [0, 1, 3, 3]
     assert "Failed: 1 finding, 1 known fault in 2 trials." in closing_lines(new.summary, new.out, ["Report"])
@@ -179,6 +183,7 @@ def test_every_promise_of_agones_has_a_source_to_quote(check):
 def test_the_recipe_runs_with_only_kubectl_and_keeps_text_as_text(run, tmp_path):
     script = blocks_of(run.find("a-1").read("report"))["sh"]
     functions = 'sleep() { echo "sleep $1"; } >&2; kubectl() { printf "%s\\n" "$*" >&2; echo picked; }'
+    functions += "; curl() { kubectl create; }"
 
     done = subprocess.run(
         ["sh", "-ec", f"{functions}\n{script}"], cwd=tmp_path, capture_output=True, text=True, check=True
@@ -190,6 +195,22 @@ def test_the_recipe_runs_with_only_kubectl_and_keeps_text_as_text(run, tmp_path)
     assert json.loads(call.partition(" -d ")[2]) == LABEL
     assert not (tmp_path / "pwned").exists()
     assert "game.py" not in script
+
+
+def test_the_recipe_of_operations_that_overlap_is_still_a_script(tmp_path):
+    def told(operation, **command):
+        return ask(operation, "game", "GameServer", "a", "uid-a", command)
+
+    begun = told("w", do="watch"), told("e", do="echo"), allocate("1"), allocate("2"), wait(0.01)
+    ready = told("r", do="sdk", method="POST", path="/ready", body={})
+    ended = *map(complete, "we"), granted("1"), complete("2"), wait(1), ready, complete("r")
+    write_history(tmp_path / "history.jsonl", *(step for each in begun for step in (each, wait(0.01))), *ended)
+    script = recipe(read_history(tmp_path / "history.jsonl"), 99, f"{NAMESPACE}/a")
+    fakes = 'sleep() { :; }; kubectl() { echo "$*" >> said; echo picked; }; curl() { echo picked; }'
+
+    subprocess.run(["sh", "-ec", f"{fakes}\n{script}"], cwd=tmp_path, capture_output=True, check=True)
+
+    assert "exec picked -c game" in (tmp_path / "said").read_text()
 
 
 def test_the_page_shows_findings_and_what_was_not_explored(run):
@@ -221,7 +242,7 @@ def test_triage_merges_the_findings_of_runs_with_different_seeds(tmp_path, sourc
         assert invoke("triage", "add", str(each.out / source), store).exit_code == 0
     report = json.loads(invoke("triage", "report", store, "--json").stdout)
 
-    assert {each["reason"][-23:-1]: each["failures"] for each in report["signatures"]} == {
+    assert {each["reason"][-23:-1]: each["failures"] for each in report["real"]["signatures"]} == {
         "allocation-kept-aaaaaa": 2,
         "allocation-kept-bbbbbb": 1,
     }

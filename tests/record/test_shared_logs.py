@@ -100,3 +100,13 @@ def test_a_secret_that_the_harness_made_up_is_masked_and_withholds_no_logs():
     secrets.conceal_those_in(b'{"secret":{"secretName":"stub"}}')
 
     assert (redact_text("with stub-key-1"), found) == ("with REDACTED", [])
+
+
+def test_a_stubs_own_certificate_adds_nothing_to_search_every_event_for():
+    pair = dict.fromkeys(("tls.crt", "tls.key"), base64.b64encode(b"made-up-pem"))
+    secret = {"metadata": {"resourceVersion": "1"}, "data": pair}
+
+    for fields, saved in (({"type": THROWAWAY}, "made-up-pem"), ({}, "REDACTED")):
+        kube = SimpleNamespace(get=lambda path, fields=fields: secret | fields)
+        UsedSecrets(kube, "mine", on_finding=lambda: None).conceal_those_in(b'{"secret":{"secretName":"stub"}}')
+        assert redact_text("made-up-pem") == saved

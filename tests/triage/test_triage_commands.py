@@ -10,6 +10,8 @@ from command_line import invoke
 from reading import PANIC
 from triaging_logs import write_logs
 
+from agonize.program.file import Program
+from agonize.program.steps.timing import Pause
 from agonize.report.junit import write_junit
 from agonize.report.summary import AttemptResult, Cause, Result, Summary
 
@@ -109,6 +111,7 @@ def test_a_folder_gives_each_run_and_log_once_and_never_our_own_output():
         "a.json": ["report", "--json"],
     }.items():
         Path("reports", name).write_text(triage(*command, "--html=reports/triage.html").stdout)
+    Path("reports/program.json").write_bytes(Program(steps=[Pause(1)]).encoded())
     Path("reports/parsed.json").write_text(triage("parse", "one.log", "--json").stdout)
 
     assert triage("add", "reports").stdout.endswith(": 2 already there, 1 without tests\n")

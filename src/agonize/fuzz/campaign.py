@@ -17,11 +17,12 @@ from agonize.fuzz.findings import Finding
 from agonize.fuzz.guesses import by_suspicion, likely_causes
 from agonize.fuzz.investigation import Investigation
 from agonize.fuzz.ledger import Ledger
+from agonize.fuzz.opening import require_accepted
 from agonize.fuzz.scheduler import Job, Scheduler
 from agonize.fuzz.steering import Steering
 from agonize.fuzz.subject import Wishes, other_gates, subject_of, switchable
 from agonize.fuzz.timetable import Timetable
-from agonize.fuzz.trial import Trial
+from agonize.fuzz.trial import Outcome, Trial
 from agonize.program.file import Program
 from agonize.run.run import Run
 
@@ -60,6 +61,7 @@ class Campaign:
         finally:
             with uninterrupted():
                 self._close()
+        self._scheduler.raise_failure()
 
     def _use(self, gates: dict[str, bool]) -> None:
         if gates != self._bench.gates:
@@ -116,17 +118,26 @@ class Campaign:
                 self._steering.learn(outcome.program, outcome.violations.keys())
                 self._corpus.offer(outcome.program, outcome.features)
         news = [self._note(signature, trial, explores) for signature in list(outcome.violations)]
-        if not (any(news) or (outcome.violations and not explores)):
+        # One that ran alone may yet turn out to have left Agones broken.
+        if not (any(news) or job.runs_alone or (outcome.violations and not explores)):
             shutil.rmtree(outcome.folder, ignore_errors=True)
+        if explores and not (outcome.program.gates or outcome.crash):
+            require_accepted(self._wishes.opening, outcome.played)
 
-    def crashed(self, witnesses: list[Trial]) -> None:
+    def left_broken(self, trial: Trial, breakage: str) -> None:
+        self._note(trial.blame_for(breakage), trial, explores=True)
+
+    def crashed(self, witnesses: list[Trial]) -> Trial:
         by_folder = {each.outcome.folder: each for each in witnesses}
         ranked = by_suspicion([each.outcome for each in witnesses], self._steering.untried)
-        culprit, kept = ranked[0], []
-        if earlier := self._findings.get(culprit.crash):
-            self._steering.widen(culprit.crash, earlier.best.program, culprit.program)
-        if self._note(culprit.crash, by_folder[culprit.folder], True, likely_causes(ranked, self._steering.untried)):
-            kept.append(culprit)
+        by_pod: dict[str, list[Outcome]] = {}
+        for outcome in ranked:
+            by_pod.setdefault(outcome.violations[outcome.crash].object, []).append(outcome)
+        for culprit, *others in by_pod.values():
+            if earlier := self._findings.get(culprit.crash):
+                self._steering.widen(culprit.crash, earlier.best.program, culprit.program)
+            likely = likely_causes([culprit, *others], self._steering.untried)
+            self._note(culprit.crash, by_folder[culprit.folder], True, likely)
         for outcome in ranked:
             self._ledger.count("exploring", outcome)
             crash = outcome.violations[outcome.crash]
@@ -135,8 +146,9 @@ class Campaign:
                 self._note(each, by_folder[outcome.folder], True)
                 for each in outcome.violations.keys() - {outcome.crash}
             ]
-            if not (any(news) or outcome in kept):
+            if not (any(news) or outcome is by_pod[crash.object][0]):
                 shutil.rmtree(outcome.folder, ignore_errors=True)
+        return by_folder[ranked[0].folder]
 
     def _note(self, signature: str, trial: Trial, explores: bool, likely: Sequence[Program] = ()) -> bool:
         """Whether it is a new finding, on which work has then begun."""
@@ -174,7 +186,8 @@ class Campaign:
         self._ledger.show(self._time.elapsed, self._time.seconds)
 
     def _close(self) -> None:
-        self._scheduler.close()
+        if not self._scheduler.close():
+            self._run.summary.doubts.append("the time was up before the last trial had ended, and Agones worked again")
         for thread in list(self._investigators):
             thread.join(timeout=1)
         explored = self._ledger.exploration

@@ -7,16 +7,19 @@ from msgspec.structs import replace
 from agonize.checks.base import Violation
 from agonize.fuzz.trial import Outcome
 from agonize.program.code import roots_of
-from agonize.program.file import Program
+from agonize.program.file import AnyStep, Program
 from agonize.program.player import Played
 from agonize.program.steps.base import Step
+from agonize.program.steps.objects import CreateFleet, CreateServer
 from agonize.scenario.allocation import Allocation
 
 # Whether some steps do anything that no trial has yet got away with.
 Untried = Callable[[Iterable[Step]], object]
 
 _MOST_SUSPECTS = 3
-_LAST_STEPS = (1, 4, 16)
+# The last by itself, then the one before it, which the last may have undone, and then more and more.
+_LAST_STEPS = (slice(-1, None), slice(-2, -1), slice(-4, None), slice(-16, None))
+_USED_BY_STEPS = ("development", "counters", "lists")
 
 
 def guesses(outcome: Outcome, violation: Violation) -> list[Program]:
@@ -35,7 +38,20 @@ def guesses(outcome: Outcome, violation: Violation) -> list[Program]:
         each for each in ran if any(each.began <= time <= each.ended for time in times) or each.statement.binds in kin
     ]
     programs = [_with_only(outcome, each) for each in (cited, filter(concerns_it, ran), ran)]
-    return list({each.digest: each for each in programs if each}.values()) or [outcome.program]
+    return _also_bare(filter(None, programs)) or [outcome.program]
+
+
+def _also_bare(programs: Iterable[Program]) -> list[Program]:
+    """Each comes first without its options. Most are beside the point, and some make trials wait for each other."""
+
+    def bare(step: AnyStep) -> AnyStep:
+        if not isinstance(step, CreateServer | CreateFleet):
+            return step
+        step = replace(step, options={name: each for name, each in step.options.items() if name in _USED_BY_STEPS})
+        return replace(step, spec={}) if isinstance(step, CreateFleet) else step
+
+    both = (each for whole in programs for each in (replace(whole, steps=list(map(bare, whole.steps))), whole))
+    return list({each.digest: each for each in both}.values())
 
 
 def _with_only(outcome: Outcome, wanted: Iterable[Played]) -> Program | None:
@@ -63,8 +79,8 @@ def likely_causes(ranked: Sequence[Outcome], untried: Untried) -> list[Program]:
     """Programs to try alone: the last untried steps of the first suspects, and then the others' whole programs."""
     first = ranked[0]
     suspects = [first] if first.violations[first.crash].known_fault else ranked[:_MOST_SUSPECTS]
-    cuts = (_with_only(each, _suspects(each, untried)[-last:]) for last in _LAST_STEPS for each in suspects)
-    programs = [*filter(None, cuts), *(each.program for each in suspects[1:])]
+    cuts = (_with_only(each, _suspects(each, untried)[last]) for last in _LAST_STEPS for each in suspects)
+    programs = [*_also_bare(filter(None, cuts)), *(each.program for each in suspects[1:])]
     return list({each.digest: each for each in programs}.values())
 
 

@@ -24,7 +24,7 @@ _EFFORTS = {
     (False, False): Effort(150, 10),
     (True, False): Effort(40, 5),
     (False, True): Effort(25, 5),
-    (True, True): Effort(6, 2),
+    (True, True): Effort(12, 2),
 }
 
 
@@ -50,7 +50,8 @@ class Investigation:
         self._shrink(likely)
         self._measure()
         # Whether it needs its gates can be tried only when the run is back at its own.
-        if self._finding.confirmed and self._finding.best.program.gates and self._shrinker.without_gates():
+        if self._finding.best.program.gates and self._shrinker.without_gates():
+            self._finding.confirmed = True
             self._shrink(())
             self._measure()
 

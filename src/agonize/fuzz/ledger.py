@@ -53,8 +53,8 @@ class Ledger:
             summary.trials += 1
             summary.tallies = added_up([summary.tallies, outcome.tallies])
             counts["purposes"][purpose] += 1
-            counts["undecided"].update(filter(None, [one_line(outcome.undecided, 160)]))
             if purpose == "exploring":
+                counts["undecided"].update(filter(None, [one_line(outcome.undecided, 160)]))
                 counts["grounds"][ground_of(program)] += 1
                 counts["gates"][format_gates(program.gates) or "the run's own"] += 1
                 counts["steps"].update({program.steps[each.step].kind for each in outcome.played if not each.error})
@@ -113,10 +113,11 @@ class Ledger:
             kept = {each.folder for finding in self._findings.values() for each in (finding.first, finding.best)}
             for folder in set(self._run.out.glob("attempts/fuzz-trial-*")) - kept - self._kept:
                 shutil.rmtree(folder, ignore_errors=True)
-            if (undecided := self._counts["undecided"]).total() > _MOST_UNDECIDED * summary.trials:
+            undecided, explored = self._counts["undecided"], self._counts["purposes"]["exploring"]
+            if undecided.total() > _MOST_UNDECIDED * explored:
                 reason = undecided.most_common(1)[0][0]
                 summary.doubts.append(
-                    f"{undecided.total()} of {summary.trials} trials could not tell, most often for this: {reason}"
+                    f"{undecided.total()} of {explored} trials could not tell, most often for this: {reason}"
                 )
 
     def _sum_up(self) -> None:

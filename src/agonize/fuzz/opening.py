@@ -1,14 +1,20 @@
 """A studio's own Fleet, as the steps with which every program starts."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import msgspec
 
 from agonize.cluster.kube import Json
 from agonize.errors import BadInput
 from agonize.fuzz.draw.servers import GAME_PORT
+from agonize.history.concealed import CONCEALED
 from agonize.program.file import AnyStep
+from agonize.program.player import Played
 from agonize.program.steps.objects import CreateAutoscaler, CreateFleet
 from agonize.rehearse.fitting import Fit, fitted
 from agonize.rehearse.manifests import Manifests, read_manifests
+from agonize.scenario.workspace import Refused
 
 _MOST_REPLICAS = 3
 _OWN_OPTIONS = ("health", "counters", "lists")
@@ -20,7 +26,6 @@ def opening_from(file: str) -> tuple[list[AnyStep], list[str]]:
     Only the built-in game takes commands, and a written test must not quote the studio's images or variables.
     """
     given = read_manifests(file)
-    given.conceal()
     own = [each for each in given.autoscalers if not _calls_out(each.body["spec"]["policy"])]
     replicas = min(max(given.fleet.body["spec"].get("replicas") or 0, 1), _MOST_REPLICAS)
     small = fitted(Manifests(given.fleet, own), Fit(replicas=replicas)).manifests
@@ -30,8 +35,19 @@ def opening_from(file: str) -> tuple[list[AnyStep], list[str]]:
     except ValueError as error:
         raise BadInput(f"{given.fleet.place}: {given.fleet} cannot be fuzzed: {error}.") from None
     steps += [CreateAutoscaler(each.body["spec"]["policy"]) for each in small.autoscalers]
-    left_out = [f"{each}, which calls a service of yours" for each in given.autoscalers if each not in own]
+    # A label may say what a variable says, and a written test with it masked would be another test.
+    CONCEALED.declare_public(msgspec.json.encode(steps).decode())
+    given.conceal()
+    left_out = [f"{each}, which no step has a use for" for each in (*given.supporting, *given.left_out)]
+    left_out += [f"{each}, which calls a service of yours" for each in given.autoscalers if each not in own]
     return steps, [f"the Pod and the annotations of {given.fleet}: the built-in game runs in their place", *left_out]
+
+
+def require_accepted(opening: Sequence[AnyStep], played: list[Played]) -> None:
+    """Or else every trial would go on without the studio's Fleet, and pass."""
+    for each in played:
+        if each.step < len(opening) and isinstance(each.error, Refused):
+            raise BadInput(f"Agones does not take what --from gives: {each.error}")
 
 
 def _options(template: Json) -> Json:

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from contextlib import closing
 
 from agonize.fuzz.bench import Bench
 from agonize.fuzz.findings import Finding
@@ -10,6 +9,7 @@ from agonize.fuzz.ledger import Ledger
 from agonize.fuzz.trial import Outcome
 from agonize.program.file import Program
 from agonize.program.listing import tolerance_for
+from agonize.program.steps.timing import Pause
 from agonize.run.run import Run
 
 
@@ -24,24 +24,31 @@ def replay(run: Run, program: Program, gates: dict[str, bool], seconds: float, l
         outcome = trial.run()
     finally:
         time_limit.cancel()
-    if outcome.crash or trial.attempt.requirements.alone:
-        trial.blame_for(bench.mend())
-    outcome.undecided = outcome.undecided or _shortfall(outcome)
-    with closing(ledger):
-        ledger.count("exploring", outcome)
-        ledger.keep(outcome.folder)
+    outcome.undecided = _shortfall(outcome) or outcome.undecided
+    ledger.count("exploring", outcome)
+    ledger.keep(outcome.folder)
+    try:
+        if (outcome.crash or trial.attempt.requirements.alone) and (breakage := bench.mend()):
+            trial.blame_for(breakage)
+    finally:
         for signature, violation in outcome.violations.items():
             run.reported.add((violation.check, violation.object))
             expected = violation.known_fault in run.context.expected_faults
             ledger.found(Finding(signature, outcome, time.monotonic() - began, expected))
         ledger.show(time.monotonic() - began, seconds)
+        ledger.close()
 
 
 def _shortfall(outcome: Outcome) -> str:
     """While exploring, a step that cannot run is no loss. Here it may be the one that mattered."""
-    if outcome.cut_short and not outcome.crash:
-        return "its time ran out"
-    errors = [each for each in outcome.played if each.error and not tolerance_for(each.error)]
-    if errors and not outcome.crash:
+    if outcome.crash:
+        return ""
+    if outcome.cut_short:
+        return outcome.undecided or "its time ran out"
+    if errors := [each for each in outcome.played if each.error and not tolerance_for(each.error)]:
         return f"step {errors[0].step + 1} could not run: {errors[0].error}"
-    return "" if outcome.operations else "no step had anything to act on"
+    played = {each.step for each in outcome.played}
+    for place, step in enumerate(outcome.program.steps):
+        if place not in played and step != Pause(0):
+            return f"step {place + 1} did not run: it had nothing to act on, or earlier waits had failed"
+    return ""

@@ -11,6 +11,7 @@ from typing import Literal, Protocol
 
 import psutil
 
+from agonize.errors import Unavailable
 from agonize.fuzz.bench import Bench
 from agonize.fuzz.needs import Needs, needs_of
 from agonize.fuzz.trial import Outcome, Trial
@@ -57,8 +58,10 @@ class Client(Protocol):
 
     def ended(self, job: Job, trial: Trial) -> None: ...
 
-    def crashed(self, witnesses: list[Trial]) -> None:
-        """Agones crashed during these, and one of them probably made it."""
+    def crashed(self, witnesses: list[Trial]) -> Trial:
+        """Agones crashed during these. Returns the one that probably made it."""
+
+    def left_broken(self, trial: Trial, breakage: str) -> None: ...
 
     def tick(self) -> None: ...
 
@@ -71,7 +74,7 @@ class Scheduler:
         self._lock = threading.Lock()
         self._asked: list[Job] = []  # by findings
         self._drawn: list[Job] = []
-        self._running: dict[Job, Trial] = {}
+        self._running: dict[Trial, Job] = {}
         self._witnesses: list[Trial] = []
         self._failure: BaseException | None = None
         self._explored_last = False
@@ -107,15 +110,15 @@ class Scheduler:
         """Start trials `until` then, and let them end by the deadline. Returns early, and False, after a crash."""
         self._drawn = []
         while not (until() or self._witnesses):
-            if psutil.cpu_percent() < _BUSIEST or not self._running:
+            if _busy_percent() < _BUSIEST or not self._running:
                 self._start_next()
             self._pass_time()
         self._drain(min(deadline, time.monotonic() + _DRAIN_LIMIT))
         witnesses, self._witnesses = self._witnesses, []
         if witnesses:
-            self._client.crashed(witnesses)
+            culprit = self._client.crashed(witnesses)
             if time.monotonic() < deadline:
-                self._bench.mend()
+                self._mend_after(culprit)
         return not witnesses
 
     def alone(self, allowance: float, deadline: float, explore: bool) -> None:
@@ -132,11 +135,17 @@ class Scheduler:
             self._drain(deadline)
         self.seconds_alone += time.monotonic() - began
 
-    def close(self) -> None:
-        """Whatever still runs is abandoned."""
+    def close(self) -> bool:
+        """Whatever still runs is abandoned. Returns whether all of it has ended."""
         self._is_closed = True
         self.refuse(lambda job: True)
         self._drain(deadline=0)
+        return not self._running
+
+    def raise_failure(self) -> None:
+        if failure := self._failure:
+            self._failure = None
+            raise failure
 
     def _waiting(self) -> list[Job]:
         with self._lock:
@@ -162,7 +171,7 @@ class Scheduler:
             self._drawn = []
 
     def _fits(self, job: Job) -> bool:
-        others = [each.needs for each in list(self._running)]
+        others = [each.needs for each in list(self._running.values())]
         pods = sum(each.pods for each in others)
         has_room = len(others) < self._slots and not (
             job.needs.pods and pods and pods + job.needs.pods > self._pod_budget
@@ -174,7 +183,7 @@ class Scheduler:
             queue = self._drawn if job in self._drawn else self._asked
             queue[:] = [each for each in queue if each is not job]
         job.runs += 1
-        self._running[job] = trial = self._bench.begin(job.program)
+        self._running[trial := self._bench.begin(job.program)] = job
         threading.Thread(target=self._see_through, args=(job, trial, alone), daemon=True).start()
 
     def _see_through(self, job: Job, trial: Trial, alone: bool) -> None:
@@ -187,9 +196,9 @@ class Scheduler:
             if outcome.crash and not alone:
                 self._witnesses.append(trial)
                 return
-            if alone and (job.needs.disruptive or outcome.crash) and not self._is_closed:
-                trial.blame_for(self._bench.mend())
             self._client.ended(job, trial)
+            if alone and (job.needs.disruptive or outcome.crash) and not self._is_closed:
+                self._mend_after(trial)
             shown = outcome if outcome.violations or not outcome.cut_short else None
         except BaseException as error:
             self.fail(error)
@@ -199,7 +208,15 @@ class Scheduler:
                 self._ask_for([job])
             else:
                 job.result.set_result(shown)
-            del self._running[job]
+            del self._running[trial]
+
+    def _mend_after(self, trial: Trial) -> None:
+        try:
+            if breakage := self._bench.mend():
+                self._client.left_broken(trial, breakage)
+        except Unavailable as error:
+            self._client.left_broken(trial, str(error))
+            raise
 
     def _drain(self, deadline: float) -> None:
         while self._running and time.monotonic() < deadline:
@@ -212,12 +229,18 @@ class Scheduler:
 
     def _pass_time(self) -> None:
         time.sleep(_LOOK_EVERY)
-        if failure := self._failure:
-            self._failure = None
-            raise failure
+        self.raise_failure()
         for trial in self._bench.running():
             # One that began just after a crash has not seen it, and would wait for an Agones that is down.
             is_late = self._witnesses and not trial.outcome.crashed_at
-            if is_late or trial.attempt.workspace.recorder.now() > _LONGEST_TRIAL:
+            if is_stuck := trial.attempt.workspace.recorder.now() > _LONGEST_TRIAL:
+                trial.outcome.undecided = f"it had not ended after {_LONGEST_TRIAL:.0f} s"
+            if is_late or is_stuck:
                 trial.attempt.abandon()
         self._client.tick()
+
+
+def _busy_percent() -> float:
+    """Since the last call. Work at a low priority gives way to trials."""
+    times = psutil.cpu_times_percent()
+    return 100 - float(times.idle + times.nice + getattr(times, "iowait", 0))

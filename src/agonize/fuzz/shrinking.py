@@ -93,7 +93,10 @@ class Shrinker:
         self._reduce([Edit(path, value // 2) for path, value in parts if path[-1] in _SIZES and value > 1])
 
     def without_gates(self) -> bool:
-        return any(any(self._run([replace(self.best.program, gates={})])) for _ in range(self._tries_each + 1))
+        """Its batch may have ended before it was shrunk, so the guesses are tried too."""
+        programs = [*guesses(self.best, self.best.violations[self._signature]), self.best.program]
+        candidates = list({each.digest: replace(each, gates={}) for each in programs}.values())[-self._width :]
+        return any(any(self._run(candidates)) for _ in range(self._tries_each + 1))
 
     def measure(self, tries: int) -> None:
         program = self.best.program

@@ -5,6 +5,7 @@ All that it knows of a fault it has learnt in this run.
 
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ _LARGEST_SMALL = 10
 # Some still run, since another fault may lie behind this one.
 _MOST_AVOIDED = 0.9
 _RARER_AFTER_A_CRASH = 5
+_RARE = 0.1  # of all programs
+_ANY = ""  # the trait that every program has
 
 Traits = frozenset[str]
 
@@ -71,6 +74,7 @@ class Steering:
         # Of each crash that has come again: what all its culprits had in common, and how many they were.
         self._recurring: dict[str, tuple[Traits, int]] = {}
         self._harmless: set[str] = set()  # traits that have run to a trial's end with no crash
+        self._drawn: Counter[str] = Counter()  # how many programs had each trait
 
     def avoid(self, signature: str, program: Program, crashes: bool) -> None:
         """This is the smallest program that is known to show it."""
@@ -105,8 +109,12 @@ class Steering:
         """The surer a program is to show a fault again, the less often it runs. If that is a crash, never."""
         traits = traits_of(program.every_step())
         with self._lock:
+            self._drawn.update([*traits, _ANY])
             for each in self._triggers.values():
-                if each.crashes and (each.traits - self._harmless or each.traits) <= traits:
+                untried = each.traits - self._harmless
+                if each.crashes and (untried or each.traits) <= traits:
+                    return False
+                if each.crashes and untried & traits and not chance.one_in(_RARER_AFTER_A_CRASH):
                     return False
                 if (
                     each.traits <= traits
@@ -114,5 +122,10 @@ class Steering:
                     and chance.one_in(1 / min(each.showed / each.matched, _MOST_AVOIDED))
                 ):
                     return False
-            recurring = (times for common, times in self._recurring.values() if common and common <= traits)
-            return all(chance.one_in(_RARER_AFTER_A_CRASH**times) for times in recurring)
+            recurring = (times for common, times in self._recurring.values() if common and self._gist(common) <= traits)
+            return all(chance.one_in(_RARER_AFTER_A_CRASH ** (times + 1)) for times in recurring)
+
+    def _gist(self, common: Traits) -> Traits:
+        """Two programs share much by chance. A rare trait that they share is probably the cause."""
+        rarest = min(sorted(common), key=lambda each: self._drawn[each])
+        return frozenset([rarest]) if self._drawn[rarest] < _RARE * self._drawn[_ANY] else common

@@ -27,7 +27,7 @@ from agonize.scenario.workspace import Refused, WaitFailed
 
 # How long a step waits for what may never come, as when a quota holds a Fleet back.
 PATIENCE = 15.0
-_MOST_FAILED_WAITS = 2
+_MOST_FAILED_WAITS, _A_WAIT = 2, 3.0
 _LONGEST_PLAY = 90.0
 # In development servers. A few Fleets that churn without end would saturate the API server for all trials.
 _MOST_COST, _COST_OF_A_POD = 100, 5
@@ -115,9 +115,7 @@ class Trial:
         player = Player(Scope(variables, program.simulated), self._recorder.now, _TOLERATED)
         self.outcome.played = player.played
         for step in program.steps:
-            failed_waits = sum(
-                isinstance(each.error, WaitFailed) and each.ended - each.began > 1 for each in player.played
-            )
+            failed_waits = sum(bool(each.error) and each.ended - each.began > _A_WAIT for each in player.played)
             if failed_waits >= _MOST_FAILED_WAITS or self._recorder.now() > _LONGEST_PLAY + _pauses_in(player.played):
                 return
             player.play(step)
@@ -149,14 +147,14 @@ class Trial:
             if violation.object == self._crashed:
                 outcome.crash = signature
         if self._unhealed and attempt.requirements.may_disturb:
-            self.blame_for(self._unhealed.error)
+            self.blame_for(self._unhealed.error or "a fault could not be undone")
         outcome.cut_short = attempt.abandoned
         outcome.undecided = (
             outcome.undecided or "it was cut short as it seemed to show a violation" * outcome.is_suspect
         )
         doubts = [each for each in judgement.doubts if not each.startswith("faults-landed")]
-        if doubts and not (outcome.undecided or attempt.abandoned):
-            outcome.undecided = in_general(doubts[0])
+        if not (outcome.undecided or attempt.abandoned):
+            outcome.undecided = in_general(doubts[0]) if doubts else why_idle(outcome.played)
         outcome.tallies, outcome.operations = judgement.tallies, self._features.operations
         outcome.features = self._features.found | {
             f"judged {name}" for name, each in judgement.tallies.items() if each.judged
@@ -172,15 +170,22 @@ class Trial:
             ]
         return outcome
 
-    def blame_for(self, breakage: str) -> None:
-        """Unless that is empty, Agones did not work again after this trial, which ran alone."""
-        if not breakage:
-            return
+    def blame_for(self, breakage: str) -> str:
+        """Agones did not work again after this trial. Returns the signature of that."""
         message = f"Agones did not work again after the trial: {breakage}"
         promise = "Agones works again once every fault is undone."
         evidence = [Evidence(self._recorder.now(), message)]
         violation = Violation(RECOVERS, promise, self.attempt.namespace, message, evidence)
-        self.outcome.violations.setdefault(signature_of(violation), violation)
+        self.outcome.violations.setdefault(signature := signature_of(violation), violation)
+        return signature
+
+
+def why_idle(played: list[Played]) -> str:
+    """Errors that a program may meet must not add up to a pass."""
+    if slip := next((each.error for each in played if isinstance(each.error, TypeError | AttributeError)), None):
+        return f"a step raised {type(slip).__name__}: {in_general(str(slip))}"
+    is_done = (not each.error and each.value is not None for each in played)
+    return "" if any(is_done) or any(isinstance(each.error, Refused) for each in played) else "no step did anything"
 
 
 def _pauses_in(played: list[Played]) -> float:

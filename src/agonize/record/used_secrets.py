@@ -17,6 +17,8 @@ _NAMED = re.compile(rb'(?:"secret(?:KeyRef|Ref)?":\{(?:"items":\[.*?],|[^{}])*?"
 _ASK_AGAIN_AFTER = 1.0
 # The type of a Secret that the harness makes up for one test. It is no reason to withhold the cluster's logs.
 THROWAWAY = "agonize.dev/throwaway"
+# Of such a Secret, these guard nothing. Each pair would add a hundred searches to every later event of the run.
+_OWN_PAIR = ("tls.crt", "tls.key")
 
 
 class UsedSecrets:
@@ -41,6 +43,8 @@ class UsedSecrets:
         if (version := secret["metadata"]["resourceVersion"]) not in self._versions:
             self._versions.add(version)
             names = f"{self._namespace} {names_in(msgspec.json.decode(manifest))}"
-            CONCEALED.add_secrets(map(base64.b64decode, (secret.get("data") or {}).values()), names)
-            if secret.get("type") != THROWAWAY:
+            is_made_up = secret.get("type") == THROWAWAY
+            data = (each for key, each in (secret.get("data") or {}).items() if not (is_made_up and key in _OWN_PAIR))
+            CONCEALED.add_secrets(map(base64.b64decode, data), names)
+            if not is_made_up:
                 self._on_finding()

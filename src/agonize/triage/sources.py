@@ -35,6 +35,7 @@ _HISTORY = re.compile(rb'\{"type": ?"history"')
 # A database, its journal, and each form of our own output. Some quote failures, which must not count again.
 _OUR_OUTPUT = re.compile(
     rb"SQLite format 3\0|\xd9\xd5\x05\xf9|Triage report\.|<!-- agonize \w+ -->"
+    rb'|\{\s*"format": ?\d+,\s*"(?:steps|area|gates|simulated|showed)"'  # a program of the fuzzer
     rb'|\{\s*"generator": ?"agonize \w+"|<!doctype html>.*content="agonize[ "]',
     re.DOTALL,
 )

@@ -73,9 +73,7 @@ def _module(draft: Draft) -> Json:
 
 def _timetable(draft: Draft) -> Json:
     chance = draft.chance
-    between = {"start": chance.among("start", (_PAST, _FUTURE)), "end": _END}
-    if chance.seldom("open-ended schedules"):
-        between = chance.fields("between", **between)
+    between = chance.most_fields("between", start=chance.among("start", (_PAST, _FUTURE)), end=_END)
     period = chance.fields(
         "period",
         timezone=chance.among("zone", ("UTC", "Asia/Kathmandu")),

@@ -55,6 +55,9 @@ class Chance:
         """Some of these, or none."""
         return {name: value for name, value in values.items() if self.sometimes(f"{topic} {name}")}
 
+    def most_fields(self, topic: str, **values: Any) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if not self.seldom(f"no {topic} {name}")}
+
     def small(self, topic: str) -> int:
         return self.among(topic, SMALL) if self.one_in(2) else self.of(SMALL)
 

@@ -74,6 +74,10 @@ _CALLS: dict[str, tuple[Callable[[Draft], SdkCall], Callable[[Draft], object]]] 
 }
 
 
+def _possible_calls(draft: Draft) -> list[Callable[[Draft], SdkCall]]:
+    return [each for each, applies in _CALLS.values() if applies(draft)]
+
+
 def _aim(draft: Draft) -> dict[str, Any]:
     position = draft.position(games := draft.scope.servers(with_game=True))
     return {"server": position, "member": draft.member(games, position)}
@@ -85,17 +89,15 @@ def _single(call: Callable[[Draft], SdkCall], draft: Draft) -> Sdk:
 
 def _burst(call: Callable[[Draft], SdkCall] | None, draft: Draft) -> Sdk:
     """Of one kind of call, or of several."""
-    chance, kinds = draft.chance, [each for each, applies in _CALLS.values() if applies(draft)]
+    chance, kinds = draft.chance, _possible_calls(draft)
     calls = [(call or chance.among("burst", kinds))(draft) for _ in range(chance.between(2, _LONGEST_BURST))]
     return Sdk(calls, at_once=chance.seldom("calls at once"), **_aim(draft))
 
 
-def _poll(draft: Draft) -> Sdk:
-    """As a game that reads a value in a loop."""
-    paths = [f"/v1beta1/counters/{name}" for name in draft.counters] + [
-        f"/v1beta1/lists/{name}" for name in draft.lists
-    ]
-    return Sdk([SdkCall("GET", draft.chance.of(paths))], MOST_CALLS, **_aim(draft))
+def _loop(draft: Draft) -> Sdk:
+    """Any call, again and again. The model of a batch could not follow as many writes as reads."""
+    call = draft.chance.among("loop", _possible_calls(draft))(draft)
+    return Sdk([call], MOST_CALLS if call.method == "GET" else _LONGEST_BURST, **_aim(draft))
 
 
 def _watch(draft: Draft) -> GameDoes:
@@ -117,7 +119,7 @@ MOVES = (
         for name in ("metadata", "counter", "list")
     ),
     Move("sdk-mixed-burst", "sdk", "game", partial(_burst, None)),
-    Move("sdk-poll", "sdk", "game", _poll, lambda draft: draft.counters or draft.lists),
+    Move("sdk-loop", "sdk", "game", _loop),
     Move("sdk-watch", "sdk", "game", _watch),
     Move("game-exits", "gameservers", "game", _exit),
     Move("game-hangs", "gameservers", "game", lambda draft: GameDoes("hang", **_aim(draft))),

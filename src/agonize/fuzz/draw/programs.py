@@ -20,8 +20,9 @@ _METRICS = Move(
 MOVES = (*servers.MOVES, *fleets.MOVES, *autoscalers.MOVES, *allocations.MOVES, *games.MOVES, _METRICS)
 
 COUNTERS, LISTS = ("rooms", "slots"), ("guests", "teams")
-_LENGTH = (8, 36)
-_LONGEST = 60
+# In moves. A call of the SDK costs least of all, and its Pod most. A trial that runs alone holds up all others.
+_LENGTH, _LENGTH_OF_CALLS, _LENGTH_ALONE = (8, 36), (20, 80), (3, 10)
+_LONGEST = 100
 # Around the 500 ms for which the sidecar and the allocator gather a batch, and the period of an autoscaler.
 _PAUSES = (0.1, 0.3, 0.5, 0.7, 1.5)
 _REST = PATIENCE + 5
@@ -47,8 +48,8 @@ _MOMENTS = (NEW_SET, "Starting", "RequestReady", "Ready", "Allocated", "Shutdown
 def drawn(subject: Subject, seed: str, disruptive: bool = False) -> Program:
     """With `disruptive`, it has faults that reach beyond its namespace. Without, it has none such."""
     chance = Chance(seed)
-    # An area with more kinds of step has more to explore.
-    area = chance.of([each.area for each in MOVES if each.area in subject.areas])
+    # An area with more kinds of step has more to explore, though one kind may have many fields.
+    area = chance.of([*(each.area for each in MOVES if each.area in subject.areas), *subject.areas, *subject.areas])
     ground = chance.of(_GROUNDS[area])
     draft = Draft(subject, chance, "development" if ground == "simulated" and not subject.can_simulate else ground)
     if draft.has_gate("CountsAndLists") and not subject.opening:
@@ -57,8 +58,10 @@ def drawn(subject: Subject, seed: str, disruptive: bool = False) -> Program:
         draft.add(step)
     _learn_keys(draft, draft.steps)
     author = _Author(draft, area, disruptive)
-    for _ in range(chance.between(*_LENGTH)):
-        author.write()
+    length = _LENGTH_ALONE if disruptive else _LENGTH_OF_CALLS if area == "sdk" else _LENGTH
+    for _ in range(chance.between(*length)):
+        if len(draft.steps) < _LONGEST:
+            author.write()
     author.finish()
     return Program(area=area, simulated=draft.ground == "simulated", steps=draft.steps)
 

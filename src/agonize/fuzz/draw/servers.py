@@ -18,7 +18,7 @@ _UNSCHEDULABLE = {"nodeSelector": {"agonize.dev/nowhere": "true"}}
 def labels(draft: Draft, topic: str) -> dict[str, str]:
     """Also those that a game sets, which the docs have matchmakers select by and write."""
     chance = draft.chance
-    prefix = METADATA_PREFIX * (draft.ground == "real" and not chance.one_in(3))
+    prefix = METADATA_PREFIX * (draft.ground == "real" and chance.one_in(2))
     return {prefix + chance.among("key", NAMES): chance.name(f"{topic} value")}
 
 

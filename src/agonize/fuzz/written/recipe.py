@@ -27,7 +27,7 @@ def recipe(history: Iterable[events.Event], until: float, subject: str) -> str:
     """Up to the time of a violation, and ending with a look at its object."""
     writer = _Writer([each for each in history if each.time <= until])
     lines = [*writer.lines(), *writer.sleep_until(until)]
-    return "\n".join([*lines, *["wait"] * any(each.endswith(" &") for each in lines), writer.look_at(subject)])
+    return "\n".join([*lines, writer.look_at(subject)])
 
 
 class _Writer:
@@ -38,6 +38,7 @@ class _Writer:
         self._seen = [each for each in history if isinstance(each, events.Seen)]
         self._names: dict[str, str] = {}  # how the script says each name that Agones made up
         self._made: set[str] = set()
+        self._detached = False
         self._clock = next((each.time for each in history if isinstance(each, events.Invoked)), 0.0)
         self._starting: events.Invoked | None = None  # the last creation, if nothing has followed it
 
@@ -49,13 +50,17 @@ class _Writer:
                 overlapped = answer and any(event.time < each.time < answer.time for each in asked)
                 yield from self.sleep_until(event.time)
                 *before, command = list(self._commands(event, answer)) or [""]
-                yield from filter(None, [*before, command + " &" * bool(overlapped and "#" not in command)])
+                # A name that the command sets would be lost in the background.
+                is_detached = overlapped and command and not re.match(r"NAME\d+=", command)
+                yield from filter(None, [*before, command + " &" * bool(is_detached)])
+                self._detached |= bool(is_detached)
                 self._clock = max(self._clock, event.time if overlapped or not answer else answer.time)
             elif isinstance(event, events.FaultBegun) and event.name != "quota":
                 yield from self.sleep_until(event.time)
                 yield from self._fault(event)
             elif isinstance(event, events.FaultHealed):
                 yield f"# By now {event.fault} is undone."
+        yield from ["wait"] * self._detached
 
     def sleep_until(self, time: float) -> Iterator[str]:
         """How long a server takes to start differs by cluster, so that is waited for."""

@@ -56,7 +56,7 @@ def curl_for(command: Json, pod: str, port: int) -> str:
             requests = " \\\n  --next ".join(_request(each, port) for each in calls)
             return f"{inside} curl {'--parallel ' * bool(command.get('at_once'))}{requests}"
         case {"do": "watch"}:
-            return f"{inside} curl -sN localhost:{port}/watch/gameserver & :"
+            return f"({inside} curl -sN localhost:{port}/watch/gameserver &)"  # it never ends, so no `wait` must see it
         case {"do": "exit", "code": code}:
             return f"{inside} sh -c 'echo {int(code)} > /tmp/exit'"
         case {"do": "skip", "seconds": seconds}:

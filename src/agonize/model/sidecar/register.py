@@ -42,6 +42,7 @@ class Version(NamedTuple, Generic[V]):
     seen: GameServerSeen
     foreign: bool  # somebody other than the sidecar can have written it
     label_calls: tuple[Call, ...] = ()  # the last for each label so far, if this is one
+    asked: float = -math.inf  # if somebody else wrote it, that was after this time
 
 
 class Write(NamedTuple):
@@ -123,9 +124,11 @@ class Register(Generic[V]):
     def end(self, step: Step, time: float, *, certain: bool) -> None:
         step.end, step.certain, self._changed = time, certain, True
 
-    def see(self, event: GameServerSeen, is_foreign: bool, label_calls: tuple[Call, ...] = ()) -> None:
+    def see(
+        self, event: GameServerSeen, is_foreign: bool, label_calls: tuple[Call, ...] = (), asked: float = -math.inf
+    ) -> None:
         self.after_gap |= not follows_directly(event)
-        self.versions.append(Version(self.spec.stored(event.object), event, is_foreign, label_calls))
+        self.versions.append(Version(self.spec.stored(event.object), event, is_foreign, label_calls, asked))
         self._changed = True
 
     def unwritten(self) -> Batch | None:
@@ -186,19 +189,24 @@ class Register(Generic[V]):
         self._changed, fresh = False, list(self._states)
         # A step that may never take effect holds up no other.
         waited_for = sum(1 << place for place, step in enumerate(self.steps) if step.certain or step.end == math.inf)
+        sooner = [
+            sum(1 << place for place, step in enumerate(self.steps) if step.certain and step.end < version.asked)
+            for version in self.versions
+        ]
         while fresh:
-            for state in self._successors(fresh.pop(), waited_for):
+            for state in self._successors(fresh.pop(), waited_for, sooner):
                 if state not in self._states:
                     self._states.add(state)
                     fresh.append(state)
             if len(self._states) > STATE_LIMIT:
                 raise TooManyStates
 
-    def _successors(self, state: State, waited_for: int) -> Iterator[State]:
+    def _successors(self, state: State, waited_for: int, sooner: list[int]) -> Iterator[State]:
+        """`sooner` has, for each version, the steps that were over before another client asked for it."""
         done, at, batch, lost = state
         base, changes = self.versions[at].value, changes_in(batch)
         following = self.versions[at + 1] if at + 1 < len(self.versions) else None
-        if following and following.foreign:
+        if following and following.foreign and not sooner[at + 1] & ~done:
             yield State(done, at + 1, batch, lost)
         # The sidecar's write is a compare-and-swap, so it rests on the version just before.
         if batch and (following is None or following.seen.time > max(write.step.start for write in batch)):

@@ -100,9 +100,11 @@ class Sidecar:
             value = spec.stored(event.object)
             changed = value != register.versions[-1].value
             if changed or not direct:
-                edited = any(each.can_leave(spec, value) for each in self._edits.values())
-                is_foreign = by_others or not changed or edited or spec.kind == "state" or self._overflowed(spec)
-                register.see(event, is_foreign, tuple(self.label_calls.values()) if spec.kind == "label" else ())
+                asked = [each.patch.time for each in self._edits.values() if each.can_leave(spec, value)]
+                if by_others or not changed or spec.kind == "state" or self._overflowed(spec):
+                    asked.append(-math.inf)
+                labels = tuple(self.label_calls.values()) if spec.kind == "label" else ()
+                register.see(event, bool(asked), labels, min(asked, default=-math.inf) if direct else -math.inf)
 
     def begin_kill(self, fault: Disruption) -> None:
         self.kill = fault

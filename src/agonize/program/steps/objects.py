@@ -29,9 +29,9 @@ class CreateServer(Step, frozen=True, tag="server"):
         yield Statement(AGONES.server(*[self.name] * bool(self.name), **self.options), name)
         server = scope.add(_running(Held("server", name), self.options, scope))
         if self.wait and _gets_ready(self.options):
-            yield Statement(server.code.ready(), waits=True)
+            yield from _until_started(server, server.code.ready())
         elif self.wait and server.has_game:
-            yield Statement(server.code.listening(), waits=True)
+            yield from _until_started(server, server.code.listening())
 
 
 class CreateFleet(Step, frozen=True, tag="fleet"):
@@ -50,7 +50,7 @@ class CreateFleet(Step, frozen=True, tag="fleet"):
         fleet = scope.add(_running(Held("fleet", name), self.options, scope))
         fleet.has_game &= _gets_ready(self.options)  # or else it has none to pick
         if self.wait and self.replicas and _gets_ready(self.options):
-            yield Statement(fleet.code.ready(), waits=True)
+            yield from _until_started(fleet, fleet.code.ready())
 
 
 class CreateAutoscaler(Step, frozen=True, tag="autoscaler"):
@@ -157,6 +157,13 @@ def _require_options(options: Json) -> None:
         msgspec.convert(options, ServerOptions)
     except msgspec.ValidationError as error:
         raise ValueError(f"an option is wrong ({error})") from None
+
+
+def _until_started(held: Held, wait: Code) -> Iterator[Statement]:
+    """If the wait fails, every command to its game would fail too, and as slowly."""
+    has_game, held.has_game = held.has_game, False
+    yield Statement(wait, waits=True)
+    held.has_game = has_game
 
 
 def _gets_ready(options: Json) -> bool:

@@ -1,0 +1,85 @@
+"""What a campaign and a replay make of outcomes, with no cluster."""
+
+from types import SimpleNamespace
+from unittest.mock import MagicMock
+
+import pytest
+from fuzzing import outcome, program, subject
+
+from agonize.checks.base import Violation
+from agonize.errors import BadInput
+from agonize.fuzz import campaign
+from agonize.fuzz.corpus import Corpus
+from agonize.fuzz.replay import _shortfall
+from agonize.fuzz.scheduler import Job
+from agonize.fuzz.subject import Wishes
+from agonize.fuzz.trial import why_idle
+from agonize.program.steps.matches import Sdk, SdkCall
+from agonize.program.steps.objects import CreateFleet, Scale
+from agonize.scenario.workspace import Refused, WaitFailed
+
+FLEET = CreateFleet(1, {"development": "127.0.0.1"})
+
+
+@pytest.fixture
+def fuzzing(tmp_path, monkeypatch):
+    for name in ("Bench", "Investigation"):
+        monkeypatch.setattr(campaign, name, MagicMock())
+    monkeypatch.setattr(campaign, "subject_of", lambda *_: subject())
+    run, found = MagicMock(reported=set()), []
+    wishes = Wishes(["fleets"], opening=[FLEET])
+    return campaign.Campaign(run, wishes, 60, Corpus(tmp_path), MagicMock(found=found.append)), found
+
+
+def witness(folder, pod, signature):
+    seen = outcome(program(FLEET), folder=folder)
+    seen.crash, seen.violations[signature] = signature, Violation("components-stable", "", pod, "", [])
+    folder.mkdir()
+    return SimpleNamespace(outcome=seen, attempt=MagicMock())
+
+
+def test_each_pod_that_crashes_is_one_finding_and_only_its_culprit_keeps_its_files(fuzzing, tmp_path):
+    crashes = [("controller", "one"), ("controller", "one-as-others-saw-it"), ("allocator", "two")]
+    witnesses = [witness(tmp_path / str(place), *each) for place, each in enumerate(crashes)]
+
+    fuzzing[0].crashed(witnesses)
+
+    assert [each.signature for each in fuzzing[1]] == ["one", "two"]
+    assert [each.outcome.folder.exists() for each in witnesses] == [True, False, True]
+
+
+def test_a_studios_fleet_that_agones_refuses_ends_the_run(fuzzing):
+    refused = outcome(program(FLEET, Scale(2)))
+    trial = SimpleNamespace(outcome=refused)
+
+    refused.played[-1].error = Refused("too many")
+    fuzzing[0].ended(Job(refused.program), trial)
+    refused.played[0].error = Refused("no such scheduling")
+    with pytest.raises(BadInput, match="no such scheduling"):
+        fuzzing[0].ended(Job(refused.program), trial)
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "says"),
+    [
+        ("a Fleet", None, ""),
+        (None, Refused("invalid"), ""),
+        (None, ValueError("no"), "no step did anything"),
+        (None, AttributeError("no scale"), "a step raised AttributeError: no scale"),
+    ],
+)
+def test_a_trial_that_asked_agones_nothing_could_not_tell(value, error, says):
+    made, *_ = outcome(program(FLEET)).played
+    made.value, made.error = value, error
+
+    assert why_idle([made]) == says
+
+
+def test_a_replay_names_the_first_step_that_did_not_run():
+    whole, no_game = outcome(program(FLEET, Scale(2))), outcome(program(FLEET, Sdk([SdkCall("GET", "/gameserver")])))
+    assert _shortfall(whole) == ""
+
+    del whole.played[-1]
+    whole.played[-1].error = WaitFailed.__new__(WaitFailed)
+
+    assert [_shortfall(each)[:18] for each in (whole, no_game)] == ["step 2 did not run"] * 2
