@@ -39,6 +39,15 @@ def test_removal_reply_keeps_value(server):
     server.shows(status={"lists": {"players": {"values": ["ann", "cy"]}}})
 
 
+@pytest.mark.spoiled_by("list-update-answers-empty")
+@pytest.mark.known_fault("list-calls-race")
+def test_list_calls_race(server):
+    for _ in range(8):
+        for verb, values in (("add", ["ann", "bob"]), ("remove", ["ann"])):
+            server.game.calls(*[("POST", f"{PLAYERS}:{verb}Value", {"value": "bob"})] * 6, at_once=True)
+            server.shows(status={"lists": {"players": {"values": values}}})
+
+
 @pytest.mark.spoiled_by("counter-update-answers-zeros")
 @pytest.mark.known_fault("cut-count-refuses-decrement")
 def test_cut_count_refuses_decrement(server):

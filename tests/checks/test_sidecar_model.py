@@ -313,6 +313,25 @@ def lossy(*steps, name="a"):
             holding("x"),
         ),
         "kept in the reply": ("removal-reply-keeps-value", holding("a"), *add("x", "ax"), *remove("x", "ax")),
+        "two get the last place": (
+            "list-calls-race",
+            *(holding("ab"), *together(add("x", "abx"), add("y", "aby"), at_once=True), holding("abx")),
+        ),
+        "one after the other": (
+            None,
+            holding("ab"),
+            *together(add("x", "abx"), add("y", "aby")),
+            wait(1),
+            holding("abx"),
+        ),
+        "a value is removed twice": (
+            "list-calls-race",
+            *(holding("ax"), *together(remove("x", "a"), remove("x", "a"), at_once=True), holding("a")),
+        ),
+        "and one reply keeps it": (
+            "list-calls-race",
+            *(holding("a"), *add("x", "ax"), *together(remove("x", "ax"), remove("x", "a"), at_once=True)),
+        ),
         "a stored one is kept": (None, holding("ax"), *remove("x", "ax"), holding("a")),
         "a decrement is refused": (
             "cut-count-refuses-decrement",

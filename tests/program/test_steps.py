@@ -125,3 +125,14 @@ def test_a_request_that_got_no_server_gives_nothing_to_pick():
 def test_an_error_that_is_not_tolerated_ends_the_play():
     with pytest.raises(OSError, match="full"):
         played_on(MagicMock(server=MagicMock(side_effect=OSError("full"))), SERVER)
+
+
+def test_a_server_that_never_started_gets_no_commands():
+    agones = MagicMock()
+    agones.server().ready.side_effect = TimeoutError
+    player = Player(Scope({"agones": agones}), tolerated=(TimeoutError,))
+
+    for step in steps(SERVER, sdk(["GET", ROOMS]), {"do": "delete", "what": "server"}):
+        player.play(step)
+
+    assert [each.step for each in player.played] == [0, 0, 2]

@@ -73,6 +73,7 @@ KNOWN_FAULTS = {
     "removal-reply-keeps-value": KnownFault(
         "the reply to a removal still holds a value that was added in the same batch", since="1.53.0"
     ),
+    "list-calls-race": KnownFault("calls that change a list at the same time are each checked without the other"),
     "cut-count-refuses-decrement": KnownFault("a count that a smaller capacity has just cut cannot be lowered by one"),
     "cut-count-returns": KnownFault("a count that a smaller capacity has just cut returns with a larger one"),
     "read-misses-written-batch": KnownFault("a call that meets the writing of a batch sees the value from before it"),

@@ -75,6 +75,22 @@ def _removal_reply_keeps_value(finding: Finding, view: View) -> bool:
     )
 
 
+def _list_calls_race(finding: Finding, view: View) -> bool:
+    """The answer is right for the list without the last changes, which calls made at the same time asked for."""
+    if (found := _call(finding, "list", "reply", "add", "remove")) is None:
+        return False
+    (mismatch, call), spec = found, found[0].spec
+    for base, batch in mismatch.beliefs:
+        while batch and any(batch[-1].step.call is each for each in mismatch.rivals):
+            changes = changes_in(batch := batch[:-1])
+            ruling = spec.ruling(base, changes, call)
+            # The reply to a removal may have `removal-reply-keeps-value` too.
+            replies = [[*changes, *ruling.changes], *[changes] * (Change("add", call.value) in changes)]
+            if ruling.verdict == "accept" and any(spec.gives(base, each, spec.replied(call)) for each in replies):
+                return True
+    return False
+
+
 def _uncut(base: Holding, changes: Sequence[Change]) -> tuple[int, int]:
     """The capacity and count as the sidecar sums a batch, in which a smaller capacity cuts nothing."""
     capacity, count = base.capacity, base.total
@@ -219,6 +235,7 @@ MARKS: dict[str, Marks] = {
     "counter-update-answers-zeros": _answers_nothing("counter", "set"),
     "list-update-answers-empty": _answers_nothing("list", "add", "remove"),
     "removal-reply-keeps-value": _removal_reply_keeps_value,
+    "list-calls-race": _list_calls_race,
     "cut-count-refuses-decrement": _cut_count_refuses_decrement,
     "cut-count-returns": _cut_count_returns,
     "read-misses-written-batch": _read_misses_written_batch,

@@ -41,7 +41,8 @@ _GROUNDS: dict[str, Sequence[Ground]] = {
     "allocation": ("development",) * 8 + ("simulated", "real"),
     "metrics": ("development",),
 }
-_FAULTS_FOR_EVEN_ODDS = 20
+_FAULTS_FOR_EVEN_ODDS = 10
+_MOST_FAULTS, _SHARE_OF_FAULTS = 5, 0.2  # in one program, and of all kinds
 _MOMENTS = (NEW_SET, "Starting", "RequestReady", "Ready", "Allocated", "Shutdown")
 
 
@@ -142,13 +143,14 @@ class _Author:
             and (draft.ground == "real" or FAULT_KINDS[name].aim.among != "servers")
         ]
         breaks = self._faults and (disruptive or chance.one_in(1 + _FAULTS_FOR_EVEN_ODDS / len(self._faults)))
-        self._faults_left = chance.between(1, 3) if breaks else 0
+        self._faults = chance.some_of(self._faults, _SHARE_OF_FAULTS) if breaks else []
+        self._faults_left = chance.between(1, 2 if disruptive else _MOST_FAULTS) if breaks else 0
         self._must_break, self._held_for = disruptive, 0
         self._rests = chance.one_in(8)
 
     def write(self) -> None:
         chance, draft = self._chance, self._draft
-        if self._faults_left and not self._held_for and draft.steps and chance.one_in(4):
+        if self._faults_left and not self._held_for and draft.steps and chance.one_in(6):
             self._break()
         first = self._drawn()
         second = self._drawn() if chance.seldom("steps at the same moment") else None

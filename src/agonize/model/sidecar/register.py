@@ -6,7 +6,7 @@ each reply and version narrows them. Where none is left, that is a mismatch, and
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Generic, Literal, NamedTuple
@@ -78,6 +78,7 @@ class Mismatch(NamedTuple, Generic[V]):
     beliefs: list[Belief[V]]
     after_gap: bool
     later: list[Version[V]]  # the next few
+    rivals: Sequence[Call] = ()  # of the call
 
 
 class TooManyStates(Exception):
@@ -300,7 +301,7 @@ class Register(Generic[V]):
 
         stuck.sort(key=likelihood)
         kind: Kind = "refusal" if call.refused else "read" if call.verb == "get" else "reply"
-        return self._mismatch(kind, call, stuck[0].at, stuck)
+        return self._mismatch(kind, call, stuck[0].at, stuck)._replace(rivals=step.rivals)
 
     def _mismatch(self, kind: Kind, call: Call | None, at: int, states: list[State]) -> Mismatch[V]:
         versions = [*filter(None, [self._earlier]), *self.versions[: at + 1]][-3:]
