@@ -64,6 +64,25 @@ def test_a_bug_that_shows_only_sometimes_is_shrunk_too_and_gets_its_rate():
     assert 0.5 < sum(each.rate[0] / each.rate[1] for each in findings) / len(findings) < 0.75
 
 
+def test_a_program_that_showed_it_by_luck_gives_way_to_a_larger_one_that_always_does():
+    steady, luck = program(CreateServer(), Pause(1), Allocate()), [True]
+
+    def shows(candidate):
+        is_racy = candidate.steps == [CreateServer(), Allocate()]
+        return candidate == steady or (is_racy and bool(luck and luck.pop()))
+
+    finding = Cluster(shows).investigated(outcome(steady, "bug"))
+
+    assert (luck, finding.best.program, finding.rate) == ([], steady, (10, 10))
+
+
+def test_failures_do_not_count_where_the_slower_trials_beside_them_were_cut_short():
+    cluster = Cluster()
+    cluster.ask = lambda jobs: [outcome(jobs[0].program), *[None] * (len(jobs) - 1)]
+
+    assert cluster.investigated(outcome(LONG, "bug"), may_shrink=False).rate == (1, 1)
+
+
 def test_a_bug_that_never_shows_again_keeps_its_program_and_says_so():
     finding = Cluster(lambda each: False).investigated(outcome(LONG, "bug"))
 

@@ -21,7 +21,8 @@ Runs = Callable[[Sequence[Program]], list[Outcome | None]]
 
 _MOST_TRIES = 3  # of a candidate, for a fault that shows only sometimes
 _CHUNKS = 5
-_FEW_STEPS = 5
+_FEW_STEPS, _READABLE = 5, 12
+_STEADY = 0.8
 _DROP = object()
 # Without the first a server gets a Pod. The rest say what a step is.
 _KEPT = ("development", "do", "what", "until", "type")
@@ -46,6 +47,7 @@ class Shrinker:
         self._has_shown_again = False  # until then, the first trial may only have witnessed a crash
         self._tried: Counter[str] = Counter([_key(first.program)])
         self._showed: Counter[str] = Counter([_key(first.program)])
+        self._shown: dict[str, Outcome] = {}  # the last trial of each program that showed it
         self._dead_ends: set[str] = set()
 
     @property
@@ -99,9 +101,22 @@ class Shrinker:
         return any(any(self._run(candidates)) for _ in range(self._tries_each + 1))
 
     def measure(self, tries: int) -> None:
-        program = self.best.program
-        for group in _batched([program] * (tries - self._tried[_key(program)]), self._width):
+        """The smallest may have shown it by luck. A larger one that has never failed then gets its turn."""
+        if self._measured(self.best, tries) >= _STEADY:
+            return
+        unfailing = [each for key, each in self._shown.items() if self._showed[key] == self._tried[key]]
+        smallest = sorted(unfailing, key=lambda each: _size(each.program))[:_MOST_TRIES]
+        for rival in (each for each in smallest if len(each.program.steps) <= _READABLE):
+            if self._measured(rival, tries) >= _STEADY and self._tried[_key(rival.program)] >= tries:
+                self.best = self._shown[_key(rival.program)]
+                self._on_progress()
+                return
+
+    def _measured(self, outcome: Outcome, tries: int) -> float:
+        key = _key(outcome.program)
+        for group in _batched([outcome.program] * (tries - self._tried[key]), self._width):
             self._run(group)
+        return self._showed[key] / self._tried[key]
 
     def _reduce(self, edits: list[Edit]) -> None:
         """Delta debugging, with the chunks of one size tried side by side, and those that may go then tried as one."""
@@ -132,8 +147,12 @@ class Shrinker:
 
     def _run(self, programs: Sequence[Program]) -> list[bool]:
         shown = []
-        for outcome in filter(None, self._runs(programs) if programs else ()):
+        outcomes = self._runs(programs) if programs else []
+        # A trial that shows it may take longest, so where some were cut short the failures alone would mislead.
+        for outcome in (each for each in outcomes if each and (all(outcomes) or self._signature in each.violations)):
             shown.append(self._signature in outcome.violations)
+            if shown[-1]:
+                self._shown[_key(outcome.program)] = outcome
             self._tried[_key(outcome.program)] += 1
             self._showed[_key(outcome.program)] += shown[-1]
             if shown[-1] and (not self._has_shown_again or _size(outcome.program) <= _size(self.best.program)):
