@@ -7,13 +7,14 @@ import pytest
 from fuzzing import outcome, program, subject
 
 from agonize.checks.base import Violation
-from agonize.errors import BadInput
+from agonize.errors import BadInput, Unsupported
 from agonize.fuzz import campaign
 from agonize.fuzz.corpus import Corpus
 from agonize.fuzz.replay import _shortfall
 from agonize.fuzz.scheduler import Job
 from agonize.fuzz.subject import Wishes
 from agonize.fuzz.trial import why_idle
+from agonize.program.steps.faults import Inject
 from agonize.program.steps.matches import Sdk, SdkCall
 from agonize.program.steps.objects import CreateFleet, Scale
 from agonize.scenario.workspace import Refused, WaitFailed
@@ -57,6 +58,22 @@ def test_a_studios_fleet_that_agones_refuses_ends_the_run(fuzzing):
     refused.played[0].error = Refused("no such scheduling")
     with pytest.raises(BadInput, match="no such scheduling"):
         fuzzing[0].ended(Job(refused.program), trial)
+
+
+def test_a_fault_that_this_machine_cannot_inject_is_drawn_no_more(fuzzing):
+    def faults_drawn():
+        programs = (fuzzing[0].next_program(disruptive=True) for _ in range(30))
+        return {step.fault for each in programs if each for step in each.steps if isinstance(step, Inject)}
+
+    kinds = faults_drawn()
+    tried = outcome(program(FLEET, *map(Inject, kinds)))
+    for each in tried.played[2:]:
+        each.error = Unsupported("the kernel lacks it")
+
+    fuzzing[0].ended(Job(tried.program), SimpleNamespace(outcome=tried))
+
+    assert kinds
+    assert kinds.isdisjoint(faults_drawn())
 
 
 @pytest.mark.parametrize(

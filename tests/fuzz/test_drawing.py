@@ -11,6 +11,8 @@ from fuzzing import subject
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.faults.base import FAULT_KINDS
 from agonize.fuzz import draw
+from agonize.fuzz.draw.chance import Chance
+from agonize.fuzz.draw.draft import Draft
 from agonize.fuzz.draw.programs import drawn, ground_of, is_drawn_for, mutated
 from agonize.fuzz.draw.schema import Schema
 from agonize.fuzz.needs import needs_of
@@ -99,6 +101,20 @@ def test_what_the_gates_or_the_crds_lack_is_not_drawn():
 
     assert '"Buffer"' in text
     assert not re.search("Chain|Wasm|counters|/alpha/|route|simulated|weather", text)
+
+
+def test_most_requests_come_while_a_server_is_left_and_few_steps_end_an_object():
+    requests = served = endings = steps = 0
+    for each in many(areas=["allocation", "fleets"], faults=[]):
+        draft = Draft(subject(), Chance(""), "development")
+        for step in each.steps:
+            requests += step.kind == "allocate"
+            served += step.kind == "allocate" and draft.allocations < draft.servers_made
+            endings, steps = endings + (step.kind == "delete"), steps + 1
+            draft.add(step)
+
+    assert 0.5 < served / requests < 1
+    assert 0 < endings / steps < 0.08
 
 
 def test_any_subsequence_is_still_python(programs):

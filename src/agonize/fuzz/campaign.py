@@ -1,5 +1,6 @@
 """One run of the fuzzer: its batches of gates, and what it does about each outcome."""
 
+import dataclasses
 import shutil
 import threading
 import time
@@ -9,6 +10,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from agonize.cluster.signals import uninterrupted
+from agonize.errors import Unsupported
 from agonize.fuzz.bench import Bench
 from agonize.fuzz.corpus import Corpus
 from agonize.fuzz.draw.chance import Chance
@@ -24,6 +26,7 @@ from agonize.fuzz.subject import Wishes, other_gates, subject_of, switchable
 from agonize.fuzz.timetable import Timetable
 from agonize.fuzz.trial import Outcome, Trial
 from agonize.program.file import Program
+from agonize.program.steps.faults import Inject
 from agonize.run.run import Run
 
 # Before trials run alone the others must end, which leaves the machine idle for a while.
@@ -43,6 +46,7 @@ class Campaign:
         self._explorer = Explorer(str(run.summary.seed), corpus, self._steering)
         self._subject = subject_of(self._bench.installation, run.kube, wishes)
         self._findings: dict[str, Finding] = {}
+        self._impossible: set[str] = set()  # kinds of fault
         self._investigators: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._time = Timetable(seconds)
@@ -106,7 +110,8 @@ class Campaign:
         is_needed = any(each.is_busy for each in list(self._findings.values()))
         if is_needed and not self._time.may_explore and (self._scheduler.has_work() or not self._time.may_shrink):
             return None
-        program = self._explorer.next_program(self._subject, disruptive)
+        faults = [each for each in self._subject.faults if each not in self._impossible]
+        program = self._explorer.next_program(dataclasses.replace(self._subject, faults=faults), disruptive)
         return program and replace(program, gates=self._bench.gates)
 
     def ended(self, job: Job, trial: Trial) -> None:
@@ -121,8 +126,21 @@ class Campaign:
         # One that ran alone may yet turn out to have left Agones broken.
         if not (any(news) or job.runs_alone or (outcome.violations and not explores)):
             shutil.rmtree(outcome.folder, ignore_errors=True)
+        self._give_up_on_faults(outcome)
         if explores and not (outcome.program.gates or outcome.crash):
             require_accepted(self._wishes.opening, outcome.played)
+
+    def _give_up_on_faults(self, outcome: Outcome) -> None:
+        """Only trying shows what this machine's kernel lacks."""
+        for played in outcome.played:
+            step = outcome.program.steps[played.step]
+            if (
+                isinstance(played.error, Unsupported)
+                and isinstance(step, Inject)
+                and step.fault not in self._impossible
+            ):
+                self._impossible.add(step.fault)
+                self._ledger.exploration.left_out.append(f"the fault {step.fault}: {played.error}")
 
     def left_broken(self, trial: Trial, breakage: str) -> None:
         self._note(trial.blame_for(breakage), trial, explores=True)

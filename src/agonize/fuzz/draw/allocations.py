@@ -6,9 +6,23 @@ from agonize.cluster.endpoint import Route
 from agonize.cluster.kube import Json
 from agonize.fuzz.draw.draft import Draft, Move
 from agonize.fuzz.draw.fleets import priorities
-from agonize.fuzz.draw.servers import VALUES, labels
+from agonize.fuzz.draw.servers import VALUES, create_server, labels
 from agonize.history.objects import LARGEST_LIST
+from agonize.program.file import AnyStep
 from agonize.program.steps.matches import Allocate
+from agonize.program.steps.objects import Scale
+
+_MOST_SERVERS = {"real": 3, "simulated": 10, "development": 10}
+
+
+def _allocate_or_restock(draft: Draft) -> AnyStep:
+    """A request that finds no server shows little, so mostly one is made first."""
+    if draft.allocations < draft.servers_made or draft.chance.one_in(4):
+        return _allocate(draft)
+    if not draft.scope.all("fleet"):
+        return create_server(draft)
+    wanted = draft.allocations + draft.chance.between(1, 3)
+    return Scale(min(wanted, _MOST_SERVERS[draft.ground]))
 
 
 def _allocate(draft: Draft) -> Allocate:
@@ -37,11 +51,14 @@ def _choice(draft: Draft) -> Json:
 
 def _selector(draft: Draft) -> Json:
     chance, small = draft.chance, draft.chance.small
-    [(key, value)] = labels(draft, "selector").items()
+    given = [pair for step in draft.steps for pair in getattr(step, "options", {}).get("labels", {}).items()]
+    key, value = chance.of([*given * 3, *labels(draft, "selector").items()])
     operator = chance.among("operator", ("In", "NotIn", "Exists", "DoesNotExist"))
     expression = {"key": key, "operator": operator, **({"values": [value]} if operator.endswith("In") else {})}
     state = chance.of(("Ready", "Allocated"))
-    selector = chance.fields("selector", matchLabels={key: value}, matchExpressions=[expression], gameServerState=state)
+    selector = chance.fields("selector", gameServerState=state)
+    if given or chance.one_in(4):
+        selector |= chance.fields("selector", matchLabels={key: value}, matchExpressions=[expression])
     room = {"minAvailable": small("room"), "maxAvailable": chance.of((0, 5, 5))}
     if draft.counters and chance.sometimes("counter selector"):
         bounds = chance.fields("counter selector", minCount=small("count"), maxCount=chance.of((0, 3, 5)), **room)
@@ -70,4 +87,4 @@ def _effects(draft: Draft) -> Json:
     return effects
 
 
-MOVES = (Move("allocate", "allocation", "server", _allocate),)
+MOVES = (Move("allocate", "allocation", "server", _allocate_or_restock),)

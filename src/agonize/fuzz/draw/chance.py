@@ -65,4 +65,4 @@ class Chance:
         """Now and then, one at the limit or just past it."""
         if self.seldom(f"{topic} length"):
             return "k" * (LONGEST_NAME + self.one_in(4))
-        return self.among(topic, NAMES)
+        return self.of(NAMES)

@@ -9,6 +9,9 @@ from agonize.fuzz.draw.schema import Schema
 from agonize.program.file import AnyStep
 from agonize.program.player import Player
 from agonize.program.scope import Held, Scope
+from agonize.program.steps.matches import Allocate
+from agonize.program.steps.objects import CreateFleet, CreateServer, Scale
+from agonize.program.steps.timing import Together
 
 # Where a program's servers run.
 Ground = Literal["development", "simulated", "real"]
@@ -38,6 +41,7 @@ class Draft:
         # The names of the counters and lists that its servers have, and its steps use.
         self.counters: list[str] = []
         self.lists: list[str] = []
+        self.servers_made = self.allocations = 0  # roughly, were every step to succeed
         self._player = Player(Scope(simulated=ground == "simulated"))
 
     @property
@@ -47,6 +51,13 @@ class Draft:
     def add(self, step: AnyStep) -> None:
         self.steps.append(step)
         self._player.play(step)
+        for each in step.steps if isinstance(step, Together) else [step]:
+            if isinstance(each, Allocate):
+                self.allocations = min(self.allocations + each.clients, self.servers_made)
+            elif isinstance(each, Scale):
+                self.servers_made = max(each.replicas, self.allocations)
+            elif isinstance(each, CreateServer | CreateFleet):
+                self.servers_made += max(getattr(each, "replicas", 1), 0)
 
     def has_gate(self, name: str) -> bool:
         return self.subject.gates.get(name, False)

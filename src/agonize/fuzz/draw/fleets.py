@@ -46,7 +46,9 @@ def _scale(draft: Draft) -> Scale:
 
 
 def _roll_out(draft: Draft) -> RollOut:
-    drawn = servers.options(draft) | {"labels": {"version": str(draft.chance.between(1, 3))}}
+    last = next((each.options.get("labels") for each in reversed(draft.steps) if isinstance(each, RollOut)), None)
+    versions = [labels for number in "123" if (labels := {"version": number}) != last]
+    drawn = servers.options(draft) | {"labels": draft.chance.of(versions)}
     names = draft.chance.some_of(list(drawn)) if draft.chance.sometimes("wide rollouts") else ["labels"]
     return RollOut({name: drawn[name] for name in names}, a_fleet(draft))
 

@@ -11,7 +11,7 @@ from agonize.fuzz.draw.draft import Draft, Ground, Move, Subject
 from agonize.model.quiet import PATIENCE
 from agonize.program.file import AnyStep, Program
 from agonize.program.steps.faults import NEW_SET, Inject, Undo
-from agonize.program.steps.objects import CreateAutoscaler, CreateFleet, CreateQuota, CreateServer, uses_stub
+from agonize.program.steps.objects import CreateAutoscaler, CreateFleet, CreateQuota, CreateServer, Delete, uses_stub
 from agonize.program.steps.timing import AnyAction, Pause, Together, Wait
 
 _METRICS = Move(
@@ -43,6 +43,7 @@ _GROUNDS: dict[str, Sequence[Ground]] = {
 }
 _FAULTS_FOR_EVEN_ODDS = 10
 _MOST_FAULTS, _SHARE_OF_FAULTS = 5, 0.2  # in one program, and of all kinds
+_MOST_DRAWS = 3
 _MOMENTS = (NEW_SET, "Starting", "RequestReady", "Ready", "Allocated", "Shutdown")
 
 
@@ -159,7 +160,7 @@ class _Author:
         else:
             for step in filter(None, (first, second)):
                 self.take(step)
-        if chance.sometimes("pauses") and chance.one_in(2):
+        if first and chance.sometimes("pauses") and chance.one_in(2):
             draft.add(Pause(chance.among("pause", _PAUSES)))
         elif chance.seldom("waits for the checks") and chance.one_in(4):
             draft.add(Wait("at-rest"))
@@ -185,8 +186,13 @@ class _Author:
             self._draft.add(Pause(_REST))
 
     def _drawn(self) -> AnyStep | None:
-        move = self._chance.of(self._moves)
-        return move.draw(self._draft) if self._provide(move.needs) else None
+        """What ends an object undoes all that earlier steps have built up, so it is mostly drawn again."""
+        for _ in range(_MOST_DRAWS):
+            move = self._chance.of(self._moves)
+            step = move.draw(self._draft) if self._provide(move.needs) else None
+            if step and (not isinstance(step, Delete) or self._chance.one_in(4)):
+                break
+        return step
 
     def _break(self) -> None:
         chance, draft = self._chance, self._draft

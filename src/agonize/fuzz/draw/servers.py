@@ -19,7 +19,7 @@ def labels(draft: Draft, topic: str) -> dict[str, str]:
     """Also those that a game sets, which the docs have matchmakers select by and write."""
     chance = draft.chance
     prefix = METADATA_PREFIX * (draft.ground == "real" and chance.one_in(2))
-    return {prefix + chance.among("key", NAMES): chance.name(f"{topic} value")}
+    return {prefix + chance.of(NAMES): chance.name(f"{topic} value")}
 
 
 def options(draft: Draft) -> Json:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from agonize.faults import enters, new_set
+from agonize.faults import GameOf, enters, new_set
 from agonize.faults.base import FAULT_KINDS, FaultKind
+from agonize.history.events import Effect
 from agonize.program.code import Code
 from agonize.program.scope import CHAOS, Held, Scope, at
 from agonize.program.steps.base import Place, Position, Seconds, Statement, Step, given
@@ -47,7 +48,11 @@ class Inject(Step, frozen=True, tag="fault"):
     def _picked(self, scope: Scope) -> list[object]:
         match self.fault_kind.aim.among:
             case "servers":
-                return [at(self.server, scope.servers(with_game=True)).server(self.pick)]
+                held, kind = at(self.server, scope.servers(with_game=True)), self.fault_kind
+                is_fatal = kind.aim.target is GameOf and {Effect.KILL, Effect.REMOVE} & set(kind.fault.effects or ())
+                if is_fatal and held.kind != "fleet" and not (self.when or self.after):
+                    held.has_game = False
+                return [held.server(self.pick)]
             case "replicas":
                 return [int(self.pick * _REPLICA_NUMBERS)]
             case "nodes":
