@@ -1,3 +1,4 @@
+import pytest
 from allocation_steps import ONE_ALLOCATOR, SECOND_ALLOCATOR, ask, handing_out, in_a_load, refusal
 from fault_steps import component, component_pod, under
 from history_builder import (
@@ -96,6 +97,18 @@ def taken_again(generation):
 )
 def test_one_refusal_is_enough_where_the_server_was_known_and_free(steps, verdict, says):
     assert_verdict(ReadyAllocatable, steps, verdict, says)
+
+
+@pytest.mark.parametrize(
+    ("spec", "fault"),
+    [({"selectors": None, "required": {"gameServerState": "Allocated"}}, "processor-ignores-required"), ({}, None)],
+)
+def test_the_processor_passing_over_a_match_for_the_older_fields_is_known(spec, fault):
+    taken = ask("2"), server("Allocated", op="2", by="processor"), granted("2")
+    refused = ask("1", "kubernetes", states=["Allocated"], **spec), refusal("1")
+    steps = gates(ProcessorAllocator=True), component_pod("processor"), *ONE_ALLOCATOR, READY, *taken, *refused
+
+    assert [each.known_fault for each in judgement_of(ReadyAllocatable, *steps).violations] == [fault]
 
 
 def test_false_refusals_share_one_notice():

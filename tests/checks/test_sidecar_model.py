@@ -329,7 +329,7 @@ def lossy(*steps, name="a"):
             *(holding("ax"), *together(remove("x", "a"), remove("x", "a"), at_once=True), holding("a")),
         ),
         "and one reply keeps it": (
-            "list-calls-race",
+            "removal-reply-keeps-value",
             *(holding("a"), *add("x", "ax"), *together(remove("x", "ax"), remove("x", "a"), at_once=True)),
         ),
         "a stored one is kept": (None, holding("ax"), *remove("x", "ax"), holding("a")),
@@ -393,6 +393,15 @@ def test_several_stale_reads_in_a_row_are_not_the_race_with_a_write():
     asked, answered = reads(1, 0, 0, 1)
 
     assert {each.known_fault for each in judged(at(0), *up(1), asked, at(1), answered).violations} == {None}
+
+
+def test_a_cut_count_that_returns_is_named_though_an_overlapping_call_could_have_come_first():
+    asked, answered = together(update_rooms(0, 0, capacity=0), update_rooms(5, 5, capacity=5))
+
+    found = judged(at(5), asked, *up(0, -5), answered, wait(1), at(0)).violations
+
+    assert found[0].known_fault == "cut-count-returns"
+    assert {each.known_fault for each in found} == {"cut-count-returns"}
 
 
 def test_of_calls_that_overlap_the_one_that_holds_up_the_others_is_blamed():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import chain
 
+from agonize.checks.allocation.marks import Missed
 from agonize.checks.allocation.suspicions import Suspicions
 from agonize.checks.base import Check
 from agonize.history.events import Completed, Effect, Ended, Event, GameServerSeen, Invoked, Settled
@@ -103,7 +104,7 @@ class ReadyAllocatable(Check):
                 f"GameServer {server.ref} was {server.status.state} and matched it, and no other request took that"
             )
             self.judged()
-            self._blame(offer, finding, attempt.invoked, refusal)
+            self._blame(offer, finding, attempt.invoked, refusal, facts=Missed(attempt, offer.seen))
 
     def _lengthen_streak(self, offer: Offer, asked: Invoked, request: Request, refusal: Completed) -> None:
         earlier = self._streaks.get(offer)
@@ -137,11 +138,11 @@ class ReadyAllocatable(Check):
         else:
             self.cannot_see(f"{finding}, but a gap hides when it changed")
 
-    def _blame(self, offer: Offer, finding: str, *proof: Event) -> None:
+    def _blame(self, offer: Offer, finding: str, *proof: Event, facts: object = None) -> None:
         """Once for each version of a server."""
         if offer not in self._blamed:
             self._blamed.add(offer)
-            self.violated(offer.seen.object.ref, f"{finding}.", offer.seen, *proof)
+            self.violated(offer.seen.object.ref, f"{finding}.", offer.seen, *proof, facts=facts)
 
     def _cache_held_back(self, request: Invoked, start: float, end: float) -> bool:
         """An allocator may have been unable to learn of new servers at some moment in between."""

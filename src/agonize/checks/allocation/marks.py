@@ -16,6 +16,13 @@ _WATCH_LAG = 10.0
 _LONGEST_RETRY = 60.0
 
 
+class Missed(NamedTuple):
+    """A server that matched a request which was answered UnAllocated."""
+
+    attempt: Attempt
+    server: GameServerSeen
+
+
 class Choice(NamedTuple):
     """The version of a server that a request took, and what it wrote over that."""
 
@@ -41,17 +48,20 @@ class RepeatedWrite(NamedTuple):
 
 def _processor_ignores_required(finding: Finding, view: View) -> bool:
     """On their way from the Kubernetes API the older fields are dropped, which leaves any Ready server."""
+    if isinstance(missed := finding.facts, Missed):
+        is_on = view.coverage.header.gates.get("ProcessorAllocator", False)
+        return is_on and _has_only_older_fields(missed.attempt) and missed.server.object.status.state == "Allocated"
     if not isinstance(choice := finding.facts, Choice):
         return False
-    request, taken = choice.request, choice.taken.object
-    return (
-        choice.written.writer == "processor"
-        and choice.attempt.invoked.route not in ("grpc", "rest")
-        and not request.selectors
-        and bool(request.required or request.preferred)
-        and taken.status.state == "Ready"
-        and not taken.terminating
-    )
+    taken = choice.taken.object
+    is_any = taken.status.state == "Ready" and not taken.terminating
+    return choice.written.writer == "processor" and _has_only_older_fields(choice.attempt) and is_any
+
+
+def _has_only_older_fields(attempt: Attempt) -> bool:
+    request = attempt.request
+    is_old = request is not None and not request.selectors and bool(request.required or request.preferred)
+    return is_old and attempt.invoked.route not in ("grpc", "rest")
 
 
 def _ready_overwrites_allocation(finding: Finding, view: View) -> bool:

@@ -84,9 +84,7 @@ def _list_calls_race(finding: Finding, view: View) -> bool:
         while batch and any(batch[-1].step.call is each for each in mismatch.rivals):
             changes = changes_in(batch := batch[:-1])
             ruling = spec.ruling(base, changes, call)
-            # The reply to a removal may have `removal-reply-keeps-value` too.
-            replies = [[*changes, *ruling.changes], *[changes] * (Change("add", call.value) in changes)]
-            if ruling.verdict == "accept" and any(spec.gives(base, each, spec.replied(call)) for each in replies):
+            if ruling.verdict == "accept" and spec.gives(base, [*changes, *ruling.changes], spec.replied(call)):
                 return True
     return False
 

@@ -174,7 +174,8 @@ class _Author:
         most = _MOST_CREATED[self._draft.ground].get(type(step), _LONGEST)
         # Two autoscalers would fight over a Fleet for ever.
         is_rival = isinstance(step, CreateAutoscaler) and self._draft.scope.all("autoscaler")
-        if sum(type(each) is type(step) for each in self._draft.steps) < most and not is_rival:
+        is_idle = isinstance(step, Wait) and self._draft.steps[-1:] == [step]
+        if sum(type(each) is type(step) for each in self._draft.steps) < most and not (is_rival or is_idle):
             self._draft.add(step)
 
     def finish(self) -> None:

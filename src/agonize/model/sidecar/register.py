@@ -286,6 +286,8 @@ class Register(Generic[V]):
         step, spec = self.steps[place], self.spec
         call = step.call
         assert call, "nothing keeps a restart from being taken"
+        # Its rivals may have come after it, though it is no better explained for that.
+        sooner = self._states_before(place, self._certain(len(self.steps))) if step.rivals else []
         for state in stuck:
             ruling = spec.ruling(self.versions[state.at].value, changes_in(state.batch), call)
             batches = [state.batch] if call.refused or ruling.verdict == "refuse" else []
@@ -301,7 +303,7 @@ class Register(Generic[V]):
 
         stuck.sort(key=likelihood)
         kind: Kind = "refusal" if call.refused else "read" if call.verb == "get" else "reply"
-        return self._mismatch(kind, call, stuck[0].at, stuck)._replace(rivals=step.rivals)
+        return self._mismatch(kind, call, stuck[0].at, [*stuck, *sooner])._replace(rivals=step.rivals)
 
     def _mismatch(self, kind: Kind, call: Call | None, at: int, states: list[State]) -> Mismatch[V]:
         versions = [*filter(None, [self._earlier]), *self.versions[: at + 1]][-3:]
