@@ -102,17 +102,12 @@ def test_overflow_crashes_controller(agones):
 
 @pytest.mark.gates(ScheduledAutoscaler=True)
 @pytest.mark.component("autoscalers")
-@pytest.mark.known_fault("unmatched-chain-crashes-controller")
-def test_unmatched_chain_crashes_controller(agones):
-    """A launch that is planned ahead, with no entry for the time until then."""
+@pytest.mark.known_fault("empty-chain-crashes-controller")
+def test_empty_chain_crashes_controller(agones):
     fleet = agones.fleet(replicas=1, development="127.0.1.1").ready()
-    launch = {
-        "between": {"start": "2120-01-01T00:00:00Z", "end": "2120-01-02T00:00:00Z"},
-        "policy": {"type": "Buffer", "buffer": {"bufferSize": 2, "maxReplicas": 2}},
-    }
-    autoscaler = agones.autoscaler(fleet, {"type": "Chain", "chain": [{"type": "Schedule", "schedule": launch}]})
+    autoscaler = agones.autoscaler(fleet, {"type": "Chain", "chain": []})
 
     agones.pause(3)  # for a few syncs
 
-    autoscaler.patch({"spec": {"policy": launch["policy"]}})
+    autoscaler.patch({"spec": {"policy": {"type": "Buffer", "buffer": {"bufferSize": 2, "maxReplicas": 2}}}})
     fleet.has(2, "Ready", timeout=120)

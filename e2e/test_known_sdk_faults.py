@@ -41,11 +41,14 @@ def test_removal_reply_keeps_value(server):
 
 @pytest.mark.spoiled_by("list-update-answers-empty")
 @pytest.mark.known_fault("list-calls-race")
-def test_list_calls_race(server):
-    for _ in range(8):
-        for verb, values in (("add", ["ann", "bob"]), ("remove", ["ann"])):
-            server.game.calls(*[("POST", f"{PLAYERS}:{verb}Value", {"value": "bob"})] * 6, at_once=True)
-            server.shows(status={"lists": {"players": {"values": values}}})
+def test_list_calls_race(agones):
+    """Few of these races are lost, so there are many. One list with them all would be too much for the model."""
+    teams, players = [f"team-{number}" for number in range(20)], [f"player-{number}" for number in range(8)]
+    server = agones.server(lists={team: {"capacity": 99} for team in teams}).ready()
+    for team in teams:
+        for player in players:
+            server.game.calls(*[("POST", f"/v1beta1/lists/{team}:addValue", {"value": player})] * 5, at_once=True)
+        server.shows(status={"lists": {team: {"values": players}}})
 
 
 @pytest.mark.spoiled_by("counter-update-answers-zeros")

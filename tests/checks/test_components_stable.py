@@ -154,15 +154,15 @@ NO_ENTRY = PANIC | {"line": "panic: runtime error: index out of range [1] with l
     ("entries", "ending", "known"),
     [
         ([], CRASH[1], True),
-        (["Buffer", "Schedule"], NO_ENTRY, True),
-        (["Schedule", "Buffer"], NO_ENTRY, False),
+        (["Buffer", "Schedule"], NO_ENTRY, False),
+        ([], NO_ENTRY, True),
         ([], PANIC, False),
         ([], KILLED, False),
     ],
 )
-def test_a_crash_on_a_chain_is_named_only_if_no_entry_need_apply(entries, ending, known):
+def test_a_crash_on_a_chain_is_named_only_if_it_is_empty(entries, ending, known):
     chain = autoscaler("Chain", [{"type": each} for each in entries])
 
     [violation] = judged(ComponentsStable, chain, CRASH[0], ending).violations
 
-    assert violation.known_fault == ("unmatched-chain-crashes-controller" if known else None)
+    assert violation.known_fault == ("empty-chain-crashes-controller" if known else None)

@@ -83,8 +83,8 @@ KNOWN_FAULTS = {
         since="1.32.0",
         panic="slice bounds out of range",
     ),
-    "unmatched-chain-crashes-controller": KnownFault(
-        "a Chain autoscaler in which no entry applies crashes the controller",
+    "empty-chain-crashes-controller": KnownFault(
+        "a Chain autoscaler with no entries crashes the controller",
         since="1.50.0",
         panic="index out of range [1] with length 1",
     ),

@@ -42,7 +42,7 @@ class Investigation:
         self._shrinker = Shrinker(
             finding.signature, finding.first, self._run, self._update, 1 if is_alone else _SIDE_BY_SIDE
         )
-        self._stage, self._trials = 0, 0  # an earlier stage goes before another finding's later one
+        self._trials = 0
         self._purpose: Purpose = "shrinking"
 
     def carry_out(self, likely: Sequence[Program]) -> None:
@@ -56,21 +56,18 @@ class Investigation:
             self._measure()
 
     def _shrink(self, likely: Sequence[Program]) -> None:
-        finding, shrinker, self._purpose, self._stage = self._finding, self._shrinker, "shrinking", 0
+        finding, shrinker, self._purpose = self._finding, self._shrinker, "shrinking"
         with suppress(Spent):
             finding.confirmed = finding.confirmed or shrinker.confirm(likely)
             if finding.confirmed:
                 self._update()
-                self._stage = 1
                 shrinker.drop_steps()
-                self._stage = 2
                 shrinker.drop_options()
-                self._stage = 3
                 if not finding.expected:
                     shrinker.simplify_values()
 
     def _measure(self) -> None:
-        self._purpose, self._stage = "measuring", 2
+        self._purpose = "measuring"
         self._shrinker.measure(self._effort.measuring)
 
     def _update(self) -> None:
@@ -82,9 +79,9 @@ class Investigation:
         if shrinks and (self._trials >= self._effort.shrinking or not self._may_shrink()):
             raise Spent
         self._trials += len(programs) * shrinks
-        outcomes = self._ask(
-            [Job(each, self._purpose, (finding.expected, self._stage), finding.crashes) for each in programs]
-        )
+        # A first guess often does most of the shrinking. After that, what is nearly done goes first.
+        rank = (finding.expected, finding.confirmed, len(finding.best.program.steps))
+        outcomes = self._ask([Job(each, self._purpose, rank, finding.crashes) for each in programs])
         if shrinks and not any(outcomes):  # their gates are gone, or the time is up
             raise Spent
         return outcomes

@@ -78,10 +78,9 @@ def _overflow_crashes_controller(finding: Finding, view: View) -> bool:
     return crash is not None and crash.since_overflow_shrank <= WORST_SKEW
 
 
-def _unmatched_chain_crashes_controller(finding: Finding, view: View) -> bool:
-    """A Schedule that is not in force is the one failure of a last entry that Agones takes for a success."""
-    crash = _panic_of_the_controller(finding, "unmatched-chain-crashes-controller")
-    return crash is not None and crash.has_an_open_chain
+def _empty_chain_crashes_controller(finding: Finding, view: View) -> bool:
+    crash = _panic_of_the_controller(finding, "empty-chain-crashes-controller")
+    return crash is not None and crash.has_an_empty_chain
 
 
 def _open_ended_schedule_refused(finding: Finding, view: View) -> bool:
@@ -101,5 +100,5 @@ MARKS: dict[str, Marks] = {
     "open-ended-schedule-refused": _open_ended_schedule_refused,
     "webhook-crashes-controller": _webhook_crashes_controller,
     "overflow-crashes-controller": _overflow_crashes_controller,
-    "unmatched-chain-crashes-controller": _unmatched_chain_crashes_controller,
+    "empty-chain-crashes-controller": _empty_chain_crashes_controller,
 }

@@ -26,7 +26,7 @@ class Crash(NamedTuple):
     role: str
     exit_code: int | None  # None too if a panic came first
     calls_a_webhook: bool  # an autoscaler had a Webhook policy at the time
-    has_an_open_chain: bool  # a Chain policy was empty, or ended with a Schedule
+    has_an_empty_chain: bool
     # Whether each of the stub's answers had a `response`. It grows after the crash, since the stub's log is read late.
     responses: set[bool]
     since_overflow_shrank: float  # seconds since a match ended in a set that had matches to mark
@@ -136,9 +136,8 @@ class ComponentsStable(Check):
     def _crash(self, role: str, exit_code: int | None, now: float) -> Crash:
         policies = [each.object.spec.get("policy", {}) for each in self.view.autoscalers.values()]
         calls_a_webhook = any(each.get("type") == "Webhook" for each in policies)
-        chains = (each.get("chain") or [] for each in policies if each.get("type") == "Chain")
-        is_open = any(not chain or (chain[-1] or {}).get("type") == "Schedule" for chain in chains)
-        return Crash(role, exit_code, calls_a_webhook, is_open, self._responses, now - self._overflow_shrank, [])
+        is_empty = any(each.get("type") == "Chain" and not each.get("chain") for each in policies)
+        return Crash(role, exit_code, calls_a_webhook, is_empty, self._responses, now - self._overflow_shrank, [])
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
