@@ -81,5 +81,5 @@ def test_bench_runs_every_benchmark_and_fails_if_one_misses(tmp_path, missed, st
     recipe = commands("bench", "CI=true", f"BIN={tmp_path}")
     ran = subprocess.run(["sh", "-c", recipe], capture_output=True, text=True, check=False)
 
-    names = ["judging", "triaging", "reporting", "generating", "start_up", "at_scale"]
+    names = ["judging", "triaging", "reporting", "generating", "start_up", "at_scale", "fuzzing"]
     assert (ran.stdout.split(), ran.returncode) == ([f"benchmarks/{name}.py" for name in names], status)

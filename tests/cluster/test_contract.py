@@ -99,6 +99,7 @@ def ask(cluster, kube):
             return None
 
     ports = [{"containerPort": 7654, "hostPort": 7001, "protocol": each} for each in ("UDP", "TCP")]
+    eventually(lambda: len(cluster.nodes) == 2)  # an existing cluster leaves out a node while it is tainted
     for name, node in zip(("first", "echo"), cluster.nodes, strict=True):
         start_pod(kube, cluster, name, ECHO, node, ports)
     eventually(lambda: ask(node=0) and ask())

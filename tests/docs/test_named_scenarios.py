@@ -44,6 +44,6 @@ def test_each_known_fault_has_a_scenario_and_a_command(fault):
 
 @pytest.mark.parametrize(("name", "fault"), KNOWN_FAULTS.items())
 def test_the_track_record_gives_each_faults_releases(name, fault):
-    [row] = re.findall(rf"\| `{name}` \| (\S*) ?\| (\S*) ?\|", text_of("track-record.md"))
+    [row] = re.findall(rf"\| `{name}` \| (\S*) ?\| (\S*) ?\|", text_of("track-record.md").split("```")[0])
 
     assert row == (fault.since.removeprefix("0"), fault.fixed_in or "")

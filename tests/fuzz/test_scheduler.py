@@ -29,7 +29,7 @@ class Trial:
         bench.script(self)
 
     def abandon(self):
-        self.outcome.cut_short = not self.over.is_set()
+        self.outcome.cut_short |= not self.over.is_set()
         self.over.set()
 
     def run(self):

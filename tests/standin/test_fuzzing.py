@@ -41,7 +41,7 @@ def test_it_finds_the_planted_bug_shrinks_it_and_keeps_it_on_ctrl_c(fuzzed):
     assert summary["operations"] > summary["trials"] > finding["tries"]
     assert finding["signature"] in (home / "run/report.html").read_text()
     assert list(home.glob("reports/corpus/*.json"))
-    assert_disclaimed(output)
+    assert_disclaimed(output.removesuffix("agonize: interrupted\n"))
 
 
 def test_its_test_and_its_program_fail_while_the_bug_is_there_and_pass_without(fuzzed):
