@@ -119,15 +119,6 @@ def test_schedule_applies_from_its_cron_time_for_its_duration(agones, podless_fl
     for name, autoscaler in scalers.items():
         assert autoscaler.shows(status={"ableToScale": True}).status["lastAppliedPolicy"] == f"Chain:{name}:Schedule"
 
-    open_ended = {"type": "Schedule", "schedule": {"policy": buffer(4)}}
-    try:
-        agones.autoscaler(podless_fleet(), open_ended).shows(status={"desiredReplicas": 4})
-    except Refused as refusal:
-        # Agones's webhook fills in the missing times as null, which its own schema may not take.
-        if "null" not in str(refusal):
-            raise
-        agones.notice("a Schedule without `between` is refused")
-
 
 @pytest.mark.pods(0)
 @pytest.mark.gates(ScheduledAutoscaler=True)

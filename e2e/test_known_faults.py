@@ -184,10 +184,11 @@ def test_capacity_autoscaler_flaps(agones, podless_fleet):
 @pytest.mark.known_fault("open-ended-schedule-refused")
 def test_open_ended_schedule_refused(agones, podless_fleet):
     buffer = {"type": "Buffer", "buffer": {"bufferSize": 1, "maxReplicas": 1}}
-    schedule = {"between": {"start": "2020-01-01T00:00:00Z"}, "policy": buffer}
 
-    with suppress(Refused):
-        agones.autoscaler(podless_fleet(), {"type": "Schedule", "schedule": schedule})
+    for bounds in ({}, {"between": {"start": "2020-01-01T00:00:00Z"}}):
+        policy = {"type": "Schedule", "schedule": bounds | {"policy": buffer}}
+        with suppress(Refused):
+            agones.autoscaler(podless_fleet(), policy).shows(status={"desiredReplicas": 1})
 
 
 @pytest.mark.disruptive
