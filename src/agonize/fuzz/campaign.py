@@ -205,7 +205,7 @@ class Campaign:
 
     def _close(self) -> None:
         if not self._scheduler.close():
-            self._run.summary.doubts.append("the time was up before the last trial had ended, and Agones worked again")
+            self._run.summary.doubts.append("the time was up while a trial still ran, or Agones was still being mended")
         for thread in list(self._investigators):
             thread.join(timeout=1)
         explored = self._ledger.exploration

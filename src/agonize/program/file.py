@@ -14,7 +14,7 @@ from agonize.files import reading
 from agonize.program.steps.base import Step
 from agonize.program.steps.faults import Inject, Undo
 from agonize.program.steps.objects import CreateAutoscaler, CreateFleet, CreateQuota, CreateServer
-from agonize.program.steps.timing import AnyAction, Pause, Together, Wait
+from agonize.program.steps.timing import AnyAction, Pause, Together, Wait, taken_apart
 
 FORMAT = 1
 SIZE_LIMIT = 16 * 2**20
@@ -43,8 +43,7 @@ class Program(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return hashlib.sha256(msgspec.json.encode([self.simulated, self.steps], order="sorted")).hexdigest()[:12]
 
     def every_step(self) -> Iterator[Step]:
-        for step in self.steps:
-            yield from step.steps if isinstance(step, Together) else [step]
+        return taken_apart(self.steps)
 
     def encoded(self) -> bytes:
         """A step to a line."""

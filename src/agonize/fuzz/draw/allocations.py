@@ -5,14 +5,14 @@ from typing import cast
 from agonize.cluster.endpoint import Route
 from agonize.cluster.kube import Json
 from agonize.fuzz.draw.draft import Draft, Move
-from agonize.fuzz.draw.fleets import priorities
+from agonize.fuzz.draw.fleets import MOST_REAL_REPLICAS, priorities
 from agonize.fuzz.draw.servers import VALUES, create_server, labels
 from agonize.history.objects import LARGEST_LIST
 from agonize.program.file import AnyStep
 from agonize.program.steps.matches import Allocate
 from agonize.program.steps.objects import Scale
 
-_MOST_SERVERS = {"real": 3, "simulated": 10, "development": 10}
+_MOST_SERVERS = {"real": MOST_REAL_REPLICAS, "simulated": 10, "development": 10}
 
 
 def _allocate_or_restock(draft: Draft) -> AnyStep:

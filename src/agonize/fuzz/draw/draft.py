@@ -11,7 +11,7 @@ from agonize.program.player import Player
 from agonize.program.scope import Held, Scope
 from agonize.program.steps.matches import Allocate
 from agonize.program.steps.objects import CreateFleet, CreateServer, Scale
-from agonize.program.steps.timing import Together
+from agonize.program.steps.timing import taken_apart
 
 # Where a program's servers run.
 Ground = Literal["development", "simulated", "real"]
@@ -51,7 +51,7 @@ class Draft:
     def add(self, step: AnyStep) -> None:
         self.steps.append(step)
         self._player.play(step)
-        for each in step.steps if isinstance(step, Together) else [step]:
+        for each in taken_apart([step]):
             if isinstance(each, Allocate):
                 self.allocations = min(self.allocations + each.clients, self.servers_made)
             elif isinstance(each, Scale):

@@ -6,7 +6,7 @@ from agonize.fuzz.draw.draft import Draft, Move
 from agonize.program.steps.objects import ChangeQuota, CreateFleet, CreateQuota, Delete, Edit, RollOut, Scale
 from agonize.program.steps.timing import Wait
 
-_MOST_REAL_REPLICAS = 3
+MOST_REAL_REPLICAS = 3
 _COUNTED = ("count/gameservers.agones.dev", "count/gameserversets.agones.dev", "pods")
 
 
@@ -20,7 +20,7 @@ def priorities(draft: Draft) -> list[Json]:
 
 def _replicas(draft: Draft) -> int:
     replicas = draft.subject.fleet.at("replicas").number(draft.chance)
-    return min(replicas, _MOST_REAL_REPLICAS) if draft.ground == "real" else replicas
+    return min(replicas, MOST_REAL_REPLICAS) if draft.ground == "real" else replicas
 
 
 def _spec(draft: Draft) -> Json:

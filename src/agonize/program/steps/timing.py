@@ -1,6 +1,6 @@
 """Steps that let time pass, or make things happen at the same moment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -47,3 +47,9 @@ class Together(Step, frozen=True, tag="together"):
                 actions.append(step.expression(scope))
         if actions:
             yield Statement(AGONES.at_once(*map(Deferred, actions)) if actions[1:] else actions[0])
+
+
+def taken_apart(steps: Iterable[Step]) -> Iterator[Step]:
+    """With each `Together` replaced by its steps."""
+    for step in steps:
+        yield from step.steps if isinstance(step, Together) else [step]
