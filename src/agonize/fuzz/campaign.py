@@ -4,6 +4,7 @@ import dataclasses
 import shutil
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -19,6 +20,7 @@ from agonize.fuzz.findings import Finding
 from agonize.fuzz.guesses import by_suspicion, likely_causes
 from agonize.fuzz.investigation import Investigation
 from agonize.fuzz.ledger import Ledger
+from agonize.fuzz.needs import needs_of
 from agonize.fuzz.opening import require_accepted
 from agonize.fuzz.scheduler import Job, Scheduler
 from agonize.fuzz.steering import Steering
@@ -47,6 +49,7 @@ class Campaign:
         self._subject = subject_of(self._bench.installation, run.kube, wishes)
         self._findings: dict[str, Finding] = {}
         self._impossible: set[str] = set()  # kinds of fault
+        self._landed: Counter[str] = Counter()
         self._investigators: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._time = Timetable(seconds)
@@ -107,12 +110,16 @@ class Campaign:
         return self._time.earned_alone - self._scheduler.seconds_alone if is_wanted else 0
 
     def next_program(self, disruptive: bool) -> Program | None:
-        is_needed = any(each.is_busy for each in list(self._findings.values()))
-        if is_needed and not self._time.may_explore and (self._scheduler.has_work() or not self._time.may_shrink):
+        """The last minutes are for findings. Between their trials there is room for those that take no Pod."""
+        gives_way = not self._time.may_explore and any(each.is_busy for each in list(self._findings.values()))
+        if gives_way and (disruptive or self._scheduler.has_work()):
             return None
         faults = [each for each in self._subject.faults if each not in self._impossible]
-        program = self._explorer.next_program(dataclasses.replace(self._subject, faults=faults), disruptive)
-        return program and replace(program, gates=self._bench.gates)
+        subject = dataclasses.replace(self._subject, faults=faults, landed=self._landed.copy())
+        program = self._explorer.next_program(subject, disruptive)
+        if program is None or (gives_way and needs_of(program).pods):
+            return None
+        return replace(program, gates=self._bench.gates)
 
     def ended(self, job: Job, trial: Trial) -> None:
         outcome, explores = trial.outcome, job.purpose == "exploring"
@@ -120,6 +127,7 @@ class Campaign:
         if not (outcome.cut_short or outcome.crash):
             self._steering.acquit(outcome.program.steps[each.step] for each in outcome.played if not each.error)
             if explores:
+                self._landed.update(set(outcome.landed))
                 self._steering.learn(outcome.program, outcome.violations.keys())
                 self._corpus.offer(outcome.program, outcome.features)
         news = [self._note(signature, trial, explores) for signature in list(outcome.violations)]

@@ -26,8 +26,8 @@ _BUSIEST = 88.0
 _LOOK_EVERY = 0.25
 _DRAWN_AHEAD = 6
 _LONGEST_TRIAL = 300.0
-# Long enough for a trial that has played its steps to show a broken eventual promise.
-_DRAIN_LIMIT = 50.0
+# Most trials end within this. The machine would stand idle for the few others, so they run again later.
+_DRAIN_LIMIT = 15.0
 _MOST_RUNS = 3  # of one job that keeps being cut short
 _ABANDON_PATIENCE = 20.0
 # A finding asks for its next trial a moment after its last has ended.
@@ -113,6 +113,8 @@ class Scheduler:
             if _busy_percent() < _BUSIEST or not self._running:
                 self._start_next()
             self._pass_time()
+        for trial, job in list(self._running.items()):
+            trial.plays_on = job.purpose != "exploring"
         self._drain(min(deadline, time.monotonic() + _DRAIN_LIMIT))
         witnesses, self._witnesses = self._witnesses, []
         if witnesses:
@@ -193,6 +195,8 @@ class Scheduler:
                 trial.run()
             finally:
                 self._bench.end(trial)
+            if job.purpose == "exploring":
+                outcome.forget_unplayed_steps()
             if outcome.crash and not alone:
                 self._witnesses.append(trial)
                 return
@@ -203,8 +207,9 @@ class Scheduler:
         except BaseException as error:
             self.fail(error)
         finally:
-            is_owed = (outcome.is_suspect or job.purpose != "exploring") and outcome.cut_short and not shown
-            if is_owed and job.runs < _MOST_RUNS:
+            # An explorer that was stopped for its own sake, or by a crash, would be so again.
+            is_spent = job.purpose == "exploring" and (outcome.crash or outcome.undecided) and not outcome.is_suspect
+            if outcome.cut_short and not (shown or is_spent) and job.runs < _MOST_RUNS:
                 self._ask_for([job])
             else:
                 job.result.set_result(shown)

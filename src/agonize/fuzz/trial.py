@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agonize.checks.base import Tally, Violation
 from agonize.checks.catalog import CHECKS
 from agonize.checks.evidence import Evidence
@@ -68,12 +70,17 @@ class Outcome:
     cut_short: bool = False
     is_suspect: bool = False  # it was cut short as it seemed to show a violation
 
+    def forget_unplayed_steps(self) -> None:
+        if self.played:
+            self.program = replace(self.program, steps=self.program.steps[: self.played[-1].step + 1])
+
 
 class Trial:
     def __init__(self, attempt: Attempt, program: Program, bounded: bool) -> None:
         """One that is `bounded` is abandoned once it has made many servers."""
         self.attempt = attempt
         self.outcome = Outcome(program, attempt.folder, attempt.namespace)
+        self.plays_on = True  # or it passes over its remaining steps, and ends as usual
         self._recorder = attempt.workspace.recorder
         self._features = Features()
         self._cost, self._most_cost = 0, _MOST_COST if bounded else math.inf
@@ -116,7 +123,8 @@ class Trial:
         self.outcome.played = player.played
         for step in program.steps:
             failed_waits = sum(bool(each.error) and each.ended - each.began > _A_WAIT for each in player.played)
-            if failed_waits >= _MOST_FAILED_WAITS or self._recorder.now() > _LONGEST_PLAY + _pauses_in(player.played):
+            is_late = self._recorder.now() > _LONGEST_PLAY + _pauses_in(player.played)
+            if failed_waits >= _MOST_FAILED_WAITS or is_late or (player.played and not self.plays_on):
                 return
             player.play(step)
 

@@ -1,5 +1,6 @@
 """A program that is being drawn, and what it is drawn for."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -29,6 +30,7 @@ class Subject:
     port_ranges: dict[str, int] = field(default_factory=dict)  # the size of each that is small enough to use up
     areas: Sequence[str]
     faults: Sequence[str] = ()  # the kinds that it can take
+    landed: Counter[str] = field(default_factory=Counter)  # in how many trials each of them has
     can_simulate: bool = False
     has_metrics: bool = False
     opening: Sequence[AnyStep] = ()  # a studio's own Fleet, with which every program starts

@@ -11,6 +11,7 @@ from agonize.program.steps.matches import MOST_CALLS, GameDoes, Sdk, SdkCall
 
 _LARGEST_COUNT = 2**63 - 1
 _LONGEST_BURST = 6
+_SERVERS_IN_A_DATAGRAM = 25
 
 
 def _amount(draft: Draft, topic: str, largest: int) -> int:
@@ -97,7 +98,8 @@ def _burst(call: Callable[[Draft], SdkCall] | None, draft: Draft) -> Sdk:
 def _loop(draft: Draft) -> Sdk:
     """Any call, again and again. The model of a batch could not follow as many writes as reads."""
     call = draft.chance.among("loop", _possible_calls(draft))(draft)
-    return Sdk([call], MOST_CALLS if call.method == "GET" else _LONGEST_BURST, **_aim(draft))
+    reads = _SERVERS_IN_A_DATAGRAM if call.path == "/gameserver" else MOST_CALLS
+    return Sdk([call], reads if call.method == "GET" else _LONGEST_BURST, **_aim(draft))
 
 
 def _watch(draft: Draft) -> GameDoes:

@@ -21,8 +21,8 @@ MOVES = (*servers.MOVES, *fleets.MOVES, *autoscalers.MOVES, *allocations.MOVES, 
 
 COUNTERS, LISTS = ("rooms", "slots"), ("guests", "teams")
 # In moves. A call of the SDK costs least of all, and its Pod most. A trial that runs alone holds up all others.
-_LENGTH, _LENGTH_OF_CALLS, _LENGTH_ALONE = (8, 36), (20, 80), (3, 10)
-_LONGEST = 100
+_LENGTH, _LENGTH_OF_CALLS, _LENGTH_ALONE = (12, 56), (40, 130), (3, 10)
+_LONGEST = 200
 # Around the 500 ms for which the sidecar and the allocator gather a batch, and the period of an autoscaler.
 _PAUSES = (0.1, 0.3, 0.5, 0.7, 1.5)
 _REST = PATIENCE + 5
@@ -42,7 +42,8 @@ _GROUNDS: dict[str, Sequence[Ground]] = {
     "metrics": ("development",),
 }
 _FAULTS_FOR_EVEN_ODDS = 10
-_MOST_FAULTS, _SHARE_OF_FAULTS = 5, 0.2  # in one program, and of all kinds
+_MOST_FAULTS, _SHARE_OF_FAULTS = 8, 0.2  # in one program, and of all kinds
+_MOST_SCRAPES = 3  # each takes seconds, in which nothing else happens
 _MOST_DRAWS = 3
 _MOMENTS = (NEW_SET, "Starting", "RequestReady", "Ready", "Allocated", "Shutdown")
 
@@ -131,8 +132,8 @@ class _Author:
         self._draft, self._chance = draft, draft.chance
         chance, subject = draft.chance, draft.subject
         possible = [each for each in MOVES if self._is_possible(each)]
-        other = chance.of(subject.areas) if chance.one_in(2) else ""
         own = [each for each in possible if each.area == area] or possible
+        other = chance.of(subject.areas) if len(own) == 1 or chance.one_in(2) else ""
         # Whatever the area, servers are there to be allocated.
         others = [each for each in possible if each.area in ("", other) and chance.one_in(3)]
         self._moves = [*chance.some_of(own), *others]
@@ -144,7 +145,7 @@ class _Author:
             and (draft.ground == "real" or FAULT_KINDS[name].aim.among != "servers")
         ]
         breaks = self._faults and (disruptive or chance.one_in(1 + _FAULTS_FOR_EVEN_ODDS / len(self._faults)))
-        self._faults = chance.some_of(self._faults, _SHARE_OF_FAULTS) if breaks else []
+        self._faults = self._few_of(self._faults) if breaks else []
         self._faults_left = chance.between(1, 2 if disruptive else _MOST_FAULTS) if breaks else 0
         self._must_break, self._held_for = disruptive, 0
         self._rests = chance.one_in(8)
@@ -162,8 +163,9 @@ class _Author:
                 self.take(step)
         if first and chance.sometimes("pauses") and chance.one_in(2):
             draft.add(Pause(chance.among("pause", _PAUSES)))
-        elif chance.seldom("waits for the checks") and chance.one_in(4):
-            draft.add(Wait("at-rest"))
+        # Later steps would hide an eventual promise that is broken now. Where none is, this wait is short.
+        if not self._held_for and chance.sometimes("waits for the checks") and chance.one_in(6):
+            self.take(Wait("at-rest"))
         if self._held_for:
             self._held_for -= 1
             if not self._held_for:
@@ -175,6 +177,7 @@ class _Author:
         # Two autoscalers would fight over a Fleet for ever.
         is_rival = isinstance(step, CreateAutoscaler) and self._draft.scope.all("autoscaler")
         is_idle = isinstance(step, Wait) and self._draft.steps[-1:] == [step]
+        is_idle |= step == Wait("metrics") and self._draft.steps.count(step) >= _MOST_SCRAPES
         if sum(type(each) is type(step) for each in self._draft.steps) < most and not (is_rival or is_idle):
             self._draft.add(step)
 
@@ -194,6 +197,14 @@ class _Author:
             if step and (not isinstance(step, Delete) or self._chance.one_in(4)):
                 break
         return step
+
+    def _few_of(self, faults: list[str]) -> list[str]:
+        """Some kinds land only by luck, so half of all programs take one that has landed least."""
+        landed = self._draft.subject.landed
+        if self._chance.one_in(2):
+            return self._chance.some_of(faults, _SHARE_OF_FAULTS)
+        least = min(landed[each] for each in faults)
+        return [self._chance.of([each for each in faults if landed[each] == least])]
 
     def _break(self) -> None:
         chance, draft = self._chance, self._draft
