@@ -1,7 +1,20 @@
 from fault_steps import game, sidecar, under
-from history_builder import CUT, assert_verdict, awaited_after_each, case, gap, server, table, tell_game, wait
+from history_builder import (
+    CUT,
+    assert_verdict,
+    awaited_after_each,
+    case,
+    deleted,
+    gap,
+    history,
+    server,
+    table,
+    tell_game,
+    wait,
+)
 from sdk_steps import AT_REST, call, logged, rooms
 
+from agonize.checks.judge import Judge
 from agonize.checks.sdk.shown import SdkShowsServer
 
 
@@ -63,6 +76,17 @@ CLOSED = logged("/watch/gameserver", 0, status=0)
 )
 def test_sdk_shows_server(steps, verdict, says):
     assert_verdict(SdkShowsServer, steps, verdict, says)
+
+
+def test_a_server_whose_game_was_stopped_is_forgotten_with_it():
+    running = Judge([SdkShowsServer])
+    [(check, _)], sizes = running._accounts, []
+
+    for event in history(ONE, tell_game(do="hang"), deleted(TWO)):
+        running.observe(event)
+        sizes.append(len(check._stopped))
+
+    assert (max(sizes), sizes[-1]) == (1, 0)
 
 
 def test_health_checks_that_are_off_have_no_defaults():

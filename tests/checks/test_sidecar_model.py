@@ -1,7 +1,7 @@
 """The model of the sidecar's counters and lists, through the four checks that ask it."""
 
 import pytest
-from fault_steps import begun, healed, landed, outage, sidecar, under
+from fault_steps import begun, healed, landed, sidecar, under
 from history_builder import CUT, SETTLED, allocate, awaited_after_each, complete, gap, gates, history, server, wait
 from sdk_steps import (
     AT_REST,
@@ -14,48 +14,13 @@ from sdk_steps import (
     rooms,
     sidecar_restarted,
     together,
-    update_players,
     update_rooms,
 )
+from sidecar_steps import ACCEPTED, CHECKS, CONSERVED, READS, REPLIES, add, at, both, holding, judged, remove, rows, up
 
 from agonize.checks.judge import judge
-from agonize.checks.sdk.conserved import CountersConserved
-from agonize.checks.sdk.replies import SdkCallsAccepted, SdkReadsOwnWrites, SdkRepliesTrue
 
-CHECKS = ACCEPTED, REPLIES, READS, CONSERVED = SdkCallsAccepted, SdkRepliesTrue, SdkReadsOwnWrites, CountersConserved
 UNKNOWN = ask("lost", "PATCH", "/v1beta1/counters/rooms", {"countDiff": 1}), complete("lost", "unknown")
-
-
-def at(count, op="1", capacity=5):
-    return server("Allocated", op=op, **rooms(count, capacity))
-
-
-def holding(values, op="1"):
-    return server("Allocated", op=op, **players(values))
-
-
-def both(count, values):
-    return server("Allocated", op="1", **rooms(count), **players(values))
-
-
-def up(to, by=1, **options):
-    return update_rooms(to, countDiff=by, **options)
-
-
-def add(value, to="", **options):
-    return update_players("add", value, to, **options)
-
-
-def remove(value, to="", **options):
-    return update_players("remove", value, to, **options)
-
-
-def judged(*steps):
-    return judge(history(*steps, *AT_REST), CHECKS)
-
-
-def rows(table):
-    return pytest.mark.parametrize("row", table.values(), ids=table)
 
 
 @rows(
@@ -280,135 +245,3 @@ def test_with_the_gate_off_nothing_is_judged():
 
 def test_an_increment_is_awaited_until_it_shows():
     assert [len(goals) for goals in awaited_after_each(CONSERVED, at(0), *up(1), at(1))] == [0, 0, 1, 0]
-
-
-GROWN_AND_CUT = update_rooms(5, 9, capacity=9), update_rooms(3, 3, capacity=3)
-CUT_TO_3 = at(5, capacity=10), *update_rooms(3, 3, capacity=3)
-OUT_OF_RANGE = "out of range. Found Count: {}, Capacity: 3"
-BLANK = {"name": "", "capacity": "0"}
-TWICE = (*up(1), at(1), at(2))
-
-
-def reads(*counts):
-    return together(*map(read_rooms, counts))
-
-
-def lossy(*steps, name="a"):
-    return under("lose-replies", sidecar(name), *steps)
-
-
-@rows(
-    {
-        "zeros": (
-            "counter-update-answers-zeros",
-            at(1),
-            *call("PATCH", "/v1beta1/counters/rooms", {"countDiff": 1}, reply=BLANK),
-            at(2),
-        ),
-        "a count of zero": (None, at(1), *up(0), at(2)),
-        "an empty list": (
-            "list-update-answers-empty",
-            holding(""),
-            *call("POST", "/v1beta1/lists/players:addValue", {"value": "x"}, reply=BLANK),
-            holding("x"),
-        ),
-        "kept in the reply": ("removal-reply-keeps-value", holding("a"), *add("x", "ax"), *remove("x", "ax")),
-        "two get the last place": (
-            "list-calls-race",
-            *(holding("ab"), *together(add("x", "abx"), add("y", "aby"), at_once=True), holding("abx")),
-        ),
-        "one after the other": (
-            None,
-            holding("ab"),
-            *together(add("x", "abx"), add("y", "aby")),
-            wait(1),
-            holding("abx"),
-        ),
-        "a value is removed twice": (
-            "list-calls-race",
-            *(holding("ax"), *together(remove("x", "a"), remove("x", "a"), at_once=True), holding("a")),
-        ),
-        "and one reply keeps it": (
-            "removal-reply-keeps-value",
-            *(holding("a"), *add("x", "ax"), *together(remove("x", "ax"), remove("x", "a"), at_once=True)),
-        ),
-        "a stored one is kept": (None, holding("ax"), *remove("x", "ax"), holding("a")),
-        "a decrement is refused": (
-            "cut-count-refuses-decrement",
-            *CUT_TO_3,
-            *up(0, -1, status=500, message=OUT_OF_RANGE.format(4)),
-            at(3, capacity=3),
-        ),
-        "for another reason": (
-            None,
-            *CUT_TO_3,
-            *up(0, -1, status=500, message=OUT_OF_RANGE.format(6)),
-            at(3, capacity=3),
-        ),
-        "the count returns": ("cut-count-returns", *CUT_TO_3, *update_rooms(5, 10, capacity=10)),
-        "it returns among calls at once": (
-            "cut-count-returns",
-            at(5),
-            *together(*GROWN_AND_CUT, at_once=True),
-            at(5, capacity=9),
-        ),
-        "and nothing is left to store": (
-            "cut-count-returns",
-            at(5, capacity=9),
-            *together(*GROWN_AND_CUT, at_once=True),
-            wait(60),
-        ),
-        "the last of a burst is lost": (None, at(5), *together(*GROWN_AND_CUT), at(5, capacity=9)),
-        "another count comes": (None, *CUT_TO_3, *update_rooms(6, 10, capacity=10), at(6, capacity=10)),
-        "a read as the batch is written": (
-            "read-misses-written-batch",
-            at(0),
-            *up(1),
-            read_rooms(0)[0],
-            at(1),
-            read_rooms(0)[1],
-        ),
-        "one of a burst, seen late": ("read-misses-written-batch", at(0), *up(1), *reads(1, 0, 1), wait(10), at(1)),
-        "the last of a burst": ("read-misses-written-batch", at(0), *up(1), *reads(1, 0), wait(10), at(1)),
-        "a burst that ends before that": (None, at(0), *together(up(1), read_rooms(0)), wait(0.4), at(1)),
-        "a read well before that": (None, at(0), *up(1), *read_rooms(0), wait(0.4), at(1)),
-        "a read of another value then": (None, at(0), *up(1), read_rooms(3)[0], at(1), read_rooms(3)[1]),
-        "a lost reply": ("lost-reply-repeats-count", at(0), *lossy(*TWICE)),
-        "an outage": ("lost-reply-repeats-count", at(0), *outage(*TWICE)),
-        "read twice": ("lost-reply-repeats-count", at(0), *lossy(*up(1), at(1), *read_rooms(2)), at(2)),
-        "from 1 to 4": (None, at(0), *lossy(*up(1), at(1), at(4))),
-        "100 s later": (None, at(0), *lossy(*up(1), at(1)), wait(100), at(2)),
-        "another sidecar's": (None, at(0), *lossy(*TWICE, name="b")),
-        "before the write": (None, at(0), *lossy(), wait(15), *TWICE),
-        "after both": (None, at(0), *TWICE, *lossy()),
-    }
-)
-def test_a_known_fault_is_named_only_by_its_exact_marks(row):
-    fault, *steps = row
-
-    assert [each.known_fault for each in judged(*steps).violations] == [fault]
-
-
-def test_several_stale_reads_in_a_row_are_not_the_race_with_a_write():
-    asked, answered = reads(1, 0, 0, 1)
-
-    assert {each.known_fault for each in judged(at(0), *up(1), asked, at(1), answered).violations} == {None}
-
-
-def test_a_cut_count_that_returns_is_named_though_an_overlapping_call_could_have_come_first():
-    asked, answered = together(update_rooms(0, 0, capacity=0), update_rooms(5, 5, capacity=5))
-
-    found = judged(at(5), asked, *up(0, -5), answered, wait(1), at(0)).violations
-
-    assert found[0].known_fault == "cut-count-returns"
-    assert {each.known_fault for each in found} == {"cut-count-returns"}
-
-
-def test_of_calls_that_overlap_the_one_that_holds_up_the_others_is_blamed():
-    """The second removal is rightly refused, but only after the other command's, whose reply is wrong."""
-    asked, answered = together(add("x", "x"), remove("x", status=500))
-    other = remove("x", "x")
-
-    [violation] = judged(holding(""), asked, *other, answered).violations
-
-    assert violation.known_fault == "removal-reply-keeps-value"

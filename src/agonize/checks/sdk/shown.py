@@ -55,7 +55,7 @@ class SdkShowsServer(EventualCheck):
             if event.path == _WATCH and event.server.uid in self.view.servers:
                 self._hear(event)
         elif isinstance(event, GameServerSeen):
-            if self._early or self._streams:
+            if self._early or self._streams or self._stopped:
                 self._see(event)
         elif isinstance(event, Invoked):
             if event.action == "game":
@@ -135,6 +135,7 @@ class SdkShowsServer(EventualCheck):
         early = self._early.pop(uid, ())
         if event.gone:
             self._streams.pop(uid, None)
+            self._stopped.discard(uid)
         else:
             for showing in early:
                 self._judge_or_keep(uid, showing)
