@@ -10,10 +10,11 @@ from agonize.checks.base import Violation
 from agonize.errors import BadInput, Unsupported
 from agonize.fuzz import campaign
 from agonize.fuzz.corpus import Corpus
+from agonize.fuzz.needs import needs_of
 from agonize.fuzz.replay import _shortfall
 from agonize.fuzz.scheduler import Job
 from agonize.fuzz.subject import Wishes
-from agonize.fuzz.trial import why_idle
+from agonize.fuzz.trial import Trial, why_idle
 from agonize.program.steps.faults import Inject
 from agonize.program.steps.matches import Sdk, SdkCall
 from agonize.program.steps.objects import CreateFleet, Scale
@@ -76,6 +77,21 @@ def test_a_fault_that_this_machine_cannot_inject_is_drawn_no_more(fuzzing):
     assert kinds.isdisjoint(faults_drawn())
 
 
+def test_in_the_last_minutes_only_what_takes_no_pod_runs_beside_a_finding(fuzzing, monkeypatch):
+    def pods_drawn():
+        programs = (fuzzing[0].next_program(disruptive=False) for _ in range(40))
+        return {bool(needs_of(each).pods) for each in programs if each}
+
+    monkeypatch.setattr(campaign.Timetable, "may_explore", False)
+    assert pods_drawn() == {True, False}
+
+    fuzzing[0]._findings["one"] = SimpleNamespace(is_busy=True)
+    assert pods_drawn() == {False}
+
+    monkeypatch.setattr(campaign.Scheduler, "has_work", lambda self: True)
+    assert pods_drawn() == set()
+
+
 @pytest.mark.parametrize(
     ("value", "error", "says"),
     [
@@ -90,6 +106,17 @@ def test_a_trial_that_asked_agones_nothing_could_not_tell(value, error, says):
     made.value, made.error = value, error
 
     assert why_idle([made]) == says
+
+
+def test_a_trial_that_is_not_to_play_on_passes_over_its_remaining_steps():
+    attempt = MagicMock()
+    attempt.workspace.recorder.now.return_value = 0
+    trial = Trial(attempt, program(FLEET, Scale(2), Scale(3)), bounded=True)
+    attempt.agones.fleet().scale.side_effect = lambda replicas: setattr(trial, "plays_on", False)
+
+    trial._play()
+
+    assert {each.step for each in trial.outcome.played} == {0, 1}
 
 
 def test_a_replay_names_the_first_step_that_did_not_run():

@@ -1,6 +1,7 @@
 import ast
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from random import Random
 from typing import get_args
@@ -86,6 +87,22 @@ def test_faults_beyond_the_namespace_are_drawn_only_for_trials_that_run_alone(pr
     assert faults_in(alone) == FAULT_KINDS.keys() - faults_in(programs)
     assert not any(needs_of(each).disruptive for each in programs)
     assert faults_in(many(faults=[])) == set()
+
+
+def test_the_kind_of_fault_that_has_landed_least_is_drawn_most():
+    landed = Counter(FAULT_KINDS.keys() - {"pause-game"})
+
+    kinds = Counter(kind for each in many(areas=["sdk"], count=100, landed=landed) for kind in faults_in([each]))
+
+    (first, most), (_, fewer) = kinds.most_common(2)
+    assert first == "pause-game"
+    assert most > 2 * fewer
+
+
+def test_the_replies_to_a_loop_fit_in_a_datagram(programs):
+    loops = [step for each in programs for step in each.steps if step.kind == "sdk" and step.times > 1]
+
+    assert 0 < max(each.times for each in loops if each.calls[0].path == "/gameserver") * 2000 < 65_507
 
 
 def test_an_area_gets_only_its_own_steps_and_those_that_serve_it():

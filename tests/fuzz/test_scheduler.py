@@ -121,6 +121,40 @@ def test_what_still_runs_at_the_deadline_is_abandoned():
     assert [each.outcome.cut_short for each in stage.done] == [True, True]
 
 
+def test_at_the_end_of_a_batch_only_explorers_skip_their_remaining_steps():
+    stage = Stage(PODLESS)
+    stage.asked(Job(TWO_PODS, "shrinking"))
+
+    stage.for_ticks(2)
+    stage.scheduler.close()
+
+    assert [(each.outcome.program, each.plays_on) for each in stage.begun] == [(PODLESS, False), (TWO_PODS, True)]
+
+
+@pytest.mark.parametrize(("undecided", "runs"), [("", 2), ("its Fleet kept replacing its servers", 1)])
+def test_an_explorer_that_the_end_of_a_batch_cut_short_runs_again(undecided, runs):
+    stage = Stage(PODLESS)
+    stage.script = lambda trial: setattr(trial.outcome, "undecided", undecided)
+
+    stage.for_ticks(2)
+    stage.for_ticks(stage.ticks + 2)
+
+    assert len(stage.begun) == runs
+
+
+def test_an_explorers_program_ends_with_the_last_step_that_it_played():
+    stage = Stage(program(*PODLESS.steps, *TWO_PODS.steps))
+
+    def stops_early(trial):
+        trial.outcome.played = [each for each in trial.outcome.played if each.step == 0]
+        trial.over.set()
+
+    stage.script = stops_early
+    stage.for_ticks(2, NEVER)
+
+    assert [each.outcome.program for each in stage.done] == [PODLESS]
+
+
 def test_a_findings_trial_that_is_cut_short_runs_again_and_one_that_never_can_gives_none():
     stage = Stage()
     thread, results = stage.asked(
@@ -153,7 +187,7 @@ def test_a_crash_stops_every_trial_and_the_cluster_is_mended_before_the_next():
     stage = Stage(PODLESS, TWO_PODS)
 
     def second_crashes(trial):
-        if trial.outcome.program is TWO_PODS:
+        if trial.outcome.program == TWO_PODS:
             trial.outcome.crash, trial.outcome.crashed_at = "crash", 1
             trial.over.set()
 
