@@ -26,6 +26,7 @@ class Trial:
         self.outcome, self.over, self.breakage = outcome(ran), threading.Event(), None
         workspace = SimpleNamespace(recorder=SimpleNamespace(now=lambda: 0))
         self.attempt = SimpleNamespace(abandon=self.abandon, workspace=workspace)
+        self.plays_on = True
         bench.script(self)
 
     def abandon(self):
@@ -125,7 +126,7 @@ def test_at_the_end_of_a_batch_only_explorers_skip_their_remaining_steps():
     stage = Stage(PODLESS)
     stage.asked(Job(TWO_PODS, "shrinking"))
 
-    stage.for_ticks(2)
+    stage.for_ticks(2, time.monotonic() + 0.5)
     stage.scheduler.close()
 
     assert [(each.outcome.program, each.plays_on) for each in stage.begun] == [(PODLESS, False), (TWO_PODS, True)]
@@ -181,6 +182,15 @@ def test_a_disruptive_trial_runs_alone_and_answers_for_a_cluster_that_had_to_be_
     thread.join()
 
     assert (stage.mendings, stage.done[0].breakage) == (1, "the controller has no leader")
+
+
+def test_an_explorer_that_runs_alone_skips_its_remaining_steps_once_the_allowance_is_spent():
+    stage = Stage(DISRUPTIVE)
+    stage.tick = lambda: [each.over.set() for each in stage.running() if not each.plays_on]
+
+    stage.scheduler.alone(0.2, NEVER, explore=True)
+
+    assert [(each.plays_on, each.outcome.cut_short) for each in stage.done] == [(False, False)]
 
 
 def test_a_crash_stops_every_trial_and_the_cluster_is_mended_before_the_next():

@@ -1,10 +1,10 @@
 from random import Random
 
 import pytest
-from fuzzing import outcome, program
+from fuzzing import outcome, program, violation
 
 from agonize.fuzz.findings import Finding
-from agonize.fuzz.guesses import by_suspicion, likely_causes
+from agonize.fuzz.guesses import by_suspicion, guesses, likely_causes
 from agonize.fuzz.investigation import Investigation
 from agonize.program.steps.matches import Allocate, Sdk, SdkCall
 from agonize.program.steps.objects import CreateFleet, CreateServer, RollOut, Scale
@@ -107,6 +107,15 @@ def test_the_first_guess_has_none_of_the_options_that_make_trials_wait():
     cluster.investigated(outcome(program(ported), "bug"))
 
     assert cluster.jobs[0].program == program(CreateServer({"lists": {"guests": {}}}))
+
+
+def test_an_early_guess_has_only_the_steps_that_deal_with_what_the_violation_names():
+    label, count = Sdk([SdkCall("PUT", "/metadata/label", {})]), Sdk([SdkCall("GET", "/v1beta1/counters/rooms")])
+    first = outcome(program(CreateServer(), count, label, count, label, count))
+
+    tried = guesses(first, violation("Its label is wrong.", at=[4.5, 5.5]))
+
+    assert [each.steps[1:] for each in tried[:2]] == [[label, count], [label, label, count]]
 
 
 def test_a_known_fault_gets_fewer_trials_and_waits_for_other_findings():

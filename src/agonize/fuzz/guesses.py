@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from agonize.checks.base import Violation
@@ -19,6 +20,7 @@ Untried = Callable[[Iterable[Step]], object]
 _MOST_SUSPECTS = 3
 # The last by itself, then the one before it, which the last may have undone, and then more and more.
 _LAST_STEPS = (slice(-1, None), slice(-2, -1), slice(-4, None), slice(-16, None))
+_TOPICS = ("label", "annotation", "counter", "list", "player", "port")
 _USED_BY_STEPS = ("development", "counters", "lists")
 
 
@@ -34,10 +36,16 @@ def guesses(outcome: Outcome, violation: Violation) -> list[Program]:
         variables = _variables_in(played) & names.keys()
         return bool(variables & kin) or not any(names[each] for each in variables)
 
+    def is_on_topic(played: Played) -> bool:
+        step = msgspec.json.encode(outcome.program.steps[played.step]).decode()
+        return any(each in step and each in violation.message for each in _TOPICS)
+
+    own = list(filter(concerns_it, ran))
     cited = [
         each for each in ran if any(each.began <= time <= each.ended for time in times) or each.statement.binds in kin
     ]
-    programs = [_with_only(outcome, each) for each in (cited, filter(concerns_it, ran), ran)]
+    on_topic = [*cited, *filter(is_on_topic, own)]
+    programs = [_with_only(outcome, each) for each in (cited, on_topic, own, ran)]
     return _also_bare(filter(None, programs)) or [outcome.program]
 
 

@@ -113,8 +113,6 @@ class Scheduler:
             if _busy_percent() < _BUSIEST or not self._running:
                 self._start_next()
             self._pass_time()
-        for trial, job in list(self._running.items()):
-            trial.plays_on = job.purpose != "exploring"
         self._drain(min(deadline, time.monotonic() + _DRAIN_LIMIT))
         witnesses, self._witnesses = self._witnesses, []
         if witnesses:
@@ -134,7 +132,7 @@ class Scheduler:
                     break
                 job = Job(program)
             self._start(job, alone=True)
-            self._drain(deadline)
+            self._drain(deadline, explorers_stop=began + allowance)
         self.seconds_alone += time.monotonic() - began
 
     def close(self) -> bool:
@@ -223,8 +221,10 @@ class Scheduler:
             self._client.left_broken(trial, str(error))
             raise
 
-    def _drain(self, deadline: float) -> None:
+    def _drain(self, deadline: float, explorers_stop: float = 0) -> None:
         while self._running and time.monotonic() < deadline:
+            for trial, job in list(self._running.items()):
+                trial.plays_on = job.purpose != "exploring" or time.monotonic() < explorers_stop
             self._pass_time()
         given_up = time.monotonic() + _ABANDON_PATIENCE
         while self._running and time.monotonic() < given_up:
@@ -246,6 +246,6 @@ class Scheduler:
 
 
 def _busy_percent() -> float:
-    """Since the last call. Work at a low priority gives way to trials."""
+    """Since the last call. Work at a low priority counts, as it gives way only within its own session."""
     times = psutil.cpu_times_percent()
-    return 100 - float(times.idle + times.nice + getattr(times, "iowait", 0))
+    return 100 - float(times.idle + getattr(times, "iowait", 0))

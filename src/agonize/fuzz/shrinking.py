@@ -21,6 +21,7 @@ Runs = Callable[[Sequence[Program]], list[Outcome | None]]
 
 _MOST_TRIES = 3  # of a candidate, for a fault that shows only sometimes
 _CHUNKS = 5
+_GUESSES_AT_A_TIME = 2  # the later ones are longer, and mostly not needed
 _FEW_STEPS, _READABLE = 5, 12
 _STEADY = 0.8
 _DROP = object()
@@ -58,7 +59,8 @@ class Shrinker:
     def confirm(self, likely: Sequence[Program] = ()) -> bool:
         """Whether the fault shows again at all. It begins with the steps that its evidence points to."""
         *short, whole = guesses(self.best, self.best.violations[self._signature])
-        if any(any(self._run(group)) for group in _batched([*likely, *short], self._width)):
+        groups = _batched([*likely, *short], min(self._width, _GUESSES_AT_A_TIME))
+        if any(any(self._run(group)) for group in groups):
             return True
         for _ in range(_MOST_TRIES):
             if any(self._run([whole, *short[-1:]][: self._width])):

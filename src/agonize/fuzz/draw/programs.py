@@ -164,7 +164,7 @@ class _Author:
         if first and chance.sometimes("pauses") and chance.one_in(2):
             draft.add(Pause(chance.among("pause", _PAUSES)))
         # Later steps would hide an eventual promise that is broken now. Where none is, this wait is short.
-        if not self._held_for and chance.sometimes("waits for the checks") and chance.one_in(6):
+        if not draft.scope.all("fault") and chance.sometimes("waits for the checks") and chance.one_in(6):
             self.take(Wait("at-rest"))
         if self._held_for:
             self._held_for -= 1
