@@ -268,6 +268,19 @@ def test_label_lock_reopens(agones):
     server.shows(labels={"agones.dev/sdk-map": "dust"})
 
 
+@pytest.mark.component("sdk")
+@pytest.mark.known_fault("old-annotation-returns")
+def test_old_annotation_returns(agones):
+    server = agones.server().ready()
+    server.game.set_annotation("mode", "duel")
+    server.shows(annotations={"agones.dev/sdk-mode": "duel"})
+    server.patch({"metadata": {"annotations": {"agones.dev/sdk-mode": "teams"}}})
+
+    server.game.set_annotation("map", "dust")
+
+    server.shows(annotations={"agones.dev/sdk-map": "dust"})
+
+
 @pytest.mark.pods(0)
 @pytest.mark.gates(ProcessorAllocator=True)
 @pytest.mark.component("allocation")

@@ -45,6 +45,7 @@ def relabel(value):
 
 
 REOPENED = marked("yes", op="1")
+NOTED = server("Allocated", annotations={KEY: "yes", "agones.dev/sdk-map": "ice"}, op="1")
 CARRIED = server("Allocated", labels={KEY: "yes", "agones.dev/sdk-map": "ice"}, op="1")
 
 
@@ -150,6 +151,8 @@ def test_sdk_writes_stored(steps, verdict, says):
         ((READY, *set_label("example.com/map", "ice")), None),
         ((*locked(), *set_label("map", "ice"), CARRIED), "label-lock-reopens"),
         ((*locked(), set_label("map", "ice")[0], CARRIED), "label-lock-reopens"),
+        ((*locked("annotation"), *set_label("map", "ice", "annotation"), NOTED), "old-annotation-returns"),
+        ((*locked("annotation"), *set_label("map", "ice"), NOTED), None),
         (
             (
                 *locked(),

@@ -60,6 +60,7 @@ KNOWN_FAULTS = {
     "long-annotation-blocks-annotations": KnownFault("one SDK annotation with a long key stops all later ones"),
     "rollout-deletes-allocated": KnownFault("under a quota, a rollout deletes an Allocated server"),
     "label-lock-reopens": KnownFault("an SDK label write brings back values that others have changed"),
+    "old-annotation-returns": KnownFault("an SDK annotation write brings back values that others have changed"),
     "processor-ignores-required": KnownFault(
         "the processor takes any server for `required` and `preferred`", since="1.58.0"
     ),

@@ -212,20 +212,24 @@ def _long_key_of(kind: str) -> Marks:
     return has_marks
 
 
-def _label_lock_reopens(finding: Finding, view: View) -> bool:
-    """The game's last value replaces another client's, in a write that sets another label of the game's."""
-    if (mismatch := _mismatch(finding, "label", "stored")) is None:
-        return False
-    *_, replaced, returned = mismatch.versions
-    calls = {call.name: call for call in returned.label_calls if not call.refused}
-    own = calls.pop(mismatch.spec.name, None)
-    carriers = (
-        call
-        for call in calls.values()
-        if call.is_shown_by(returned.seen.object)
-        and (call.invoked.time > replaced.seen.time or not call.is_shown_by(replaced.seen.object))
-    )
-    return replaced.foreign and own is not None and own.value == returned.value and any(carriers)
+def _written_back(kind: str) -> Marks:
+    """The game's last value replaces another client's, in a write that sets another key of the game's."""
+
+    def has_marks(finding: Finding, view: View) -> bool:
+        if (mismatch := _mismatch(finding, kind, "stored")) is None:
+            return False
+        *_, replaced, returned = mismatch.versions
+        calls = {call.name: call for call in returned.key_calls if not call.refused}
+        own = calls.pop(mismatch.spec.name, None)
+        carriers = (
+            call
+            for call in calls.values()
+            if call.is_shown_by(returned.seen.object)
+            and (call.invoked.time > replaced.seen.time or not call.is_shown_by(replaced.seen.object))
+        )
+        return replaced.foreign and own is not None and own.value == returned.value and any(carriers)
+
+    return has_marks
 
 
 MARKS: dict[str, Marks] = {
@@ -240,5 +244,6 @@ MARKS: dict[str, Marks] = {
     "lost-reply-repeats-count": _lost_reply_repeats_count,
     "long-label-blocks-labels": _long_key_of("label"),
     "long-annotation-blocks-annotations": _long_key_of("annotation"),
-    "label-lock-reopens": _label_lock_reopens,
+    "label-lock-reopens": _written_back("label"),
+    "old-annotation-returns": _written_back("annotation"),
 }

@@ -185,7 +185,7 @@ class ReservationEnds(EventualCheck):
         sidecar = self.view[Sidecars].get(uid)
         if sidecar is None or log.sidecar_restarted or self.faults.during(0, math.inf):
             return None
-        count, calls = 0, sidecar.label_calls.values()
+        count, calls = 0, sidecar.key_calls["label"].values()
         for before, after in itertools.pairwise(self.view[RecentVersions].of(uid)):
             later = (call for call in calls if call.invoked.time > due)
             if any(call.is_shown_by(after.object) and not call.is_shown_by(before.object) for call in later):

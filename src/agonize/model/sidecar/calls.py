@@ -102,8 +102,9 @@ class Call:
         return number(self.body.get("countDiff", self.body.get("count_diff"))) or 0
 
     def is_shown_by(self, server: GameServer) -> bool:
-        """For a label."""
-        return server.metadata.labels.get(METADATA_PREFIX + self.name) == self.value
+        """For a label or an annotation."""
+        metadata = server.metadata.labels if self.kind == "label" else server.metadata.annotations
+        return metadata.get(METADATA_PREFIX + self.name) == self.value
 
 
 def parse_call(event: Invoked) -> Call | None:

@@ -41,7 +41,7 @@ class Version(NamedTuple, Generic[V]):
     value: V
     seen: GameServerSeen
     foreign: bool  # somebody other than the sidecar can have written it
-    label_calls: tuple[Call, ...] = ()  # the last for each label so far, if this is one
+    key_calls: tuple[Call, ...] = ()  # of a label or an annotation: the last so far for each of its kind
     asked: float = -math.inf  # if somebody else wrote it, that was after this time
 
 
@@ -126,10 +126,10 @@ class Register(Generic[V]):
         step.end, step.certain, self._changed = time, certain, True
 
     def see(
-        self, event: GameServerSeen, is_foreign: bool, label_calls: tuple[Call, ...] = (), asked: float = -math.inf
+        self, event: GameServerSeen, is_foreign: bool, key_calls: tuple[Call, ...] = (), asked: float = -math.inf
     ) -> None:
         self.after_gap |= not follows_directly(event)
-        self.versions.append(Version(self.spec.stored(event.object), event, is_foreign, label_calls, asked))
+        self.versions.append(Version(self.spec.stored(event.object), event, is_foreign, key_calls, asked))
         self._changed = True
 
     def unwritten(self) -> Batch | None:

@@ -42,7 +42,7 @@ class Sidecar:
         self.registers: dict[Key, Register[Any]] = {}
         # For labels and for annotations, the call whose key can never be stored. It is sent with every later one.
         self.jammed: dict[str, Call] = {}
-        self.label_calls: dict[str, Call] = {}  # the last for each key
+        self.key_calls: dict[str, dict[str, Call]] = {"label": {}, "annotation": {}}  # the last for each key
         self.seen_version = 0  # the newest that it has shown its game
         self.kill: Disruption | None = None  # the last
         self._view = view
@@ -59,8 +59,8 @@ class Sidecar:
             register = self._register(call)
             earlier = {step for other, step in steps if other is register and in_turn}
             steps.append((register, register.begin(call, command.time, floor, earlier)))
-            if call.kind == "label":
-                self.label_calls[call.name] = call
+            if call.kind in self.key_calls:
+                self.key_calls[call.kind][call.name] = call
 
     def answer(self, reply: Completed) -> list[Call]:
         """Returns the calls that this ends."""
@@ -103,8 +103,8 @@ class Sidecar:
                 asked = [each.patch.time for each in self._edits.values() if each.can_leave(spec, value)]
                 if by_others or not changed or spec.kind == "state" or self._overflowed(spec):
                     asked.append(-math.inf)
-                labels = tuple(self.label_calls.values()) if spec.kind == "label" else ()
-                register.see(event, bool(asked), labels, min(asked, default=-math.inf) if direct else -math.inf)
+                calls = tuple(self.key_calls.get(spec.kind, {}).values())
+                register.see(event, bool(asked), calls, min(asked, default=-math.inf) if direct else -math.inf)
 
     def begin_kill(self, fault: Disruption) -> None:
         self.kill = fault
