@@ -14,9 +14,10 @@ from fleet_builder import (
     server_set,
     servers,
 )
-from history_builder import SETTLED, deleted, server
+from history_builder import SETTLED, deleted, server, wait
 
 from agonize.checks.catalog import CHECKS
+from agonize.checks.fleets.spared import AllocatedSpared
 from agonize.checks.judge import judge
 
 FLEET_CHECKS = [check for check in CHECKS if ".fleets." in check.__module__]
@@ -61,6 +62,14 @@ def test_every_violation_names_the_fault(steps, fault, checks):
 
     assert [(each.check, each.known_fault) for each in judgement.violations] == [(check, fault) for check in checks]
     assert judgement.doubts == []
+
+
+def test_a_loss_is_named_though_the_fleet_later_goes_back_to_that_template():
+    back = fleet(5, generation=3, allocations=1), wait(60), fleet(6, generation=4, allocations=1)
+
+    violations = judge(events(QUOTA, *DELETES_ALLOCATED, *back, SETTLED), [AllocatedSpared]).violations
+
+    assert [each.known_fault for each in violations] == ["rollout-deletes-allocated"]
 
 
 def test_freeze_is_a_new_fault_where_the_surge_is_kept():

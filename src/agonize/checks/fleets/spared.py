@@ -39,6 +39,7 @@ class _Loss:
     # Requests that will explain it, unless they turn out to have failed.
     unanswered: set[str]
     under_quota: bool
+    was_outdated: bool  # its set, then. The Fleet may yet go back to that template
 
     @property
     def may_be_the_game(self) -> bool:
@@ -105,9 +106,7 @@ class AllocatedSpared(Check):
             )
         elif family and family.seen and family.seen.gone and family.fleet:
             # Saved kubectl output may lack the Fleet.
-            outdated = not family.fleet.editions or not all(
-                is_current(family.seen.object, each.object) for each in family.fleet.editions
-            )
+            outdated = not family.fleet.editions or loss.was_outdated or _is_outdated(family)
             facts = LostWithSet(
                 family.ever_reported, family.most_servers >= family.most_asked, loss.under_quota, outdated
             )
@@ -168,9 +167,8 @@ class AllocatedSpared(Check):
         metadata, quotas = before.object.metadata, self.view[Quotas]
         family, ending = self.view[Families].of(before.object), self.view[Endings].of(after)
         eased_lately = quotas.eased_at(metadata.namespace, "servers") >= after.time - WORST_SKEW
-        loss = _Loss(
-            how, before, after, family, ending, set(), eased_lately or quotas.used_up(metadata.namespace, "servers")
-        )
+        under_quota = eased_lately or quotas.used_up(metadata.namespace, "servers")
+        loss = _Loss(how, before, after, family, ending, set(), under_quota, _is_outdated(family))
         requests = self._requests_behind(loss)
         if loss.explained_by_its_game or self._struck(loss) or not all(map(self.view.intents.unanswered, requests)):
             return
@@ -230,6 +228,12 @@ class AllocatedSpared(Check):
         if not (loss.ending.pod == "stopped" or runs_on or self.coverage.unbroken(PodSeen.watch)):
             return "a gap in the watch of Pods hides whether its game had exited"
         return None
+
+
+def _is_outdated(family: SetFamily | None) -> bool:
+    if not (family and family.seen and family.fleet):
+        return False
+    return not all(is_current(family.seen.object, each.object) for each in family.fleet.editions)
 
 
 def _went_with_a_users_object(loss: _Loss) -> bool:
