@@ -8,16 +8,18 @@ from fuzzing import outcome, program, subject
 
 from agonize.checks.base import Violation
 from agonize.errors import BadInput, Unsupported
-from agonize.fuzz import campaign
+from agonize.faults.course import Injection
+from agonize.fuzz import campaign, timetable
 from agonize.fuzz.corpus import Corpus
 from agonize.fuzz.needs import needs_of
 from agonize.fuzz.replay import _shortfall
 from agonize.fuzz.scheduler import Job
 from agonize.fuzz.subject import Wishes
-from agonize.fuzz.trial import Trial, why_idle
+from agonize.fuzz.trial import Trial, landed_kinds, why_idle
 from agonize.program.steps.faults import Inject
 from agonize.program.steps.matches import Sdk, SdkCall
 from agonize.program.steps.objects import CreateFleet, Scale
+from agonize.program.steps.timing import Pause, Wait
 from agonize.scenario.workspace import Refused, WaitFailed
 
 FLEET = CreateFleet(1, {"development": "127.0.0.1"})
@@ -48,6 +50,7 @@ def test_each_pod_that_crashes_is_one_finding_and_only_its_culprit_keeps_its_fil
 
     assert [each.signature for each in fuzzing[1]] == ["one", "two"]
     assert [each.outcome.folder.exists() for each in witnesses] == [True, False, True]
+    assert sorted(each.args[0].crash for each in fuzzing[0]._ledger.count.call_args_list) == ["", "one", "two"]
 
 
 def test_a_studios_fleet_that_agones_refuses_ends_the_run(fuzzing):
@@ -87,6 +90,7 @@ def test_in_the_last_minutes_only_what_takes_no_pod_runs_beside_a_finding(fuzzin
 
     fuzzing[0]._findings["one"] = SimpleNamespace(is_busy=True)
     assert pods_drawn() == {False}
+    assert not any(fuzzing[0].next_program(disruptive=True) for _ in range(40))
 
     monkeypatch.setattr(campaign.Scheduler, "has_work", lambda self: True)
     assert pods_drawn() == set()
@@ -117,6 +121,53 @@ def test_a_trial_that_is_not_to_play_on_passes_over_its_remaining_steps():
     trial._play()
 
     assert {each.step for each in trial.outcome.played} == {0, 1}
+
+
+def test_waits_for_the_checks_count_towards_a_trials_time_and_pauses_do_not():
+    attempt, clock = MagicMock(), [0]
+    attempt.workspace.recorder.now = lambda: sum(clock)
+    attempt.agones.pause, attempt.agones.settle = clock.append, lambda: clock.append(50)
+    trial = Trial(attempt, program(Pause(100), *[Wait("at-rest")] * 4), bounded=True)
+
+    trial._play()
+
+    assert clock == [0, 100, 50, 50]
+
+
+def test_each_fault_that_landed_is_listed_by_its_own_kind():
+    tried = outcome(program(Inject("kill-controller", when="Ready"), Inject("kill-extensions"), Inject("quota")))
+    for played, has_landed in zip(tried.played[:2], (False, True), strict=True):
+        played.value = Injection(SimpleNamespace(has_landed=has_landed))
+
+    assert landed_kinds(tried) == ["kill-extensions"]
+
+
+@pytest.mark.parametrize(("seconds", "a_finding_waits"), [(300, False), (600, True), (1200, True)])
+def test_the_last_batch_has_time_for_trials_that_run_alone(fuzzing, monkeypatch, seconds, a_finding_waits):
+    run, clock, times_alone = fuzzing[0], [0.0], []
+    for module in (campaign, timetable):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(campaign, "switchable", lambda _: {"A": True})
+    monkeypatch.setattr(campaign, "other_gates", lambda *_: {"A": True})
+
+    def side_by_side(until, deadline):
+        while not until():
+            clock[0] += 1
+        return True
+
+    def alone(allowance, deadline, explore):
+        times_alone.append(clock[0])
+        clock[0] += allowance
+        run._scheduler.seconds_alone += allowance
+
+    run._time = timetable.Timetable(seconds)
+    run._scheduler = MagicMock(side_by_side=side_by_side, alone=alone, seconds_alone=0)
+    run._scheduler.has_work.return_value = a_finding_waits
+
+    run.explore()
+
+    assert times_alone[-1] > [0, *run._time.batch_ends(True)][-2]
+    assert 0.06 < run._scheduler.seconds_alone / seconds <= 0.15
 
 
 def test_a_replay_names_the_first_step_that_did_not_run():

@@ -94,7 +94,7 @@ class Stage:
 def quick(monkeypatch):
     monkeypatch.setattr(scheduler, "_LOOK_EVERY", 0.002)
     monkeypatch.setattr(scheduler, "_BETWEEN_ASKS", 0)
-    monkeypatch.setattr(scheduler, "_busy_percent", lambda: 0)
+    monkeypatch.setattr(scheduler.psutil, "cpu_percent", lambda: 0)
 
 
 def test_pods_stay_in_their_budget_a_port_range_has_one_user_and_the_rest_go_past():
@@ -106,7 +106,7 @@ def test_pods_stay_in_their_budget_a_port_range_has_one_user_and_the_rest_go_pas
 
 
 def test_a_busy_machine_gets_one_trial_at_a_time(monkeypatch):
-    monkeypatch.setattr(scheduler, "_busy_percent", lambda: 99)
+    monkeypatch.setattr(scheduler.psutil, "cpu_percent", lambda: 99)
     stage = Stage(PODLESS, PODLESS)
 
     stage.for_ticks(9)
@@ -132,12 +132,22 @@ def test_at_the_end_of_a_batch_only_explorers_skip_their_remaining_steps():
     assert [(each.outcome.program, each.plays_on) for each in stage.begun] == [(PODLESS, False), (TWO_PODS, True)]
 
 
-@pytest.mark.parametrize(("undecided", "runs"), [("", 2), ("its Fleet kept replacing its servers", 1)])
-def test_an_explorer_that_the_end_of_a_batch_cut_short_runs_again(undecided, runs):
-    stage = Stage(PODLESS)
-    stage.script = lambda trial: setattr(trial.outcome, "undecided", undecided)
+@pytest.mark.parametrize(
+    ("facts", "runs"),
+    [
+        ({}, 2),
+        ({"violations": {"a known fault": None}}, 2),
+        ({"undecided": "it seemed to show a violation", "is_suspect": True}, 2),
+        ({"undecided": "its Fleet kept replacing its servers"}, 1),
+        ({"crash": "a panic", "is_suspect": True}, 1),
+    ],
+)
+def test_an_explorer_that_the_end_of_a_batch_cut_short_runs_again_under_the_next_gates(facts, runs):
+    stage = Stage(program(*PODLESS.steps, gates={"A": True}))
+    stage.gates, stage.script = {"A": True}, lambda trial: vars(trial.outcome).update(facts)
 
     stage.for_ticks(2)
+    stage.gates = {}
     stage.for_ticks(stage.ticks + 2)
 
     assert len(stage.begun) == runs
@@ -171,6 +181,23 @@ def test_a_findings_trial_that_is_cut_short_runs_again_and_one_that_never_can_gi
     assert (len(stage.begun), results) == (2, [stage.begun[1].outcome, None])
 
 
+@pytest.mark.parametrize(("signature", "runs"), [("sought", 1), ("another", 2)])
+def test_a_findings_trial_that_is_cut_short_counts_only_if_it_showed_that_finding(signature, runs):
+    stage = Stage()
+    stage.script = lambda trial: trial.outcome.violations.update({signature: None})
+    stage.asked(Job(PODLESS, "measuring", sought="sought"))
+
+    stage.for_ticks(2)
+    stage.for_ticks(stage.ticks + 2)
+    stage.scheduler.close()
+
+    assert len(stage.begun) == runs
+
+
+def test_a_trial_whose_gates_have_gone_is_refused_at_once():
+    assert Stage().scheduler.ask([Job(program(*PODLESS.steps, gates={"A": True}), "measuring")]) == [None]
+
+
 def test_a_disruptive_trial_runs_alone_and_answers_for_a_cluster_that_had_to_be_mended():
     stage = Stage()
     stage.script = lambda trial: trial.over.set()
@@ -187,9 +214,11 @@ def test_a_disruptive_trial_runs_alone_and_answers_for_a_cluster_that_had_to_be_
 def test_an_explorer_that_runs_alone_skips_its_remaining_steps_once_the_allowance_is_spent():
     stage = Stage(DISRUPTIVE)
     stage.tick = lambda: [each.over.set() for each in stage.running() if not each.plays_on]
+    began = time.monotonic()
 
     stage.scheduler.alone(0.2, NEVER, explore=True)
 
+    assert time.monotonic() - began >= 0.2
     assert [(each.plays_on, each.outcome.cut_short) for each in stage.done] == [(False, False)]
 
 

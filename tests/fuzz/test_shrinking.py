@@ -76,9 +76,10 @@ def test_a_program_that_showed_it_by_luck_gives_way_to_a_larger_one_that_always_
     assert (luck, finding.best.program, finding.rate) == ([], steady, (10, 10))
 
 
-def test_failures_do_not_count_where_the_slower_trials_beside_them_were_cut_short():
+@pytest.mark.parametrize("signatures", [[], ["bug"]])
+def test_tries_do_not_count_where_the_slower_trials_beside_them_were_cut_short(signatures):
     cluster = Cluster()
-    cluster.ask = lambda jobs: [outcome(jobs[0].program), *[None] * (len(jobs) - 1)]
+    cluster.ask = lambda jobs: [outcome(jobs[0].program, *signatures), *[None] * (len(jobs) - 1)]
 
     assert cluster.investigated(outcome(LONG, "bug"), may_shrink=False).rate == (1, 1)
 

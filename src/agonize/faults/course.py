@@ -41,6 +41,10 @@ class Course:
         self._landing: FaultLanded | None = None
         self._healing: FaultHealed | None = None
 
+    @property
+    def has_landed(self) -> bool:
+        return bool(self._landing and self._landing.landed)
+
     def require_landed(self) -> None:
         """An aimed fault whose moment does not come is given up."""
         if not self._fired.wait(self.delay + MOMENT_LIMIT + LANDING_LIMIT):
@@ -143,6 +147,10 @@ class Injection:
 
     def __init__(self, course: Course) -> None:
         self._course = course
+
+    @property
+    def has_landed(self) -> bool:
+        return self._course.has_landed
 
     def landed(self) -> Self:
         """Wait until an aimed fault has landed."""

@@ -32,7 +32,7 @@ from agonize.program.steps.faults import Inject
 from agonize.run.run import Run
 
 # Before trials run alone the others must end, which leaves the machine idle for a while.
-_WORTH_STOPPING_FOR = 50.0
+_WORTH_STOPPING_FOR = 20.0
 _ADVANCE_FOR_A_CRASH = 30.0  # it will come again until its cause is known
 
 
@@ -76,7 +76,7 @@ class Campaign:
             self.tick()
             self._bench.switch(gates)
             self._subject = subject_of(self._bench.installation, self._run.kube, self._wishes)
-        self._scheduler.refuse(lambda job: job.program.gates not in ({}, gates))
+        self._scheduler.refuse_stale()
         self._ledger.expect(self._subject)
 
     def _batch(self, end: float) -> None:
@@ -87,8 +87,9 @@ class Campaign:
 
     def _last_batch(self, is_only: bool) -> None:
         def is_time_to_be_alone() -> bool:
-            is_wanted = self._scheduler.has_work(alone=True) or (is_only and self._subject.faults)
-            return bool(is_wanted) and self._allowance() > _WORTH_STOPPING_FOR and self._time.may_explore
+            is_for_a_finding = self._scheduler.has_work(alone=True) and self._time.may_shrink
+            is_to_explore = is_only and bool(self._subject.faults) and self._time.may_explore
+            return (is_for_a_finding or is_to_explore) and self._allowance() > _WORTH_STOPPING_FOR
 
         while not self._time.is_over:
             if self._side_by_side(lambda: self._time.is_over or is_time_to_be_alone()) and not self._time.is_over:
@@ -123,14 +124,14 @@ class Campaign:
 
     def ended(self, job: Job, trial: Trial) -> None:
         outcome, explores = trial.outcome, job.purpose == "exploring"
-        self._ledger.count(job.purpose, outcome)
+        self._ledger.count(outcome)
         if not (outcome.cut_short or outcome.crash):
             self._steering.acquit(outcome.program.steps[each.step] for each in outcome.played if not each.error)
             if explores:
                 self._landed.update(set(outcome.landed))
                 self._steering.learn(outcome.program, outcome.violations.keys())
                 self._corpus.offer(outcome.program, outcome.features)
-        news = [self._note(signature, trial, explores) for signature in list(outcome.violations)]
+        news = [self._note(signature, trial) for signature in list(outcome.violations)]
         # One that ran alone may yet turn out to have left Agones broken.
         if not (any(news) or job.runs_alone or (outcome.violations and not explores)):
             shutil.rmtree(outcome.folder, ignore_errors=True)
@@ -151,7 +152,7 @@ class Campaign:
                 self._ledger.exploration.left_out.append(f"the fault {step.fault}: {played.error}")
 
     def left_broken(self, trial: Trial, breakage: str) -> None:
-        self._note(trial.blame_for(breakage), trial, explores=True)
+        self._note(trial.blame_for(breakage), trial)
 
     def crashed(self, witnesses: list[Trial]) -> Trial:
         by_folder = {each.outcome.folder: each for each in witnesses}
@@ -163,26 +164,24 @@ class Campaign:
             if earlier := self._findings.get(culprit.crash):
                 self._steering.widen(culprit.crash, earlier.best.program, culprit.program)
             likely = likely_causes([culprit, *others], self._steering.untried)
-            self._note(culprit.crash, by_folder[culprit.folder], True, likely)
+            self._note(culprit.crash, by_folder[culprit.folder], likely)
         for outcome in ranked:
-            self._ledger.count("exploring", outcome)
-            crash = outcome.violations[outcome.crash]
+            signature, crash = outcome.crash, outcome.violations[outcome.crash]
+            is_culprit = outcome is by_pod[crash.object][0]
+            self._ledger.count(outcome if is_culprit else dataclasses.replace(outcome, crash=""))
             self._run.reported.add((crash.check, crash.object))
-            news = [
-                self._note(each, by_folder[outcome.folder], True)
-                for each in outcome.violations.keys() - {outcome.crash}
-            ]
-            if not (any(news) or outcome is by_pod[crash.object][0]):
+            news = [self._note(each, by_folder[outcome.folder]) for each in outcome.violations.keys() - {signature}]
+            if not (any(news) or is_culprit):
                 shutil.rmtree(outcome.folder, ignore_errors=True)
         return by_folder[ranked[0].folder]
 
-    def _note(self, signature: str, trial: Trial, explores: bool, likely: Sequence[Program] = ()) -> bool:
+    def _note(self, signature: str, trial: Trial, likely: Sequence[Program] = ()) -> bool:
         """Whether it is a new finding, on which work has then begun."""
         violation = trial.outcome.violations[signature]
         with self._lock:
             self._run.reported.update((each.check, each.object) for each in trial.outcome.every_violation)
             if earlier := self._findings.get(signature):
-                earlier.seen += explores
+                earlier.seen += trial.outcome.purpose == "exploring"
                 return False
             expected = violation.known_fault in self._run.context.expected_faults
             finding = self._findings[signature] = Finding(signature, trial.outcome, self._time.elapsed, expected)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from agonize.fuzz.findings import Finding
 from agonize.fuzz.needs import needs_of
-from agonize.fuzz.scheduler import Job, Purpose
+from agonize.fuzz.scheduler import Job
 from agonize.fuzz.shrinking import Shrinker, Spent
-from agonize.fuzz.trial import Outcome
+from agonize.fuzz.trial import Outcome, Purpose
 from agonize.program.file import Program
 
 _SIDE_BY_SIDE = 10
@@ -81,7 +81,7 @@ class Investigation:
         self._trials += len(programs) * shrinks
         # A first guess often does most of the shrinking. After that, what is nearly done goes first.
         rank = (finding.expected, finding.confirmed, len(finding.best.program.steps))
-        outcomes = self._ask([Job(each, self._purpose, rank, finding.crashes) for each in programs])
+        outcomes = self._ask([Job(each, self._purpose, rank, finding.crashes, finding.signature) for each in programs])
         if shrinks and not any(outcomes):  # their gates are gone, or the time is up
             raise Spent
         return outcomes

@@ -10,7 +10,6 @@ from typing import get_args
 from agonize.fuzz.draw.draft import Ground, Subject
 from agonize.fuzz.draw.programs import ground_of
 from agonize.fuzz.findings import Finding
-from agonize.fuzz.scheduler import Purpose
 from agonize.fuzz.trial import Outcome
 from agonize.fuzz.written.files import write_finding
 from agonize.install.features import format_gates
@@ -44,8 +43,9 @@ class Ledger:
         with self._lock:
             self._counts["faults"].update(dict.fromkeys(subject.faults, 0))
 
-    def count(self, purpose: Purpose, outcome: Outcome) -> None:
-        summary, counts, program = self._run.summary, self._counts, outcome.program
+    def count(self, outcome: Outcome) -> None:
+        """One that was stopped through no fault of its own is no trial."""
+        summary, counts, program, purpose = self._run.summary, self._counts, outcome.program, outcome.purpose
         with self._lock:
             summary.operations += outcome.operations
             if outcome.cut_short and not (outcome.undecided or outcome.crash):

@@ -25,7 +25,7 @@ def replay(run: Run, program: Program, gates: dict[str, bool], seconds: float, l
     finally:
         time_limit.cancel()
     outcome.undecided = _shortfall(outcome) or outcome.undecided
-    ledger.count("exploring", outcome)
+    ledger.count(outcome)
     ledger.keep(outcome.folder)
     try:
         if (outcome.crash or trial.attempt.requirements.alone) and (breakage := bench.mend()):

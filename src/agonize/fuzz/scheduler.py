@@ -7,28 +7,28 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Protocol
 
 import psutil
+from msgspec.structs import replace
 
 from agonize.errors import Unavailable
 from agonize.fuzz.bench import Bench
 from agonize.fuzz.needs import Needs, needs_of
-from agonize.fuzz.trial import Outcome, Trial
+from agonize.fuzz.trial import Outcome, Purpose, Trial
 from agonize.program.file import Program
-
-Purpose = Literal["exploring", "shrinking", "measuring"]
 
 # Most of a trial is waiting.
 _TRIALS_A_CORE = 20
 # On a machine with no slack, games miss their health checks and the watches lag.
-_BUSIEST = 88.0
+_BUSIEST = 85.0
 _LOOK_EVERY = 0.25
 _DRAWN_AHEAD = 6
 _LONGEST_TRIAL = 300.0
 # Most trials end within this. The machine would stand idle for the few others, so they run again later.
 _DRAIN_LIMIT = 15.0
 _MOST_RUNS = 3  # of one job that keeps being cut short
+_AFTER_ALL_FINDINGS = (2,)
 _ABANDON_PATIENCE = 20.0
 # A finding asks for its next trial a moment after its last has ended.
 _BETWEEN_ASKS = 0.3
@@ -40,6 +40,7 @@ class Job:
     purpose: Purpose = "exploring"
     rank: tuple[int, ...] = ()  # the lowest goes first
     crashes: bool = False  # it is expected to crash Agones
+    sought: str = ""  # the signature that it is run for
     runs: int = 0
     result: Future[Outcome | None] = field(default_factory=Future)
 
@@ -92,16 +93,18 @@ class Scheduler:
     def _ask_for(self, jobs: Sequence[Job]) -> None:
         with self._lock:
             self._asked += jobs
-        if self._is_closed:
-            self.refuse(lambda job: True)
+        self.refuse_stale()
 
     def fail(self, error: BaseException) -> None:
         """From another thread. The run ends with this error."""
         self._failure = self._failure or error
 
-    def refuse(self, unwanted: Callable[[Job], object]) -> None:
+    def refuse_stale(self) -> None:
+        """Those that can never run. Only the run's own gates come back."""
         with self._lock:
-            refused = [each for each in self._asked if unwanted(each)]
+            refused = [
+                each for each in self._asked if self._is_closed or each.program.gates not in ({}, self._bench.gates)
+            ]
             self._asked = [each for each in self._asked if each not in refused]
         for job in refused:
             job.result.set_result(None)
@@ -110,7 +113,7 @@ class Scheduler:
         """Start trials `until` then, and let them end by the deadline. Returns early, and False, after a crash."""
         self._drawn = []
         while not (until() or self._witnesses):
-            if _busy_percent() < _BUSIEST or not self._running:
+            if psutil.cpu_percent() < _BUSIEST or not self._running:
                 self._start_next()
             self._pass_time()
         self._drain(min(deadline, time.monotonic() + _DRAIN_LIMIT))
@@ -138,7 +141,7 @@ class Scheduler:
     def close(self) -> bool:
         """Whatever still runs is abandoned. Returns whether all of it has ended."""
         self._is_closed = True
-        self.refuse(lambda job: True)
+        self.refuse_stale()
         self._drain(deadline=0)
         return not self._running
 
@@ -188,6 +191,7 @@ class Scheduler:
 
     def _see_through(self, job: Job, trial: Trial, alone: bool) -> None:
         outcome, shown = trial.outcome, None
+        outcome.purpose = job.purpose
         try:
             try:
                 trial.run()
@@ -201,16 +205,16 @@ class Scheduler:
             self._client.ended(job, trial)
             if alone and (job.needs.disruptive or outcome.crash) and not self._is_closed:
                 self._mend_after(trial)
-            shown = outcome if outcome.violations or not outcome.cut_short else None
+            shown = outcome if not outcome.cut_short or outcome.crash or job.sought in outcome.violations else None
         except BaseException as error:
             self.fail(error)
         finally:
-            # An explorer that was stopped for its own sake, or by a crash, would be so again.
-            is_spent = job.purpose == "exploring" and (outcome.crash or outcome.undecided) and not outcome.is_suspect
-            if outcome.cut_short and not (shown or is_spent) and job.runs < _MOST_RUNS:
-                self._ask_for([job])
-            else:
+            if shown or job.runs >= _MOST_RUNS or not _is_worth_repeating(outcome):
                 job.result.set_result(shown)
+            elif job.purpose == "exploring":
+                self._ask_for([Job(replace(job.program, gates={}), rank=_AFTER_ALL_FINDINGS, runs=job.runs)])
+            else:
+                self._ask_for([job])
             del self._running[trial]
 
     def _mend_after(self, trial: Trial) -> None:
@@ -245,7 +249,7 @@ class Scheduler:
         self._client.tick()
 
 
-def _busy_percent() -> float:
-    """Since the last call. Work at a low priority counts, as it gives way only within its own session."""
-    times = psutil.cpu_times_percent()
-    return 100 - float(times.idle + getattr(times, "iowait", 0))
+def _is_worth_repeating(outcome: Outcome) -> bool:
+    """An explorer may have caused the crash that it saw, and one that was stopped for its own sake would be again."""
+    is_spent = outcome.crash or (outcome.undecided and not outcome.is_suspect)
+    return outcome.cut_short and not (outcome.purpose == "exploring" and is_spent)

@@ -150,9 +150,11 @@ class Shrinker:
     def _run(self, programs: Sequence[Program]) -> list[bool]:
         shown = []
         outcomes = self._runs(programs) if programs else []
-        # A trial that shows it may take longest, so where some were cut short the failures alone would mislead.
-        for outcome in (each for each in outcomes if each and (all(outcomes) or self._signature in each.violations)):
+        for outcome in filter(None, outcomes):
             shown.append(self._signature in outcome.violations)
+            # Where some were cut short, the quick ones are no fair sample. Only a program's first showing counts then.
+            if not (all(outcomes) or (shown[-1] and not self._showed[_key(outcome.program)])):
+                continue
             if shown[-1]:
                 self._shown[_key(outcome.program)] = outcome
             self._tried[_key(outcome.program)] += 1

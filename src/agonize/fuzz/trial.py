@@ -2,9 +2,9 @@
 
 import math
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from agonize.checks.evidence import Evidence
 from agonize.checks.judge import Judge
 from agonize.cluster.kube import ApiError
 from agonize.errors import CannotWrite, SetupError, Unsupported
+from agonize.faults.course import Injection
 from agonize.fuzz.novelty import Features
 from agonize.fuzz.signature import in_general, signature_of
 from agonize.history.events import Event, FaultHealed, GameServerSeen, Panicked, SystemPodSeen
@@ -23,6 +24,7 @@ from agonize.program.file import Program
 from agonize.program.player import Played, Player
 from agonize.program.scope import Scope
 from agonize.program.steps.faults import Inject
+from agonize.program.steps.timing import Pause
 from agonize.record.recorder import RecordingFailed
 from agonize.run.attempt import Attempt
 from agonize.scenario.workspace import Refused, WaitFailed
@@ -51,6 +53,8 @@ _TOLERATED = (
 
 RECOVERS = "agones-recovers"
 
+Purpose = Literal["exploring", "shrinking", "measuring"]
+
 
 @dataclass(eq=False)
 class Outcome:
@@ -67,6 +71,7 @@ class Outcome:
     operations: int = 0
     tallies: dict[str, Tally] = field(default_factory=dict)
     landed: list[str] = field(default_factory=list)  # kinds of fault
+    purpose: Purpose = "exploring"
     cut_short: bool = False
     is_suspect: bool = False  # it was cut short as it seemed to show a violation
 
@@ -121,12 +126,14 @@ class Trial:
             variables["chaos"] = attempt.chaos
         player = Player(Scope(variables, program.simulated), self._recorder.now, _TOLERATED)
         self.outcome.played = player.played
+        limit = _LONGEST_PLAY
         for step in program.steps:
             failed_waits = sum(bool(each.error) and each.ended - each.began > _A_WAIT for each in player.played)
-            is_late = self._recorder.now() > _LONGEST_PLAY + _pauses_in(player.played)
+            is_late = self._recorder.now() > limit
             if failed_waits >= _MOST_FAILED_WAITS or is_late or (player.played and not self.plays_on):
                 return
             player.play(step)
+            limit += step.seconds if isinstance(step, Pause) else 0
 
     def _notice(self, event: Event) -> None:
         if isinstance(event, FaultHealed) and not event.healed:
@@ -167,15 +174,7 @@ class Trial:
         outcome.features = self._features.found | {
             f"judged {name}" for name, each in judgement.tallies.items() if each.judged
         }
-        kinds = [
-            step.fault
-            for each in outcome.played
-            if each.statement.binds and isinstance(step := outcome.program.steps[each.step], Inject)
-        ]
-        with suppress(ValueError):  # one that found nothing to aim at is not listed
-            outcome.landed = [
-                kind for kind, each in zip(kinds, attempt.workspace.findings.faults, strict=True) if each["landed"]
-            ]
+        outcome.landed = landed_kinds(outcome)
         return outcome
 
     def blame_for(self, breakage: str) -> str:
@@ -196,5 +195,11 @@ def why_idle(played: list[Played]) -> str:
     return "" if any(is_done) or any(isinstance(each.error, Refused) for each in played) else "no step did anything"
 
 
-def _pauses_in(played: list[Played]) -> float:
-    return sum(each.ended - each.began for each in played if each.value is None and not each.error)
+def landed_kinds(outcome: Outcome) -> list[str]:
+    return [
+        step.fault
+        for each in outcome.played
+        if isinstance(step := outcome.program.steps[each.step], Inject)
+        and isinstance(each.value, Injection)
+        and each.value.has_landed
+    ]
