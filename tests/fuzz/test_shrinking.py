@@ -119,6 +119,22 @@ def test_an_early_guess_has_only_the_steps_that_deal_with_what_the_violation_nam
     assert [each.steps[1:] for each in tried[:2]] == [[label, count], [label, label, count]]
 
 
+def test_a_known_fault_that_is_a_few_lines_already_is_only_measured():
+    short, cluster = program(CreateServer(), Sdk([SdkCall("GET", "/gameserver")]), Pause(1)), Cluster(lambda _: True)
+
+    finding = cluster.investigated(outcome(short, "bug", at=[1.5, 2.5]), expected=True)
+
+    assert ([each.program for each in cluster.jobs], finding.rate) == ([short] * 4, (5, 5))
+
+
+def test_no_trial_is_spent_on_a_program_that_does_nothing():
+    cluster = Cluster(lambda each: len(each.steps) == 2)
+
+    cluster.investigated(outcome(program(CreateServer(), Sdk([SdkCall("GET", "/gameserver")])), "bug"))
+
+    assert {each.program.steps[0].kind for each in cluster.jobs} == {"server"}
+
+
 def test_a_known_fault_gets_fewer_trials_and_waits_for_other_findings():
     known, new = Cluster(), Cluster()
 

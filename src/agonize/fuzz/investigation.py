@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
+
 from agonize.fuzz.findings import Finding
 from agonize.fuzz.needs import needs_of
 from agonize.fuzz.scheduler import Job
@@ -12,6 +14,7 @@ from agonize.fuzz.trial import Outcome, Purpose
 from agonize.program.file import Program
 
 _SIDE_BY_SIDE = 10
+_SHORT = 320  # bytes of steps. For a known fault, a few lines are not worth more trials
 
 
 class Effort(NamedTuple):
@@ -61,8 +64,9 @@ class Investigation:
             finding.confirmed = finding.confirmed or shrinker.confirm(likely)
             if finding.confirmed:
                 self._update()
-                shrinker.drop_steps()
-                shrinker.drop_options()
+                for reduce in (shrinker.drop_steps, shrinker.drop_options):
+                    if not (finding.expected and len(msgspec.json.encode(finding.best.program.steps)) <= _SHORT):
+                        reduce()
                 if not finding.expected:
                     shrinker.simplify_values()
 

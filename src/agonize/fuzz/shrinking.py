@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from agonize.fuzz.guesses import guesses
 from agonize.fuzz.trial import Outcome
 from agonize.program.file import Program
+from agonize.program.player import rehearsed
 from agonize.program.steps.timing import Together
 
 T = TypeVar("T")
@@ -189,7 +190,7 @@ def _parts(value: Any, path: tuple[Any, ...], depth: int) -> Iterator[tuple[tupl
 
 
 def _edited(program: Program, edits: list[Edit]) -> Program | None:
-    """None if that is no program."""
+    """None if that is no program, or one that does nothing."""
     fields = copy.deepcopy(msgspec.to_builtins(program))
     # From the end, so that no place in a list shifts.
     for path, value in sorted(edits, key=lambda each: each.path, reverse=True):
@@ -201,5 +202,6 @@ def _edited(program: Program, edits: list[Edit]) -> Program | None:
         else:
             holder[path[-1]] = value
     with suppress(msgspec.ValidationError):
-        return msgspec.convert(fields, Program)
+        edited = msgspec.convert(fields, Program)
+        return edited if rehearsed(edited.steps, edited.simulated).played else None
     return None

@@ -12,12 +12,13 @@ from agonize.program.file import AnyStep
 from agonize.program.steps.matches import Allocate
 from agonize.program.steps.objects import Scale
 
-_MOST_SERVERS = {"real": MOST_REAL_REPLICAS, "simulated": 10, "development": 10}
+_MOST_SERVERS = {"real": MOST_REAL_REPLICAS, "simulated": 6, "development": 6}
 
 
 def _allocate_or_restock(draft: Draft) -> AnyStep:
-    """A request that finds no server shows little, so mostly one is made first."""
-    if draft.allocations < draft.servers_made or draft.chance.one_in(4):
+    """A request that finds no server shows little, so mostly one is made first, unless that costs a real Pod."""
+    restocks = draft.chance.seldom("more Pods") if draft.ground == "real" else not draft.chance.one_in(4)
+    if draft.allocations < draft.servers_made or not restocks:
         return _allocate(draft)
     if not draft.scope.all("fleet"):
         return create_server(draft)

@@ -37,8 +37,8 @@ class Subject:
 
 
 class Draft:
-    def __init__(self, subject: Subject, chance: Chance, ground: Ground) -> None:
-        self.subject, self.chance, self.ground = subject, chance, ground
+    def __init__(self, subject: Subject, chance: Chance, ground: Ground, area: str = "") -> None:
+        self.subject, self.chance, self.ground, self.area = subject, chance, ground, area
         self.steps: list[AnyStep] = []
         # The names of the counters and lists that its servers have, and its steps use.
         self.counters: list[str] = []

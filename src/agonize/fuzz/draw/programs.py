@@ -21,7 +21,7 @@ MOVES = (*servers.MOVES, *fleets.MOVES, *autoscalers.MOVES, *allocations.MOVES, 
 
 COUNTERS, LISTS = ("rooms", "slots"), ("guests", "teams")
 # In moves. A call of the SDK costs least of all, and its Pod most. A trial that runs alone holds up all others.
-_LENGTH, _LENGTH_OF_CALLS, _LENGTH_ALONE = (12, 56), (40, 130), (3, 10)
+_LENGTH, _LENGTH_OF_CALLS, _LENGTH_ALONE = (8, 36), (40, 130), (3, 10)
 _LONGEST = 200
 # Around the 500 ms for which the sidecar and the allocator gather a batch, and the period of an autoscaler.
 _PAUSES = (0.1, 0.3, 0.5, 0.7, 1.5)
@@ -54,13 +54,14 @@ def drawn(subject: Subject, seed: str, disruptive: bool = False) -> Program:
     # An area with more kinds of step has more to explore, though one kind may have many fields.
     area = chance.of([*(each.area for each in MOVES if each.area in subject.areas), *subject.areas, *subject.areas])
     ground = chance.of(_GROUNDS[area])
-    draft = Draft(subject, chance, "development" if ground == "simulated" and not subject.can_simulate else ground)
+    ground = "development" if ground == "simulated" and not subject.can_simulate else ground
+    draft = Draft(subject, chance, ground, area)
     if draft.has_gate("CountsAndLists") and not subject.opening:
         draft.counters, draft.lists = (list(each[: chance.of((0, 1, 1, 2))]) for each in (COUNTERS, LISTS))
     for step in _opening(subject, draft.ground):
         draft.add(step)
     _learn_keys(draft, draft.steps)
-    author = _Author(draft, area, disruptive)
+    author = _Author(draft, disruptive)
     length = _LENGTH_ALONE if disruptive else _LENGTH_OF_CALLS if area == "sdk" else _LENGTH
     for _ in range(chance.between(*length)):
         if len(draft.steps) < _LONGEST:
@@ -84,9 +85,9 @@ def mutated(subject: Subject, seed: str, parent: Program, other: Program) -> Pro
                 steps.insert(there, steps.pop(here))
             case "splice" if ground_of(other) == ground_of(parent):
                 steps[max(here, kept) :] = other.steps[chance.between(kept, len(other.steps)) :] or steps[-1:]
-    draft = Draft(subject, chance, ground_of(parent))
+    draft = Draft(subject, chance, ground_of(parent), parent.area or chance.of(subject.areas))
     _learn_keys(draft, steps)
-    author = _Author(draft, parent.area or chance.of(subject.areas), disruptive=False)
+    author = _Author(draft, disruptive=False)
     for place, step in enumerate(steps[:_LONGEST]):
         author.take(step)
         if place + 1 >= kept and chance.one_in(5):
@@ -128,11 +129,11 @@ def _learn_keys(draft: Draft, steps: Sequence[AnyStep]) -> None:
 class _Author:
     """Writes with a random subset of the moves: some of one area's, and fewer of the others'."""
 
-    def __init__(self, draft: Draft, area: str, disruptive: bool) -> None:
+    def __init__(self, draft: Draft, disruptive: bool) -> None:
         self._draft, self._chance = draft, draft.chance
         chance, subject = draft.chance, draft.subject
         possible = [each for each in MOVES if self._is_possible(each)]
-        own = [each for each in possible if each.area == area] or possible
+        own = [each for each in possible if each.area == draft.area] or possible
         other = chance.of(subject.areas) if len(own) == 1 or chance.one_in(2) else ""
         # Whatever the area, servers are there to be allocated.
         others = [each for each in possible if each.area in ("", other) and chance.one_in(3)]

@@ -51,7 +51,8 @@ def value_list(draft: Draft) -> Json:
 
 def _of_the_pod(draft: Draft) -> Json:
     chance, areas, drawn = draft.chance, draft.subject.areas, dict[str, object]()
-    if "ports" in areas and chance.sometimes("ports"):
+    # Each port makes a Pod dearer, and trials wait for each other's.
+    if "ports" in areas and (chance.sometimes if draft.area == "ports" else chance.seldom)("ports"):
         drawn["ports"] = _ports(draft)
     if chance.seldom("unschedulable") and chance.one_in(2):
         drawn["pod"] = _UNSCHEDULABLE
