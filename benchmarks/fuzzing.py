@@ -27,6 +27,8 @@ def main(build: list[str]) -> int:
     print(f"Fuzzing for {LENGTH} on {os.cpu_count()} cores, with shrinking and the changes of gates:")
     for name, target in TARGETS.items():
         print(f"{name}: {rates[name]:,.0f} an hour; target {target:,}: {'met' if rates[name] >= target else 'MISSED'}")
+    for finding in (each for each in summary["findings"] if not each["known_fault"]):
+        print(f"It also found {finding['signature']}, which is no known fault.")
     print(summary["caveat"] or "", end="\n" * bool(summary["caveat"]))
     return 0 if all(rates[name] >= target for name, target in TARGETS.items()) else 1
 

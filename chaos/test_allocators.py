@@ -3,7 +3,7 @@
 import pytest
 
 from agonize import Arrivals
-from agonize.faults import Component, Delete, Kill, Leader, LoseReplies, Replica, ScaleToZero
+from agonize.faults import Component, Delete, Kill, Leader, LoseReplies, Partition, Replica, ScaleToZero
 
 pytestmark = [pytest.mark.alone, pytest.mark.disruptive, pytest.mark.component("allocation")]
 
@@ -92,6 +92,19 @@ def test_processors_leader_goes(agones, chaos, fleet, load_on, fault):
 
     assert load.stop().outcomes()["allocated"] > 0
     assert agones.allocate(with_a_free_server(fleet), route="grpc")
+
+
+@pytest.mark.needs("allocator")
+@pytest.mark.known_fault("relisted-server-never-allocated")
+def test_relisted_server_never_allocated(agones, chaos):
+    with chaos.inject(Partition(Component("allocator"))):
+        server = agones.server(development="127.0.0.1").ready()
+        agones.pause(50)  # its client gives a silent connection 45 s, and then lists again
+
+    for _ in range(9):
+        if agones.try_allocate(server, route="rest").allocated:
+            break
+        agones.pause(5)
 
 
 @over_grpc

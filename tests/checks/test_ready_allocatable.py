@@ -15,7 +15,7 @@ from history_builder import (
     table,
     wait,
 )
-from sdk_steps import judgement_of
+from sdk_steps import faults_named, judgement_of
 
 from agonize.checks.allocation.allocatable import ReadyAllocatable
 
@@ -109,6 +109,19 @@ def test_the_processor_passing_over_a_match_for_the_older_fields_is_known(spec, 
     steps = gates(ProcessorAllocator=True), component_pod("processor"), *ONE_ALLOCATOR, READY, *taken, *refused
 
     assert [each.known_fault for each in judgement_of(ReadyAllocatable, *steps).violations] == [fault]
+
+
+@pytest.mark.parametrize(
+    ("steps", "fault"),
+    [
+        (under("partition", component("extensions"), READY), "relisted-server-never-allocated"),
+        ((*under("partition", component("extensions")), wait(60), READY), None),
+        ((READY, wait(5), *under("partition", component("extensions"))), None),
+        (under("partition", component("controller"), READY), None),
+    ],
+)
+def test_a_hidden_server_is_a_known_fault_only_if_it_got_ready_while_its_allocator_was_cut_off(steps, fault):
+    assert faults_named(ReadyAllocatable, *steps, *refused_load(6)) == [fault]
 
 
 def test_false_refusals_share_one_notice():

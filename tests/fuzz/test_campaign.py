@@ -15,7 +15,7 @@ from agonize.fuzz.needs import needs_of
 from agonize.fuzz.replay import _shortfall
 from agonize.fuzz.scheduler import Job
 from agonize.fuzz.subject import Wishes
-from agonize.fuzz.trial import Trial, landed_kinds, why_idle
+from agonize.fuzz.trial import HIDDEN, Trial, landed_kinds, why_idle
 from agonize.program.steps.faults import Inject
 from agonize.program.steps.matches import Sdk, SdkCall
 from agonize.program.steps.objects import CreateFleet, Scale
@@ -132,6 +132,16 @@ def test_waits_for_the_checks_count_towards_a_trials_time_and_pauses_do_not():
     trial._play()
 
     assert clock == [0, 100, 50, 50]
+
+
+@pytest.mark.parametrize(
+    ("fault", "breakage", "is_known"),
+    [("partition-extensions", HIDDEN, True), ("kill-controller", HIDDEN, False), ("partition-extensions", "no", False)],
+)
+def test_a_server_hidden_after_a_partition_is_the_only_known_way_not_to_recover(fault, breakage, is_known):
+    signature = Trial(MagicMock(), program(Inject(fault)), bounded=True).blame_for(breakage)
+
+    assert (signature == "relisted-server-never-allocated") == is_known
 
 
 def test_each_fault_that_landed_is_listed_by_its_own_kind():

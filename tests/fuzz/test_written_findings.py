@@ -78,7 +78,7 @@ class FuzzedRun:
         write_history(folder / "history.jsonl", *HISTORY)
         ran = outcome(program(*steps, **more), *signatures, folder=folder)
         ran.operations = 3
-        self.ledger.count("exploring", ran)
+        self.ledger.count(ran)
         return ran
 
     def find(self, signature, check="allocation-kept", message="It went wrong.", known=False, **more):
@@ -159,6 +159,10 @@ def test_the_test_is_python_with_the_markers_and_imports_that_it_needs(run):
         "gates(Example=True)",
     ]
     assert [each.arg for each in function.args.args] == ["agones", "chaos"]
+
+
+def test_the_test_of_a_breakage_that_only_a_replay_can_show_says_so(run):
+    assert "--replay" in run.find("a-1", check="agones-recovers").read("test")
 
 
 def test_the_report_has_the_promise_its_source_the_build_and_the_timeline(run):

@@ -91,6 +91,19 @@ def test_build_whose_writes_the_checks_would_excuse_is_refused():
         readiness.allocate_a_server(kube, "default")
 
 
+@pytest.mark.parametrize("needs_an_edit", [False, True])
+def test_probe_tells_of_a_server_that_is_allocated_only_once_it_is_edited(monkeypatch, needs_an_edit):
+    monkeypatch.setattr(readiness, "PATIENCE", 0)
+    monkeypatch.setattr(readiness, "_AT_ONCE", 600)
+    monkeypatch.setattr(readiness, "_require_known_writer", lambda *_: None)
+    kube, edits = ScriptedKube(), []
+    kube.items, kube.get = lambda path, **query: ["the probe"], lambda path: {"status": {"state": "Ready"}}
+    kube.patch, kube.delete = lambda path, patch: edits.append(patch), lambda path, **query: None
+    kube.create = lambda *_: {"status": {"state": "UnAllocated" if needs_an_edit and not edits else "Allocated"}}
+
+    assert readiness.allocate_a_server(kube, "default") == needs_an_edit
+
+
 @pytest.mark.parametrize("status", [401, 403, 404])
 def test_watch_outlasts_an_api_server_that_refuses_while_it_starts(tmp_path, status):
     kube = ScriptedKube([ApiError(0, "reset")], [ApiError(status, "not yet")])

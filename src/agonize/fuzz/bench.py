@@ -11,7 +11,7 @@ from agonize.errors import SetupError, Unavailable
 from agonize.faults.base import NotYet
 from agonize.faults.health import Recovery, replace, restore, undo_leftovers
 from agonize.fuzz.needs import requirements_of
-from agonize.fuzz.trial import Trial
+from agonize.fuzz.trial import HIDDEN, Trial
 from agonize.history.events import Event, Panicked
 from agonize.install.installation import api_errors_explained
 from agonize.install.namespaces import probe_namespace
@@ -62,7 +62,7 @@ class Bench:
         installation, kube = self.installation, self._run.kube
         UndoLog(installation.cluster).note("fuzz", [])
         try:
-            self._restore()
+            return HIDDEN if self._restore() else ""
         except SetupError as breakage:
             recovery = Recovery(kube, installation.rendering.home, installation.rendering.game_namespace)
             try:
@@ -72,13 +72,13 @@ class Bench:
             except (NotYet, SetupError) as error:
                 raise Unavailable(f"Agones is broken, and new Pods did not mend it: {error}") from None
             return str(breakage)
-        return ""
 
-    def _restore(self) -> None:
+    def _restore(self) -> bool:
+        """Returns whether a new server was hidden from the allocator."""
         installation, kube = self.installation, self._run.kube
         restore(installation, kube, partial(announce_restored, installation.cluster.folder))
         with api_errors_explained(), probe_namespace(kube, installation.cluster, installation.rendering) as namespace:
-            allocate_a_server(kube, namespace)
+            return allocate_a_server(kube, namespace)
 
     def _pass_on(self, event: Event) -> None:
         if isinstance(event, Panicked):

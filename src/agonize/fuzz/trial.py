@@ -17,7 +17,7 @@ from agonize.errors import CannotWrite, SetupError, Unsupported
 from agonize.faults.course import Injection
 from agonize.fuzz.novelty import Features
 from agonize.fuzz.signature import in_general, signature_of
-from agonize.history.events import Event, FaultHealed, GameServerSeen, Panicked, SystemPodSeen
+from agonize.history.events import Effect, Event, FaultHealed, GameServerSeen, Panicked, SystemPodSeen
 from agonize.history.file import read_history
 from agonize.history.objects import DEVELOPMENT_ANNOTATION
 from agonize.program.file import Program
@@ -36,6 +36,7 @@ _LONGEST_PLAY = 90.0
 # In development servers. A few Fleets that churn without end would saturate the API server for all trials.
 _MOST_COST, _COST_OF_A_POD = 100, 5
 _CLEAN_UP_LIMIT = 60.0
+_BREAK_A_WATCH = {Effect.DISCONNECT, Effect.FREEZE}
 # For the watches to show what led to a crash.
 _AFTER_A_CRASH = 1.0
 # A program is free to ask for what cannot be, and the public API says so with the last four.
@@ -52,6 +53,7 @@ _TOLERATED = (
 )
 
 RECOVERS = "agones-recovers"
+HIDDEN = "a new Ready server was not allocated until it was edited"
 
 Purpose = Literal["exploring", "shrinking", "measuring"]
 
@@ -182,7 +184,12 @@ class Trial:
         message = f"Agones did not work again after the trial: {breakage}"
         promise = "Agones works again once every fault is undone."
         evidence = [Evidence(self._recorder.now(), message)]
-        violation = Violation(RECOVERS, promise, self.attempt.namespace, message, evidence)
+        steps = self.outcome.program.steps
+        effects = {
+            effect for each in steps if isinstance(each, Inject) for effect in each.fault_kind.fault.effects or ()
+        }
+        known = "relisted-server-never-allocated" if breakage == HIDDEN and effects & _BREAK_A_WATCH else None
+        violation = Violation(RECOVERS, promise, self.attempt.namespace, message, evidence, known)
         self.outcome.violations.setdefault(signature := signature_of(violation), violation)
         return signature
 

@@ -1,12 +1,14 @@
 """Agones is ready when it works, which is later than when Helm returns."""
 
 import secrets
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
 from agonize.cluster.commands import last_lines
-from agonize.cluster.kube import ALLOCATIONS, DEPLOYMENTS, GAME_SERVERS, PODS, Home, Json, Kube
+from agonize.cluster.kube import ALLOCATIONS, DEPLOYMENTS, GAME_SERVERS, PODS, ApiError, Home, Json, Kube
 from agonize.cluster.progress import wait_out
 from agonize.cluster.provider import Cluster
 from agonize.errors import BadInput, Unavailable
@@ -15,8 +17,11 @@ from agonize.history.objects import DEVELOPMENT_ANNOTATION, Pod, state_writer
 from agonize.install.namespaces import probe_namespace
 from agonize.install.rendering import Rendering
 from agonize.model import states
+from agonize.model.quiet import PATIENCE
 
 _TIMEOUT = 180
+_AT_ONCE = 3.0
+_ALLOCATION = "Agones to answer an allocation"
 PROBE_LABEL = "agonize.dev/probe"
 
 
@@ -33,7 +38,8 @@ def wait_until_ready(kube: Kube, cluster: Cluster, rendering: Rendering, report:
             raise
 
 
-def allocate_a_server(kube: Kube, game_namespace: str) -> None:
+def allocate_a_server(kube: Kube, game_namespace: str) -> bool:
+    """Returns whether the allocator, which was answering, took no notice of the server until that was edited."""
     name = f"agonize-probe-{secrets.token_hex(3)}"
     path = GAME_SERVERS.path(game_namespace)
 
@@ -54,9 +60,18 @@ def allocate_a_server(kube: Kube, game_namespace: str) -> None:
     wait_out(uncreated, "Agones to accept a GameServer", _TIMEOUT)
     wait_out(unready, "a GameServer to become Ready", _TIMEOUT, interval=0.05)
     _require_known_writer(kube.get(f"{path}/{name}"), states.CONTROLLER)
-    wait_out(unallocated, "Agones to answer an allocation", _TIMEOUT)
+    try:
+        wait_out(unallocated, _ALLOCATION, PATIENCE)
+        was_hidden = False
+    except Unavailable as refusal:
+        with suppress(ApiError):
+            kube.patch(f"{path}/{name}", {"metadata": {"annotations": {PROBE_LABEL: "edited"}}})
+        edited = time.monotonic()
+        wait_out(unallocated, _ALLOCATION, _TIMEOUT)
+        was_hidden = str(refusal).endswith("UnAllocated") and time.monotonic() - edited < _AT_ONCE
     _require_known_writer(kube.get(f"{path}/{name}"), states.ALLOCATORS)
     kube.delete(path, labelSelector=PROBE_LABEL)
+    return was_hidden
 
 
 def _require_known_writer(server: Json, names: frozenset[str]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import chain
 
-from agonize.checks.allocation.marks import Missed
+from agonize.checks.allocation.marks import Hidden, Missed
 from agonize.checks.allocation.suspicions import Suspicions
 from agonize.checks.base import Check
 from agonize.history.events import Completed, Effect, Ended, Event, GameServerSeen, Invoked, Settled
@@ -134,7 +134,8 @@ class ReadyAllocatable(Check):
             f"answered UnAllocated over {streak.last.time - streak.first.time:.0f} s"
         )
         if unbroken:
-            self._blame(offer, finding, streak.first, streak.last_asked, streak.last)
+            facts = Hidden(streak.last_asked, offer.seen)
+            self._blame(offer, finding, streak.first, streak.last_asked, streak.last, facts=facts)
         else:
             self.cannot_see(f"{finding}, but a gap hides when it changed")
 

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from agonize.checks.base import Finding, Marks
-from agonize.history.events import Event, GameServerSeen
+from agonize.history.events import Effect, Event, GameServerSeen, Invoked
 from agonize.model.allocation.ledger import Attempt
 from agonize.model.allocation.messages import Request
+from agonize.model.quiet import RECONNECTION
 from agonize.model.view import View
 
 # The sidecar writes 500 ms after a call, and a starved machine can add 10 s to that and to the watch.
@@ -20,6 +21,13 @@ class Missed(NamedTuple):
     """A server that matched a request which was answered UnAllocated."""
 
     attempt: Attempt
+    server: GameServerSeen
+
+
+class Hidden(NamedTuple):
+    """A Ready server that stayed as it was while requests for it were refused."""
+
+    last_asked: Invoked
     server: GameServerSeen
 
 
@@ -83,8 +91,18 @@ def _lost_reply_repeats_ready(finding: Finding, view: View) -> bool:
     return hit_the_first and view.faults.reply_lost(server, second - _LONGEST_RETRY, second)
 
 
+def _relisted_server_never_allocated(finding: Finding, view: View) -> bool:
+    """It got Ready while the allocator was cut off, or had yet to watch again."""
+    if not isinstance(hidden := finding.facts, Hidden):
+        return False
+    ready = hidden.server.time
+    cut_off = Effect.DISCONNECT, Effect.FREEZE
+    return bool(view.faults.between_allocator_and_api(hidden.last_asked, ready - RECONNECTION, ready, *cut_off))
+
+
 MARKS: dict[str, Marks] = {
     "processor-ignores-required": _processor_ignores_required,
     "ready-overwrites-allocation": _ready_overwrites_allocation,
     "lost-reply-repeats-ready": _lost_reply_repeats_ready,
+    "relisted-server-never-allocated": _relisted_server_never_allocated,
 }

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from agonize.checks.base import Violation
-from agonize.fuzz.trial import PATIENCE, Outcome
+from agonize.fuzz.trial import PATIENCE, RECOVERS, Outcome
 from agonize.program.code import WIDTH, Code, roots_of, text_of
 from agonize.program.listing import lines_of, tolerance_for
 from agonize.report.files import FINDING_TEST_START
@@ -25,10 +25,13 @@ def written_test(function: str, outcome: Outcome, violation: Violation, finding:
         if names
     ]
     fixtures = ", ".join(["agones", *["chaos"] * ("chaos" in roots)])
+    reporter = "The checks that judge every test report it."
+    if violation.check == RECOVERS:
+        reporter = "It shows after these steps, when `agonize fuzz --replay` tries Agones again."
     about = (
         f"{violation.check}: {violation.promise}",
         f"Seen: {violation.message.replace(outcome.namespace + '/', '')}",
-        f"It showed in {finding.reproduced} of {finding.tries} tries. The checks that judge every test report it.",
+        f"It showed in {finding.reproduced} of {finding.tries} tries. {reporter}",
     )
     comment = [f"# {line}" for each in about for line in textwrap.wrap(one_line(each, 600), WIDTH - 2)]
     blocks = [
