@@ -101,7 +101,7 @@ def test_relisted_server_never_allocated(agones, chaos):
         server = agones.server(development="127.0.0.1").ready()
         agones.pause(50)  # its client gives a silent connection 45 s, and then lists again
 
-    for _ in range(9):
+    for _ in range(13):
         if agones.try_allocate(server, route="rest").allocated:
             break
         agones.pause(5)

@@ -128,6 +128,7 @@ EXTENSIONS = [system_pod(each, metadata={"labels": {"agones.dev/role": "extensio
     [
         pytest.param((OVERFLOWING, MATCH, OVER, *CRASH), True, id="a match ends"),
         pytest.param((OVERFLOWING, MATCH, deleted(MATCH), *CRASH), True, id="a match is deleted"),
+        pytest.param((OVERFLOWING, MATCH, deleted(OVERFLOWING), deleted(MATCH), *CRASH), True, id="with its set"),
         pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], OUT_OF_RANGE), True, id="its panic"),
         pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], PANIC), False, id="another panic"),
         pytest.param((OVERFLOWING, MATCH, OVER, *CRASH, PANIC), False, id="another panic, read late"),

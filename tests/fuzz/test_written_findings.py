@@ -3,6 +3,7 @@
 import ast
 import json
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -131,10 +132,10 @@ def test_only_known_faults_pass_anything_else_fails_and_no_sight_is_no_pass(tmp_
     known, new, idle, blind = (FuzzedRun(tmp_path / name) for name in "abcd")
     known.find("wasm-state-lost", known=True)
     new.find("wasm-state-lost", known=True).find("other-123456")
-    blind.ledger.count("exploring", replace_undecided(blind.trial()))
-    blind.ledger.count("exploring", replace_undecided(outcome(program(*STEPS))))
+    blind.ledger.count(replace_undecided(blind.trial()))
+    blind.ledger.count(replace_undecided(outcome(program(*STEPS))))
     for _ in range(5):
-        blind.ledger.count("shrinking", outcome(program(*STEPS)))
+        blind.ledger.count(replace(outcome(program(*STEPS)), purpose="shrinking"))
 
     assert [each.close() for each in (known, new, idle, blind)] == [0, 1, 3, 3]
     assert "Failed: 1 finding, 1 known fault in 2 trials." in closing_lines(new.summary, new.out, ["Report"])

@@ -25,7 +25,7 @@ class Effort(NamedTuple):
 # By whether it is a known fault, and whether it has to run alone.
 _EFFORTS = {
     (False, False): Effort(150, 10),
-    (True, False): Effort(40, 5),
+    (True, False): Effort(50, 5),
     (False, True): Effort(25, 5),
     (True, True): Effort(12, 2),
 }

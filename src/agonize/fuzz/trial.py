@@ -37,6 +37,8 @@ _LONGEST_PLAY = 90.0
 _MOST_COST, _COST_OF_A_POD = 100, 5
 _CLEAN_UP_LIMIT = 60.0
 _BREAK_A_WATCH = {Effect.DISCONNECT, Effect.FREEZE}
+# Deleting its objects can crash Agones too, and only a trial that still records can be blamed for that.
+_AFTER_THE_LAST_DELETION = 1.5
 # For the watches to show what led to a crash.
 _AFTER_A_CRASH = 1.0
 # A program is free to ask for what cannot be, and the public API says so with the last four.
@@ -104,7 +106,7 @@ class Trial:
             workspace.wait_limit = PATIENCE
             self._play()
             workspace.wait_limit = _CLEAN_UP_LIMIT
-            attempt.end(failed=False, keep_failure=False)
+            attempt.end(failed=False, keep_failure=False, linger=_AFTER_THE_LAST_DELETION)
         except CannotWrite:
             raise
         except (RecordingFailed, WaitFailed, ApiError, SetupError) as error:

@@ -117,8 +117,8 @@ class Attempt:
             self._logs.stop(patience=0)  # nothing runs that could write one
             self._simulation.enter_context(simulation(self.workspace, self.folder / "logs/kwok.log", self.progress))
 
-    def end(self, *, failed: bool, keep_failure: bool) -> None:
-        """Catch up, let things settle, and delete the test's objects unless they show a failure to keep."""
+    def end(self, *, failed: bool, keep_failure: bool, linger: float = 0) -> None:
+        """Catch up, let things settle, delete the test's objects unless they show a failure to keep, and `linger`."""
         recorder = self._recorder
         try:
             self.workspace.activities.close()
@@ -140,6 +140,7 @@ class Attempt:
                     recorder.end()  # only in a whole history can the checks say whose fault that is
                     raise
                 self._logs.stop(patience=5)
+                time.sleep(linger)
             recorder.end()
         finally:
             self._stop_recording()

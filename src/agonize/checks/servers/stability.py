@@ -4,7 +4,16 @@ import math
 from typing import NamedTuple
 
 from agonize.checks.base import Check
-from agonize.history.events import Effect, Event, GameServerSeen, Panicked, PodSeen, SystemPodSeen, WebhookAnswered
+from agonize.history.events import (
+    Effect,
+    Event,
+    GameServerSeen,
+    GameServerSetSeen,
+    Panicked,
+    PodSeen,
+    SystemPodSeen,
+    WebhookAnswered,
+)
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
 from agonize.model.disruptions import AFTERMATH, GRACE, Disruption, Disruptions
 from agonize.model.pods import has_native_sidecar, is_disrupted, seconds_lived, server_uid, status_of
@@ -36,7 +45,7 @@ class Crash(NamedTuple):
 class ComponentsStable(Check):
     name = "components-stable"
     promise = "Agones's own Pods, and the sidecars of live GameServers, do not crash, restart or panic."
-    observes = (SystemPodSeen, PodSeen, Panicked, WebhookAnswered, GameServerSeen)
+    observes = (SystemPodSeen, PodSeen, Panicked, WebhookAnswered, GameServerSeen, GameServerSetSeen)
     consults = (ServerTimes,)
 
     def __init__(self) -> None:
@@ -51,6 +60,9 @@ class ComponentsStable(Check):
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
             self._see_server(event)
+        elif isinstance(event, GameServerSetSeen):
+            if event.gone and _overflows(event):  # its matches go with it
+                self._overflow_shrank = event.time
         elif isinstance(event, (PodSeen, SystemPodSeen)):
             self._see_pod(event)
         elif isinstance(event, Panicked):
@@ -64,11 +76,7 @@ class ComponentsStable(Check):
             return
         if (after.gone or server.status.state != "Allocated") and (owner := server.owner("GameServerSet")):
             seen = self.view.sets.get(owner.uid)
-            if (
-                seen
-                and (its := seen.object).spec.allocation_overflow
-                and its.status.allocated_replicas > its.spec.replicas
-            ):
+            if seen and _overflows(seen):
                 self._overflow_shrank = after.time
 
     def _see_panic(self, panic: Panicked) -> None:
@@ -211,3 +219,8 @@ def _exit_codes(fault: Disruption, pod: Pod, container: str, end: Termination, n
         if seconds_lived(end) <= now - fault.begun.time + AFTERMATH:
             codes |= {*_STOPPED, _FATAL}
     return codes
+
+
+def _overflows(seen: GameServerSetSeen) -> bool:
+    spec = seen.object.spec
+    return bool(spec.allocation_overflow) and seen.object.status.allocated_replicas > spec.replicas
