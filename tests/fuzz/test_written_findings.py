@@ -1,9 +1,9 @@
 """From a finding to its files, the summary, the page and triage."""
 
 import ast
+import dataclasses
 import json
 import subprocess
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -135,7 +135,7 @@ def test_only_known_faults_pass_anything_else_fails_and_no_sight_is_no_pass(tmp_
     blind.ledger.count(replace_undecided(blind.trial()))
     blind.ledger.count(replace_undecided(outcome(program(*STEPS))))
     for _ in range(5):
-        blind.ledger.count(replace(outcome(program(*STEPS)), purpose="shrinking"))
+        blind.ledger.count(dataclasses.replace(outcome(program(*STEPS)), purpose="shrinking"))
 
     assert [each.close() for each in (known, new, idle, blind)] == [0, 1, 3, 3]
     assert "Failed: 1 finding, 1 known fault in 2 trials." in closing_lines(new.summary, new.out, ["Report"])
