@@ -237,6 +237,24 @@ def test_a_crash_stops_every_trial_and_the_cluster_is_mended_before_the_next():
     assert stage.begun[1].breakage == "the controller has no leader"
 
 
+def test_a_witness_that_ends_after_a_crash_was_dealt_with_does_not_report_it_again(monkeypatch):
+    monkeypatch.setattr(scheduler, "_ABANDON_PATIENCE", 0.05)
+    stage = Stage(PODLESS, TWO_PODS)
+
+    def both_see_it(trial):
+        vars(trial.outcome).update(crash="crash", crashed_at=1, violations={"crash": None})
+        trial.attempt.abandon = lambda: None
+        if trial.outcome.program == TWO_PODS:
+            trial.over.set()
+
+    stage.script, stage.mend = both_see_it, lambda: ""
+
+    assert not stage.for_ticks(NEVER)
+    stage.begun[0].over.set()
+    assert stage.for_ticks(stage.ticks + 1, NEVER)
+    assert (len(stage.crashes), stage.begun[0].outcome.violations) == (1, {})
+
+
 def test_a_trial_that_leaves_agones_past_mending_keeps_its_findings_and_ends_the_run():
     stage = Stage(DISRUPTIVE)
     stage.script, stage.mend = lambda trial: trial.over.set(), Mock(side_effect=Unavailable("broken"))

@@ -77,6 +77,7 @@ class Scheduler:
         self._drawn: list[Job] = []
         self._running: dict[Trial, Job] = {}
         self._witnesses: list[Trial] = []
+        self._stragglers: set[Trial] = set()  # still running when a crash was dealt with
         self._failure: BaseException | None = None
         self._explored_last = False
         self._is_closed = False
@@ -119,6 +120,7 @@ class Scheduler:
         self._drain(min(deadline, time.monotonic() + _DRAIN_LIMIT))
         witnesses, self._witnesses = self._witnesses, []
         if witnesses:
+            self._stragglers.update(list(self._running))
             culprit = self._client.crashed(witnesses)
             if time.monotonic() < deadline:
                 self._mend_after(culprit)
@@ -199,6 +201,10 @@ class Scheduler:
                 self._bench.end(trial)
             if job.purpose == "exploring":
                 outcome.forget_unplayed_steps()
+            if outcome.crash and trial in self._stragglers:
+                # The others that saw it have answered for it already.
+                outcome.violations.pop(outcome.crash)
+                outcome.crash = ""
             if outcome.crash and not alone:
                 self._witnesses.append(trial)
                 return

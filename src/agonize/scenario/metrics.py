@@ -54,6 +54,7 @@ class Metrics:
                 seen = "\n".join(line for lines in wrong.values() for line in lines[:5])
                 raise WaitFailed(f"Waited {_SETTLE_LIMIT:g} s for the metrics to be right.\nLast seen: {seen}")
             time.sleep(_READ_EVERY)
+            self._workspace.recorder.raise_if_failed()
             for role in wrong:
                 self._read(role)
         return self
