@@ -4,13 +4,16 @@ from fault_steps import outage, sidecar, under
 from history_builder import wait
 from sdk_steps import (
     call,
+    edit,
     read_rooms,
+    rooms,
     together,
     update_rooms,
 )
 from sidecar_steps import add, at, holding, judged, remove, rows, up
 
 GROWN_AND_CUT = update_rooms(5, 9, capacity=9), update_rooms(3, 3, capacity=3)
+EMPTIED_AND_GROWN = together(update_rooms(0, 0, capacity=0), update_rooms(1, 5, capacity=5))
 CUT_TO_3 = at(5, capacity=10), *update_rooms(3, 3, capacity=3)
 OUT_OF_RANGE = "out of range. Found Count: {}, Capacity: 3"
 BLANK = {"name": "", "capacity": "0"}
@@ -79,6 +82,11 @@ def lossy(*steps, name="a"):
             at(5),
             *together(*GROWN_AND_CUT, at_once=True),
             at(5, capacity=9),
+        ),
+        "it returns in a burst that an older count would explain": (
+            "cut-count-returns",
+            *(at(0), *update_rooms(0, 1, capacity=1), edit({"status": rooms(1)}), at(1)),
+            *(EMPTIED_AND_GROWN[0], at(1, capacity=1), EMPTIED_AND_GROWN[1], at(1)),
         ),
         "and nothing is left to store": (
             "cut-count-returns",

@@ -35,6 +35,13 @@ UNKNOWN = ask("lost", "PATCH", "/v1beta1/counters/rooms", {"countDiff": 1}), com
         "cut at the capacity": (at(4), *up(5), at(5, "2"), *read_rooms(5)),
         "a count is set": (at(0), *up(1), *update_rooms(4, count=4), *up(5), at(5)),
         "a capacity cuts the count": (at(5), *update_rooms(3, 3, capacity=3), *up(2, -1, of=3), at(2, capacity=3)),
+        **{
+            f"a user sets a count after a capacity of 0, and {count} is left": (
+                *(at(0), *update_rooms(0, 0, capacity=0), *update_rooms(0, 2, capacity=2)),
+                *(edit({"status": rooms(1)}), at(1), at(count, capacity=2)),
+            )
+            for count in (0, 1)
+        },
         "refusals at both bounds": (at(4), *up(0, 2, status=500), *up(0, -5, status=500)),
         "no such counter": (holding(""), *up(0, status=500)),
         "a patch": (at(0), *up(1), edit({"status": rooms(3)}), at(3), at(4)),

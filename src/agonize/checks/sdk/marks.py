@@ -10,7 +10,7 @@ from agonize.checks.base import Finding, Marks
 from agonize.checks.sdk.stored import Jam
 from agonize.history.objects import LARGEST_LIST
 from agonize.model.quiet import PATIENCE, RECONNECTION
-from agonize.model.sidecar.calls import Call, number
+from agonize.model.sidecar.calls import Call, calls_in, number
 from agonize.model.sidecar.holdings import Holding
 from agonize.model.sidecar.metadata import is_name
 from agonize.model.sidecar.register import Belief, Mismatch, changes_in
@@ -135,16 +135,22 @@ def _cut_count_returns(finding: Finding, view: View) -> bool:
 
 
 def _larger_came_last(belief: Belief[Holding], stored: Holding) -> bool:
-    """Of two capacities set at once, the replies fit the larger coming first. Only what is stored shows the fault."""
+    """The replies to two capacities can fit another order, or an older count. Only what is stored shows the fault."""
     count = _uncut(belief.base, changes_in(belief.batch))[1]
     return any(
         change.argument < stored.total == min(count, stored.capacity)
         and number(rival.body.get("capacity")) == stored.capacity
         for step, change in belief.batch
         if change.verb == "capacity"
-        for rival in step.rivals
-        if rival.acknowledged
+        for rival in (*(each for each in step.rivals if each.acknowledged), *_later_in_its_burst(step.call))
     )
+
+
+def _later_in_its_burst(call: Call | None) -> list[Call]:
+    if call is None or call.place is None:
+        return []
+    later = (replace(each, answer=call.answer) for each in calls_in(call.invoked) if (each.place or 0) > call.place)
+    return [each for each in later if (each.kind, each.name) == (call.kind, call.name) and each.acknowledged]
 
 
 def _lost_reply_repeats_count(finding: Finding, view: View) -> bool:

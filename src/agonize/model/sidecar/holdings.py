@@ -9,6 +9,8 @@ from agonize.model.sidecar.spec import ACCEPT, Change, Ruling, Spec
 
 _LARGEST_NUMBER = 2**63 - 1
 _COUNTER_FIELDS = frozenset({"name", "count", "capacity", "countDiff", "count_diff"})
+# It comes before a capacity that cut nothing when it was asked for.
+_FITS = Change("fits", 0)
 
 
 class Holding(NamedTuple):
@@ -62,19 +64,27 @@ class CounterSpec(HoldingSpec):
         changes += [Change("add", call.delta)] if call.delta else []
         # Another client's write can have pushed the batch out of range, and it is then cut silently.
         capacity, count = _summed(base, batch)
-        if not changes or not 0 <= count <= capacity:
+        is_unsure = not 0 <= count <= capacity or (capacity, count) != _summed(base, batch, cuts_later=False)
+        if not changes or is_unsure:
             return Ruling("either", tuple(changes))
+        count_before = count
         for done in range(1, len(changes) + 1):
             capacity, count = _summed(base, [*batch, *changes[:done]])
             if not 0 <= count <= capacity:
                 return Ruling("refuse", tuple(changes), f"that makes {count} of {capacity}")
+        if changes[0].verb == "capacity" and count_before <= changes[0].argument:
+            changes.insert(0, _FITS)
         return Ruling("accept", tuple(changes))
 
-    def value(self, base: Holding, batch: Sequence[Change]) -> Holding:
+    def value(self, base: Holding, batch: Sequence[Change], *, cuts_later: bool = True) -> Holding:
         if not batch or not base.exists:
             return base
-        capacity, count = _summed(base, batch)
+        capacity, count = _summed(base, batch, cuts_later=cuts_later)
         return Holding(capacity, max(0, min(count, capacity)))
+
+    def gives(self, base: Holding, batch: Sequence[Change], found: Holding) -> bool:
+        """A capacity that the count fitted at the time may or may not cut what another client stores afterwards."""
+        return found == self.value(base, batch) or found == self.value(base, batch, cuts_later=False)
 
     def changes_to(self, value: Holding) -> tuple[Change, ...]:
         return Change("capacity", value.capacity), Change("count", value.total)
@@ -83,15 +93,18 @@ class CounterSpec(HoldingSpec):
         return f"{value.total} of {value.capacity}" if value.exists else "nothing"
 
 
-def _summed(base: Holding, batch: Sequence[Change]) -> tuple[int, int]:
-    capacity, count = base.capacity, base.total
+def _summed(base: Holding, batch: Sequence[Change], *, cuts_later: bool = True) -> tuple[int, int]:
+    capacity, count, fitted = base.capacity, base.total, False
     for verb, amount in batch:
-        if verb == "add":
+        if verb == _FITS.verb:
+            fitted = True
+        elif verb == "add":
             count += amount
         elif verb == "count":
             count = amount
         else:
-            capacity, count = amount, min(count, amount)
+            capacity, count = amount, count if fitted and not cuts_later else min(count, amount)
+            fitted = False
     return capacity, count
 
 
