@@ -2,6 +2,7 @@
 
 import pytest
 
+from agonize import ApiError
 from agonize.faults import Delete, GameOf, Kill, Leader, Partition, Pause, Quota, Replica, ScaleToZero, enters, new_set
 
 pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
@@ -111,3 +112,18 @@ def test_empty_chain_crashes_controller(agones):
 
     autoscaler.patch({"spec": {"policy": {"type": "Buffer", "buffer": {"bufferSize": 2, "maxReplicas": 2}}}})
     fleet.has(2, "Ready", timeout=120)
+
+
+@pytest.mark.component("fleets")
+@pytest.mark.known_fault("strategy-edit-panics-webhook")
+def test_strategy_edit_panics_webhook(agones):
+    fleet = agones.fleet(replicas=0, fleet_spec={"strategy": {"type": "Recreate"}}, development="127.0.1.1")
+
+    try:
+        fleet.patch({"spec": {"strategy": {"type": "RollingUpdate"}}})
+    except ApiError as error:
+        if "failed calling webhook" not in error.message:
+            raise
+        agones.saw_known_fault("the webhook hung up on the edit")
+
+    agones.pause(2)  # for the run to read the panic in its log

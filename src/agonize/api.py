@@ -1,6 +1,7 @@
 """The public API, as in `from agonize import Fleet`. Everything else may change."""
 
 from agonize.checks.base import Check
+from agonize.cluster.kube import ApiError
 from agonize.faults.chaos import Chaos
 from agonize.faults.course import Injection
 from agonize.history import events
@@ -22,7 +23,7 @@ from agonize.scenario.server import GameServer, Pod
 from agonize.scenario.workspace import Refused, WaitFailed
 
 __all__ = [
-    "Agones", "Allocation", "Arrivals", "Attempt", "Autoscaler", "Chaos", "Check", "Fleet", "Game", "GameServer",
-    "GameSilent", "Injection", "Load", "Pod", "Refused", "Rehearsal", "Release", "ResourceQuota", "Run", "Stress",
-    "Stub", "WaitFailed", "events", "load_settings", "start_run",
+    "Agones", "Allocation", "ApiError", "Arrivals", "Attempt", "Autoscaler", "Chaos", "Check", "Fleet", "Game",
+    "GameServer", "GameSilent", "Injection", "Load", "Pod", "Refused", "Rehearsal", "Release", "ResourceQuota", "Run",
+    "Stress", "Stub", "WaitFailed", "events", "load_settings", "start_run",
 ]  # fmt: skip

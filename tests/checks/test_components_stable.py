@@ -1,6 +1,6 @@
 import pytest
-from fleet_builder import autoscaler, server_set
-from history_builder import CUT, NAMESPACE, assert_verdict, case, deleted, gap, table, wait
+from fleet_builder import autoscaler, fleet, server_set
+from history_builder import CUT, NAMESPACE, assert_verdict, case, deleted, gap, invoke, table, wait
 from pod_builder import RUNNING, backing_off, exited, judged, listed, pod, restarted, server, system_pod
 
 from agonize.checks.servers.stability import ComponentsStable
@@ -167,3 +167,26 @@ def test_a_crash_on_a_chain_is_named_only_if_it_is_empty(entries, ending, known)
     [violation] = judged(ComponentsStable, chain, CRASH[0], ending).violations
 
     assert violation.known_fault == ("empty-chain-crashes-controller" if known else None)
+
+
+NIL = PANIC | {"line": "http: panic serving 10.0.0.1:1: runtime error: nil pointer dereference"}
+
+
+@pytest.mark.parametrize(
+    ("strategy", "ending", "known"),
+    [
+        ({"type": "RollingUpdate"}, [NIL], True),
+        ({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1}}, [NIL], True),
+        ({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 1}}, [NIL], False),
+        ({"type": "Recreate"}, [NIL], False),
+        ({"type": "RollingUpdate"}, [wait(20), NIL], False),
+        ({"type": "RollingUpdate"}, [PANIC], False),
+    ],
+)
+def test_a_panic_of_the_webhook_is_named_only_after_an_edit_to_a_bare_rolling_update(strategy, ending, known):
+    edit = invoke("1", "patch", "Fleet", "fleet", "uid-fleet", {"patch": {"spec": {"strategy": strategy}}})
+    steps = fleet(1, strategy={"type": "Recreate"}), EXTENSIONS[0], edit, *ending
+
+    [violation] = judged(ComponentsStable, *steps).violations
+
+    assert violation.known_fault == ("strategy-edit-panics-webhook" if known else None)

@@ -3,9 +3,11 @@ from random import Random
 import pytest
 from fuzzing import outcome, program, violation
 
+from agonize import ApiError, Refused
 from agonize.fuzz.findings import Finding
 from agonize.fuzz.guesses import by_suspicion, guesses, likely_causes
 from agonize.fuzz.investigation import Investigation
+from agonize.program.listing import tolerance_for
 from agonize.program.steps.matches import Allocate, Sdk, SdkCall
 from agonize.program.steps.objects import CreateFleet, CreateServer, RollOut, Scale
 from agonize.program.steps.timing import Pause, Together
@@ -192,3 +194,11 @@ def test_a_crash_is_put_down_to_the_trial_that_brings_it_back_alone():
     assert ranked == witnesses[::-1]
     assert [each.kind for each in finding.best.program.steps] == ["fleet", "allocate", "roll-out"]
     assert all(each.runs_alone for each in cluster.jobs)
+
+
+def test_a_step_that_broke_off_with_a_servers_error_is_a_suspect_and_a_refused_one_is_not():
+    refused, broke_off = witness(FLEET, Scale(1)), witness(FLEET, Scale(1))
+    refused.played[-1].error, broke_off.played[-1].error = Refused("no"), ApiError(500, "the webhook hung up")
+
+    assert by_suspicion([refused, broke_off], lambda steps: Scale(1) in steps) == [broke_off, refused]
+    assert tolerance_for(broke_off.played[-1].error) == "ApiError"

@@ -97,3 +97,20 @@ def test_the_run_excuses_only_the_crash_that_a_known_faults_scenario_caused(
     left = without_excused(run, tmp_path / "run", [Result(id="test", attempts=attempts)], tmp_path)
 
     assert (left.verdict, left.violations) == (verdict, [in_run] * (verdict == "invalid"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "time", "verdict"),
+    [("strategy-edit-panics-webhook", 70, "valid"), ("strategy-edit-panics-webhook", 150, "invalid")]
+    + [(other, 70, "invalid") for other in ("label-lock-reopens", "overflow-crashes-controller")],
+)
+def test_a_panic_that_its_program_survives_is_excused_only_during_its_own_scenario(tmp_path, fault, time, verdict):
+    for name, started in (("run", 1000), ("own", 1060)):
+        header = {"type": "history", "format": 1, "name": name, "started": started}
+        (tmp_path / name).write_text(json.dumps(header) + '\n{"type": "end", "time": 20}\n')
+    message = "Pod it panicked: http: panic serving 10.0.0.1:1: nil pointer dereference"
+    in_run = Violation("stable", "", "system/extensions", message, [Evidence(time, "logged")])
+    test = Result(id="test", known_fault=fault, attempts=[AttemptResult("known-fault", "own")])
+    run = Judgement("invalid", 9, {"stable": "invalid", "ports": "valid"}, [in_run], [])
+
+    assert without_excused(run, tmp_path / "run", [test], tmp_path).verdict == verdict

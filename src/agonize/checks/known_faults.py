@@ -89,6 +89,9 @@ KNOWN_FAULTS = {
         since="1.50.0",
         panic="index out of range [1] with length 1",
     ),
+    "strategy-edit-panics-webhook": KnownFault(
+        "an edit from Recreate to RollingUpdate panics the webhook", panic="nil pointer dereference"
+    ),
     "relisted-server-never-allocated": KnownFault(
         "an allocator never offers a server that got Ready while its watch was down", since="1.35.0"
     ),

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agonize.checks.base import Violation
+from agonize.cluster.kube import ApiError
 from agonize.fuzz.trial import Outcome
 from agonize.program.code import roots_of
 from agonize.program.file import AnyStep, Program
@@ -93,7 +94,9 @@ def likely_causes(ranked: Sequence[Outcome], untried: Untried) -> list[Program]:
 
 
 def _suspects(outcome: Outcome, untried: Untried) -> list[Played]:
-    before = (each for each in outcome.played if each.began <= outcome.crashed_at and not each.error)
+    """A step that was refused is none, but one that broke off with a server's error is."""
+    done = (each for each in outcome.played if not each.error or isinstance(each.error, ApiError))
+    before = (each for each in done if each.began <= outcome.crashed_at)
     return [each for each in before if untried([outcome.program.steps[each.step]])]
 
 

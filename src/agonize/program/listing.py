@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from agonize.cluster.kube import ApiError
 from agonize.program.code import chained, roots_of, text_of, with_argument
 from agonize.program.player import Played
 from agonize.scenario.workspace import Refused, WaitFailed
@@ -25,7 +26,7 @@ def lines_of(played: Sequence[Played], patience: float) -> Iterator[str]:
 
 def tolerance_for(error: BaseException) -> str:
     """The public name of its class. After any other error nothing was sent, or it was not the test's doing."""
-    return next((kind.__name__ for kind in (Refused, WaitFailed) if isinstance(error, kind)), "")
+    return next((kind.__name__ for kind in (Refused, WaitFailed, ApiError) if isinstance(error, kind)), "")
 
 
 def _joined(played: list[Played]) -> list[Played]:

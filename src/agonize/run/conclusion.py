@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from agonize.checks.base import Verdict, Violation, worst
 from agonize.checks.judge import Judgement
 from agonize.checks.known_faults import KNOWN_FAULTS
-from agonize.checks.servers.stability import PANICKED
+from agonize.checks.servers.stability import PANICKED, SURVIVED_PANIC
 from agonize.cluster.kube import ApiError
 from agonize.cluster.undo import UndoLog
 from agonize.errors import CannotWrite, Inconclusive, Unsupported, as_unwritable
@@ -72,31 +72,37 @@ def without_excused(
     run: Judgement, history: Path, tests: list[Result], out: Path, reported: Collection[tuple[str, str]] = ()
 ) -> Judgement:
     """The run's own history sees again what a known fault did to Agones's Pods in that fault's scenario."""
-    attempts = (each for test in tests for each in test.attempts if each.outcome == "known-fault" and each.history)
+    attempts = (
+        (test, each) for test in tests for each in test.attempts if each.outcome == "known-fault" and each.history
+    )
     remaining = [each for each in run.violations if (each.check, each.object) not in reported]
-    for attempt in attempts if remaining else ():
+    for test, attempt in attempts if remaining else ():
         own = out / str(attempt.history)
         start = header_of(own).started - header_of(history).started
         end = start + max(each.time for each in read_history(own))
-        remaining = [each for each in remaining if not _is_seen_again(each, attempt, start, end)]
+        remaining = [each for each in remaining if not _is_seen_again(each, test, attempt, start, end)]
     cleared = {each.check for each in run.violations} - {each.check for each in remaining}
     checks: dict[str, Verdict] = {name: "not-checked" if name in cleared else was for name, was in run.checks.items()}
     verdict = worst(["unknown" if run.doubts else "not-checked", *checks.values()])
     return replace(run, verdict=verdict, checks=checks, violations=remaining)
 
 
-def _is_seen_again(violation: Violation, attempt: AttemptResult, start: float, end: float) -> bool:
+def _is_seen_again(violation: Violation, test: Result, attempt: AttemptResult, start: float, end: float) -> bool:
     """Only the run's history has the lines of a panic, so only it can tell a new one from the fault's."""
     time = max((proof.time for proof in violation.evidence), default=0)
-    return start <= time <= end and any(
+    if not start <= time <= end:
+        return False
+    if SURVIVED_PANIC in violation.message:  # nothing crashed, so the scenario's own history cannot show it
+        return bool(words := _panic_of(test.known_fault)) and words in violation.message
+    return any(
         (each.check, each.object) == (violation.check, violation.object)
-        and (PANICKED not in violation.message or _panic_of(each) in violation.message)
+        and (PANICKED not in violation.message or _panic_of(each.known_fault) in violation.message)
         for each in attempt.violations
     )
 
 
-def _panic_of(violation: Violation) -> str:
-    return KNOWN_FAULTS[violation.known_fault].panic if violation.known_fault else ""
+def _panic_of(fault: str | None) -> str:
+    return KNOWN_FAULTS[fault].panic if fault else ""
 
 
 def header_of(history: Path) -> Header:

@@ -7,7 +7,7 @@ from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.checks.servers.losses import UnnoticedExit, seconds_of_health_checks
 from agonize.checks.servers.ports import PortGivenTwice
 from agonize.checks.servers.refusals import Blame
-from agonize.checks.servers.stability import Crash
+from agonize.checks.servers.stability import SURVIVED_PANIC, Crash
 from agonize.model.fleets.lag import WORST_SKEW
 from agonize.model.states import IN_SERVICE
 from agonize.model.view import View
@@ -83,6 +83,14 @@ def _empty_chain_crashes_controller(finding: Finding, view: View) -> bool:
     return crash is not None and crash.has_an_empty_chain
 
 
+def _strategy_edit_panics_webhook(finding: Finding, view: View) -> bool:
+    """Only a new Fleet gets the defaults, and the validation of an edit takes them for granted."""
+    crash, words = finding.facts, KNOWN_FAULTS["strategy-edit-panics-webhook"].panic
+    if not (isinstance(crash, Crash) and crash.role == "extensions" and crash.since_bare_strategy <= WORST_SKEW):
+        return False
+    return bool(crash.panics) and all(SURVIVED_PANIC in line and words in line for line in crash.panics)
+
+
 def _open_ended_schedule_refused(finding: Finding, view: View) -> bool:
     """Go writes a time that is not set as null, where the CRD takes only a string."""
     blame = finding.facts
@@ -101,4 +109,5 @@ MARKS: dict[str, Marks] = {
     "webhook-crashes-controller": _webhook_crashes_controller,
     "overflow-crashes-controller": _overflow_crashes_controller,
     "empty-chain-crashes-controller": _empty_chain_crashes_controller,
+    "strategy-edit-panics-webhook": _strategy_edit_panics_webhook,
 }

@@ -9,6 +9,7 @@ from agonize.history.events import (
     Event,
     GameServerSeen,
     GameServerSetSeen,
+    Invoked,
     Panicked,
     PodSeen,
     SystemPodSeen,
@@ -29,6 +30,7 @@ _LEASE_HOLDERS = ("controller", "processor")
 _RECOVERED_AFTER = 600.0
 _PANICS_KEPT = 20
 PANICKED = "panicked:"  # in the message of a violation that began with a panic
+SURVIVED_PANIC = "panic serving"  # as Go's HTTP server logs one, and goes on
 
 
 class Crash(NamedTuple):
@@ -39,13 +41,14 @@ class Crash(NamedTuple):
     # Whether each of the stub's answers had a `response`. It grows after the crash, since the stub's log is read late.
     responses: set[bool]
     since_overflow_shrank: float  # seconds since a match ended in a set that had matches to mark
+    since_bare_strategy: float  # seconds since an edit asked for a RollingUpdate that lacks one of its limits
     panics: list[str]  # the Pod's lines, which grow until it has recovered
 
 
 class ComponentsStable(Check):
     name = "components-stable"
     promise = "Agones's own Pods, and the sidecars of live GameServers, do not crash, restart or panic."
-    observes = (SystemPodSeen, PodSeen, Panicked, WebhookAnswered, GameServerSeen, GameServerSetSeen)
+    observes = (SystemPodSeen, PodSeen, Panicked, WebhookAnswered, GameServerSeen, GameServerSetSeen, Invoked)
     consults = (ServerTimes,)
 
     def __init__(self) -> None:
@@ -55,7 +58,7 @@ class ComponentsStable(Check):
         self._troubled: dict[str, tuple[float, Crash]] = {}
         self._spent_kills: set[tuple[Disruption, str, str]] = set()  # each accounts for one end of its container
         self._responses: set[bool] = set()
-        self._overflow_shrank = -math.inf
+        self._overflow_shrank = self._bare_strategy = -math.inf
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -65,6 +68,9 @@ class ComponentsStable(Check):
                 self._overflow_shrank = event.time
         elif isinstance(event, (PodSeen, SystemPodSeen)):
             self._see_pod(event)
+        elif isinstance(event, Invoked):
+            if event.action == "patch" and event.target.kind == "Fleet":
+                self._see_fleet_edit(event)
         elif isinstance(event, Panicked):
             self._see_panic(event)
         elif isinstance(event, WebhookAnswered):
@@ -78,6 +84,13 @@ class ComponentsStable(Check):
             seen = self.view.sets.get(owner.uid)
             if seen and _overflows(seen):
                 self._overflow_shrank = after.time
+
+    def _see_fleet_edit(self, edit: Invoked) -> None:
+        asked = edit.request.get("patch", {}).get("spec", {}).get("strategy") or {}
+        if asked.get("type") == "RollingUpdate" and (fleet := self.view.fleets.get(edit.target.uid)):
+            limits = (fleet.object.spec.strategy.get("rollingUpdate") or {}) | (asked.get("rollingUpdate") or {})
+            if None in (limits.get("maxSurge"), limits.get("maxUnavailable")):
+                self._bare_strategy = edit.time
 
     def _see_panic(self, panic: Panicked) -> None:
         ref, uid = f"{panic.pod.namespace}/{panic.pod.name}", panic.pod.uid
@@ -145,7 +158,8 @@ class ComponentsStable(Check):
         policies = [each.object.spec.get("policy", {}) for each in self.view.autoscalers.values()]
         calls_a_webhook = any(each.get("type") == "Webhook" for each in policies)
         is_empty = any(each.get("type") == "Chain" and not each.get("chain") for each in policies)
-        return Crash(role, exit_code, calls_a_webhook, is_empty, self._responses, now - self._overflow_shrank, [])
+        ages = now - self._overflow_shrank, now - self._bare_strategy
+        return Crash(role, exit_code, calls_a_webhook, is_empty, self._responses, *ages, [])
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
