@@ -121,6 +121,13 @@ def test_an_early_guess_has_only_the_steps_that_deal_with_what_the_violation_nam
     assert [each.steps[1:] for each in tried[:2]] == [[label, count], [label, label, count]]
 
 
+def test_a_guess_leaves_out_the_steps_that_were_refused():
+    first = outcome(program(FLEET, Scale(-1), Scale(2), Scale(3)))
+    next(each for each in first.played if each.step == 1).error = Refused("no")
+
+    assert program(FLEET, Scale(2), Scale(3)) in guesses(first, violation(at=[3.5]))
+
+
 def test_a_known_fault_that_is_a_few_lines_already_is_only_measured():
     short, cluster = program(CreateServer(), Sdk([SdkCall("GET", "/gameserver")]), Pause(1)), Cluster(lambda _: True)
 

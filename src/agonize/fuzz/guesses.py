@@ -14,6 +14,7 @@ from agonize.program.player import Played
 from agonize.program.steps.base import Step
 from agonize.program.steps.objects import CreateFleet, CreateServer
 from agonize.scenario.allocation import Allocation
+from agonize.scenario.workspace import Refused
 
 # Whether some steps do anything that no trial has yet got away with.
 Untried = Callable[[Iterable[Step]], object]
@@ -45,9 +46,15 @@ def guesses(outcome: Outcome, violation: Violation) -> list[Program]:
     cited = [
         each for each in ran if any(each.began <= time <= each.ended for time in times) or each.statement.binds in kin
     ]
-    on_topic = [*cited, *filter(is_on_topic, own)]
-    programs = [_with_only(outcome, each) for each in (cited, on_topic, own, ran)]
+    effective = list(filter(_had_an_effect, own))
+    on_topic = [*cited, *filter(is_on_topic, effective)]
+    programs = [_with_only(outcome, each) for each in (cited, on_topic, [*cited, *effective], own, ran)]
     return _also_bare(filter(None, programs)) or [outcome.program]
+
+
+def _had_an_effect(played: Played) -> bool:
+    found_none = isinstance(played.value, Allocation) and not played.value.allocated
+    return not (found_none or isinstance(played.error, Refused))
 
 
 def _also_bare(programs: Iterable[Program]) -> list[Program]:
