@@ -232,6 +232,16 @@ def test_too_many_states_are_unknown(monkeypatch):
     assert "could be in more than" in judgement.doubts[0]
 
 
+@pytest.mark.parametrize(("rest", "verdict"), [((), "unknown"), ((wait(200), at(2), wait(200)), "invalid")])
+def test_a_value_that_starts_afresh_is_blamed_again_only_once_its_old_calls_are_long_past(monkeypatch, rest, verdict):
+    monkeypatch.setattr("agonize.model.sidecar.register.STATE_LIMIT", 50)
+    forgotten = at(0), *UNKNOWN * 5, *update_rooms(2, count=2), SETTLED
+
+    judgement = judged(*forgotten, *read_rooms(2), at(2), *rest, *update_rooms(1, count=1), at(3), at(1))
+
+    assert judgement.verdict == verdict
+
+
 def test_changes_that_cancel_out_are_forgotten(monkeypatch):
     monkeypatch.setattr("agonize.model.sidecar.register.STATE_LIMIT", 50)
     there_and_back = *update_rooms(1, countDiff=1), *update_rooms(0, countDiff=-1), wait(40)

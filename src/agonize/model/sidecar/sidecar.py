@@ -50,6 +50,7 @@ class Sidecar:
         # Patches whose versions may be still to come.
         patches = filter(patches_a_server, view.intents.aimed_at_server(server.object.metadata))
         self._edits = {each.operation: _Edit(each) for each in patches if view.intents.unanswered(each)}
+        self._given_up: set[Key] = set()  # their batches may still hold calls that nothing remembers
         self._kills: set[str] = set()  # those under way
 
     def ask(self, command: Invoked, calls: list[Call]) -> None:
@@ -126,6 +127,7 @@ class Sidecar:
 
     def start_afresh(self, key: Key) -> None:
         """Its next call makes a new register."""
+        self._given_up.add(key)
         del self.registers[key]
 
     def _register(self, call: Call) -> Register[Any]:
@@ -146,7 +148,8 @@ class Sidecar:
             for event in later:
                 if register.spec.stored(event.object) != register.versions[-1].value:
                     register.see(event, is_foreign=True)
-            register.after_gap = False
+            register.after_gap = (kind, name) in self._given_up
+            self._given_up.discard((kind, name))
             for fault in self._kills:
                 self._open[fault].append((register, register.begin(None, self.server.time)))
 
