@@ -90,6 +90,11 @@ DELETE = delete("GameServer", "a")
         verdict="invalid",
     ),
     case("the game is told to exit", *MATCH, tell_game(do="exit", code=0), *SHUTDOWN, verdict="valid"),
+    case(
+        "no writer, but a burst of calls shuts it down",
+        *(*MATCH, tell_game(do="calls", calls=[{"path": "/shutdown"}]), complete("game"), *UNSIGNED_SHUTDOWN),
+        verdict="valid",
+    ),
     case("the game is told to crash", *MATCH, tell_game(do="exit", code=1), *SHUTDOWN, verdict="invalid"),
     case(
         "no writer, but the game is told to shut down",

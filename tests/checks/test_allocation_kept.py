@@ -16,7 +16,7 @@ from history_builder import (
     tell_game,
     wait,
 )
-from sdk_steps import answer, ask, faults_named, state_call
+from sdk_steps import answer, ask, faults_named, state_call, together
 
 from agonize.checks.allocation.kept import AllocationKept
 
@@ -41,6 +41,20 @@ CROWDED["object"]["spec"]["containers"] = [{"name": name} for name in ("game", "
     case("the reply comes last", READY, CALL, RETURN, *ALLOCATION[:2], UNDONE, granted("1"), verdict="invalid"),
     case("the allocation stands", READY, CALL, RETURN, *ALLOCATION, verdict="valid"),
     case("Ready follows", READY, *ALLOCATION, CALL, RETURN, UNDONE, verdict="valid"),
+    case(
+        "a burst ends with Ready",
+        READY,
+        *together(state_call("reserve"), (CALL, RETURN)),
+        *ALLOCATION,
+        UNDONE,
+        verdict="invalid",
+    ),
+    case("a burst follows", READY, CALL, RETURN, *ALLOCATION, *together((CALL, RETURN)), UNDONE, verdict="valid"),
+    case(
+        "either of two calls at once came last",
+        *(READY, *together(state_call("reserve"), (CALL, RETURN), at_once=True), *ALLOCATION, UNDONE),
+        verdict="valid",
+    ),
     case("Ready overlaps", READY, CALL, ALLOCATION[0], RETURN, *ALLOCATION[1:], UNDONE, verdict="valid"),
     case("Ready before and after", READY, CALL, RETURN, *ALLOCATION, CALL, UNDONE, verdict="valid"),
     case(

@@ -14,6 +14,7 @@ from history_builder import (
     sdk_log_ends,
     server,
     table,
+    tell_game,
     wait,
 )
 from sdk_steps import faults_named, judgement_of, state_call
@@ -115,3 +116,12 @@ def test_a_call_that_died_with_its_sidecar_overwrites_nothing(victim, verdict):
     steps = (READY, *state_call("ready"), *under("kill", victim), ASK, FIRST, granted("1"), UNDONE)
 
     assert judgement_of(AllocationKept, *steps).verdict == verdict
+
+
+@pytest.mark.parametrize(("path", "is_blamed"), [("/gameserver", True), ("/ready", False)])
+def test_a_ready_call_in_a_burst_is_a_way_back_to_ready(path, is_blamed):
+    burst = tell_game(do="calls", calls=[{"path": path}])
+
+    verdict = judgement_of(SingleAllocation, READY, burst, *ONE_HIDDEN[1:], sdk_log_ends()).verdict
+
+    assert (verdict == "invalid") == is_blamed

@@ -100,3 +100,8 @@ def may_edit(patch: Any, *path: str) -> bool:
 
 def _key(request: Invoked) -> tuple[str, str, str]:
     return request.target.kind, request.target.namespace, request.target.name
+
+
+def routes_called(command: Invoked) -> list[str]:
+    """Of the SDK, by a command to a game that holds one call or several."""
+    return [each["path"] for each in command.request.get("calls") or [command.request] if "path" in each]

@@ -7,7 +7,7 @@ from agonize.history.events import Completed, Event, Invoked, Seen
 from agonize.history.objects import GameServer, Metadata
 from agonize.model.coverage import Coverage, keep_latest
 from agonize.model.disruptions import Disruptions
-from agonize.model.intents import Intents
+from agonize.model.intents import Intents, routes_called
 from agonize.model.pods import server_uid
 from agonize.model.quiet import Quiet
 from agonize.model.shared_specs import SharedSpecs
@@ -134,5 +134,7 @@ class View:
 
 def _may_excuse(request: Invoked) -> bool:
     if request.action == "game":
-        return request.request.get("do") in ("exit", "hang") or request.request.get("path") in STATE_ROUTES
+        return request.request.get("do") in ("exit", "hang") or not STATE_ROUTES.keys().isdisjoint(
+            routes_called(request)
+        )
     return request.action in ("patch", "delete")

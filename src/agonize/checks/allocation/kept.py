@@ -10,7 +10,7 @@ from agonize.model import states
 from agonize.model.allocation.ledger import Ledger
 from agonize.model.coverage import CUT_SHORT, follows_directly, repeats
 from agonize.model.quiet import PATIENCE, sidecar_free_since
-from agonize.model.sidecar.calls import Call, parse_call
+from agonize.model.sidecar.calls import Call, calls_in
 
 _CALL_NAMES = {"RequestReady": "Ready", "Reserved": "Reserve", "Shutdown": "Shutdown"}
 
@@ -71,7 +71,12 @@ class AllocationKept(Check):
         uid = event.target.uid
         if event.request.get("do") in ("exit", "hang"):
             self._slots.pop(uid, None)  # a game that restarts calls Ready by itself
-        elif (call := parse_call(event)) and call.kind == "state" and uid in self.view.servers:
+        elif (calls := [each for each in calls_in(event) if each.kind == "state"]) and uid in self.view.servers:
+            call = calls[-1]
+            if event.request.get("at_once") and any(each.name != call.name for each in calls):
+                self._slots.pop(uid, None)
+                self.not_judged("calls for several states were made at once")
+                return
             earlier = self._slots.get(uid)
             slot = self._slots[uid] = _StateSlot(call, unsure={event.operation})
             if earlier and earlier.call.name == call.name and self._may_be_unwritten(earlier.call, event.time):

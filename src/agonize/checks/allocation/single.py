@@ -7,7 +7,7 @@ from agonize.checks.allocation.replays import WAYS_TO_READY
 from agonize.checks.base import Check
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked, SdkCall, SdkLogEnded
 from agonize.model.allocation.ledger import Grant, Ledger, Write
-from agonize.model.intents import patched_state
+from agonize.model.intents import patched_state, routes_called
 
 
 @dataclass(slots=True)
@@ -145,8 +145,9 @@ class SingleAllocation(Check):
 
     def _count_command(self, event: Invoked) -> None:
         target = event.target
-        if (event.request.get("path") in WAYS_TO_READY or patched_state(event)) and target.uid in self.view.servers:
-            self._tally(f"{target.namespace}/{target.name}").commands += 1
+        ways = sum(each in WAYS_TO_READY for each in routes_called(event)) + bool(patched_state(event))
+        if ways and target.uid in self.view.servers:
+            self._tally(f"{target.namespace}/{target.name}").commands += ways
 
     def _forget_departed(self) -> None:
         """A reply can name a deleted server only if its request is older than the deletion."""

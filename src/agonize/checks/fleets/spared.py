@@ -14,7 +14,7 @@ from agonize.model.fleets.endings import Ending, Endings
 from agonize.model.fleets.families import IN_USE, Families, SetFamily
 from agonize.model.fleets.lag import WORST_SKEW
 from agonize.model.fleets.quotas import Quotas
-from agonize.model.intents import patched_state
+from agonize.model.intents import patched_state, routes_called
 from agonize.model.stamps import seconds
 from agonize.model.strategy import is_current
 
@@ -250,8 +250,8 @@ def _may_be_agones(writer: str) -> bool:
 
 def _ends_game(request: Invoked) -> bool:
     match request.action, request.request:
-        case "game", {"do": "sdk", "path": "/shutdown"}:
-            return True
+        case "game", {"do": "sdk" | "calls"}:
+            return "/shutdown" in routes_called(request)
         case "game", {"do": "exit"}:
             return not request.request.get("code")
     return patched_state(request) == "Shutdown"
