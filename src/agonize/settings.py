@@ -181,5 +181,5 @@ def names_in(*groups: Group) -> list[str]:
 
 FOR_FUZZING = (
     *(name for name in names_in("build", "cluster", "kind", "existing") if name != "game-image"),
-    *("seed", "out", "expect-fixed", "pod-budget"),
+    *("seed", "out", "expect-fixed", "pod-budget", "allow-disruption"),
 )

@@ -46,6 +46,7 @@ def no_cluster(tmp_path, monkeypatch):
         (["--cluster=existing", "--context=theirs"], "it takes --allow-disruption"),
         (["--cluster=existing", "--context=theirs", "--replay=damaged/a.json"], "it takes --allow-disruption"),
         (["--replay=damaged/a.json"], "The program damaged/a.json is not valid"),
+        (["--cluster=existing", "--context=theirs", "--allow-disruption", "--for=1s"], "--for takes from 5s"),
         (["--replay=missing.json"], "Cannot read the program missing.json: No such file"),
         (["--replay=damaged/a.json", "--no-faults"], "it takes no --no-faults"),
         (["--corpus=damaged"], "The program damaged/a.json is not valid"),
