@@ -14,30 +14,31 @@ PLANTED = "--set=fault=ignores-match-labels"
 
 @pytest.fixture(scope="module")
 def fuzzed(tmp_path_factory):
-    """It is ended by Ctrl-C once its first finding is shrunk and measured, however long that takes."""
+    """It is ended by Ctrl-C once a finding is shrunk and steady. If the run ends without one, every test fails."""
     home = tmp_path_factory.mktemp("fuzz")
     options = ["--for=10m", "--seed=1", "--area=allocation", "--no-faults", PLANTED, "--out=run"]
     command = [sys.executable, "-m", "agonize", "fuzz", *options]
     with subprocess.Popen(command, cwd=home, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        while not any(" of 10 tries" in each.read_text() for each in home.glob("run/findings/test_selector_matched*")):
+        while not ((home / "run/summary.json").exists() and shrunk_findings(home)):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.5)
         process.send_signal(signal.SIGINT)
         return home, process.communicate()[0], process.returncode
 
 
-def best_finding(home):
-    return max(summary_of(home / "run")["findings"], key=lambda each: each["tries"])
+def shrunk_findings(home):
+    """The bug has many signatures, and one that needs a race may be the first to be measured."""
+    findings = summary_of(home / "run").get("findings", ())
+    steady = (each for each in findings if each["check"] == "selector-matched" and each["reproduced"] >= 8)
+    return [each for each in steady if each["steps"] <= 3]
 
 
 def test_it_finds_the_planted_bug_shrinks_it_and_keeps_it_on_ctrl_c(fuzzed):
     home, output, status = fuzzed
-    summary, finding = summary_of(home / "run"), best_finding(home)
+    summary, finding = summary_of(home / "run"), shrunk_findings(home)[0]
 
     assert (status, summary["interrupted"]) == (130, True), output
-    assert (finding["check"], finding["known_fault"]) == ("selector-matched", None)
-    assert finding["steps"] <= 3
-    assert finding["reproduced"] >= 8
+    assert finding["known_fault"] is None
     assert summary["operations"] > summary["trials"] > finding["tries"]
     assert finding["signature"] in (home / "run/report.html").read_text()
     assert list(home.glob("reports/corpus/*.json"))
@@ -45,7 +46,7 @@ def test_it_finds_the_planted_bug_shrinks_it_and_keeps_it_on_ctrl_c(fuzzed):
 
 
 def test_its_test_and_its_program_fail_while_the_bug_is_there_and_pass_without(fuzzed):
-    home, finding = fuzzed[0], best_finding(fuzzed[0])
+    home, finding = fuzzed[0], shrunk_findings(fuzzed[0])[0]
     commands = [["run", f"run/{finding['test']}"], ["fuzz", f"--replay=run/{finding['program']}"]]
 
     runs = [standin_agonize(*command, *planted, cwd=home) for planted in ([PLANTED], []) for command in commands]
