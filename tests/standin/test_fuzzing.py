@@ -1,5 +1,6 @@
 """The fuzzer on the stand-in, with a bug planted in it. This tests the harness, not Agones."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -19,16 +20,20 @@ def fuzzed(tmp_path_factory):
     options = ["--for=10m", "--seed=1", "--area=allocation", "--no-faults", PLANTED, "--out=run"]
     command = [sys.executable, "-m", "agonize", "fuzz", *options]
     with subprocess.Popen(command, cwd=home, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        while not ((home / "run/summary.json").exists() and shrunk_findings(home)):
+        while not any(map(is_shrunk_and_steady, home.glob("run/findings/selector-matched-*.md"))):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.5)
         process.send_signal(signal.SIGINT)
         return home, process.communicate()[0], process.returncode
 
 
-def shrunk_findings(home):
+def is_shrunk_and_steady(report):
     """The bug has many signatures, and one that needs a race may be the first to be measured."""
-    findings = summary_of(home / "run").get("findings", ())
+    return re.search(r"in (8|9|10) of 10 tries of [123] step", report.read_text())
+
+
+def shrunk_findings(home):
+    findings = summary_of(home / "run")["findings"]
     steady = (each for each in findings if each["check"] == "selector-matched" and each["reproduced"] >= 8)
     return [each for each in steady if each["steps"] <= 3]
 
