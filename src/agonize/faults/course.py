@@ -70,7 +70,7 @@ class Course:
                 self._prove(self._inject_and_prove)
             finally:
                 self._fired.set()
-            if self._landing and not (self._fault.lasts and self._landing.landed):
+            if self._landing and not (self._fault.lasts and self.has_landed):
                 self.undo()
 
     def _inject_and_prove(self) -> str | None:

@@ -14,7 +14,7 @@ from agonize.fuzz.guesses import guesses
 from agonize.fuzz.trial import Outcome
 from agonize.program.file import Program
 from agonize.program.player import rehearsed
-from agonize.program.steps.timing import Together
+from agonize.program.steps.timing import taken_apart
 
 T = TypeVar("T")
 # Runs each program once, side by side where they can. A trial that could not tell gives None.
@@ -72,8 +72,7 @@ class Shrinker:
     def drop_steps(self) -> None:
         """If much is left, the candidates may have failed by chance. A run of the best program tells."""
         while True:
-            steps = self.best.program.steps
-            apart = [each for step in steps for each in (step.steps if isinstance(step, Together) else [step])]
+            apart = list(taken_apart(self.best.program.steps))
             self._show([replace(self.best.program, steps=apart)])
             self._reduce([Edit((place,)) for place in range(len(self.best.program.steps))])
             if len(self.best.program.steps) <= _FEW_STEPS or self._tries_each == _MOST_TRIES:

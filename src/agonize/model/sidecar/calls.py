@@ -107,7 +107,7 @@ class Call:
         return metadata.get(METADATA_PREFIX + self.name) == self.value
 
 
-def parse_call(event: Invoked) -> Call | None:
+def _single_call(event: Invoked) -> Call | None:
     """None for any other operation, and for a route that concerns no check."""
     return _parsed(event, event.request) if event.action == "game" and event.request.get("do") == "sdk" else None
 
@@ -115,7 +115,7 @@ def parse_call(event: Invoked) -> Call | None:
 def calls_in(event: Invoked) -> list[Call]:
     """Those of a command to a game, which may hold one or several."""
     if event.request.get("do") != "calls":
-        return [call] if (call := parse_call(event)) else []
+        return [call] if (call := _single_call(event)) else []
     calls = []
     for place, request in enumerate(event.request.get("calls") or ()):
         if call := _parsed(event, request):
