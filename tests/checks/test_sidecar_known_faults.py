@@ -148,3 +148,12 @@ def test_of_calls_that_overlap_the_one_that_holds_up_the_others_is_blamed():
     [violation] = judged(holding(""), asked, *other, answered).violations
 
     assert violation.known_fault == "removal-reply-keeps-value"
+
+
+def test_a_right_call_before_a_wrong_one_is_not_blamed_though_later_versions_could_have_come_first():
+    first = together(remove("x"), add("x", "x"), remove("x", "x"))
+    later = (holding("ax", op="2"), holding("a", op="2"))
+
+    found = judged(holding("x"), *first, *later).violations
+
+    assert [each.known_fault for each in found] == ["removal-reply-keeps-value"]

@@ -248,8 +248,10 @@ class Register(Generic[V]):
     def _get_past(self, needed: int, last: int) -> Mismatch[V]:
         """Blame the first call or version that no state explains, and add states that take it as it came."""
         self._changed, furthest = True, max(each.at for each in self._states)
-        rivals = [each for each in self._states if furthest < last or each.at >= last]
-        done = max((each.done & needed for each in rivals), key=lambda bits: (bits.bit_count(), bits))
+        done = _most_done(self._states, needed)
+        # A state can reach the last version long before its time, and the calls that it cannot take are not at fault.
+        if done == needed and furthest >= last:
+            done = _most_done((each for each in self._states if each.at >= last), needed)
         place = ((missing := needed & ~done) & -missing).bit_length() - 1
         if furthest < last and (not missing or self.versions[furthest + 1].seen.time < self.steps[place].start):
             return self._accept_version(furthest + 1)
@@ -309,6 +311,10 @@ class Register(Generic[V]):
         versions = [*filter(None, [self._earlier]), *self.versions[: at + 1]][-3:]
         beliefs = list(dict.fromkeys(Belief(self.versions[each.at].value, each.batch) for each in states))
         return Mismatch(kind, self.spec, call, versions, beliefs, self.after_gap, self.versions[at + 1 : at + 3])
+
+
+def _most_done(states: Iterable[State], needed: int) -> int:
+    return max((each.done & needed for each in states), key=lambda bits: (bits.bit_count(), bits))
 
 
 def _bits(number: int) -> Iterator[int]:
