@@ -35,6 +35,14 @@ def test_names_numbers_and_times_make_no_difference(messages):
     assert len(set(map(signed, messages))) == 1
 
 
+def test_the_first_of_several_reasons_stands_for_all():
+    reasons = ["it was Error", "it was Error; its label a was not b", "its label a was not b"]
+
+    alone, first, other = (signed(f"It matched no selector: {each}.") for each in reasons)
+
+    assert alone == first != other
+
+
 def test_other_words_checks_programs_and_panics_do():
     signatures = [
         signed("GameServer t-1/a went from Creating to Error."),

@@ -11,6 +11,8 @@ _PARTICULARS = (
     # What a call or a value held, with whatever is nested in it.
     (re.compile(r"\{.*\}|\[.*\]"), "_"),
     (re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')"""), "_"),
+    # Reasons come in every combination, so the first stands for all.
+    (re.compile(r"; .*?(?=\.?$)"), ""),
     # The name of a counter or a list, which is all that a route has of the user's.
     (re.compile(r"(?<=/counters/)[\w-]+|(?<=/lists/)[\w-]+"), "_"),
     (re.compile(r"\b(counter|list|label|annotation|key|port|range|capacity of) [\w./-]+"), r"\1 _"),
