@@ -1,5 +1,6 @@
 """What a campaign and a replay make of outcomes, with no cluster."""
 
+from collections import Counter
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -32,7 +33,7 @@ def fuzzing(tmp_path, monkeypatch):
     monkeypatch.setattr(campaign, "subject_of", lambda *_: subject())
     run, found = MagicMock(reported=set()), []
     wishes = Wishes(["fleets"], opening=[FLEET])
-    return campaign.Campaign(run, wishes, 60, Corpus(tmp_path), MagicMock(found=found.append)), found
+    return campaign.Campaign(run, wishes, 60, Corpus(tmp_path), MagicMock(found=found.append, landed=Counter())), found
 
 
 def witness(folder, pod, signature):

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from pathlib import Path
 from random import Random
+from statistics import median
 from typing import get_args
 
 import pytest
 from fuzzing import subject
+from msgspec.structs import replace
 
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.faults.base import FAULT_KINDS
@@ -97,6 +99,18 @@ def test_the_kind_of_fault_that_has_landed_least_is_drawn_most():
     (first, most), (_, fewer) = kinds.most_common(2)
     assert first == "pause-game"
     assert most > 2 * fewer
+
+
+def test_a_program_for_the_sdk_makes_much_of_its_pod_and_so_does_a_mutant_of_a_short_one():
+    def routes(steps):
+        return {(call.method, call.path) for step in steps if step.kind == "sdk" for call in step.calls}
+
+    fresh = many(40, areas=["sdk"], faults=[])
+    short = [replace(each, steps=each.steps[:20]) for each in fresh]
+    mutants = [mutated(subject(areas=["sdk"]), str(seed), each, each) for seed, each in enumerate(short)]
+
+    for each in (fresh, mutants):
+        assert median(len(routes(one.steps)) for one in each) > 2 * median(len(routes(one.steps)) for one in short)
 
 
 def test_the_replies_to_a_loop_fit_in_a_datagram(programs):

@@ -121,6 +121,14 @@ def test_an_early_guess_has_only_the_steps_that_deal_with_what_the_violation_nam
     assert [each.steps[1:] for each in tried[:2]] == [[label, count], [label, label, count]]
 
 
+def test_in_a_long_program_the_steps_just_before_the_violation_are_an_early_guess():
+    labels = [Sdk([SdkCall("PUT", "/metadata/label", {"key": str(each)})]) for each in range(60)]
+
+    tried = guesses(outcome(program(CreateServer(), *labels)), violation("Its label is wrong.", at=[50.5]))
+
+    assert [each.steps[1:] for each in tried[1:3]] == [labels[42:50], labels[18:50]]
+
+
 def test_a_guess_leaves_out_the_steps_that_were_refused():
     first = outcome(program(FLEET, Scale(-1), Scale(2), Scale(3)))
     next(each for each in first.played if each.step == 1).error = Refused("no")

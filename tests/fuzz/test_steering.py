@@ -24,7 +24,7 @@ OTHER = program(CreateServer(), Sdk([SdkCall("GET", "/v1beta1/lists/guests")]))
 
 
 def share_allowed(steering, candidate):
-    return sum(steering.allows(candidate, Chance(str(seed))) for seed in range(300)) / 300
+    return sum(steering.steered(candidate, Chance(str(seed))) == candidate for seed in range(300)) / 300
 
 
 def test_a_program_like_a_finding_is_avoided_as_surely_as_it_shows_it():
@@ -38,6 +38,39 @@ def test_a_program_like_a_finding_is_avoided_as_surely_as_it_shows_it():
     for _ in range(9):
         steering.learn(ALIKE, [])
     assert 0.8 < share_allowed(steering, ALIKE) < 0.97
+
+
+def test_a_program_like_a_finding_loses_only_the_steps_with_its_rarest_trait():
+    steering, both = Steering(), program(*ALIKE.steps, OTHER.steps[1])
+    share_allowed(steering, OTHER)
+
+    steering.avoid("bug", SMALLEST, crashes=False)
+
+    steered = {steering.steered(both, Chance(str(seed))).digest for seed in range(50)}
+    assert steered == {both.digest, program(Pause(1), *OTHER.steps).digest}
+
+
+def test_a_program_that_would_lose_its_server_is_passed_over():
+    steering, lingers = Steering(), program(CreateServer({"linger": 1}), OTHER.steps[1])
+    share_allowed(steering, OTHER)
+
+    steering.avoid("bug", lingers, crashes=False)
+
+    steered = [steering.steered(lingers, Chance(str(seed))) for seed in range(50)]
+    assert 35 < steered.count(None) == 50 - steered.count(lingers)
+
+
+def test_an_area_keeps_its_share_when_most_of_its_programs_are_passed_over(tmp_path):
+    def share(steering):
+        explorer, areas = Explorer("1", Corpus(tmp_path), steering), ["fleets", "autoscalers"]
+        return sum(explorer.next_program(subject(areas=areas), False).area == "autoscalers" for _ in range(300))
+
+    steering = Steering()
+    steering.acquit([CreateAutoscaler({"type": "List"})])
+    for kind in ("Buffer", "Chain"):
+        steering.avoid(kind, program(CreateAutoscaler({"type": kind})), crashes=True)
+
+    assert share(steering) > 0.6 * share(Steering())
 
 
 def test_what_crashed_agones_never_runs_again_whether_in_a_creation_or_an_edit():

@@ -4,7 +4,6 @@ import dataclasses
 import shutil
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -49,7 +48,6 @@ class Campaign:
         self._subject = subject_of(self._bench.installation, run.kube, wishes)
         self._findings: dict[str, Finding] = {}
         self._impossible: set[str] = set()  # kinds of fault
-        self._landed: Counter[str] = Counter()
         self._investigators: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._time = Timetable(seconds)
@@ -116,7 +114,7 @@ class Campaign:
         if gives_way and (disruptive or self._scheduler.has_work()):
             return None
         faults = [each for each in self._subject.faults if each not in self._impossible]
-        subject = dataclasses.replace(self._subject, faults=faults, landed=self._landed.copy())
+        subject = dataclasses.replace(self._subject, faults=faults, landed=self._ledger.landed)
         program = self._explorer.next_program(subject, disruptive)
         if program is None or (gives_way and needs_of(program).pods):
             return None
@@ -128,7 +126,6 @@ class Campaign:
         if not (outcome.cut_short or outcome.crash):
             self._steering.acquit(outcome.program.steps[each.step] for each in outcome.played if not each.error)
             if explores:
-                self._landed.update(set(outcome.landed))
                 self._steering.learn(outcome.program, outcome.violations.keys())
                 self._corpus.offer(outcome.program, outcome.features)
         news = [self._note(signature, trial) for signature in list(outcome.violations)]

@@ -12,7 +12,7 @@ from agonize.program.file import Program
 from agonize.program.steps.faults import Inject
 
 _ONE_IN_SO_MANY_IS_MUTATED = 3
-_MOST_DRAWS = 200
+_MOST_DRAWS, _DRAWS_IN_AN_AREA = 200, 8
 
 
 class Explorer:
@@ -22,16 +22,19 @@ class Explorer:
 
     def next_program(self, subject: Subject, disruptive: bool) -> Program | None:
         """None if all that it draws is to be avoided."""
+        area = ""
         for _ in range(_MOST_DRAWS):
             seed = f"{self._seed} {next(self._numbers)}"
             chance = Chance(f"{seed} choice")
-            mutates = not disruptive and chance.one_in(_ONE_IN_SO_MANY_IS_MUTATED)
+            mutates = not (disruptive or area) and chance.one_in(_ONE_IN_SO_MANY_IS_MUTATED)
             if mutates and (fitting := [each for each in self._corpus.programs if is_drawn_for(each, subject)]):
                 program = mutated(subject, seed, chance.of(fitting), chance.of(fitting))
             else:
-                program = drawn(subject, seed, disruptive)
-            if _can_run(program, subject, disruptive) and self._steering.allows(program, chance):
-                return program
+                program = drawn(subject, seed, disruptive, area)
+            if (steered := self._steering.steered(program, chance)) and _can_run(steered, subject, disruptive):
+                return steered
+            # Or an area with many faults would be explored least.
+            area = "" if chance.one_in(_DRAWS_IN_AN_AREA) else program.area
         return None
 
 

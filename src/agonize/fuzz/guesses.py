@@ -22,6 +22,7 @@ Untried = Callable[[Iterable[Step]], object]
 _MOST_SUSPECTS = 3
 # The last by itself, then the one before it, which the last may have undone, and then more and more.
 _LAST_STEPS = (slice(-1, None), slice(-2, -1), slice(-4, None), slice(-16, None))
+_RECENT = (8, 32)  # steps before a violation, in a long program
 _TOPICS = ("label", "annotation", "counter", "list", "player", "port")
 _USED_BY_STEPS = ("development", "counters", "lists")
 
@@ -48,7 +49,8 @@ def guesses(outcome: Outcome, violation: Violation) -> list[Program]:
     ]
     effective = list(filter(_had_an_effect, own))
     on_topic = [*cited, *filter(is_on_topic, effective)]
-    programs = [_with_only(outcome, each) for each in (cited, on_topic, [*cited, *effective], own, ran)]
+    recent = [[*cited, *own[-count:]] for count in _RECENT if count < len(on_topic)]
+    programs = [_with_only(outcome, each) for each in (cited, *recent, on_topic, [*cited, *effective], own, ran)]
     return _also_bare(filter(None, programs)) or [outcome.program]
 
 

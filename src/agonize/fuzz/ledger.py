@@ -39,6 +39,12 @@ class Ledger:
         self._counts["steps"].update({str(each.__struct_config__.tag): 0 for each in get_args(AnyStep)})
         self.exploration = run.summary.exploration = Exploration()
 
+    @property
+    def landed(self) -> Counter[str]:
+        """In how many exploring trials each kind of fault has."""
+        with self._lock:
+            return self._counts["faults"].copy()
+
     def expect(self, subject: Subject) -> None:
         with self._lock:
             self._counts["faults"].update(dict.fromkeys(subject.faults, 0))

@@ -15,7 +15,8 @@ _SIMULATED = "simulated nodes"
 
 @dataclass(frozen=True)
 class Needs:
-    pods: int  # about as many real ones as it has at its peak
+    pods: int  # about as many real games as it has at its peak
+    has_stub: bool
     shared: frozenset[str]  # what only one trial can have at a time
     disruptive: bool  # it has a fault that reaches beyond its namespace
     has_autoscalers: bool
@@ -38,7 +39,8 @@ def needs_of(program: Program) -> Needs:
         if isinstance(each, Edit | CreateAutoscaler)
     )
     return Needs(
-        pods + any(map(uses_stub, policies)),
+        pods,
+        any(map(uses_stub, policies)),
         frozenset(shared | ({_SIMULATED} if program.simulated else set())),
         any(isinstance(each, Inject) and each.fault_kind.aim.disruptive for each in steps),
         has_autoscalers,
@@ -49,7 +51,7 @@ def requirements_of(program: Program, crashes: bool = False) -> Requirements:
     """As the markers of a test of it would give them. With `crashes`, it is expected to crash Agones."""
     needs = needs_of(program)
     return Requirements(
-        pods=needs.pods,
+        pods=needs.pods + needs.has_stub,
         alone=crashes or needs.disruptive or bool(needs.shared - {_SIMULATED}),
         simulated=program.simulated,
         disruptive=crashes or needs.disruptive or needs.has_autoscalers,

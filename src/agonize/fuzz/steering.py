@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from agonize.fuzz.draw.chance import NAMES, Chance
 from agonize.fuzz.draw.programs import COUNTERS, LISTS
@@ -17,6 +18,8 @@ from agonize.fuzz.draw.servers import VALUES
 from agonize.program.file import Program
 from agonize.program.steps.base import Step
 from agonize.program.steps.matches import Sdk
+from agonize.program.steps.objects import CreateAutoscaler, CreateFleet, CreateServer
+from agonize.program.steps.timing import taken_apart
 
 _INTERCHANGEABLE = re.compile(rf"\b(?:{'|'.join((*NAMES, *COUNTERS, *LISTS, *VALUES))})\b")
 _POSITIONS = ("server", "fleet", "quota", "position", "source", "member", "pick")
@@ -105,27 +108,41 @@ class Steering:
         with self._lock:
             return traits_of(steps) - self._harmless
 
-    def allows(self, program: Program, chance: Chance) -> bool:
-        """The surer a program is to show a fault again, the less often it runs. If that is a crash, never."""
-        traits = traits_of(program.every_step())
+    def steered(self, program: Program, chance: Chance) -> Program | None:
+        """The surer it is to show a fault again, the more often it loses the steps with that fault's rarest trait.
+
+        None if it cannot do without those, or would probably crash Agones again.
+        """
+        of_each = [traits_of(taken_apart([each])) for each in program.steps]
+        traits = frozenset[str]().union(*of_each)
         with self._lock:
             self._drawn.update([*traits, _ANY])
-            for each in self._triggers.values():
-                untried = each.traits - self._harmless
-                if each.crashes and (untried or each.traits) <= traits:
-                    return False
-                if each.crashes and untried & traits and not chance.one_in(_RARER_AFTER_A_CRASH):
-                    return False
-                if (
-                    each.traits <= traits
-                    and each.showed
-                    and chance.one_in(1 / min(each.showed / each.matched, _MOST_AVOIDED))
-                ):
-                    return False
-            recurring = (times for common, times in self._recurring.values() if common and self._gist(common) <= traits)
-            return all(chance.one_in(_RARER_AFTER_A_CRASH ** (times + 1)) for times in recurring)
+            if self._would_crash(traits, chance):
+                return None
+            unwanted = {
+                self._rarest(each.traits)
+                for each in self._triggers.values()
+                if each.traits <= traits and chance.one_in(1 / min(each.showed / each.matched, _MOST_AVOIDED))
+            }
+        kept = [step for step, its in zip(program.steps, of_each, strict=True) if not its & unwanted]
+        return replace(program, steps=kept) if _made_by(kept) == _made_by(program.steps) else None
+
+    def _would_crash(self, traits: Traits, chance: Chance) -> bool:
+        for crash in (each for each in self._triggers.values() if each.crashes):
+            untried = crash.traits - self._harmless
+            if (untried or crash.traits) <= traits or (untried & traits and not chance.one_in(_RARER_AFTER_A_CRASH)):
+                return True
+        recurring = (times for common, times in self._recurring.values() if common and self._gist(common) <= traits)
+        return not all(chance.one_in(_RARER_AFTER_A_CRASH ** (times + 1)) for times in recurring)
 
     def _gist(self, common: Traits) -> Traits:
         """Two programs share much by chance. A rare trait that they share is probably the cause."""
-        rarest = min(sorted(common), key=lambda each: self._drawn[each])
+        rarest = self._rarest(common)
         return frozenset([rarest]) if self._drawn[rarest] < _RARE * self._drawn[_ANY] else common
+
+    def _rarest(self, traits: Traits) -> str:
+        return min(sorted(traits), key=lambda each: self._drawn[each])
+
+
+def _made_by(steps: Iterable[Step]) -> int:
+    return sum(isinstance(each, CreateServer | CreateFleet | CreateAutoscaler) for each in steps)

@@ -16,18 +16,21 @@ _MOST_SERVERS = {"real": MOST_REAL_REPLICAS, "simulated": 6, "development": 6}
 
 
 def _allocate_or_restock(draft: Draft) -> AnyStep:
-    """A request that finds no server shows little, so mostly one is made first, unless that costs a real Pod."""
+    """A request that finds no server shows little. So one is made first, or it asks to join a match."""
     restocks = draft.chance.seldom("more Pods") if draft.ground == "real" else not draft.chance.one_in(4)
-    if draft.allocations < draft.servers_made or not restocks:
-        return _allocate(draft)
+    if draft.allocations < draft.servers_made:
+        return _allocate(draft, _choice(draft))
+    if not restocks:
+        joins = draft.chance.one_in(2)
+        return _allocate(draft, {"selectors": [{"gameServerState": "Allocated"}]} if joins else _choice(draft))
     if not draft.scope.all("fleet"):
         return create_server(draft)
     wanted = draft.allocations + draft.chance.between(1, 3)
     return Scale(min(wanted, _MOST_SERVERS[draft.ground]))
 
 
-def _allocate(draft: Draft) -> Allocate:
-    chance, spec = draft.chance, _choice(draft) | _effects(draft)
+def _allocate(draft: Draft, choice: Json) -> Allocate:
+    chance, spec = draft.chance, choice | _effects(draft)
     sources = draft.scope.all("fleet", "server")
     # A source narrows `selectors`, and Agones then ignores the older fields.
     is_narrowed = sources and not spec.keys() & {"required", "preferred"} and not chance.sometimes("any source")

@@ -14,7 +14,7 @@ LONGEST_NAME = 63
 
 
 class Chance:
-    """Each topic gets its own odds once a program, so that some programs do one thing often and others never.
+    """Each topic gets odds of its own, so that some programs do one thing often and others never.
 
     That is swarm testing: a mix of everything in every program would reach few extremes.
     """
@@ -23,6 +23,11 @@ class Chance:
         self._random = Random(seed)
         self._subsets: dict[str, list[int]] = {}
         self._odds: dict[str, float] = {}
+
+    def forget(self) -> None:
+        """From here on, every topic has new odds."""
+        self._subsets.clear()
+        self._odds.clear()
 
     def of(self, options: Sequence[T]) -> T:
         return self._random.choice(options)

@@ -20,9 +20,11 @@ _METRICS = Move(
 MOVES = (*servers.MOVES, *fleets.MOVES, *autoscalers.MOVES, *allocations.MOVES, *games.MOVES, _METRICS)
 
 COUNTERS, LISTS = ("rooms", "slots"), ("guests", "teams")
-# In moves. A call of the SDK costs least of all, and its Pod most. A trial that runs alone holds up all others.
-_LENGTH, _LENGTH_OF_CALLS, _LENGTH_ALONE = (8, 36), (40, 130), (3, 10)
-_LONGEST = 200
+# In moves. A trial that runs alone holds up all others.
+_STRETCH, _STRETCH_ALONE = (8, 36), (3, 10)
+# Each stretch has its own subsets and odds. A program has many where steps cost least, next to the Pod that they need.
+_STRETCHES = {"sdk": (6, 16), "autoscalers": (1, 3)}
+_LONGEST = 400
 # Around the 500 ms for which the sidecar and the allocator gather a batch, and the period of an autoscaler.
 _PAUSES = (0.1, 0.3, 0.5, 0.7, 1.5)
 _REST = PATIENCE + 5
@@ -48,24 +50,23 @@ _MOST_DRAWS = 3
 _MOMENTS = (NEW_SET, "Starting", "RequestReady", "Ready", "Allocated", "Shutdown")
 
 
-def drawn(subject: Subject, seed: str, disruptive: bool = False) -> Program:
+def drawn(subject: Subject, seed: str, disruptive: bool = False, area: str = "") -> Program:
     """With `disruptive`, it has faults that reach beyond its namespace. Without, it has none such."""
     chance = Chance(seed)
     # An area with more kinds of step has more to explore, though one kind may have many fields.
-    area = chance.of([*(each.area for each in MOVES if each.area in subject.areas), *subject.areas, *subject.areas])
+    area = area or chance.of([*(each.area for each in MOVES if each.area in subject.areas), *[*subject.areas] * 2])
     ground = chance.of(_GROUNDS[area])
     ground = "development" if ground == "simulated" and not subject.can_simulate else ground
     draft = Draft(subject, chance, ground, area)
     if draft.has_gate("CountsAndLists") and not subject.opening:
-        draft.counters, draft.lists = (list(each[: chance.of((0, 1, 1, 2))]) for each in (COUNTERS, LISTS))
+        numbers = (1, 1, 2) if area in _STRETCHES else (0, 1, 1, 2)
+        draft.counters, draft.lists = (list(each[: chance.of(numbers)]) for each in (COUNTERS, LISTS))
     for step in _opening(subject, draft.ground):
         draft.add(step)
     _learn_keys(draft, draft.steps)
     author = _Author(draft, disruptive)
-    length = _LENGTH_ALONE if disruptive else _LENGTH_OF_CALLS if area == "sdk" else _LENGTH
-    for _ in range(chance.between(*length)):
-        if len(draft.steps) < _LONGEST:
-            author.write()
+    for _ in range(1 if disruptive else chance.between(*_STRETCHES.get(area, (1, 1)))):
+        author.write_a_stretch()
     author.finish()
     return Program(area=area, simulated=draft.ground == "simulated", steps=draft.steps)
 
@@ -92,6 +93,8 @@ def mutated(subject: Subject, seed: str, parent: Program, other: Program) -> Pro
         author.take(step)
         if place + 1 >= kept and chance.one_in(5):
             author.write()
+    for _ in range(chance.between(*_STRETCHES.get(draft.area, (1, 1))) - 1 - len(steps) // max(_STRETCH)):
+        author.write_a_stretch()
     author.finish()
     return replace(parent, steps=draft.steps, showed=[])
 
@@ -130,8 +133,12 @@ class _Author:
     """Writes with a random subset of the moves: some of one area's, and fewer of the others'."""
 
     def __init__(self, draft: Draft, disruptive: bool) -> None:
-        self._draft, self._chance = draft, draft.chance
-        chance, subject = draft.chance, draft.subject
+        self._draft, self._chance, self._disruptive = draft, draft.chance, disruptive
+        self._held_for, self._rests = 0, draft.chance.one_in(8)
+        self._choose()
+
+    def _choose(self) -> None:
+        draft, chance, subject, disruptive = self._draft, self._chance, self._draft.subject, self._disruptive
         possible = [each for each in MOVES if self._is_possible(each)]
         own = [each for each in possible if each.area == draft.area] or possible
         other = chance.of(subject.areas) if len(own) == 1 or chance.one_in(2) else ""
@@ -148,8 +155,14 @@ class _Author:
         breaks = self._faults and (disruptive or chance.one_in(1 + _FAULTS_FOR_EVEN_ODDS / len(self._faults)))
         self._faults = self._few_of(self._faults) if breaks else []
         self._faults_left = chance.between(1, 2 if disruptive else _MOST_FAULTS) if breaks else 0
-        self._must_break, self._held_for = disruptive, 0
-        self._rests = chance.one_in(8)
+
+    def write_a_stretch(self) -> None:
+        if self._draft.steps[len(self._draft.subject.opening) :]:
+            self._chance.forget()
+            self._choose()
+        for _ in range(self._chance.between(*_STRETCH_ALONE if self._disruptive else _STRETCH)):
+            if len(self._draft.steps) < _LONGEST:
+                self.write()
 
     def write(self) -> None:
         chance, draft = self._chance, self._draft
@@ -183,7 +196,7 @@ class _Author:
             self._draft.add(step)
 
     def finish(self) -> None:
-        if self._must_break and self._faults and not any(isinstance(each, Inject) for each in self._draft.steps):
+        if self._disruptive and self._faults and not any(isinstance(each, Inject) for each in self._draft.steps):
             self._break()
             self.write()
         self._provide("server")
