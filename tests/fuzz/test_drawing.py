@@ -8,8 +8,7 @@ from statistics import median
 from typing import get_args
 
 import pytest
-from fuzzing import subject
-from msgspec.structs import replace
+from fuzzing import program, subject
 
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.faults.base import FAULT_KINDS
@@ -94,23 +93,21 @@ def test_faults_beyond_the_namespace_are_drawn_only_for_trials_that_run_alone(pr
 def test_the_kind_of_fault_that_has_landed_least_is_drawn_most():
     landed = Counter(FAULT_KINDS.keys() - {"pause-game"})
 
-    kinds = Counter(kind for each in many(areas=["sdk"], count=100, landed=landed) for kind in faults_in([each]))
+    kinds = Counter(kind for each in many(areas=["gameservers"], count=100, landed=landed) for kind in faults_in([each]))
 
     (first, most), (_, fewer) = kinds.most_common(2)
     assert first == "pause-game"
     assert most > 2 * fewer
 
 
-def test_a_program_for_the_sdk_makes_much_of_its_pod_and_so_does_a_mutant_of_a_short_one():
-    def routes(steps):
-        return {(call.method, call.path) for step in steps if step.kind == "sdk" for call in step.calls}
+def test_a_program_for_the_sdk_makes_much_of_its_pod_and_spares_its_game_until_late():
+    programs = [each for each in many(200) if each.area == "sdk"]
 
-    fresh = many(40, areas=["sdk"], faults=[])
-    short = [replace(each, steps=each.steps[:20]) for each in fresh]
-    mutants = [mutated(subject(areas=["sdk"]), str(seed), each, each) for seed, each in enumerate(short)]
+    early = [program(*each.steps[:-120]) for each in programs if len(each.steps) > 120]
 
-    for each in (fresh, mutants):
-        assert median(len(routes(one.steps)) for one in each) > 2 * median(len(routes(one.steps)) for one in short)
+    assert median(sum(step.kind == "sdk" for step in each.every_step()) for each in programs) > 100
+    assert {"partition-sidecar", "quota"} < faults_in(early)
+    assert not [name for name in faults_in(early) if "game" in name]
 
 
 def test_the_replies_to_a_loop_fit_in_a_datagram(programs):
@@ -149,9 +146,9 @@ def test_most_requests_come_while_a_server_is_left_and_few_steps_end_an_object()
 
 
 def test_any_subsequence_is_still_python(programs):
-    for number, program in enumerate(programs[:150]):
-        steps = [each for each in program.steps if Random(f"{number} {each}").random() < 0.6]
-        body = "\n".join(lines_of(rehearsed(steps, program.simulated).played, 15))
+    for number, whole in enumerate(programs[:150]):
+        steps = [each for each in whole.steps if Random(f"{number} {each}").random() < 0.6]
+        body = "\n".join(lines_of(rehearsed(steps, whole.simulated).played, 15))
 
         [function] = ast.parse(f"def test():\n{body}\n    pass").body
 

@@ -9,6 +9,7 @@ from agonize.program.file import AnyStep
 from agonize.program.listing import lines_of
 from agonize.program.player import Player, rehearsed
 from agonize.program.scope import Scope
+from agonize.scenario.game import GameSilent
 
 SERVER, FLEET = {"do": "server"}, {"do": "fleet", "replicas": 2}
 A_SERVER, A_FLEET = "server = agones.server().ready()", "fleet = agones.fleet(replicas=2).ready()"
@@ -125,6 +126,18 @@ def test_a_request_that_got_no_server_gives_nothing_to_pick():
 def test_an_error_that_is_not_tolerated_ends_the_play():
     with pytest.raises(OSError, match="full"):
         played_on(MagicMock(server=MagicMock(side_effect=OSError("full"))), SERVER)
+
+
+@pytest.mark.parametrize("end", [{"do": "game", "what": "hang"}, sdk(["POST", "/shutdown", {}]), sdk(["GET", ROOMS])])
+def test_a_game_that_has_ended_gets_no_commands_under_any_of_its_names(end):
+    agones, first, second = MagicMock(), MagicMock(), MagicMock()
+    agones.server.side_effect = [first, second]
+    agones.try_allocate.return_value.server, second.annotations = second, {}
+    second.game.sdk.side_effect = GameSilent("no reply")
+
+    played = played_on(agones, SERVER, SERVER, {"do": "allocate"}, end, {"do": "allocate"}, sdk(["POST", "/ready", {}]))
+
+    assert listed(played)[-1] == "server.game.ready()"
 
 
 def test_a_server_that_never_started_gets_no_commands():

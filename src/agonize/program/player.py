@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from agonize.program.code import value_of
+from agonize.program.code import roots_of, value_of
 from agonize.program.scope import NothingThere, Scope
 from agonize.program.steps.base import Statement, Step
+from agonize.scenario.game import GameSilent
 
 
 @dataclass
@@ -43,6 +44,9 @@ class Player:
             played.value = value_of(statement.code, variables)
         except BaseException as error:
             played.error = error
+            if isinstance(error, GameSilent):  # every later command would fail too, and as slowly
+                for held in (each for each in self.scope.servers() if each.name in roots_of(statement.code)):
+                    self.scope.end_game(held)
             raise
         finally:
             played.ended = self._now()

@@ -19,6 +19,7 @@ class Held:
     name: str
     has_pods: bool = False
     has_game: bool = False  # one that is expected to take commands
+    same_as: "Held | None" = None  # of a match: the first variable that led to its server
 
     @property
     def code(self) -> Code:
@@ -48,6 +49,11 @@ class Scope:
 
     def remove(self, held: Held) -> None:
         self._held.remove(held)
+
+    def end_game(self, held: Held) -> None:
+        """Under every name that its server has. A Fleet has others."""
+        for each in (held, *self._held) if held.kind != "fleet" else ():
+            each.has_game &= (each.same_as or each) is not (held.same_as or held)
 
     def all(self, *kinds: Kind) -> list[Held]:
         """The newest first."""

@@ -25,7 +25,7 @@ def _amount(draft: Draft, topic: str, largest: int) -> int:
 
 def _state_call(draft: Draft) -> SdkCall:
     chance = draft.chance
-    route = "/shutdown" if chance.one_in(40) else chance.among("state call", ("/ready", "/allocate", "/reserve"))
+    route = "/shutdown" if chance.one_in(100) else chance.among("state call", ("/ready", "/allocate", "/reserve"))
     return SdkCall("POST", route, {"seconds": chance.small("reservation")} if route == "/reserve" else {})
 
 

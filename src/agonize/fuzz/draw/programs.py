@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from agonize.faults import GameOf
 from agonize.faults.base import FAULT_KINDS
 from agonize.fuzz.draw import allocations, autoscalers, fleets, games, servers
 from agonize.fuzz.draw.chance import Chance
@@ -23,7 +24,7 @@ COUNTERS, LISTS = ("rooms", "slots"), ("guests", "teams")
 # In moves. A trial that runs alone holds up all others.
 _STRETCH, _STRETCH_ALONE = (8, 36), (3, 10)
 # Each stretch has its own subsets and odds. A program has many where steps cost least, next to the Pod that they need.
-_STRETCHES = {"sdk": (6, 16), "autoscalers": (1, 3)}
+_EARLIER_STRETCHES = {"sdk": (5, 12), "autoscalers": (0, 2)}
 _LONGEST = 400
 # Around the 500 ms for which the sidecar and the allocator gather a batch, and the period of an autoscaler.
 _PAUSES = (0.1, 0.3, 0.5, 0.7, 1.5)
@@ -59,14 +60,16 @@ def drawn(subject: Subject, seed: str, disruptive: bool = False, area: str = "")
     ground = "development" if ground == "simulated" and not subject.can_simulate else ground
     draft = Draft(subject, chance, ground, area)
     if draft.has_gate("CountsAndLists") and not subject.opening:
-        numbers = (1, 1, 2) if area in _STRETCHES else (0, 1, 1, 2)
+        numbers = (1, 1, 2) if area in _EARLIER_STRETCHES else (0, 1, 1, 2)
         draft.counters, draft.lists = (list(each[: chance.of(numbers)]) for each in (COUNTERS, LISTS))
     for step in _opening(subject, draft.ground):
         draft.add(step)
     _learn_keys(draft, draft.steps)
+    for _ in range(0 if disruptive else chance.between(*_EARLIER_STRETCHES.get(area, (0, 0)))):
+        _Author(draft, is_last=False).write_a_stretch()
+        chance.forget()
     author = _Author(draft, disruptive)
-    for _ in range(1 if disruptive else chance.between(*_STRETCHES.get(area, (1, 1)))):
-        author.write_a_stretch()
+    author.write_a_stretch()
     author.finish()
     return Program(area=area, simulated=draft.ground == "simulated", steps=draft.steps)
 
@@ -88,13 +91,11 @@ def mutated(subject: Subject, seed: str, parent: Program, other: Program) -> Pro
                 steps[max(here, kept) :] = other.steps[chance.between(kept, len(other.steps)) :] or steps[-1:]
     draft = Draft(subject, chance, ground_of(parent), parent.area or chance.of(subject.areas))
     _learn_keys(draft, steps)
-    author = _Author(draft, disruptive=False)
-    for place, step in enumerate(steps[:_LONGEST]):
+    earlier, author = _Author(draft, is_last=False), _Author(draft)
+    for place, step in enumerate(steps := steps[:_LONGEST]):
         author.take(step)
         if place + 1 >= kept and chance.one_in(5):
-            author.write()
-    for _ in range(chance.between(*_STRETCHES.get(draft.area, (1, 1))) - 1 - len(steps) // max(_STRETCH)):
-        author.write_a_stretch()
+            (earlier if place + max(_STRETCH) < len(steps) else author).write()
     author.finish()
     return replace(parent, steps=draft.steps, showed=[])
 
@@ -132,16 +133,13 @@ def _learn_keys(draft: Draft, steps: Sequence[AnyStep]) -> None:
 class _Author:
     """Writes with a random subset of the moves: some of one area's, and fewer of the others'."""
 
-    def __init__(self, draft: Draft, disruptive: bool) -> None:
-        self._draft, self._chance, self._disruptive = draft, draft.chance, disruptive
-        self._held_for, self._rests = 0, draft.chance.one_in(8)
-        self._choose()
-
-    def _choose(self) -> None:
-        draft, chance, subject, disruptive = self._draft, self._chance, self._draft.subject, self._disruptive
+    def __init__(self, draft: Draft, disruptive: bool = False, is_last: bool = True) -> None:
+        """Until the last stretch it keeps to one area, spares the game and undoes its faults, so that more can follow."""
+        self._draft, self._chance, self._disruptive, self._is_last = draft, draft.chance, disruptive, is_last
+        chance, subject = draft.chance, draft.subject
         possible = [each for each in MOVES if self._is_possible(each)]
         own = [each for each in possible if each.area == draft.area] or possible
-        other = chance.of(subject.areas) if len(own) == 1 or chance.one_in(2) else ""
+        other = chance.of(subject.areas) if is_last and (len(own) == 1 or chance.one_in(2)) else ""
         # Whatever the area, servers are there to be allocated.
         others = [each for each in possible if each.area in ("", other) and chance.one_in(3)]
         self._moves = [*chance.some_of(own), *others]
@@ -151,18 +149,19 @@ class _Author:
             for name in subject.faults
             if FAULT_KINDS[name].aim.disruptive == disruptive
             and (draft.ground == "real" or FAULT_KINDS[name].aim.among != "servers")
+            and (is_last or FAULT_KINDS[name].aim.target is not GameOf)
         ]
         breaks = self._faults and (disruptive or chance.one_in(1 + _FAULTS_FOR_EVEN_ODDS / len(self._faults)))
         self._faults = self._few_of(self._faults) if breaks else []
         self._faults_left = chance.between(1, 2 if disruptive else _MOST_FAULTS) if breaks else 0
+        self._held_for = 0
 
     def write_a_stretch(self) -> None:
-        if self._draft.steps[len(self._draft.subject.opening) :]:
-            self._chance.forget()
-            self._choose()
         for _ in range(self._chance.between(*_STRETCH_ALONE if self._disruptive else _STRETCH)):
             if len(self._draft.steps) < _LONGEST:
                 self.write()
+        for _ in () if self._is_last else self._draft.scope.all("fault"):
+            self._draft.add(Undo())
 
     def write(self) -> None:
         chance, draft = self._chance, self._draft
@@ -200,7 +199,7 @@ class _Author:
             self._break()
             self.write()
         self._provide("server")
-        if self._rests and Pause(_REST) not in self._draft.steps:
+        if self._chance.one_in(8) and Pause(_REST) not in self._draft.steps:
             self._draft.add(Pause(_REST))
 
     def _drawn(self) -> AnyStep | None:
@@ -225,7 +224,7 @@ class _Author:
         kind = FAULT_KINDS[chance.of(self._faults)]
         if not self._provide("game" if kind.aim.among == "servers" else "server"):
             return
-        when = chance.of(_MOMENTS) if chance.one_in(5) else ""
+        when = chance.of(_MOMENTS) if self._is_last and chance.one_in(5) else ""
         after = chance.of(_PAUSES) if chance.one_in(5) else 0
         server = draft.position(draft.scope.servers(with_game=True)) if kind.aim.among == "servers" else 0
         draft.add(Inject(kind.name, chance.place() if kind.aim.among else 0, server, when, after))

@@ -50,8 +50,8 @@ class Inject(Step, frozen=True, tag="fault"):
             case "servers":
                 held, kind = at(self.server, scope.servers(with_game=True)), self.fault_kind
                 is_fatal = kind.aim.target is GameOf and {Effect.KILL, Effect.REMOVE} & set(kind.fault.effects or ())
-                if is_fatal and held.kind != "fleet" and not (self.when or self.after):
-                    held.has_game = False
+                if is_fatal and not (self.when or self.after):
+                    scope.end_game(held)
                 return [held.server(self.pick)]
             case "replicas":
                 return [int(self.pick * _REPLICA_NUMBERS)]

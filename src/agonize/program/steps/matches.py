@@ -40,8 +40,19 @@ class Allocate(Action, frozen=True, tag="allocate"):
         if scope.peek(match.code.allocated, assumed=bool(scope.servers())):
             likely = {} if scope.servers(with_pods=True) else {DEVELOPMENT_ANNOTATION: ""}
             match.has_pods = DEVELOPMENT_ANNOTATION not in scope.peek(match.server().annotations, assumed=likely)
-            match.has_game = match.has_pods and bool(scope.servers(with_game=True))
+            match.same_as = _first_name_of(match, scope)
+            games = [match.same_as] if match.same_as else scope.all("fleet")
+            match.has_game = match.has_pods and any(each.has_game for each in games)
             scope.add(match)
+
+
+def _first_name_of(match: Held, scope: Scope) -> Held | None:
+    """While nothing runs, a match is taken to be of the newest server that has a game."""
+    name = scope.peek(match.server().name, assumed=None)
+    for each in scope.all("server", "match"):
+        if scope.peek(each.server().name, assumed=None if each.has_game else "") == name:
+            return each.same_as or each
+    return None
 
 
 class SdkCall(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -82,8 +93,8 @@ class Sdk(Action, frozen=True, tag="sdk"):
     def expression(self, scope: Scope) -> Code:
         held = at(self.server, scope.servers(with_game=True))
         game = held.server(self.member).game
-        if held.kind != "fleet" and any(each.path == "/shutdown" for each in self.calls):
-            held.has_game = False
+        if any(each.path == "/shutdown" for each in self.calls):
+            scope.end_game(held)
         if len(self.calls) == self.times == 1:
             return self.calls[0].made_by(game)
         calls = [(each.method, each.path, each.body) for each in self.calls]
@@ -100,8 +111,8 @@ class GameDoes(Action, frozen=True, tag="game"):
     def expression(self, scope: Scope) -> Code:
         held = at(self.server, scope.servers(with_game=True))
         game = held.server(self.member).game
-        if held.kind != "fleet" and self.what in ("exit", "hang"):
-            held.has_game = False
+        if self.what in ("exit", "hang"):
+            scope.end_game(held)
         return {
             "exit": game.exit(self.code),
             "hang": game.hang(),

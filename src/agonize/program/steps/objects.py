@@ -137,6 +137,7 @@ class Delete(Action, frozen=True, tag="delete"):
     def expression(self, scope: Scope) -> Code:
         held, code = _object(scope, self.what, self.position, self.member)
         if held.kind != "fleet" or self.what == "fleet":
+            scope.end_game(held)
             scope.remove(held)
         return code.delete()
 
