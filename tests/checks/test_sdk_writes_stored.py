@@ -12,6 +12,7 @@ from history_builder import (
     sdk_call,
     server,
     table,
+    wait,
 )
 from sdk_steps import (
     AT_REST,
@@ -142,6 +143,12 @@ def test_sdk_writes_stored(steps, verdict, says):
     assert_verdict(SdkWritesStored, steps, verdict, says)
 
 
+WRITTEN_AND_LOCKED = (
+    server("Allocated", labels={KEY: "yes", "agones.dev/sdk-map": "ice"}),
+    server("Allocated", labels={KEY: "no", "agones.dev/sdk-map": "ice"}, op="1"),
+)
+
+
 @pytest.mark.parametrize(
     ("steps", "fault"),
     [
@@ -151,6 +158,8 @@ def test_sdk_writes_stored(steps, verdict, says):
         ((READY, *set_label("example.com/map", "ice")), None),
         ((*locked(), *set_label("map", "ice"), CARRIED), "label-lock-reopens"),
         ((*locked(), set_label("map", "ice")[0], CARRIED), "label-lock-reopens"),
+        ((*locked()[:-1], *set_label("map", "ice"), *WRITTEN_AND_LOCKED, CARRIED), "label-lock-reopens"),
+        ((*locked()[:-1], *set_label("map", "ice"), wait(9), *WRITTEN_AND_LOCKED, CARRIED), None),
         ((*locked("annotation"), *set_label("map", "ice", "annotation"), NOTED), "old-annotation-returns"),
         ((*locked("annotation"), *set_label("map", "ice"), NOTED), None),
         (
@@ -167,6 +176,15 @@ def test_sdk_writes_stored(steps, verdict, says):
 )
 def test_a_fault_is_named_only_by_its_own_marks(steps, fault):
     assert faults_named(SdkWritesStored, *steps) == [fault]
+
+
+def test_a_version_after_a_wrong_one_is_judged_before_the_call_that_explains_it_is_forgotten():
+    shut = server("Allocated", labels={KEY: "no", "agones.dev/sdk-map": "ice"}, op="1")
+    wrong = (*locked(), *set_label("map", "ice"), CARRIED)
+    right = (*set_label("open", "no"), shut, *set_label("open", "yes"), CARRIED, *set_label("open", "no"), shut)
+    later = (wait(20), *set_label("open", "no"), *[wait(5), shut] * 20)
+
+    assert faults_named(SdkWritesStored, *wrong, *right, *later) == ["label-lock-reopens"]
 
 
 def test_a_write_is_awaited_from_its_answer_until_it_shows():

@@ -157,3 +157,25 @@ def test_a_right_call_before_a_wrong_one_is_not_blamed_though_later_versions_cou
     found = judged(holding("x"), *first, *later).violations
 
     assert [each.known_fault for each in found] == ["removal-reply-keeps-value"]
+
+
+def test_a_call_with_no_answer_is_not_taken_to_have_worked_just_to_explain_a_known_refusal():
+    path, refusal = "/v1beta1/lists/players", {"message": "no gameservers for fleet"}
+    unanswered = call("PATCH", path, {"capacity": 0}, status=0)
+    refused = call("PATCH", path, {"values": ["a"]}, status=500, reply=refusal)
+
+    found = judged(holding("ab"), *unanswered, *refused, *remove("b", "a"), holding("a")).violations
+
+    assert [each.known_fault for each in found] == ["list-capacity-refused"]
+
+
+def test_a_list_whose_change_is_never_stored_has_no_marks_of_a_counter():
+    assert [each.known_fault for each in judged(holding("a"), *add("x", "ax")).violations] == [None]
+
+
+def test_a_known_fault_that_keeps_showing_does_not_hide_another_wrong_reply():
+    known = (*add("x", "ax"), *remove("x", "ax")) * 7
+
+    found = judged(holding("a"), *known, *add("y", "b"), holding("ay")).violations
+
+    assert [each.known_fault for each in found] == [*["removal-reply-keeps-value"] * 5, None]

@@ -10,6 +10,7 @@ from agonize.history.events import Event, GameServerSeen, PodSeen
 from agonize.history.objects import GameServer
 from agonize.model.coverage import CUT_SHORT
 from agonize.model.quiet import sidecar_free_since
+from agonize.model.sidecar.quirks import quirk_of
 from agonize.model.sidecar.register import Belief, Mismatch, calls_behind, changes_in
 from agonize.model.sidecar.sidecars import Debt, Sidecars
 from agonize.model.view import Model, View
@@ -24,7 +25,7 @@ class ModelledCheck(EventualCheck):
 
     def __init__(self) -> None:
         super().__init__()
-        self._reports: Counter[tuple[str, str]] = Counter()
+        self._reports: Counter[tuple[str, str, str | None]] = Counter()
 
     def explain(self, mismatch: Mismatch[Any]) -> tuple[str, Iterable[Event]]:
         """A clause that names the server, and the events that prove it."""
@@ -58,14 +59,15 @@ class ModelledCheck(EventualCheck):
         finding, proof = self.explain(mismatch)
         # A version that the watch has yet to show, or a restart, could explain an answer about these.
         rests_on_state = mismatch.kind != "stored" and mismatch.spec.kind in ("counter", "list")
-        self._reports[ref, str(mismatch.spec)] += 1
+        alike = ref, str(mismatch.spec), quirk_of(mismatch)  # or a known fault could use up the reports
+        self._reports[alike] += 1
         if mismatch.after_gap and (rests_on_state or mismatch.kind == "stored"):
             self.cannot_see(f"{finding}, but a gap hides what was stored")
         elif rests_on_state and at_the_end and not self.coverage.ended:
             self.cannot_tell(f"{finding}, but {CUT_SHORT}")
         elif rests_on_state and not all(self.coverage.current(kind.watch) for kind in (GameServerSeen, PodSeen)):
             self.cannot_tell(f"{finding}, but a gap hides what was stored, or a restart of the sidecar")
-        elif self._reports[ref, str(mismatch.spec)] > _REPORTS_EACH:
+        elif self._reports[alike] > _REPORTS_EACH:
             self.not_judged("enough has been reported of the same value")
         else:
             self.violated(ref, f"{finding}.", *proof, facts=mismatch)

@@ -86,6 +86,10 @@ class CounterSpec(HoldingSpec):
         """A capacity that the count fitted at the time may or may not cut what another client stores afterwards."""
         return found == self.value(base, batch) or found == self.value(base, batch, cuts_later=False)
 
+    def netted(self, batch: Sequence[Change]) -> Sequence[Change]:
+        capacities = [each for each in batch if each.verb == "capacity"]
+        return [*(each for each in batch if each.verb in ("count", "add")), *capacities[-1:]]
+
     def changes_to(self, value: Holding) -> tuple[Change, ...]:
         return Change("capacity", value.capacity), Change("count", value.total)
 
@@ -172,6 +176,15 @@ class ListSpec(HoldingSpec):
         """No release so far returns the list from UpdateList, although the proto says that it does."""
         found = super().replied(call)
         return None if call.verb == "set" and found == Holding() else found
+
+    def netted(self, batch: Sequence[Change]) -> Sequence[Change]:
+        kept: list[Change] = []
+        for change in batch:
+            if change.verb == "remove" and (added := Change("add", change.argument)) in kept:
+                kept.remove(added)
+            else:
+                kept.append(change)
+        return kept
 
     def changes_to(self, value: Holding) -> tuple[Change, ...]:
         return Change("capacity", value.capacity), Change("values", value.values)

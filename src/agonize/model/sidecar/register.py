@@ -6,7 +6,7 @@ each reply and version narrows them. Where none is left, that is a mismatch, and
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Generic, Literal, NamedTuple
@@ -94,8 +94,8 @@ def calls_behind(batch: Batch) -> list[Call]:
 
 
 class Register(Generic[V]):
-    def __init__(self, spec: Spec[V], first: GameServerSeen) -> None:
-        self.spec = spec
+    def __init__(self, spec: Spec[V], first: GameServerSeen, quirk_of: Callable[[Mismatch[V]], str | None]) -> None:
+        self.spec, self._quirk_of = spec, quirk_of
         self.steps: list[Step] = []
         self.versions = [Version(spec.stored(first.object), first, True)]
         self.after_gap = False
@@ -148,18 +148,23 @@ class Register(Generic[V]):
         count = next((n for n, step in enumerate(self.steps) if _last_sign(step) >= until), len(self.steps))
         # A later call may still rest on an old version.
         stale = min([until, *(step.start - PATIENCE for step in self.steps[count:])])
-        last = max((n for n, version in enumerate(self.versions) if version.seen.time < stale), default=0)
+        last = self._last_before(stale)
         if not count and not last:
             return [], []
+        # Newer ones are judged now too, while the calls that explain them are remembered.
+        judged = self._last_before(min([until, *(step.start for step in self.steps[count:] if step.end == math.inf)]))
         for step in self.steps[:count]:
             if step.end == math.inf:
                 self.end(step, step.start, certain=False)
         needed, mismatches = self._certain(count), []
         while True:
             self._explore()
-            if passed := [each for each in self._states if each.at >= last and each.done & needed == needed]:
+            if not self._passed(needed, judged):
+                mismatches += self._allow_for_quirks(needed, judged)
+            if self._passed(needed, judged):
                 break
-            mismatches.append(self._get_past(needed, last))
+            mismatches.append(self._get_past(needed, judged))
+        passed = self._passed(needed, last)
         retired, self.steps = self.steps[:count], self.steps[count:]
         for step in self.steps:
             step.needs >>= count
@@ -170,6 +175,12 @@ class Register(Generic[V]):
         if self.after_gap and len(self.versions) == 1 and not self.steps:
             self.after_gap = all(each.batch for each in self._states)
         return retired, mismatches
+
+    def _last_before(self, time: float) -> int:
+        return max((n for n, version in enumerate(self.versions) if version.seen.time < time), default=0)
+
+    def _passed(self, needed: int, last: int) -> list[State]:
+        return [each for each in self._states if each.at >= last and each.done & needed == needed]
 
     def _hoards(self, state: State, states: set[State], until: float) -> bool:
         """No version shows the writing of changes that cancel out, so without this they would be kept for ever."""
@@ -187,20 +198,38 @@ class Register(Generic[V]):
     def _explore(self) -> None:
         if not self._changed:
             return
-        self._changed, fresh = False, list(self._states)
-        # A step that may never take effect holds up no other.
-        waited_for = sum(1 << place for place, step in enumerate(self.steps) if step.certain or step.end == math.inf)
+        self._changed = False
+        for _ in self._spread(list(self._states)):
+            pass
+
+    def _spread(self, fresh: list[State]) -> Iterator[tuple[State, State]]:
+        """Add all that follows from these states. Yields each new one, after the one that led to it."""
+        waited_for = self._waited_for()
         sooner = [
             sum(1 << place for place, step in enumerate(self.steps) if step.certain and step.end < version.asked)
             for version in self.versions
         ]
         while fresh:
-            for state in self._successors(fresh.pop(), waited_for, sooner):
+            for state in self._successors(earlier := fresh.pop(), waited_for, sooner):
                 if state not in self._states:
                     self._states.add(state)
                     fresh.append(state)
+                    yield earlier, state
             if len(self._states) > STATE_LIMIT:
                 raise TooManyStates
+
+    def _waited_for(self) -> int:
+        """A step that may never take effect holds up no other."""
+        return sum(1 << place for place, step in enumerate(self.steps) if step.certain or step.end == math.inf)
+
+    def _next_steps(self, state: State, waited_for: int) -> Iterator[tuple[int, Step]]:
+        done, following = state.done, self.versions[state.at + 1 : state.at + 2]
+        for place in range((~done & (done + 1)).bit_length() - 1, len(self.steps)):
+            step = self.steps[place]
+            if done >> place & 1 or step.needs & waited_for & ~done or step.end == math.inf:
+                continue
+            if not (step.call and following and following[0].seen.object.version <= step.floor):
+                yield place, step
 
     def _successors(self, state: State, waited_for: int, sooner: list[int]) -> Iterator[State]:
         """`sooner` has, for each version, the steps that were over before another client asked for it."""
@@ -215,16 +244,11 @@ class Register(Generic[V]):
                 yield State(done, at, (), lost)
             if following and self.spec.gives(base, changes, following.value):
                 yield State(done, at + 1, (), lost)
-        for place in range((~done & (done + 1)).bit_length() - 1, len(self.steps)):
-            step = self.steps[place]
-            if done >> place & 1 or step.needs & waited_for & ~done or step.end == math.inf:
-                continue
+        for place, step in self._next_steps(state, waited_for):
             if step.call is None:
                 dropped = sum(call.acknowledged for call in calls_behind(batch))
                 yield State(done | 1 << place, at, (), lost + dropped)
-            elif not (following and following.seen.object.version <= step.floor) and (
-                (after := self._after(step, step.call, base, batch)) is not None
-            ):
+            elif (after := self._after(step, step.call, base, batch)) is not None:
                 yield State(done | 1 << place, at, after, lost)
 
     def _after(self, step: Step, call: Call, base: V, batch: Batch) -> Batch | None:
@@ -244,6 +268,43 @@ class Register(Generic[V]):
     def _with(self, batch: Batch, step: Step, changes: Iterable[Change]) -> Batch:
         writes = tuple(Write(step, change) for change in changes)
         return writes if self.spec.last_wins and writes else batch + writes
+
+    def _allow_for_quirks(self, needed: int, last: int) -> list[Mismatch[V]]:
+        """The fewest known faults that get furthest. To blame call by call would follow orders that never were."""
+        blamed: dict[State, tuple[Mismatch[V], ...]] = dict.fromkeys(self._states, ())
+        level, waited_for = list(blamed), self._waited_for()
+        while level and not self._passed(needed, last):
+            fresh = []
+            for state in level:
+                for mismatch, after in self._quirks_at(state, waited_for):
+                    if after not in blamed:
+                        blamed[after] = (*blamed[state], mismatch)
+                        fresh.append(after)
+            self._states.update(level := list(fresh))
+            for earlier, state in self._spread(fresh):
+                blamed[state] = blamed[earlier]
+                level.append(state)
+        ends = self._passed(needed, last) or self._states
+        return list(blamed[max(ends, key=lambda each: ((each.done & needed).bit_count(), -len(blamed[each])))])
+
+    def _quirks_at(self, state: State, waited_for: int) -> Iterator[tuple[Mismatch[V], State]]:
+        base = self.versions[state.at].value
+        for place, step in self._next_steps(state, waited_for):
+            if (call := step.call) and step.certain and self._after(step, call, base, state.batch) is None:
+                mismatch = self._mismatch(_kind_of(call), call, state.at, [state])._replace(rivals=step.rivals)
+                if self._quirk_of(mismatch):
+                    yield from ((mismatch, each) for each in self._as_it_came(place, call, state))
+
+    def _as_it_came(self, place: int, call: Call, state: State) -> list[State]:
+        step, spec = self.steps[place], self.spec
+        ruling = spec.ruling(self.versions[state.at].value, changes_in(state.batch), call)
+        batches = [state.batch] if call.refused or ruling.verdict == "refuse" else []
+        if call.acknowledged:
+            found = spec.replied(call)
+            batches.append(self._with(state.batch, step, ruling.changes))
+            batches += [] if found is None else [self._with(state.batch, step, spec.changes_to(found))]
+            batches.append(self._with((), step, spec.netted([*changes_in(state.batch), *ruling.changes])))
+        return [state._replace(done=state.done | 1 << place, batch=batch) for batch in batches]
 
     def _get_past(self, needed: int, last: int) -> Mismatch[V]:
         """Blame the first call or version that no state explains, and add states that take it as it came."""
@@ -285,32 +346,28 @@ class Register(Generic[V]):
         return self._mismatch("stored", None, at, possible)
 
     def _accept_step(self, place: int, stuck: list[State]) -> Mismatch[V]:
-        step, spec = self.steps[place], self.spec
+        step = self.steps[place]
         call = step.call
         assert call, "nothing keeps a restart from being taken"
         # Its rivals may have come after it, though it is no better explained for that.
         sooner = self._states_before(place, self._certain(len(self.steps))) if step.rivals else []
-        for state in stuck:
-            ruling = spec.ruling(self.versions[state.at].value, changes_in(state.batch), call)
-            batches = [state.batch] if call.refused or ruling.verdict == "refuse" else []
-            if call.acknowledged:
-                found = spec.replied(call)
-                batches.append(self._with(state.batch, step, ruling.changes))
-                batches += [] if found is None else [self._with(state.batch, step, spec.changes_to(found))]
-            self._states.update(state._replace(done=state.done | 1 << place, batch=batch) for batch in batches)
+        self._states.update(after for state in stuck for after in self._as_it_came(place, call, state))
 
         def likelihood(state: State) -> tuple[bool, int, int]:
             is_known = self.versions[state.at].seen.time <= step.end
             return not is_known, -state.at if is_known else state.at, -len(state.batch)
 
         stuck.sort(key=likelihood)
-        kind: Kind = "refusal" if call.refused else "read" if call.verb == "get" else "reply"
-        return self._mismatch(kind, call, stuck[0].at, [*stuck, *sooner])._replace(rivals=step.rivals)
+        return self._mismatch(_kind_of(call), call, stuck[0].at, [*stuck, *sooner])._replace(rivals=step.rivals)
 
     def _mismatch(self, kind: Kind, call: Call | None, at: int, states: list[State]) -> Mismatch[V]:
         versions = [*filter(None, [self._earlier]), *self.versions[: at + 1]][-3:]
         beliefs = list(dict.fromkeys(Belief(self.versions[each.at].value, each.batch) for each in states))
         return Mismatch(kind, self.spec, call, versions, beliefs, self.after_gap, self.versions[at + 1 : at + 3])
+
+
+def _kind_of(call: Call) -> Kind:
+    return "refusal" if call.refused else "read" if call.verb == "get" else "reply"
 
 
 def _most_done(states: Iterable[State], needed: int) -> int:

@@ -60,6 +60,10 @@ class Spec(Generic[V]):
         """The value in the reply to an acknowledged call, if it should have one."""
         return None
 
+    def netted(self, batch: Sequence[Change]) -> Sequence[Change]:
+        """What is left if later changes replace earlier ones. That may be what a sidecar with a wrong reply holds."""
+        return batch
+
     def changes_to(self, value: V) -> tuple[Change, ...]:
         """Those that lead to a value in a reply, from any other."""
         return ()
