@@ -93,7 +93,9 @@ def test_faults_beyond_the_namespace_are_drawn_only_for_trials_that_run_alone(pr
 def test_the_kind_of_fault_that_has_landed_least_is_drawn_most():
     landed = Counter(FAULT_KINDS.keys() - {"pause-game"})
 
-    kinds = Counter(kind for each in many(areas=["gameservers"], count=100, landed=landed) for kind in faults_in([each]))
+    kinds = Counter(
+        kind for each in many(areas=["gameservers"], count=100, landed=landed) for kind in faults_in([each])
+    )
 
     (first, most), (_, fewer) = kinds.most_common(2)
     assert first == "pause-game"
@@ -106,6 +108,7 @@ def test_a_program_for_the_sdk_makes_much_of_its_pod_and_spares_its_game_until_l
     early = [program(*each.steps[:-120]) for each in programs if len(each.steps) > 120]
 
     assert median(sum(step.kind == "sdk" for step in each.every_step()) for each in programs) > 100
+    assert max(sum(step.kind == "game" for step in each.steps) for each in early) == 2
     assert {"partition-sidecar", "quota"} < faults_in(early)
     assert not [name for name in faults_in(early) if "game" in name]
 

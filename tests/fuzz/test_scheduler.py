@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -40,7 +41,7 @@ class Trial:
 class Stage:
     """Both the bench and the campaign."""
 
-    def __init__(self, *programs, pods=5):
+    def __init__(self, *programs, pods=10):
         self.gates, self.programs, self.script = {}, list(programs), lambda trial: None
         self.begun, self.live, self.done, self.crashes, self.mendings, self.ticks = [], [], [], [], 0, 0
         self.scheduler = Scheduler(self, self, pods)
@@ -103,6 +104,15 @@ def test_pods_stay_in_their_budget_a_port_range_has_one_user_and_the_rest_go_pas
     stage.for_ticks(7)
 
     assert [each.outcome.program for each in stage.begun] == [TWO_PODS, TWO_PODS, RANGED, PODLESS, PODLESS]
+
+
+def test_findings_get_the_pods_that_explorers_must_leave():
+    stage = Stage(TWO_PODS, TWO_PODS, TWO_PODS)
+    stage.asked(*(Job(TWO_PODS, "shrinking") for _ in range(4)))
+
+    stage.for_ticks(8)
+
+    assert Counter(each.outcome.purpose for each in stage.begun) == {"exploring": 2, "shrinking": 3}
 
 
 def test_a_busy_machine_gets_one_trial_at_a_time(monkeypatch):

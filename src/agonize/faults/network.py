@@ -129,7 +129,7 @@ class _RepliesDropped(OnNodes):
             self._reset.put_up(process)
         deadline = time.monotonic() + _RESET_PATIENCE
         while time.monotonic() < deadline and not all(map(self._reset.packets, alive)):
-            time.sleep(0.05)
+            time.sleep(0.25)  # each look starts a process
         super().stop()
 
     def _apply(self, process: Process) -> None:

@@ -22,6 +22,8 @@ from agonize.program.file import Program
 _TRIALS_A_CORE = 20
 # On a machine with no slack, games miss their health checks and the watches lag.
 _BUSIEST = 85.0
+# Of the Pods. With all of them they would leave no CPU for findings, or for the trials that need none.
+_EXPLORERS_SHARE = 0.5
 _LOOK_EVERY = 0.25
 _DRAWN_AHEAD = 6
 _LONGEST_TRIAL = 300.0
@@ -176,12 +178,14 @@ class Scheduler:
             self._drawn = []
 
     def _fits(self, job: Job) -> bool:
-        others = [each.needs for each in list(self._running.values())]
-        pods = sum(each.pods for each in others)
-        has_room = len(others) < self._slots and not (
-            job.needs.pods and pods and pods + job.needs.pods > self._pod_budget
+        others = list(self._running.values())
+        explorers = [each for each in others if each.purpose == "exploring"]
+        return (
+            len(others) < self._slots
+            and all(job.needs.shared.isdisjoint(each.needs.shared) for each in others)
+            and _has_pods_for(job, others, self._pod_budget)
+            and (job.purpose != "exploring" or _has_pods_for(job, explorers, self._pod_budget * _EXPLORERS_SHARE))
         )
-        return has_room and all(job.needs.shared.isdisjoint(each.shared) for each in others)
 
     def _start(self, job: Job, alone: bool) -> None:
         with self._lock:
@@ -253,6 +257,12 @@ class Scheduler:
             if is_late or is_stuck:
                 trial.attempt.abandon()
         self._client.tick()
+
+
+def _has_pods_for(job: Job, others: list[Job], budget: float) -> bool:
+    """One that is over the budget by itself may run when no other has a Pod."""
+    pods = sum(each.needs.pods for each in others)
+    return not (job.needs.pods and pods) or pods + job.needs.pods <= budget
 
 
 def _is_worth_repeating(outcome: Outcome) -> bool:

@@ -11,9 +11,11 @@ from agonize.fuzz.draw.chance import Chance
 from agonize.fuzz.draw.draft import Draft, Ground, Move, Subject
 from agonize.model.quiet import PATIENCE
 from agonize.program.file import AnyStep, Program
+from agonize.program.steps.base import Step
 from agonize.program.steps.faults import NEW_SET, Inject, Undo
+from agonize.program.steps.matches import GameDoes
 from agonize.program.steps.objects import CreateAutoscaler, CreateFleet, CreateQuota, CreateServer, Delete, uses_stub
-from agonize.program.steps.timing import AnyAction, Pause, Together, Wait
+from agonize.program.steps.timing import AnyAction, Pause, Together, Wait, taken_apart
 
 _METRICS = Move(
     "read-metrics", "metrics", "fleet", lambda draft: Wait("metrics"), lambda draft: draft.subject.has_metrics
@@ -47,6 +49,7 @@ _GROUNDS: dict[str, Sequence[Ground]] = {
 _FAULTS_FOR_EVEN_ODDS = 10
 _MOST_FAULTS, _SHARE_OF_FAULTS = 8, 0.2  # in one program, and of all kinds
 _MOST_SCRAPES = 3  # each takes seconds, in which nothing else happens
+_MOST_WATCHES = 2  # each logs every later version
 _MOST_DRAWS = 3
 _MOMENTS = (NEW_SET, "Starting", "RequestReady", "Ready", "Allocated", "Shutdown")
 
@@ -134,7 +137,7 @@ class _Author:
     """Writes with a random subset of the moves: some of one area's, and fewer of the others'."""
 
     def __init__(self, draft: Draft, disruptive: bool = False, is_last: bool = True) -> None:
-        """Until the last stretch it keeps to one area, spares the game and undoes its faults, so that more can follow."""
+        """Before the last stretch it keeps to one area, spares the game and undoes its faults."""
         self._draft, self._chance, self._disruptive, self._is_last = draft, draft.chance, disruptive, is_last
         chance, subject = draft.chance, draft.subject
         possible = [each for each in MOVES if self._is_possible(each)]
@@ -170,7 +173,7 @@ class _Author:
         first = self._drawn()
         second = self._drawn() if chance.seldom("steps at the same moment") else None
         if isinstance(first, AnyAction) and isinstance(second, AnyAction) and not _needs_the_stub(first, second):
-            draft.add(Together([first, second]))
+            self.take(Together([first, second]))
         else:
             for step in filter(None, (first, second)):
                 self.take(step)
@@ -190,6 +193,7 @@ class _Author:
         # Two autoscalers would fight over a Fleet for ever.
         is_rival = isinstance(step, CreateAutoscaler) and self._draft.scope.all("autoscaler")
         is_idle = isinstance(step, Wait) and self._draft.steps[-1:] == [step]
+        is_idle |= _is_a_watch(step) and sum(map(_is_a_watch, self._draft.steps)) >= _MOST_WATCHES
         is_idle |= step == Wait("metrics") and self._draft.steps.count(step) >= _MOST_SCRAPES
         if sum(type(each) is type(step) for each in self._draft.steps) < most and not (is_rival or is_idle):
             self._draft.add(step)
@@ -255,6 +259,10 @@ class _Author:
         ground = self._draft.ground
         lacking = {"real": (), "simulated": ("game",), "development": ("game", "pod")}[ground]
         return move.needs not in lacking and bool(move.applies(self._draft))
+
+
+def _is_a_watch(step: Step) -> bool:
+    return any(isinstance(each, GameDoes) and each.what.startswith("watch") for each in taken_apart([step]))
 
 
 def _needs_the_stub(*steps: AnyStep) -> bool:
