@@ -179,6 +179,8 @@ NIL = PANIC | {"line": "http: panic serving 10.0.0.1:1: runtime error: nil point
         ({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1}}, [NIL], True),
         ({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 1}}, [NIL], False),
         ({"type": "Recreate"}, [NIL], False),
+        ({"type": "RollingUpdate", "rollingUpdate": None}, [NIL], True),
+        ("Recreate", [NIL], False),
         ({"type": "RollingUpdate"}, [wait(20), NIL], False),
         ({"type": "RollingUpdate"}, [PANIC], False),
     ],

@@ -44,6 +44,10 @@ def lossy(*steps, name="a"):
             holding("x"),
         ),
         "kept in the reply": ("removal-reply-keeps-value", holding("a"), *add("x", "ax"), *remove("x", "ax")),
+        "kept though it was stored before": (
+            None,
+            *(holding("a"), *add("x", "ax"), wait(0.5), holding("ax"), wait(10), *remove("x", "ax"), holding("a")),
+        ),
         "two get the last place": (
             "list-calls-race",
             *(holding("ab"), *together(add("x", "abx"), add("y", "aby"), at_once=True), holding("abx")),
@@ -58,10 +62,6 @@ def lossy(*steps, name="a"):
         "a value is removed twice": (
             "list-calls-race",
             *(holding("ax"), *together(remove("x", "a"), remove("x", "a"), at_once=True), holding("a")),
-        ),
-        "and one reply keeps it": (
-            "removal-reply-keeps-value",
-            *(holding("a"), *add("x", "ax"), *together(remove("x", "ax"), remove("x", "a"), at_once=True)),
         ),
         "a stored one is kept": (None, holding("ax"), *remove("x", "ax"), holding("a")),
         "a decrement is refused": (
@@ -93,6 +93,11 @@ def lossy(*steps, name="a"):
             at(5, capacity=9),
             *together(*GROWN_AND_CUT, at_once=True),
             wait(60),
+        ),
+        "a burst that is never stored": (
+            None,
+            at(3),
+            *together(*(update_rooms(1, each, capacity=each) for each in (1, 5, 4))),
         ),
         "the last of a burst is lost": (None, at(5), *together(*GROWN_AND_CUT), at(5, capacity=9)),
         "another count comes": (None, *CUT_TO_3, *update_rooms(6, 10, capacity=10), at(6, capacity=10)),
@@ -171,6 +176,18 @@ def test_a_call_with_no_answer_is_not_taken_to_have_worked_just_to_explain_a_kno
 
 def test_a_list_whose_change_is_never_stored_has_no_marks_of_a_counter():
     assert [each.known_fault for each in judged(holding("a"), *add("x", "ax")).violations] == [None]
+
+
+def test_a_value_that_is_removed_twice_and_kept_in_one_reply_shows_both_faults():
+    found = judged(holding("a"), *add("x", "ax"), *together(remove("x", "ax"), remove("x", "a"), at_once=True))
+
+    assert {each.known_fault for each in found.violations} == {"removal-reply-keeps-value", "list-calls-race"}
+
+
+def test_a_removal_that_is_lost_is_more_than_a_reply_that_keeps_the_value():
+    found = judged(holding("a"), *add("x", "ax"), *remove("x", "ax"), wait(0.5), holding("ax"))
+
+    assert [each.known_fault for each in found.violations] == ["removal-reply-keeps-value", None]
 
 
 def test_a_known_fault_that_keeps_showing_does_not_hide_another_wrong_reply():

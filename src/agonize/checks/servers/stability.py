@@ -86,11 +86,13 @@ class ComponentsStable(Check):
                 self._overflow_shrank = after.time
 
     def _see_fleet_edit(self, edit: Invoked) -> None:
-        asked = edit.request.get("patch", {}).get("spec", {}).get("strategy") or {}
-        if asked.get("type") == "RollingUpdate" and (fleet := self.view.fleets.get(edit.target.uid)):
-            limits = (fleet.object.spec.strategy.get("rollingUpdate") or {}) | (asked.get("rollingUpdate") or {})
-            if None in (limits.get("maxSurge"), limits.get("maxUnavailable")):
-                self._bare_strategy = edit.time
+        fleet = self.view.fleets.get(edit.target.uid)
+        match edit.request.get("patch"):
+            case {"spec": {"strategy": {"type": "RollingUpdate"} as strategy}} if fleet:
+                kept, asked = fleet.object.spec.strategy.get("rollingUpdate") or {}, strategy.get("rollingUpdate", {})
+                limits = kept | asked if isinstance(asked, dict) else {}
+                if None in (limits.get("maxSurge"), limits.get("maxUnavailable")):
+                    self._bare_strategy = edit.time
 
     def _see_panic(self, panic: Panicked) -> None:
         ref, uid = f"{panic.pod.namespace}/{panic.pod.name}", panic.pod.uid

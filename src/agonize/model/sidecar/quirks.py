@@ -126,19 +126,22 @@ def _cut_count_returns(mismatch: Mismatch[Any]) -> bool:
 def larger_came_last(belief: Belief[Holding], stored: Holding) -> bool:
     """The replies to two capacities can fit another order, or an older count. Only what is stored shows the fault."""
     count = _uncut(belief.base, changes_in(belief.batch))[1]
+    capacities = [write for write in belief.batch if write.change.verb == "capacity"]
     return any(
         change.argument < stored.total == min(count, stored.capacity)
         and number(rival.body.get("capacity")) == stored.capacity
-        for step, change in belief.batch
-        if change.verb == "capacity"
-        for rival in (*(each for each in step.rivals if each.acknowledged), *_later_in_its_burst(step.call))
+        for step, change in capacities
+        if step.end >= capacities[-1].step.start
+        for rival in (*(each for each in step.rivals if each.acknowledged), *_later_capacities(step.call)[-1:])
     )
 
 
-def _later_in_its_burst(call: Call | None) -> list[Call]:
+def _later_capacities(call: Call | None) -> list[Call]:
+    """In its burst."""
     if call is None or call.place is None:
         return []
-    later = (replace(each, answer=call.answer) for each in calls_in(call.invoked) if (each.place or 0) > call.place)
+    later = (each for each in calls_in(call.invoked) if (each.place or 0) > call.place and "capacity" in each.body)
+    later = (replace(each, answer=call.answer) for each in later)
     return [each for each in later if (each.kind, each.name) == (call.kind, call.name) and each.acknowledged]
 
 

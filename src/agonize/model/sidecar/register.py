@@ -163,7 +163,7 @@ class Register(Generic[V]):
                 mismatches += self._allow_for_quirks(needed, judged)
             if self._passed(needed, judged):
                 break
-            mismatches.append(self._get_past(needed, judged))
+            mismatches.append(self._get_past(needed, judged, mismatches))
         passed = self._passed(needed, last)
         retired, self.steps = self.steps[:count], self.steps[count:]
         for step in self.steps:
@@ -284,8 +284,18 @@ class Register(Generic[V]):
             for earlier, state in self._spread(fresh):
                 blamed[state] = blamed[earlier]
                 level.append(state)
-        ends = self._passed(needed, last) or self._states
-        return list(blamed[max(ends, key=lambda each: ((each.done & needed).bit_count(), -len(blamed[each])))])
+        if passed := self._passed(needed, last):
+            return list(min((blamed[each] for each in passed), key=len))
+        furthest = max(blamed, key=lambda each: (self._explained_until(each, needed, last), -len(blamed[each])))
+        calls = {id(each.call) for each in blamed[furthest]}
+        self._states = {state for state, its in blamed.items() if all(id(each.call) in calls for each in its)}
+        return list(blamed[furthest])
+
+    def _explained_until(self, state: State, needed: int, last: int) -> tuple[float, int]:
+        """The time of the first call or version that it has not got past, and how many calls it has."""
+        waiting = [self.steps[place].start for place in _bits(needed & ~state.done)]
+        waiting += [each.seen.time for each in self.versions[state.at + 1 : last + 1]]
+        return min(waiting), (state.done & needed).bit_count()
 
     def _quirks_at(self, state: State, waited_for: int) -> Iterator[tuple[Mismatch[V], State]]:
         base = self.versions[state.at].value
@@ -295,24 +305,30 @@ class Register(Generic[V]):
                 if self._quirk_of(mismatch):
                     yield from ((mismatch, each) for each in self._as_it_came(place, call, state))
 
-    def _as_it_came(self, place: int, call: Call, state: State) -> list[State]:
+    def _as_it_came(self, place: int, call: Call, state: State, trusts_reply: bool = False) -> list[State]:
+        """No known fault makes a wrong reply come true, and to allow that would hide one that does."""
         step, spec = self.steps[place], self.spec
         ruling = spec.ruling(self.versions[state.at].value, changes_in(state.batch), call)
         batches = [state.batch] if call.refused or ruling.verdict == "refuse" else []
         if call.acknowledged:
-            found = spec.replied(call)
-            batches.append(self._with(state.batch, step, ruling.changes))
-            batches += [] if found is None else [self._with(state.batch, step, spec.changes_to(found))]
-            batches.append(self._with((), step, spec.netted([*changes_in(state.batch), *ruling.changes])))
+            batches.append(asked := self._with(state.batch, step, ruling.changes))
+            if (netted := spec.netted(changes_in(asked))) != changes_in(asked):
+                batches.append(self._with((), step, netted))
+            if trusts_reply and (found := spec.replied(call)) is not None:
+                batches.append(self._with(state.batch, step, spec.changes_to(found)))
         return [state._replace(done=state.done | 1 << place, batch=batch) for batch in batches]
 
-    def _get_past(self, needed: int, last: int) -> Mismatch[V]:
+    def _get_past(self, needed: int, last: int, earlier: list[Mismatch[V]]) -> Mismatch[V]:
         """Blame the first call or version that no state explains, and add states that take it as it came."""
         self._changed, furthest = True, max(each.at for each in self._states)
         done = _most_done(self._states, needed)
         # A state can reach the last version long before its time, and the calls that it cannot take are not at fault.
         if done == needed and furthest >= last:
             done = _most_done((each for each in self._states if each.at >= last), needed)
+            if any(
+                self.steps[place].call is each.call for place in _bits(needed & ~done) for each in earlier if each.call
+            ):
+                return self._accept_version(1 + max(each.at for each in self._states if each.done & needed == needed))
         place = ((missing := needed & ~done) & -missing).bit_length() - 1
         if furthest < last and (not missing or self.versions[furthest + 1].seen.time < self.steps[place].start):
             return self._accept_version(furthest + 1)
@@ -351,14 +367,20 @@ class Register(Generic[V]):
         assert call, "nothing keeps a restart from being taken"
         # Its rivals may have come after it, though it is no better explained for that.
         sooner = self._states_before(place, self._certain(len(self.steps))) if step.rivals else []
-        self._states.update(after for state in stuck for after in self._as_it_came(place, call, state))
+        self._states.update(
+            after for state in stuck for after in self._as_it_came(place, call, state, trusts_reply=True)
+        )
 
         def likelihood(state: State) -> tuple[bool, int, int]:
             is_known = self.versions[state.at].seen.time <= step.end
             return not is_known, -state.at if is_known else state.at, -len(state.batch)
 
-        stuck.sort(key=likelihood)
-        return self._mismatch(_kind_of(call), call, stuck[0].at, [*stuck, *sooner])._replace(rivals=step.rivals)
+        def has_written(state: State) -> bool:
+            return not any(not each.foreign and each.seen.time < step.start for each in self.versions[state.at + 1 :])
+
+        beliefs = [*sorted(stuck, key=likelihood), *sooner]
+        beliefs = list(filter(has_written, beliefs)) or beliefs
+        return self._mismatch(_kind_of(call), call, beliefs[0].at, beliefs)._replace(rivals=step.rivals)
 
     def _mismatch(self, kind: Kind, call: Call | None, at: int, states: list[State]) -> Mismatch[V]:
         versions = [*filter(None, [self._earlier]), *self.versions[: at + 1]][-3:]
