@@ -136,11 +136,19 @@ def test_waits_for_the_checks_count_towards_a_trials_time_and_pauses_do_not():
 
 
 @pytest.mark.parametrize(
-    ("fault", "breakage", "is_known"),
-    [("partition-extensions", HIDDEN, True), ("kill-controller", HIDDEN, False), ("partition-extensions", "no", False)],
+    ("landed", "breakage", "is_known"),
+    [
+        (["partition-extensions"], HIDDEN, True),
+        (["kill-extensions", "pause-controller", "pause-game"], HIDDEN, False),
+        ([], HIDDEN, False),
+        (["partition-extensions"], "no", False),
+    ],
 )
-def test_a_server_hidden_after_a_partition_is_the_only_known_way_not_to_recover(fault, breakage, is_known):
-    signature = Trial(MagicMock(), program(Inject(fault)), bounded=True).blame_for(breakage)
+def test_a_server_hidden_after_a_partition_is_the_only_known_way_not_to_recover(landed, breakage, is_known):
+    trial = Trial(MagicMock(), program(Inject("partition-extensions")), bounded=True)
+    trial.outcome.landed = landed
+
+    signature = trial.blame_for(breakage)
 
     assert (signature == "relisted-server-never-allocated") == is_known
 

@@ -98,21 +98,33 @@ def quick(monkeypatch):
     monkeypatch.setattr(scheduler.psutil, "cpu_percent", lambda: 0)
 
 
-def test_pods_stay_in_their_budget_a_port_range_has_one_user_and_the_rest_go_past():
-    stage = Stage(TWO_PODS, TWO_PODS, TWO_PODS, RANGED, RANGED, PODLESS, PODLESS)
+def test_pods_stay_in_their_budget_and_go_to_those_that_wait_longest_while_the_rest_go_past():
+    stage = Stage(*[TWO_PODS] * 4, RANGED, PODLESS, PODLESS)
 
     stage.for_ticks(7)
 
-    assert [each.outcome.program for each in stage.begun] == [TWO_PODS, TWO_PODS, RANGED, PODLESS, PODLESS]
+    assert [each.outcome.program for each in stage.begun] == [*[TWO_PODS] * 3, PODLESS, PODLESS]
+
+
+def test_a_port_range_has_one_user():
+    stage = Stage(RANGED, RANGED, PODLESS)
+
+    stage.for_ticks(4)
+
+    assert [each.outcome.program for each in stage.begun] == [RANGED, PODLESS]
 
 
 def test_findings_get_the_pods_that_explorers_must_leave():
-    stage = Stage(TWO_PODS, TWO_PODS, TWO_PODS)
-    stage.asked(*(Job(TWO_PODS, "shrinking") for _ in range(4)))
+    stage = Stage(*[TWO_PODS] * 5)
 
-    stage.for_ticks(8)
+    def is_over():
+        if stage.ticks == 6:
+            stage.asked(*(Job(TWO_PODS, "shrinking") for _ in range(4)))
+        return stage.ticks == 12
 
-    assert Counter(each.outcome.purpose for each in stage.begun) == {"exploring": 2, "shrinking": 3}
+    stage.scheduler.side_by_side(is_over, 0)
+
+    assert Counter(each.outcome.purpose for each in stage.begun) == {"exploring": 3, "shrinking": 2}
 
 
 def test_a_busy_machine_gets_one_trial_at_a_time(monkeypatch):

@@ -23,7 +23,7 @@ _TRIALS_A_CORE = 20
 # On a machine with no slack, games miss their health checks and the watches lag.
 _BUSIEST = 85.0
 # Of the Pods. With all of them they would leave no CPU for findings, or for the trials that need none.
-_EXPLORERS_SHARE = 0.5
+_EXPLORERS_SHARE = 0.7
 _LOOK_EVERY = 0.25
 _DRAWN_AHEAD = 6
 _LONGEST_TRIAL = 300.0
@@ -169,11 +169,12 @@ class Scheduler:
                 return
 
     def _explorers(self) -> Iterator[Job]:
-        """Those that had to wait go first. A few are kept waiting, so that what needs no Pod need not."""
-        yield from list(self._drawn)
+        """Pods go to the one that has waited longest, or one that needs many would never get them."""
+        first = next((each for each in self._drawn if each.needs.pods), None)
+        yield from [each for each in self._drawn if each is first or not each.needs.pods]
         if program := self._client.next_program(disruptive=False):
             self._drawn = [*self._drawn[:_DRAWN_AHEAD], Job(program)]
-            yield self._drawn[-1]
+            yield from self._drawn[-1:] if not (first and self._drawn[-1].needs.pods) else ()
         else:
             self._drawn = []
 

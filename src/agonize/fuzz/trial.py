@@ -14,6 +14,7 @@ from agonize.checks.evidence import Evidence
 from agonize.checks.judge import Judge
 from agonize.cluster.kube import ApiError
 from agonize.errors import CannotWrite, SetupError, Unsupported
+from agonize.faults.base import FAULT_KINDS, FaultKind
 from agonize.faults.course import Injection
 from agonize.fuzz.novelty import Features
 from agonize.fuzz.signature import in_general, signature_of
@@ -186,14 +187,16 @@ class Trial:
         message = f"Agones did not work again after the trial: {breakage}"
         promise = "Agones works again once every fault is undone."
         evidence = [Evidence(self._recorder.now(), message)]
-        steps = self.outcome.program.steps
-        effects = {
-            effect for each in steps if isinstance(each, Inject) for effect in each.fault_kind.fault.effects or ()
-        }
-        known = "relisted-server-never-allocated" if breakage == HIDDEN and effects & _BREAK_A_WATCH else None
+        was_cut_off = any(_cuts_off_an_allocator(FAULT_KINDS[each]) for each in self.outcome.landed)
+        known = "relisted-server-never-allocated" if breakage == HIDDEN and was_cut_off else None
         violation = Violation(RECOVERS, promise, self.attempt.namespace, message, evidence, known)
         self.outcome.violations.setdefault(signature := signature_of(violation), violation)
         return signature
+
+
+def _cuts_off_an_allocator(kind: FaultKind) -> bool:
+    reaches_one = kind.aim.disruptive and "controller" not in kind.aim.arguments
+    return reaches_one and not _BREAK_A_WATCH.isdisjoint(kind.fault.effects or ())
 
 
 def why_idle(played: list[Played]) -> str:

@@ -47,7 +47,7 @@ _GROUNDS: dict[str, Sequence[Ground]] = {
     "metrics": ("development",),
 }
 _FAULTS_FOR_EVEN_ODDS = 10
-_MOST_FAULTS, _SHARE_OF_FAULTS = 8, 0.2  # in one program, and of all kinds
+_MOST_FAULTS, _SHARE_OF_FAULTS = 8, 0.2  # in one stretch, and of all kinds
 _MOST_SCRAPES = 3  # each takes seconds, in which nothing else happens
 _MOST_WATCHES = 2  # each logs every later version
 _MOST_DRAWS = 3
@@ -69,8 +69,9 @@ def drawn(subject: Subject, seed: str, disruptive: bool = False, area: str = "")
         draft.add(step)
     _learn_keys(draft, draft.steps)
     for _ in range(0 if disruptive else chance.between(*_EARLIER_STRETCHES.get(area, (0, 0)))):
-        _Author(draft, is_last=False).write_a_stretch()
-        chance.forget()
+        if len(draft.steps) < _LONGEST - 3 * max(_STRETCH):  # the last needs room too
+            _Author(draft, is_last=False).write_a_stretch()
+            chance.forget()
     author = _Author(draft, disruptive)
     author.write_a_stretch()
     author.finish()
