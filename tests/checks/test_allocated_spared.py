@@ -202,19 +202,22 @@ COUNTED, BLANK = build.server_set("set", 1, "A"), build.server_set("set", 5)
 FULL, EDITED, SMALL = build.quota({build.SERVERS: 1}), build.fleet(5, image="new"), build.server_set("set", 1)
 FLEET_GOES = deleted(build.fleet(1))
 POD_STOPS = deleted(pod("Running", deleting=True))
-KNOWN = "rollout-deletes-allocated"
+KNOWN, QUICK = "rollout-deletes-allocated", "quick-rollout-deletes-allocated"
 
 
 @table(
     row("its set seemed empty", FULL, EDITED, BLANK, *MATCH, deleted(BLANK), *DELETION, verdict="invalid", fault=KNOWN),
     row("that is seen late", FULL, EDITED, BLANK, *MATCH, *DELETION, deleted(BLANK), verdict="invalid", fault=KNOWN),
-    row("there was no quota", EDITED, BLANK, *MATCH, deleted(BLANK), *DELETION, verdict="invalid"),
+    row("there was no quota", EDITED, BLANK, *MATCH, wait(20), deleted(BLANK), *DELETION, verdict="invalid"),
+    row("its set was new", EDITED, BLANK, *MATCH, deleted(BLANK), *DELETION, verdict="invalid", fault=QUICK),
+    row("it had just reported", EDITED, COUNTED, *MATCH, deleted(COUNTED), *DELETION, verdict="invalid", fault=QUICK),
     row(
         "it had room",
         build.quota({build.SERVERS: 5}),
         EDITED,
         BLANK,
         *MATCH,
+        wait(20),
         deleted(BLANK),
         *DELETION,
         verdict="invalid",
@@ -229,8 +232,10 @@ KNOWN = "rollout-deletes-allocated"
         *DELETION,
         verdict="invalid",
     ),
-    row("its set lacked no server", FULL, EDITED, SMALL, *MATCH, deleted(SMALL), *DELETION, verdict="invalid"),
-    row("its set had counted it", FULL, EDITED, COUNTED, *MATCH, deleted(BLANK), *DELETION, verdict="invalid"),
+    row(
+        "its set lacked no server", FULL, EDITED, SMALL, *MATCH, wait(20), deleted(SMALL), *DELETION, verdict="invalid"
+    ),
+    row("its set had counted it", FULL, EDITED, COUNTED, *MATCH, wait(5), deleted(BLANK), *DELETION, verdict="invalid"),
     row("its set seems empty, and stays", FULL, EDITED, BLANK, *MATCH, *DELETION, verdict="invalid"),
     row(
         "observed deletions",

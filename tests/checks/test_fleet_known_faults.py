@@ -27,6 +27,7 @@ DELETES_ALLOCATED = (
     fleet(5),
     server_set("old", 5),
     *servers("old", "ARR"),
+    wait(15),
     fleet(5, image="new", generation=2),
     server_set("old", 4),
     deleted(server_set("old", 4)),

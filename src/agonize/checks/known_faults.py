@@ -59,6 +59,7 @@ KNOWN_FAULTS = {
     "long-label-blocks-labels": KnownFault("one SDK label with a long key stops all later ones"),
     "long-annotation-blocks-annotations": KnownFault("one SDK annotation with a long key stops all later ones"),
     "rollout-deletes-allocated": KnownFault("under a quota, a rollout deletes an Allocated server"),
+    "quick-rollout-deletes-allocated": KnownFault("a rollout deletes a set that is new, with its Allocated servers"),
     "label-lock-reopens": KnownFault("an SDK label write brings back values that others have changed"),
     "old-annotation-returns": KnownFault("an SDK annotation write brings back values that others have changed"),
     "processor-ignores-required": KnownFault(

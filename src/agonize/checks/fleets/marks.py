@@ -5,6 +5,9 @@ from typing import NamedTuple
 from agonize.checks.base import Finding, Marks
 from agonize.model.view import View
 
+# How long a new set may take over its first status, and the Fleet's controller to see that.
+_FIRST_STATUS, _CACHE_LAG = 10.0, 2.0
+
 
 class StuckFleet(NamedTuple):
     """A Fleet's size or status stays wrong."""
@@ -29,6 +32,8 @@ class LostWithSet(NamedTuple):
     ever_full: bool
     quota_used_up: bool
     outdated: bool  # the Fleet had another template
+    age: float  # of the set, when it was deleted
+    reporting_for: float  # how long before that it first reported a server
 
 
 def _freezes_fleet(finding: Finding, view: View) -> bool:
@@ -46,4 +51,16 @@ def _deletes_allocated(finding: Finding, view: View) -> bool:
     return False
 
 
-MARKS: dict[str, Marks] = {"rollout-freezes-fleet": _freezes_fleet, "rollout-deletes-allocated": _deletes_allocated}
+def _deletes_a_new_set(finding: Finding, view: View) -> bool:
+    """With no quota in its way, a set still reports its servers only after it has made them."""
+    lost = finding.facts
+    return (
+        isinstance(lost, LostWithSet) and lost.outdated and lost.age < _FIRST_STATUS and lost.reporting_for < _CACHE_LAG
+    )
+
+
+MARKS: dict[str, Marks] = {
+    "rollout-freezes-fleet": _freezes_fleet,
+    "rollout-deletes-allocated": _deletes_allocated,
+    "quick-rollout-deletes-allocated": _deletes_a_new_set,
+}

@@ -107,9 +107,9 @@ class AllocatedSpared(Check):
         elif family and family.seen and family.seen.gone and family.fleet:
             # Saved kubectl output may lack the Fleet.
             outdated = not family.fleet.editions or loss.was_outdated or _is_outdated(family)
-            facts = LostWithSet(
-                family.ever_reported, family.most_servers >= family.most_asked, loss.under_quota, outdated
-            )
+            ever_full, gone = family.most_servers >= family.most_asked, family.seen.time
+            ages = gone - family.first_seen, gone - family.first_reported
+            facts = LostWithSet(family.ever_reported, ever_full, loss.under_quota, outdated, *ages)
             why = "nobody asked to delete" if family.ever_reported else "had never reported a server"
             self.violated(
                 ref, f"{loss}, along with its set, which {why}.", loss.before, family.seen, loss.after, facts=facts

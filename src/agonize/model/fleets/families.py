@@ -57,9 +57,14 @@ class SetFamily(Family[GameServerSetSeen]):
     recounted: GameServerSeen | None = None
     shrank: GameServerSetSeen | None = None  # the last version to ask for fewer servers
     revived_at: float = -math.inf  # when a user last brought one of its servers back
-    ever_reported: bool = False  # any server
+    first_seen: float = math.inf
+    first_reported: float = math.inf  # any server
     most_asked: int = 0
     most_servers: int = 0
+
+    @property
+    def ever_reported(self) -> bool:
+        return self.first_reported < math.inf
 
     @property
     def asked(self) -> int:
@@ -178,7 +183,9 @@ class Families(Model):
             family.shrank = event
         family.see(event, horizon)
         family.most_asked = max(family.most_asked, family.asked)
-        family.ever_reported |= bool(server_set.status.replicas or server_set.status.shutdown_replicas)
+        family.first_seen = min(family.first_seen, event.time)
+        if server_set.status.replicas or server_set.status.shutdown_replicas:
+            family.first_reported = min(family.first_reported, event.time)
         owner, fleet = server_set.owner("Fleet"), family.fleet
         if fleet is not None and (owner is None or owner.uid != fleet.uid):
             self._part(fleet, event)
