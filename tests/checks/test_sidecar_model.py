@@ -224,7 +224,7 @@ def test_a_sidecar_that_ends_with_its_pod_excuses_nothing():
 
 
 def test_too_many_states_are_unknown(monkeypatch):
-    monkeypatch.setattr("agonize.model.sidecar.register.STATE_LIMIT", 50)
+    monkeypatch.setattr("agonize.model.sidecar.search.STATE_LIMIT", 50)
 
     judgement = judged(at(0), *UNKNOWN * 5)
 
@@ -234,7 +234,7 @@ def test_too_many_states_are_unknown(monkeypatch):
 
 @pytest.mark.parametrize(("rest", "verdict"), [((), "unknown"), ((wait(200), at(2), wait(200)), "invalid")])
 def test_a_value_that_starts_afresh_is_blamed_again_only_once_its_old_calls_are_long_past(monkeypatch, rest, verdict):
-    monkeypatch.setattr("agonize.model.sidecar.register.STATE_LIMIT", 50)
+    monkeypatch.setattr("agonize.model.sidecar.search.STATE_LIMIT", 50)
     forgotten = at(0), *UNKNOWN * 5, *update_rooms(2, count=2), SETTLED
 
     judgement = judged(*forgotten, *read_rooms(2), at(2), *rest, *update_rooms(1, count=1), at(3), at(1))
@@ -243,7 +243,7 @@ def test_a_value_that_starts_afresh_is_blamed_again_only_once_its_old_calls_are_
 
 
 def test_changes_that_cancel_out_are_forgotten(monkeypatch):
-    monkeypatch.setattr("agonize.model.sidecar.register.STATE_LIMIT", 50)
+    monkeypatch.setattr("agonize.model.sidecar.search.STATE_LIMIT", 50)
     there_and_back = *update_rooms(1, countDiff=1), *update_rooms(0, countDiff=-1), wait(40)
 
     assert judged(at(0), *there_and_back * 60).verdict == "valid"

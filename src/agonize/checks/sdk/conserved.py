@@ -7,7 +7,8 @@ from agonize.checks.eventual import Standing
 from agonize.checks.sdk.modelled import ModelledCheck
 from agonize.history.events import Event
 from agonize.model.sidecar.calls import Call
-from agonize.model.sidecar.register import Mismatch, calls_behind, changes_in
+from agonize.model.sidecar.mismatch import Mismatch
+from agonize.model.sidecar.search import calls_behind, changes_in
 from agonize.model.sidecar.sidecars import Sidecars
 
 _BELIEFS_SEARCHED = 20

@@ -7,8 +7,9 @@ from agonize.checks.base import Finding, Marks
 from agonize.checks.sdk.stored import Jam
 from agonize.model.quiet import PATIENCE, RECONNECTION
 from agonize.model.sidecar.metadata import is_name
+from agonize.model.sidecar.mismatch import Belief, Mismatch
 from agonize.model.sidecar.quirks import QUIRKS, Quirk, larger_came_last
-from agonize.model.sidecar.register import Belief, Mismatch, calls_behind, changes_in
+from agonize.model.sidecar.search import calls_behind, changes_in
 from agonize.model.sidecar.spec import Change
 from agonize.model.view import View
 

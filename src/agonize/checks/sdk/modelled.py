@@ -10,8 +10,9 @@ from agonize.history.events import Event, GameServerSeen, PodSeen
 from agonize.history.objects import GameServer
 from agonize.model.coverage import CUT_SHORT
 from agonize.model.quiet import sidecar_free_since
+from agonize.model.sidecar.mismatch import Belief, Mismatch
 from agonize.model.sidecar.quirks import quirk_of
-from agonize.model.sidecar.register import Belief, Mismatch, calls_behind, changes_in
+from agonize.model.sidecar.search import calls_behind, changes_in
 from agonize.model.sidecar.sidecars import Debt, Sidecars
 from agonize.model.view import Model, View
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from agonize.checks.sdk.modelled import ModelledCheck
 from agonize.history.events import Event
-from agonize.model.sidecar.register import Mismatch, calls_behind, changes_in
+from agonize.model.sidecar.mismatch import Mismatch
+from agonize.model.sidecar.search import calls_behind, changes_in
 from agonize.model.sidecar.sidecars import Sidecars
 
 

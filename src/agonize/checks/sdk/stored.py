@@ -8,7 +8,8 @@ from agonize.checks.sdk.modelled import ModelledCheck, sidecars_own
 from agonize.history.events import Event, SdkCall
 from agonize.model.sidecar.calls import METADATA_PREFIX, Call
 from agonize.model.sidecar.game_logs import GameLog, GameLogs
-from agonize.model.sidecar.register import Mismatch, calls_behind
+from agonize.model.sidecar.mismatch import Mismatch
+from agonize.model.sidecar.search import calls_behind
 from agonize.model.sidecar.sidecars import Sidecars
 from agonize.model.states import STATE_ROUTES
 

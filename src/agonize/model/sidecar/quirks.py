@@ -13,7 +13,8 @@ from agonize.history.objects import LARGEST_LIST
 from agonize.model.quiet import PATIENCE
 from agonize.model.sidecar.calls import Call, calls_in, number
 from agonize.model.sidecar.holdings import Holding
-from agonize.model.sidecar.register import Belief, Mismatch, changes_in
+from agonize.model.sidecar.mismatch import Belief, Mismatch
+from agonize.model.sidecar.search import changes_in
 from agonize.model.sidecar.spec import Change
 
 Quirk = Callable[[Mismatch[Any]], bool]

@@ -13,8 +13,8 @@ from agonize.model.quiet import PATIENCE, RECONNECTION, sidecar_free_since
 from agonize.model.sidecar.calls import Call, number
 from agonize.model.sidecar.holdings import CounterSpec, ListSpec
 from agonize.model.sidecar.metadata import AnnotationSpec, LabelSpec, StateSpec, is_storable
-from agonize.model.sidecar.quirks import quirk_of
-from agonize.model.sidecar.register import Register, Step
+from agonize.model.sidecar.register import Register
+from agonize.model.sidecar.search import Step
 from agonize.model.sidecar.spec import Spec
 from agonize.model.versions import RecentVersions
 from agonize.model.view import View
@@ -145,7 +145,7 @@ class Sidecar:
             if (kind, name) in self.registers:
                 continue
             first, *later = self._view[RecentVersions].of(self.server.object.metadata.uid) or [self.server]
-            register = self.registers[kind, name] = Register(self._spec(kind, name), first, quirk_of)
+            register = self.registers[kind, name] = Register(self._spec(kind, name), first)
             for event in later:
                 if register.spec.stored(event.object) != register.versions[-1].value:
                     register.see(event, is_foreign=True)

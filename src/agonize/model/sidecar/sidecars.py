@@ -12,7 +12,9 @@ from agonize.model.disruptions import Disruption
 from agonize.model.pods import server_uid, status_of
 from agonize.model.quiet import PATIENCE, RECONNECTION, sidecar_free_since
 from agonize.model.sidecar.calls import Call, calls_in, number
-from agonize.model.sidecar.register import STATE_LIMIT, Batch, Mismatch, Register, TooManyStates
+from agonize.model.sidecar.mismatch import Mismatch
+from agonize.model.sidecar.register import Register
+from agonize.model.sidecar.search import STATE_LIMIT, Batch, TooManyStates
 from agonize.model.sidecar.sidecar import Key, Sidecar
 from agonize.model.versions import RecentVersions
 from agonize.model.view import Model, View
