@@ -169,6 +169,17 @@ def test_a_crash_on_a_chain_is_named_only_if_it_is_empty(entries, ending, known)
     assert violation.known_fault == ("empty-chain-crashes-controller" if known else None)
 
 
+@pytest.mark.parametrize(("seconds", "known"), [(0, True), (20, False)])
+@pytest.mark.parametrize("action", ["create", "patch"])
+def test_an_empty_chain_that_was_just_asked_for_counts_though_the_watch_does_not_show_it(action, seconds, known):
+    body = {"spec": {"policy": {"type": "Chain", "chain": []}}}
+    asked = invoke("1", action, "FleetAutoscaler", "scaler", "", {"patch": body} if action == "patch" else body)
+
+    [violation] = judged(ComponentsStable, CRASH[0], asked, wait(seconds), NO_ENTRY).violations
+
+    assert violation.known_fault == ("empty-chain-crashes-controller" if known else None)
+
+
 NIL = PANIC | {"line": "http: panic serving 10.0.0.1:1: runtime error: nil pointer dereference"}
 
 

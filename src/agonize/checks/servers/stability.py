@@ -1,7 +1,7 @@
 """Agones's own programs keep running."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agonize.checks.base import Check
 from agonize.history.events import (
@@ -17,6 +17,7 @@ from agonize.history.events import (
 )
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, Pod, Termination
 from agonize.model.disruptions import AFTERMATH, GRACE, Disruption, Disruptions
+from agonize.model.fleets.lag import WORST_SKEW
 from agonize.model.pods import has_native_sidecar, is_disrupted, seconds_lived, server_uid, status_of
 from agonize.model.stamps import ServerTimes
 
@@ -59,6 +60,8 @@ class ComponentsStable(Check):
         self._spent_kills: set[tuple[Disruption, str, str]] = set()  # each accounts for one end of its container
         self._responses: set[bool] = set()
         self._overflow_shrank = self._bare_strategy = -math.inf
+        # A crash can be heard of before the watch shows its cause, or after another edit has replaced that.
+        self._policies_asked: list[tuple[float, dict[str, Any]]] = []
 
     def observe(self, event: Event) -> None:
         if isinstance(event, GameServerSeen):
@@ -71,6 +74,8 @@ class ComponentsStable(Check):
         elif isinstance(event, Invoked):
             if event.action == "patch" and event.target.kind == "Fleet":
                 self._see_fleet_edit(event)
+            elif event.target.kind == "FleetAutoscaler":
+                self._see_autoscaler_request(event)
         elif isinstance(event, Panicked):
             self._see_panic(event)
         elif isinstance(event, WebhookAnswered):
@@ -93,6 +98,14 @@ class ComponentsStable(Check):
                 limits = kept | asked if isinstance(asked, dict) else {}
                 if None in (limits.get("maxSurge"), limits.get("maxUnavailable")):
                     self._bare_strategy = edit.time
+
+    def _see_autoscaler_request(self, asked: Invoked) -> None:
+        match asked.request.get("patch", asked.request):
+            case {"spec": {"policy": dict() as policy}}:
+                self._policies_asked = [*self._asked_lately(asked.time), (asked.time, policy)]
+
+    def _asked_lately(self, now: float) -> list[tuple[float, dict[str, Any]]]:
+        return [each for each in self._policies_asked if now - each[0] <= WORST_SKEW]
 
     def _see_panic(self, panic: Panicked) -> None:
         ref, uid = f"{panic.pod.namespace}/{panic.pod.name}", panic.pod.uid
@@ -158,6 +171,7 @@ class ComponentsStable(Check):
 
     def _crash(self, role: str, exit_code: int | None, now: float) -> Crash:
         policies = [each.object.spec.get("policy", {}) for each in self.view.autoscalers.values()]
+        policies += [policy for _, policy in self._asked_lately(now)]
         calls_a_webhook = any(each.get("type") == "Webhook" for each in policies)
         is_empty = any(each.get("type") == "Chain" and not each.get("chain") for each in policies)
         ages = now - self._overflow_shrank, now - self._bare_strategy
