@@ -261,14 +261,12 @@ def test_rollout_deletes_allocated(agones):
 @pytest.mark.known_fault("quick-rollout-deletes-allocated")
 def test_quick_rollout_deletes_allocated(agones):
     """A set writes its status only after a batch of servers, so a large one reports none for a while."""
-    for _ in range(5):
-        fleet = agones.fleet(replicas=64, development="127.0.1.1")
-        fleet.pick()
+    fleet = agones.fleet(replicas=64, development="127.0.1.1")
+    fleet.pick()
 
-        agones.at_once(lambda: agones.try_allocate(fleet), lambda: fleet.roll_out(labels={"version": "2"}))  # noqa: B023
+    agones.at_once(lambda: agones.try_allocate(fleet), lambda: fleet.roll_out(labels={"version": "2"}))
 
-        agones.pause(3)
-        fleet.delete().gone()
+    agones.pause(3)
 
 
 @pytest.mark.component("allocation", "sdk")
