@@ -117,7 +117,7 @@ def test_a_pod_that_has_recovered_is_judged_again():
 
 MARKS = {"labels": {"old": "yes"}}
 MATCH, OVER = (server(state, owner="old") for state in ("Allocated", "Shutdown"))
-OVERFLOWING = server_set("old", 0, "A", overflow=MARKS)
+OVERFLOWING, FITTING = (server_set("old", replicas, "A", overflow=MARKS) for replicas in (0, 1))
 OUT_OF_RANGE = PANIC | {"line": "panic: runtime error: slice bounds out of range [:1] with capacity 0"}
 KILLED = system_pod(exited(137), metadata={"labels": {"agones.dev/role": "controller"}})
 EXTENSIONS = [system_pod(each, metadata={"labels": {"agones.dev/role": "extensions"}}) for each in (RUNNING, exited(2))]
@@ -130,6 +130,10 @@ EXTENSIONS = [system_pod(each, metadata={"labels": {"agones.dev/role": "extensio
         pytest.param((OVERFLOWING, MATCH, deleted(MATCH), *CRASH), True, id="a match is deleted"),
         pytest.param((OVERFLOWING, MATCH, deleted(OVERFLOWING), deleted(MATCH), *CRASH), True, id="with its set"),
         pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], OUT_OF_RANGE), True, id="its panic"),
+        pytest.param((FITTING, MATCH, OVER, OVERFLOWING, *CRASH), True, id="the set shrinks afterwards"),
+        pytest.param((FITTING, MATCH, OVER, wait(20), OVERFLOWING, *CRASH), False, id="long afterwards"),
+        pytest.param((OVERFLOWING, MATCH, CRASH[0], OUT_OF_RANGE, OVER), True, id="the watch shows the end late"),
+        pytest.param((OVERFLOWING, MATCH, CRASH[0], OUT_OF_RANGE, wait(5), OVER), False, id="it ends after the crash"),
         pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], PANIC), False, id="another panic"),
         pytest.param((OVERFLOWING, MATCH, OVER, *CRASH, PANIC), False, id="another panic, read late"),
         pytest.param((OVERFLOWING, MATCH, OVER, CRASH[0], OUT_OF_RANGE, PANIC), False, id="another panic follows"),
@@ -138,7 +142,7 @@ EXTENSIONS = [system_pod(each, metadata={"labels": {"agones.dev/role": "extensio
         pytest.param((OVERFLOWING, MATCH, MATCH, *CRASH), False, id="no match ends"),
         pytest.param((OVERFLOWING, MATCH, OVER, wait(20), *CRASH), False, id="much later"),
         pytest.param((OVERFLOWING, MATCH, OVER, wait(20), CRASH[0], OUT_OF_RANGE), False, id="a much later panic"),
-        pytest.param((server_set("old", 1, "A", overflow=MARKS), MATCH, OVER, *CRASH), False, id="no excess"),
+        pytest.param((FITTING, MATCH, OVER, *CRASH), False, id="no excess"),
         pytest.param((server_set("old", 0, "A"), MATCH, OVER, *CRASH), False, id="no marks"),
     ],
 )

@@ -41,7 +41,9 @@ class Crash(NamedTuple):
     has_an_empty_chain: bool
     # Whether each of the stub's answers had a `response`. It grows after the crash, since the stub's log is read late.
     responses: set[bool]
-    since_overflow_shrank: float  # seconds since a match ended in a set that had matches to mark
+    time: float
+    # When a set had matches to mark, and may have counted one that had ended. It grows after the crash too.
+    overcounts: list[float]
     since_bare_strategy: float  # seconds since an edit asked for a RollingUpdate that lacks one of its limits
     panics: list[str]  # the Pod's lines, which grow until it has recovered
 
@@ -59,7 +61,9 @@ class ComponentsStable(Check):
         self._troubled: dict[str, tuple[float, Crash]] = {}
         self._spent_kills: set[tuple[Disruption, str, str]] = set()  # each accounts for one end of its container
         self._responses: set[bool] = set()
-        self._overflow_shrank = self._bare_strategy = -math.inf
+        self._overcounts: list[float] = []
+        self._match_ended: dict[str, float] = {}  # the last of each set that marks its overflow
+        self._bare_strategy = -math.inf
         # A crash can be heard of before the watch shows its cause, or after another edit has replaced that.
         self._policies_asked: list[tuple[float, dict[str, Any]]] = []
 
@@ -67,8 +71,7 @@ class ComponentsStable(Check):
         if isinstance(event, GameServerSeen):
             self._see_server(event)
         elif isinstance(event, GameServerSetSeen):
-            if event.gone and _overflows(event):  # its matches go with it
-                self._overflow_shrank = event.time
+            self._see_set(event)
         elif isinstance(event, (PodSeen, SystemPodSeen)):
             self._see_pod(event)
         elif isinstance(event, Invoked):
@@ -87,8 +90,17 @@ class ComponentsStable(Check):
             return
         if (after.gone or server.status.state != "Allocated") and (owner := server.owner("GameServerSet")):
             seen = self.view.sets.get(owner.uid)
-            if seen and _overflows(seen):
-                self._overflow_shrank = after.time
+            if seen and seen.object.spec.allocation_overflow:
+                self._match_ended[owner.uid] = after.time
+                self._overcounts += [after.time] * _overflows(seen)
+
+    def _see_set(self, seen: GameServerSetSeen) -> None:
+        """It may shrink just after a match has ended. If it is deleted, its matches go with it."""
+        uid = seen.object.metadata.uid
+        if _overflows(seen) and (seen.gone or seen.time - self._match_ended.get(uid, -math.inf) <= WORST_SKEW):
+            self._overcounts.append(seen.time)
+        if seen.gone:
+            self._match_ended.pop(uid, None)
 
     def _see_fleet_edit(self, edit: Invoked) -> None:
         fleet = self.view.fleets.get(edit.target.uid)
@@ -174,8 +186,8 @@ class ComponentsStable(Check):
         policies += [policy for _, policy in self._asked_lately(now)]
         calls_a_webhook = any(each.get("type") == "Webhook" for each in policies)
         is_empty = any(each.get("type") == "Chain" and not each.get("chain") for each in policies)
-        ages = now - self._overflow_shrank, now - self._bare_strategy
-        return Crash(role, exit_code, calls_a_webhook, is_empty, self._responses, *ages, [])
+        since_bare = now - self._bare_strategy
+        return Crash(role, exit_code, calls_a_webhook, is_empty, self._responses, now, self._overcounts, since_bare, [])
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
