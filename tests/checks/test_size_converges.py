@@ -64,7 +64,16 @@ def churn(state):
         fault="rollout-freezes-fleet",
     ),
     row(
-        "the same, in Recreate",
+        "its frozen status keeps a Ready one",
+        fleet(1, "ARR", image="new"),
+        *family("old", 3, "AAR"),
+        *AT_REST,
+        verdict="invalid",
+        fault="rollout-freezes-fleet",
+    ),
+    row("it keeps more", fleet(1, "ARRR", image="new"), *family("old", 4, "AARR"), *AT_REST, verdict="invalid"),
+    row(
+        "more in use than replicas, in Recreate",
         fleet(1, image="new", strategy=RECREATE),
         *family("old", 1, "AA"),
         *AT_REST,

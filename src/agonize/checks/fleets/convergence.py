@@ -94,8 +94,10 @@ class SizeConverges(EventualCheck):
         elif current and _rolling(fleet, old, current) and _on_hold(old, current):
             standing.skip = "a rolling update was waiting for servers"
         elif errors:
-            # Old sets are shrunk before the step that fails.
-            standing.facts = StuckFleet(is_frozen(family, self.view), all(each.live == each.in_use for each in old))
+            # Old sets are shrunk before the step that fails, down to what the Fleet's frozen status says must stay.
+            kept = min(max(fleet.status.ready_replicas - 1, 0), fleet.spec.replicas)
+            idle = sum(each.live - each.in_use for each in old)
+            standing.facts = StuckFleet(is_frozen(family, self.view), idle <= kept)
         return standing
 
     def _rollout_errors(self, fleet: Fleet, old: list[SetFamily], current: list[SetFamily]) -> list[str]:
