@@ -24,6 +24,7 @@ NO_PORTS = [{"type": "PodScheduled", "status": "False", "message": "2 node(s) di
 EVICTING = pod(deleting=True, conditions=[{"type": "DisruptionTarget", "status": "True"}])
 STARTING, WAITING = server("Starting"), pod("Pending", node="", conditions=NO_PORTS)
 PLAYING = server("Allocated", annotations={"agones.dev/ready-container-id": "life-1"})
+HURRIED = server("RequestReady", by="kubectl")
 OLD_NAMESAKE = deleted(server("Ready", uid="old"))
 
 
@@ -42,6 +43,9 @@ OLD_NAMESAKE = deleted(server("Ready", uid="old"))
     case("a game that restarts", READY, pod(game=exited(1), policy="Always"), UNHEALTHY, *LATER, verdict="invalid"),
     case("a helper's crash", READY, pod(helper=exited(1)), UNHEALTHY, *LATER, verdict="invalid"),
     case("a clean exit", READY, pod("Succeeded", game=exited(0)), UNHEALTHY, *LATER, verdict="invalid"),
+    case("a user hurried it", server("Creating"), HURRIED, POD, UNHEALTHY, *LATER, verdict="valid"),
+    case("long before", server("Creating"), HURRIED, POD, LONG, UNHEALTHY, *LATER, verdict="invalid"),
+    case("once it had a Pod", STARTING, HURRIED, POD, UNHEALTHY, *LATER, verdict="invalid"),
     case("by the sidecar", READY, POD, server("Unhealthy", by="sdk-server"), *LATER, verdict="not-checked"),
     case("gate off, a crash", READY, pod(game=exited(1), gate=False), UNHEALTHY, verdict="valid"),
     case("gate off, restarted since Ready", PLAYING, pod(game=restarted(1, 2), gate=False), UNHEALTHY, verdict="valid"),

@@ -1,5 +1,6 @@
 """Each GameServer with its Pod, for as long as either exists. Their two watches have no common order."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from agonize.history.objects import Pod
 from agonize.model.coverage import follows_directly, repeats
 from agonize.model.intents import may_edit
 from agonize.model.pods import is_disrupted, lacks_ports, server_uid
-from agonize.model.states import BEFORE_THE_POD
+from agonize.model.states import AGONES, BEFORE_THE_POD
 from agonize.model.view import Model, View
 
 WATCHES = (GameServerSeen, PodSeen)
@@ -38,6 +39,7 @@ class Pair:
     lacked_ports: bool = False  # at any time
     warning: KubernetesEventSeen | None = None  # the last about the server
     sent_back: int = 0  # how often somebody put the server back before Starting
+    hurried_at: float = -math.inf  # when a user last moved it on from Creating, or from before that
 
     @property
     def has_server(self) -> bool:
@@ -86,6 +88,8 @@ class Pairs(Model):
         elif (old := before.object.status.state) != server.status.state:
             pair.entered = event
             pair.sent_back += server.status.state in BEFORE_THE_POD and old not in BEFORE_THE_POD
+            if old in BEFORE_THE_POD and event.writer and event.writer not in AGONES:
+                pair.hurried_at = event.time
             if old == "Creating" and follows_directly(event) and not (pair.edited or pair.sent_back):
                 pair.blueprint = before
         elif before.object.metadata.deletion_timestamp != server.metadata.deletion_timestamp:

@@ -128,7 +128,9 @@ class EndsHaveCause(Check):
         server, pod = move.before.object, pair.intact.object if pair.intact else None
         if move.state == "Error":
             return self._asks_for_too_many_ports(server) or _warned_of(pair, *_REFUSALS)
-        if pair.pod_taken:
+        # The controller then looks for a Pod that it has yet to make, or to see.
+        was_hurried = move.state == "Unhealthy" and move.after.time - pair.hurried_at <= PATIENCE
+        if pair.pod_taken or was_hurried:
             return True
         if pod is None:
             return False
