@@ -13,7 +13,6 @@ from agonize.model.states import IN_SERVICE
 from agonize.model.view import View
 
 _PANIC_CODE = 2
-_WATCH_LAG = 2.0  # behind the log of a panic
 
 
 def _unwatched_exit(finding: Finding) -> UnnoticedExit | None:
@@ -76,7 +75,7 @@ def _webhook_crashes_controller(finding: Finding, view: View) -> bool:
 def _overflow_crashes_controller(finding: Finding, view: View) -> bool:
     """It takes as many servers to mark as the set's status says, from a list that no longer has them."""
     crash = _panic_of_the_controller(finding, "overflow-crashes-controller")
-    return crash is not None and any(-_WATCH_LAG <= crash.time - each <= WORST_SKEW for each in crash.overcounts)
+    return crash is not None and any(crash.time - each <= WORST_SKEW for each in crash.overcounts)
 
 
 def _empty_chain_crashes_controller(finding: Finding, view: View) -> bool:

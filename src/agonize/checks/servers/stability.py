@@ -30,6 +30,7 @@ _LEASE_HOLDERS = ("controller", "processor")
 # The kubelet, too, takes a container to have left its loop of crashes after this long.
 _RECOVERED_AFTER = 600.0
 _PANICS_KEPT = 20
+_BEHIND_A_PANIC = 2.0  # how much later the watches may show its cause
 PANICKED = "panicked:"  # in the message of a violation that began with a panic
 SURVIVED_PANIC = "panic serving"  # as Go's HTTP server logs one, and goes on
 
@@ -61,9 +62,8 @@ class ComponentsStable(Check):
         self._troubled: dict[str, tuple[float, Crash]] = {}
         self._spent_kills: set[tuple[Disruption, str, str]] = set()  # each accounts for one end of its container
         self._responses: set[bool] = set()
-        self._overcounts: list[float] = []
         self._match_ended: dict[str, float] = {}  # the last of each set that marks its overflow
-        self._bare_strategy = -math.inf
+        self._overcounted = self._bare_strategy = -math.inf
         # A crash can be heard of before the watch shows its cause, or after another edit has replaced that.
         self._policies_asked: list[tuple[float, dict[str, Any]]] = []
 
@@ -91,16 +91,22 @@ class ComponentsStable(Check):
         if (after.gone or server.status.state != "Allocated") and (owner := server.owner("GameServerSet")):
             seen = self.view.sets.get(owner.uid)
             if seen and seen.object.spec.allocation_overflow:
-                self._match_ended[owner.uid] = after.time
-                self._overcounts += [after.time] * _overflows(seen)
+                lately = {uid: time for uid, time in self._match_ended.items() if after.time - time <= WORST_SKEW}
+                self._match_ended = lately | {owner.uid: after.time}
+                if _overflows(seen):
+                    self._note_overcount(after.time)
 
     def _see_set(self, seen: GameServerSetSeen) -> None:
         """It may shrink just after a match has ended. If it is deleted, its matches go with it."""
         uid = seen.object.metadata.uid
         if _overflows(seen) and (seen.gone or seen.time - self._match_ended.get(uid, -math.inf) <= WORST_SKEW):
-            self._overcounts.append(seen.time)
-        if seen.gone:
-            self._match_ended.pop(uid, None)
+            self._note_overcount(seen.time)
+
+    def _note_overcount(self, now: float) -> None:
+        self._overcounted = now
+        for _, crash in self._troubled.values():
+            if now - crash.time <= _BEHIND_A_PANIC:
+                crash.overcounts.append(now)
 
     def _see_fleet_edit(self, edit: Invoked) -> None:
         fleet = self.view.fleets.get(edit.target.uid)
@@ -186,8 +192,8 @@ class ComponentsStable(Check):
         policies += [policy for _, policy in self._asked_lately(now)]
         calls_a_webhook = any(each.get("type") == "Webhook" for each in policies)
         is_empty = any(each.get("type") == "Chain" and not each.get("chain") for each in policies)
-        since_bare = now - self._bare_strategy
-        return Crash(role, exit_code, calls_a_webhook, is_empty, self._responses, now, self._overcounts, since_bare, [])
+        overcounts, since_bare = [self._overcounted], now - self._bare_strategy
+        return Crash(role, exit_code, calls_a_webhook, is_empty, self._responses, now, overcounts, since_bare, [])
 
     def _server_was_live(self, pod: Pod, last: Termination, count: int) -> bool:
         """When the sidecar ended, which it did `count` times. Where the history cannot tell, that is a doubt."""
