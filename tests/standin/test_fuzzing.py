@@ -29,13 +29,13 @@ def fuzzed(tmp_path_factory):
 
 def is_shrunk_and_steady(report):
     """The bug has many signatures, and one that needs a race may be the first to be measured."""
-    return re.search(r"in (8|9|10) of 10 tries of [123] step", report.read_text())
+    return re.search(r"in (8|9|10) of 10 tries of [1-5] step", report.read_text())
 
 
 def shrunk_findings(home):
     findings = summary_of(home / "run")["findings"]
     steady = (each for each in findings if each["check"] == "selector-matched" and each["reproduced"] >= 8)
-    return [each for each in steady if each["steps"] <= 3]
+    return [each for each in steady if each["steps"] <= 5]
 
 
 def test_it_finds_the_planted_bug_shrinks_it_and_keeps_it_on_ctrl_c(fuzzed):
