@@ -174,7 +174,8 @@ class Scheduler:
         yield from [each for each in self._drawn if each is first or not each.needs.pods]
         if program := self._client.next_program(disruptive=False):
             self._drawn = [*self._drawn[:_DRAWN_AHEAD], Job(program)]
-            yield from self._drawn[-1:] if not (first and self._drawn[-1].needs.pods) else ()
+            if not (first and self._drawn[-1].needs.pods):
+                yield self._drawn[-1]
         else:
             self._drawn = []
 

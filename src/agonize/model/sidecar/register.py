@@ -50,7 +50,7 @@ class Register(Search[V]):
         if any(step.end == math.inf for step in self.steps):
             return None
         needed, last = self.certain(len(self.steps)), len(self.versions) - 1
-        batches = [each.batch for each in self.states if each.at == last and each.done & needed == needed]
+        batches = [each.batch for each in self.passed(needed, last)]
         # A call with an unknown outcome may have displaced the rest, and nobody is owed that call.
         owed = [tuple(write for write in batch if write.step.certain) for batch in batches]
         return min(owed, key=_brevity, default=None)
