@@ -43,7 +43,7 @@ def running(
     with closing(Recorder(nothing, folder / "history.jsonl", header, CHECKS)) as recorder:
         workspace = Workspace(nothing, nothing, "games", recorder)
         with workspace.activities:
-            run = RunningLoad(workspace, 1, _SPEC, None, "ready")
+            run = RunningLoad(workspace, 1, _SPEC, None)
             run.dispatcher.start(endpoint, arrivals, random.Random(1), crew, connections, folder)
             yield Load(run, publish=lambda figures: None)
 

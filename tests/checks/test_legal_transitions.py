@@ -190,7 +190,7 @@ def test_legal_transitions(steps, verdict, says):
         pytest.param(server("Shutdown"), "valid", id="legal, by nobody known"),
     ],
 )
-def test_an_observer_blames_agones_only_for_its_own_moves(step, verdict):
+def test_an_observer_broke_a_promise_only_for_its_own_moves(step, verdict):
     assert judged(LegalTransitions, server("Unhealthy"), step, observed=True).verdict == verdict
 
 

@@ -77,7 +77,7 @@ def test_address_fixed(steps, verdict, says):
     assert_verdict(AddressFixed, steps, verdict, says)
 
 
-def test_an_observer_blames_agones_for_a_move_only_if_it_changed_the_state_too():
+def test_an_observer_broke_a_promise_for_a_move_only_if_it_changed_the_state_too():
     allocated = server("Allocated", by="extensions", address="10.0.0.2")
 
     assert judged(AddressFixed, READY, MOVED, observed=True).verdict == "unknown"

@@ -227,7 +227,7 @@ def rig(tmp_path, monkeypatch):
     for limit in LIMITS:
         monkeypatch.setattr(f"agonize.faults.{limit}", 0)
     monkeypatch.setattr("agonize.faults.base._LOOK_EVERY", 0.002)
-    monkeypatch.setattr("agonize.faults.chaos._EVERY", 0.002)
+    monkeypatch.setattr("agonize.faults.players._EVERY", 0.002)
     with closing(Recorder(None, tmp_path / "history.jsonl", Header(FORMAT, "test", 0), checks=())) as recorder:
         made = Rig(recorder, tmp_path)
         monkeypatch.setattr("agonize.cluster.undo.Kube", lambda kubeconfig: made.api)

@@ -56,7 +56,7 @@ def test_every_fault_is_of_some_kind():
     exported = (getattr(faults, name) for name in faults.__all__)
     classes = {each for each in exported if isinstance(each, type) and issubclass(each, faults.Fault)}
 
-    assert {kind.fault for kind in FAULT_KINDS.values()} == classes - {faults.Fault}
+    assert {kind.fault for kind in FAULT_KINDS.values()} == classes - {faults.Fault, faults.LoseNode, faults.MoveAgones}
 
 
 @pytest.mark.parametrize(("kind", "names"), [("kill-game", {"b", "d"}), ("drain-node", {"node-1", "node-2"})])

@@ -98,4 +98,4 @@ def test_packing_is_the_share_of_allocated_room_in_use_over_time():
     assert measured(*steps, counters={"sessions": {"action": "Increment", "amount": 2}})[1]["packing"] == pytest.approx(
         50
     )
-    assert "packing" not in measured(*steps, counters={"sessions": {"action": "Decrement", "amount": 1}})[1]
+    assert "packing" not in measured(*steps, counters={"sessions": {"capacity": 4}})[1]

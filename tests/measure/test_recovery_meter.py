@@ -181,7 +181,8 @@ def test_recover(steps, expected):
         "silent and no longer Allocated": (heard(False), server("Shutdown"), 0),
         "once": (heard(False), pod(game=exited(137)), deleted(pod()), server("Unhealthy"), 1),
         "after the healing": (heal(), wait(30), server("Unhealthy"), 1),
-        "Ready by then": (server("Ready"), server("Unhealthy"), 0),
+        "Ready by then": (tell_game(do="sdk", path="/ready"), server("Ready"), server("Unhealthy"), 0),
+        "returned to Ready unasked": (server("RequestReady"), 1),
         "allocated during it": (server("Allocated", name="b"), heal(), server("Unhealthy", name="b"), 1),
         "allocated after it": (heal(), server("Allocated", name="b"), server("Unhealthy", name="b"), 0),
         "shut down": (SHUT_DOWN, complete("game"), heard(False), pod(game=exited(0)), 0),
@@ -205,6 +206,13 @@ def test_recover(steps, expected):
 )
 def test_matches_lost(steps, expected):
     assert each("matches_lost", *PLAYING, begin(), *steps) == {"f": expected}
+
+
+def test_players_who_are_sent_to_a_killed_node_are_counted():
+    asks = [step for name in "abc" for step in (allocate(name), granted(name, name))]
+    servers = server("Ready"), server("Ready", name="b"), server("Ready", name="c", nodeName="node-2")
+
+    assert each("sent_to_dead", *servers, begin(NODE), *asks) == {"f": 2}
 
 
 def test_a_match_lost_before_the_fault_is_not_its_doing():

@@ -7,10 +7,11 @@ from history_builder import history, pod, server, wait
 from studio import fleet, manifests
 
 from agonize.history.events import GameServerSeen
+from agonize.history.objects import REVISION
 from agonize.rehearse import studio_fleet
 from agonize.rehearse.diagnosis import Diagnosis
-from agonize.rehearse.fitting import SERVER_COUNT, Fit
-from agonize.scenario.template import REVISION
+from agonize.rehearse.fitting import Fit
+from agonize.rehearse.fitting.size import SERVER_COUNT
 from agonize.scenario.workspace import WaitFailed
 
 RUNNING = {"running": {}}
@@ -104,7 +105,7 @@ def stuck_fleet(folder, monkeypatch, steps, tick, ready_timeout=20):
     workspace.recorder.wait_for.return_value = False
     workspace.recorder.listening = lambda listener: nullcontext(listeners.append(listener))
     applier.tracked.return_value.view.spec.replicas = 2
-    monkeypatch.setattr(studio_fleet, "_Applier", lambda _: applier)
+    monkeypatch.setattr(studio_fleet, "Applier", lambda _: applier)
     studio = studio_fleet.StudioFleet(workspace, folder, manifests(folder, fleet(2)), Fit(), ready_timeout)
     for step in steps:
         if step["type"] == "gameserver":

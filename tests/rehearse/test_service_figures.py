@@ -1,8 +1,9 @@
 import pytest
-from history_builder import complete, deleted, granted, history, patch_state, server, wait
+from history_builder import complete, granted, history, server, wait
 
-from agonize.measure.allocations import ServiceMeter
-from agonize.measure.recovery import RecoveryMeter
+from agonize.measure.figures import Durations
+from agonize.measure.service import NODE_DOWN, ServiceMeter
+from agonize.model.allocation.messages import Request
 from agonize.rehearse.outages import Probe, Try, downtime
 
 
@@ -19,7 +20,7 @@ def sent(step, at):
 
 def test_figures_of_a_period():
     present = [each.object for each in history(server("Ready", "a"), server("Ready", "b")) if hasattr(each, "object")]
-    meter = ServiceMeter(0, present)
+    meter = ServiceMeter(Request(), 0, present)
 
     end = observed(
         meter,
@@ -29,24 +30,32 @@ def test_figures_of_a_period():
     )
 
     expected = {"requests": 3, "refused": 2, "failure_rate": 66.7, "lowest_ready": 0, "empty_buffer": 10.1}
+    expected |= {"unanswered": 0, "refused_while_free": 1, "exhausted": 0}
     assert meter.figures(end) == pytest.approx(expected | {"idle_server_hours": 1}, rel=0.001)
-    assert meter.given == {"a": 1}
+    assert meter.given == {"load1-1": "a"}
 
 
-@pytest.mark.parametrize(
-    ("ending", "lost"),
-    [
-        ([deleted(server("Allocated"))], ["a"]),
-        ([server("Unhealthy")], ["a"]),
-        ([patch_state("Shutdown"), complete("patch"), server("Shutdown"), deleted(server("Shutdown"))], []),
-    ],
-)
-def test_a_match_is_lost_unless_it_was_ended(ending, lost):
-    meter = RecoveryMeter()
+def test_a_server_that_does_not_answer_is_a_failure_even_if_that_shows_after_the_period():
+    meter = ServiceMeter(Request(), 0, [], dead=["b"])
+    meter.close(5)
+    silent = {"type": "player", "operation": "1", "server": {"kind": "GameServer", "namespace": ""}, "served": False}
 
-    end = observed(meter, server("Allocated"), *ending)
+    grants = (
+        sent(granted(op, name), at) for op, name, at in (("1", "a", 1), ("2", "b", 2), ("3", "c", 3), ("4", "b", 6))
+    )
+    end = observed(meter, wait(9), *grants, silent | {"reason": "silence"})
 
-    assert (meter.lost_since(0), meter.lost_since(end)) == (lost, [])
+    assert meter.unserved == {"silence": 1, NODE_DOWN: 1}
+    assert {"requests": 3, "refused": 2, "unanswered": 2}.items() <= meter.figures(end).items()
+
+
+def test_one_slow_answer_in_65_is_more_than_one_percent():
+    few, many = Durations(), Durations()
+    for times, count in ((few, 64), (many, 99)):
+        for seconds in (*[0.1] * count, 9):
+            times.add(seconds)
+
+    assert (few.percentile(99), many.percentile(99)) == (9, 0.1)
 
 
 @pytest.mark.parametrize(

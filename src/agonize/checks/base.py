@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple, Self, TypeVar
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from agonize.checks.evidence import Evidence, evidence_of
 from agonize.history.events import Event
@@ -29,6 +29,7 @@ class Violation(Struct, frozen=True):
     message: str
     evidence: list[Evidence]
     known_fault: str | None = None  # the fault of Agones that this has the marks of
+    own: bool | UnsetType = UNSET  # the check is a user's, so the promise is not Agones's
 
 
 class Finding(NamedTuple):
@@ -124,7 +125,8 @@ class Check:
 
     def violated(self, ref: str, message: str, *events: Event | Evidence, facts: object = None) -> None:
         """Report a broken promise, with the few events that prove it."""
-        violation = Violation(self.name, self.promise, ref, message, evidence_of(events, self._check_account.view))
+        evidence = evidence_of(events, self._check_account.view)
+        violation = Violation(self.name, self.promise, ref, message, evidence, own=is_users(type(self)) or UNSET)
         recorded = tuple(each for each in events if isinstance(each, Event))
         self._check_account.findings.append(Finding(violation, recorded, facts))
 
@@ -140,6 +142,10 @@ class Check:
         """A doubt that would not arise in a history that has its end and no gap."""
         self._check_account.gap_doubts.append(reason)
         self._check_account.skipped["a gap hides the answer"] += 1
+
+
+def is_users(check: type[Check]) -> bool:
+    return not check.__module__.startswith("agonize.checks.")
 
 
 _C = TypeVar("_C", bound=Check)

@@ -17,6 +17,8 @@ from agonize.history.standin import caveat_for
 from agonize.model.versions import RecentVersions
 from agonize.model.view import Model, View
 
+CRASHED = "the check crashed"
+
 _TURNING_POINTS = frozenset({Settled, Ended, Gap, Reconnected})
 # Taking stock looks at every object, so it is rarer where there are many.
 _SECONDS_BETWEEN_LOOKS = (2.0, 30.0)
@@ -145,7 +147,7 @@ class Judge:
         self._observers.clear()
         for check, account in self._accounts:
             if check is crashed:
-                account.doubts.append(f"the check crashed: {error!r}")
+                account.doubts.append(f"{CRASHED}: {error!r}")
         for dependant in self._working:
             if type(crashed) in dependant.consults:
                 self._retire(dependant, error)

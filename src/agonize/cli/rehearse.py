@@ -9,7 +9,7 @@ from agonize.cli.options import with_settings
 from agonize.settings import names_in
 
 app = typer.Typer(
-    help="Try your own Fleet and Helm values: a busy rollout, a load, or an upgrade of Agones.",
+    help="Try your own Fleet and Helm values: a rollout, a load, a drain, a lost node, or an upgrade of Agones.",
     epilog="Exit status: 0 passed; 1 a broken limit or guarantee, or it did not finish; 2 bad input; 3 could not tell.",
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -23,7 +23,9 @@ def _text(name: str, metavar: str, help: str) -> Any:
     return typer.Option(f"--{name}", metavar=metavar, help=help, show_default=False)
 
 
-Then = Annotated[str | None, _text("then", "shutdown|ready", "What a server does after its match. Default: shutdown.")]
+Files = Annotated[list[str], typer.Argument(metavar="FLEET...", help=_FILES)]
+Allocated = Annotated[str | None, _text("allocated", "N%", "The share of servers in matches. Default: 50%.")]
+MatchLength = Annotated[str | None, _text("match-length", "DURATION", "Default: 30s.")]
 MinReady = Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")]
 
 
@@ -38,8 +40,26 @@ def _shared(
     ready_timeout: Annotated[
         str | None, _text("ready-timeout", "DURATION", "How long to wait for a server to be Ready. Default: 2m.")
     ] = None,
+    activate: Annotated[
+        list[str] | None, _text("activate", "SCHEDULE", "Rehearse a Schedule as active, by its id. Repeatable.")
+    ] = None,
+    then: Annotated[
+        str | None,
+        _text("then", "shutdown|ready|game", "What follows a match. With game, yours ends its own. Default: shutdown."),
+    ] = None,
+    probe: Annotated[str | None, _text("probe", "MESSAGE", "Send this to each match, which must answer.")] = None,
+    player: Annotated[
+        str | None, _text("player", "COMMAND", "Run your bot for each match, with {address} and {port} filled in.")
+    ] = None,
+    max_players: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=1000, help="The most bots at once. Default: 50.")
+    ] = None,
+    sessions: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=1000, help="How many share a server under a label lock. Default: 4."),
+    ] = None,
     max_lost: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if more matches are lost.")] = None,
-    max_refused: Annotated[str | None, _text("max-refused", "N|N%", "Fail if more requests get no server.")] = None,
+    max_refused: Annotated[str | None, _text("max-refused", "N|N%", "Fail if more get no server that answers.")] = None,
     max_outage: Annotated[
         str | None,
         _text("max-outage", "DURATION", "Fail if no server is Ready, or in an upgrade Agones is down, for longer."),
@@ -86,9 +106,8 @@ def rollout(
     old: Annotated[str, typer.Argument(metavar="OLD", help=_FILES)],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same, as it will be.")],
     beside: Annotated[list[str] | None, _text("with", "FILE", "More manifests, for both. Repeatable.")] = None,
-    allocated: Annotated[str | None, _text("allocated", "N%", "The share of servers in matches. Default: 50%.")] = None,
-    match_length: Annotated[str | None, _text("match-length", "DURATION", "Default: 30s.")] = None,
-    then: Then = None,
+    allocated: Allocated = None,
+    match_length: MatchLength = None,
     timeout: Annotated[
         str | None, _text("timeout", "DURATION", "Fail if the rollout takes longer. Default: 3m and four matches.")
     ] = None,
@@ -103,20 +122,53 @@ def rollout(
 @with_settings("allocator", "load-workers", "agones", *_SETTINGS, beside=_shared)
 def load(
     call: typer.Context,
-    files: Annotated[list[str], typer.Argument(metavar="FLEET...", help=_FILES)],
+    files: Files,
     match_length: Annotated[str, _text("match-length", "DURATION", "As in 90s or 10m.")],
     rate: Annotated[str | None, _text("rate", "N[/s|/m|/h]", "Requests for a server, arriving at random.")] = None,
     duration: Annotated[
         str | None, _text("duration", "DURATION", "How long --rate lasts. Default: three matches, and at least 1m.")
     ] = None,
     load_profile: Annotated[str | None, _text("load-profile", "FILE", "A load profile, in place of --rate.")] = None,
-    then: Then = None,
     route: Annotated[str | None, _text("route", "kubernetes|grpc|rest", "Default: kubernetes.")] = None,
     min_ready: MinReady = None,
     max_p99: Annotated[str | None, _text("max-p99", "DURATION", "Fail if over 1% of answers take longer.")] = None,
     **shared: object,
 ) -> None:
     """Send your Fleet the requests of a launch day."""
+    _rehearse(call)
+
+
+@app.command()
+@with_settings("agones", *_SETTINGS, beside=_shared)
+def drain(
+    call: typer.Context,
+    files: Files,
+    allocated: Allocated = None,
+    match_length: MatchLength = None,
+    timeout: Annotated[
+        str | None, _text("timeout", "DURATION", "Fail if the drain takes longer. Default: 1m and four matches.")
+    ] = None,
+    min_ready: MinReady = None,
+    **shared: object,
+) -> None:
+    """Drain the node that has most of your Fleet, while matches start and end."""
+    _rehearse(call)
+
+
+@app.command()
+@with_settings("agones", *_SETTINGS, beside=_shared)
+def node_loss(
+    call: typer.Context,
+    files: Files,
+    allocated: Allocated = None,
+    match_length: MatchLength = None,
+    removed_after: Annotated[
+        str | None, _text("removed-after", "DURATION", "How long the Node stays once it is not Ready. Default: 0s.")
+    ] = None,
+    min_ready: MinReady = None,
+    **shared: object,
+) -> None:
+    """Lose the node that has most of your Fleet, while matches start and end."""
     _rehearse(call)
 
 

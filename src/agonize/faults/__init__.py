@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 from agonize.faults.base import *
 from agonize.faults.containers import *
+from agonize.faults.drain import *
 from agonize.faults.network import *
+from agonize.faults.node_loss import *
 from agonize.faults.nodes import *
 from agonize.faults.pods import *
 from agonize.faults.targets import *

@@ -12,6 +12,7 @@ from agonize.errors import RelayDown, Unsupported
 from agonize.history.events import Effect, PodSeen, SystemPodSeen, Victim
 from agonize.history.objects import Pod
 from agonize.install.installation import Installation
+from agonize.measure.figures import Figures
 from agonize.record.world import Tracked
 from agonize.scenario.workspace import Workspace
 
@@ -137,6 +138,10 @@ class Fault:
     def undoings(self) -> list[Undoing]:
         """What a later run must do if this one cannot undo it."""
         return []
+
+    def figures(self, measured: Figures) -> Figures:
+        """Its figures, given those that every fault has."""
+        return measured
 
 
 def keep_trying(attempt: Callable[[], T], timeout: float, go_on: Callable[[], object] = lambda: None) -> T:

@@ -5,67 +5,20 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from agonize.cluster.kube import GAME_SERVERS
 from agonize.cluster.signals import uninterrupted
 from agonize.cluster.undo import UndoLog
-from agonize.errors import BadInput, Inconclusive, RelayDown
+from agonize.errors import BadInput, Inconclusive
 from agonize.faults.base import Fault, NotYet, Site, keep_trying
 from agonize.faults.course import Course, Injection
+from agonize.faults.players import MatchPlayers
 from agonize.faults.targets import Moment
-from agonize.history import objects
-from agonize.history.events import Event, FaultBegun, FaultLanded, GameServerSeen, MatchHeard
+from agonize.history.events import Event, FaultBegun, FaultLanded
 from agonize.history.file import read_history
 from agonize.measure.figures import as_measurements
 from agonize.measure.recovery import RecoveryMeter
-from agonize.record.world import Tracked
 from agonize.scenario.fleet import Fleet
-from agonize.scenario.game import takes_commands
-from agonize.scenario.server import GameServer
-from agonize.scenario.workspace import Workspace
 
 __tracebackhide__ = True
-
-_EVERY = 0.5
-
-
-class MatchPlayers:
-    """A player for each match, who keeps talking to its game and notes when that stops answering."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._playing: set[str] = set()
-        self._closed = threading.Event()
-
-    def observe(self, event: Event) -> None:
-        if isinstance(event, GameServerSeen) and (uid := event.object.metadata.uid) not in self._playing:
-            server = self._workspace.world.server(uid)
-            if self._is_in_play(server) and takes_commands(self._workspace, server.view):
-                self._playing.add(uid)
-                self._workspace.recorder.in_background("A player", lambda: self._play(server))
-
-    def close(self) -> None:
-        self._closed.set()
-
-    def _play(self, server: Tracked[objects.GameServer]) -> None:
-        workspace, answered = self._workspace, True
-        game = workspace.read(lambda: GameServer(workspace, server)).game
-        while workspace.recorder.is_open:
-            answers = answered
-            with suppress(RelayDown):  # which says nothing about the game
-                answers = game.answers()
-            with workspace.recorder.changed:
-                if not self._is_in_play(server):
-                    self._playing.remove(server.view.metadata.uid)
-                    return
-                if answers != answered:
-                    workspace.recorder.record(MatchHeard(workspace.target(GAME_SERVERS, server.view), answers))
-            answered = answers
-            self._closed.wait(_EVERY)
-
-    def _is_in_play(self, server: Tracked[objects.GameServer]) -> bool:
-        view = server.view
-        allocated = view.status.state == "Allocated" and view.live and bool(view.status.ports)
-        return allocated and not (server.gone or self._closed.is_set())
 
 
 class Chaos:
@@ -82,6 +35,7 @@ class Chaos:
         self._site, self._play_storm = site, play_storm
         self._announce, self._may_disturb = announce, may_disturb
         self._courses: list[Course] = []
+        self._faults: dict[str, Fault] = {}
         self._listed: dict[str, dict[str, object]] = {}
         self._meter = RecoveryMeter()
         self._ending = threading.Event()
@@ -139,7 +93,8 @@ class Chaos:
                 complaint = f"{fault.name} reaches beyond the test's namespace. Mark the test `disruptive` and `alone`."
                 raise BadInput(complaint)
             log = UndoLog(site.cluster) if shared else None
-            return Course(f"fault-{len(self._courses) + 1}", fault, victims, self._record, log)
+            self._faults[name := f"fault-{len(self._courses) + 1}"] = fault
+            return Course(name, fault, victims, self._record, log)
 
         patience = self._workspace.wait_limit
         try:
@@ -174,4 +129,4 @@ class Chaos:
         for begun, figures in self._workspace.read(self._meter.figures):
             numbers[begun.name] += 1
             name = begun.name if numbers[begun.name] == 1 else f"{begun.name}-{numbers[begun.name]}"
-            self._workspace.findings.measurements += as_measurements(name, figures)
+            self._workspace.findings.measurements += as_measurements(name, self._faults[begun.fault].figures(figures))

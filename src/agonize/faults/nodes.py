@@ -5,15 +5,14 @@ from typing import ClassVar
 
 from agonize.cluster.kube import NODES, ApiError
 from agonize.cluster.provider import require_node, unready_nodes
-from agonize.cluster.undo import Patch, Reboot, Undoing
+from agonize.cluster.undo import Reboot, Undoing
 from agonize.faults import targets
 from agonize.faults.base import Aim, Effect, Fault, FaultKind, NotYet
 from agonize.faults.health import Recovery
-from agonize.faults.pods import evict
-from agonize.faults.targets import LeaderTerms, TrackedContainer, component_in, require_gone, require_leaving
+from agonize.faults.targets import LeaderTerms, TrackedContainer, component_in
 from agonize.history.events import Victim
 
-__all__ = ["DrainNode", "KillNode", "PauseNode", "RestartApiServer", "RestartNode"]
+__all__ = ["KillNode", "PauseNode", "RestartApiServer", "RestartNode"]
 
 _KUBELET_PORT = 10250
 _ANSWER_LIMIT = 2
@@ -30,7 +29,7 @@ class ClusterFault(Fault):
         return Recovery(self.site.kube, self.site.home, self.site.namespace)
 
 
-class _NodeFault(ClusterFault):
+class NodeFault(ClusterFault):
     def __init__(self, node: str) -> None:
         self._node = node
 
@@ -48,7 +47,7 @@ class _NodeFault(ClusterFault):
         return [component_in(each, each.view.role or "game") for each in here]
 
 
-class _Silenced(_NodeFault):
+class _Silenced(NodeFault):
     def choose(self) -> list[Victim]:
         victims = super().choose()
         if silence := self._silence():
@@ -133,46 +132,6 @@ class RestartNode(KillNode):
     name = "restart-node"
     lasts = False
     kinds = (FaultKind(name, targets.A_NODE, order=19),)
-
-
-class DrainNode(_NodeFault):
-    """Cordoned, with one try at evicting each Pod of the test and of Agones. Disruption budgets keep the rest."""
-
-    name, action, effects = "drain-node", "drain", (Effect.REMOVE,)
-    kinds = (FaultKind(name, targets.A_NODE, order=21),)
-
-    def choose(self) -> list[Victim]:
-        victims = super().choose()
-        self._residents = self._containers()
-        # Only these are declared, so that the checks excuse nothing that befalls the rest.
-        self._evictable = [each for each in self._residents if evict(self.site, each.pod, dry_run=True)]
-        self._evicted: list[TrackedContainer] = []
-        return [*victims, *(each.victim for each in self._evictable)]
-
-    def inject(self) -> None:
-        self.site.kube.patch(NODES.path("", self._node), {"spec": {"unschedulable": True}})
-        self._evicted = [each for each in self._evictable if evict(self.site, each.pod)]
-
-    def proof(self) -> str:
-        if not self.site.kube.get(NODES.path("", self._node))["spec"].get("taints"):
-            raise NotYet("it has no taint")
-        require_leaving(self._evicted)
-        kept = len(self._residents) - len(self._evicted)
-        return f"it takes no new Pod, {len(self._evicted)} were evicted, and disruption budgets kept {kept}"
-
-    def undo(self) -> None:
-        self.site.kube.patch(self._uncordon.path, self._uncordon.patch)
-
-    def recovered(self) -> None:
-        require_gone(self._evicted)
-        super().recovered()
-
-    def undoings(self) -> list[Undoing]:
-        return [self._uncordon]
-
-    @property
-    def _uncordon(self) -> Patch:
-        return Patch(NODES.path("", self._node), {"spec": {"unschedulable": None}})
 
 
 class RestartApiServer(ClusterFault):

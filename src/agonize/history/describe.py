@@ -69,6 +69,9 @@ def _of_an_action(event: events.Event) -> str | None:
         case events.WebhookAnswered():
             answer = event.reply.get("response") if isinstance(event.reply, dict) else None
             return f"The webhook at {event.path} answered {event.status}: {quoted(answer)}"
+        case events.Played():
+            fate = "was served" if event.served else f"was not served: {quoted(event.reason)}"
+            return f"The player of operation {event.operation}, on {_target(event.server)}, {fate}"
         case events.MetricsRead():
             return f"The {event.role} reported {len(event.samples)} metrics"
         case events.Panicked():

@@ -139,7 +139,7 @@ class Completed(Event, tag="complete"):
 
 
 class SdkCall(Event, tag="sdk"):
-    """A call from a game to its sidecar, copied from the game's log, and so often written late."""
+    """A call from a game to its sidecar, copied from its log or its tap's, and so often written late."""
 
     server: Target
     method: str
@@ -265,6 +265,15 @@ class MatchHeard(Event, tag="match"):
     answers: bool
 
 
+class Played(Event, tag="player"):
+    """What became of the player whom an allocation sent to a server."""
+
+    operation: str
+    server: Target
+    served: bool
+    reason: str = ""  # why not
+
+
 class Settled(Event, tag="settled"):
     """The test has stopped acting and the watches have caught up: eventual guarantees are judged here."""
 
@@ -305,6 +314,7 @@ AnyEvent = (
     | FaultLanded
     | FaultHealed
     | MatchHeard
+    | Played
     | Settled
     | Broken
     | Ended

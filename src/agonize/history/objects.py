@@ -17,6 +17,8 @@ DEVELOPMENT_ANNOTATION = "agones.dev/dev-address"
 LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated"
 # Every allocation request stamps its operation id here, which joins a reply to the write behind it.
 OPERATION_ANNOTATION = "agonize.dev/operation"
+# On each template that the harness gives a Fleet, since Agones rewrites one as it copies it.
+REVISION = "agonize.dev/template"
 ROLES = ("controller", "extensions", "allocator", "processor")
 # The largest capacity of a list. An allocation that asks for more is granted, and the capacity stays as it was.
 LARGEST_LIST = 1000

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
 SIDECAR_CONTAINER = "agones-gameserver-sidecar"
+TAP_CONTAINER = "agonize-sdk-tap"  # overhears the SDK calls of somebody else's game
 # Where the sidecar answers for itself, and for the game.
 SIDECAR_HEALTH, GAME_HEALTH = "/healthz", "/gshealthz"
 

@@ -24,7 +24,7 @@ from agonize.install.features import (
     refuse_stray_gates,
 )
 from agonize.install.helm import HelmRelease, values_option
-from agonize.install.helm_settings import conceal_settings
+from agonize.install.helm_settings import conceal_settings, set_option
 from agonize.install.rendering import Rendering, render
 from agonize.settings import Settings
 from agonize.shipped import FIXTURES
@@ -123,7 +123,7 @@ def resolve_build(
     """Without `gathering`, no image is fetched."""
     conceal_settings(settings.set)  # a kept cluster or a scenario may have given them
     files = [release.values or FIXTURES / "values/small-cluster.yaml", *map(Path, settings.values)]
-    contents = [_read_values(file) for file in files]
+    contents = [read_values(file) for file in files]
     archives = read_archives(map(Path, settings.images))
     chart = find_chart(settings.agones, settings.chart_repo, progress)
     asked = parse_gates(",".join(settings.gates), chart.default_gates)
@@ -133,7 +133,7 @@ def resolve_build(
     values = list(map(values_option, files))
     # With any other product, Agones calls a cloud's metadata address. Somebody else's release keeps its own.
     product = [] if release.values else ["agones.cloudProduct=generic"]
-    sets = [f"--set={each}" for each in (*settings.set, *product)]
+    sets = [set_option(each) for each in (*settings.set, *product)]
 
     def digest() -> str:
         return hashlib.sha256(repr((contents, sets)).encode()).hexdigest()
@@ -156,7 +156,7 @@ def resolve_build(
     return Build(chart, release, values + sets, digest(), in_effect, rendering, archives, mesh)
 
 
-def _read_values(file: Path) -> bytes:
+def read_values(file: Path) -> bytes:
     # Not a pipe: Helm reads it again, more than once.
     with reading(file, "the values file", _VALUES_LIMIT, "Give --values a YAML file of Helm values.") as content:
         return content

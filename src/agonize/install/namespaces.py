@@ -23,6 +23,7 @@ from agonize.cluster.kube import (
 )
 from agonize.cluster.provider import RUN_LABEL, Cluster
 from agonize.install.rendering import Rendering
+from agonize.record.tap.container import GAME_CODE
 from agonize.shipped import FIXTURES
 
 _TEST_LABEL = "agonize.dev/test"
@@ -49,10 +50,8 @@ def create_namespace(kube: Kube, name: str, cluster: Cluster, rendering: Renderi
         kube.create(_RESOURCES[original["kind"]].path(name), _moved(original, rendering.game_namespace, name))
         for secret in original.get("imagePullSecrets", ()):
             _copy_secret(kube, secret["name"], rendering.game_namespace, name)
-    code = {"game.py": (FIXTURES / "game/game.py").read_text(encoding="utf-8")}
-    kube.create(
-        CONFIG_MAPS.path(name), CONFIG_MAPS.manifest(metadata={"name": "agonize-game"}, data=code, immutable=True)
-    )
+    code = {file: (FIXTURES / "game" / file).read_text(encoding="utf-8") for file in ("game.py", "tap.py")}
+    kube.create(CONFIG_MAPS.path(name), CONFIG_MAPS.manifest(metadata={"name": GAME_CODE}, data=code, immutable=True))
 
 
 @contextmanager

@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from agonize.cluster.endpoint import Endpoint
 from agonize.cluster.kube import ALLOCATIONS, Json
 from agonize.history.events import Completed, Invoked, Target
@@ -36,6 +38,7 @@ class Dispatcher:
         self.ordered = 0
         self.generator: Generator | None = None
         self._recorder, self._namespace, self._spec = recorder, namespace, spec
+        self._request = msgspec.json.encode(stamped(spec, PLACEHOLDER))
         self._unanswered: dict[str, float] = {}  # when each is due, oldest first
         self._ready, self._stopping, self._over = threading.Event(), threading.Event(), threading.Event()
         self._epoch = time.time() - recorder.now()
@@ -84,7 +87,7 @@ class Dispatcher:
                     self.ordered += 1
                     operation = f"{self.prefix}{self.ordered:0{len(PLACEHOLDER) - len(self.prefix)}}"
                     due = self._unanswered[operation] = round(start + upcoming, 6)
-                    spec = stamped(self._spec, operation)
+                    spec = msgspec.json.decode(self._request.replace(PLACEHOLDER.encode(), operation.encode()))
                     self._recorder.record(Invoked(operation, "allocate", target, spec, due, route))
                     orders.append(Order(operation, self._epoch + due))
                     upcoming = next(times, None)

@@ -29,7 +29,8 @@ from agonize.install.installation import Installation
 from agonize.load.arrivals import MAX_RATE, Arrivals
 from agonize.load.endpoints import allocator_endpoint, kubernetes_endpoint
 from agonize.load.generator import Crew
-from agonize.load.handle import Afterwards, Load, RunningLoad
+from agonize.load.handle import Load, RunningLoad
+from agonize.load.matches import Afterwards, MatchPlan
 from agonize.load.options import local_workers, profile_of, soak_seconds
 from agonize.measure.allocations import AllocationMeter
 from agonize.measure.figures import Durations, Figures, as_measurements
@@ -145,10 +146,21 @@ class Stress:
         connections: int = _CONNECTIONS,
     ) -> Load:
         """Start allocating in the background. After `match_length` seconds each server goes `then`."""
-        if then not in ("ready", "shutdown"):
-            raise ValueError(f"then is 'ready' or 'shutdown', not {then!r}")
-        spec, endpoint = narrowed(spec or {}, fleet), self._endpoint(route)
-        run = self._loads[name or "load"] = RunningLoad(self._workspace, next(self._numbers), spec, match_length, then)
+        plan = MatchPlan(match_length or 0, then)
+        spec = narrowed(spec or {}, fleet)
+        return self.play(arrivals, spec, None if match_length is None else plan, name, route, connections)
+
+    def play(
+        self,
+        arrivals: Arrivals,
+        spec: dict[str, Any],
+        plan: MatchPlan | None,
+        name: str | None = None,
+        route: Route = "kubernetes",
+        connections: int = _CONNECTIONS,
+    ) -> Load:
+        endpoint = self._endpoint(route)
+        run = self._loads[name or "load"] = RunningLoad(self._workspace, next(self._numbers), spec, plan)
         crew = Crew(local_workers(self._settings), self._settings.remote_workers, self._workspace.cluster.inside)
         run.dispatcher.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
         return Load(run, partial(self._publish, name, run.meter))

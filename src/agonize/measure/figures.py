@@ -1,5 +1,6 @@
 """Every figure of a phase, a load, a search, a soak, a fault or a rehearsal. The manual defines them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -44,6 +45,7 @@ KINDS = {
     "p99": Kind("s", noise=2),
     "slowest": Kind("s"),
     **{outcome: Kind("requests", "higher" if outcome == "allocated" else "lower") for outcome in OUTCOMES},
+    "unanswered": Kind("requests"),
     "failure_rate": Kind("%", noise=20),
     "error_rate": Kind("%"),
     "generator_delay": Kind("s"),
@@ -61,6 +63,13 @@ KINDS = {
     "matches_lost": Kind("matches", noise=5),
     "silence": Kind("s", noise=10),
     "orphaned": Kind("servers", noise=10),
+    "sent_to_dead": Kind("requests", noise=100),
+    "not_ready": Kind("s"),
+    "whole": Kind("s", noise=60),
+    "finished": Kind("drains", "higher", noise=0),
+    "evicted": Kind("Pods"),
+    "blocked_by": Kind("Pods", noise=10),
+    "misuses": Kind("calls", noise=10),
     "took": Kind("s", noise=30),
     "refused": Kind("requests", noise=100),
     "lost": Kind("matches", noise=0),
@@ -99,8 +108,8 @@ class Durations:
         self._counts[float(f"{round(min(max(seconds, 0), _LONGEST), 6):.4g}")] += 1
 
     def percentile(self, percent: float) -> float:
-        """0 if there are no times."""
-        rank = int(percent / 100 * len(self) + 0.5)
+        """The least time that this share of them keeps within. 0 if there are none."""
+        rank = math.ceil(percent * len(self) / 100 - 1e-9)
         for seconds, count in self.counts():
             if (rank := rank - count) <= 0:
                 return seconds

@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, GameServer, Object, Pod, SpecPort, Termination
+from agonize.history.pod_spec import TAP_CONTAINER
 from agonize.history.releases import minor_release
 
 ROLE_LABEL = "agones.dev/role"
@@ -46,6 +47,15 @@ def has_native_sidecar(pod: Pod) -> bool:
     return any(container.name == SIDECAR_CONTAINER for container in pod.spec.init_containers)
 
 
+def is_tapped(pod: Pod) -> bool:
+    return any(container.name == TAP_CONTAINER for container in pod.spec.init_containers)
+
+
+def has_unlogged_callers(pod: Pod) -> bool:
+    """Any container beside the game and its sidecar could call the SDK. Only a tap hears them all."""
+    return len(pod.spec.containers) + len(pod.spec.init_containers) > 2 and not is_tapped(pod)
+
+
 def status_of(pod: Pod, container: str) -> ContainerStatus | None:
     for status in pod.container_statuses:
         if status.name == container:
@@ -69,3 +79,18 @@ def seconds_lived(end: Termination) -> float:
     if not (end.started_at and end.finished_at):
         return math.inf
     return (datetime.fromisoformat(end.finished_at) - datetime.fromisoformat(end.started_at)).total_seconds()
+
+
+def stopped_containers(before: Pod, pod: Pod) -> set[str]:
+    """Those whose run has ended since: old restarts say nothing, nor does the restart of one that had ended."""
+    one_off = {each.name for each in pod.spec.init_containers if each.restart_policy != "Always"}
+    running = {
+        each.name: each.restart_count
+        for each in before.container_statuses
+        if each.state.running is not None and each.name not in one_off
+    }
+    return {
+        each.name
+        for each in pod.container_statuses
+        if each.name in running and (each.state.running is None or each.restart_count > running[each.name])
+    }

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from agonize.plugin.origin import origin_of
 from agonize.plugin.reports import attach, result_of, telling_report, without_pytest
-from agonize.report.summary import Result, blames_agones, telling_attempt
+from agonize.report.summary import Result, broke_a_promise, telling_attempt
 from agonize.run.causes import cause_of
 from agonize.run.retries import RetryPolicy
 
@@ -71,7 +71,7 @@ class Retries:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         so_far, told = result_of(self._phases), telling_report(self._phases)
-        if blames_agones(so_far):  # told at once, in case the process does not live through the teardown
+        if broke_a_promise(so_far):  # told at once, in case the process does not live through the teardown
             word = _neither_pass_nor_failure(copy.copy(told), "judged")
             _attach_latest(word, self._policy.result_of([*self._tried, so_far], bool(self._subtests)))
             item.ihook.pytest_runtest_logreport(report=word)

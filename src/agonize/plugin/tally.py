@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from agonize.plugin.reports import attached, attached_result, reason_of, result_of
-from agonize.report.summary import Result, blames_agones, combined, failure_rate
+from agonize.report.summary import Result, broke_a_promise, combined, failure_rate
 from agonize.run.run import Run
 
 _LETTERS = {
@@ -60,7 +60,7 @@ class Tally:
             return earlier
         attempts = [*earlier.attempts, *crash.attempts]
         rate = earlier.failure_rate and failure_rate(attempts)
-        return replace(earlier if blames_agones(earlier) else crash, attempts=attempts, failure_rate=rate)
+        return replace(earlier if broke_a_promise(earlier) else crash, attempts=attempts, failure_rate=rate)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:

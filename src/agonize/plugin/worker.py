@@ -19,7 +19,7 @@ from agonize.plugin.reports import attach, without_pytest
 from agonize.plugin.retries import ATTEMPT, Retries
 from agonize.plugin.session import CONTEXT_FILE, address_of, own_checks_of
 from agonize.plugin.time_limit import TimeLimit
-from agonize.report.summary import blames_agones
+from agonize.report.summary import broke_a_promise
 from agonize.report.terminal import printable, progress_past_capture
 from agonize.run.attempt import Attempt
 from agonize.run.conclusion import Conclusion, conclude
@@ -137,7 +137,7 @@ class Worker:
                 if vars(report).pop("wasxfail", None) is None:
                     report.longrepr = printable(conclusion.complaint)
             attach(report, "judged", result)
-            if report.passed or blames_agones(result):
+            if report.passed or broke_a_promise(result):
                 attach(report, "fault_tried", tolerant_requirements_of(item).known_fault)
             if report.failed:
                 report.sections.append(("agonize", printable(result.detail)))

@@ -20,10 +20,12 @@ from agonize.history.events import (
     WebhookAnswered,
 )
 from agonize.history.objects import SIDECAR_CONTAINER, Pod
+from agonize.history.pod_spec import TAP_CONTAINER
 from agonize.history.redact import redact_bytes
 from agonize.model.autoscaling.stub import STUB_LABEL
 from agonize.record.container_log import ContainerLog, LogFollower
 from agonize.record.recorder import Recorder
+from agonize.record.tap.log import TapLog
 from agonize.record.watch import GAME_CONTAINER_LABEL
 
 # The Go runtime starts a line with the first two. Loggers wrap the others.
@@ -104,6 +106,8 @@ class PodLogs(LogFollower):
     def _read(self, log: ContainerLog) -> None:
         if _is_stub(log.pod):
             self._read_stub(log)
+        elif log.container == TAP_CONTAINER:
+            self._read_tap(log)
         else:
             self._read_server(log)
 
@@ -114,11 +118,20 @@ class PodLogs(LogFollower):
             if answer := answer_in(line, stub):
                 self._recorder.record(answer)
 
+    def _read_tap(self, log: ContainerLog) -> None:
+        """Its lines are not saved, since nothing could be redacted in them."""
+        calls = TapLog(_server_of(log.pod))
+        with closing(log.lines(awaited=True)) as lines:
+            for line in lines:
+                self._record(calls.read(line))
+                if calls.exited:
+                    break
+        self._record(calls.end())
+
     def _read_server(self, log: ContainerLog) -> None:
-        metadata, owner = log.pod.metadata, log.pod.owner("GameServer")
-        assert owner
+        metadata = log.pod.metadata
         is_game = metadata.labels.get(GAME_CONTAINER_LABEL) == log.container
-        calls = SdkLog(Target("GameServer", metadata.namespace, owner.name, owner.uid))
+        calls = SdkLog(_server_of(log.pod))
         place = Place.TEXT if log.container == SIDECAR_CONTAINER else Place.GAME_OUTPUT
         name = f"{metadata.name}.{log.container}{f'.restart-{log.life}' if log.life else ''}.log"
         with (self._folder / name).open("ab", buffering=0) as file, closing(log.lines(awaited=is_game)) as lines:
@@ -132,6 +145,12 @@ class PodLogs(LogFollower):
     def _record(self, events: list[Event]) -> None:
         for event in events:
             self._recorder.record(event)
+
+
+def _server_of(pod: Pod) -> Target:
+    owner = pod.owner("GameServer")
+    assert owner
+    return Target("GameServer", pod.metadata.namespace, owner.name, owner.uid)
 
 
 def _is_stub(pod: Pod) -> bool:

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agonize.history.events import Event, GameServerSeen, KubernetesEventSeen, PodSeen
-from agonize.history.objects import SIDECAR_CONTAINER, ContainerStatus, GameServer, Pod, Termination
+from agonize.history.objects import REVISION, SIDECAR_CONTAINER, ContainerStatus, GameServer, Pod, Termination
 from agonize.model.pods import status_of
 from agonize.model.states import IN_SERVICE
 from agonize.report.environment import CANNOT_PULL, FULL
 from agonize.report.words import one_line
-from agonize.scenario.template import REVISION
 
 # The plainest evidence first.
 KINDS = ("image pull", "cannot start", "failed health checks", "crash", "no room", "quota", "no SDK call", "slow")

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from msgspec import Struct
 from agonize.cluster.kube import (
     ALLOCATIONS,
     CONFIG_MAPS,
+    DISRUPTION_BUDGETS,
     FLEET_AUTOSCALERS,
     FLEETS,
     RESOURCE_QUOTAS,
@@ -31,11 +33,12 @@ from agonize.model.allocation.messages import Request
 from agonize.rehearse.documents import Document, read_documents, title_of
 from agonize.report.words import counted
 
+LIMIT_RANGES = Resource("v1", "LimitRange", "limitranges")
 # In the order in which they are applied: a quota must not refuse what the Pods will need.
-_SUPPORTING = (CONFIG_MAPS, SECRETS, Resource("v1", "LimitRange", "limitranges"), RESOURCE_QUOTAS)
+_SUPPORTING = (CONFIG_MAPS, SECRETS, DISRUPTION_BUDGETS, LIMIT_RANGES, RESOURCE_QUOTAS)
 RESOURCES = {each.kind: each for each in (*_SUPPORTING, FLEETS, FLEET_AUTOSCALERS, ALLOCATIONS)}
 # A dump of a namespace has these, which belong to the cluster that it came from.
-_SYSTEM_MAPS = ("kube-root-ca.crt", "agonize-game")
+_SYSTEM_NAMES = ("kube-root-ca.crt", "agonize-game", "agones-gameserver-safe-to-evict-false")
 _SYSTEM_SECRETS = ("kubernetes.io/service-account-token", "helm.sh/release.v1")
 
 
@@ -46,19 +49,34 @@ def _mapping(*required: str, **types: Any) -> Any:
 
 
 _METADATA = _mapping(labels=dict, annotations=dict)
-_CONTAINERS = GenericAlias(list, _mapping(name=str, image=str, volumeMounts=list[Json], securityContext=dict))
+_AMOUNTS = dict[str, str | float]
+_RESOURCES = _mapping(requests=_AMOUNTS, limits=_AMOUNTS)
+_SECURITY = _mapping(seccompProfile=dict, appArmorProfile=dict)
+_CONTAINER = _mapping(
+    name=str,
+    image=str,
+    volumeMounts=list[Json],
+    volumeDevices=list[Json],
+    securityContext=_SECURITY,
+    resources=_RESOURCES,
+    env=GenericAlias(list, _mapping(valueFrom=dict)),
+    envFrom=list[Json],
+)
+_CONTAINERS = GenericAlias(list, _CONTAINER)
 _POD = _mapping(
     containers=_CONTAINERS,
     initContainers=_CONTAINERS,
-    volumes=list[Json],
+    volumes=GenericAlias(list, _mapping(projected=_mapping(sources=list[Json]))),
+    resources=_RESOURCES,
     tolerations=list[Json],
-    affinity=dict,
+    affinity=_mapping(podAffinity=dict, podAntiAffinity=dict),
     serviceAccountName=str,
     serviceAccount=str,
-    securityContext=dict,
+    securityContext=_SECURITY,
 )
 _SERVER = _mapping(
     container=str,
+    sdkServer=objects.SdkServer,
     ports=list[SpecPort],
     counters=dict[str, objects.Counter],
     lists=dict[str, ValueList],
@@ -78,7 +96,9 @@ class _Sizes(Struct, rename="camel"):
     max_capacity: int = 0
 
 
-class _Schedule(Struct):
+class _Schedule(Struct, rename="camel"):
+    between: dict[str, str] = {}
+    active_period: dict[str, str] = {}
     policy: "_Policy | None" = None
 
 
@@ -91,12 +111,14 @@ class _Policy(Struct):
 
 
 _AUTOSCALER = _mapping("fleetName", "policy", fleetName=str, policy=_Policy)
+_LIMITS = _mapping(**dict.fromkeys(("min", "max", "default", "defaultRequest", "maxLimitRequestRatio"), _AMOUNTS))
 _ANY_OBJECT = _mapping(metadata=_METADATA)
 _SHAPES = {
     "Fleet": _mapping("spec", metadata=_METADATA, spec=_FLEET),
     "FleetAutoscaler": _mapping("spec", metadata=_METADATA, spec=_AUTOSCALER),
     "GameServerAllocation": _mapping(metadata=_METADATA, spec=Request),
-    "ResourceQuota": _mapping("spec", metadata=_METADATA, spec=_mapping(hard=dict[str, str | float])),
+    "ResourceQuota": _mapping("spec", metadata=_METADATA, spec=_mapping(hard=_AMOUNTS)),
+    "LimitRange": _mapping("spec", metadata=_METADATA, spec=_mapping(limits=GenericAlias(list, _LIMITS))),
     "Secret": _mapping(metadata=_METADATA, data=dict[str, str], stringData=dict[str, str]),
 }
 
@@ -112,7 +134,7 @@ def require_shape(document: Document) -> None:
 class Manifests:
     fleet: Document
     autoscalers: list[Document] = field(default_factory=list)
-    supporting: list[Document] = field(default_factory=list)  # ConfigMaps, Secrets, LimitRanges and quotas
+    supporting: list[Document] = field(default_factory=list)  # ConfigMaps, Secrets, budgets, LimitRanges and quotas
     allocation: Document | None = None
     left_out: list[Document] = field(default_factory=list)
 
@@ -120,6 +142,12 @@ class Manifests:
     def template(self) -> Json:
         template: Json = self.fleet.body["spec"]["template"]
         return template
+
+    @property
+    def sources(self) -> list[str]:
+        """The files that it is from."""
+        documents = filter(None, (self.fleet, *self.autoscalers, self.allocation, *self.supporting))
+        return list(dict.fromkeys(re.sub(r":\d+$", "", each.place) for each in documents))
 
     def of_kind(self, resource: Resource) -> list[Document]:
         return [each for each in self.supporting if each.kind == resource.kind]
@@ -194,7 +222,7 @@ def require_rollout(old: Manifests, new: Manifests) -> None:
 
 def _is_usable(document: Document) -> bool:
     resource, body = RESOURCES.get(document.kind), document.body
-    of_its_cluster = document.name in _SYSTEM_MAPS or body.get("type") in _SYSTEM_SECRETS
+    of_its_cluster = document.name in _SYSTEM_NAMES or body.get("type") in _SYSTEM_SECRETS
     return resource is not None and body.get("apiVersion") == resource.api_version and not of_its_cluster
 
 

@@ -2,91 +2,85 @@
 
 from collections import Counter
 
+from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen
-from agonize.load.arrivals import Arrivals
-from agonize.load.handle import Afterwards
-from agonize.load.stress import Stress
+from agonize.history.objects import REVISION
 from agonize.measure.figures import Figures
+from agonize.measure.matches import operation_on
 from agonize.model.states import IN_SERVICE
 from agonize.rehearse.diagnosis import Obstacle
 from agonize.rehearse.manifests import Manifests
 from agonize.rehearse.period import MeasuredPeriod, seconds
 from agonize.rehearse.studio_fleet import StudioFleet
+from agonize.rehearse.traffic import MARGIN, Traffic
 from agonize.report.words import counted
-from agonize.scenario.template import REVISION, revision_of
-from agonize.scenario.workspace import Goal, WaitFailed
+from agonize.scenario.template import revision_of
 
 __tracebackhide__ = True
 
-# What the load may last beyond the rollout's own time. It is stopped when the rollout ends.
-_MARGIN = 600.0
 
-
-def rehearse_rollout(
-    studio: StudioFleet,
-    stress: Stress,
-    new: Manifests,
-    allocated: float,
-    match_length: float,
-    then: Afterwards,
-    timeout: float,
-) -> Figures:
+def rehearse_rollout(traffic: Traffic, new: Manifests, allocated: float, timeout: float) -> Figures:
+    studio = traffic.studio
     workspace, update = studio.workspace, studio.prepare(new, update=True)
     studio.start()
-    matches = max(round(studio.size() * allocated / 100), allocated > 0)
-
-    # At this rate the first match ends as the last begins, so their ends are spread evenly.
-    arrivals = Arrivals.constant(matches / match_length, match_length + timeout + _MARGIN)
-    filling = MeasuredPeriod(studio)
-    load = stress.load(None, arrivals, name=None, spec=studio.allocation, match_length=match_length, then=then)
-    answers = filling.meter.endings.total
-    filled = Goal("the first matches to begin", lambda: answers() >= matches, lambda: f"{answers()} answers")
-    workspace.wait(filled, match_length + workspace.wait_limit)
-    filling.end()
-    studio.autoscale()
+    load, busy = traffic.fill(allocated, timeout + MARGIN)
+    resized = studio.autoscale()
 
     progress = _Progress(studio, revision_of(update.template))
     with workspace.recorder.listening(progress.observe):
-        rollout = MeasuredPeriod(studio)
-        states = Counter(each.status.state for each in workspace.read(studio.servers))
+        rollout = MeasuredPeriod(traffic)
         studio.update(update)
         finished, obstacle = studio.wait(progress.is_over, timeout)
-        took = rollout.seconds
         rollout.end()
+    took = rollout.seconds
     complaint = "" if finished else progress.why_not(took, obstacle)
-    load.stop().answered()
+    traffic.finish(load.stop())
+    rollout.tally()
 
     given = rollout.meter.given
-    to_old = sum(count for name, count in given.items() if name in progress.old)
+    to_old = sum(name in progress.old for name in given.values())
     rollout.figures |= {"to_old_version": to_old} | ({"took": took} if finished else {})
-    busy = f"{states['Allocated']} of {counted(states.total(), 'server')} in matches of {seconds(match_length)}"
+    ending = f"finished in {seconds(took)}" if finished else "did not finish"
     figures = rollout.publish(
         "rollout",
-        f"The rollout began with {busy}" + (f", and finished in {seconds(took)}." if finished else "."),
+        resized,
         rollout.buffer_in_words(),
-        rollout.requests_in_words(),
-        f"{to_old} of {counted(given.total(), 'allocation')} went to the old version." if given else "",
-        rollout.losses_in_words(),
+        rollout.seats_in_words(),
+        f"{to_old} of {counted(len(given), 'allocation')} went to the old version." if given else "",
+        progress.overflow_in_words(),
         *(studio.troubles() if finished else ()),
+        first=[f"The rollout began with {busy} of {seconds(traffic.match_length)}, and {ending}."],
     )
+    if finished or not obstacle:
+        rollout.require_conditions()
     if not finished:
-        raise WaitFailed(complaint)
+        raise studio.failure(complaint, obstacle)
     return figures
 
 
 class _Progress:
     def __init__(self, studio: StudioFleet, revision: str | None) -> None:
         self._studio, self._revision = studio, revision
-        self.old = {each.metadata.name for each in studio.workspace.read(studio.servers)}
+        self._last = {each.metadata.name: each for each in studio.workspace.read(studio.servers)}
+        self.old = set(self._last)
         self._any_started = False
+        self._marked: set[str] = set()  # by allocationOverflow
+        self._joins: Counter[bool] = Counter()  # of old servers that were in matches, by whether they were marked
 
     def observe(self, event: Event) -> None:
-        if isinstance(event, GameServerSeen):
-            server = event.object
-            if server.metadata.annotations.get(REVISION) != self._revision:
-                self.old.add(server.metadata.name)
-            elif server.status.state in IN_SERVICE:
-                self._any_started = True
+        if not isinstance(event, GameServerSeen):
+            return
+        server, name = event.object, event.object.metadata.name
+        if server.metadata.annotations.get(REVISION) == self._revision:
+            self._any_started |= server.status.state in IN_SERVICE
+            return
+        self.old.add(name)
+        before, self._last[name] = self._last.get(name), server
+        if before and before.status.state == server.status.state == "Allocated":
+            if operation_on(before) != operation_on(server):
+                self._joins[name in self._marked] += 1
+            elif self._has_the_marks(server) and not self._has_the_marks(before):
+                self._marked.add(name)
 
     def is_over(self) -> bool:
         """No old server is left, even in a match, nor will one be made, and a new one has started."""
@@ -94,11 +88,30 @@ class _Progress:
         wanted = any(each.spec.replicas for each in sets if revision_of(each.spec.template) != self._revision)
         return self._any_started and not wanted and not self._old_states()
 
+    def overflow_in_words(self) -> str:
+        if not (marks := self._marks()):
+            return ""
+        said = f"allocationOverflow put {', '.join(f'{key}={value}' for key, value in marks.items())} on"
+        if not self._marked:
+            return f"{said} no server."
+        joined = f"{counted(self._joins[True], 'player')} joined them" if self._joins[True] else "nobody joined them"
+        return f"{said} {counted(len(self._marked), 'old server')}, and {joined} after that."
+
     def why_not(self, waited: float, obstacle: Obstacle | None) -> str:
         states = self._studio.workspace.read(self._old_states)
         left = ", ".join(f"{count} {state}" for state, count in sorted(states.items())) or "none"
         cause = f" New servers are not Ready. The cause is {obstacle}" if obstacle else ""
+        if not obstacle and states["Allocated"] and (joins := self._joins.total()):
+            remedy = "Have allocationOverflow label them, and select only servers without that label."
+            cause = f" They never empty, since {counted(joins, 'new player')} joined them. {remedy}"
         return f"The rollout had not finished after {seconds(waited)}. Old servers left: {left}.{cause}"
+
+    def _marks(self) -> dict[str, str]:
+        overflow = self._studio.spec.allocation_overflow
+        return (overflow.labels or {}) | (overflow.annotations or {}) if overflow else {}
+
+    def _has_the_marks(self, server: objects.GameServer) -> bool:
+        return self._marks().items() <= (server.metadata.labels | server.metadata.annotations).items()
 
     def _old_states(self) -> Counter[str]:
         return Counter(each.status.state for each in self._studio.servers() if each.metadata.name in self.old)

@@ -2,41 +2,33 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from agonize.cluster.kube import (
-    ALLOCATIONS,
-    CONFIG_MAPS,
-    FLEET_AUTOSCALERS,
-    FLEETS,
     RESOURCE_QUOTAS,
-    SECRETS,
-    ApiError,
     Json,
 )
-from agonize.errors import BadInput, Unavailable
+from agonize.errors import BadInput, Inconclusive
 from agonize.history import objects
-from agonize.history.events import Target
-from agonize.measure.recovery import RecoveryMeter
+from agonize.history.objects import REVISION
 from agonize.measure.scaling import ScalingMeter
 from agonize.model.allocation.messages import Request
 from agonize.model.states import IN_SERVICE
-from agonize.record.world import Tracked
+from agonize.rehearse.applier import Applier
 from agonize.rehearse.diagnosis import Diagnosis, Obstacle
-from agonize.rehearse.documents import Document
-from agonize.rehearse.fitting import SERVER_COUNT, Fit, fitted
-from agonize.rehearse.manifests import RESOURCES, Manifests
+from agonize.rehearse.fitting import Fit, fitted
+from agonize.rehearse.fitting.game import runs_the_builtin_game
+from agonize.rehearse.fitting.policies import inactive_schedules
+from agonize.rehearse.fitting.size import SERVER_COUNT
+from agonize.rehearse.manifests import Manifests
 from agonize.report.words import counted
 from agonize.scenario.allocation import narrowed
 from agonize.scenario.fleet import Fleet
-from agonize.scenario.quota import wait_until_in_force
-from agonize.scenario.template import REVISION, replacing, revision_of
-from agonize.scenario.workspace import Refused, WaitFailed, Workspace
+from agonize.scenario.template import revision_of
+from agonize.scenario.workspace import GameFailed, WaitFailed, Workspace
 
 __tracebackhide__ = True
 
@@ -48,8 +40,13 @@ _STANDSTILL = 5.0
 _FIRST_SYNC = 10.0
 _CONFLICT = "the object has been modified"  # it tries again at its next sync
 _UNDER_WAY = ("Starting", "Scheduled", "RequestReady")
-_WATCHED = (FLEETS.kind, FLEET_AUTOSCALERS.kind)
-_UNRECORDED = (SECRETS.kind, CONFIG_MAPS.kind)
+# Known faults that store nothing wrong. Any busy game meets them, and no studio can mend them.
+WRONG_ANSWERS = (
+    "read-misses-written-batch", "list-calls-race", "removal-reply-keeps-value", "counter-update-answers-zeros",
+    "list-update-answers-empty",
+)  # fmt: skip
+_OF_THE_GAME = ("crash", "no SDK call", "failed health checks")
+_OF_THE_TEST_CLUSTER = ("no room", "image pull")
 
 
 class StudioFleet:
@@ -58,18 +55,33 @@ class StudioFleet:
     def __init__(self, workspace: Workspace, logs: Path, given: Manifests, fit: Fit, ready_timeout: float) -> None:
         self.workspace = workspace
         self._held_back = False  # by a quota, which is said once
-        self.accounted_until = 0.0  # matches lost before then have been reported
-        self.scaling, self.matches = ScalingMeter(workspace.recorder.now()), RecoveryMeter()
+        self.scaling = ScalingMeter(workspace.recorder.now())
         self.ready_timeout = ready_timeout
-        self._given, self._fit = given, fit
-        self._applier, self._diagnosis = _Applier(workspace), Diagnosis(logs)
+        self._given, self.fit = given, fit
+        self._applier, self._diagnosis = Applier(workspace), Diagnosis(logs)
         self._manifests = self.prepare(given)
-        for meter in (self.scaling, self.matches, self._diagnosis):
+        workspace.findings.tolerated = WRONG_ANSWERS if self.is_own_game else ()
+        for meter in (self.scaling, self._diagnosis):
             workspace.activities.enter_context(workspace.recorder.listening(meter.observe))
 
     @property
     def revision(self) -> str | None:
         return revision_of(self._manifests.template)
+
+    @property
+    def takes_commands(self) -> bool:
+        server = self._manifests.template["spec"]
+        return bool(server.get("ports")) and runs_the_builtin_game(server) and not self.workspace.simulated
+
+    @property
+    def is_own_game(self) -> bool:
+        return not (self.fit.builtin_image or self.fit.placement or self.takes_commands)
+
+    @property
+    def spec(self) -> objects.ReplicaSpec:
+        """As the watch shows it."""
+        view: objects.Fleet = self._applier.tracked(self._manifests.fleet).view
+        return view.spec
 
     @property
     def allocation(self) -> Json:
@@ -78,7 +90,7 @@ class StudioFleet:
         return theirs.body.get("spec", {}) if theirs else narrowed({}, self.fleet)
 
     def prepare(self, given: Manifests, update: bool = False) -> Manifests:
-        result = fitted(given, self._fit, self._given if update else None)
+        result = fitted(given, self.fit, self._given if update else None)
         changes = self.workspace.findings.changes
         changes += [each for each in result.changes if each not in changes]
         if update and given.allocation and given.allocation.body != getattr(self._given.allocation, "body", None):
@@ -94,13 +106,17 @@ class StudioFleet:
         self.wait_until_started()
         self._require_selected()
 
-    def autoscale(self) -> None:
+    def autoscale(self) -> str:
+        """Returns what that did to its size, in words."""
+        before = self.spec.replicas
         for document in self._manifests.autoscalers:
             self._applier.apply(document)
         tracked = [self._applier.tracked(each) for each in self._manifests.autoscalers]
         # One whose Schedule is not active may never write a status.
         self.workspace.recorder.wait_for(lambda: all(each.view.status for each in tracked), _FIRST_SYNC)
         self.workspace.recorder.catch_up()
+        after = self.spec.replicas
+        return f"Its autoscaler then took the Fleet from {before} to {counted(after, 'server')}." * (after != before)
 
     def update(self, manifests: Manifests) -> None:
         for document in (*manifests.supporting, *manifests.autoscalers, manifests.fleet):
@@ -137,7 +153,14 @@ class StudioFleet:
                 return
             if fatal or idle > self.ready_timeout:
                 cause = f"The cause is {obstacle}" if obstacle else "Agones has made no more."
-                raise WaitFailed(f"{f'Only {count} are' if size else 'No server is'} Ready. {cause}")
+                raise self.failure(f"{f'Only {count} are' if size else 'No server is'} Ready. {cause}", obstacle)
+
+    def failure(self, complaint: str, obstacle: Obstacle | None) -> Exception:
+        """Of the party that the obstacle belongs to."""
+        kind = obstacle.kind if obstacle else ""
+        if kind in _OF_THE_TEST_CLUSTER and self.fit.own_cluster:
+            return Inconclusive(complaint)
+        return GameFailed(complaint) if kind in _OF_THE_GAME and self.is_own_game else WaitFailed(complaint)
 
     def wait(self, reached: Callable[[], object], timeout: float) -> tuple[bool, Obstacle | None]:
         """Whether it came true in time, and if not, why. It gives up early if no new server can start."""
@@ -162,6 +185,9 @@ class StudioFleet:
                 own = [each for each in warnings if each.involved_object.kind == autoscaler.kind]
                 complaints = [each.message for each in own if _CONFLICT not in each.message]
                 lines += [f"{autoscaler} warned: {each}" for each in complaints[-1:]]
+        for name in inactive_schedules(self._manifests):
+            advice = f"To rehearse it as active, give --activate {name}."
+            lines.append(f"The Schedule {name} is not active now, so its policy was not rehearsed. {advice}")
         return lines
 
     def _fatal_obstacle(self) -> Obstacle | None:
@@ -220,69 +246,3 @@ class StudioFleet:
             if not self.workspace.recorder.wait_for(lambda: None in objections(), _STANDSTILL):
                 reasons = "; ".join(dict.fromkeys(map(str, objections())))
                 raise BadInput(f"{theirs.place}: {theirs} selects no Ready server of the Fleet: {reasons}.")
-
-
-class _Applier:
-    """Puts objects into the test's namespace, as `kubectl apply` would."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._applied: dict[tuple[str, str], Json] = {}
-        self._tracked: dict[tuple[str, str], Tracked[Any]] = {}
-
-    def vet(self, manifests: Manifests) -> None:
-        """Learn at once what would be refused, an unknown field included. Nothing is stored."""
-        for document in (manifests.fleet, *manifests.autoscalers, *manifests.supporting):
-            path = RESOURCES[document.kind].path(self._workspace.namespace)
-            with _explained(document):
-                self._workspace.kube.create(path, document.body, dryRun="All", fieldValidation="Strict")
-        if manifests.allocation:  # the namespace has no server yet that it could take
-            request = ALLOCATIONS.manifest(spec=manifests.allocation.body.get("spec", {}))
-            with _explained(manifests.allocation):
-                self._workspace.kube.create(ALLOCATIONS.path(self._workspace.namespace), request)
-
-    def apply(self, document: Document) -> None:
-        key = document.kind, document.name
-        earlier, self._applied[key] = self._applied.get(key), document.body
-        if earlier != document.body:
-            with _explained(document):
-                self._create(document) if earlier is None else self._patch(document, earlier)
-
-    def tracked(self, document: Document) -> Tracked[Any]:
-        return self._tracked[document.kind, document.name]
-
-    def _create(self, document: Document) -> None:
-        workspace, resource, body = self._workspace, RESOURCES[document.kind], document.body
-        if document.kind in _WATCHED:
-            self._tracked[document.kind, document.name] = workspace.create(resource, body)
-            return
-        with workspace.performing("create", self._target(document), {} if document.kind in _UNRECORDED else body):
-            workspace.kube.create(resource.path(workspace.namespace), body)
-        if resource is RESOURCE_QUOTAS and body["spec"].get("hard"):
-            wait_until_in_force(workspace.kube, workspace.namespace, body)
-
-    def _patch(self, document: Document, earlier: Json) -> None:
-        workspace, resource, patch = self._workspace, RESOURCES[document.kind], replacing(earlier, document.body)
-        if document.kind in _WATCHED:
-            if "replicas" not in document.body["spec"]:  # they are the autoscaler's
-                patch["spec"].pop("replicas", None)
-            workspace.patch(resource, self.tracked(document).view, patch)
-            return
-        with workspace.performing("patch", self._target(document), {} if document.kind in _UNRECORDED else patch):
-            workspace.kube.patch(resource.path(workspace.namespace, document.name), patch)
-
-    def _target(self, document: Document) -> Target:
-        return Target(document.kind, self._workspace.namespace, document.name)
-
-
-@contextmanager
-def _explained(document: Document) -> Iterator[None]:
-    """With no traceback, whose arguments would show a Secret."""
-    try:
-        yield
-    except Refused as error:
-        raise BadInput(f"{document.place}: {error}") from None
-    except ApiError as error:
-        if error.refused or "admission webhook" in error.message:
-            raise BadInput(f"{document.place}: {document} is refused: {error.message}") from None
-        raise Unavailable(f"Cannot apply {document}: {error}") from None

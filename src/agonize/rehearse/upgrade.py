@@ -17,12 +17,11 @@ from agonize.history.objects import SIDECAR_CONTAINER
 from agonize.install.deployed import tag_of
 from agonize.install.readiness import unready_component
 from agonize.load.arrivals import Arrivals
-from agonize.load.stress import Stress
 from agonize.measure.figures import Figures
 from agonize.model.states import IN_SERVICE
 from agonize.rehearse.outages import Probe, Probes, downtime, probing
 from agonize.rehearse.period import MeasuredPeriod, seconds
-from agonize.rehearse.studio_fleet import StudioFleet
+from agonize.rehearse.traffic import Traffic
 from agonize.report.words import counted, one_line
 from agonize.scenario.agones import Agones
 from agonize.scenario.game import takes_commands
@@ -74,15 +73,15 @@ class HelmStep(NamedTuple):
 
 
 class Upgrade:
-    def __init__(self, studio: StudioFleet, agones: Agones, chaos: Chaos, probe_namespace: str) -> None:
-        self._studio, self._workspace = studio, studio.workspace
+    def __init__(self, traffic: Traffic, agones: Agones, chaos: Chaos, probe_namespace: str) -> None:
+        self._traffic, self._studio, self._workspace = traffic, traffic.studio, traffic.studio.workspace
         self._agones, self._chaos, self._probe_namespace = agones, chaos, probe_namespace
         self._lasting: list[GameServer] = []  # matches that outlast every step
         self._earlier: set[str] = set()  # the servers that there were when the last step ended
         self._turnover = 0.0  # the longest that the load leaves the Fleet without need of a new server
 
-    def rehearse(self, stress: Stress, steps: list[HelmStep], rate: float | None, match_length: float) -> Figures:
-        studio = self._studio
+    def rehearse(self, steps: list[HelmStep], rate: float | None) -> Figures:
+        studio, match_length = self._studio, self._traffic.match_length
         studio.start()
         if (size := studio.size()) < 2:
             raise BadInput("An upgrade takes a Fleet of two servers or more. Give --replicas.")
@@ -91,16 +90,17 @@ class Upgrade:
         studio.autoscale()
         rate = rate or (size - lasting) / 2 / match_length
         arrivals, self._turnover = Arrivals.constant(rate, _LONGEST_LOAD + 2 * match_length), 1 / rate + match_length
-        spec = studio.allocation
-        load = stress.load(None, arrivals, name=None, spec=spec, match_length=match_length, then="shutdown")
+        load = self._traffic.start(arrivals)
 
         figures: Figures = {}
         for step in steps:
             figures |= {f"{step.name}.{name}": value for name, value in self._take(step).items()}
             if step is not steps[-1] and size > lasting + 2:
                 self._begin_a_match_on_a_new_sidecar(match_length)
-        load.stop().answered()
+        self._traffic.finish(load.stop())
         self._workspace.findings.answers += studio.troubles()
+        if doubt := next(self._traffic.doubts(), None):
+            raise Inconclusive(doubt)
         return figures
 
     def _take(self, step: HelmStep) -> Figures:
@@ -108,7 +108,7 @@ class Upgrade:
             _wait_until_working(probes, "before")
             for probe in probes:
                 probe.tries.clear()
-            period = MeasuredPeriod(self._studio)
+            period = MeasuredPeriod(self._traffic)
             try:
                 self._chaos.inject(HelmChange(f"helm-{step.name}", step.change)).heal()
                 took = period.seconds
@@ -118,16 +118,17 @@ class Upgrade:
             self._wait_for_a_new_server(step)
         broken, sidecars = self._try_sidecars(step)
         period.end()
+        period.tally()
         creating, allocating = downtime(probes.creating.tries), downtime(probes.allocating.tries)
         period.figures |= {"took": took, "create_outage": creating, "allocate_outage": allocating}
-        figures = period.publish(
-            step.name,
-            f"{step.title} took {seconds(took)}.",
+        outages = (
             _outage_in_words("Creating servers", probes.creating),
             _outage_in_words("Allocating", probes.allocating),
-            period.requests_in_words(),
-            period.losses_in_words(),
+        )
+        figures = period.publish(
+            step.name,
             sidecars,
+            first=[f"{step.title} took {seconds(took)}.", *outages],
         )
         if broken:
             raise WaitFailed(f"After the {step.name}, a sidecar from before it does not work: {broken[0]}")
@@ -145,7 +146,7 @@ class Upgrade:
         in_time, obstacle = studio.wait(started, studio.ready_timeout + self._turnover)
         if not in_time:
             cause = f" The cause is {obstacle}" if obstacle else ""
-            raise WaitFailed(f"After the {step.name}, no new server became Ready.{cause}")
+            raise studio.failure(f"After the {step.name}, no new server became Ready.{cause}", obstacle)
 
     def _begin_a_match_on_a_new_sidecar(self, match_length: float) -> None:
         def only_new_ones_are_ready() -> bool:

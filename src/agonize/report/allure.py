@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agonize.checks.judge import CRASHED
 from agonize.history.describe import describe
 from agonize.history.events import Completed, Event, FaultBegun, FaultHealed, FaultLanded, Header, Invoked
 from agonize.report.summary import WHOLE_RUN, Cause, Result, Summary
@@ -20,6 +21,9 @@ _CATEGORIES = {
     "Quarantined": "Quarantined",
     "Flaky": "Flaky",
     "Agones broke a guarantee": "Agones broke a guarantee",
+    "Your own check failed": "Your own check failed",
+    "The game's own fault": "The game's own fault",
+    "A check crashed": "A check crashed",
     "The environment": "The environment",
     "The test's own failure": "The test's own failure",
 }
@@ -111,10 +115,11 @@ def result_of_the_run(summary: Summary) -> Iterator[Result]:
     """One, if something went wrong that is no test's."""
     name, doubts = WHOLE_RUN, summary.open_questions
     if summary.violations:
-        cause = Cause("agones", summary.violations[0].check, summary.violations[0].message)
+        cause = Cause.of(summary.violations[0])
         yield Result(id=name, outcome="failed", cause=cause, violations=summary.violations)
     elif doubts:
-        yield Result(id=name, outcome="inconclusive", reason=f"The environment: {doubts[0]}", detail="\n".join(doubts))
+        reason = f"{'A check crashed' if CRASHED in doubts[0] else 'The environment'}: {doubts[0]}"
+        yield Result(id=name, outcome="inconclusive", reason=reason, detail="\n".join(doubts))
 
 
 def write_run_facts(summary: Summary, folder: Path) -> None:

@@ -80,14 +80,14 @@ def account_of(test: Result) -> list[str]:
 
 def _across_tests(summary: Summary) -> Iterator[Result]:
     for each in one_of_each_kind(summary.violations):
-        cause = Cause("agones", each.check, each.message)
+        cause = Cause.of(each)
         yield Result(id=WHOLE_RUN, outcome="failed", cause=cause, violations=[each], repeat=summary.repeat)
 
 
 def _marks_of(test: Result) -> Iterator[Hashable]:
     """Two failures that share any of these have one cause."""
     cause = test.cause or Cause("test", "", test.reason)
-    if cause.kind == "agones":
+    if cause.is_violation:
         violation = violation_behind(test)
         yield cause.name, violation and violation.known_fault
     elif cause.kind == "environment" and cause.name != "equipment":

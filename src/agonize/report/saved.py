@@ -73,7 +73,7 @@ def _cut_short(file: Path, history: str) -> Result:
         detail="\n".join(judgement.doubts),
     )
     for first in judgement.violations[:1]:
-        result.outcome, result.cause = "failed", Cause("agones", first.check, first.message)
+        result.outcome, result.cause = "failed", Cause.of(first)
     return result
 
 

@@ -7,7 +7,7 @@ from statistics import NormalDist
 from typing import Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from agonize.checks.base import Tally, Verdict, Violation, worst
@@ -18,6 +18,7 @@ from agonize.report.tallies import added_up
 FORMAT = 1
 SIZE_LIMIT = 256 * 2**20
 WHOLE_RUN = "the whole run"  # stands for what went wrong outside any one test
+OWN_CHECK = "own-check"
 FINDING_PREFIX = "fuzz::"  # and then its signature, as the id of a finding among the tests
 
 Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
@@ -33,6 +34,16 @@ class Cause(Struct, frozen=True):
     name: str  # the check that was broken, or such as `assertion` or `image-pull`
     evidence: str
     last_state: str | None = None  # of the server that a wait was stuck on
+    of_a_check: bool | UnsetType = UNSET  # a user's own found a violation
+
+    @classmethod
+    def of(cls, violation: Violation) -> "Cause":
+        kind: Literal["agones", "test"] = "test" if violation.own else "agones"
+        return cls(kind, violation.check, violation.message, of_a_check=violation.own)
+
+    @property
+    def is_violation(self) -> bool:
+        return self.kind == "agones" or bool(self.of_a_check)
 
 
 class Origin(Struct, frozen=True):
@@ -45,6 +56,15 @@ class Origin(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" + f": {self.code}" * bool(self.code)
+
+
+class Question(Struct, frozen=True):
+    """What a rehearsal was asked."""
+
+    text: str
+    files: list[str] = []
+    images: list[str] = []
+    game: str = ""  # what ran in their place, if anything
 
 
 class AttemptResult(Struct):
@@ -67,7 +87,8 @@ class AttemptResult(Struct):
         if not self.cause:
             return ""
         marks = [each.known_fault for each in self.violations if each.check == self.cause.name]
-        return "/".join(filter(None, [self.cause.kind, self.cause.name, *marks[:1]]))
+        kind = OWN_CHECK if self.cause.of_a_check else self.cause.kind
+        return "/".join(filter(None, [kind, self.cause.name, *marks[:1]]))
 
 
 class FailureRate(Struct, frozen=True):
@@ -93,7 +114,8 @@ class Result(Struct, kw_only=True):
     checks: dict[str, Verdict] = {}
     tallies: dict[str, Tally] = {}  # over all its attempts
     notices: list[str] = []
-    # Of a rehearsal: its outcome in sentences, and what was changed in the user's manifests.
+    # Of a rehearsal: what it was asked, its outcome in sentences, and what was changed in the user's manifests.
+    question: Question | None = None
     answers: list[str] = []
     changes: list[str] = []
     measurements: list[dict[str, Any]] = []
@@ -117,7 +139,7 @@ class Result(Struct, kw_only=True):
     @property
     def excused(self) -> bool:
         """Whether it went wrong under a quarantine. None covers a broken guarantee."""
-        return bool(self.quarantine and self.cause and self.cause.kind != "agones")
+        return bool(self.quarantine and self.cause and not self.cause.is_violation)
 
     def as_attempt(self) -> AttemptResult:
         return AttemptResult(
@@ -254,8 +276,8 @@ def _encodable(value: Any) -> Any:
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
-def blames_agones(attempt: Result | AttemptResult) -> bool:
-    return attempt.cause is not None and attempt.cause.kind == "agones"
+def broke_a_promise(attempt: Result | AttemptResult) -> bool:
+    return attempt.cause is not None and attempt.cause.is_violation
 
 
 def combined(tried: Sequence[Result]) -> Result:
@@ -274,7 +296,7 @@ def combined(tried: Sequence[Result]) -> Result:
         return result
     telling = tried[telling_attempt(tried)]
     result = replace(result, reason=telling.reason, detail=telling.detail, cause=telling.cause, origin=telling.origin)
-    return _with_findings_of(telling, result) if blames_agones(telling) else result
+    return _with_findings_of(telling, result) if broke_a_promise(telling) else result
 
 
 def _with_findings_of(attempt: Result, result: Result) -> Result:
@@ -284,7 +306,7 @@ def _with_findings_of(attempt: Result, result: Result) -> Result:
 
 def telling_attempt(tried: Sequence[Result | AttemptResult]) -> int:
     """The place of the first of the gravest."""
-    gravity = [(blames_agones(each), each.outcome == "failed", each.went_wrong) for each in tried]
+    gravity = [(broke_a_promise(each), each.outcome == "failed", each.went_wrong) for each in tried]
     return gravity.index(max(gravity))
 
 
@@ -304,7 +326,7 @@ def failure_rate(attempts: Sequence[AttemptResult]) -> FailureRate | None:
 def _outcome(tried: Sequence[Result]) -> Outcome:
     outcomes = [each.outcome for each in tried]
     passes: list[Outcome] = [each for each in ("known-fault", "passed") if each in outcomes]
-    if any(map(blames_agones, tried)):
+    if any(map(broke_a_promise, tried)):
         return "failed"
     if any(each.went_wrong for each in tried):
         return "flaky" if passes else "failed" if "failed" in outcomes else "inconclusive"

@@ -16,6 +16,7 @@ HEADLINES: dict[Standing, str] = {
 }
 EXIT_STATUS: dict[Standing, int] = {"passed": 0, "failed": 1, "unfinished": 3, "inconclusive": 3}
 _WHOSE = {"agones": "Agones broke a guarantee", "test": "the test's own failure", "environment": "the environment"}
+_OF_THE_TEST = {"game": "the game's own fault", "check-crashed": "a check crashed"}
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("failed", "inconclusive", "flaky", "known-fault", "passed", "skipped")
 
 
@@ -60,7 +61,13 @@ def troubled(summary: Summary) -> list[Result]:
 
 
 def whose(cause: Cause) -> str:
-    return f"{_WHOSE[cause.kind]} ({cause.name})"
+    if cause.of_a_check:
+        return f"your own check failed ({cause.name})"
+    return (
+        _OF_THE_TEST[cause.name]
+        if cause.kind == "test" and cause.name in _OF_THE_TEST
+        else f"{_WHOSE[cause.kind]} ({cause.name})"
+    )
 
 
 def cause_in_words(cause: Cause) -> str:

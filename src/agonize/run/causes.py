@@ -16,7 +16,7 @@ from agonize.record.recorder import RecordingFailed
 from agonize.report.environment import PRECEDENCE, environment, throttling_in
 from agonize.report.summary import Cause
 from agonize.scenario.game import GameSilent
-from agonize.scenario.workspace import Refused, WaitFailed
+from agonize.scenario.workspace import GameFailed, Refused, WaitFailed
 
 _EQUIPMENT = (ApiError, RecordingFailed, SetupError)
 _PRIORITY_LEVELS = "/debug/api_priority_and_fairness/dump_priority_levels"
@@ -37,6 +37,8 @@ def cause_of(error: BaseException, troubles: Iterable[Cause] = ()) -> Cause:
         return Cause("test", "input", words)
     if _depends_on_the_cluster(error) and (cause := foremost([*troubles, *throttling_in(str(error))])):
         return replace(cause, last_state=last_state)
+    if isinstance(error, GameFailed):
+        return Cause("test", "game", words)
     if isinstance(error, _EQUIPMENT) and not (isinstance(error, ApiError) and error.refused):
         return environment("equipment", words)
     if isinstance(error, OutOfTime):

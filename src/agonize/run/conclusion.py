@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agonize.checks.base import Verdict, Violation, worst
-from agonize.checks.judge import Judgement
+from agonize.checks.judge import CRASHED, Judgement
 from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.checks.servers.stability import PANICKED, SURVIVED_PANIC
 from agonize.cluster.kube import ApiError
@@ -38,6 +38,13 @@ class FaultTrial:
     expected: bool  # this Agones is known to have it, and nobody has claimed a fix
     violations: list[Violation]
     seen_by_scenario: str | None
+    tolerated: Collection[str] = ()
+
+    @property
+    def shown(self) -> str | None:
+        """The known fault that the test has shown, whether or not it set out to."""
+        met = (each.known_fault for each in self.violations if each.known_fault in self.tolerated)
+        return self.name if self.reproduced else next(met, None)
 
     @property
     def reproduced(self) -> bool:
@@ -46,15 +53,15 @@ class FaultTrial:
 
     @property
     def unexcused(self) -> list[Violation]:
-        """A known fault is excused only in its own scenario."""
-        excused = self.name if self.expected else None
-        return [each for each in self.violations if excused is None or each.known_fault != excused]
+        """A known fault is excused only in its own scenario, or where it is tolerated."""
+        excused = {*self.tolerated, *[self.name] * bool(self.name and self.expected)}
+        return [each for each in self.violations if each.known_fault not in excused]
 
     @property
     def blame(self) -> Cause | None:
-        """What this shows to be wrong with Agones."""
+        """The promise that this shows to be broken. One of Agones's comes first."""
         if self.unexcused:
-            return Cause("agones", self.unexcused[0].check, self.unexcused[0].message)
+            return Cause.of(min(self.unexcused, key=lambda each: bool(each.own)))
         if self.name and self.seen_by_scenario and not self.expected:
             return Cause("agones", self.name, self.seen_by_scenario)
         return None
@@ -135,7 +142,8 @@ def conclude(
     keep = (context.settings.keep_on_failure or debugged) and (failed or not expected)
     trouble = _end(attempt, failed, keep)
     judgement, seen = attempt.judge(), attempt.workspace.findings.fault_seen
-    trial = FaultTrial(fault, expected, judgement.violations, seen)
+    tolerated = [each for each in attempt.workspace.findings.tolerated if each in context.expected_faults]
+    trial = FaultTrial(fault, expected, judgement.violations, seen, tolerated)
     if trial.reproduced and requirements.may_disturb:  # so that the next test waits until Agones is whole again
         UndoLog(context.installation.cluster).note(attempt.namespace, [])
     result = _result(attempt, judgement, trial, selection)
@@ -211,13 +219,14 @@ def _result(attempt: Attempt, judgement: Judgement, trial: FaultTrial, selection
         verdict=judgement.verdict,
         nodes="simulated" if attempt.workspace.simulated else "real",
         history=attempt.history.relative_to(attempt.context.out).as_posix(),
-        known_fault=trial.name if trial.reproduced else None,
+        known_fault=trial.shown,
         faults=findings.faults,
         violations=judgement.violations,
         checks=judgement.checks,
         tallies=judgement.tallies,
         notices=[*findings.notices, *judgement.notices, *filter(None, [findings.fault_seen])],
         measurements=findings.measurements,
+        question=findings.question,
         answers=findings.answers,
         changes=findings.changes,
         repeat=attempt.context.repeating(selection),
@@ -237,6 +246,8 @@ def _cause(error: BaseException | None, timing: list[str], doubts: list[str], tr
         return cause_of(error, troubles)
     if timing:
         return foremost(troubles) or Cause("test", "budget", timing[0])
+    if crash := next((each for each in doubts if CRASHED in each), None):
+        return Cause("test", "check-crashed", crash)
     return foremost(troubles) or environment("equipment", doubts[0]) if doubts else None
 
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agonize.files import reading
-from agonize.report.summary import Result, blames_agones, combined, failure_rate
+from agonize.report.summary import Result, broke_a_promise, combined, failure_rate
 from agonize.settings import Settings
 
 USUAL_FILE = Path("quarantine.toml")
@@ -75,7 +75,7 @@ class RetryPolicy:
         made, failing = len(result.attempts), self._count_failing(result)
         if self.settings.repeat:
             return made < self.settings.repeat and result.outcome != "skipped"
-        if made > self.settings.retries or not result.attempts[-1].went_wrong or blames_agones(result):
+        if made > self.settings.retries or not result.attempts[-1].went_wrong or broke_a_promise(result):
             return False
         if failing >= MANY_FAILING:
             result.notices = [*result.notices, f"not tried again, because {failing} tests are failing"]

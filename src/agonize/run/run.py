@@ -20,7 +20,7 @@ from agonize.record.shared_logs import save_cluster_logs
 from agonize.report.files import HISTORY_FILE, JUNIT_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE
 from agonize.report.junit import write_junit
 from agonize.report.page import write_page
-from agonize.report.summary import Result, Summary, blames_agones
+from agonize.report.summary import Result, Summary, broke_a_promise
 from agonize.report.tallies import added_up
 from agonize.report.terminal import TerminalProgress
 from agonize.report.text import shown_path
@@ -94,7 +94,7 @@ class Run:
         except Unsupported as reason:
             conclusion, error = Conclusion(Result(id=name)), reason
         conclusion.result.seconds = round(time.monotonic() - began, 3)
-        if (error is None and not conclusion.complaint) or blames_agones(conclusion.result):
+        if (error is None and not conclusion.complaint) or broke_a_promise(conclusion.result):
             self.faults_tried.add(asked.known_fault)
         return finished(conclusion, error)
 

@@ -59,7 +59,9 @@ class Agones:
     def server(self, name: str | None = None, **options: Unpack[ServerOptions]) -> GameServer:
         """Create a GameServer that belongs to no Fleet."""
         name = name or self._new_name("server")
-        template = server_template(options, self._workspace.cluster.python_image, self._placement)
+        template = server_template(
+            options, self._workspace.cluster.python_image, self._placement, self._may_tap(options)
+        )
         metadata = {"name": name, "labels": {SERVER_LABEL: name[:_LONGEST_LABEL]}}
         manifest = merged(GAME_SERVERS.manifest(**template), {"metadata": metadata})
         return GameServer(self._workspace, self._workspace.create(GAME_SERVERS, manifest), since=0)
@@ -73,7 +75,7 @@ class Agones:
         fleet_spec: dict[str, Any] | None = None,
         **options: Unpack[ServerOptions],
     ) -> Fleet:
-        templates = Templates(options, self._workspace.cluster.python_image, self._placement)
+        templates = Templates(options, self._workspace.cluster.python_image, self._placement, self._may_tap(options))
         spec = {"replicas": replicas, "strategy": {"type": strategy}, "template": templates.current()}
         manifest = FLEETS.manifest(
             metadata={"name": name or self._new_name("fleet")}, spec=merged(spec, fleet_spec or {})
@@ -203,6 +205,10 @@ class Agones:
     def saw_known_fault(self, evidence: str) -> None:
         """For a test marked `known_fault` whose fault breaks no guarantee, so that no check can see it."""
         self._workspace.findings.fault_seen = evidence
+
+    def _may_tap(self, options: ServerOptions) -> bool:
+        workspace = self._workspace
+        return workspace.cluster.owned or bool(options.get("image") and not workspace.objection_to_the_tap)
 
     def _new_name(self, kind: str) -> str:
         return f"{kind}-{next(self._numbers[kind])}"

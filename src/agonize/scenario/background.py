@@ -7,17 +7,15 @@ from queue import Queue
 
 from agonize.record.recorder import Recorder
 
-_THREADS = 8
-
 
 class TaskQueue:
     """Starts each task `delay` seconds after it is added. One that raises fails the recording."""
 
-    def __init__(self, recorder: Recorder, name: str, delay: float = 0) -> None:
+    def __init__(self, recorder: Recorder, name: str, delay: float = 0, threads: int = 8) -> None:
         self._recorder, self._delay = recorder, delay
         self._waiting: Queue[tuple[float, Callable[[], object]] | None] = Queue()
         self._closed = threading.Event()
-        self._threads = [recorder.in_background(name, self._work) for _ in range(_THREADS)]
+        self._threads = [recorder.in_background(name, self._work) for _ in range(threads)]
 
     @property
     def unfinished(self) -> int:

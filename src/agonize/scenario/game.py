@@ -53,6 +53,27 @@ class Game:
         """Through the first port, or the first of that transport or that name."""
         return str(self._send({"do": "echo", "text": text}, self._route(over, port), timeout)["text"])
 
+    def send(
+        self, data: bytes | str, *, over: Transport | None = None, port: str | None = None, timeout: float = REPLY_LIMIT
+    ) -> bytes:
+        """Send any game these bytes, and return the first that come back. It is not recorded.
+
+        A datagram is sent again every half second until it is answered.
+        """
+        route = self._route(over, port)
+        connect, request = (
+            partial(self._workspace.cluster.connect, *route),
+            data.encode() if isinstance(data, str) else data,
+        )
+        try:
+            return exchange(connect, route[2], request, timeout, self._require_there, whole_line=False)
+        except OSError as error:
+            raise self._silent("a player", route, error) from None
+
+    def routes(self) -> dict[str, tuple[str, int, Transport]]:
+        """The address, number and transport of each of its ports, by name."""
+        return {each.name: self._route(name=each.name) for each in self._server.view.status.ports or ()}
+
     def answers(self, timeout: float = 2) -> bool:
         """Whether an echo comes back in time. Unlike a command, it is not recorded."""
         try:
@@ -147,21 +168,30 @@ class Game:
     def _send(self, command: Json, route: tuple[str, int, Transport], timeout: float) -> Json:
         server = self._server.view
         name = server.metadata.name
-        address, port, transport = route
         with self._workspace.operations.perform(
             "game", self._workspace.target(GAME_SERVERS, server), command
         ) as ending:
             try:
                 answer = self._exchange(command, route, timeout)
             except OSError as error:
-                place = f"{address}:{port} over {transport}"
-                raise GameSilent(f"The game of {name} did not answer {command['do']} at {place}: {error}") from None
-            reply = ending.result = msgspec.json.decode(answer, type=Json)
-            if "refused" in reply:
+                raise self._silent(command["do"], route, error, self._unless_ours()) from None
+            reply = ending.result = _as_a_reply(answer)
+            if not reply or "refused" in reply:
                 ending.outcome = "failed"
+        if not reply:
+            raise Refused(f"The game of {name} answered {command['do']} with {answer[:60]!r}.{self._unless_ours()}")
         if "refused" in reply:
             raise Refused(f"The game of {name} refused {command}: {reply['refused']}")
         return reply
+
+    def _silent(self, what: str, route: tuple[str, int, Transport], error: OSError, hint: str = "") -> GameSilent:
+        name, place = self._server.view.metadata.name, "{}:{} over {}".format(*route)
+        return GameSilent(f"The game of {name} did not answer {what} at {place}: {error}{'.' * bool(hint)}{hint}")
+
+    def _unless_ours(self) -> str:
+        if GAME_CONTAINER_LABEL in (self._server.view.spec.template.metadata.labels or ()):
+            return ""
+        return " It runs another image, and only the built-in game takes commands. Talk to it with `game.send`."
 
     def _exchange(self, command: Json, route: tuple[str, int, Transport], timeout: float) -> bytes:
         request = msgspec.json.encode({"id": secrets.token_hex(8), **command}) + b"\n"
@@ -202,12 +232,22 @@ class Game:
         return found()[0]
 
 
+def _as_a_reply(answer: bytes) -> Json:
+    """Empty if it is none of the built-in game's. Another game may well echo the command."""
+    with suppress(ValueError, RecursionError):
+        reply = msgspec.json.decode(answer, type=Json)
+        if "id" in reply and "do" not in reply:
+            return reply
+    return {}
+
+
 def exchange(
     connect: Callable[[float], socket.socket],
     transport: Transport,
     request: bytes,
     timeout: float,
     before_resending: Callable[[], None] = lambda: None,
+    whole_line: bool = True,
 ) -> bytes:
     """The kubelet calls a container running before its game listens, so a closed port is tried again."""
     deadline = time.monotonic() + timeout
@@ -217,7 +257,7 @@ def exchange(
             with connect(left) as line:
                 if transport == "UDP":
                     return _over_udp(line, request, left, before_resending)
-                return _over_tcp(line, request)
+                return _over_tcp(line, request, whole_line)
         except ConnectionRefusedError:
             if time.monotonic() > deadline:
                 raise
@@ -236,9 +276,9 @@ def _over_udp(line: socket.socket, request: bytes, timeout: float, before_resend
     raise TimeoutError("no reply in time")
 
 
-def _over_tcp(line: socket.socket, request: bytes) -> bytes:
+def _over_tcp(line: socket.socket, request: bytes, whole_line: bool) -> bytes:
     line.sendall(request)
     with line.makefile("rb") as replies:
-        if answer := replies.readline():
+        if answer := replies.readline() if whole_line else replies.read1():
             return answer
     raise ConnectionResetError("it closed the connection")

@@ -18,6 +18,7 @@ from agonize.history.objects import GameServer
 from agonize.record.world import Tracked
 from agonize.scenario.background import TaskQueue
 from agonize.scenario.game import Game, GameSilent
+from agonize.scenario.template import merged
 from agonize.scenario.workspace import Workspace
 
 __tracebackhide__ = True
@@ -53,7 +54,11 @@ def counted(server: GameServer, name: str, difference: int) -> Json:
 
 
 def write_status(workspace: Workspace, tracked: Tracked[GameServer], change: Callable[[GameServer], Json]) -> None:
-    """Compare and swap until it is stored, or `change` has nothing to write, or the server is past writing to."""
+    write_as_sidecar(workspace, tracked, lambda server: {"status": status} if (status := change(server)) else {})
+
+
+def write_as_sidecar(workspace: Workspace, tracked: Tracked[GameServer], change: Callable[[GameServer], Json]) -> None:
+    """Compare and swap until the patch is stored, or `change` has none, or the server is past writing to."""
     server, deadline = tracked.view, time.monotonic() + _RETRY_LIMIT
     path = GAME_SERVERS.path(workspace.namespace, server.metadata.name)
     stale = False
@@ -61,8 +66,8 @@ def write_status(workspace: Workspace, tracked: Tracked[GameServer], change: Cal
         try:
             if stale:
                 server = msgspec.json.decode(workspace.kube.read("GET", path), type=GameServer)
-            if server.live and server.status.state != "Unhealthy" and (status := change(server)):
-                _swap(workspace, path, server, status)
+            if server.live and server.status.state != "Unhealthy" and (patch := change(server)):
+                _swap(workspace, path, server, patch)
             return
         except ApiError as error:
             if error.status == _GONE:
@@ -74,8 +79,8 @@ def write_status(workspace: Workspace, tracked: Tracked[GameServer], change: Cal
                 time.sleep(0.5)
 
 
-def _swap(workspace: Workspace, path: str, server: GameServer, status: Json) -> None:
-    patch = {"metadata": {"resourceVersion": server.metadata.resource_version}, "status": status}
+def _swap(workspace: Workspace, path: str, server: GameServer, changes: Json) -> None:
+    patch = merged(changes, {"metadata": {"resourceVersion": server.metadata.resource_version}})
     request = {"patch": patch, "subresource": ""}
     with workspace.operations.perform("patch", workspace.target(GAME_SERVERS, server), request) as ending:
         stored = workspace.kube.patch(path, patch)["metadata"]

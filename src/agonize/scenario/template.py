@@ -7,7 +7,8 @@ from typing import Any, Literal, TypedDict
 import yaml
 
 from agonize.cluster.kube import Json
-from agonize.history.objects import DEVELOPMENT_ANNOTATION
+from agonize.history.objects import DEVELOPMENT_ANNOTATION, REVISION
+from agonize.record.tap.container import add_tap
 from agonize.shipped import FIXTURES
 
 
@@ -38,11 +39,10 @@ class ServerOptions(TypedDict, total=False):
     shutdown_after: float  # seconds after allocation
 
 
-REVISION = "agonize.dev/template"
 _GAME_OPTIONS = ("ready_after", "never_ready", "crash_before_ready", "shutdown_after", "linger")
 
 
-def server_template(options: ServerOptions, image: str, placement: Json | None = None) -> Json:
+def server_template(options: ServerOptions, image: str, placement: Json | None = None, may_tap: bool = True) -> Json:
     """`placement` is what sends a Pod to simulated nodes."""
     if placement and (needing := options.keys() & set(_GAME_OPTIONS)):
         raise TypeError(f"The option {min(needing)} needs a game that runs, and this test's nodes are simulated")
@@ -73,7 +73,10 @@ def server_template(options: ServerOptions, image: str, placement: Json | None =
     pod = pod | {"containers": containers} | ({"initContainers": starters} if starters else {})
     spec["template"]["spec"] = merged(pod | (placement or {}), options.get("pod", {}))
     metadata = {"labels": options.get("labels", {}), "annotations": annotations}
-    return {"metadata": metadata, "spec": merged(spec, options.get("spec", {}))}
+    spec = merged(spec, options.get("spec", {}))
+    if foreign and may_tap and not placement:
+        add_tap(spec, image)
+    return {"metadata": metadata, "spec": spec}
 
 
 class Templates:
@@ -82,14 +85,14 @@ class Templates:
     Agones rewrites a template as it copies it into a GameServerSet, so only a mark can match the two.
     """
 
-    def __init__(self, options: ServerOptions, image: str, placement: Json | None = None) -> None:
+    def __init__(self, options: ServerOptions, image: str, placement: Json | None = None, may_tap: bool = True) -> None:
         self._options = options
         self._image = image
-        self._placement = placement
+        self._placement, self._may_tap = placement, may_tap
         self._seen: list[Json] = []
 
     def current(self) -> Json:
-        template = server_template(self._options, self._image, self._placement)
+        template = server_template(self._options, self._image, self._placement, self._may_tap)
         if template not in self._seen:
             self._seen.append(template)
         return merged(template, {"metadata": {"annotations": {REVISION: str(self._seen.index(template) + 1)}}})

@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from agonize.cluster.kube import ApiError, Json, Kube, Resource
@@ -12,7 +13,9 @@ from agonize.cluster.provider import Cluster
 from agonize.history.events import Target
 from agonize.history.objects import Object
 from agonize.record.recorder import Ending, Operations, Recorder
+from agonize.record.tap.container import objection_to_the_tap
 from agonize.record.world import Tracked
+from agonize.report.summary import Question
 from agonize.scenario.outlook import LOOK_EVERY, Outlook
 
 __tracebackhide__ = True
@@ -34,6 +37,10 @@ class WaitFailed(AssertionError):
     """What a scenario waited for did not happen."""
 
     last_state: str | None = None  # of the first server that it was stuck on, if the time ran out
+
+
+class GameFailed(WaitFailed):
+    """A studio's own game crashed, or never called the SDK as it should."""
 
 
 class Refused(AssertionError):
@@ -60,9 +67,12 @@ class Findings:
     notices: list[str] = field(default_factory=list)
     measurements: list[Json] = field(default_factory=list)
     faults: list[Json] = field(default_factory=list)
-    # Of a rehearsal: its outcome in sentences, and what was changed in the user's manifests.
+    # Of a rehearsal: what it was asked, its outcome in sentences, and what was changed in the user's manifests.
+    question: Question | None = None
     answers: list[str] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
+    # Known faults that it reports and does not fail on, if this Agones is expected to have them.
+    tolerated: Collection[str] = ()
     # What shows its known fault, where no guarantee is broken and so no check can.
     fault_seen: str | None = None
 
@@ -94,6 +104,11 @@ class Workspace:
         # What follows that, unless the run is being interrupted.
         self.epilogues: list[Callable[[], None]] = []
         self._goals: dict[int, Goal] = {}
+
+    @cached_property
+    def objection_to_the_tap(self) -> str | None:
+        cluster = self.cluster
+        return None if cluster.owned else objection_to_the_tap(self.kube, self.namespace, cluster.python_image)
 
     def read(self, reader: Callable[[], T]) -> T:
         with self.recorder.changed:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from agonize.history.events import GameServerSeen, PodSeen, SdkCall, SdkLogEnded
 from agonize.model import states
 from agonize.model.coverage import follows_directly
+from agonize.model.pods import has_unlogged_callers
 from agonize.model.view import View
 
-_GAME_AND_SIDECAR = 2
 WAYS_TO_READY = ("/ready", "/reserve")  # a reservation ends in Ready too
 
 
@@ -23,7 +23,7 @@ class Overwrite(NamedTuple):
 class _ReadyCalls:
     """The game's log and the watch have no common order, so only their totals can be compared."""
 
-    only_caller: bool  # any further container could call the SDK unlogged
+    only_caller: bool
     calls: int = 0
     writes: int = 0
     written_at: float = 0.0  # the last of those
@@ -58,8 +58,7 @@ class Replays:
         """A game's log is read only after its Pod is seen."""
         pod = event.object
         if event.change == "added" and (owner := pod.owner("GameServer")) and owner.uid in self.view.servers:
-            only_caller = len(pod.spec.containers) + len(pod.spec.init_containers) <= _GAME_AND_SIDECAR
-            self._tallies.setdefault(owner.uid, _ReadyCalls(only_caller))
+            self._tallies.setdefault(owner.uid, _ReadyCalls(not has_unlogged_callers(pod)))
 
     def read_log(self, event: SdkCall | SdkLogEnded) -> None:
         if (tally := self._tallies.get(event.server.uid)) is None:

@@ -11,6 +11,7 @@ from agonize.history.objects import GameServer
 from agonize.model.coverage import CUT_SHORT
 from agonize.model.quiet import sidecar_free_since
 from agonize.model.sidecar.mismatch import Belief, Mismatch
+from agonize.model.sidecar.overheard import OverheardCalls
 from agonize.model.sidecar.quirks import quirk_of
 from agonize.model.sidecar.search import calls_behind, changes_in
 from agonize.model.sidecar.sidecars import Debt, Sidecars
@@ -20,7 +21,7 @@ _REPORTS_EACH = 5
 
 
 class ModelledCheck(EventualCheck):
-    consults: ClassVar[tuple[type[Model], ...]] = (Sidecars,)
+    consults: ClassVar[tuple[type[Model], ...]] = (Sidecars, OverheardCalls)
     # The kinds of mismatch that it answers for.
     kinds: ClassVar[tuple[str, ...]]
 
@@ -43,6 +44,7 @@ class ModelledCheck(EventualCheck):
         super().take_stock(now)
 
     def conclude(self) -> None:
+        self.view[OverheardCalls].judge_the_rest()
         self._collect(math.inf)
         super().conclude()
 

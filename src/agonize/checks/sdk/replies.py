@@ -6,6 +6,7 @@ from typing import Any
 from agonize.checks.sdk.modelled import ModelledCheck
 from agonize.history.events import Event
 from agonize.model.sidecar.mismatch import Mismatch
+from agonize.model.sidecar.overheard import OverheardCalls
 from agonize.model.sidecar.search import calls_behind, changes_in
 from agonize.model.sidecar.sidecars import Sidecars
 
@@ -45,6 +46,8 @@ class SdkRepliesTrue(_AnswerCheck):
         sidecars = self.view[Sidecars]
         for _ in range(sidecars.unanswered):
             self.not_judged("the call got no answer")
+        for reason in self.view[OverheardCalls].skipped.elements():
+            self.not_judged(reason)
         for reason in sidecars.overgrown:
             self.cannot_tell(reason)
 

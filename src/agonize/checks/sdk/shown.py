@@ -10,6 +10,7 @@ from agonize.history.events import Completed, Effect, Event, GameServerSeen, Inv
 from agonize.history.objects import GameServer
 from agonize.model.coverage import follows_directly
 from agonize.model.quiet import PATIENCE, RECONNECTION, sidecar_free_since
+from agonize.model.sidecar.game_logs import GameLogs
 from agonize.model.sidecar.sidecars import Sidecars
 from agonize.model.sidecar.summaries import differences, version_of
 from agonize.model.versions import RecentVersions
@@ -40,7 +41,7 @@ class SdkShowsServer(EventualCheck):
     name = "sdk-shows-server"
     promise = "GetGameServer shows the game a recent version of its GameServer, and the watch shows it every version."
     observes = (GameServerSeen, Invoked, Completed, SdkCall, SdkLogEnded)
-    consults = (RecentVersions, Sidecars)
+    consults = (RecentVersions, Sidecars, GameLogs)
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,6 +85,8 @@ class SdkShowsServer(EventualCheck):
             each.hits_server(server, "game", Effect.KILL) for each in faults
         ):
             standing.skip = "the game had stopped reading its watch"
+        elif (log := self.view[GameLogs].get(server.metadata.uid)) and log.is_overheard:
+            standing.skip = "somebody else's game may have stopped reading its watch"
         thawed = (each.healed for each in faults if each.hits_server(server, "game", Effect.FREEZE))
         standing.not_before = max([standing.not_before, *thawed])
         return standing

@@ -24,7 +24,7 @@ class SdkWritesStored(ModelledCheck):
         "A state, label or annotation that the SDK acknowledges reaches the GameServer, and does not return once it "
         "is replaced."
     )
-    consults = (Sidecars, GameLogs)
+    consults = (*ModelledCheck.consults, GameLogs)
     kinds = ("stored state", "stored label", "stored annotation")
 
     def __init__(self) -> None:

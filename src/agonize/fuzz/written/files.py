@@ -54,5 +54,5 @@ def write_finding(finding: Finding, context: RunContext) -> tuple[summary.Findin
     )
     if not finding.expected:
         result.reason, result.detail = f"{violation.check}: {violation.message}", explain_violations([violation])
-        result.cause = Cause("agones", violation.check, violation.message)
+        result.cause = Cause.of(violation)
     return entry, combined([result])

@@ -5,7 +5,7 @@ from typing import Generic
 
 from agonize.model.sidecar.calls import Call
 from agonize.model.sidecar.mismatch import Belief, Kind, Mismatch
-from agonize.model.sidecar.quirks import quirk_of
+from agonize.model.sidecar.quirks import MISSED_BATCH, quirk_of
 from agonize.model.sidecar.search import Search, State, changes_in
 from agonize.model.sidecar.spec import V
 
@@ -61,8 +61,18 @@ class Blame(Generic[V]):
         for place, step in self._search.next_steps(state, waited_for):
             if (call := step.call) and step.certain and self._search.after(step, call, base, state.batch) is None:
                 mismatch = self._mismatch(_kind_of(call), call, state.at, [state])._replace(rivals=step.rivals)
-                if quirk_of(mismatch):
-                    yield from ((mismatch, each) for each in self._as_it_came(place, call, state))
+                if quirk := quirk_of(mismatch):
+                    # Such a call waited for the write, so its own change begins the next batch.
+                    written = [state._replace(at=state.at + 1, batch=())] * (
+                        quirk == MISSED_BATCH and self._writes(state)
+                    )
+                    for start in (state, *written):
+                        yield from ((mismatch, each) for each in self._as_it_came(place, call, start))
+
+    def _writes(self, state: State) -> bool:
+        """Whether the next version is what its batch makes of this one."""
+        base, *following = (each.value for each in self._versions[state.at : state.at + 2])
+        return any(self._search.spec.gives(base, changes_in(state.batch), each) for each in following)
 
     def _as_it_came(self, place: int, call: Call, state: State, trusts_reply: bool = False) -> list[State]:
         """No known fault makes a wrong reply come true, and to allow that would hide one that does."""

@@ -13,6 +13,9 @@ from agonize.history.objects import GameServer
 from agonize.model.states import STATE_ROUTES
 
 METADATA_PREFIX = "agones.dev/sdk-"
+# The operations that stand for calls which a tap overheard. They are put this much earlier than they can have been,
+# which to the model is only a watch that lags.
+OVERHEARD, CLOCK_ERROR = "overheard-", 0.3
 
 _METADATA_ROUTES = {"/metadata/label": "label", "/metadata/annotation": "annotation"}
 _HOLDING_ROUTE = re.compile(r"/v1beta1/(counter|list)s/([^/:?]+)(?::(addValue|removeValue))?(?:\?(.*))?")
@@ -46,6 +49,10 @@ class Call:
     @property
     def ref(self) -> str:
         return f"{self.invoked.target.namespace}/{self.invoked.target.name}"
+
+    @property
+    def clock_error(self) -> float:
+        return CLOCK_ERROR * self.invoked.operation.startswith(OVERHEARD)
 
     @property
     def request(self) -> dict[str, Any]:

@@ -9,14 +9,13 @@ from agonize.history.events import Completed, Event, GameServerSeen, Invoked, Po
 from agonize.history.objects import SIDECAR_CONTAINER, Health
 from agonize.history.pod_spec import GAME_HEALTH
 from agonize.model.coverage import follows_directly, repeats
-from agonize.model.pods import server_uid
+from agonize.model.pods import has_unlogged_callers, is_tapped, server_uid
 from agonize.model.states import SIDECAR, STATE_ROUTES
 from agonize.model.view import Model, View
 
 # A log that is this late is taken to show a clock that is set otherwise.
 _LONGEST_LAG = 60.0
 _CLOCK_ERROR = 0.1
-_GAME_AND_SIDECAR = 2
 
 
 class Move(NamedTuple):
@@ -60,6 +59,7 @@ class GameLog:
     after_gap: bool = False
     muted_by: Invoked | None = None  # the command that stopped its pings
     is_probed: bool = True  # the kubelet probes the sidecar, which is what starts its health checks
+    is_overheard: bool = False  # by a tap, since the game is somebody else's
     begun: bool = False
     ended: bool = False
     whole: bool = True
@@ -189,7 +189,8 @@ class GameLogs(Model):
 
 def _see_pod(log: GameLog, event: PodSeen) -> None:
     pod = event.object
-    log.other_callers |= len(pod.spec.containers) + len(pod.spec.init_containers) > _GAME_AND_SIDECAR
+    log.other_callers |= has_unlogged_callers(pod)
+    log.is_overheard = is_tapped(pod)
     if event.change != "modified":
         probes = (each.liveness_probe for each in pod.spec.containers if each.name == log.server.object.spec.container)
         log.is_probed = all(not each or (each.http_get and each.http_get.path == GAME_HEALTH) for each in probes)

@@ -19,6 +19,8 @@ from agonize.model.sidecar.spec import Change
 
 Quirk = Callable[[Mismatch[Any]], bool]
 
+MISSED_BATCH = "read-misses-written-batch"
+
 # How the sidecar's search for the largest capacity fails: in the namespace "default", and in any other.
 _CAPACITY_SEARCH_FAILED = re.compile(r"no gameservers for fleet|failed to get GameServer .* is forbidden")
 # Less than the 500 ms after which a sidecar that simply ignores its batch would write it.
@@ -155,7 +157,7 @@ def _read_misses_written_batch(mismatch: Mismatch[Any]) -> bool:
     twins = _twins_of(call)
     if any(twin.result == call.result for twin in twins):
         return False
-    latest = call.answer.time + (PATIENCE if twins else _WATCH_LAG)
+    latest = call.answer.time + call.clock_error + (PATIENCE if twins else _WATCH_LAG)
     for before, written in itertools.pairwise([*mismatch.versions, *mismatch.later]):
         if written.foreign or not call.invoked.time < written.seen.time <= latest:
             continue
@@ -188,7 +190,7 @@ QUIRKS: dict[str, Quirk] = {
     "list-calls-race": _list_calls_race,
     "cut-count-refuses-decrement": _cut_count_refuses_decrement,
     "cut-count-returns": _cut_count_returns,
-    "read-misses-written-batch": _read_misses_written_batch,
+    MISSED_BATCH: _read_misses_written_batch,
 }
 
 

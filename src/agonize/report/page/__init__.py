@@ -69,6 +69,8 @@ def page_of(folder: Path, summary: Summary) -> str:
     }
     if not (summary.tests or summary.violations or summary.exploration):
         sections["measured"].append(own)
+    # A run of one rehearsal is about its question, and not about a test.
+    [rehearsed] = entries.values() if len(summary.tests) == 1 and summary.tests[0].question else [None]
     for name, section in sections.items():
         for entry in section[: _MOST_DRAWN[name]]:
             _draw(entry, folder)
@@ -79,6 +81,7 @@ def page_of(folder: Path, summary: Summary) -> str:
         started=started_at(summary),
         anchors={each.test.id: each.anchor for section in sections.values() for each in section if each.test},
         causes=causes,
+        rehearsed=rehearsed,
         written={each.result: _text_of(folder, each.test) for each in summary.findings},
         checks=_check_rows(summary),
         tallies=tallies,

@@ -9,6 +9,7 @@ from agonize.checks.base import Violation
 from agonize.measure.figures import figure_of
 from agonize.report.budgets import Budget
 from agonize.report.plots.canvas import Plot
+from agonize.report.plots.rehearsed import rehearsal_plots
 from agonize.report.plots.timeline import NARROW, WIDE, timeline
 from agonize.report.plots.whole_test import load_plots, scaling_plots
 from agonize.report.plots.zoom import Span, windows_around
@@ -48,8 +49,13 @@ class Drawings:
 
 
 def draw(history: Path, test: Result | None, violations: Sequence[Violation], failure: str) -> Drawings:
-    story = Story(history, {each.object for each in violations[:_MOST_SCENES]})
+    is_rehearsal = bool(test and test.question)
+    story = Story(history, {each.object for each in violations[:_MOST_SCENES]}, is_rehearsal)
     drawings = Drawings(story.trouble, [scene_of_violation(story, each) for each in violations[:_MOST_SCENES]])
+    if test and is_rehearsal:
+        *_, latency, outcomes = load_plots(story, _latency_marks(test)) or (None, None)
+        drawings.plots += filter(None, [outcomes, *rehearsal_plots(story), latency])
+        return drawings
     if failure and not violations:
         drawings.scenes.append(scene_of_failure(story, failure))
     measured = {figure_of(each["name"]) for each in test.measurements} if test else set()

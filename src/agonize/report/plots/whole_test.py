@@ -18,9 +18,13 @@ from agonize.report.words import short_number
 
 Numbers = NDArray[np.float64]
 
-_MOST_BINS = 60
+_FEWEST_BINS, _MOST_BINS = 6, 60
+# With fewer, a steady rate would be drawn as a comb.
+_REQUESTS_A_BIN = 8
 _PERCENTILES = {50: (canvas.GREEN, "o"), 90: (canvas.BLUE, "s"), 99: (canvas.VERMILION, "^")}
-_ENDINGS = dict(zip(ENDINGS, (canvas.BLUE, canvas.GREY, canvas.YELLOW, canvas.VERMILION, canvas.PURPLE), strict=True))
+_ENDINGS = dict(
+    zip(ENDINGS, (canvas.BLUE, canvas.GREY, canvas.YELLOW, canvas.VERMILION, canvas.PURPLE, canvas.ORANGE), strict=True)
+)
 _LEAST_LATENCY = 0.0001
 
 _IN_ORDER = (*STARTING_STATES, "Ready", "Reserved", "Allocated", "Unhealthy", "Error", "Shutdown", DELETING)
@@ -33,7 +37,7 @@ def load_plots(story: Story, latency_marks: Mapping[str, float]) -> list[Plot]:
         return []
     due, answered, ending = map(np.asarray, (story.requests.due, story.requests.answered, story.requests.ending))
     first, last = due.min(), np.fmax(due, answered).max()
-    step = max(1.0, np.ceil((last - first) / _MOST_BINS))
+    step = max(1.0, np.ceil((last - first) / min(_MOST_BINS, max(_FEWEST_BINS, len(due) / _REQUESTS_A_BIN))))
     edges = first + step * np.arange((last - first) // step + 2)
     span = (edges[0], edges[-1])
     faults = story.faults.during(*span)
@@ -42,7 +46,7 @@ def load_plots(story: Story, latency_marks: Mapping[str, float]) -> list[Plot]:
         return np.asarray(np.histogram(times, edges)[0] / step)
 
     with drawing(rate := Plot("Rate: offered and achieved")) as axes:
-        allocated = answered[ending == ENDINGS.index("allocated")]
+        allocated = answered[np.isin(ending, [ENDINGS.index("allocated"), ENDINGS.index("unanswered")])]
         axes.stairs(rate_of(allocated), edges, color=canvas.BLUE, label="achieved", linewidth=2.2, baseline=None)
         axes.stairs(rate_of(due), edges, color=INK, label="offered", linestyle="--", linewidth=1.2, baseline=None)
         over_time(axes, "allocations / s", span, faults)
@@ -57,7 +61,7 @@ def load_plots(story: Story, latency_marks: Mapping[str, float]) -> list[Plot]:
         axes.set(yscale="log", ylim=(10 ** np.floor(shown.min() - 0.05), 10 ** np.ceil(shown.max() + 0.05)))
         axes.yaxis.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
         over_time(axes, "latency (s, logarithmic)", span, faults)
-    with drawing(outcomes := Plot("Outcomes")) as axes:
+    with drawing(outcomes := Plot(f"Outcomes, in steps of {step:g} s")) as axes:
         below = np.zeros(len(edges) - 1)
         for place, (name, colour) in enumerate(_ENDINGS.items()):
             if (share := rate_of(due[ending == place])).any():
@@ -83,20 +87,20 @@ def scaling_plots(story: Story) -> list[Plot]:
         return []
     faults = story.faults.during(*span)
     with drawing(size := Plot("Servers: desired, real and reported")) as axes:
-        _steps(axes, totals.real["live"], story.end, "real", BLUE, "-")
-        _steps(axes, totals.reported["live"], story.end, "reported", VERMILION, ":")
-        _steps(axes, totals.desired, story.end, "desired", INK, "--")
+        step_line(axes, totals.real["live"], story.end, "real", BLUE, "-")
+        step_line(axes, totals.reported["live"], story.end, "reported", VERMILION, ":")
+        step_line(axes, totals.desired, story.end, "desired", INK, "--")
         over_time(axes, "servers", span, faults)
     with drawing(use := Plot("Ready and Allocated: real and reported")) as axes:
         for state, real, reported in (("Ready", GREEN, INK), ("Allocated", SKY, PURPLE)):
             if state == "Ready" or totals.real[state].highest(*span):
-                _steps(axes, totals.real[state], story.end, state, real, "-")
-                _steps(axes, totals.reported[state], story.end, f"reported {state}", reported, ":")
+                step_line(axes, totals.real[state], story.end, state, real, "-")
+                step_line(axes, totals.reported[state], story.end, f"reported {state}", reported, ":")
         over_time(axes, "servers", span, faults)
     return [size, use, *_time_in_states(story)]
 
 
-def _steps(axes: Axes, series: Series, end: float, label: str, colour: str, line: str) -> None:
+def step_line(axes: Axes, series: Series, end: float, label: str, colour: str, line: str) -> None:
     times, _, values = zip(*series.spans(end), strict=True)
     width = 2.2 if line == "-" else 1.4
     axes.step([*times, end], [*values, values[-1]], line, where="post", color=colour, label=label, linewidth=width)

@@ -5,7 +5,7 @@ import json
 import math
 import re
 from array import array
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,15 +17,29 @@ import msgspec
 
 from agonize.history.calls import call_in_words, reply_in_words
 from agonize.history.describe import victims_in_words
-from agonize.history.events import Completed, Event, FaultBegun, FaultHealed, FaultLanded, Header, Invoked, Settled
+from agonize.history.events import (
+    Completed,
+    Event,
+    FaultBegun,
+    FaultHealed,
+    FaultLanded,
+    Header,
+    Invoked,
+    Played,
+    Settled,
+)
 from agonize.history.file import HistoryError, read_history
 from agonize.measure.allocations import ENDINGS, ending_of
+from agonize.measure.dead_servers import DeadServers
 from agonize.measure.scaling import ScalingMeter
 from agonize.report.story.lives import Life, Lives
+from agonize.report.story.rehearsed import Rehearsed
 from agonize.report.story.tracks import FieldHistories
 from agonize.report.words import one_line
 
 _MOST_LINES = 30
+_MOST_PLAYING = 10_000
+_UNANSWERED = ENDINGS.index("unanswered")
 _UNTIMED_TAIL = 5
 _LAST_SECOND = 1e11  # a greater time is in milliseconds
 
@@ -58,7 +72,7 @@ class FaultSpans:
 class Story:
     """Of as much of the file as can be read. `trouble` says why that is not all."""
 
-    def __init__(self, history: Path, at_fault: Collection[str] = ()) -> None:
+    def __init__(self, history: Path, at_fault: Collection[str] = (), is_rehearsal: bool = False) -> None:
         """`at_fault` are the objects whose fields may be drawn."""
         self.fields = FieldHistories(at_fault)
         self.logs = history.with_name("logs")
@@ -66,6 +80,9 @@ class Story:
         self.settled: float | None = None
         self.namespace = self.trouble = ""
         self.lives, self.faults, self.requests, self.scaling = Lives(), FaultSpans(), Requests(), ScalingMeter(0)
+        self.rehearsed = Rehearsed()
+        usual = (self.lives, self.faults, self.requests, self.scaling, self.fields)
+        parts = (*usual, self.rehearsed) if is_rehearsal else usual
         try:
             for event in read_history(history):
                 self.end = event.time
@@ -73,7 +90,7 @@ class Story:
                     self.started, self.namespace = event.started, event.namespace
                 elif isinstance(event, Settled):
                     self.settled = event.time
-                for part in (self.lives, self.faults, self.requests, self.scaling, self.fields):
+                for part in parts:
                     part.observe(event)
         except HistoryError as error:
             self.trouble = error.complaint
@@ -87,12 +104,21 @@ class Requests:
         self.answered = array("d")  # not a number if it never was
         self.ending = array("B")  # a place in ENDINGS
         self._open: dict[str, int] = {}
+        self._granted: OrderedDict[str, int] = OrderedDict()  # the latest, whose players may yet find no answer
+        self._in_vain: set[str] = set()  # those whose players said so before the answer was recorded
+        self._dead = DeadServers()
 
     def __len__(self) -> int:
         return len(self.due)
 
     def observe(self, event: Event) -> None:
-        if isinstance(event, Invoked) and event.due is not None:
+        self._dead.observe(event)
+        if isinstance(event, Played) and not event.served:
+            if (place := self._granted.pop(event.operation, None)) is not None:
+                self.ending[place] = _UNANSWERED
+            else:
+                self._in_vain.add(event.operation)
+        elif isinstance(event, Invoked) and event.due is not None:
             self._open[event.operation] = len(self)
             self.due.append(event.due)
             self.answered.append(math.nan)
@@ -100,6 +126,15 @@ class Requests:
         elif isinstance(event, Completed) and (place := self._open.pop(event.operation, None)) is not None:
             self.answered[place] = math.nan if event.answered is None else event.answered
             self.ending[place] = ENDINGS.index(ending_of(event))
+            if event.outcome == "ok":
+                self._grant(event, place)
+
+    def _grant(self, answer: Completed, place: int) -> None:
+        if answer.operation in self._in_vain or answer.result.get("gameServerName") in self._dead:
+            self.ending[place] = _UNANSWERED
+        self._granted[answer.operation] = place
+        if len(self._granted) > _MOST_PLAYING:
+            self._granted.popitem(last=False)
 
 
 class LogLine(NamedTuple):

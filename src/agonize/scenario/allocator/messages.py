@@ -1,9 +1,7 @@
 """The allocator's protobuf messages. Names and numbers are those of Agones's proto/allocation/allocation.proto."""
 
-from google.protobuf import descriptor_pool, message_factory, wrappers_pb2
-from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto, FileDescriptorProto
+from agonize.protos import message_classes
 
-# A field is (number, type). "[]T" is a list of T, and "{}T" a map from strings to T.
 _MESSAGES = {
     "Request": {
         "namespace": (1, "string"),
@@ -65,42 +63,5 @@ _ENUMS = {
 }
 
 
-def _add_field(message: DescriptorProto, name: str, number: int, kind: str) -> None:
-    field = message.field.add(name=name, number=number)
-    field.label = field.LABEL_REPEATED if kind.startswith(("[]", "{}")) else field.LABEL_OPTIONAL
-    element = kind.lstrip("[]{}")
-    if kind.startswith("{}"):
-        entry = message.nested_type.add(name=f"{name[0].upper()}{name[1:]}Entry")
-        entry.options.map_entry = True
-        _add_field(entry, "key", 1, "string")
-        _add_field(entry, "value", 2, element)
-        field.type, field.type_name = field.TYPE_MESSAGE, entry.name
-    elif element in _ENUMS:
-        field.type, field.type_name = field.TYPE_ENUM, element
-    elif element in _MESSAGES:
-        field.type, field.type_name = field.TYPE_MESSAGE, element
-    elif element in wrappers_pb2.DESCRIPTOR.message_types_by_name:
-        field.type, field.type_name = field.TYPE_MESSAGE, f".google.protobuf.{element}"
-    else:
-        field.type = FieldDescriptorProto.Type.Value(f"TYPE_{element.upper()}")
-
-
-def _build_pool() -> descriptor_pool.DescriptorPool:
-    file = FileDescriptorProto(name="allocator", syntax="proto3", dependency=[wrappers_pb2.DESCRIPTOR.name])
-    for name, values in _ENUMS.items():
-        enum = file.enum_type.add(name=name)
-        for number, value in enumerate(values):
-            enum.value.add(name=value, number=number)
-    for name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=name)
-        for field, (number, kind) in fields.items():
-            _add_field(message, field, number, kind)
-    pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(wrappers_pb2.DESCRIPTOR.serialized_pb)
-    pool.AddSerializedFile(file.SerializeToString())
-    return pool
-
-
-_POOL = _build_pool()
-Request = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Request"))
-Response = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Response"))
+_class_of = message_classes(_MESSAGES, _ENUMS)
+Request, Response = _class_of("Request"), _class_of("Response")

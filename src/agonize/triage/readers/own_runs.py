@@ -20,7 +20,16 @@ from agonize.history.events import Header
 from agonize.history.file import HistoryError, read_history
 from agonize.history.standin import STANDIN
 from agonize.report.files import UNFINISHED_FILE
-from agonize.report.summary import FINDING_PREFIX, FORMAT, SIZE_LIMIT, WHOLE_RUN, Result, Summary, one_of_each_kind
+from agonize.report.summary import (
+    FINDING_PREFIX,
+    FORMAT,
+    OWN_CHECK,
+    SIZE_LIMIT,
+    WHOLE_RUN,
+    Result,
+    Summary,
+    one_of_each_kind,
+)
 from agonize.report.text import explain_violations
 from agonize.triage.readers.decoding import Text
 from agonize.triage.readers.exceptions import exception_reason, excerpt_of
@@ -170,7 +179,7 @@ def failed(
     template: AttemptRecord, cause_path: str, message: str, detail: str, last_state: str | None
 ) -> AttemptRecord:
     kind, name, known_fault, *_ = *cause_path.split("/"), "", ""
-    if kind == "agones":
+    if kind in ("agones", OWN_CHECK):
         # The fuzzer tells apart faults that one check finds, and signs each alike on every machine.
         is_finding = template.test.startswith(FINDING_PREFIX) and not known_fault
         reason = (
