@@ -45,6 +45,14 @@ def test_a_sidecar_that_miscounts_is_caught(replied, stored, check):
     assert check in {each.check for each in judged(replied, stored).violations}
 
 
+def test_the_race_with_a_write_is_known_though_overheard_calls_are_put_early():
+    read = increment(1002.3, 0) | {"method": "GET", "body": None, "end": 1002.39}
+    ping = sdk_call("/health") | {"start": 1000.3, "end": 1000.3}
+    steps = server(0), pod(), ping, wait(2), server(1), wait(9), increment(1001.9, 1), read, sdk_log_ends()
+
+    assert [each.known_fault for each in judge(history(*steps), CHECKS).violations] == ["read-misses-written-batch"]
+
+
 def test_nothing_is_concluded_from_a_log_with_a_hole():
     judgement = judged(replied=1, stored=2, whole=False)
 

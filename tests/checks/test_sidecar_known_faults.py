@@ -109,6 +109,10 @@ def lossy(*steps, name="a"):
             at(1),
             read_rooms(0)[1],
         ),
+        "an update as the batch is written": (
+            "read-misses-written-batch",
+            *(holding(""), *add("a", "a"), add("b", "b")[0], holding("a"), add("b", "b")[1], wait(0.5), holding("ab")),
+        ),
         "one of a burst, seen late": ("read-misses-written-batch", at(0), *up(1), *reads(1, 0, 1), wait(10), at(1)),
         "the last of a burst": ("read-misses-written-batch", at(0), *up(1), *reads(1, 0), wait(10), at(1)),
         "a burst that ends before that": (None, at(0), *together(up(1), read_rooms(0)), wait(0.4), at(1)),

@@ -125,6 +125,14 @@ def test_a_label_lock_opens_while_there_is_room(keeper):
     assert [game.joins(), game.ends()] == [{}, opened]
 
 
+def test_a_seat_that_the_allocation_took_is_given_back_under_a_lock_too(keeper):
+    game = keeper(BY_LOCK | {"counters": BY_COUNTER["counters"]}).sees(server("Allocated", op="load1-1", **seats(1)))
+
+    game.joins()
+
+    assert game.ends()["status"]["counters"] == {"seats": {"count": 0}}
+
+
 ROOM = SHARED | {"counters": {"seats": {"minAvailable": 1}}}
 
 

@@ -8,6 +8,7 @@ from agonize.measure.matches import Matches
 
 PLAYING = server("Allocated", op="first"), pod()
 EVICTED = pod(deleting=True, conditions=[{"type": "DisruptionTarget", "status": "True"}])
+STOPPED = pod(deleting=True, game=exited(0))
 NODE = [{"kind": "Node", "name": "node-1"}]
 KILL = {"type": "fault", "fault": "f", "name": "x", "action": "kill", "via": "native", "victims": NODE}
 ENDED = patch_state("Shutdown"), complete("patch"), server("Shutdown")
@@ -36,7 +37,11 @@ CASES = {
     "deleted": ([deleted(server("Allocated"))], "its server was deleted"),
     "ended by the harness": ([*ENDED, deleted(server("Shutdown"))], None),
     "evicted": ([EVICTED, pod(deleting=True, game=exited(0))], "its Pod was evicted"),
-    "ended before the kubelet could tell": ([wait(4), EVICTED, *ENDED], "its Pod was evicted"),
+    "ended before the kubelet could tell": ([wait(4), EVICTED, *ENDED, STOPPED], "its Pod was evicted"),
+    "ended just after its eviction, and still there": ([wait(4), EVICTED, *ENDED, wait(5), STOPPED], None),
+    "shut down by its game soon after": ([wait(9), EVICTED, wait(2), by_the_game("Shutdown")], None),
+    "shut down by its game at the signal": ([wait(9), EVICTED, by_the_game("Shutdown")], "its Pod was evicted"),
+    "still playing": ([EVICTED, wait(4)], None),
     "played on through its eviction": ([EVICTED, wait(5), *ENDED], None),
     "played on and ended itself": ([EVICTED, wait(5), pod(deleting=True, game=exited(0))], None),
     "its node was killed": ([KILL, wait(5), *ENDED], "its node was lost"),

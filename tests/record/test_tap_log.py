@@ -77,7 +77,10 @@ def heard(lines, *, counted=None, dropped=0):
     log = TapLog(SERVER)
     last = {"log": "exit", "lines": len(lines) if counted is None else counted, "dropped": dropped}
     *calls, ended = [*(each for line in [*lines, last] for each in log.read(json.dumps(line).encode())), *log.end()]
-    assert all(isinstance(each, SdkCall) and each.start <= each.end for each in calls)
+    holes = [each for each in calls if not isinstance(each, SdkCall)]
+    calls = [each for each in calls if each not in holes]
+    assert [bool(each.hole) for each in holes] == [True] * (not ended.whole)
+    assert all(each.start <= each.end for each in calls)
     return [(each.method, each.path, each.body, each.status, each.reply) for each in calls], ended.whole
 
 

@@ -23,12 +23,13 @@ from saved_runs import (
 from agonize.checks.allocation.single import SingleAllocation
 from agonize.checks.base import Tally, Violation
 from agonize.checks.evidence import Evidence
+from agonize.history.objects import REVISION
 from agonize.history.standin import NOT_AGONES
 from agonize.report.page import figure_groups, page_of
 from agonize.report.page.drawings import scene_of_failure, scene_of_violation
 from agonize.report.saved import read_run
 from agonize.report.story.story import Story
-from agonize.report.summary import Cause, Result
+from agonize.report.summary import Cause, Question, Result
 
 
 def text_of(folder):
@@ -280,3 +281,15 @@ def test_what_is_no_run_is_refused(tmp_path, summary, says):
     done = report(tmp_path)
 
     assert (done.exit_code, says in done.stderr) == (2, True)
+
+
+def test_a_rehearsal_is_headed_by_its_question_and_draws_its_versions(tmp_path):
+    steps = (server("Ready", name, annotations={REVISION: name}) for name in ("old", "new"))
+    asked = {"question": Question(f"Does {MARKUP} roll out?", ["old.yaml"], ["arena:1"]), "answers": ["It does."]}
+    write_run(tmp_path, attempt(tmp_path, "rollout", *steps, measurements=[measured("rollout.took", 3)], **asked))
+
+    text = text_of(tmp_path)
+
+    assert_in_order(text, "roll out? Passed", "old.yaml", "arena:1", "It does.", "Old and new servers", "took")
+    assert not any(each in text for each in ("test_rollout", "CountsAndLists"))
+    assert MARKUP not in page_of(tmp_path, read_run(tmp_path))

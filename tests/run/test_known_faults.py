@@ -114,3 +114,11 @@ def test_a_panic_that_its_program_survives_is_excused_only_during_its_own_scenar
     run = Judgement("invalid", 9, {"stable": "invalid", "ports": "valid"}, [in_run], [])
 
     assert without_excused(run, tmp_path / "run", [test], tmp_path).verdict == verdict
+
+
+def test_a_tolerated_fault_is_shown_and_excuses_no_other():
+    met, other = (Violation("check", "promise", "demo/a", "message", [], name) for name in ("met", None))
+
+    trial = FaultTrial(None, False, [met, other], None, tolerated=["met"])
+
+    assert (trial.shown, trial.unexcused) == ("met", [other])

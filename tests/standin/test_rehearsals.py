@@ -135,3 +135,58 @@ def test_upgrade_and_rollback(rehearse):
     assert figures["upgrade.lost"] == figures["rollback.lost"] == 0
     assert {"upgrade.create_outage", "rollback.allocate_outage"} <= figures.keys()
     assert output.count("Old sidecars still work") == 2
+
+
+# It ends each match after two seconds, and calls Ready again once it has the next.
+EAGER_GAME = """
+import json, signal, socket, threading, time, urllib.request as web
+
+def call(path, body=b"{}"):
+    return json.load(web.urlopen("http://127.0.0.1:9358" + path, body))
+
+def state():
+    while True:
+        try:
+            return call("/gameserver", None)["status"]["state"]
+        except OSError:
+            time.sleep(0.1)
+
+def play():
+    state(), call("/ready")
+    for length in (2, 0) * 99:
+        while state() != "Allocated":
+            time.sleep(0.1)
+        time.sleep(length), call("/ready")
+        while state() == "Allocated":
+            time.sleep(0.05)
+
+signal.signal(signal.SIGTERM, lambda *_: exit())
+threading.Thread(target=play, daemon=True).start()
+line = socket.socket(type=socket.SOCK_DGRAM)
+line.bind(("", 7777))
+while True:
+    line.sendto(*line.recvfrom(99))
+"""
+
+
+def test_their_own_game_is_overheard_and_its_race_is_named(rehearse, cluster, tmp_path):
+    game = {"command": ["python", "-c", EAGER_GAME]}
+    theirs = fleet(1, image=cluster.python_image, container=game, server={"health": {"disabled": True}})
+    archive = python_image(TerminalProgress(), cluster.architecture).path
+    options = "--then=game", "--rate=3", "--duration=8s", "--match-length=2s", "--probe=hi", "--max-lost=0"
+
+    status, output, figures = rehearse("load", saved(tmp_path / "fleet.yaml", theirs), f"--images={archive}", *options)
+
+    assert (status, figures["load.lost"] > 0, figures["load.unanswered"]) == (1, True, 0), output
+    assert all(words in output for words in ("because its server returned to Ready", "misused the SDK (race"))
+    assert "Agones broke" not in output
+    assert summary_of(tmp_path / "out")["tests"][0]["checks"]["sdk-states-asked"] == "valid"
+
+
+def test_a_share_that_cannot_be_reached_is_not_answered(rehearse, tmp_path):
+    piling = allocation(selectors=[{"gameServerState": "Allocated"}, {}])
+    old, new = (saved(tmp_path / f"{each}.yaml", fleet(4, image=f"arena:{each}"), piling) for each in (1, 2))
+
+    status, output, _ = rehearse("rollout", old, new, "--simulate")
+
+    assert (status, "only one would ever be in use" in output) == (3, True), output

@@ -157,6 +157,7 @@ class SdkLogEnded(Event, tag="sdk-log-end"):
 
     server: Target
     whole: bool
+    hole: str = ""  # what a tap could not read. It is said at once, and other calls may follow
 
 
 class WebhookAnswered(Event, tag="webhook"):

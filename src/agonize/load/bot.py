@@ -1,5 +1,6 @@
 """A studio's own bot as the player of a match. It reaches that server's game ports, and nothing else."""
 
+import math
 import os
 import re
 import shutil
@@ -28,7 +29,7 @@ _ADDRESS = "127.0.0.1"
 _FIELD = re.compile(r"\{(address|server|player|port(?::[^{}]+)?)\}")
 _LOOK_EVERY = 0.2
 _CONNECT_LIMIT = 3.0
-# A bot that is stopped sooner than this may not have had the time to try.
+# A server that had less time than this to answer may be well.
 _FAIR_CHANCE = 3.0
 _KILL_AFTER = 5.0
 _MOST_CONNECTIONS = 64
@@ -66,9 +67,10 @@ class Bot:
             status = self._run(visit, routes, wires, output, ending)
         said = one_line(output.decode(errors="replace").strip().rpartition("\n")[2], 160)
         exited = f"exited with code {status}" + f": {said}" * bool(said)
-        if wires.relay_failed or (not wires.answered and status is None and time.monotonic() - began < _FAIR_CHANCE):
+        was_cut_short = status is None and time.monotonic() - began < max(self._limit, _FAIR_CHANCE)
+        if wires.relay_failed or (was_cut_short and not wires.answered and wires.waited() < _FAIR_CHANCE):
             raise Untried
-        if not wires.tried:
+        if wires.tried_since is None:
             raise Untried(f"the bot sent nothing to its server, and {'was stopped' if status is None else exited}")
         if not wires.answered:
             return "its server did not answer the bot"
@@ -136,7 +138,9 @@ class _Wires:
     """Carries traffic between the ports in a bot's cell and those of its server, as agonize's own players connect."""
 
     def __init__(self, connect: Connect) -> None:
-        self.tried = self.answered = self.relay_failed = False
+        self.answered = self.relay_failed = False
+        self.tried_since: float | None = None
+        self._closed_at = math.inf
         self._connect = connect
         self._closed = threading.Event()
         self._room = threading.BoundedSemaphore(_MOST_CONNECTIONS)
@@ -147,10 +151,15 @@ class _Wires:
         _spawn(self._carry_datagrams if transport == "UDP" else self._accept, near, dial)
 
     def close(self) -> None:
+        self._closed_at = time.monotonic()
         self._closed.set()
 
+    def waited(self) -> float:
+        """From the bot's first try until the wires were closed."""
+        return 0 if self.tried_since is None else self._closed_at - self.tried_since
+
     def _dial(self, address: str, port: int, transport: Transport) -> socket.socket | None:
-        self.tried = True
+        self.tried_since = self.tried_since or time.monotonic()
         try:
             far = self._connect(address, port, transport, _CONNECT_LIMIT)
         except (OSError, RelayDown) as error:

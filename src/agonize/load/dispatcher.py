@@ -4,7 +4,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -32,12 +32,13 @@ _REPORT_LIMIT = 45.0
 class Dispatcher:
     """`trouble` says why the load did not run as planned, if it did not."""
 
-    def __init__(self, recorder: Recorder, namespace: str, number: int, spec: Json) -> None:
+    def __init__(self, recorder: Recorder, namespace: str, number: int, spec: Json, room: Callable[[], float]) -> None:
         self.prefix = f"load{number}-"
         self.trouble: str | None = None
         self.ordered = 0
         self.generator: Generator | None = None
         self._recorder, self._namespace, self._spec = recorder, namespace, spec
+        self._room = room
         self._request = msgspec.json.encode(stamped(spec, PLACEHOLDER))
         self._unanswered: dict[str, float] = {}  # when each is due, oldest first
         self._ready, self._stopping, self._over = threading.Event(), threading.Event(), threading.Event()
@@ -84,6 +85,9 @@ class Dispatcher:
                 horizon = self._recorder.now() + LEAD
                 # In bounded lots, so that a rate beyond this machine cannot keep the watches from the lock.
                 while upcoming is not None and start + upcoming < horizon and len(orders) < _LOT and not self.over:
+                    if len(self._unanswered) >= self._room():
+                        upcoming = next(times, None)
+                        continue
                     self.ordered += 1
                     operation = f"{self.prefix}{self.ordered:0{len(PLACEHOLDER) - len(self.prefix)}}"
                     due = self._unanswered[operation] = round(start + upcoming, 6)

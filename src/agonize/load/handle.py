@@ -29,7 +29,7 @@ class RunningLoad:
         self._workspace, self._match_length = workspace, plan.length if plan else 0
         self._held = workspace.activities.enter_context(ExitStack())
         recorder, request = workspace.recorder, msgspec.convert(spec, Request, strict=False)
-        self.dispatcher = Dispatcher(recorder, workspace.namespace, number, spec)
+        self.dispatcher = Dispatcher(recorder, workspace.namespace, number, spec, (plan or MatchPlan(0, "ready")).room)
         self._matches, dead, prefix = None, DeadServers(), self.dispatcher.prefix
         with recorder.changed:
             present = [each.view for each in workspace.world.servers()]

@@ -1,5 +1,6 @@
 """Plays the matches that a load's allocations begin: seats their players, and ends each when its time is up."""
 
+import math
 import threading
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -37,6 +38,8 @@ class MatchPlan:
     players: Players | None = None
     # If it is given, the game's part in sessions is played too, with so many on a server under a label lock.
     sessions: int | None = None
+    # For how many more players there is room. A request that is due while there is none is left out.
+    room: Callable[[], float] = lambda: math.inf
 
     def __post_init__(self) -> None:
         if self.then not in get_args(Afterwards):
@@ -120,9 +123,11 @@ class MatchKeeper:
         seats, unlocked = self._sessions.kept_by_the_game, self._sessions.unlocked
 
         def change(server: objects.GameServer) -> Json:
-            stay.seated.discard(operation)
             patch = self._unlocking(server) if unlocked and len(stay.sessions) < (self._plan.sessions or 0) else {}
-            if seats is None or _is_full(seats, server):
+            if seats is None:
+                return patch
+            if _is_full(seats, server):
+                stay.seated.discard(operation)  # an earlier try may have found room
                 return patch
             stay.seated.add(operation)
             return patch | {"status": _seated(seats, server, operation)}

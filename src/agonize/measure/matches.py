@@ -1,5 +1,6 @@
 """Which matches ended early, when, and how."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -15,6 +16,8 @@ from agonize.model.states import SIDECAR
 _SLACK, _SLACK_SHARE = 0.5, 0.1
 # A game that outlives the order to stop by this long is playing on, and the kubelet is not just late with the news.
 _PLAYS_ON = 3.0
+# A call that the sidecar has written sooner than this after that order is the game's answer to it.
+_REFLEX = 1.2
 _LEFT_BY = {"RequestReady": "returned to Ready", "Ready": "returned to Ready", "Reserved": "was reserved"}
 _ENDING_ROUTES = {"/shutdown", "/ready", "/reserve"}
 
@@ -32,7 +35,7 @@ class Match:
     is_told_to_end: bool = False  # even if that came too late
     broke: float | None = None
     how: str = "its game stopped answering"
-    stopping_since: float | None = None  # its Pod, while the game still runs
+    stopping_since: float | None = None  # its Pod. The game may yet play the match to its end
     silent_since: float | None = None
     silences: list[tuple[float, float]] = field(default_factory=list)
 
@@ -41,7 +44,7 @@ class Match:
         """When, if it was. It is final only at the end, when a silence has become one for good."""
         if self.endings:
             return None
-        return next((each for each in (self.broke, self.stopping_since, self.silent_since) if each is not None), None)
+        return self.silent_since if self.broke is None else self.broke
 
 
 class Matches:
@@ -57,6 +60,7 @@ class Matches:
         self._servers: dict[str, GameServer] = {}
         self._pods: dict[str, Pod] = {}  # by the UID of their server
         self._on: dict[str, Match] = {}
+        self._in_doubt: dict[str, Match] = {}  # ended by the harness, when its game may have been dead already
         self._endings: dict[str, tuple[str, list[Match]]] = {}  # action and matches, until the answer
 
     def server(self, uid: str) -> GameServer | None:
@@ -105,6 +109,7 @@ class Matches:
             self._join(match, server, event.time)
         if event.gone:
             self._pods.pop(uid, None)
+            self._in_doubt.pop(uid, None)
 
     def _join(self, match: Match | None, server: GameServer, time: float) -> None:
         uid, name = server.metadata.uid, server.metadata.name
@@ -121,11 +126,10 @@ class Matches:
             self._break(match, event.time, "its server turned Unhealthy")
         elif state == "Allocated":  # and its Pod is gone too, which the other watch may show too late
             self._break(match, event.time, "its server was deleted")
-        elif _is_just_stopping(match, event.time):
-            self._break(match, event.time, match.how)
+        elif match.endings and _has_stopped_for(match, event.time) < _PLAYS_ON:
+            self._in_doubt[match.uid] = match
         elif follows_directly(event) and match.broke is None and not match.endings:
             self._end_unasked(match, event)
-        match.stopping_since = None
         if match.broke is None and not match.silences:
             self.troubled.discard(match)
 
@@ -135,6 +139,8 @@ class Matches:
             is_early = state != "Shutdown" and not (pod and is_tapped(pod))
         else:
             is_early = bool(self._still_on(match, event.time))
+        # Either the game gave up as soon as it was told to stop, or Agones has given up on it.
+        is_early |= _has_stopped_for(match, event.time) < (_REFLEX if event.writer in SIDECAR else math.inf)
         if is_early:
             who = "its game shut down" if event.writer in SIDECAR else "its server was shut down"
             self._break(match, event.time, f"its server {_LEFT_BY[state]}" if state in _LEFT_BY else who)
@@ -146,20 +152,29 @@ class Matches:
         if owner is None or (server := self._servers.get(owner.uid)) is None:
             return
         before, self._pods[owner.uid] = self._pods.get(owner.uid), pod
+        has_ended = before is not None and (event.gone or server.spec.container in stopped_containers(before, pod))
+        if (
+            has_ended
+            and (ended := self._in_doubt.pop(owner.uid, None))
+            and _has_stopped_for(ended, event.time) < _PLAYS_ON
+        ):
+            ended.endings.clear()
+            self._break(ended, event.time, ended.how)
         if before is None or (match := self._on.get(owner.uid)) is None or match.broke is not None:
             return
         if (pod.terminating or event.gone) and match.stopping_since is None and not match.endings:
             match.stopping_since, match.how = event.time, f"its Pod was {'evicted' if is_disrupted(pod) else 'deleted'}"
-            self.troubled.add(match)
-        if not (event.gone or server.spec.container in stopped_containers(before, pod)):
+        if not has_ended:
             return
         game = status_of(pod, server.spec.container)
         end = game and (game.state.terminated or game.last_state.terminated)
         is_over = self._least is not None and not self._still_on(match, event.time)
-        if end and not end.exit_code and is_over and not _is_just_stopping(match, event.time):
+        if end and not end.exit_code and is_over and _has_stopped_for(match, event.time) >= _PLAYS_ON:
             self.ended_by_games += not match.endings
             self.troubled.discard(self._on.pop(owner.uid))
         else:
+            if _has_stopped_for(match, event.time) < _PLAYS_ON:
+                match.endings.clear()  # they came too late
             self._break(match, event.time, f"its game exited with code {end.exit_code}" if end else "its game ended")
 
     def _break(self, match: Match, time: float, how: str) -> None:
@@ -180,7 +195,7 @@ class Matches:
     def _begin_ending(self, event: Invoked) -> None:
         named = self._on.get(event.target.uid) if event.target.kind == "GameServer" else None
         aimed_at = [each for each in ([named] if named else self._on.values()) if self._aims_at(event, each)]
-        in_time = [each for each in aimed_at if each.broke is None and not _is_just_stopping(each, event.time)]
+        in_time = [each for each in aimed_at if each.broke is None]
         self._endings[event.operation] = event.action, in_time
         for match in aimed_at:
             match.is_told_to_end = True
@@ -210,8 +225,9 @@ class Matches:
                 match.endings.discard(event.operation)
 
 
-def _is_just_stopping(match: Match, time: float) -> bool:
-    return match.stopping_since is not None and time - match.stopping_since < _PLAYS_ON
+def _has_stopped_for(match: Match, time: float) -> float:
+    """How long ago its Pod was told to stop."""
+    return math.inf if match.stopping_since is None else time - match.stopping_since
 
 
 def _ends_matches(event: Invoked) -> bool:

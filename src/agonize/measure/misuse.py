@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from agonize.history.calls import call_in_words, reply_in_words
-from agonize.history.events import Event, FaultBegun, GameServerSeen, SdkCall
+from agonize.history.events import Event, FaultBegun, GameServerSeen, SdkCall, SdkLogEnded
 from agonize.history.objects import GameServer
 from agonize.measure.matches import operation_on
 from agonize.model.states import SIDECAR, STATE_ROUTES
@@ -66,6 +66,7 @@ class _Story:
 class MisuseMeter:
     def __init__(self, match_length: float = math.inf) -> None:
         self.calls: Counter[str] = Counter()  # by server
+        self.holes: list[str] = []  # in what was overheard
         self._race = min(_RACE, 0.9 * match_length)
         self._stories: defaultdict[str, _Story] = defaultdict(_Story)
         self._refusals: list[Misuse] = []
@@ -75,6 +76,8 @@ class MisuseMeter:
             self._see(self._stories[event.object.metadata.name], event)
         elif isinstance(event, SdkCall):
             self._hear(self._stories[event.server.name], event)
+        elif isinstance(event, SdkLogEnded) and event.hole:
+            self.holes.append(f"on {event.server.name} {event.hole}")
         elif isinstance(event, FaultBegun):  # it may be what holds up the next ping
             for story in self._stories.values():
                 story.last_ping = None

@@ -23,6 +23,7 @@ from agonize.rehearse.fitting.values import fitted_values
 from agonize.rehearse.manifests import Manifests, choose, read_manifests, require_rollout
 from agonize.rehearse.options import Options, budgets_in, parsed
 from agonize.rehearse.rehearsal import SAMPLE_SIZE, Rehearsal, Release
+from agonize.rehearse.studio_fleet import WRONG_ANSWERS
 from agonize.rehearse.traffic import require_playable
 from agonize.report.summary import Cause, Result, Summary
 from agonize.report.terminal import TerminalProgress, say
@@ -92,19 +93,20 @@ def _closing_sentences(summary: Summary, test: Result, has_limits: bool) -> Iter
     is_a_violation = test.reason in {f"{each.check}: {each.message}" for each in test.violations}
     if test.went_wrong and not (test.timing or is_a_violation):
         yield test.reason
-    for each in sorted(violations, key=lambda each: bool(each.known_fault))[:_SHOWN]:
+    tolerated = [each for each in test.violations if each.known_fault in WRONG_ANSWERS]
+    tolerated *= not (test.cause and test.cause.is_violation)
+    for each in [each for each in violations if each not in tolerated][:_SHOWN]:
         yield _capitalised(cause_in_words(Cause.of(each)))
     for fault in dict.fromkeys(each.known_fault for each in violations if each.known_fault):
-        yield f"That is the known fault {fault}: {KNOWN_FAULTS[fault].summary}."
-    if test.outcome == "known-fault":
-        yield "Nothing wrong was stored, so that does not fail the rehearsal."
+        lead = "The SDK gave the game wrong answers, and stored the right ones. " * bool(tolerated)
+        yield f"{lead}That is the known fault {fault}: {KNOWN_FAULTS[fault].summary}."
     yield from (f"{each}." for each in test.timing)
     yield from (f"Could not tell: {one_line(each)}" for each in summary.doubts[:_SHOWN])
     headline = HEADLINES[standing_of(summary)]
     nodes = f"{test.nodes} nodes of the {summary.cluster} cluster"
     caveat = summary.caveat or "Figures hold for that cluster alone."
     if standing_of(summary) == "passed" and not has_limits:
-        yield "No limit was given, so nothing above could fail the rehearsal. Try --max-lost and --max-refused."
+        yield "No limit was given, so lost matches and failed requests did not count. Try --max-lost and --max-refused."
     yield f"{headline}, with {subject_of(summary)} on {nodes}. {caveat}"
 
 

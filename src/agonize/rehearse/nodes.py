@@ -12,7 +12,8 @@ from agonize.history.objects import Pod
 from agonize.load.handle import Load
 from agonize.measure.figures import Figures
 from agonize.measure.service import NODE_DOWN
-from agonize.rehearse.period import MeasuredPeriod, seconds, some_of
+from agonize.rehearse.answers import seconds, some_of
+from agonize.rehearse.period import MeasuredPeriod
 from agonize.rehearse.traffic import MARGIN, Traffic
 from agonize.report.words import counted
 

@@ -1,20 +1,16 @@
 """The part of a rehearsal that is measured, and its answers, the main cause first."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from agonize.errors import Inconclusive
 from agonize.measure.figures import Figures, as_measurements
 from agonize.measure.matches import Match
-from agonize.measure.misuse import Misuse
 from agonize.measure.service import ServiceMeter
+from agonize.rehearse.answers import losses_in_words, requests_in_words, seconds
 from agonize.rehearse.traffic import Traffic
 from agonize.report.words import counted, short_number
-
-_NAMED = 3
-_MOST_MISUSES = 6
 
 
 class MeasuredPeriod:
@@ -25,7 +21,6 @@ class MeasuredPeriod:
         self._traffic, self._studio, self._recorder = traffic, traffic.studio, traffic.studio.workspace.recorder
         self._listening = self._studio.workspace.activities.enter_context(ExitStack())
         self._lost: list[Match] = []
-        self._misuses: list[Misuse] = []
         with self._recorder.changed:
             self.start = self._tallied = self._recorder.now()
             self.meter = ServiceMeter(traffic.request, self.start, self._studio.servers(), traffic.matches.dead)
@@ -45,18 +40,21 @@ class MeasuredPeriod:
         with self._recorder.changed:
             self._listening.close()
             self._tallied = self._recorder.now()
-            self._lost, self._misuses = traffic.matches.lost_since(traffic.accounted_until), traffic.misuse.found()
+            self._lost = traffic.matches.lost_since(traffic.accounted_until)
             self.figures = self.meter.figures(self._tallied)
             self.figures["lost"] = sum(map(traffic.matches.sessions_lost, self._lost))
             self.figures["failed_servers"] = len(self._studio.failures())
-            if traffic.misuse.calls:
-                self.figures["misuses"] = len(self._misuses)
+            if traffic.misuse.calls and not traffic.misuse.holes:
+                self.figures["misuses"] = len(traffic.misuse.found())
 
     def publish(self, name: str, *sentences: str, first: Sequence[str] = ()) -> Figures:
         """What went wrong for players follows `first`, and the other sentences follow that."""
         findings, self._traffic.accounted_until = self._studio.workspace.findings, self._tallied
-        losses, requests = list(self._losses_in_words()), list(self._requests_in_words())
-        misuses = list(self._misuses_in_words())
+        traffic = self._traffic
+        losses, requests = [losses_in_words(traffic.matches, self._lost)], [requests_in_words(self.meter, self.figures)]
+        if traffic.is_own_game and self.meter.given and not traffic.players:
+            requests.append("No player tried the servers. --probe or --player would show whether they answer.")
+        misuses = traffic.misuses_in_words()
         costly = [*losses, *misuses, *requests] if self._lost else [*requests, *losses, *misuses]
         findings.answers += [each for each in (*first, *costly, *sentences) if each]
         added = as_measurements(name, self.figures)
@@ -93,61 +91,6 @@ class MeasuredPeriod:
         idle, took = self.figures["idle_server_hours"], self.seconds
         average = f"{short_number(round(idle * 3600 / took, 1))} at a time on average"
         return f"Ready servers stood idle for {short_number(idle)} server-hours in {seconds(took)}: {average}."
-
-    def _requests_in_words(self) -> Iterator[str]:
-        meter, figures = self.meter, self.figures
-        requests, failed = meter.endings.total(), int(figures["refused"])
-        if not failed:
-            yield f"No request was refused, of {requests}." if requests else "No request was sent."
-        else:
-            causes = Counter({f"got a server in vain, because {why}": count for why, count in meter.unserved.items()})
-            causes += {
-                "came while no server had room": int(figures["exhausted"]),
-                "were refused although a server had room": int(figures["refused_while_free"]),
-                "lost a race with other requests (Contention)": meter.endings["contention"],
-                "got an error or no answer": meter.endings["error"] + meter.endings["unknown"],
-            }
-            share = short_number(math.ceil(10 * figures["failure_rate"]) / 10)
-            parts = "; ".join(f"{count} {cause}" for cause, count in causes.most_common(_MOST_MISUSES))
-            yield f"{failed} of {counted(requests, 'request')} ({share}%) failed: {parts}."
-        if self._traffic.is_own_game and meter.given and not self._traffic.players:
-            yield "No player tried the servers. --probe or --player would show whether they answer."
-
-    def _losses_in_words(self) -> Iterator[str]:
-        if not self._lost:
-            yield "No match was lost."
-            return
-        ways = Counter[str]()
-        for match in self._lost:
-            ways[match.how] += self._traffic.matches.sessions_lost(match)
-        names = list(dict.fromkeys(each.name for each in self._lost))
-        subject = "1 match was" if ways.total() == 1 else f"{ways.total()} matches were"
-        parts = "; ".join(f"{count} because {how}" for how, count in ways.most_common())
-        yield f"{subject} lost: {parts}. That was on {some_of(names)}."
-
-    def _misuses_in_words(self) -> Iterator[str]:
-        if not self._traffic.is_own_game:
-            return
-        if not (calls := self._traffic.misuse.calls):
-            refusal = self._studio.workspace.objection_to_the_tap
-            yield "The game's SDK calls were not recorded, and so not judged" + f": {refusal}" * bool(refusal) + "."
-            return
-        alike: dict[tuple[str, str], list[Misuse]] = {}
-        for each in self._misuses:
-            alike.setdefault((each.kind, each.call), []).append(each)
-        for (kind, _), (first, *more) in list(alike.items())[:_MOST_MISUSES]:
-            how_often = f"{kind}, {len(more) + 1} times" if more else kind
-            yield f"The game misused the SDK ({how_often}). On {first.server} {first.evidence}. {first.remedy}"
-        if not alike:
-            yield f"The game made {counted(calls.total(), 'SDK call')}, with no misuse."
-
-
-def some_of(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
-
-
-def seconds(value: float) -> str:
-    return f"{value:.0f} s" if value >= 10 else f"{short_number(round(value, 1 if value >= 1 else 2))} s"
 
 
 def _at_most(value: float) -> str:

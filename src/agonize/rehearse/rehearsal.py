@@ -15,13 +15,14 @@ from agonize.install.reconcile import roll_back, upgrade_in_place
 from agonize.load.arrivals import Arrivals
 from agonize.load.matches import Afterwards
 from agonize.measure.figures import Figures
+from agonize.rehearse.answers import seconds
 from agonize.rehearse.documents import Document
 from agonize.rehearse.fitting import Fit, fitted, images_of
 from agonize.rehearse.fitting.policies import require_schedules
 from agonize.rehearse.fitting.requests import room_in, shares_that_fit
 from agonize.rehearse.manifests import Files, Manifests, read_manifests, require_rollout
 from agonize.rehearse.nodes import rehearse_drain, rehearse_node_loss
-from agonize.rehearse.period import MeasuredPeriod, seconds
+from agonize.rehearse.period import MeasuredPeriod
 from agonize.rehearse.rollout import rehearse_rollout
 from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.rehearse.traffic import PlayerOptions, Traffic
@@ -159,7 +160,11 @@ class Rehearsal:
             raise Inconclusive("By chance the load had no request. Give it a higher rate or more time.")
 
         starts = workspace.read(lambda: studio.scaling.figures(workspace.recorder.now()))
-        period.figures = load.result() | period.figures
+        behind = None
+        try:
+            period.figures = load.result() | period.figures
+        except Inconclusive as error:  # only its timings are in doubt
+            behind = error
         period.figures |= {name: starts[name] for name in ("startup_p50", "startup_p99") if name in starts}
         startup = period.percentiles_in_words("startup_", "Half the servers started in {}, and 99% in {}.")
         figures = period.publish(
@@ -171,6 +176,8 @@ class Rehearsal:
             period.idleness_in_words(),
             *studio.troubles(),
         )
+        if behind:
+            raise behind
         period.require_conditions()
         return figures
 

@@ -8,9 +8,10 @@ from agonize.history.objects import REVISION
 from agonize.measure.figures import Figures
 from agonize.measure.matches import operation_on
 from agonize.model.states import IN_SERVICE
+from agonize.rehearse.answers import seconds
 from agonize.rehearse.diagnosis import Obstacle
 from agonize.rehearse.manifests import Manifests
-from agonize.rehearse.period import MeasuredPeriod, seconds
+from agonize.rehearse.period import MeasuredPeriod
 from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.rehearse.traffic import MARGIN, Traffic
 from agonize.report.words import counted
@@ -64,6 +65,8 @@ class _Progress:
         self._last = {each.metadata.name: each for each in studio.workspace.read(studio.servers)}
         self.old = set(self._last)
         self._any_started = False
+        overflow = studio.spec.allocation_overflow  # a set keeps the one that it was made with
+        self._marks = (overflow.labels or {}) | (overflow.annotations or {}) if overflow else {}
         self._marked: set[str] = set()  # by allocationOverflow
         self._joins: Counter[bool] = Counter()  # of old servers that were in matches, by whether they were marked
 
@@ -89,7 +92,7 @@ class _Progress:
         return self._any_started and not wanted and not self._old_states()
 
     def overflow_in_words(self) -> str:
-        if not (marks := self._marks()):
+        if not (marks := self._marks):
             return ""
         said = f"allocationOverflow put {', '.join(f'{key}={value}' for key, value in marks.items())} on"
         if not self._marked:
@@ -106,12 +109,8 @@ class _Progress:
             cause = f" They never empty, since {counted(joins, 'new player')} joined them. {remedy}"
         return f"The rollout had not finished after {seconds(waited)}. Old servers left: {left}.{cause}"
 
-    def _marks(self) -> dict[str, str]:
-        overflow = self._studio.spec.allocation_overflow
-        return (overflow.labels or {}) | (overflow.annotations or {}) if overflow else {}
-
     def _has_the_marks(self, server: objects.GameServer) -> bool:
-        return self._marks().items() <= (server.metadata.labels | server.metadata.annotations).items()
+        return self._marks.items() <= (server.metadata.labels | server.metadata.annotations).items()
 
     def _old_states(self) -> Counter[str]:
         return Counter(each.status.state for each in self._studio.servers() if each.metadata.name in self.old)

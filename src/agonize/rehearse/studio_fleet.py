@@ -89,6 +89,14 @@ class StudioFleet:
         theirs = self._manifests.allocation
         return theirs.body.get("spec", {}) if theirs else narrowed({}, self.fleet)
 
+    @property
+    def of_a_ready_server(self) -> Json:
+        """The same, without the selectors that would join a match."""
+        spec = self.allocation
+        choices = spec.get("selectors") or [*(spec.get("preferred") or ()), spec.get("required") or {}]
+        others = {name: value for name, value in spec.items() if name not in ("preferred", "required")}
+        return others | {"selectors": [each for each in choices if each.get("gameServerState") != "Allocated"]}
+
     def prepare(self, given: Manifests, update: bool = False) -> Manifests:
         result = fitted(given, self.fit, self._given if update else None)
         changes = self.workspace.findings.changes

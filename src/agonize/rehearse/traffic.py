@@ -4,6 +4,7 @@ import copy
 import math
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TypedDict
 
 import msgspec
@@ -25,8 +26,10 @@ from agonize.measure.seats import SeatMeter
 from agonize.model.allocation.messages import Request
 from agonize.model.allocation.sessions import Sessions, sessions_in
 from agonize.model.states import IN_SERVICE
+from agonize.rehearse.answers import losses_in_words, misuses_in_words
 from agonize.rehearse.studio_fleet import StudioFleet
 from agonize.report.words import counted
+from agonize.scenario.workspace import GameFailed, WaitFailed
 
 __tracebackhide__ = True
 
@@ -85,6 +88,7 @@ class Traffic:
         self.accounted_until = 0.0  # matches lost before then have been reported
         self.has_own_players = any(options.get(name) is not None for name in ("probe", "player"))
         self.players = self._players()
+        self._each = 1  # players on a full server
         self.seats: SeatMeter | None = None
         self._workspace.activities.enter_context(self._workspace.recorder.listening(self._observe))
 
@@ -104,24 +108,30 @@ class Traffic:
     def _under_a_lock(self) -> int:
         return self._options.get("sessions") or SESSIONS_UNDER_A_LOCK
 
-    def start(self, arrivals: Arrivals, name: str | None = None, route: Route = "kubernetes") -> Load:
+    def start(
+        self, arrivals: Arrivals, name: str | None = None, route: Route = "kubernetes", most: float = math.inf
+    ) -> Load:
+        """If the game ends its own matches, which may be long, no more than `most` players are in them at once."""
         workspace, sessions = self._workspace, self.sessions
         if sessions and sessions.seats:
             with workspace.recorder.changed:
                 self.seats = SeatMeter(sessions.seats, workspace.recorder.now(), self.studio.servers())
         workspace.findings.changes += self._changes(sessions)
         plan = MatchPlan(self.match_length, self.then, self.players, None if self.is_own_game else self._under_a_lock)
+        if self.then == "game" and most < math.inf:
+            plan = replace(plan, room=lambda: most - self._playing())
         return self._stress.play(arrivals, self.spec, plan, name, route)
 
     def fill(self, allocated: float, seconds: float) -> tuple[Load, str]:
         """Keep that percentage of the servers in matches for so long. Returns once they are, with that in words."""
         size = self.studio.size()
         wanted = max(round(size * allocated / 100), allocated > 0)
-        each = self._players_on_a_server() if wanted > 1 else 1
+        each = self._each = self._players_on_a_server() if wanted > 1 else 1
         # The last server is half full, so that one player more or less does not change the number in use.
         playing = (wanted - 1) * each + math.ceil(each / 2) if wanted else 0
         # At this rate the first match ends as the last begins, so their ends are spread evenly.
-        load = self.start(Arrivals.constant(playing / self.match_length, 2 * self.match_length + _FILL_SLACK + seconds))
+        arrivals = Arrivals.constant(playing / self.match_length, 2 * self.match_length + _FILL_SLACK + seconds)
+        load = self.start(arrivals, most=playing)
         most = 0
 
         def is_full() -> bool:
@@ -131,8 +141,11 @@ class Traffic:
 
         if not self._workspace.recorder.wait_for(is_full, 2 * self.match_length + _FILL_SLACK):
             self.finish(load.stop())
-            why = next(self.doubts(), None) or "Try a longer --match-length, or a smaller share."
-            raise Inconclusive(f"At most {most} of {counted(size, 'server')} were in matches, not {wanted}. {why}")
+            shortfall = f"At most {most} of {counted(size, 'server')} were in matches, not {wanted}."
+            if lost := self._workspace.read(lambda: self.matches.lost_since(0)):
+                self._workspace.findings.answers += [losses_in_words(self.matches, lost), *self.misuses_in_words()]
+                raise (GameFailed if self.is_own_game else WaitFailed)(f"{shortfall} Matches were lost as they began.")
+            raise Inconclusive(f"{shortfall} {next(self.doubts(), 'Try a longer --match-length, or a smaller share.')}")
         return load, f"{most} of {counted(size, 'server')} in matches"
 
     def finish(self, load: Load) -> None:
@@ -143,13 +156,18 @@ class Traffic:
         if self.players:
             self.players.close()
 
+    def misuses_in_words(self) -> list[str]:
+        objection = self._workspace.objection_to_the_tap if self.is_own_game else None
+        return self._workspace.read(lambda: list(misuses_in_words(self.misuse, objection))) * self.is_own_game
+
     def doubts(self) -> Iterator[str]:
         """What was asked for, and did not come about."""
         sessions, seats, players = self.sessions, self.seats, self.players
         if players and players.faults:
             yield f"{counted(len(players.faults), 'player')} tried no server: {players.faults[0]}."
-        if players and players.left_out and self._options.get("player"):
-            yield f"{players.left_out} matches had no bot, with {players.most} playing. Raise --max-players."
+        if players and players.left_out:
+            advice = "Raise --max-players." if self._options.get("player") else "Lower the rate."
+            yield f"{players.left_out} matches had no player, since {players.most} were busy. {advice}"
         if self.is_own_game and sessions and seats and sessions.kept_by_the_game and not seats.were_taken:
             yield f"The game never added to its {seats.seats}, so no server filled. Give --player, or --game builtin."
         if self.then == "game" and not (
@@ -159,6 +177,12 @@ class Traffic:
         if self.studio.fit.own_cluster:
             for obstacle in [each for each in self.studio.failures() if each.kind == "no room"][:1]:
                 yield f"This machine could not hold every server that was wanted: {obstacle}. Give --replicas."
+
+    def _playing(self) -> float:
+        if self.seats:
+            return self.seats.used.last / abs(self.seats.seats.step)
+        in_matches = sum(each.status.state == "Allocated" for each in self.studio.servers())
+        return (in_matches - 1) * self._each + 1 if in_matches else 0
 
     def _observe(self, event: Event) -> None:
         self.matches.observe(event)

@@ -19,8 +19,9 @@ from agonize.install.readiness import unready_component
 from agonize.load.arrivals import Arrivals
 from agonize.measure.figures import Figures
 from agonize.model.states import IN_SERVICE
+from agonize.rehearse.answers import seconds
 from agonize.rehearse.outages import Probe, Probes, downtime, probing
-from agonize.rehearse.period import MeasuredPeriod, seconds
+from agonize.rehearse.period import MeasuredPeriod
 from agonize.rehearse.traffic import Traffic
 from agonize.report.words import counted, one_line
 from agonize.scenario.agones import Agones
@@ -86,7 +87,7 @@ class Upgrade:
         if (size := studio.size()) < 2:
             raise BadInput("An upgrade takes a Fleet of two servers or more. Give --replicas.")
         lasting = min(max(1, size // 4), _MOST_LASTING)
-        self._lasting = [self._agones.allocate(spec=studio.allocation).server for _ in range(lasting)]
+        self._lasting = [self._agones.allocate(spec=studio.of_a_ready_server).server for _ in range(lasting)]
         studio.autoscale()
         rate = rate or (size - lasting) / 2 / match_length
         arrivals, self._turnover = Arrivals.constant(rate, _LONGEST_LOAD + 2 * match_length), 1 / rate + match_length
@@ -155,7 +156,7 @@ class Upgrade:
 
         if self._workspace.recorder.wait_for(only_new_ones_are_ready, 3 * match_length):
             with suppress(Refused):  # the load took them first
-                self._lasting.append(self._agones.allocate(spec=self._studio.allocation).server)
+                self._lasting.append(self._agones.allocate(spec=self._studio.of_a_ready_server).server)
 
     def _try_sidecars(self, step: HelmStep) -> tuple[list[str], str]:
         """Have each game that is still in its match answer a player, and write a label through the SDK."""

@@ -24,7 +24,7 @@ from agonize.report.terminal import printable
 from agonize.report.text import explain_violations, shown_path, write_timelines
 from agonize.run.attempt import Attempt
 from agonize.run.causes import cause_of, foremost, starvation
-from agonize.run.timing import judge_timing
+from agonize.run.timing import judge_damage, judge_timing
 from agonize.scenario.workspace import WaitFailed
 
 __tracebackhide__ = True
@@ -152,8 +152,8 @@ def conclude(
         result.outcome, result.cause = "inconclusive", environment("equipment", str(unwritable))
         return Conclusion(result, str(unwritable), unwritable=True)
     # Figures from a history with holes in it prove nothing either way.
-    if not (skipped or failed or trouble or judgement.doubts):
-        judge_timing(result, requirements.budget, attempt.workspace.simulated, context)
+    if not (skipped or trouble or judgement.doubts):
+        error = _judge_figures(attempt, result, failed, error)
     if not (failed or trouble or result.timing or judgement.violations or judgement.doubts or seen):
         if fault and not skipped and KNOWN_FAULTS[fault].expected_in(context.installation.system["version"]):
             result.notices.append(f"{fault} did not reproduce")
@@ -176,6 +176,19 @@ def conclude(
         troubles = _troubles(attempt, ended if error else inf, starved)
         result.cause = trial.blame or _cause(error or trouble, result.timing, judgement.doubts, troubles)
     return conclusion
+
+
+def _judge_figures(attempt: Attempt, result: Result, failed: bool, error: BaseException | None) -> BaseException | None:
+    """Returns the error, unless a broken limit now says more."""
+    budget, context = attempt.requirements.budget, attempt.context
+    if not failed:
+        judge_timing(result, budget, attempt.workspace.simulated, context)
+    elif isinstance(error, Inconclusive) and result.question:
+        judge_damage(result, budget, context)
+        if result.timing:
+            result.answers = [*result.answers, f"Not all was tested: {error}"]
+            return None
+    return error
 
 
 def finished(conclusion: Conclusion, error: BaseException | None) -> Conclusion:

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from agonize.errors import BadInput
+from agonize.measure.figures import figure_of
 from agonize.report.budgets import Baseline, binding, default_budgets, over_budget, parse_budgets, unused
 from agonize.report.summary import Result, Summary
 from agonize.run.context import RunContext
 from agonize.settings import Settings
+
+_DAMAGE = ("lost", "misuses", "unanswered", "sent_to_dead")
 
 
 def read_baseline(settings: Settings) -> Baseline | None:
@@ -38,6 +41,13 @@ def judge_timing(result: Result, own_budgets: Sequence[str], servers: int, conte
         *(f"The test measured nothing that its budget {budget.text} applies to" for budget in idle),
         *(baseline.regressions(result.id, result.nodes, measured) if baseline else ()),
     ]
+
+
+def judge_damage(result: Result, own_budgets: Sequence[str], context: RunContext) -> None:
+    """Of a test that could not tell. What was lost was lost, whatever else it failed to bring about."""
+    damage = [each for each in result.measurements if figure_of(each["name"]) in _DAMAGE]
+    ceilings = [each for each in parse_budgets([*own_budgets, *context.settings.budget]) if each.sign == "<="]
+    result.timing = list(over_budget(result.id, damage, ceilings))
 
 
 def timing_remarks(summary: Summary, context: RunContext) -> list[str]:

@@ -95,8 +95,8 @@ class GrpcConversation:
         try:
             for number, part in direction.parts(data):
                 yield from self._cut_off(time, number) if part is None else hear(time, number, part)
-        except (HyperframeError, hpack.HPACKError, DecodeError) as error:
-            raise Unreadable(str(error)) from None
+        except (HyperframeError, hpack.HPACKError, DecodeError):
+            raise Unreadable("a connection does not speak gRPC") from None
 
     def _hear_game(self, time: float, number: int, part: Headers | bytes) -> Iterator[SdkCall]:
         if isinstance(part, dict):

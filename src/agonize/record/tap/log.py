@@ -64,7 +64,7 @@ class TapLog:
         self._server = server
         self._connections: dict[frozenset[int], _Connection] = {}
         self._closed: set[frozenset[int]] = set()
-        self._whole, self._lines, self._time = True, 0, 0.0
+        self._hole, self._lines, self._time = "", 0, 0.0
 
     def read(self, line: bytes) -> list[Event]:
         try:
@@ -73,14 +73,13 @@ class TapLog:
             return []  # a traceback
         if isinstance(entry, _Exit):
             self.exited = True
-            self._whole &= entry.lines == self._lines and not entry.dropped
-            return []
+            return [] if entry.lines == self._lines and not entry.dropped else self._miss("some segments were lost")
         self._lines, self._time = self._lines + 1, entry.time
         return list(self._follow(entry))
 
     def end(self) -> list[Event]:
         unanswered = [call for ports in list(self._connections) for call in self._close(ports)]
-        return [*unanswered, SdkLogEnded(self._server, whole=self.exited and self._whole)]
+        return [*unanswered, SdkLogEnded(self._server, whole=self.exited and not self._hole)]
 
     def _follow(self, segment: _Segment) -> Iterator[Event]:
         ports = frozenset((segment.source, segment.destination))
@@ -88,7 +87,8 @@ class TapLog:
             yield from self._close(ports)
             self._connections[ports] = _Connection(segment.source)
         if (connection := self._connections.get(ports)) is None:
-            self._whole &= not segment.data or ports in self._closed  # or else it was open before the tap listened
+            if segment.data and ports not in self._closed:
+                yield from self._miss("a connection was open before the tap listened")
             return
         if segment.flags & _SYN:
             connection.flows[segment.source] = _Flow((segment.sequence + 1) % _SEQUENCES)
@@ -98,12 +98,16 @@ class TapLog:
                 for data in flow.in_order(segment):
                     talk = connection.conversation = connection.conversation or self._opened_by(data, from_game)
                     yield from (talk.from_game if from_game else talk.from_sidecar)(segment.time, data)
-        except Unreadable:
-            self._whole = False
+        except Unreadable as error:
+            yield from self._miss(str(error))
             yield from self._close(ports)
         # A game may close its own half, and still be answered.
         if segment.flags & _RST or (segment.flags & _FIN and not from_game):
             yield from self._close(ports)
+
+    def _miss(self, hole: str) -> list[Event]:
+        is_news, self._hole = not self._hole, self._hole or hole
+        return [SdkLogEnded(self._server, whole=False, hole=hole)] * is_news
 
     def _opened_by(self, data: bytes, from_game: bool) -> Conversation:
         """Only a gRPC server may speak first."""
@@ -113,5 +117,6 @@ class TapLog:
     def _close(self, ports: frozenset[int]) -> Iterator[Event]:
         if connection := self._connections.pop(ports, None):
             self._closed.add(ports)
-            self._whole &= not any(flow.early for flow in connection.flows.values())
+            if any(flow.early for flow in connection.flows.values()):
+                yield from self._miss("a segment is missing")
             yield from connection.conversation.close(self._time) if connection.conversation else ()

@@ -43,8 +43,8 @@ class RestConversation:
                     return
                 self._as_sidecar.start_next_cycle()
                 self._as_game.start_next_cycle()
-        except h11.ProtocolError as error:
-            raise Unreadable(str(error)) from None
+        except h11.ProtocolError:  # whose words may quote what was sent
+            raise Unreadable("a connection does not speak HTTP") from None
 
     def _read_request(self, time: float) -> None:
         while isinstance(event := self._as_sidecar.next_event(), h11.Event):
