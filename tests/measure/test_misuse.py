@@ -34,6 +34,7 @@ CASES = {
     "late pings": ([PING, wait(11), PING], [("late pings", "Health")]),
     "pings held up by a fault": ([PING, FAULT, wait(11), PING], []),
     "a refusal": ([sdk_call("/redy") | {"status": 404}], [("refused call", "POST /redy")]),
+    "a refusal that is Agones's fault": ([READY | {"status": 500, "reply": "no gameservers for fleet"}], []),
     "no answer": ([READY | {"status": 0}], []),
 }
 

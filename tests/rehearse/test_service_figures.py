@@ -1,6 +1,7 @@
 import pytest
 from history_builder import complete, granted, history, server, wait
 
+from agonize.measure.dead_servers import DeadServers
 from agonize.measure.figures import Durations
 from agonize.measure.service import NODE_DOWN, ServiceMeter
 from agonize.model.allocation.messages import Request
@@ -47,6 +48,18 @@ def test_a_server_that_does_not_answer_is_a_failure_even_if_that_shows_after_the
 
     assert meter.unserved == {"silence": 1, NODE_DOWN: 1}
     assert {"requests": 3, "refused": 2, "unanswered": 2}.items() <= meter.figures(end).items()
+
+
+def test_a_dead_server_is_no_buffer():
+    dead = DeadServers()
+    meter, node = ServiceMeter(Request(), 0, [], dead), {"kind": "Node", "name": "node-1"}
+    kill = {"type": "fault", "fault": "f", "name": "x", "action": "kill", "via": "native", "victims": [node]}
+
+    for event in history(server("Ready"), wait(5), kill, wait(20)):
+        dead.observe(event)
+        meter.observe(event)
+
+    assert meter.figures(event.time)["empty_buffer"] == pytest.approx(20.2)
 
 
 def test_one_slow_answer_in_65_is_more_than_one_percent():

@@ -6,11 +6,8 @@ from contextlib import suppress
 from agonize.cluster.kube import NODES, ApiError
 from agonize.cluster.provider import is_ready
 from agonize.faults.nodes import KillNode
-from agonize.history.events import FleetSeen
-from agonize.history.objects import FLEET_LABEL, Fleet, GameServer
+from agonize.faults.replacement import Replacement
 from agonize.measure.figures import Figures
-from agonize.model.states import GIVEN_UP, IN_SERVICE
-from agonize.record.world import Tracked
 
 __all__ = ["LoseNode"]
 
@@ -34,7 +31,6 @@ class LoseNode(KillNode):
         self.not_ready: float | None = None
         self.given_up: float | None = None
         self.whole: float | None = None
-        self._replacements: list[Tracked[GameServer]] | None = None
         self._stopped, self._removing = threading.Event(), threading.Lock()
 
     def reacted(self, timeout: float | None = None) -> bool:
@@ -45,6 +41,7 @@ class LoseNode(KillNode):
     def inject(self) -> None:
         recorder = self.site.workspace.recorder
         self._began = recorder.now()
+        self._replacement = self.site.workspace.read(lambda: Replacement(recorder.world, self._node))
         super().inject()
         recorder.in_background("The cloud", self._play_the_cloud)
 
@@ -72,24 +69,9 @@ class LoseNode(KillNode):
                     is_removed = True
 
     def _is_whole(self) -> bool:
-        """Under load some server is always starting, so only those count that first bring each Fleet to its size."""
-        if self.whole is not None or self.not_ready is None or self._stopped.is_set():
-            return self.whole is not None
-        world = self.site.workspace.world
-        servers = [each for each in world.servers() if each.view.live and each.view.status.state not in GIVEN_UP]
-        if self._replacements is None:
-            stranded = {each.view.metadata.name for each in world.pods() if each.view.spec.node_name == self._node}
-            if any(each.view.status.node_name == self._node or each.view.metadata.name in stranded for each in servers):
-                return False
-            self.given_up = self.given_up or self._age()
-            members = [each.view.metadata.labels.get(FLEET_LABEL) for each in servers]
-            fleets = (each.view for each in world.present(FleetSeen.watch, Fleet))
-            if any(members.count(each.metadata.name) < each.spec.replicas for each in fleets):
-                return False
-            self._replacements = [each for each in servers if FLEET_LABEL in each.view.metadata.labels]
-        unstarted = [each for each in self._replacements if IN_SERVICE.isdisjoint(each.states)]
-        if any(each.gone or not each.view.live for each in unstarted):
-            self._replacements = None
-        elif not unstarted:
-            self.whole = self._age()
+        if self.whole is None and self.not_ready is not None and not self._stopped.is_set():
+            if self.given_up is None and self._replacement.are_given_up():
+                self.given_up = self._age()
+            if self._replacement.is_over():
+                self.whole = self._age()
         return self.whole is not None

@@ -11,6 +11,7 @@ from agonize.history.calls import call_in_words, reply_in_words
 from agonize.history.events import Event, FaultBegun, GameServerSeen, SdkCall, SdkLogEnded
 from agonize.history.objects import GameServer
 from agonize.measure.matches import operation_on
+from agonize.model.sidecar.quirks import CAPACITY_SEARCH_FAILED
 from agonize.model.states import SIDECAR, STATE_ROUTES
 
 Kind = Literal["race", "repeated Ready", "idle Shutdown", "late pings", "refused call"]
@@ -101,7 +102,7 @@ class MisuseMeter:
     def _hear(self, story: _Story, call: SdkCall) -> None:
         self.calls[call.server.name] += 1
         story.offset = min(story.offset, call.time - call.end)
-        if call.status not in _NO_REFUSAL:
+        if call.status not in _NO_REFUSAL and not CAPACITY_SEARCH_FAILED.search(str(call.reply)):  # Agones's fault
             asked, reply = call_in_words(call.method, call.path, call.body), reply_in_words(call.status, call.reply)
             remedy = "Mend the call, or handle its error: the sidecar has changed nothing."
             route = f"{call.method} {call.path}"

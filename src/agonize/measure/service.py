@@ -4,11 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from agonize.history.events import Completed, Event, Played
+from agonize.history.events import Completed, Event, FaultBegun, GameServerSeen, Played
 from agonize.history.objects import GameServer
 from agonize.measure.allocations import FreeServers, ending_of
 from agonize.measure.figures import Figures
-from agonize.measure.scaling import ScalingMeter
+from agonize.measure.scaling import Series
 from agonize.model.allocation.messages import Request
 
 NODE_DOWN = "its node was down"
@@ -24,7 +24,9 @@ class ServiceMeter:
         self.given: dict[str, str] = {}  # the server's name, by operation
         self.end = math.inf
         self._start, self._dead = start, dead
-        self._scaling, self._free = ScalingMeter(start, present), FreeServers(request, start, present)
+        self._free = FreeServers(request, start, present)
+        self._ready = {each.metadata.name for each in present if self._is_ready(each)}
+        self._buffer = Series(start, len(self._ready))
         self._refusals: list[tuple[float, float]] = []
         self._fates: dict[str, str] = {}  # why each player was not served, or "" if they were
 
@@ -34,7 +36,7 @@ class ServiceMeter:
     def observe(self, event: Event) -> None:
         self._free.observe(event)
         if event.time <= self.end:
-            self._scaling.observe(event)
+            self._count_ready(event)
         if isinstance(event, Played):
             self._fates[event.operation] = self._fates.get(event.operation) or event.reason
         elif isinstance(event, Completed) and event.sent is not None and self._start <= event.sent <= self.end:
@@ -56,7 +58,7 @@ class ServiceMeter:
         return len(self.given.keys() & self._fates.keys())
 
     def figures(self, now: float) -> Figures:
-        ready = list(self._scaling.totals().real["Ready"].spans(min(self.end, now)))
+        ready = list(self._buffer.spans(min(self.end, now)))
         requests, unanswered = self.endings.total(), self.unserved.total()
         refused = requests - self.endings["allocated"] + unanswered
         while_free = self._free.throughout(self._refusals, now)
@@ -71,3 +73,15 @@ class ServiceMeter:
             "empty_buffer": sum(stop - start for start, stop, count in ready if not count),
             "idle_server_hours": sum((stop - start) * count for start, stop, count in ready) / 3600,
         }
+
+    def _is_ready(self, server: GameServer) -> bool:
+        """A dead server is no buffer, whatever its state says."""
+        return server.live and server.status.state == "Ready" and server.metadata.name not in self._dead
+
+    def _count_ready(self, event: Event) -> None:
+        if isinstance(event, GameServerSeen):
+            self._ready.discard(name := event.object.metadata.name)
+            self._ready |= {name} if self._is_ready(event.object) and not event.gone else set()
+        elif isinstance(event, FaultBegun):
+            self._ready = {each for each in self._ready if each not in self._dead}
+        self._buffer.set(event.time, len(self._ready))

@@ -7,6 +7,7 @@ from agonize.errors import Inconclusive
 from agonize.faults.chaos import Chaos
 from agonize.faults.drain import NEVER_SAFE, DrainNode, MoveAgones
 from agonize.faults.node_loss import REACTION_LIMIT, LoseNode
+from agonize.faults.replacement import Replacement
 from agonize.history.events import SystemPodSeen
 from agonize.history.objects import Pod
 from agonize.load.handle import Load
@@ -27,11 +28,14 @@ _WITHOUT_PLAYERS = (
 
 
 def rehearse_drain(traffic: Traffic, chaos: Chaos, allocated: float, timeout: float) -> Figures:
-    node, load, setting = _busy_node(traffic, chaos, allocated, timeout)
+    node, load, setting = _busy_node(traffic, chaos, allocated, timeout + traffic.studio.ready_timeout)
     studio, drain, period = traffic.studio, DrainNode(node), MeasuredPeriod(traffic)
     idle = {each.metadata.name for each in studio.workspace.read(studio.servers) if each.status.state == "Ready"}
+    replacement = studio.workspace.read(lambda: Replacement(studio.workspace.world, node))
     injection = chaos.inject(drain)
     finished = drain.finished(timeout)
+    # Players pay for a drain until its servers have been replaced.
+    replaced, obstacle = studio.wait(replacement.is_over, studio.ready_timeout) if finished else (False, None)
     period.end()
     left = studio.workspace.read(lambda: drain.left)
     traffic.finish(load.stop())
@@ -52,6 +56,10 @@ def rehearse_drain(traffic: Traffic, chaos: Chaos, allocated: float, timeout: fl
     period.require_conditions()
     if not finished:
         raise studio.failure(f"The drain had not finished after {seconds(timeout)}. {_left_in_words(left)}", None)
+    if not replaced:
+        raise studio.failure(
+            "The drained servers were not replaced." + f" The cause is {obstacle}" * bool(obstacle), obstacle
+        )
     return figures
 
 

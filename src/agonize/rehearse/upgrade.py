@@ -138,6 +138,8 @@ class Upgrade:
     def _wait_for_a_new_server(self, step: HelmStep) -> None:
         studio = self._studio
         earlier = self._earlier = {each.metadata.uid for each in self._workspace.read(studio.servers)}
+        if self._traffic.sessions:  # players may keep every server that is in use from ever ending
+            self._use_up_a_ready_server()
 
         def started() -> bool:
             return any(
@@ -148,6 +150,10 @@ class Upgrade:
         if not in_time:
             cause = f" The cause is {obstacle}" if obstacle else ""
             raise studio.failure(f"After the {step.name}, no new server became Ready.{cause}", obstacle)
+
+    def _use_up_a_ready_server(self) -> None:
+        with suppress(Refused):  # the load took them first
+            self._agones.allocate(spec=self._studio.of_a_ready_server).server.delete()
 
     def _begin_a_match_on_a_new_sidecar(self, match_length: float) -> None:
         def only_new_ones_are_ready() -> bool:

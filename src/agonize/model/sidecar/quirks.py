@@ -22,7 +22,7 @@ Quirk = Callable[[Mismatch[Any]], bool]
 MISSED_BATCH = "read-misses-written-batch"
 
 # How the sidecar's search for the largest capacity fails: in the namespace "default", and in any other.
-_CAPACITY_SEARCH_FAILED = re.compile(r"no gameservers for fleet|failed to get GameServer .* is forbidden")
+CAPACITY_SEARCH_FAILED = re.compile(r"no gameservers for fleet|failed to get GameServer .* is forbidden")
 # Less than the 500 ms after which a sidecar that simply ignores its batch would write it.
 _WATCH_LAG = 0.25
 
@@ -45,7 +45,7 @@ def _list_capacity_refused(mismatch: Mismatch[Any]) -> bool:
     if (call := _call(mismatch, "list", "refusal", "set")) is None:
         return False
     above_default = (number(call.body.get("capacity")) or 0) > LARGEST_LIST
-    return bool(_CAPACITY_SEARCH_FAILED.search(call.complaint)) or (above_default and "out of range" in call.complaint)
+    return bool(CAPACITY_SEARCH_FAILED.search(call.complaint)) or (above_default and "out of range" in call.complaint)
 
 
 def _answers_nothing(register: str, *verbs: str) -> Quirk:
