@@ -134,6 +134,9 @@ LINES = {
     "Fault f1 is healed": event("fault-healed", fault="f1", healed=True, undone=1),
     "Fault f1 was not healed: no node": event("fault-healed", fault="f1", healed=False, undone=1, error="no node"),
     "The game of GameServer demo/abc has stopped answering": event("match", server=SERVER, answers=False),
+    "The player of operation 7, on GameServer demo/abc, was not served: its server was full": event(
+        "player", operation="7", server=SERVER, served=False, reason="its server was full"
+    ),
     "The fleet watch is connected again": event("reconnected", watch="fleet"),
     "The controller reported 0 metrics": event("metrics", role="controller", asked=0, samples=[]),
     'The webhook at /hold answered 200: {"scale": false}': event(
