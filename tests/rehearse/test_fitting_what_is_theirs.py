@@ -130,3 +130,9 @@ def test_values_that_need_their_cluster_are_overruled_in_files_and_in_options(tm
         "--set-json=agones.ping.nodeSelector={}",
     ]
     assert len(changes) == 4
+
+
+def test_every_document_of_a_values_file_counts(tmp_path):
+    (file := tmp_path / "values.yaml").write_text("other: 1\n---\nagones: {requireDedicatedNodes: true}\n---\n")
+
+    assert fitted_values(Settings().replace(values=(str(file),)))[0].set == ("agones.requireDedicatedNodes=false",)

@@ -39,7 +39,8 @@ def fitted_values(settings: Settings) -> tuple[Settings, list[str]]:
     given: dict[str, str] = {}
     for file in settings.values:
         with suppress(yaml.YAMLError, RecursionError):  # Helm will say what is wrong with it
-            given |= _leaves(yaml.load(read_values(Path(file)), yaml.CSafeLoader))
+            for document in yaml.load_all(read_values(Path(file)), yaml.CSafeLoader):
+                given |= _leaves(document)
     given |= assignments_in(settings.set)
     overruled = {key: (value, why) for key, value, why in _overruled(given)}
     sets = [f"{key}={value}" for key, (value, _) in overruled.items()]
