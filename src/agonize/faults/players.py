@@ -7,7 +7,6 @@ from agonize.cluster.kube import GAME_SERVERS
 from agonize.errors import RelayDown
 from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen, MatchHeard, Played
-from agonize.measure.matches import operation_on
 from agonize.record.world import Tracked
 from agonize.scenario.game import takes_commands
 from agonize.scenario.server import GameServer
@@ -35,7 +34,7 @@ class MatchPlayers:
         self._closed.set()
 
     def _play(self, server: Tracked[objects.GameServer]) -> None:
-        workspace, answered, arriving = self._workspace, True, operation_on(server.view)
+        workspace, answered, arriving = self._workspace, True, server.view.operation
         target = workspace.target(GAME_SERVERS, server.view)
         game = workspace.read(lambda: GameServer(workspace, server)).game
         while workspace.recorder.is_open:

@@ -35,7 +35,7 @@ def _of_an_object(event: events.Event, before: events.Seen | None) -> str | None
             # The writer is that of the state, and may not have written a version that keeps it.
             kept = isinstance(before, events.GameServerSeen) and before.object.status.state == server.status.state
             notes = [f"written by {writer}"] if writer and not kept else []
-            if operation := server.metadata.annotations.get(objects.OPERATION_ANNOTATION):
+            if operation := server.operation:
                 notes.append(f"last allocated by {operation}")
             return _version(event, f"is {server.status.state or 'without a state'}", *notes)
         case events.GameServerSetSeen() | events.FleetSeen():

@@ -165,6 +165,11 @@ class GameServer(Object, frozen=True):
     status: GameServerStatus = GameServerStatus()
 
     @property
+    def operation(self) -> str:
+        """The id of the harness's last allocation of it, if any."""
+        return self.metadata.annotations.get(OPERATION_ANNOTATION, "")
+
+    @property
     def live(self) -> bool:
         """Agones's own sense of the word: neither being deleted nor shut down."""
         return not self.terminating and self.status.state != "Shutdown"

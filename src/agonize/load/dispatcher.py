@@ -37,9 +37,9 @@ class Dispatcher:
         self.trouble: str | None = None
         self.ordered = 0
         self.generator: Generator | None = None
-        self._recorder, self._namespace, self._spec = recorder, namespace, spec
-        self._room = room
-        self._request = msgspec.json.encode(stamped(spec, PLACEHOLDER))
+        self._recorder, self._namespace, self._room = recorder, namespace, room
+        self._spec = stamped(spec, PLACEHOLDER)
+        self._request = msgspec.json.encode(self._spec)
         self._unanswered: dict[str, float] = {}  # when each is due, oldest first
         self._ready, self._stopping, self._over = threading.Event(), threading.Event(), threading.Event()
         self._epoch = time.time() - recorder.now()
@@ -55,7 +55,7 @@ class Dispatcher:
         """Returns as the first request is ordered."""
         # Enough for a second of the peak, so that a spike's latency is not that of its handshakes.
         warm = min(math.ceil(arrivals.peak_rate / (crew.local + crew.remote)), connections, _MOST_WARMED)
-        body = body_for(endpoint.route, self._namespace, stamped(self._spec, PLACEHOLDER))
+        body = body_for(endpoint.route, self._namespace, self._spec)
         setup, times = WorkerSetup(endpoint, body, connections, warm), arrivals.times(chance)
         generator = self.generator = Generator(crew, setup, logs, self.prefix.rstrip("-"))
         for work in (lambda: self._collect(generator), lambda: self._feed(generator, times, endpoint.route)):

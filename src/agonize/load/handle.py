@@ -1,5 +1,6 @@
 """One load: its requests, matches and meter at work, and the handle that a scenario gets."""
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
@@ -29,7 +30,8 @@ class RunningLoad:
         self._workspace, self._match_length = workspace, plan.length if plan else 0
         self._held = workspace.activities.enter_context(ExitStack())
         recorder, request = workspace.recorder, msgspec.convert(spec, Request, strict=False)
-        self.dispatcher = Dispatcher(recorder, workspace.namespace, number, spec, (plan or MatchPlan(0, "ready")).room)
+        room = plan.room if plan else lambda: math.inf
+        self.dispatcher = Dispatcher(recorder, workspace.namespace, number, spec, room)
         self._matches, dead, prefix = None, DeadServers(), self.dispatcher.prefix
         with recorder.changed:
             present = [each.view for each in workspace.world.servers()]

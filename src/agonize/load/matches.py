@@ -12,7 +12,6 @@ from agonize.cluster.kube import GAME_SERVERS, Json
 from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen, Played
 from agonize.load.players import Players, Visit
-from agonize.measure.matches import operation_on
 from agonize.model.allocation.sessions import Seats, Sessions
 from agonize.record.world import Tracked
 from agonize.scenario.background import TaskQueue
@@ -81,9 +80,9 @@ class MatchKeeper:
         if not isinstance(event, GameServerSeen):
             return
         server, uid = event.object, event.object.metadata.uid
-        before, operation = self._views.pop(uid, None), operation_on(server)
+        before, operation = self._views.pop(uid, None), server.operation
         is_on = not event.gone and server.live and server.status.state == "Allocated"
-        is_new = operation != (operation_on(before) if before else "")
+        is_new = operation != (before.operation if before else "")
         # Without sessions, a second allocation means that a gap hid the end of the first.
         if (not is_on or (is_new and not self._sessions)) and (ended := self._stays.pop(uid, None)):
             ended.is_over = True

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import accumulate
 
 from agonize.history.events import Completed, Event, GameServerSeen, Invoked, Played
-from agonize.history.objects import OPERATION_ANNOTATION, GameServer
+from agonize.history.objects import GameServer
 from agonize.measure.figures import OUTCOMES, Durations, Figures
 from agonize.measure.seats import SeatMeter
 from agonize.model.allocation.messages import Request
@@ -61,7 +61,7 @@ class FreeServers:
 
     def _see(self, time: float, server: GameServer, gone: bool) -> None:
         uid = server.metadata.uid
-        taken_for = self._due_of_unseen.pop(server.metadata.annotations.get(OPERATION_ANNOTATION, ""), None)
+        taken_for = self._due_of_unseen.pop(server.operation, None)
         if not gone and any(not each.objection(server, counts_and_lists=True) for each in self._request.choices):
             self._free_since.setdefault(uid, time)
         elif (since := self._free_since.pop(uid, None)) is not None:

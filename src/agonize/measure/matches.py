@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agonize.history.events import Completed, Event, FaultBegun, GameServerSeen, Invoked, MatchHeard, PodSeen
-from agonize.history.objects import FLEET_LABEL, OPERATION_ANNOTATION, GameServer, Pod
+from agonize.history.objects import FLEET_LABEL, GameServer, Pod
 from agonize.measure.dead_servers import DeadServers, killed_nodes
 from agonize.model.coverage import follows_directly
 from agonize.model.intents import patched_state, routes_called
@@ -105,7 +105,7 @@ class Matches:
         if event.gone or server.status.state != "Allocated":
             if match:
                 self._end(self._on.pop(uid), event)
-        elif before is None or before.status.state != "Allocated" or operation_on(server) != operation_on(before):
+        elif before is None or before.status.state != "Allocated" or server.operation != before.operation:
             self._join(match, server, event.time)
         if event.gone:
             self._pods.pop(uid, None)
@@ -234,7 +234,3 @@ def _ends_matches(event: Invoked) -> bool:
     if event.action == "game":
         return event.request.get("do") == "exit" or not _ENDING_ROUTES.isdisjoint(routes_called(event))
     return event.action == "delete" or patched_state(event) in ("Shutdown", *_LEFT_BY)  # how a played game ends
-
-
-def operation_on(server: GameServer) -> str:
-    return server.metadata.annotations.get(OPERATION_ANNOTATION, "")

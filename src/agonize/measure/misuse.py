@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 from agonize.history.calls import call_in_words, reply_in_words
 from agonize.history.events import Event, FaultBegun, GameServerSeen, SdkCall, SdkLogEnded
 from agonize.history.objects import GameServer
-from agonize.measure.matches import operation_on
 from agonize.model.sidecar.quirks import CAPACITY_SEARCH_FAILED
 from agonize.model.states import SIDECAR, STATE_ROUTES
 
@@ -92,9 +91,7 @@ class MisuseMeter:
     def _see(self, story: _Story, event: GameServerSeen) -> None:
         before, server, state = story.server, event.object, event.object.status.state
         moved = before is None or before.status.state != state
-        is_allocation = state == "Allocated" and (
-            moved or before is None or operation_on(before) != operation_on(server)
-        )
+        is_allocation = state == "Allocated" and (moved or before is None or before.operation != server.operation)
         if moved or is_allocation or not server.live:
             story.versions.append(_Version(event.time, state, server.live, is_allocation, event.writer in SIDECAR))
         story.server = server

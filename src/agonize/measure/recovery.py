@@ -18,7 +18,7 @@ from agonize.history.events import (
 from agonize.history.objects import GameServer, Pod
 from agonize.measure.dead_servers import killed_nodes
 from agonize.measure.figures import Figures
-from agonize.measure.matches import Match, Matches, operation_on
+from agonize.measure.matches import Match, Matches
 from agonize.model.pods import stopped_containers
 
 # Seconds after which no answer or write is still to come for a request, even across a gap in the watch.
@@ -161,7 +161,7 @@ class RecoveryMeter:
     def _see_server(self, event: GameServerSeen) -> None:
         server, uid = event.object, event.object.metadata.uid
         before = self._matches.server(uid)
-        if (operation := operation_on(server)) != (operation_on(before) if before else ""):
+        if (operation := server.operation) != (before.operation if before else ""):
             self._see_write(operation, server)
         if server.status.state == "Unhealthy" and not (before and before.status.state == "Unhealthy"):
             self._notice(event.time, self._hitting(uid, server.status.node_name))

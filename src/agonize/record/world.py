@@ -55,7 +55,7 @@ class World:
         if isinstance(view, objects.GameServer):
             if tracked.states[-1:] != [view.status.state]:
                 tracked.states.append(view.status.state)
-            if operation := view.metadata.annotations.get(objects.OPERATION_ANNOTATION):
+            if operation := view.operation:
                 tracked.allocations.setdefault(operation, len(tracked.states) - 1)
 
     def forget(self, seen: events.Seen) -> None:

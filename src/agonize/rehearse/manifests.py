@@ -30,6 +30,7 @@ from agonize.history.concealed import CONCEALED
 from agonize.history.objects import SpecPort, ValueList
 from agonize.history.redact import conceal_environment, names_in
 from agonize.model.allocation.messages import Request
+from agonize.record.tap.container import GAME_CODE
 from agonize.rehearse.documents import Document, read_documents, title_of
 from agonize.report.words import counted
 
@@ -38,7 +39,7 @@ LIMIT_RANGES = Resource("v1", "LimitRange", "limitranges")
 _SUPPORTING = (CONFIG_MAPS, SECRETS, DISRUPTION_BUDGETS, LIMIT_RANGES, RESOURCE_QUOTAS)
 RESOURCES = {each.kind: each for each in (*_SUPPORTING, FLEETS, FLEET_AUTOSCALERS, ALLOCATIONS)}
 # A dump of a namespace has these, which belong to the cluster that it came from.
-_SYSTEM_NAMES = ("kube-root-ca.crt", "agonize-game", "agones-gameserver-safe-to-evict-false")
+_SYSTEM_NAMES = ("kube-root-ca.crt", GAME_CODE, "agones-gameserver-safe-to-evict-false")
 _SYSTEM_SECRETS = ("kubernetes.io/service-account-token", "helm.sh/release.v1")
 
 
@@ -148,6 +149,11 @@ class Manifests:
         """The files that it is from."""
         documents = filter(None, (self.fleet, *self.autoscalers, self.allocation, *self.supporting))
         return list(dict.fromkeys(re.sub(r":\d+$", "", each.place) for each in documents))
+
+    @property
+    def limits(self) -> list[Json]:
+        """The entries of all its LimitRanges."""
+        return [entry for each in self.of_kind(LIMIT_RANGES) for entry in each.body["spec"].get("limits", ())]
 
     def of_kind(self, resource: Resource) -> list[Document]:
         return [each for each in self.supporting if each.kind == resource.kind]

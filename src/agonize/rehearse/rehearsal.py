@@ -82,7 +82,7 @@ class Rehearsal:
 
     def fleet(self, files: Files, **options: Unpack[FleetOptions]) -> Fleet:
         """Apply the files, and return their Fleet once it is Ready, for a scenario of your own."""
-        studio = self._deploy([files], options, FleetOptions)
+        studio = self._deploy([self._read(files, options)], options, FleetOptions)
         _start_whole(studio)
         return studio.fleet
 
@@ -206,7 +206,7 @@ class Rehearsal:
         steps = [HelmStep("upgrade", f"The upgrade from {before} to {after}", forward)]
         if rollback:
             steps.append(HelmStep("rollback", f"The rollback to {before}", back))
-        manifests = self._sample() if files is None else self._read(files, options)
+        manifests = self._read(self._sample() if files is None else files, options)
         question = f"Does Fleet {manifests.fleet.name} survive an upgrade from {before} to {after}?"
         traffic = self._traffic(question, [manifests], match_length, then, options)
         upgrade = Upgrade(traffic, self._attempt.agones, chaos, installation.rendering.game_namespace)
@@ -246,14 +246,14 @@ class Rehearsal:
         self._workspace.findings.question = Question(question, [*dict.fromkeys(files)], [*dict.fromkeys(images)], game)
         return Traffic(self._deploy(versions, options, Options), self._stress, match_length, then, options)
 
-    def _deploy(self, files: Sequence[Files], options: FleetOptions, known: type) -> StudioFleet:
+    def _deploy(self, versions: list[Manifests], options: FleetOptions, known: type) -> StudioFleet:
         """The first version. The others are to be rolled out over it."""
         workspace, cluster, game = self._workspace, self._workspace.cluster, options.get("game", "own")
         if unknown := options.keys() - known.__annotations__.keys():
             raise TypeError(f"Unknown option {min(unknown)!r}")
         if game not in ("own", "builtin"):
             raise ValueError(f"game is 'own' or 'builtin', not {game!r}")
-        first, *later = versions = [self._read(each, options) for each in files]
+        first, *later = versions
         require_schedules(versions, activate := tuple(options.get("activate", ())))
         may_tap = game == "own" and not workspace.simulated and not workspace.objection_to_the_tap
         fit = Fit(

@@ -6,7 +6,6 @@ from agonize.history import objects
 from agonize.history.events import Event, GameServerSeen
 from agonize.history.objects import REVISION
 from agonize.measure.figures import Figures
-from agonize.measure.matches import operation_on
 from agonize.model.states import IN_SERVICE
 from agonize.rehearse.answers import seconds
 from agonize.rehearse.diagnosis import Obstacle
@@ -80,7 +79,7 @@ class _Progress:
         self.old.add(name)
         before, self._last[name] = self._last.get(name), server
         if before and before.status.state == server.status.state == "Allocated":
-            if operation_on(before) != operation_on(server):
+            if before.operation != server.operation:
                 self._joins[name in self._marked] += 1
             elif self._has_the_marks(server) and not self._has_the_marks(before):
                 self._marked.add(name)

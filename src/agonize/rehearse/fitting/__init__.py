@@ -19,7 +19,7 @@ from agonize.rehearse.fitting.game import made_of_the_game, runs_the_builtin_gam
 from agonize.rehearse.fitting.policies import fit_schedules, require_self_contained
 from agonize.rehearse.fitting.requests import Room, shrink_requests
 from agonize.rehearse.fitting.size import fit_size
-from agonize.rehearse.manifests import LIMIT_RANGES, Manifests, census, is_elsewhere
+from agonize.rehearse.manifests import Manifests, census, is_elsewhere
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def fitted(given: Manifests, fit: Fit, earlier: Manifests | None = None) -> Fitt
         _strip(document)
     changes = [f"{manifests.fleet}: {each}" for each in _fit_template(manifests, fit)]
     changes += fit_schedules(manifests, fit.activate)
-    if earlier and earlier is not manifests:
+    if earlier:  # it sets the size, and an active Schedule has a say in that
         list(fit_schedules(earlier, fit.activate))
     changes += fit_size(manifests, fit.replicas, earlier)
     changes += shrink_requests(manifests, fit.shares, fit.room) if fit.room else ()
@@ -96,10 +96,8 @@ def _fit_template(manifests: Manifests, fit: Fit) -> Iterator[str]:
         yield from pod.do_without(server, {(each.kind, each.name) for each in manifests.supporting})
         yield from swap_game(server, fit.builtin_image)
     elif fit.tap_image and pod.game_in(server) and not runs_the_builtin_game(server):
-        ranges = (limits for each in manifests.of_kind(LIMIT_RANGES) for limits in each.body["spec"].get("limits", ()))
-        add_tap(
-            server, fit.tap_image, free=not any(each.get("min") or each.get("maxLimitRequestRatio") for each in ranges)
-        )
+        has_a_floor = any(each.get("min") or each.get("maxLimitRequestRatio") for each in manifests.limits)
+        add_tap(server, fit.tap_image, free=not has_a_floor)
         yield "a container beside the game listens to its SDK calls"
 
 

@@ -99,8 +99,7 @@ def _default_in(limits: Json, name: str) -> object:
 
 def _of_a_pod(manifests: Manifests, name: str, sidecar: Fraction) -> Fraction:
     """As the scheduler and quotas count it."""
-    ranges = (limits for each in manifests.of_kind(LIMIT_RANGES) for limits in each.body["spec"].get("limits", ()))
-    default = next((found for each in ranges if (found := _default_in(each, name)) is not None), 0)
+    default = next((found for each in manifests.limits if (found := _default_in(each, name)) is not None), 0)
 
     def asked(owner: Json, otherwise: object = default) -> Fraction:
         own = _own_request(owner, name)
