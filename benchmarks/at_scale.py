@@ -17,7 +17,7 @@ import psutil
 from reporting import page_meets_targets
 from start_up import agonize
 
-from agonize.cluster.simulated.nodes import find_kwok
+from agonize.cluster.go_programs import KWOK
 from agonize.history.events import Gap
 from agonize.history.file import read_history
 from agonize.history.standin import NOT_AGONES
@@ -48,7 +48,7 @@ def level_20(out: Path, idle_memory: int) -> bool:
     if harness.returncode:
         sys.exit(f"Level 20 failed:\n{json.loads((out / 'summary.json').read_bytes())['tests'][0]['detail']}")
     share, figures = busy / (time.monotonic() - began), dict(measurements(out))
-    histories = out.rglob("history.jsonl")
+    histories = out.rglob("history.jsonl*")
     gaps = [isinstance(event, Gap) for history in histories for event in read_history(history, warn=print)]
     for phase in ("scale_up", "scale_down"):
         shown = ", ".join(
@@ -73,7 +73,7 @@ def beside_a_bare_client(out: Path) -> bool:
 
 
 def main(build: list[str]) -> int:
-    find_kwok(TerminalProgress())
+    KWOK.obtain(TerminalProgress())
     idle_memory = psutil.virtual_memory().available
     try:
         if NOT_AGONES in agonize("up", *build):

@@ -149,7 +149,7 @@ class Settings(_Given):
         "HOST:PORT", "For an existing cluster: where load reaches the allocator service.")] = None
     budget: Annotated[_Many, Option("'NAME <= LIMIT'", "A limit on measurements, over those of the scenarios.")] = ()
     baseline: Annotated[str | None, Option(
-        "RUN", "A run folder from the same kind of cluster. A test whose figures are clearly worse fails.")] = None
+        "RUN", "A run's or a nightly folder. A test fails if a figure is worse each time it is measured.")] = None
     perf_output: Annotated[str | None, Option("DIR", "Also write times as upstream's Fortio JSON.")] = None
 
     storm: Annotated[str, Option("DURATION", "How long a storm of faults lasts, as in 90s or 2h.")] = "45s"

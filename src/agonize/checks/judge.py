@@ -163,14 +163,14 @@ def _tally(account: Account) -> Tally:
 
 def judge(events: Iterable[Event], checks: Iterable[type[Check]]) -> Judgement:
     running = Judge(checks)
-    with _rare_collections():
+    with rare_collections():
         for event in events:
             running.observe(event)
         return running.finish()
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
+def rare_collections() -> Iterator[None]:
     """Events hold no cycles, yet searching them for some would take a sixth of the time."""
     usual = gc.get_threshold()
     gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS, *usual[1:])

@@ -7,7 +7,7 @@ import msgspec
 from agonize.checks.base import Verdict, worst
 from agonize.checks.judge import Judgement
 from agonize.errors import BadInput, CannotWrite
-from agonize.report.files import HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
+from agonize.report.files import HISTORY_FILE, LONG_HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
 from agonize.report.saved import judge_paths, read_run
 from agonize.report.tallies import table_of_checks
 from agonize.report.terminal import TerminalProgress, say, say_aside, say_json
@@ -67,7 +67,9 @@ def report_watched(history: Path, unwritable: CannotWrite | None, status: int | 
 def draw_run(run: Path, html: Path | None) -> None:
     from agonize.report.page import page_of
 
-    folder = run.parent if run.name in (SUMMARY_FILE, UNFINISHED_FILE, HISTORY_FILE, PAGE_FILE) else run
+    folder = (
+        run.parent if run.name in (SUMMARY_FILE, UNFINISHED_FILE, HISTORY_FILE, LONG_HISTORY_FILE, PAGE_FILE) else run
+    )
     file = html or folder / PAGE_FILE
     try:
         if not html and is_foreign(file):

@@ -8,13 +8,13 @@ from agonize.cluster.cache import cache_folder
 from agonize.cluster.docker import image_id
 from agonize.cluster.embedded import host
 from agonize.cluster.embedded.node import base_images
+from agonize.cluster.go_programs import ETCD, KWOK, GoProgram
 from agonize.cluster.images.assemble import has_python_image, python_image
 from agonize.cluster.kind.program import node_image, obtain_node_image, supported_kind_on_path
 from agonize.cluster.machine import FEWEST_PODS, Sizing, machine_of, raising
 from agonize.cluster.programs import HELM, KIND, KUBECTL, KUBERNETES, Bundle, kubernetes_is_packaged
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Cluster
-from agonize.cluster.simulated.nodes import KWOK_VERSION, find_kwok, has_kwok
 from agonize.errors import Unavailable
 
 _SPARE_MEGABYTES = 100
@@ -41,6 +41,7 @@ def missing_for_start(cluster: Cluster) -> Iterator[Download]:
             )
     else:
         yield from _missing(KUBERNETES, 800)
+        yield from _unbuilt(ETCD)
         if packages := host.yet_to_download():
             yield Download(f"{' and '.join(packages)} from the distribution", 200, host.obtain_missing)
     if not has_python_image(cluster.architecture):
@@ -52,9 +53,12 @@ def missing_for_later(cluster: Cluster) -> Iterator[Download]:
     """What only some commands and suites need."""
     if cluster.owned:
         yield from _missing_kubectl(", for `agonize exec`")
-        if not has_kwok():
-            title = f"KWOK {KWOK_VERSION}, for simulated nodes: it is compiled with Go, in a minute or two"
-            yield Download(title, 400, find_kwok)
+        yield from _unbuilt(KWOK, ", for simulated nodes")
+
+
+def _unbuilt(program: GoProgram, purpose: str = "") -> list[Download]:
+    title = f"{program}{purpose}: it is compiled with Go, in a minute or two"
+    return [] if program.is_obtained() else [Download(title, 400, program.obtain)]
 
 
 def _missing_kubectl(purpose: str = "") -> list[Download]:

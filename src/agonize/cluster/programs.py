@@ -44,7 +44,6 @@ KUBERNETES = Bundle(
     (
         f"kubernetes-server=={KUBERNETES_VERSION}",
         f"kubernetes-node=={KUBERNETES_VERSION}",
-        "etcd==3.4.16",
         "runc==1.4.1",
         "cni-plugins==1.3.0",
         "coredns==1.8.4",

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from agonize.cluster.go_programs import KWOK
 from agonize.cluster.registry import provider_asked_for
-from agonize.cluster.simulated.nodes import find_kwok
 from agonize.errors import BadInput, Unavailable, Unsupported
 from agonize.fuzz.campaign import Campaign
 from agonize.fuzz.closing import closing_lines
@@ -82,7 +82,7 @@ def _areas(given: Sequence[str]) -> Sequence[str]:
 def _obtain_kwok(progress: TerminalProgress) -> str:
     """Why there is none, if so. Development servers can do most of its work."""
     try:
-        find_kwok(progress)
+        KWOK.obtain(progress)
     except Unavailable as error:
         progress.note(f"Warning: no trial will use simulated nodes. {error}")
         return str(error).partition("\n")[0]

@@ -1,11 +1,9 @@
 """Writing and reading a history: one JSON object a line, the header first."""
 
 import codecs
-import gzip
 import io
 import itertools
 import time
-import zlib
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +14,7 @@ import msgspec
 from agonize.errors import BadInput
 from agonize.history.events import FORMAT, AnyEvent, Event, Header
 from agonize.history.redact import redacted_json
+from agonize.history.storage import DAMAGED, LineStore, stored, unpacked
 
 # Kubernetes refuses objects over 1.5 MiB, so no true event comes near this.
 LINE_LIMIT = 16 * 2**20
@@ -27,7 +26,6 @@ WHAT_TO_GIVE = (
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
-_GZIP_MAGIC = b"\x1f\x8b"
 _HEADER_START = b'{"type":"history"'
 
 _decode: Callable[[bytes], Event] = msgspec.json.Decoder(AnyEvent).decode
@@ -75,9 +73,8 @@ def numbered_lines(path: Path) -> Generator[tuple[int, bytes], None, None]:
     """Every line that is not blank. Raises `CutOff` where compressed data stops short."""
     number = 0
     try:
-        with io.BufferedReader(io.FileIO(path), 2**18) as stored:
-            file = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(_GZIP_MAGIC) else stored
-            for number, line in enumerate(iter(partial(file.readline, LINE_LIMIT), b""), 1):
+        with io.BufferedReader(io.FileIO(path), 2**18) as file:
+            for number, line in enumerate(iter(partial(unpacked(file).readline, LINE_LIMIT), b""), 1):
                 if len(line) == LINE_LIMIT:
                     limit = f"the line is over the limit of {LINE_LIMIT >> 20} MiB"
                     raise HistoryError(f"{path}:{number}: {limit}.", wrong_file=True)
@@ -87,19 +84,23 @@ def numbered_lines(path: Path) -> Generator[tuple[int, bytes], None, None]:
                     yield number, line
     except EOFError:
         raise CutOff(number + 1) from None
-    except (gzip.BadGzipFile, zlib.error) as error:
+    except DAMAGED as error:
         raise HistoryError(f"{path}:{number + 1}: the compressed data is damaged: {error}. Copy it again.") from None
     except OSError as error:
         raise HistoryError(f"{path}: {error.strerror}.", wrong_file=True) from None
 
 
 class HistoryWriter:
-    """Appends events, each written at once so that a kill loses at most one line. Not thread-safe."""
+    """Appends events. Not thread-safe."""
 
     def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = path.open("wb", buffering=0)
+        self._store = LineStore(path)
         self._origin = time.monotonic()
+
+    @property
+    def path(self) -> Path:
+        """It changes when the history grows long."""
+        return self._store.path
 
     def now(self) -> float:
         return time.monotonic() - self._origin
@@ -112,19 +113,17 @@ class HistoryWriter:
         fields = event if isinstance(event, dict) else msgspec.to_builtins(event)
         stamp = {"type": fields["type"], "time": round(self.now(), 4)}
         line = redacted_json(stamp | fields | stamp)  # first in the line, and over any earlier time
-        stored = _decode(line)  # first, because one line that no reader takes would spoil the whole file
-        unwritten = memoryview(line + b"\n")
-        while unwritten:  # as a disk fills, a write stops short, and only the next says why
-            unwritten = unwritten[self._file.write(unwritten) :]
-        return stored
+        decoded = _decode(line)  # first, because one line that no reader takes would spoil the whole file
+        self._store.append(line + b"\n")
+        return decoded
 
     def close(self) -> None:
-        self._file.close()
+        self._store.close()
 
 
 def read_history(path: Path, warn: Callable[[str], None] = lambda text: None) -> Iterator[Event]:
     """The events of a file, one at a time. A last line that was cut off is left out, with a warning."""
-    lines = numbered_lines(path)
+    lines = numbered_lines(path := stored(path))
     try:
         for number, line in itertools.islice(lines, 1):
             yield _header(line, path, number)

@@ -50,10 +50,30 @@ def redacted_json(event: dict[str, Any]) -> bytes:
     """Most events have nothing to redact, and searching their text is far quicker than walking them."""
     encoded = msgspec.json.encode(event)
     text = encoded.decode()
+    if event.get("type") == "pod" and (masked := _with_only_settings_masked(event, text)):
+        return msgspec.json.encode(masked)
     if '"env":' in text and event.get("type") != "system-pod":
         conceal_environment(event)
     suspect = any(sign in text for sign in _SIGNS_IN_JSON) or CONCEALED.may_be_in(text)
     return msgspec.json.encode(redact(event)) if suspect else encoded
+
+
+def _with_only_settings_masked(event: dict[str, Any], text: str) -> dict[str, Any] | None:
+    """Agones gives every Pod an environment. Where that is all there is to redact, the rest need not be walked."""
+    pod = event["object"]
+    spec = pod.get("spec", {})
+    groups = {key: spec[key] for key in _CONTAINERS if key in spec}
+    having = [each for group in groups.values() for each in group if "env" in each]
+    if not having or text.count('"env":') != len(having) or CONCEALED.may_be_in(text):
+        return None
+    values = (each.get("value", "") for one in having if one.get("name") != SIDECAR_CONTAINER for each in one["env"])
+    if any(len(each) >= SHORTEST_DISTINCT for each in values) or any(sign in text for sign in _SIGNS_IN_JSON[1:]):
+        return None
+    masked = {
+        key: [each | {"env": _redact_field(each, "env", Place.NAME)} if "env" in each else each for each in group]
+        for key, group in groups.items()
+    }
+    return event | {"object": pod | {"spec": spec | masked}}
 
 
 def conceal_environment(manifest: Any) -> None:

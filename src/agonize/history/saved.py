@@ -61,7 +61,7 @@ _TRACE = re.compile(
 
 Warn = Callable[[str], None]
 
-_HISTORY_NAMES = ("history.jsonl", "history.jsonl.gz")
+_HISTORY_NAMES = ("history.jsonl", "history.jsonl.gz", "history.jsonl.zst")
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 # What a run or a night keeps beside histories, and that may quote the objects in them.
 _BESIDE_HISTORIES = re.compile(r"(summary|unfinished|night|plan)\.json|summary\.md|\.agonize-logs|cluster-logs/.+")
@@ -184,7 +184,7 @@ class _Sorter:
             raise HistoryError(f"{file}:1: this may be a recording that was cut off. Save it again, or remove it.")
         if content == "binary":
             raise HistoryError(
-                f"{file}:1: this may be a recording, but it is not text in UTF-8, plain or gzipped. "
+                f"{file}:1: this may be a recording, but it is not text in UTF-8, plain or in gzip or zstd. "
                 "Unpack it or save it as UTF-8, or move it out of the folder."
             )
         if self._belongs_to_a_run(file) and file not in self._named:

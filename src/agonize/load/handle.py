@@ -10,11 +10,9 @@ import msgspec
 from agonize.cluster.kube import Json
 from agonize.errors import Inconclusive
 from agonize.history.events import GameServerSeen
-from agonize.history.file import read_history
 from agonize.load.dispatcher import Dispatcher
 from agonize.load.matches import MatchKeeper, MatchPlan
 from agonize.measure.allocations import AllocationMeter
-from agonize.measure.dead_servers import DeadServers
 from agonize.measure.figures import OUTCOMES, Figures
 from agonize.model.allocation.messages import Request
 from agonize.model.allocation.sessions import sessions_in
@@ -28,19 +26,16 @@ class RunningLoad:
 
     def __init__(self, workspace: Workspace, number: int, spec: Json, plan: MatchPlan | None) -> None:
         self._workspace, self._match_length = workspace, plan.length if plan else 0
+        self.was_awaited = False
         self._held = workspace.activities.enter_context(ExitStack())
         recorder, request = workspace.recorder, msgspec.convert(spec, Request, strict=False)
         room = plan.room if plan else lambda: math.inf
         self.dispatcher = Dispatcher(recorder, workspace.namespace, number, spec, room)
-        self._matches, dead, prefix = None, DeadServers(), self.dispatcher.prefix
+        self._matches, dead, prefix = None, workspace.dead_servers, self.dispatcher.prefix
         with recorder.changed:
             present = [each.view for each in workspace.world.servers()]
-            listed = (GameServerSeen("listed", each) for each in present)
-            for event in read_history(recorder.path) if workspace.findings.faults else listed:
-                dead.observe(event)
             self.meter = AllocationMeter(prefix, request, recorder.now(), present, dead)
-            for listener in (dead.observe, self.meter.observe):
-                self._held.enter_context(recorder.listening(listener))
+            self._held.enter_context(recorder.listening(self.meter.observe))
             if plan:
                 self._matches = MatchKeeper(workspace, prefix, plan, sessions_in(request), dead)
                 self._held.callback(self._matches.close)
@@ -49,7 +44,7 @@ class RunningLoad:
 
     def finish(self, ending_matches: bool = True) -> Figures:
         """Wait for every answer, and for the matches to end unless they are to go on."""
-        workspace, dispatcher = self._workspace, self.dispatcher
+        workspace, dispatcher, self.was_awaited = self._workspace, self.dispatcher, True
         # The dispatcher ends by itself, since it waits only so long for any request.
         while not dispatcher.wait(0.5):
             workspace.recorder.raise_if_failed()
@@ -75,9 +70,12 @@ class RunningLoad:
 
 
 class Load:
-    def __init__(self, run: RunningLoad, publish: Callable[[Figures], None]) -> None:
+    def __init__(
+        self, run: RunningLoad, publish: Callable[[Figures], None], work: Callable[[], Figures] = dict
+    ) -> None:
         self._run = run
         self._publish = publish
+        self._work = work
         self._published = False
         self._figures: Figures | None = None
 
@@ -106,5 +104,5 @@ class Load:
 
     def _finish(self, ending_matches: bool = True) -> Figures:
         if self._figures is None:
-            self._figures = self._run.finish(ending_matches)
+            self._figures = self._run.finish(ending_matches) | self._work()
         return self._figures

@@ -3,7 +3,7 @@
 import itertools
 import random
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -11,19 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from agonize.cluster.endpoint import Endpoint, Route
-from agonize.cluster.kube import PODS, ApiError
 from agonize.cluster.progress import Progress
-from agonize.errors import Inconclusive
 from agonize.history import objects
 from agonize.history.events import (
+    Broken,
     FleetAutoscalerSeen,
     FleetSeen,
     GameServerSeen,
     GameServerSetSeen,
     PodSeen,
-    SystemPodSeen,
 )
-from agonize.history.objects import Pod
 from agonize.history.standin import caveat_for
 from agonize.install.installation import Installation
 from agonize.load.arrivals import MAX_RATE, Arrivals
@@ -32,6 +29,7 @@ from agonize.load.generator import Crew
 from agonize.load.handle import Load, RunningLoad
 from agonize.load.matches import Afterwards, MatchPlan
 from agonize.load.options import local_workers, profile_of, soak_seconds
+from agonize.load.programs import WorkCount, footprint
 from agonize.measure.allocations import AllocationMeter
 from agonize.measure.figures import Durations, Figures, as_measurements
 from agonize.measure.scaling import ScalingMeter
@@ -45,48 +43,13 @@ from agonize.settings import Settings
 
 __tracebackhide__ = True
 
-_METRICS_PORT = 8080
-_COMPONENTS = ("controller", "extensions", "allocator", "processor")
-# Go collects when the heap has doubled, so half of that goal is what the last collection left.
-_FIGURES = {
-    "process_resident_memory_bytes": ("memory_growth", 1e-6),
-    "go_memstats_next_gc_bytes": ("heap_growth", 0.5e-6),
-    "go_goroutines": ("goroutine_growth", 1),
-}
 _SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
 _CONNECTIONS = 2000
 _LEFTOVER_PATIENCE = 45.0
 _SEARCH_PRECISION = 0.2
 _LOWEST_RATE = 1.0
 _TICK = 10.0
-
-
-def footprint(workspace: Workspace) -> dict[str, float]:
-    """Summed over each component's replicas, under the names of the figures that their growth gives."""
-    found: defaultdict[str, float] = defaultdict(float)
-    for pod in workspace.read(lambda: [each.view for each in workspace.world.present(SystemPodSeen.watch, Pod)]):
-        component = next((each for each in _COMPONENTS if f"-{each}-" in pod.metadata.name), None)
-        if component and not pod.terminating:
-            for figure, value in _figures_in(_metrics(workspace, pod)).items():
-                found[f"{component}.{figure}"] += value
-    if not found:
-        raise Inconclusive("Agones shows no Go metrics. Leave agones.metrics.prometheusEnabled on.")
-    return dict(found)
-
-
-def _metrics(workspace: Workspace, pod: Pod) -> str:
-    path = PODS.path(pod.metadata.namespace, f"{pod.metadata.name}:{_METRICS_PORT}", "proxy", "metrics")
-    try:
-        return workspace.kube.read("GET", path).decode()
-    except ApiError as error:
-        if error.status == 404:
-            return ""
-        raise Inconclusive(f"Cannot read the metrics of {pod.ref}: {error}") from None
-
-
-def _figures_in(metrics: str) -> dict[str, float]:
-    samples = (line.split() for line in metrics.splitlines() if line.partition(" ")[0] in _FIGURES)
-    return {_FIGURES[name][0]: float(value) * _FIGURES[name][1] for name, value, *_ in samples}
+_LAST_ANSWERS = 3.0
 
 
 class Stress:
@@ -100,7 +63,10 @@ class Stress:
         test: str,
         logs: Path,
         progress: Progress,
+        is_alone: bool = False,
     ) -> None:
+        """Only for a test that `is_alone` is all that Agones does its own doing, and counted."""
+        self._is_alone = is_alone
         self.level = settings.level
         self.soak_seconds = soak_seconds(settings)
         self.profile = profile_of(settings)
@@ -110,6 +76,7 @@ class Stress:
         self._numbers = itertools.count(1)
         self._endpoint = cache(self._find_endpoint)
         self._loads: dict[str, RunningLoad] = {}
+        self._running: list[RunningLoad] = []
         self._phases: list[str] = []
         self._nodes = "simulated" if workspace.simulated else "real"
         progress.note(f"\n{test}, on {self._nodes} nodes")
@@ -120,6 +87,7 @@ class Stress:
         """Measure how the Fleets scale during the block. What it yields is filled when the block ends."""
         recorder, figures = self._workspace.recorder, Figures()
         with ExitStack() as held:
+            work = self._count_work()
             with recorder.changed:
                 began = recorder.now()
                 meter = ScalingMeter(began, self._present(*(kind.watch for kind in _SCALED)))
@@ -129,7 +97,8 @@ class Stress:
             yield figures
             recorder.catch_up(*_SCALED)
         end = recorder.now()
-        figures |= meter.figures(end)
+        done = work()
+        figures |= meter.figures(end) | done
         self._measured(name, figures)
         self._export(f"fleet_{meter.largest_fleet(end)}_{name}", meter.convergence(end), end - began, resolution=1)
 
@@ -160,10 +129,12 @@ class Stress:
         connections: int = _CONNECTIONS,
     ) -> Load:
         endpoint = self._endpoint(route)
+        work = self._count_work() if name else Figures
         run = self._loads[name or "load"] = RunningLoad(self._workspace, next(self._numbers), spec, plan)
         crew = Crew(local_workers(self._settings), self._settings.remote_workers, self._workspace.cluster.inside)
+        self._running.append(run)
         run.dispatcher.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
-        return Load(run, partial(self._publish, name, run.meter))
+        return Load(run, partial(self._publish, name, run.meter), work)
 
     def search(
         self,
@@ -181,7 +152,7 @@ class Stress:
         steps = []
 
         def holds(rate: float) -> bool:
-            run = self.load(fleet, Arrivals.constant(rate, seconds), name=name, route=route, match_length=0)._run
+            run = self.load(fleet, Arrivals.constant(rate, seconds), name=None, route=route, match_length=0)._run
             figures = run.finish()
             fleet.ready()
             failures, latency = figures["failure_rate"], figures["p99"]
@@ -216,6 +187,22 @@ class Stress:
         figures["leftovers"] = max(0, len(self._churned()) - at_first)
         self._measured(name, figures)
         return figures
+
+    def wind_down(self) -> None:
+        """Let the loads that the test left running have their answers, so that none is of unknown outcome."""
+        for run in self._running:
+            run.dispatcher.stop()
+        for run in self._running:
+            if run.dispatcher.wait(_LAST_ANSWERS) and run.dispatcher.trouble and not run.was_awaited:
+                self._workspace.recorder.record(Broken(f"a load broke off: {run.dispatcher.trouble}"))
+
+    def _count_work(self) -> Callable[[], Figures]:
+        """What it returns gives the work that has been done from now on."""
+        if not self._is_alone:
+            return Figures
+        count = WorkCount(self._workspace)
+        self._workspace.activities.callback(count.close)
+        return count.figures
 
     def _find_endpoint(self, route: Route) -> Endpoint:
         if route == "kubernetes":

@@ -9,14 +9,21 @@ Figures = dict[str, float]
 
 STARTING_STATES = ("PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady")
 OUTCOMES = ("allocated", "exhausted", "refused_while_free", "contention", "error", "unknown")
+_WORK = {
+    "api_requests": "requests",
+    "api_writes": "writes",
+    "stored_writes": "writes",
+    "conflicts": "requests",
+    "cpu": "s",
+}
+_PER = ("server", "allocation")
 _LONGEST = 86_400.0
 
 
 class Kind(NamedTuple):
     unit: str
     better: Literal["lower", "higher"] = "lower"
-    # A headline figure is shown on the terminal and compared with a baseline. This much of a change may be chance.
-    noise: float | None = None
+    is_headline: bool = False  # shown on the terminal
 
 
 def stay_figure(state: str, percentile: str) -> str:
@@ -24,14 +31,14 @@ def stay_figure(state: str, percentile: str) -> str:
 
 
 KINDS = {
-    "converge": Kind("s", noise=10),
-    "status_lag": Kind("s", noise=15),
+    "converge": Kind("s", is_headline=True),
+    "status_lag": Kind("s", is_headline=True),
     "status_lag_behind_sets": Kind("s"),
     "status_error": Kind("servers"),
     "status_error_against_sets": Kind("servers"),
-    "overshoot": Kind("%", noise=25),
+    "overshoot": Kind("%", is_headline=True),
     "overshoot_servers": Kind("servers"),
-    "empty_buffer": Kind("s", noise=10),
+    "empty_buffer": Kind("s", is_headline=True),
     "reversals": Kind("changes"),
     "discarded": Kind("servers"),
     "startup_p50": Kind("s"),
@@ -39,52 +46,61 @@ KINDS = {
     **{stay_figure(state, each): Kind("s") for state in (*STARTING_STATES, "Shutdown") for each in ("p50", "p99")},
     "requests": Kind("requests", "higher"),
     "offered_rate": Kind("/s", "higher"),
-    "allocation_rate": Kind("/s", "higher", noise=2),
-    "p50": Kind("s", noise=0.5),
+    "allocation_rate": Kind("/s", "higher", is_headline=True),
+    "p50": Kind("s", is_headline=True),
     "p90": Kind("s"),
-    "p99": Kind("s", noise=2),
+    "p99": Kind("s", is_headline=True),
     "slowest": Kind("s"),
     **{outcome: Kind("requests", "higher" if outcome == "allocated" else "lower") for outcome in OUTCOMES},
     "unanswered": Kind("requests"),
-    "failure_rate": Kind("%", noise=20),
+    "failure_rate": Kind("%", is_headline=True),
     "error_rate": Kind("%"),
     "generator_delay": Kind("s"),
-    "packing": Kind("%", "higher", noise=10),
-    "highest_rate": Kind("/s", "higher", noise=10),
-    "memory_growth": Kind("MB", noise=50),
-    "heap_growth": Kind("MB", noise=20),
-    "goroutine_growth": Kind("goroutines", noise=20),
-    "leftovers": Kind("objects", noise=0),
-    "detect": Kind("s", noise=15),
-    "recover": Kind("s", noise=30),
-    "failed_requests": Kind("requests", noise=100),
-    "unknown_requests": Kind("requests", noise=100),
-    "refused_requests": Kind("requests", noise=100),
-    "matches_lost": Kind("matches", noise=5),
-    "silence": Kind("s", noise=10),
-    "orphaned": Kind("servers", noise=10),
-    "sent_to_dead": Kind("requests", noise=100),
+    "packing": Kind("%", "higher", is_headline=True),
+    "highest_rate": Kind("/s", "higher", is_headline=True),
+    **{name: Kind(unit) for name, unit in _WORK.items()},
+    **{f"{name}_per_{each}": Kind("ms" if name == "cpu" else unit) for name, unit in _WORK.items() for each in _PER},
+    "peak_memory": Kind("MB"),
+    "memory_growth": Kind("MB", is_headline=True),
+    "heap_growth": Kind("MB", is_headline=True),
+    "goroutine_growth": Kind("goroutines", is_headline=True),
+    "leftovers": Kind("objects", is_headline=True),
+    "detect": Kind("s", is_headline=True),
+    "recover": Kind("s", is_headline=True),
+    "failed_requests": Kind("requests", is_headline=True),
+    "unknown_requests": Kind("requests", is_headline=True),
+    "refused_requests": Kind("requests", is_headline=True),
+    "matches_lost": Kind("matches", is_headline=True),
+    "silence": Kind("s", is_headline=True),
+    "orphaned": Kind("servers", is_headline=True),
+    "sent_to_dead": Kind("requests", is_headline=True),
     "not_ready": Kind("s"),
-    "whole": Kind("s", noise=60),
-    "finished": Kind("drains", "higher", noise=0),
+    "whole": Kind("s", is_headline=True),
+    "finished": Kind("drains", "higher", is_headline=True),
     "evicted": Kind("Pods"),
-    "blocked_by": Kind("Pods", noise=10),
-    "misuses": Kind("calls", noise=10),
-    "took": Kind("s", noise=30),
-    "refused": Kind("requests", noise=100),
-    "lost": Kind("matches", noise=0),
-    "failed_servers": Kind("servers", noise=0),
-    "lowest_ready": Kind("servers", "higher", noise=10),
-    "to_old_version": Kind("requests", noise=100),
-    "idle_server_hours": Kind("server-hours", noise=1),
-    "create_outage": Kind("s", noise=20),
-    "allocate_outage": Kind("s", noise=20),
+    "blocked_by": Kind("Pods", is_headline=True),
+    "misuses": Kind("calls", is_headline=True),
+    "took": Kind("s", is_headline=True),
+    "refused": Kind("requests", is_headline=True),
+    "lost": Kind("matches", is_headline=True),
+    "failed_servers": Kind("servers", is_headline=True),
+    "lowest_ready": Kind("servers", "higher", is_headline=True),
+    "to_old_version": Kind("requests", is_headline=True),
+    "idle_server_hours": Kind("server-hours", is_headline=True),
+    "create_outage": Kind("s", is_headline=True),
+    "allocate_outage": Kind("s", is_headline=True),
 }
 
 
 def figure_of(measurement: str) -> str:
     """`up.converge` is the figure `converge` of the phase `up`."""
     return measurement.rpartition(".")[2]
+
+
+def is_compared(measurement: str) -> bool:
+    """With a baseline: headline figures, a user's own, and the work for each server or allocation."""
+    figure = figure_of(measurement)
+    return figure not in KINDS or KINDS[figure].is_headline or figure.rpartition("_per_")[2] in _PER
 
 
 def as_measurements(prefix: str, figures: Figures) -> list[dict[str, Any]]:

@@ -36,6 +36,7 @@ from agonize.report.terminal import TerminalProgress, say, say_aside, warn
 from agonize.report.text import shown_path
 from agonize.report.verdict import EXIT_STATUS, HEADLINES
 from agonize.report.words import code_span, one_line
+from agonize.run.configuration import load_settings
 from agonize.run.fuzzing_time import fuzzing_time
 from agonize.shipped import SUITES
 from agonize.triage.analysis import make_report
@@ -63,7 +64,8 @@ def run_night(
         shutil.rmtree(allure, ignore_errors=True)
         # At every step, since a night that is killed must leave its own results, and not the last night's.
         comparison = _sum_up(state, night, earlier)
-        options = [f"--seed={night.seed}", f"--retries={retries}", f"--alluredir={allure}", *arguments]
+        against = [f"--baseline={state.folder}"] * (bool(earlier) and not load_settings().baseline)
+        options = [f"--seed={night.seed}", f"--retries={retries}", f"--alluredir={allure}", *against, *arguments]
         for number, (name, suite) in enumerate(folders.items(), 1):
             say(f"\nNightly, suite {number} of {len(folders)}: {suite}")
             folder = state.folder_of(night) / name

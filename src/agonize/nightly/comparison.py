@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import median
-from typing import NamedTuple
+from itertools import takewhile
+from statistics import fmean
+from typing import Literal, NamedTuple
 
-from agonize.measure.figures import KINDS, figure_of
+from agonize.measure.spread import USUAL_NIGHTS, NightValue, Scale, lasting_change, usual_nights
 from agonize.nightly.state import Night
-from agonize.report.budgets import Measurement, conditions_of, is_clearly_worse
-from agonize.report.summary import Result, Summary
+from agonize.report.baseline import Baseline, conditions_of
+from agonize.report.budgets import Measurement
+from agonize.report.summary import Result, Summary, names_in_timing
 from agonize.report.verdict import gravest_first, subject_of
 
-NIGHTS_COMPARED = 7
 _MARKS = {"passed": ".", "known-fault": "k", "flaky": "~", "failed": "F", "inconclusive": "?"}
 MARKS = "Recent nights, oldest first: . passed, F failed, ~ flaky, ? inconclusive, k known fault."
 _MARKS_SHOWN = 14
@@ -53,21 +54,23 @@ _CHANGES = (
 )
 
 
+class Shift(NamedTuple):
+    """A figure has left its usual level."""
+
+    direction: Literal["worse", "better"]
+    since: str  # the night on which that began
+    usual: float  # before that
+
+
 class FigureTrend(NamedTuple):
     test: str
     measurement: Measurement  # tonight's
     earlier: dict[str, float]  # by night
-
-    @property
-    def usual(self) -> float:
-        return median(list(self.earlier.values())[-NIGHTS_COMPARED:])
+    shift: Shift | None
 
     @property
     def change(self) -> str | None:
-        tonight = self.measurement["value"]
-        if self.earlier and is_clearly_worse(self.measurement, tonight, than=self.usual):
-            return "worse"
-        return "better" if self.earlier and is_clearly_worse(self.measurement, self.usual, than=tonight) else None
+        return self.shift.direction if self.shift else None
 
 
 @dataclass
@@ -94,7 +97,8 @@ def compare(tonight: Night, nights: Sequence[Night]) -> Comparison:
     records = [RecentResults(test, before.get(test.id, [])) for test in gravest_first(_ran(tonight))]
     by_change = {change: [each for each in records if each.change == change] for change in _CHANGES}
     comparison.changes = {change: found for change, found in by_change.items() if found}
-    comparison.trends = [trend for summary in tonight.summaries for trend in _trends(summary, comparison.earlier)]
+    baseline = Baseline.of({night.name: night.summaries for night in comparison.earlier})
+    comparison.trends = [trend for summary in tonight.summaries for trend in _trends(summary, tonight.name, baseline)]
     return comparison
 
 
@@ -111,20 +115,25 @@ def _differences(then: Summary, now: Summary) -> Iterator[str]:
             yield f"{name} is {value}, and was {facts[0].get(name)}"
 
 
-def _trends(tonight: Summary, nights: Sequence[Night]) -> Iterator[FigureTrend]:
-    """Of headline figures, and only among runs that could be one another's baseline."""
-    earlier: dict[tuple[str, str, str], dict[str, float]] = {}
-    for night in nights:
-        for summary in (each for each in night.summaries if conditions_of(each) == conditions_of(tonight)):
-            for test, each in _headlines(summary):
-                earlier.setdefault((test.id, test.nodes, each["name"]), {})[night.name] = each["value"]
-    for test, each in _headlines(tonight):
-        yield FigureTrend(test.id, each, earlier.get((test.id, test.nodes, each["name"]), {}))
-
-
-def _headlines(summary: Summary) -> Iterator[tuple[Result, Measurement]]:
+def _trends(summary: Summary, tonight: str, nights: Baseline) -> Iterator[FigureTrend]:
+    """Only among runs that could be one another's baseline."""
+    nights = nights.alike(conditions_of(summary))
     for test in (each for each in summary.tests if not each.went_wrong or each.timing):
-        for each in test.measurements:
-            kind = KINDS.get(figure_of(each["name"]))
-            if each["value"] is not None and (kind is None or kind.noise is not None):
-                yield test, each
+        before, figures = nights.values_of(test), test.figures
+        for each in (each for each in test.measurements if each["name"] in figures):
+            earlier = before.get(each["name"], [])
+            latest = NightValue(tonight, each["value"], each["name"] in names_in_timing(test.timing))
+            shift = _shift([*earlier, latest], Scale.of(each))
+            yield FigureTrend(test.id, each, {one.night: one.value for one in earlier}, shift)
+
+
+def _shift(nights: list[NightValue], scale: Scale) -> Shift | None:
+    """Since the figure has been failing its test, or else since its last lasting change, if that is recent."""
+    values = [each.value for each in nights]
+    failing = len(list(takewhile(lambda each: each.was_worse, reversed(nights))))
+    place = len(nights) - failing if failing else lasting_change(values, scale)
+    if not place or len(nights) - place > USUAL_NIGHTS or not (usual := usual_nights(nights[:place], scale)):
+        return None
+    level = fmean(each.value for each in usual)
+    worsening = scale.worsening(level, fmean(values[place:]))
+    return Shift("worse" if worsening > 0 else "better", nights[place].night, level) if worsening else None

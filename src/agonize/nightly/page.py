@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from agonize.measure.figures import figure_of
 from agonize.nightly import text
 from agonize.nightly.comparison import MARKS, Comparison, FigureTrend
-from agonize.nightly.state import Night
+from agonize.nightly.state import Night, title_of
 from agonize.report import verdict
 from agonize.report.html import render
 from agonize.report.plots.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, Plot, drawing
@@ -29,7 +29,7 @@ _LABELS_SHOWN = 4
 
 def night_html(night: Night, comparison: Comparison) -> str:
     nights = [*comparison.earlier, night]
-    steady = [each for each in comparison.trends if not each.change and "storm" not in each.test]
+    steady = [each for each in comparison.trends if not each.change and (each.earlier or not comparison.earlier)]
     watched = [each for name in _WATCHED for each in steady if figure_of(each.measurement["name"]) == name]
     return render(
         "agonize.nightly",
@@ -60,9 +60,13 @@ def _overview(nights: Sequence[Night]) -> list[Plot]:
 def _plot(trend: FigureTrend, nights: Sequence[Night]) -> Plot:
     found = trend.measurement
     values = [*(trend.earlier.get(night.name) for night in nights[:-1]), found["value"]]
-    title = f"{trend.test.rpartition('::')[2]}: {found['name']}" + f", {trend.change}" * bool(trend.change)
+    title = f"{trend.test.rpartition('::')[2]}: {found['name']}"
+    began = None
+    if shift := trend.shift:
+        title += f", {shift.direction} since {title_of(shift.since)}"
+        began = [night.name for night in nights].index(shift.since)
     unit = f"{figure_of(found['name'])} ({found['unit']})"
-    return _lines_by_night(title, _labels(nights), unit, {f"{found['better']} is better": values})
+    return _lines_by_night(title, _labels(nights), unit, {f"{found['better']} is better": values}, began)
 
 
 def _labels(nights: Sequence[Night]) -> list[str]:
@@ -70,12 +74,16 @@ def _labels(nights: Sequence[Night]) -> list[str]:
     return days if len(set(days)) == len(days) else [night.title[5:] for night in nights]
 
 
-def _lines_by_night(title: str, nights: Sequence[str], unit: str, lines: Mapping[str, Sequence[float | None]]) -> Plot:
+def _lines_by_night(
+    title: str, nights: Sequence[str], unit: str, lines: Mapping[str, Sequence[float | None]], change: int | None = None
+) -> Plot:
     with drawing(plot := Plot(title), _SIZE) as axes:
         for (name, values), (colour, marker) in zip(lines.items(), cycle(_LINES)):
             axes.plot(
                 np.array(values, dtype=float), color=colour, marker=marker, markersize=4, label=one_line(name, 20)
             )
+        if change is not None:
+            axes.axvline(change, color=VERMILION, linewidth=1, linestyle="--", label="the change began")
         _frame(axes, nights, unit)
     return plot
 

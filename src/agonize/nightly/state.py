@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from agonize.errors import BadInput
 from agonize.files import decode_versioned, replace_file
+from agonize.report.files import NIGHT_FILE, NIGHTS_FOLDER
 from agonize.report.summary import Summary
 from agonize.triage.sources import is_run
 
@@ -24,7 +25,6 @@ NIGHTS_REMEMBERED = 90
 MARKDOWN_FILE, INDEX_FILE, ALLURE_FOLDER = "summary.md", "index.html", "allure-results"
 TRIAGE_PAGE = "triage.html"
 
-_RECORD = "night.json"
 _NAME = re.compile(r"\d{8}-\d{6}")
 
 
@@ -49,7 +49,11 @@ class Night(Struct, kw_only=True):
 
     @property
     def title(self) -> str:
-        return time.strftime("%Y-%m-%d %H:%M", time.strptime(self.name, "%Y%m%d-%H%M%S"))
+        return title_of(self.name)
+
+
+def title_of(night: str) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.strptime(night, "%Y%m%d-%H%M%S"))
 
 
 def slimmed(summary: Summary) -> Summary:
@@ -62,7 +66,7 @@ def slimmed(summary: Summary) -> Summary:
 class NightlyFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._nights = folder / "nights"
+        self._nights = folder / NIGHTS_FOLDER
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -81,7 +85,7 @@ class NightlyFolder:
             lock.release()
 
     def _require_ours(self) -> None:
-        if any(self._nights.glob(f"*/{_RECORD}")):
+        if any(self._nights.glob(f"*/{NIGHT_FILE}")):
             return
         for name in (MARKDOWN_FILE, INDEX_FILE, TRIAGE_PAGE, ALLURE_FOLDER):
             if (self.folder / name).exists():
@@ -95,7 +99,7 @@ class NightlyFolder:
         found = []
         for folder in self._folders():
             try:
-                record = folder / _RECORD
+                record = folder / NIGHT_FILE
                 found.append(replace(decode_versioned(record, record.read_bytes(), Night, FORMAT), name=folder.name))
             except (OSError, UnicodeError, msgspec.DecodeError) as error:
                 warn(f"Left out the night in {folder}: {error}")
@@ -110,11 +114,11 @@ class NightlyFolder:
         return night
 
     def save(self, night: Night) -> None:
-        replace_file(self.folder_of(night) / _RECORD, msgspec.json.encode(night))
+        replace_file(self.folder_of(night) / NIGHT_FILE, msgspec.json.encode(night))
 
     def prune(self, keep: int, tonight: Night) -> None:
         """The last `keep` nights that ran something keep their runs. Others keep their record, for a while."""
-        ours = [folder for folder in self._folders() if (folder / _RECORD).exists() and not folder.is_symlink()]
+        ours = [folder for folder in self._folders() if (folder / NIGHT_FILE).exists() and not folder.is_symlink()]
         ours.sort(key=lambda folder: folder.name == tonight.name)  # the last, even if the clock was set back
         runs = {folder: [each for each in folder.iterdir() if is_run(each)] for folder in ours}
         kept = [folder for folder in ours if runs[folder]][-keep:]
@@ -122,7 +126,7 @@ class NightlyFolder:
             shutil.rmtree(run, ignore_errors=True)
         for folder in (each for each in ours[:-NIGHTS_REMEMBERED] if each not in kept):
             with suppress(OSError):  # it holds something of the user's
-                (folder / _RECORD).unlink()
+                (folder / NIGHT_FILE).unlink()
                 (folder / MARKDOWN_FILE).unlink(missing_ok=True)
                 folder.rmdir()
 

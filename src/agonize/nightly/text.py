@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sized
 
-from agonize.nightly.comparison import MARKS, NIGHTS_COMPARED, Comparison, RecentResults
-from agonize.nightly.state import GENERATOR, Night, SuiteRun
+from agonize.nightly.comparison import MARKS, Comparison, RecentResults
+from agonize.nightly.state import GENERATOR, Night, SuiteRun, title_of
 from agonize.report.verdict import HEADLINES, Standing, outcomes_in_words, standing_of, subject_of, why
 from agonize.report.words import code_span, counted, duration, markdown_row, short_number
 
@@ -44,8 +44,8 @@ def compared(night: Night, comparison: Comparison) -> str:
     figures = counted(sum(bool(each.earlier) for each in comparison.trends), "figure")
     return (
         f"Compared with {counted(len(comparison.earlier), 'earlier night')}, the last at {last} UTC. "
-        f"Tests: {changes or 'no change'}. Of {figures} measured before, {moves.count('worse')} clearly worse and "
-        f"{moves.count('better')} clearly better than the median of up to {NIGHTS_COMPARED} nights."
+        f"Tests: {changes or 'no change'}. Of {figures} measured before, {moves.count('worse')} worse and "
+        f"{moves.count('better')} better than they used to be."
     )
 
 
@@ -104,8 +104,11 @@ def _tests(change: str, records: list[RecentResults]) -> Iterator[str]:
 def _figures(comparison: Comparison) -> Iterator[str]:
     if comparison.moved:
         yield _heading("Figures that moved", comparison.moved)
-        yield "\n| Test | Figure | Tonight | Usual | |\n|---|---|--:|--:|---|"
+        yield "\n| Test | Figure | Tonight | Before | | Since |\n|---|---|--:|--:|---|---|"
     for trend in comparison.moved[:_SHOWN]:
-        found = trend.measurement
-        values = (code_span(f"{short_number(value)} {found['unit']}") for value in (found["value"], trend.usual))
-        yield markdown_row(code_span(trend.test), code_span(found["name"]), *values, trend.change or "")
+        found, shift = trend.measurement, trend.shift
+        assert shift
+        values = (code_span(f"{short_number(value)} {found['unit']}") for value in (found["value"], shift.usual))
+        yield markdown_row(
+            code_span(trend.test), code_span(found["name"]), *values, shift.direction, title_of(shift.since)
+        )

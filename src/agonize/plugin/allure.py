@@ -14,6 +14,7 @@ from allure_commons import model2
 from msgspec.structs import asdict, replace
 
 from agonize.history.file import HistoryError, read_history
+from agonize.history.storage import COMPACT_SUFFIX
 from agonize.plugin.reports import attached, attached_result
 from agonize.report.allure import AllureStep, message_of, result_of_the_run, status_of, steps_of, write_run_facts
 from agonize.report.summary import AttemptResult, Result, Summary
@@ -97,7 +98,7 @@ def _attach_files(history: Path, account: str) -> None:
     others = (folder / name for name in ("timeline.txt", "events.txt", "plan.json"))
     for file in (history, *others, *logs[:_MOST_LOGS]):
         size = file.stat().st_size if file.is_file() else 0
-        if size > _LARGEST_FILE:
+        if size > _LARGEST_FILE or (size and file.suffix == COMPACT_SUFFIX):
             allure.attach(f"Too large to attach. It is {file}", file.name, allure.attachment_type.TEXT)
         elif size:
             allure.attach.file(file, file.name, allure.attachment_type.TEXT)

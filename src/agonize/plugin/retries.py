@@ -94,7 +94,7 @@ class Retries:
             return
         vars(last).pop("wasxfail", None)
         if not result.excused and (result.went_wrong or self._policy.settings.fail_on_flaky):
-            last.outcome, last.longrepr, last.sections = "failed", telling.longrepr, telling.sections
+            last.outcome, last.longrepr, last.sections = "failed", telling.longrepr or result.detail, telling.sections
             return
         for report in reports:
             if report is last and not flaky:

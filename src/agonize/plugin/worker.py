@@ -50,7 +50,9 @@ class Worker:
         self._conclusion: Conclusion | None = None
         self._subtest_failed = False
         Redaction.register(config)
-        retries = Retries(lambda: RetryPolicy(self._context.settings, self._context.quarantine, shared))
+        retries = Retries(
+            lambda: RetryPolicy(self._context.settings, self._context.quarantine, shared, self._context.baseline)
+        )
         config.pluginmanager.register(retries, Retries.NAME)
         config.pluginmanager.register(self, self.NAME)
         config.pluginmanager.register(AllureAdditions(config, lambda: self._context.out), AllureAdditions.NAME)

@@ -39,7 +39,7 @@ CATCH_UP_LIMIT = 60.0
 # A wait that looks at thousands of objects must not do so after every event.
 _COSTLY_LOOK = 0.0002
 _SHARE_FOR_LOOKING = 0.01
-_LONGEST_REST = 0.5
+_LONGEST_REST = 1.0
 
 
 class RecordingFailed(Exception):
@@ -62,7 +62,6 @@ class Recorder:
         keeps_gone: bool = True,
         preview: Callable[[bytes], None] | None = None,
     ) -> None:
-        self.path = path
         self.unwritable: CannotWrite | None = None  # from then on nothing is recorded, and every wait raises it
         self._preview = preview
         lock = threading.RLock()
@@ -80,6 +79,10 @@ class Recorder:
         self._failure: str | None = None
         self._closed = False
         self.record(header)
+
+    @property
+    def path(self) -> Path:
+        return self._writer.path
 
     @property
     def is_open(self) -> bool:

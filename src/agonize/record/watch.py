@@ -23,6 +23,7 @@ from agonize.cluster.kube import (
     Kube,
     Stream,
 )
+from agonize.cluster.simulated.nodes import SIMULATED_LABEL
 from agonize.history import events
 from agonize.history.objects import GAME_SERVER_LABEL
 
@@ -179,8 +180,11 @@ def _in_batches(stream: Stream) -> Iterator[bytes]:
 
 
 def run_sources(home: Home, whole_cluster: bool) -> list[WatchSource]:
-    """Host ports and Agones's own health are shared between tests. Other people's Pods stay out of the record."""
-    selector = GAME_SERVER_LABEL if whole_cluster else f"{GAME_SERVER_LABEL},{GAME_CONTAINER_LABEL}"
+    """Host ports and Agones's own health are shared between tests. Other people's Pods stay out of the record.
+
+    So do simulated ones: their nodes are one test's own, and its history has them.
+    """
+    selector = f"{GAME_SERVER_LABEL},{f'!{SIMULATED_LABEL}' if whole_cluster else GAME_CONTAINER_LABEL}"
     return [WatchSource(events.PodSeen.watch, PODS.path(), selector), _agones_itself(home)]
 
 

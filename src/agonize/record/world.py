@@ -33,6 +33,7 @@ class World:
     def __init__(self) -> None:
         self._by_watch: defaultdict[str, dict[str, Tracked[objects.Object]]] = defaultdict(dict)
         self._pods_by_server: dict[str, Tracked[objects.Object]] = {}
+        self._by_fleet: defaultdict[str | None, dict[str, Tracked[objects.Object]]] = defaultdict(dict)
         # The UIDs of the servers whose games have called the SDK.
         self.started_games: set[str] = set()
         # For each of them, when the last call that its sidecar answered was recorded.
@@ -49,10 +50,13 @@ class World:
     def _track(self, seen: events.Seen, encoded: bytes) -> None:
         view, known = seen.object, self._by_watch[seen.watch]
         tracked = known.get(view.metadata.uid) or known.setdefault(view.metadata.uid, Tracked(view, encoded))
-        tracked.view, tracked.encoded, tracked.gone = view, encoded, seen.gone
+        before, tracked.view, tracked.encoded, tracked.gone = tracked.view, view, encoded, seen.gone
         if isinstance(seen, events.PodSeen) and (owner := view.owner("GameServer")):
             self._pods_by_server.setdefault(owner.uid, tracked)
         if isinstance(view, objects.GameServer):
+            self._by_fleet[before.metadata.labels.get(objects.FLEET_LABEL)].pop(view.metadata.uid, None)
+            if not seen.gone:
+                self._by_fleet[view.metadata.labels.get(objects.FLEET_LABEL)][view.metadata.uid] = tracked
             if tracked.states[-1:] != [view.status.state]:
                 tracked.states.append(view.status.state)
             if operation := view.operation:
@@ -74,6 +78,9 @@ class World:
 
     def servers(self) -> list[Tracked[objects.GameServer]]:
         return self.present(events.GameServerSeen.watch, objects.GameServer)
+
+    def servers_of(self, fleet: str) -> list[Tracked[objects.GameServer]]:
+        return cast("list[Tracked[objects.GameServer]]", list(self._by_fleet[fleet].values()))
 
     def server(self, uid: str) -> Tracked[objects.GameServer]:
         return cast("Tracked[objects.GameServer]", self._by_watch[events.GameServerSeen.watch][uid])

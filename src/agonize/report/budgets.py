@@ -1,18 +1,13 @@
-"""What measurements are held to: limits such as `p99 <= 2s`, and an earlier run."""
+"""Limits on measurements, such as `p99 <= 2s`."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
 from agonize.errors import BadInput
-from agonize.files import decode_versioned, reading
 from agonize.measure.figures import KINDS, figure_of
-from agonize.report.summary import FORMAT, SIZE_LIMIT, Summary
 
 _FORM = re.compile(
     r"(?:(?P<test>.*\S)\s*:\s+)?(?P<name>[\w.*?-]+)\s*(?P<sign><=|>=)\s*(?P<limit>-?\d+(\.\d+)?)\s*(?P<unit>[A-Za-z%/]*)"
@@ -21,8 +16,6 @@ _LONGEST = 500
 _IN_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 Measurement = dict[str, Any]
-# Chosen wide: timings on a small machine vary from run to run, and a false alarm costs more than a late one.
-_NOISE_FACTOR = 1.5
 
 
 @dataclass(frozen=True)
@@ -41,7 +34,7 @@ class Budget:
             raise BadInput(f"{text[:80]!r} is no budget. Write it like 'p99 <= 2s' or 'test_x: up.converge <= 60s'.")
         limit, unit = _plain(float(found["limit"]), found["unit"])
         budget = cls(text.strip(), found["test"] or "", found["name"], found["sign"], limit, unit)
-        if (kind := KINDS.get(figure_of(budget.name))) and unit not in ("", kind.unit):
+        if (kind := KINDS.get(figure_of(budget.name))) and unit not in ("", _plain(0, kind.unit)[1]):
             raise BadInput(f"The budget {budget.text!r} is in {unit}, and that figure is in {kind.unit}.")
         return budget
 
@@ -84,63 +77,3 @@ def over_budget(test: str, measurements: Iterable[Measurement], budgets: Sequenc
 
 def unused(budgets: Iterable[Budget], measured: Sequence[tuple[str, Measurement]]) -> list[Budget]:
     return [budget for budget in budgets if not any(budget.applies(*each) for each in measured)]
-
-
-class _Figure(Struct):
-    name: str
-    value: float | None  # as JSON has what is not a number
-
-
-class _Test(Struct):
-    id: str
-    outcome: str
-    nodes: str = "real"
-    measurements: list[_Figure] = []
-
-
-class Baseline(Struct):
-    """As much of a `summary.json` as a comparison needs."""
-
-    format: int
-    cluster: str
-    system: dict[str, str]
-    tests: list[_Test]
-    kubernetes: str = ""
-    conditions: dict[str, int | str] = {}
-
-    @classmethod
-    def read(cls, run: Path) -> "Baseline":
-        file = run / "summary.json" if run.is_dir() else run
-        with reading(file, "the baseline", SIZE_LIMIT, "Give --baseline a run's folder.") as content:
-            baseline = decode_versioned(file, content, cls, FORMAT)
-        baseline.tests = [test for test in baseline.tests if test.measurements and test.outcome == "passed"]
-        if not baseline.tests:
-            raise BadInput(f"The baseline {file} has no test that passed and measured something. Give another.")
-        return baseline
-
-    def unlikenesses(self, now: Mapping[str, object]) -> list[str]:
-        then = conditions_of(self)
-        return [f"{name} {then.get(name)}, not {now[name]}" for name in now if then.get(name) != now[name]]
-
-    def regressions(self, test: str, nodes: str, measurements: Iterable[Measurement]) -> Iterator[str]:
-        earlier = self.figures_of(test, nodes)
-        for each in measurements:
-            if (before := earlier.get(each["name"])) is not None and is_clearly_worse(each, each["value"], before):
-                yield f"{each['name']} is {each['value']:g} {each['unit']}, and was {before:g} in the baseline"
-
-    def figures_of(self, test: str, nodes: str) -> dict[str, float | None]:
-        alike = (each for each in self.tests if (each.id, each.nodes) == (test, nodes))
-        return {figure.name: figure.value for each in alike for figure in each.measurements}
-
-
-def is_clearly_worse(measurement: Measurement, value: float, than: float) -> bool:
-    """Of two values of that measurement. Only headline figures, and a user's own, are ever so."""
-    kind = KINDS.get(figure_of(measurement["name"]))
-    noise = kind.noise if kind else 0
-    worse, better = (value, than) if measurement["better"] == "lower" else (than, value)
-    return noise is not None and worse - better > abs(better) * (_NOISE_FACTOR - 1) + noise
-
-
-def conditions_of(run: Baseline | Summary) -> dict[str, object]:
-    """Agones's version and gates may differ: comparing those is what a baseline is for."""
-    return {"cluster": run.cluster, "Kubernetes": run.kubernetes, "system": run.system.get("name"), **run.conditions}

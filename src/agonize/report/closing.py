@@ -65,7 +65,7 @@ def _causes(groups: list[CauseGroup], width: int) -> Iterator[str]:
             yield from wrapper.wrap(f"Tests: {_names(group.hit)}")
         attempts = group.example.attempts
         if attempts and (history := attempts[telling_attempt(attempts)].history):
-            yield f"   Its files: {history.removesuffix('history.jsonl')}"
+            yield f"   Its files: {history.rpartition('/')[0]}/"
         if group.example.repeat:
             yield f"   Repeat: {group.example.repeat}"
         yield ""
@@ -108,7 +108,7 @@ def flake_lines(tests: Sequence[Result]) -> Iterator[str]:
             title = f"Attempt {number}" if len(test.attempts) > 1 else "Cause"
             yield f"  {title}: {verdict.cause_in_words(attempt.cause)}"
             if attempt.history and (test.outcome == "flaky" or test.excused):  # pytest shows nothing of these
-                yield f"    {attempt.history.removesuffix('history.jsonl')}"
+                yield f"    {attempt.history.rpartition('/')[0]}/"
         if len(failures) > _ATTEMPTS_SHOWN:
             yield f"  ... and {len(failures) - _ATTEMPTS_SHOWN} more in summary.json"
 
@@ -122,7 +122,7 @@ def measurement_tables(tests: Iterable[Result]) -> list[str]:
         function, _, variant = test.id.removesuffix("]").partition("[")
         for each in test.measurements:
             part, _, figure = each["name"].rpartition(".")
-            if (kind := KINDS.get(figure)) and kind.noise is not None and figure not in _OF_FAULTS:
+            if (kind := KINDS.get(figure)) and kind.is_headline and figure not in _OF_FAULTS:
                 tables[function, test.nodes][f"{variant} {part}".strip()][figure] = _cell(each)
     lines = [line for (test, nodes), rows in tables.items() for line in (f"{test}, on {nodes} nodes", *_aligned(rows))]
     return lines + (["Faults, and what they cost", *_lines([["", *_OF_FAULTS.values()], *faults])] if faults else [])

@@ -4,11 +4,15 @@ import os
 import re
 from pathlib import Path
 
+from agonize.history.storage import COMPACT_MARK, COMPACT_SUFFIX, stored
+
 HISTORY_FILE = "history.jsonl"
+LONG_HISTORY_FILE = HISTORY_FILE + COMPACT_SUFFIX
 SUMMARY_FILE = "summary.json"
 UNFINISHED_FILE = "unfinished.json"  # the summary so far, which only a run that is killed leaves behind
 JUNIT_FILE = "junit.xml"
 PAGE_FILE = "report.html"
+NIGHTS_FOLDER, NIGHT_FILE = "nights", "night.json"  # of a nightly folder
 FINDINGS_FOLDER = "findings"
 FINDING_TEST_START = '"""Found by agonize fuzz."""'
 FINDING_REPORT_START = "<!-- agonize fuzz -->"
@@ -17,6 +21,7 @@ _SUMMARY_START = rb'\{\s*"format": ?\d+,\s*"seed": ?(-?\d+|null),\s*"cluster":'
 # How each file that a run writes begins. A kill or a full disk may also leave one empty.
 OUR_STARTS = {
     HISTORY_FILE: rb'\{"type":"history",',
+    LONG_HISTORY_FILE: re.escape(COMPACT_MARK),
     SUMMARY_FILE: _SUMMARY_START,
     UNFINISHED_FILE: _SUMMARY_START,
     JUNIT_FILE: rb'<\?xml[^>]*>\s*<testsuites><testsuite name="agonize[".][^>]* flakes=',
@@ -27,6 +32,14 @@ _STARTS_OF_FINDINGS = {
     ".md": re.escape(FINDING_REPORT_START).encode(),
     ".json": rb'\{\s*"format": ?\d+,\s*"(gates|simulated|steps)":',
 }
+
+
+def history_in(folder: Path) -> Path:
+    return stored(folder / HISTORY_FILE)
+
+
+def attempt_histories(run: Path) -> list[Path]:
+    return [history for each in sorted(run.glob("attempts/*")) if (history := history_in(each)).exists()]
 
 
 def files_of_findings(run: Path) -> list[Path]:

@@ -14,7 +14,7 @@ from agonize.history.events import Ended, Header
 from agonize.history.file import HistoryError, read_history
 from agonize.history.saved import Printed, Recorded, find_histories
 from agonize.history.standin import caveat_for
-from agonize.report.files import HISTORY_FILE, SUMMARY_FILE, UNFINISHED_FILE
+from agonize.report.files import SUMMARY_FILE, UNFINISHED_FILE, attempt_histories, history_in
 from agonize.report.summary import FORMAT, SIZE_LIMIT, Cause, Result, Summary, combined
 from agonize.report.tallies import added_up
 from agonize.report.terminal import warn
@@ -26,7 +26,7 @@ def read_run(folder: Path) -> Summary:
     summary = _read_summary(whole) if whole.is_file() else _without_its_end(folder)
     if summary.interrupted and not summary.exploration:  # the fuzzer lists its findings, and not its trials
         named = {attempt.history for test in summary.tests for attempt in test.attempts}
-        for file in sorted(folder.glob(f"attempts/*/{HISTORY_FILE}"), key=lambda each: each.parent.name):
+        for file in attempt_histories(folder):
             if (history := file.relative_to(folder).as_posix()) not in named:
                 _add_attempt(summary, _cut_short(file, history))
     return summary
@@ -39,11 +39,11 @@ def _read_summary(file: Path) -> Summary:
 
 def _without_its_end(folder: Path) -> Summary:
     """Of a run that was killed, or of `agonize watch`, which writes only a history."""
-    own, so_far = folder / HISTORY_FILE, folder / UNFINISHED_FILE
+    own, so_far = history_in(folder), folder / UNFINISHED_FILE
     header, judgement, seconds, whole = _judged(own)
     if so_far.is_file():
         summary = _read_summary(so_far)
-    elif first := header or next(filter(None, (_judged(each)[0] for each in folder.glob("attempts/*/*.jsonl"))), None):
+    elif first := header or next(filter(None, (_judged(each)[0] for each in attempt_histories(folder))), None):
         summary = Summary(seed=None, cluster="", system=first.system, gates=first.gates, images={})
         summary.caveat, summary.started = caveat_for(first.system), first.started
     else:

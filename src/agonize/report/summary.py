@@ -1,5 +1,6 @@
 """`summary.json`: the outcome of a run, and what several attempts at one test add up to."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from agonize.checks.base import Tally, Verdict, Violation, worst
 from agonize.files import replace_file
 from agonize.history.redact import redact
+from agonize.measure.figures import is_compared
 from agonize.report.tallies import added_up
 
 FORMAT = 1
@@ -76,6 +78,7 @@ class AttemptResult(Struct):
     cause: Cause | None = None
     violations: list[Violation] = []
     origin: Origin | None = None
+    figures: dict[str, float] | UnsetType = UNSET  # those that a baseline compares, if it passed
 
     @property
     def went_wrong(self) -> bool:
@@ -141,10 +144,20 @@ class Result(Struct, kw_only=True):
         """Whether it went wrong under a quarantine. None covers a broken guarantee."""
         return bool(self.quarantine and self.cause and not self.cause.is_violation)
 
+    @property
+    def figures(self) -> dict[str, float]:
+        """Those that a baseline compares."""
+        found = ((each["name"], each["value"]) for each in self.measurements if is_compared(each["name"]))
+        return {name: value for name, value in found if isinstance(value, int | float) and math.isfinite(value)}
+
     def as_attempt(self) -> AttemptResult:
-        return AttemptResult(
-            self.outcome, self.history, self.seconds, self.reason, self.detail, self.cause, self.violations, self.origin
-        )
+        told = self.outcome, self.history, self.seconds, self.reason, self.detail, self.cause, self.violations
+        return AttemptResult(*told, self.origin, (self.outcome == "passed" and self.figures) or UNSET)
+
+
+def names_in_timing(timing: Sequence[str]) -> set[str]:
+    """Of the measurements that broke a budget, or fell behind the baseline."""
+    return {line.partition(" is ")[0] for line in timing}
 
 
 class Finding(Struct, kw_only=True):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
+from pathlib import Path
 
 from agonize.checks.base import Check
 from agonize.checks.judge import Judgement, judge
@@ -68,7 +69,6 @@ class Attempt:
         self.test, self.number, self.progress = test, number, progress
         self.folder = folder = attempt_folder(context.out, test, number)
         CONCEALED.declare_public(str(folder), test)
-        self.history = folder / HISTORY_FILE
         self._function = test.partition("[")[0].rpartition("::")[2]
         self.namespace = namespaces.namespace_name(self._function)
         self.kept_objects = False  # when it ended
@@ -81,7 +81,7 @@ class Attempt:
         self._started = header.started
         secrets = UsedSecrets(kube, self.namespace, installation.secrets_mark.touch)
         self._recorder = Recorder(
-            kube, self.history, header, checks, keeps_gone=not simulated, preview=secrets.conceal_those_in
+            kube, folder / HISTORY_FILE, header, checks, keeps_gone=not simulated, preview=secrets.conceal_those_in
         )
         self._logs = PodLogs(kube, self._recorder, folder / "logs")
         self._simulation = ExitStack()
@@ -90,6 +90,10 @@ class Attempt:
         )
         self.workspace.outlook.expects_violations = requirements.known_fault is not None
 
+    @property
+    def history(self) -> Path:
+        return self._recorder.path
+
     @cached_property
     def agones(self) -> Agones:
         return Agones(self.workspace, self.installation, f"{self.context.settings.seed} {self.test}", self.number)
@@ -97,7 +101,9 @@ class Attempt:
     @cached_property
     def stress(self) -> Stress:
         settings, logs = self.context.settings, self.folder / "logs"
-        return Stress(self.workspace, self.installation, settings, self.test, logs, self.progress)
+        return Stress(
+            self.workspace, self.installation, settings, self.test, logs, self.progress, self.requirements.runs_alone
+        )
 
     @cached_property
     def chaos(self) -> Chaos:
@@ -121,6 +127,8 @@ class Attempt:
         """Catch up, let things settle, delete the test's objects unless they show a failure to keep, and `linger`."""
         recorder = self._recorder
         try:
+            if "stress" in vars(self) and not failed:
+                self.stress.wind_down()
             self.workspace.activities.close()
             for epilogue in self.workspace.epilogues:
                 epilogue()

@@ -12,7 +12,7 @@ from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.install.helm_settings import only_harmless
 from agonize.install.installation import Installation
 from agonize.program.storm_plan import StormPlan
-from agonize.report.budgets import Baseline
+from agonize.report.baseline import Baseline
 from agonize.report.text import shown_path
 from agonize.run.retries import Quarantine
 from agonize.settings import OPTIONS, Settings

@@ -12,7 +12,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from agonize.errors import BadInput
-from agonize.report.files import FINDINGS_FOLDER, HISTORY_FILE, OUR_STARTS, files_of_findings, is_foreign
+from agonize.report.files import (
+    FINDINGS_FOLDER,
+    HISTORY_FILE,
+    LONG_HISTORY_FILE,
+    OUR_STARTS,
+    files_of_findings,
+    history_in,
+    is_foreign,
+)
 
 CLUSTER_LOGS = "cluster-logs"
 # A log has no mark by which to know it, so a run ends by listing those that it saved.
@@ -73,9 +81,10 @@ class RunFolder:
     def _earlier_run(self) -> list[Path]:
         """Its files, the verdicts first. Refuses the folder if any other file is where this run may write."""
         attempts, logs, log_list = self._attempts(), self._logs(), self.path / LOG_LIST
-        marked = [*(self.path / name for name in reversed(OUR_STARTS)), *(each / HISTORY_FILE for each in attempts)]
+        marked = [self.path / name for name in reversed(OUR_STARTS)]
+        marked += (each / name for each in attempts for name in (HISTORY_FILE, LONG_HISTORY_FILE))
         marked += files_of_findings(self.path)
-        recorded = {each for each in attempts if (each / HISTORY_FILE).is_file()}
+        recorded = {each for each in attempts if history_in(each).is_file()}
         beside = [file for each in attempts for name in _OF_AN_ATTEMPT if (file := each / name).exists()]
         if log_list.is_file():
             saved = {self.path / name for name in os.fsdecode(log_list.read_bytes()).splitlines()}

@@ -9,9 +9,12 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from agonize.files import reading
-from agonize.report.summary import Result, broke_a_promise, combined, failure_rate
+from agonize.measure.spread import MOST_TIMES
+from agonize.report.baseline import Baseline
+from agonize.report.summary import Cause, Result, broke_a_promise, combined, failure_rate
 from agonize.settings import Settings
 
 USUAL_FILE = Path("quarantine.toml")
@@ -19,6 +22,7 @@ _SIZE_LIMIT = 2**20
 _FORM = "It is TOML in UTF-8, and each [[test]] has an id, a reason, and a date such as until = 2027-01-31."
 # With this many tests failing, something is broken, and retries would only cost time.
 MANY_FAILING = 10
+REGRESSION = "regression"
 
 _Words = Annotated[str, Meta(pattern=r"\S")]
 
@@ -53,16 +57,21 @@ class Quarantine(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class RetryPolicy:
-    def __init__(self, settings: Settings, quarantine: Quarantine, shared: Path) -> None:
+    def __init__(
+        self, settings: Settings, quarantine: Quarantine, shared: Path, baseline: Baseline | None = None
+    ) -> None:
         """All that run tests have the same folder, `shared`."""
         self.settings = settings
         self._quarantine = quarantine
         self._shared = shared
+        self._baseline = baseline
+        self._to_measure_again: set[str] = set()
 
     def result_of(self, tried: Sequence[Result], final_failure: bool = False) -> Result:
         """What the attempts add up to. Neither a later pass nor a quarantine takes back a `final_failure`."""
-        result = combined(tried)
-        result.outcome = "failed" if final_failure else result.outcome
+        latest = self._compared(tried)
+        result = combined([*tried[:-1], latest])
+        result.outcome = "failed" if final_failure or latest.cause != tried[-1].cause else result.outcome
         result.failure_rate = failure_rate(result.attempts) if self.settings.repeat else None
         if entry := self._quarantine.entry_for(result.id):
             if entry.expired:
@@ -73,13 +82,35 @@ class RetryPolicy:
 
     def goes_on(self, result: Result) -> bool:
         made, failing = len(result.attempts), self._count_failing(result)
+        if result.id in self._to_measure_again:
+            return True
         if self.settings.repeat:
             return made < self.settings.repeat and result.outcome != "skipped"
-        if made > self.settings.retries or not result.attempts[-1].went_wrong or broke_a_promise(result):
+        last = result.attempts[-1]
+        if made > self.settings.retries or not last.went_wrong or broke_a_promise(result):
+            return False
+        if last.cause and last.cause.name == REGRESSION:  # it has been measured often enough
             return False
         if failing >= MANY_FAILING:
             result.notices = [*result.notices, f"not tried again, because {failing} tests are failing"]
         return failing < MANY_FAILING
+
+    def _compared(self, tried: Sequence[Result]) -> Result:
+        """The latest attempt, which fails if a figure was worse than the baseline every time that it was measured."""
+        latest, passes = tried[-1], [each for each in tried if each.outcome == "passed"]
+        self._to_measure_again.discard(latest.id)
+        if not self._baseline or latest.outcome != "passed" or any(map(broke_a_promise, tried)):
+            return latest
+        drifts = list(self._baseline.drifts(passes))
+        if worse := [each.words for each in drifts if each.standing == "worse"]:
+            cause = Cause("test", REGRESSION, worse[0])
+            detail = "\n".join(worse + [f"Repeat: {latest.repeat}"] * bool(latest.repeat))
+            return replace(latest, outcome="failed", timing=worse, reason=worse[0], detail=detail, cause=cause)
+        if drifts and len(passes) < MOST_TIMES:
+            self._to_measure_again.add(latest.id)
+        return replace(
+            latest, notices=[*latest.notices, *(f"could not tell from noise: {each.words}" for each in drifts)]
+        )
 
     def _count_failing(self, result: Result) -> int:
         mark = self._shared / f"{hashlib.sha256(ascii(result.id).encode()).hexdigest()}.failing"

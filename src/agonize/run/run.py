@@ -17,7 +17,7 @@ from agonize.history.file import HistoryError, read_history
 from agonize.record.pod_logs import PanicFinder
 from agonize.record.recorder import Recorder, RecordingFailed
 from agonize.record.shared_logs import save_cluster_logs
-from agonize.report.files import HISTORY_FILE, JUNIT_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE
+from agonize.report.files import JUNIT_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, attempt_histories
 from agonize.report.junit import write_junit
 from agonize.report.page import write_page
 from agonize.report.summary import Result, Summary, broke_a_promise
@@ -69,7 +69,7 @@ class Run:
                 raise BadInput(complaint)  # which the caller's thread may swallow
             self._ended[name] = False
         asked, tried = Requirements(**requirements), list[Result]()
-        policy = RetryPolicy(self.context.settings, self.context.quarantine, self.shared)
+        policy = RetryPolicy(self.context.settings, self.context.quarantine, self.shared, self.context.baseline)
         with GateTurns(self.shared, secrets.token_hex(8)).joined() as turns:
             runner = Runner(self.context, self.kube, turns, TerminalProgress())
             while True:
@@ -130,7 +130,7 @@ class Run:
         return [self.results[name] for name in sorted(self.results)]
 
     def _judge(self) -> None:
-        summary, history, checks = self.summary, self.recorder.path, all_checks(self.own_checks)
+        summary, checks = self.summary, all_checks(self.own_checks)
         self._panics.close()
         try:
             if not summary.interrupted:
@@ -138,6 +138,7 @@ class Run:
         except (RecordingFailed, ApiError, CannotWrite) as error:
             summary.doubts.append(f"the run's history is not whole: {error}")
         self.recorder.close()
+        history = self.recorder.path
         judgement = without_excused(
             judge(read_history(history), checks), history, summary.tests, self.out, self.reported
         )
@@ -162,7 +163,7 @@ class Run:
         # A fuzzer's findings have their own logs, and the cluster's are mostly of thousands of other trials.
         if summary.has_evidence and not (summary.exploration or installation.secrets_mark.exists()):
             ours = [installation.rendering.home.namespace]
-            for history in self.out.glob(f"attempts/*/{HISTORY_FILE}"):
+            for history in attempt_histories(self.out):
                 with suppress(HistoryError, StopIteration):
                     ours.append(header_of(history).namespace)
             with TerminalProgress().step("Saving the cluster's logs"):

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from agonize.checks.base import Check, flaw_of
 from agonize.checks.catalog import CHECKS
+from agonize.cluster.go_programs import KWOK
 from agonize.cluster.kube import ApiError, Kube
 from agonize.cluster.progress import Progress
-from agonize.cluster.simulated.nodes import find_kwok, require_memory
+from agonize.cluster.simulated.nodes import require_memory
 from agonize.errors import BadInput, SetupError, as_unwritable
 from agonize.faults.health import restore, undo_leftovers
 from agonize.history.concealed import CONCEALED
@@ -65,7 +66,7 @@ class Runner:
                 with waiting():
                     if requirements.simulated:
                         require_memory(servers_of(context.settings), context.installation.cluster.provider)
-                        find_kwok(progress)
+                        KWOK.obtain(progress)
                     installation = self._installation_with(changes, notices)
                     held.enter_context(budget.claim(budget.size if requirements.runs_alone else requirements.pods))
                     installation.put_back(progress)

@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 from agonize.checks.base import Check
 from agonize.checks.known_faults import KNOWN_FAULTS
+from agonize.cluster.go_programs import KWOK
 from agonize.cluster.kube import Kube
 from agonize.cluster.machine import default_pod_budget
 from agonize.cluster.signals import termination_interrupts
-from agonize.cluster.simulated.nodes import delete_earlier_nodes, find_kwok, require_memory
+from agonize.cluster.simulated.nodes import delete_earlier_nodes, require_memory
 from agonize.errors import BadInput
 from agonize.history.concealed import CONCEALED
 from agonize.history.standin import caveat_for
@@ -23,7 +24,7 @@ from agonize.program.storm_plan import replayed_plan
 from agonize.record.pod_logs import PanicFinder
 from agonize.record.recorder import Recorder
 from agonize.record.watch import run_sources
-from agonize.report.budgets import conditions_of
+from agonize.report.baseline import conditions_of
 from agonize.report.files import HISTORY_FILE
 from agonize.report.summary import Summary
 from agonize.report.terminal import TerminalProgress
@@ -35,7 +36,7 @@ from agonize.run.owner import installation_for_run, planned_cluster
 from agonize.run.retries import Quarantine
 from agonize.run.run import Run
 from agonize.run.runner import all_checks
-from agonize.run.timing import read_baseline, require_alike
+from agonize.run.timing import read_baseline
 from agonize.settings import Settings
 
 
@@ -50,13 +51,13 @@ def start_run(settings: Settings, *, simulates: bool = False, checks: Sequence[t
         raise BadInput(f"There is no known fault {min(unknown)!r}. Choose from: {', '.join(KNOWN_FAULTS)}.")
     conditions, baseline = stress_conditions(settings), read_baseline(settings)
     storm_plan, quarantine = replayed_plan(settings), Quarantine.read(settings.quarantine)
-    require_alike(baseline, conditions)
+    baseline = baseline and baseline.alike(conditions)
     prepare_perf_output(settings)
     folder, progress = RunFolder(Path(settings.out or new_folder_name()).absolute()), TerminalProgress()
     with termination_interrupts(), ExitStack() as held:
         if simulates and settings.cluster != "existing":  # so that no compiler competes with a test
             require_memory(servers_of(settings), planned_cluster(settings).provider)
-            find_kwok(progress)
+            KWOK.obtain(progress)
         held.enter_context(folder.reserved())
         installation = held.enter_context(installation_for_run(settings, progress))
         held.enter_context(installation.gates_restored(progress))
@@ -66,13 +67,12 @@ def start_run(settings: Settings, *, simulates: bool = False, checks: Sequence[t
             installation=installation,
             pod_budget=settings.pod_budget or default_pod_budget(installation.cluster),
             program=program(),
-            baseline=baseline,
             storm_plan=storm_plan,
             quarantine=quarantine,
         )
         CONCEALED.declare_public(str(folder.path), *context.repeat_options)
         summary = _first_summary(context, conditions)
-        require_alike(baseline, conditions_of(summary))
+        context.baseline = baseline and baseline.alike(conditions_of(summary))
         recorder = held.enter_context(_recording(installation, kube, folder))
         shared = held.enter_context(TemporaryDirectory(dir=installation.folder))
         run = Run(

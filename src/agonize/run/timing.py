@@ -1,11 +1,13 @@
-"""Holding a test's measurements to its budgets and to the baseline."""
+"""Holding a test's measurements to its budgets. The baseline is compared over all attempts, in `retries`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from agonize.errors import BadInput
 from agonize.measure.figures import figure_of
-from agonize.report.budgets import Baseline, binding, default_budgets, over_budget, parse_budgets, unused
+from agonize.report.baseline import Baseline
+from agonize.report.budgets import binding, default_budgets, over_budget, parse_budgets, unused
 from agonize.report.summary import Result, Summary
 from agonize.run.context import RunContext
 from agonize.settings import Settings
@@ -22,24 +24,18 @@ def read_baseline(settings: Settings) -> Baseline | None:
     return Baseline.read(Path(settings.baseline)) if settings.baseline else None
 
 
-def require_alike(baseline: Baseline | None, conditions: Mapping[str, object]) -> None:
-    if baseline and (unlike := baseline.unlikenesses(conditions)):
-        raise BadInput(f"The baseline cannot be compared with this run. It had {'; '.join(unlike)}.")
-
-
 def judge_timing(result: Result, own_budgets: Sequence[str], servers: int, context: RunContext) -> None:
-    """Put into the result what its measurements are held to, and where they fall short."""
+    """Put into the result what its measurements are held to, and which budgets they break."""
     own, measured, baseline = parse_budgets(own_budgets), result.measurements, context.baseline
     budgets = [*default_budgets(servers), *own, *parse_budgets(context.settings.budget)]
     idle = unused(own, [(result.id, each) for each in measured])
-    earlier = baseline.figures_of(result.id, result.nodes) if baseline else {}
+    usual = baseline.usual_values(result) if baseline else {}
     held = {each["name"]: binding(result.id, each, budgets) for each in measured}
     result.budgets = {name: [budget.text for budget in bound] for name, bound in held.items() if bound}
-    result.baseline = {name: value for name, value in earlier.items() if name in held and value is not None}
+    result.baseline = {name: round(fmean(values), 4) for name, values in usual.items()}
     result.timing = [
         *over_budget(result.id, measured, budgets),
         *(f"The test measured nothing that its budget {budget.text} applies to" for budget in idle),
-        *(baseline.regressions(result.id, result.nodes, measured) if baseline else ()),
     ]
 
 
@@ -55,8 +51,7 @@ def timing_remarks(summary: Summary, context: RunContext) -> list[str]:
     measured = [(test.id, each) for test in summary.tests for each in test.measurements]
     idle = unused(parse_budgets(context.settings.budget), measured) if measured else []
     remarks = [f"Notice: nothing was measured that the budget {budget.text} applies to" for budget in idle]
-    if baseline := context.baseline:
-        tests = [test for test in summary.tests if test.measurements]
-        compared = sum(bool(baseline.figures_of(test.id, test.nodes)) for test in tests)
+    if context.baseline and (tests := [test for test in summary.tests if test.measurements]):
+        compared = sum(bool(test.baseline) for test in tests)
         remarks.append(f"The baseline has {compared} of the {len(tests)} tests that measured something.")
     return remarks

@@ -1,7 +1,7 @@
 """A Fleet, as a scenario holds it."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self, Unpack
 
 from agonize.cluster.kube import FLEETS, GAME_SERVER_SETS
@@ -18,6 +18,10 @@ from agonize.scenario.workspace import Workspace
 __tracebackhide__ = True
 
 _AT_REST = ("Ready", *IN_USE)
+
+
+def _by_name(servers: Iterable[Tracked[objects.GameServer]]) -> list[Tracked[objects.GameServer]]:
+    return sorted(servers, key=lambda each: each.view.metadata.name)
 
 
 class GameServerSet(Handle[objects.GameServerSet]):
@@ -39,7 +43,7 @@ class Fleet(Handle[objects.Fleet]):
         with self._workspace.recorder.changed:
             return [
                 GameServer(self._workspace, each)
-                for each in self._members()
+                for each in _by_name(self._members())
                 if each.view.live and state in (None, each.view.status.state)
             ]
 
@@ -118,9 +122,7 @@ class Fleet(Handle[objects.Fleet]):
         return self._await(wanted, lambda: not obstacle(), timeout, self._hopeless, seen=obstacle)
 
     def _members(self) -> list[Tracked[objects.GameServer]]:
-        servers = self._workspace.world.servers()
-        members = [each for each in servers if each.view.metadata.labels.get(objects.FLEET_LABEL) == self.name]
-        return sorted(members, key=lambda each: each.view.metadata.name)
+        return self._workspace.world.servers_of(self.name)
 
     def _tracked_sets(self) -> list[Tracked[objects.GameServerSet]]:
         sets = self._workspace.world.sets()
@@ -191,7 +193,7 @@ class Fleet(Handle[objects.Fleet]):
         return None
 
     def _restless(self) -> list[Tracked[objects.GameServer]]:
-        return [each for each in self._members() if not each.view.live or each.states[-1] not in _AT_REST]
+        return _by_name(each for each in self._members() if not each.view.live or each.states[-1] not in _AT_REST)
 
     def _last_state(self) -> str | None:
         return next((each.states[-1] for each in self._restless()), None)

@@ -84,15 +84,18 @@ class Metrics:
             workspace.recorder.record(self._readings[role])
 
     def _page(self, pod: Pod) -> str:
-        port = pod.metadata.annotations.get("prometheus.io/port", "8080")
-        path = PODS.path(pod.metadata.namespace, f"{pod.metadata.name}:{port}", "proxy", "metrics")
         try:
-            return self._workspace.kube.read("GET", path).decode()
+            return self._workspace.kube.read("GET", metrics_path(pod)).decode()
         except ApiError as error:
             # A cloud's firewall often lets the API server reach only the ports of webhooks.
             if error.status in (403, 404) or not self._workspace.cluster.owned:
                 raise Unsupported(f"it needs the metrics of {pod.ref}, which answers {error}") from None
             raise Inconclusive(f"Cannot read the metrics of {pod.ref}: {error}") from None
+
+
+def metrics_path(pod: Pod) -> str:
+    port = pod.metadata.annotations.get("prometheus.io/port", "8080")
+    return PODS.path(pod.metadata.namespace, f"{pod.metadata.name}:{port}", "proxy", "metrics")
 
 
 def _samples_about(namespace: str, lines: list[tuple[str, str, str]], *, and_nodes: bool) -> Iterator[Sample]:

@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from agonize.cluster.kube import GAME_SERVERS, ApiError, Json
+from agonize.checks.judge import rare_collections
+from agonize.cluster.kube import DISRUPTION_BUDGETS, GAME_SERVERS, ApiError, Json
 from agonize.cluster.progress import Progress
 from agonize.cluster.provider import Transport
 from agonize.cluster.simulated.nodes import simulated_nodes
@@ -100,7 +101,10 @@ def simulation(workspace: Workspace, log: Path, progress: Progress) -> Iterator[
                 called.add(uid)
                 games.add(partial(write_status, workspace, workspace.world.server(uid), _ready))
 
+    # Nothing drains these nodes, and for the chart's budget Kubernetes would read a server at each change of a Pod.
+    workspace.kube.delete(DISRUPTION_BUDGETS.path(workspace.namespace))
     with (
+        rare_collections(),
         simulated_nodes(
             workspace.cluster, workspace.kube, workspace.namespace, workspace.simulated, log, progress
         ) as kwok,

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 import yaml
 
 from agonize.cluster.kube import Json
+from agonize.cluster.simulated.nodes import SIMULATED_LABEL
 from agonize.history.objects import DEVELOPMENT_ANNOTATION, REVISION
 from agonize.record.tap.container import add_tap
 from agonize.shipped import FIXTURES
@@ -68,7 +69,7 @@ def server_template(options: ServerOptions, image: str, placement: Json | None =
         del spec["template"]["metadata"]
     elif placement:  # nothing runs, and each field costs the API server time at every write
         game, pod = {"name": game["name"], "image": image}, {}
-        del spec["template"]["metadata"]
+        spec["template"]["metadata"] = {"labels": {SIMULATED_LABEL: ""}}
     containers = [merged(game, options.get("container", {})), *companions]
     pod = pod | {"containers": containers} | ({"initContainers": starters} if starters else {})
     spec["template"]["spec"] = merged(pod | (placement or {}), options.get("pod", {}))

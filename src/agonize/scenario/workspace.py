@@ -12,6 +12,7 @@ from agonize.cluster.kube import ApiError, Json, Kube, Resource
 from agonize.cluster.provider import Cluster
 from agonize.history.events import Target
 from agonize.history.objects import Object
+from agonize.measure.dead_servers import DeadServers
 from agonize.record.recorder import Ending, Operations, Recorder
 from agonize.record.tap.container import objection_to_the_tap
 from agonize.record.world import Tracked
@@ -93,6 +94,8 @@ class Workspace:
         self.namespace = namespace
         self.recorder = recorder
         self.world = recorder.world
+        self.dead_servers = DeadServers()
+        recorder.listeners.append(self.dead_servers.observe)
         self.operations = Operations(recorder)
         self.outlook = Outlook(recorder)
         self.findings = Findings()

@@ -16,6 +16,8 @@ from typing import BinaryIO
 import msgspec
 
 from agonize.errors import BadInput
+from agonize.history.storage import COMPACT_MARK
+from agonize.report.files import attempt_histories, history_in
 from agonize.report.terminal import say, say_aside
 from agonize.report.words import one_line
 from agonize.triage.readers.decoding import Text
@@ -31,7 +33,7 @@ STDIN = "-"
 
 _LEFT_OUT_NAMED = 5
 _HEAD = 256  # bytes
-_HISTORY = re.compile(rb'\{"type": ?"history"')
+_HISTORY = re.compile(rb'\{"type": ?"history"|' + re.escape(COMPACT_MARK))
 # A database, its journal, and each form of our own output. Some quote failures, which must not count again.
 _OUR_OUTPUT = re.compile(
     rb"SQLite format 3\0|\xd9\xd5\x05\xf9|Triage report\.|<!-- agonize \w+ -->"
@@ -160,7 +162,7 @@ def sources_in(folder: Path, warn: Callable[[str], None]) -> Iterator[Path]:
 
 def is_run(folder: Path) -> bool:
     """Other programs write files with these names too."""
-    histories = chain([folder / "history.jsonl"], folder.glob("attempts/*/history.jsonl"))
+    histories = [history_in(folder), *attempt_histories(folder)]
     return b'"system"' in _head(folder / "summary.json") or any(_HISTORY.match(_head(each)) for each in histories)
 
 

@@ -1,13 +1,23 @@
 """The machine that holds the bridge, etcd, the API server, its controllers and DNS. It has no route out."""
 
+import os
 import sys
 from pathlib import Path
 
 from agonize.cluster.embedded import layout
 from agonize.cluster.embedded.layout import API_READY, CONFIG, PROGRAMS, Node, Service, Words, ip, mount
+from agonize.cluster.processors import usable_cores, usable_memory
 
 _KUBECONFIG = f"--kubeconfig={CONFIG}/kubeconfig"
 _CLIENT_FLAGS = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]
+_AMPLE_MEMORY = 8e9
+
+
+def garbage_collection() -> dict[str, str]:
+    """With Go's default it takes a quarter of the API server's time. Where there is memory, that is spent instead."""
+    memory = usable_memory()
+    usual = "400" if memory >= _AMPLE_MEMORY else "100"
+    return {"GOGC": os.environ.get("GOGC") or usual, "GOMEMLIMIT": str(int(memory / 3))}
 
 
 def write_config(config: Path) -> None:
@@ -27,10 +37,10 @@ def write_config(config: Path) -> None:
     )
 
 
-def setup(folder: Path, programs: Path, distribution: Path, nodes: list[Node]) -> list[Words]:
+def setup(folder: Path, programs: Path, etcd: Path, distribution: Path, nodes: list[Node]) -> list[Words]:
     # Built aside and then moved, since what is bound into it may itself lie under /run.
     staging = folder / "run"
-    shares = {layout.STATE: folder, layout.PROGRAMS: programs, layout.DISTRIBUTION: distribution}
+    shares = {layout.STATE: folder, layout.PROGRAMS: programs, layout.ETCD: etcd, layout.DISTRIBUTION: distribution}
     targets = {staging / inside.relative_to("/run"): outside for inside, outside in shares.items()}
     return [
         mount("--make-rprivate", "/"),
@@ -50,9 +60,11 @@ def setup(folder: Path, programs: Path, distribution: Path, nodes: list[Node]) -
 
 def services(port: int, listener: int) -> list[Service]:
     proxy = Path(__file__).with_name("api_proxy.py")
-    etcd: Words = [PROGRAMS / "bin/etcd", "--data-dir=/run/etcd", "--logger=zap", "--log-level=warn"]
+    etcd: Words = [layout.ETCD / "etcd", "--data-dir=/run/etcd", "--logger=zap", "--log-level=warn"]
     # A single member elects itself after one time-out, which by default is a second.
     etcd += ["--heartbeat-interval=20", "--election-timeout=100"]
+    # Its files are in memory. 10,000 servers write more than the default 2 GB between two compactions.
+    etcd += ["--unsafe-no-fsync", f"--quota-backend-bytes={8 << 30}"]
     controllers: Words = [
         PROGRAMS / "bin/kube-controller-manager",
         _KUBECONFIG,
@@ -61,12 +73,16 @@ def services(port: int, listener: int) -> list[Service]:
         f"--service-account-private-key-file={CONFIG}/service-accounts.key",
         "--flex-volume-plugin-dir=/run/volume-plugins",
     ]
+    # A Go program's idle threads spin in search of work, which on a small machine costs more than they bring.
+    modest: Words = ["env", f"GOMAXPROCS={max(1, usable_cores() // 2)}"]
     return [
-        Service("etcd", etcd),
+        Service("etcd", [*modest, *etcd]),
         Service("apiserver", _api_server(port)),
         Service("api-proxy", [sys.executable, "-I", "-S", proxy, str(listener), str(port)], inherits=[listener]),
-        Service("controller-manager", controllers, needs=[API_READY]),
-        Service("scheduler", [PROGRAMS / "bin/kube-scheduler", _KUBECONFIG, *_CLIENT_FLAGS], needs=[API_READY]),
+        Service("controller-manager", [*modest, *controllers], needs=[API_READY]),
+        Service(
+            "scheduler", [*modest, PROGRAMS / "bin/kube-scheduler", _KUBECONFIG, *_CLIENT_FLAGS], needs=[API_READY]
+        ),
         Service("coredns", [PROGRAMS / "bin/coredns", "-conf", CONFIG / "Corefile"], needs=[API_READY]),
     ]
 
@@ -99,6 +115,6 @@ def _api_server(port: int) -> Words:
         "--requestheader-extra-headers-prefix=X-Remote-Extra-",
         f"--proxy-client-cert-file={CONFIG}/front-proxy.crt",
         f"--proxy-client-key-file={CONFIG}/front-proxy.key",
-        # Streaming lists need a newer etcd than conda-forge has.
-        "--feature-gates=WatchList=false",
+        # So that the watch cache gets a fairer share of a busy processor.
+        "--feature-gates=ConcurrentWatchObjectDecode=true",
     ]

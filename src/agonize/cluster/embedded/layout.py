@@ -20,6 +20,7 @@ SHARED = Path("/run/agonize")
 STATE = SHARED / "state"  # the cluster's folder
 PROGRAMS = SHARED / "programs"
 DISTRIBUTION = SHARED / "distribution"
+ETCD = SHARED / "etcd"  # the folder that holds the program
 CONFIG = STATE / "config"
 LOGS = STATE / "logs"
 # Made by the provider once the API server answers. Clients that start sooner back off for seconds.

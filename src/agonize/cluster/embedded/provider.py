@@ -21,6 +21,7 @@ from agonize.cluster.commands import Command, CommandFailed, failing_as, last_li
 from agonize.cluster.embedded import control_plane, host, layout, node
 from agonize.cluster.embedded.cgroups import Cgroup
 from agonize.cluster.embedded.layout import CONTROL_PLANE, BootPlan, Node
+from agonize.cluster.go_programs import ETCD
 from agonize.cluster.images.archive import Archive
 from agonize.cluster.kube import Kube
 from agonize.cluster.processors import architecture, usable_cores
@@ -69,7 +70,7 @@ class EmbeddedCluster(Cluster):
     def start(self, nodes: int, progress: Progress) -> None:
         if not 1 <= nodes <= layout.MAX_NODES:
             raise BadInput(f"An embedded cluster has 1 to {layout.MAX_NODES} nodes. Change --nodes {nodes}.")
-        programs = KUBERNETES.obtain(progress)
+        programs, etcd = KUBERNETES.obtain(progress), ETCD.obtain(progress).resolve()
         packages = host.obtain_missing(progress)
         images = node.base_images(progress)
         with progress.step(f"Starting Kubernetes {KUBERNETES_VERSION} (embedded, {nodes} nodes)") as report:
@@ -77,7 +78,7 @@ class EmbeddedCluster(Cluster):
             cgroup = Cgroup.of_host().child(f"agonize-{secrets.token_hex(4)}")
             self._save(_EmbeddedRecord(cgroup, nodes, str(packages)))
             cgroup.create()
-            self._boot_control_plane(programs, packages)
+            self._boot_control_plane(programs, etcd, packages)
             for each in self._nodes:
                 self._boot_node(each)
             self.load_images(images)
@@ -180,7 +181,7 @@ class EmbeddedCluster(Cluster):
     def _outside(self, path: Path) -> Path:
         return self.folder / path.relative_to(layout.STATE)
 
-    def _boot_control_plane(self, programs: Path, packages: Path) -> None:
+    def _boot_control_plane(self, programs: Path, etcd: Path, packages: Path) -> None:
         from agonize.cluster.embedded.credentials import write_credentials  # slow, and seldom needed
 
         config = self._outside(layout.CONFIG)
@@ -196,8 +197,8 @@ class EmbeddedCluster(Cluster):
             plan = BootPlan(
                 CONTROL_PLANE,
                 self._cgroup(CONTROL_PLANE).folders,
-                {"PATH": host.SYSTEM_PATH, "GOGC": os.environ.get("GOGC", "")},
-                control_plane.setup(self.folder, programs, packages, self._nodes),
+                {"PATH": host.SYSTEM_PATH} | control_plane.garbage_collection(),
+                control_plane.setup(self.folder, programs, etcd.parent, packages, self._nodes),
                 control_plane.services(port, listener.fileno()),
                 lifeline=(lifeline, layout.KEPT),
             )

@@ -2,25 +2,22 @@
 
 import math
 import os
-import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from agonize.cluster.cache import cached, is_cached
-from agonize.cluster.commands import BackgroundProcess, CommandFailed, failing_as, run
+from agonize.cluster.commands import BackgroundProcess
 from agonize.cluster.docker import engine
+from agonize.cluster.go_programs import KWOK
 from agonize.cluster.kube import NODES, ApiError, Json, Kube
-from agonize.cluster.processors import usable_memory
-from agonize.cluster.programs import GO
+from agonize.cluster.processors import usable_cores, usable_memory
 from agonize.cluster.progress import Progress, wait_out
 from agonize.cluster.provider import Cluster, is_ready
-from agonize.cluster.temporary import temporary_folder
+from agonize.cluster.simulated.queueing import delete_queues, queued_writes
 from agonize.errors import BadInput, Unavailable
 
-# On each node, as a label and as a taint. Its value names the test's namespace.
+# On each node, as a label and as a taint. Its value names the test's namespace. Their Pods have it too.
 SIMULATED_LABEL = "agonize.dev/simulated"
 
 _SERVERS_PER_NODE = 100
@@ -32,11 +29,6 @@ _FIRST_ADDRESS = IPv4Address("127.1.0.1")
 _IDLE = 1.5e9
 _PER_SERVER = 1.7e6
 _STAGES = Path(__file__).with_name("stages.yaml")
-KWOK_VERSION = "0.8.0"
-# The module's own go.sum pins all that it imports.
-_MODULE_HASH = "h1:OTIOTwgROqPMovcTwxICx2eYQ4AwLpSx5EpjbDKF4SQ="
-_OLDEST_GO = (1, 26)
-_ENTRY = f"programs/kwok-{KWOK_VERSION}"
 
 
 def placement(owner: str) -> Json:
@@ -58,8 +50,8 @@ def simulated_nodes(
     options += ["--node-lease-duration-seconds=40", "--cidr=127.2.0.1/16", "--v=WARN"]
     # It would also read the user's own KWOK settings.
     env = {name: value for name, value in os.environ.items() if not name.startswith("KWOK_")}
-    env["KWOK_WORKDIR"] = str(cluster.folder / "kwok")
-    kwok = BackgroundProcess(cluster.inside([find_kwok(progress), *options]), log, env)
+    env |= {"KWOK_WORKDIR": str(cluster.folder / "kwok"), "GOGC": "400", "GOMAXPROCS": "1"}
+    kwok = BackgroundProcess(cluster.inside([KWOK.obtain(progress), *options]), log, env)
 
     def obstacle() -> str | None:
         if kwok.ended:
@@ -72,8 +64,10 @@ def simulated_nodes(
     try:
         for number in range(max(2, math.ceil(servers / _SERVERS_PER_NODE))):
             kube.create(NODES.path(), _node(owner, number, cluster.architecture))
-        wait_out(obstacle, "the simulated nodes", timeout=120)
-        yield kwok
+        cores = engine().cores if cluster.provider == "kind" else usable_cores()
+        with queued_writes(kube, owner, cores, {SIMULATED_LABEL: owner}):
+            wait_out(obstacle, "the simulated nodes", timeout=120)
+            yield kwok
     finally:
         kwok.close()
         with suppress(ApiError):  # the next run deletes what this leaves
@@ -82,6 +76,7 @@ def simulated_nodes(
 
 def delete_earlier_nodes(kube: Kube) -> None:
     kube.delete(NODES.path(), labelSelector=SIMULATED_LABEL)
+    delete_queues(kube, SIMULATED_LABEL)
 
 
 def _node(owner: str, number: int, architecture: str) -> Json:
@@ -116,49 +111,3 @@ def require_memory(servers: int, provider: str) -> None:
             f"and the cluster can have {there / 1e9:.1f} GB.",
             fitting=max(0, int((there - _IDLE) / _PER_SERVER / 100)) * 100,
         )
-
-
-def find_kwok(progress: Progress) -> Path:
-    """It is built once from its Go module, since neither conda-forge nor Debian has it."""
-    return _on_path() or cached(_ENTRY, lambda folder: _build(folder, progress)) / "kwok"
-
-
-def has_kwok() -> bool:
-    return bool(_on_path()) or is_cached(_ENTRY)
-
-
-def _on_path() -> Path | None:
-    program = shutil.which("kwok")
-    return Path(program) if program and _version(program, "--version")[:3] == _numbers(KWOK_VERSION) else None
-
-
-def _build(folder: Path, progress: Progress) -> None:
-    go = shutil.which("go")
-    env = {name: value for name, value in os.environ.items() if name not in ("GOOS", "GOARCH")}
-    if not go or _version(go, "version") < _OLDEST_GO:
-        go = str(GO.obtain(progress) / "bin/go")
-        env.pop("GOROOT", None)
-    env |= {"GOBIN": str(folder), "CGO_ENABLED": "0"}
-    # Inlining is a third of the time that it takes to compile, and KWOK mostly waits.
-    flags = ["-trimpath", "-gcflags=all=-l -dwarf=false", "-ldflags=-s -w"]
-    advice = f"Check the network and GOPROXY, or put kwok {KWOK_VERSION} on the PATH."
-    with (
-        failing_as(Unavailable, "Cannot build KWOK", advice),
-        progress.step(f"Building KWOK {KWOK_VERSION}, which takes a minute or two, once"),
-        temporary_folder() as work,
-    ):
-        install = [go, "install", *flags, f"sigs.k8s.io/kwok/cmd/kwok@v{KWOK_VERSION}"]
-        run(install, timeout=1800, env=env | {"GOTMPDIR": str(work)})  # a killed Go leaves its files
-    if _MODULE_HASH not in run([go, "version", "-m", folder / "kwok"], timeout=60, env=env):
-        raise Unavailable(f"The Go proxy served another KWOK than the released {KWOK_VERSION}. Check GOPROXY.")
-
-
-def _version(*command: str) -> tuple[int, ...]:
-    with suppress(CommandFailed):
-        if found := re.search(r"\d+(\.\d+)+", run(command, timeout=30)):
-            return _numbers(found[0])
-    return ()
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))

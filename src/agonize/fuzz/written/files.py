@@ -9,7 +9,7 @@ from agonize.fuzz.written.report import written_report
 from agonize.fuzz.written.scenario import written_test
 from agonize.history.redact import redact_text
 from agonize.report import summary
-from agonize.report.files import FINDINGS_FOLDER, HISTORY_FILE
+from agonize.report.files import FINDINGS_FOLDER, history_in
 from agonize.report.summary import FINDING_PREFIX, Cause, Result, combined
 from agonize.report.text import explain_violations, shown_path
 from agonize.run.context import RunContext
@@ -36,7 +36,7 @@ def write_finding(finding: Finding, context: RunContext) -> tuple[summary.Findin
     repeat = context.repeating([shown_path(context.out / entry.test)])
     test = written_test(function, best, violation, entry, requirements_of(best.program, finding.crashes))
     (context.out / FINDINGS_FOLDER).mkdir(exist_ok=True)
-    history = best.folder / HISTORY_FILE
+    history = history_in(best.folder)
     report = written_report(entry, violation, history, best.program.gates, context.installation, test)
     program = replace(best.program, area="").encoded().decode()
     for name, content in {entry.test: test, entry.report: report, entry.program: program}.items():

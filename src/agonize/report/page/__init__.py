@@ -11,12 +11,11 @@ from agonize.checks.known_faults import KNOWN_FAULTS
 from agonize.files import replace_file
 from agonize.measure.figures import KINDS
 from agonize.report import tallies, verdict
-from agonize.report.budgets import Budget, Measurement, is_clearly_worse
 from agonize.report.files import HISTORY_FILE, PAGE_FILE
 from agonize.report.grouping import grouped_by_cause
 from agonize.report.html import render
 from agonize.report.saved import read_run, started_at
-from agonize.report.summary import AttemptResult, Result, Summary, telling_attempt
+from agonize.report.summary import AttemptResult, Result, Summary, names_in_timing, telling_attempt
 
 if TYPE_CHECKING:
     from agonize.report.page.drawings import Drawings
@@ -151,19 +150,13 @@ class FigureRow(NamedTuple):
 def figure_groups(test: Result) -> dict[str, list[FigureRow]]:
     """A group for each phase, load or fault."""
     groups: dict[str, list[FigureRow]] = {}
+    too_far = names_in_timing(test.timing)
     for each in test.measurements:
         name = each["name"]
         part, _, figure = name.rpartition(".")
         budgets = test.budgets.get(name, [])
-        broken = bool(test.timing) and _is_too_far(each, budgets, test.baseline.get(name))
-        headline = bool(budgets) or figure not in KINDS or KINDS[figure].noise is not None
+        broken = name in too_far
+        headline = broken or bool(budgets) or figure not in KINDS or KINDS[figure].is_headline
         row = FigureRow(figure, each["value"], each["unit"], budgets, test.baseline.get(name), broken, headline)
         groups.setdefault(part, []).append(row)
     return groups
-
-
-def _is_too_far(measurement: Measurement, budgets: list[str], baseline: float | None) -> bool:
-    if measurement["value"] is None:  # what is not a number keeps no budget
-        return bool(budgets)
-    fell_behind = baseline is not None and is_clearly_worse(measurement, measurement["value"], baseline)
-    return fell_behind or not all(Budget.parse(text).holds(measurement) for text in budgets)

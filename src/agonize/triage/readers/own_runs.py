@@ -19,7 +19,7 @@ from agonize.errors import BadInput
 from agonize.history.events import Header
 from agonize.history.file import HistoryError, read_history
 from agonize.history.standin import STANDIN
-from agonize.report.files import UNFINISHED_FILE
+from agonize.report.files import UNFINISHED_FILE, attempt_histories
 from agonize.report.summary import (
     FINDING_PREFIX,
     FORMAT,
@@ -123,7 +123,7 @@ def _as_far_as_it_goes(text: str) -> dict[str, Any]:
 
 def read_killed_run(folder: Path) -> Iterator[Record]:
     """Of a run that wrote no summary: what it had finished, and the violations in its other histories."""
-    histories = sorted(folder.glob("attempts/*/history.jsonl"))
+    histories = attempt_histories(folder)
     if not histories:
         raise NoTests(f"{folder} holds no tests: it has neither a summary.json nor the history of an attempt.")
     source = SourceRecord(format="agonize-run", digest="", lists_passes=False)
