@@ -7,18 +7,18 @@ COMMA := ,
 # $(call option,NAME,VALUE) gives --NAME='VALUE', or nothing if there is no value.
 option = $(if $(2),--$(1)='$(subst ','\'',$(2))')
 given = $(call option,$(1),$(value $(2)))
-# IMAGES is one path, which may have spaces in it, or else several paths and patterns.
-images = $(if $(shell test -e '$(subst ','\'',$(value IMAGES))' && echo one),$(call given,images,IMAGES),\
-	$(foreach word,$(value IMAGES),$(foreach path,$(or $(wildcard $(word)),$(word)),$(call option,images,$(path)))))
+# $(call paths,NAME,VARIABLE) takes one path, which may have spaces in it, or else several paths and patterns.
+paths = $(if $(shell test -e '$(subst ','\'',$(value $(2)))' && echo one),$(call given,$(1),$(2)),\
+	$(foreach word,$(value $(2)),$(foreach path,$(or $(wildcard $(word)),$(word)),$(call option,$(1),$(path)))))
 WHERE = $(call given,cluster,CLUSTER) $(call given,node-image,NODE_IMAGE)
-BUILD = $(WHERE) $(call given,agones,AGONES) $(images) $(call given,gates,FEATURE_GATES)\
+BUILD = $(WHERE) $(call given,agones,AGONES) $(call paths,images,IMAGES) $(call given,gates,FEATURE_GATES)\
 	$(call given,chaos-mesh,CHAOS_MESH)
 RUN = $(call given,upgrade-from,UPGRADE_FROM) $(call given,seed,SEED) $(call given,retries,RETRIES) $(call given,out,OUT)\
 	$(foreach name,$(subst $(COMMA), ,$(value COMPONENT)),$(call option,component,$(name)))
 # $(call fallback,ARGUMENTS) gives --agones=standin if nothing asks for a real Agones and there is no network.
 fallback = $(if $(value AGONES)$(value CI),,$$($(BIN)/python -m agonize.cli.fallback $(BUILD) $(1)))
 
-.PHONY: help prepare e2e stress chaos fuzz nightly triage test test-unit lint mutants bench
+.PHONY: help prepare e2e stress compare chaos fuzz nightly triage test test-unit lint mutants bench
 
 help: ## List the targets
 	@grep -h '^[a-z0-9-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
@@ -31,6 +31,11 @@ e2e: $(INSTALLED) ## Test Agones. Variables: AGONES, IMAGES, FEATURE_GATES, CLUS
 
 stress: $(INSTALLED) ## Scale and load Agones. Variables: LEVEL, and those of e2e
 	@exec $(BIN)/agonize run --default-suite=stress $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(call given,level,LEVEL) $(ARGS)
+
+compare: $(INSTALLED) ## Say whether one Agones is slower than another. Variables: FROM, TO, FROM_IMAGES, TO_IMAGES, IMAGES, FEATURE_GATES, FOR, CLUSTER, NODE_IMAGE, OUT, ARGS
+	@exec $(BIN)/agonize compare $(call option,from,$(or $(value FROM),$(value AGONES))) $(call given,to,TO)\
+		$(call paths,from-images,FROM_IMAGES) $(call paths,to-images,TO_IMAGES) $(call paths,images,IMAGES)\
+		$(call given,gates,FEATURE_GATES) $(WHERE) $(call given,for,FOR) $(call given,out,OUT) $(ARGS)
 
 chaos: $(INSTALLED) ## Break Agones under load. Variables: CHAOS_MESH, UPGRADE_FROM, and those of e2e
 	@exec $(BIN)/agonize run --default-suite=chaos $(call fallback,$(RUN) $(ARGS)) $(BUILD) $(RUN) $(ARGS)
@@ -63,7 +68,7 @@ mutants: $(INSTALLED) ## Plant each bug in the stand-in, and see a check catch i
 	@exec $(BIN)/python tests/support/mutants.py $(ARGS)
 
 # One that misses its target must not cost the others their figures.
-bench: $(INSTALLED) ## Measure the harness: judging, triage, reports and load, then on a cluster. Variables: AGONES, IMAGES
+bench: $(INSTALLED) ## Measure the harness: judging, triage, reports and load, then on a cluster. Variables: AGONES, IMAGES, LOAD_CLIENT
 	@status=0; \
 	for name in judging triaging reporting generating; do \
 		PYTHONPATH=tests/support $(BIN)/python benchmarks/$$name.py || status=1; \
@@ -71,6 +76,7 @@ bench: $(INSTALLED) ## Measure the harness: judging, triage, reports and load, t
 	for name in start_up at_scale fuzzing; do \
 		$(BIN)/python benchmarks/$$name.py $(call fallback,--name=bench) $(BUILD) || status=1; \
 	done; \
+	$(if $(value LOAD_CLIENT),$(BIN)/python benchmarks/allocating.py '$(value LOAD_CLIENT)' $(BUILD) || status=1;) \
 	exit $$status
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -18,7 +18,7 @@ ONE_SERVER_TEST = "e2e/test_game_servers.py::test_server_becomes_ready_and_answe
 
 def agonize(*arguments: str) -> str:
     """The command's output, on a cluster that is the benchmark's own."""
-    command = [sys.executable, "-m", "agonize", *arguments, f"--name=bench-{os.getpid()}"]
+    command = [sys.executable, "-m", "agonize", arguments[0], f"--name=bench-{os.getpid()}", *arguments[1:]]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         sys.exit(done.stdout)

@@ -2,14 +2,16 @@
 
 import pytest
 
-from agonize import ApiError
+from agonize import ApiError, Arrivals
 from agonize.faults import Delete, GameOf, Kill, Leader, Partition, Pause, Quota, Replica, ScaleToZero, enters, new_set
 
 pytestmark = [pytest.mark.alone, pytest.mark.disruptive]
+under_load = pytest.mark.usefixtures("other_players")
 
 
 @pytest.mark.replicated
 @pytest.mark.component("fleets", "ports")
+@under_load
 def test_leader_killed_in_mid_scale(agones, chaos):
     fleet = agones.fleet(replicas=1).ready()
     match = agones.allocate(fleet)
@@ -22,8 +24,27 @@ def test_leader_killed_in_mid_scale(agones, chaos):
     assert match.server.game.echo("still here") == "still here"
 
 
+@pytest.mark.simulated
+@pytest.mark.replicated
+@pytest.mark.component("fleets", "ports", "allocation")
+def test_leader_killed_while_the_whole_level_scales(agones, stress, chaos):
+    size = 10 * stress.level
+    fleets = [agones.fleet(replicas=2).ready() for _ in range(10)]
+    load = stress.load(None, Arrivals.poisson(2, seconds=3600), match_length=2)
+    kill = chaos.aim(Kill(Leader("controller")), when=enters("Starting", servers=5 * size))
+
+    for fleet in fleets:
+        fleet.scale(size)
+    fleets[0].reaches(size)
+    kill.landed()
+
+    assert load.stop().outcomes()["allocated"] > 0
+    assert [len(fleet.settled().servers("Ready")) for fleet in fleets] == [size] * 10
+
+
 @pytest.mark.replicated
 @pytest.mark.component("fleets")
+@under_load
 def test_leader_killed_in_mid_rollout(agones, chaos):
     fleet = agones.fleet(replicas=4).ready()
     match = agones.allocate(fleet)
@@ -39,6 +60,7 @@ def test_leader_killed_in_mid_rollout(agones, chaos):
 @pytest.mark.replicated
 @pytest.mark.parametrize("fault", [Delete, Pause, Partition])
 @pytest.mark.component("gameservers", "fleets")
+@under_load
 def test_standby_takes_over(agones, chaos, fault):
     """A leader that was only silent comes back believing that it still leads."""
     fleet = agones.fleet(replicas=2).ready()
@@ -51,6 +73,7 @@ def test_standby_takes_over(agones, chaos, fault):
 
 @pytest.mark.replicated
 @pytest.mark.component("gameservers", "fleets")
+@under_load
 def test_servers_are_created_while_an_extensions_pod_goes(agones, chaos):
     with chaos.inject(Delete(Replica("extensions"))):
         assert agones.allocate(agones.server().ready())
@@ -59,6 +82,7 @@ def test_servers_are_created_while_an_extensions_pod_goes(agones, chaos):
 
 
 @pytest.mark.component("gameservers")
+@under_load
 def test_pods_deleted_while_no_controller_runs(agones, chaos):
     fleet = agones.fleet(replicas=3).ready()
     match = agones.allocate(fleet).server
@@ -75,6 +99,7 @@ def test_pods_deleted_while_no_controller_runs(agones, chaos):
 
 
 @pytest.mark.component("fleets")
+@under_load
 def test_fleet_grows_once_a_quota_is_lifted(agones, chaos):
     fleet = agones.fleet(replicas=1).ready()
 

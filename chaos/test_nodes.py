@@ -6,6 +6,7 @@ from agonize import Arrivals
 from agonize.faults import DrainNode, KillNode, LoseNode, MoveAgones, PauseNode, RestartApiServer, RestartNode
 
 pytestmark = [pytest.mark.alone, pytest.mark.disruptive, pytest.mark.component("gameservers")]
+under_load = pytest.mark.usefixtures("nodes", "other_players")
 
 
 def on(node):
@@ -32,6 +33,7 @@ def matches(agones, fleets):
 
 @pytest.mark.parametrize("fault", [KillNode, RestartNode])
 @pytest.mark.component("fleets")
+@under_load
 def test_lost_node_takes_only_its_own_matches(chaos, fleets, matches, fault):
     lost, elsewhere = matches
 
@@ -42,6 +44,7 @@ def test_lost_node_takes_only_its_own_matches(chaos, fleets, matches, fault):
     assert [fleet.settled().servers("Allocated") for fleet in fleets] == [[], [elsewhere]]
 
 
+@under_load
 def test_matches_outlive_a_short_pause_of_their_node(chaos, fleets, matches):
     with chaos.inject(PauseNode(matches[0].node)):
         assert not matches[0].game.answers()
@@ -50,6 +53,7 @@ def test_matches_outlive_a_short_pause_of_their_node(chaos, fleets, matches):
     assert [fleet.settled().servers("Allocated") for fleet in fleets] == [[match] for match in matches]
 
 
+@under_load
 def test_drain_spares_matches_unless_they_are_safe_to_evict(agones, chaos, fleets, matches):
     node = matches[0].node
     evictable = agones.allocate(agones.server(pod=on(node), spec={"eviction": {"safe": "Always"}}).ready()).server

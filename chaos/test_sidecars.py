@@ -4,7 +4,7 @@ import pytest
 
 from agonize.faults import CpuPressure, Delay, Delete, Evict, GameOf, Kill, LoseReplies, Partition, Pause, SidecarOf
 
-pytestmark = [pytest.mark.pods(1), pytest.mark.component("sdk")]
+pytestmark = [pytest.mark.pods(1), pytest.mark.component("sdk"), pytest.mark.usefixtures("joining_players")]
 
 either_sidecar = pytest.mark.parametrize(
     "mode",

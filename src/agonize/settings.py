@@ -183,3 +183,7 @@ FOR_FUZZING = (
     *(name for name in names_in("build", "cluster", "kind", "existing") if name != "game-image"),
     *("seed", "out", "expect-fixed", "pod-budget", "allow-disruption"),
 )
+FOR_COMPARING = (
+    *(name for name in names_in("build", "cluster", "kind") if name not in ("agones", "chaos-mesh", "game-image")),
+    "out",
+)

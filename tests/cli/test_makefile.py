@@ -83,3 +83,15 @@ def test_bench_runs_every_benchmark_and_fails_if_one_misses(tmp_path, missed, st
 
     names = ["judging", "triaging", "reporting", "generating", "start_up", "at_scale", "fuzzing"]
     assert (ran.stdout.split(), ran.returncode) == ([f"benchmarks/{name}.py" for name in names], status)
+
+
+def test_compare_gives_each_side_its_chart_and_images():
+    line = commands("compare", "FROM=1.58.0", "TO=my chart", "TO_IMAGES=a.tar b.tar", "FOR=5m").replace("\\\n", " ")
+
+    assert shlex.split(line)[3:] == [
+        "--from=1.58.0",
+        "--to=my chart",
+        "--to-images=a.tar",
+        "--to-images=b.tar",
+        "--for=5m",
+    ]

@@ -3,10 +3,9 @@ import subprocess
 import sys
 
 import pytest
-from rig import PROGRESS, eventually, is_alive, run
+from rig import eventually, is_alive
 
 from agonize.cluster.commands import BackgroundProcess
-from agonize.cluster.simulated import nodes
 
 OWNER = """
 import os, pathlib, sys
@@ -33,18 +32,3 @@ def test_process_that_dies_gives_its_last_words(tmp_path):
     with pytest.raises(ChildProcessError, match=r"status 1\n  \$no; room"):
         process.raise_if_it_dies()
     process.close()
-
-
-@pytest.mark.parametrize(("version", "used"), [(nodes.KWOK_VERSION, True), ("0.5.1", False)])
-def test_kwok_on_the_path_is_used_if_it_is_the_pinned_one(tmp_path, monkeypatch, version, used):
-    (tmp_path / "kwok").write_text(f"#!/bin/sh\necho kwok version v{version} go1.26.0")
-    (tmp_path / "kwok").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(nodes, "cached", lambda name, fill: tmp_path / "cache")
-
-    assert (nodes.find_kwok(PROGRESS) == tmp_path / "kwok") == used
-
-
-@pytest.mark.compiles
-def test_pinned_kwok_is_obtained():
-    assert f"v{nodes.KWOK_VERSION}" in run(nodes.find_kwok(PROGRESS), "--version").stdout

@@ -17,7 +17,7 @@ from agonize.measure.figures import as_measurements
 from agonize.measure.recovery import RecoveryMeter
 from agonize.nightly.state import NightlyFolder
 from agonize.program.storm_plan import StormPlan
-from agonize.report.budgets import Baseline
+from agonize.report.baseline import Baseline
 from agonize.report.saved import read_run
 from agonize.run.folder import RunFolder
 
@@ -55,7 +55,8 @@ def test_the_run_folder_is_read_drawn_and_compared_with(run):
 
     assert (drawn.exit_code, outcomes(read_run(run))) == (0, OUTCOMES)
     assert all(words in Path("page.html").read_text() for words in ("test_wait_runs_out", "legal-transitions", "<svg"))
-    assert "kill-sidecar.recover" in Baseline.read(run).figures_of("test_ours.py::test_storm", "real")
+    [storm] = (each for each in read_run(run).tests if each.id == "test_ours.py::test_storm")
+    assert "kill-sidecar.recover" in Baseline.read(run).usual_values(storm)
 
 
 def test_a_new_run_knows_the_folder_for_its_own(run):

@@ -6,7 +6,7 @@ import pytest
 from agonize.history import file as history_file
 from agonize.history.events import FORMAT, Ended, Header, Invoked, Synced, Target
 from agonize.history.file import HistoryError, HistoryWriter, read_history
-from agonize.history.redact import LAST_APPLIED, redact
+from agonize.history.redact import LAST_APPLIED, redact, redacted_json
 
 HEADER = b'{"type":"history","format":1,"name":"test","started":0}'
 SYNCED = b'{"type":"synced","watch":"pod"}'
@@ -52,6 +52,27 @@ def test_a_reader_sees_what_the_writer_returned_before_the_file_is_closed(writer
 
     assert read(path) == (written, [])
     assert 0 <= written[0].time <= written[1].time <= written[2].time
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"containers": [{"name": "game", "env": [{"name": "KEY", "value": "long-one"}], "args": ["-k=long-one"]}]},
+        {"ephemeralContainers": [{"name": "debug", "env": [{"name": "KEY", "value": "pin"}]}]},
+        {"hostname": "{Name:KEY,Value:pin,ValueFrom:nil}"},
+    ],
+)
+def test_a_pod_with_only_agones_own_environment_is_redacted_like_any_other(changes):
+    sidecar = {"name": "agones-gameserver-sidecar", "env": [{"name": "GAMESERVER_NAME", "value": "fleet-abcde"}]}
+    game = {"name": "game", "env": [{"name": "PORT", "value": "9357"}, {"name": "POD", "valueFrom": {}}]}
+    event = {"type": "pod", "object": {"spec": {"initContainers": [sidecar], "containers": [game]} | changes}}
+    untouched = json.dumps(event)
+
+    line = redacted_json(event)
+
+    assert (json.loads(line), json.dumps(event)) == (redact(event), untouched)
+    assert not any(value in line for value in (b"fleet-abcde", b'"9357"', b"long-one", b"pin"))
 
 
 def test_the_file_keeps_fields_that_no_view_names(writer, path):

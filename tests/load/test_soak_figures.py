@@ -21,15 +21,15 @@ process_resident_memory_bytes 5e+07
 """
 
 
-def named(name):
-    return {"metadata": {"name": name, "uid": name, "resourceVersion": "1"}}
+def named(name, **labels):
+    return {"metadata": {"name": name, "uid": name, "resourceVersion": "1", "labels": labels}}
 
 
 def soak(folder, metrics):
     with closing(Recorder(None, folder / "history.jsonl", Header(FORMAT, "test", 0), checks=())) as recorder:
         workspace, rounds = Workspace(None, Mock(), "test", recorder), []
         workspace.kube.read = lambda method, path: metrics.format(100 * len(rounds)).encode()
-        recorder.changed_object("system-pod", "added", named("agones-controller-abc"))
+        recorder.changed_object("system-pod", "added", named("abc", **{"agones.dev/role": "controller"}))
         names = map(str, count())
 
         def churn():

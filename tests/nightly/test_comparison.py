@@ -2,7 +2,9 @@ import pytest
 from saved_runs import AGONES, measured
 
 from agonize.nightly.comparison import compare
+from agonize.nightly.page import night_html
 from agonize.nightly.state import Night, SuiteRun
+from agonize.nightly.text import night_markdown
 from agonize.report.summary import Result, Summary
 
 OUTCOMES = {".": "passed", "F": "failed", "~": "flaky", "k": "known-fault", "s": "skipped", "?": "inconclusive"}
@@ -48,20 +50,37 @@ def test_a_test_is_compared_with_the_last_night_that_judged_it(marks, change):
     )
 
 
+STEADY = [10, 10.2, 9.9, 10.1, 9.8, 10]
+
+
 @pytest.mark.parametrize(
-    ("values", "change"),
+    ("values", "failed", "shift"),
     [
-        ([4, 4, 40, 7.9], None),
-        ([4, 4, 40, 8.1], "worse"),
-        ([9, 4], "better"),
-        ([90] * 8 + [4] * 4 + [4], None),
-        ([9], None),
+        ([*STEADY, 10.3], 0, None),
+        ([*STEADY, 12], 1, ("worse", 7)),
+        ([*STEADY, 12, 12.1], 2, ("worse", 7)),
+        ([*STEADY, 12, 12.1, 11.9, 12, 12.2], 0, ("worse", 7)),
+        ([*STEADY, 8, 8.1, 7.9], 0, ("better", 7)),
+        ([*STEADY, 12, 12.1, 11.9, 12, 15, 15.1, 14.9], 0, ("worse", 11)),
+        ([*STEADY, 30, 10, 10.1, 9.9], 0, None),
+        ([8, 13, 9, 12, 7, 11, 12, 13, 12], 0, None),
+        ([*STEADY, *[12] * 15], 0, None),
+        ([9], 0, None),
     ],
 )
-def test_a_figure_is_compared_with_the_median_of_a_week(values, change):
-    *earlier, tonight = (night(day, timed(value)) for day, value in enumerate(values, 1))
+def test_a_figure_that_moved_has_the_night_on_which_that_began(values, failed, shift):
+    *earlier, tonight = (
+        night(day, timed(value, timing=["allocation.p99 is worse"] * (day > len(values) - failed)))
+        for day, value in enumerate(values, 1)
+    )
 
-    assert [trend.change for trend in compare(tonight, earlier).trends] == [change]
+    comparison = compare(tonight, earlier)
+
+    [trend] = comparison.trends
+    assert (trend.shift and (trend.shift.direction, int(trend.shift.since[6:8]))) == shift
+    if shift:
+        assert f"| {shift[0]} | 2026-01-{shift[1]:02} 02:00 |" in night_markdown(tonight, comparison, "")
+        assert f"{shift[0]} since 2026-01-{shift[1]:02}" in night_html(tonight, comparison)
 
 
 def test_figures_count_only_from_like_runs_of_tests_that_worked():

@@ -70,6 +70,18 @@ def nights(tmp_path, monkeypatch):
     return Nights(tmp_path)
 
 
+def test_earlier_nights_are_the_baseline_unless_there_is_another(nights):
+    def baselines(*arguments):
+        nights.run("--suite=stress", *arguments)
+        return [word for word in nights.calls[0] if word.startswith("--baseline")]
+
+    assert baselines() == []
+    assert baselines() == [f"--baseline={nights.state}"]
+    assert baselines("--baseline=mine")[-1] == "--baseline=mine"
+    (nights.folder / "pyproject.toml").write_text("[tool.agonize]\nbaseline = 'mine'")
+    assert baselines() == []
+
+
 def test_a_night_goes_on_past_a_failed_suite_and_the_next_compares_itself_with_it(nights):
     nights.prepare("e2e", *allocated_twice(), end="exit 1")
 

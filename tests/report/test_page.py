@@ -150,7 +150,8 @@ def test_scaling_and_load_are_drawn_with_their_units_budgets_and_baseline(tmp_pa
 
 def test_the_figures_that_broke_a_budget_or_fell_behind_are_marked():
     values = {"over": 3, "within": 2, "unmeasured": None, "behind": 9, "abreast": 1, "free": 99}
-    test = Result(id="t", measurements=[measured(*each) for each in values.items()], timing=["in any words"])
+    timing = [f"{name} is too much" for name in ("over", "unmeasured", "behind")]
+    test = Result(id="t", measurements=[measured(*each) for each in values.items()], timing=timing)
     test.budgets = {name: [f"{name} <= 2000ms"] for name in ("over", "within", "unmeasured")}
     test.baseline = {"behind": 1, "abreast": 1}
 

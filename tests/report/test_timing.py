@@ -1,14 +1,12 @@
 import json
-import math
 
 import pytest
 
-from agonize.errors import BadInput
 from agonize.measure.figures import Durations, as_measurements
-from agonize.report.budgets import Baseline, Budget, conditions_of, over_budget
+from agonize.report.budgets import Budget, over_budget
 from agonize.report.closing import measurement_tables
 from agonize.report.fortio import write_fortio
-from agonize.report.summary import Result, Summary
+from agonize.report.summary import Result
 
 TEST = "stress/test_x.py::test_load[grpc]"
 
@@ -40,58 +38,12 @@ def test_measurement_in_another_unit_of_time(budget, broken):
     assert any(over_budget(TEST, measured, [Budget.parse(f"join {budget}")])) == broken
 
 
-def summary(figures, outcome="passed", **changes):
-    result = Result(id=TEST, nodes="simulated", outcome=outcome, measurements=as_measurements("up", figures))
-    fields = {"cluster": "kind", "system": {"name": "agones", "version": "1.60.0"}, "conditions": {"cores": 2}}
-    return Summary(seed=1, gates={}, images={}, tests=[result], **fields | changes)
+def test_budget_on_a_figure_in_milliseconds_takes_any_unit_of_time():
+    measured = as_measurements("up", {"controller.cpu_per_server": 21})
 
+    broken = [any(over_budget(TEST, measured, [Budget.parse(f"cpu_per_server <= {each}")])) for each in ("20ms", "1s")]
 
-@pytest.fixture
-def baseline(tmp_path):
-    summary({"converge": 100, "p99": 0.5, "highest_rate": 100, "slowest": 1, "p50": math.nan}).write(
-        tmp_path / "summary.json"
-    )
-    return Baseline.read(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("figure", "value", "regressed"),
-    [
-        ("converge", 150, False),
-        ("converge", 170, True),
-        ("converge", 1, False),
-        ("p99", 1.5, False),
-        ("p99", 4, True),
-        ("highest_rate", 70, False),
-        ("highest_rate", 50, True),
-        ("slowest", 99, False),
-    ],
-)
-def test_baseline_allows_for_noise(baseline, figure, value, regressed):
-    measured = as_measurements("up", {figure: value})
-
-    assert bool(list(baseline.regressions(TEST, "simulated", measured))) == regressed
-    assert not list(baseline.regressions(TEST, "real", measured))
-
-
-@pytest.mark.parametrize(
-    ("changes", "unlike"),
-    [
-        ({"system": {"name": "agones", "version": "1.61.0"}}, []),
-        ({"cluster": "embedded"}, ["cluster kind, not embedded"]),
-        ({"system": {"name": "standin"}}, ["system agones, not standin"]),
-        ({"conditions": {"cores": 8}}, ["cores 2, not 8"]),
-    ],
-)
-def test_baseline_names_what_is_unlike(baseline, changes, unlike):
-    assert baseline.unlikenesses(conditions_of(summary({}, **changes))) == unlike
-
-
-def test_failed_test_is_no_baseline(tmp_path):
-    summary({"p99": 1}, "failed").write(tmp_path / "summary.json")
-
-    with pytest.raises(BadInput, match="no test that passed"):
-        Baseline.read(tmp_path)
+    assert broken == [True, False]
 
 
 def test_variants_of_a_test_stand_together():

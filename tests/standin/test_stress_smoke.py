@@ -8,6 +8,7 @@ import pytest
 from rig import standin_agonize, summary_of
 
 from agonize.cluster.kube import NODES, Kube
+from agonize.cluster.simulated.nodes import SIMULATED_LABEL
 from agonize.history.file import read_history
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("cluster")]
@@ -77,6 +78,7 @@ def test_each_fleets_time_is_written_for_fortio(smoke):
 def test_simulated_nodes_go_with_their_test(smoke, cluster):
     with closing(Kube(cluster.kubeconfig)) as kube:
         assert [node["metadata"]["name"] for node in kube.items(NODES.path())] == cluster.nodes
+        assert not kube.items("/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas", labelSelector=SIMULATED_LABEL)
 
 
 def test_unlike_baseline_and_size_beyond_the_machine_are_refused(smoke, tmp_path):
@@ -103,7 +105,7 @@ def test_outcomes_of_a_dead_worker_a_broken_budget_and_a_regression(smoke, tmp_p
 
     behind, over, dies = summary_of(tmp_path / "out")["tests"]
     assert (status, behind["outcome"], over["outcome"], dies["outcome"]) == (1, "failed", "failed", "inconclusive")
-    assert behind["timing"] == ["delay is 5 s, and was 1 in the baseline"]
+    assert behind["timing"] == ["delay is 5 s (3 times), and was 1 s in the baseline"]
     assert over["timing"] == ["wait is 5 s, which breaks the budget wait <= 1s"]
     assert "Locust's worker-1 ended" in dies["reason"]
     assert '"action":"allocate"' in (tmp_path / "out" / dies["history"]).read_text()

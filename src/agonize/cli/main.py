@@ -9,8 +9,8 @@ import typer
 
 from agonize.cli import rehearse, triage
 from agonize.cli.exits import exit_statuses
-from agonize.cli.options import AsJson, with_settings
-from agonize.settings import COMPONENTS, FOR_FUZZING, OPTIONS, names_in
+from agonize.cli.options import AsJson, each_side, text_option, with_settings, words_of
+from agonize.settings import COMPONENTS, FOR_COMPARING, FOR_FUZZING, OPTIONS, names_in
 
 app = typer.Typer(
     help="Test Agones on a real cluster, and judge the record against its guarantees.",
@@ -69,6 +69,32 @@ def fuzz(
     from agonize.fuzz.command_line import Request, run_fuzzer
 
     raise typer.Exit(run_fuzzer(Request(length, area or [], not no_faults, corpus, replay, start), settings))
+
+
+@app.command()
+@with_settings(*FOR_COMPARING, beside=[each_side])
+def compare(
+    call: typer.Context,
+    start: Annotated[
+        str | None, text_option("from", "VERSION|CHART", "The Agones to compare with. Default: that of a run.")
+    ] = None,
+    to: Annotated[str | None, text_option("to", "VERSION|CHART", "The one to judge. Default: as --from.")] = None,
+    from_images: Annotated[list[str] | None, text_option("from-images", "PATH", "Over --images. Repeatable.")] = None,
+    to_images: Annotated[list[str] | None, text_option("to-images", "PATH", "Over --images. Repeatable.")] = None,
+    length: Annotated[str, typer.Option("--for", metavar="DURATION", help="The longest that it may take.")] = "14m",
+    workload: Annotated[
+        list[str] | None,
+        text_option("workload", "NAME", "Only this: scaling, rollout, allocation, burst, sessions or sdk. Repeatable."),
+    ] = None,
+    **settings: Any,
+) -> None:
+    """Run the same short workloads on two builds or settings in turn, and say which figures are worse or better.
+
+    It exits with 1 on a regression.
+    """
+    from agonize.compare import command_line
+
+    raise typer.Exit(command_line.compare(call.params, list(words_of(call))))
 
 
 @app.command()

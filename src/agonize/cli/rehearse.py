@@ -1,11 +1,10 @@
 """`agonize rehearse`: its commands and their options. Each imports what it needs when it runs."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from agonize.cli.options import with_settings
+from agonize.cli.options import each_side, text_option, with_settings, words_of
 from agonize.settings import names_in
 
 app = typer.Typer(
@@ -19,37 +18,36 @@ _NOT_FOR_ALL = ("agones", "chaos-mesh", "game-image")
 _FILES = "A file of manifests, a folder of them, or - for standard input."
 
 
-def _text(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(f"--{name}", metavar=metavar, help=help, show_default=False)
-
-
 Files = Annotated[list[str], typer.Argument(metavar="FLEET...", help=_FILES)]
-Allocated = Annotated[str | None, _text("allocated", "N%", "The share of servers in matches. Default: 50%.")]
-MatchLength = Annotated[str | None, _text("match-length", "DURATION", "Default: 30s.")]
+Allocated = Annotated[str | None, text_option("allocated", "N%", "The share of servers in matches. Default: 50%.")]
+MatchLength = Annotated[str | None, text_option("match-length", "DURATION", "Default: 30s.")]
 MinReady = Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if fewer are ever Ready.")]
 
 
 def _shared(
-    fleet: Annotated[str | None, _text("fleet", "NAME", "Which Fleet, if the files hold several.")] = None,
-    game: Annotated[str | None, _text("game", "own|builtin", "builtin swaps in agonize's game server.")] = None,
+    fleet: Annotated[str | None, text_option("fleet", "NAME", "Which Fleet, if the files hold several.")] = None,
+    game: Annotated[str | None, text_option("game", "own|builtin", "builtin swaps in agonize's game server.")] = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="Use simulated nodes, where no game runs.")] = False,
     replicas: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Start with N servers, and scale autoscalers and quotas alike."),
     ] = None,
     ready_timeout: Annotated[
-        str | None, _text("ready-timeout", "DURATION", "How long to wait for a server to be Ready. Default: 2m.")
+        str | None, text_option("ready-timeout", "DURATION", "How long to wait for a server to be Ready. Default: 2m.")
     ] = None,
     activate: Annotated[
-        list[str] | None, _text("activate", "SCHEDULE", "Rehearse a Schedule as active, by its id. Repeatable.")
+        list[str] | None, text_option("activate", "SCHEDULE", "Rehearse a Schedule as active, by its id. Repeatable.")
     ] = None,
     then: Annotated[
         str | None,
-        _text("then", "shutdown|ready|game", "What follows a match. With game, yours ends its own. Default: shutdown."),
+        text_option(
+            "then", "shutdown|ready|game", "What follows a match. With game, yours ends its own. Default: shutdown."
+        ),
     ] = None,
-    probe: Annotated[str | None, _text("probe", "MESSAGE", "Send this to each match, which must answer.")] = None,
+    probe: Annotated[str | None, text_option("probe", "MESSAGE", "Send this to each match, which must answer.")] = None,
     player: Annotated[
-        str | None, _text("player", "COMMAND", "Run your bot for each match, with {address} and {port} filled in.")
+        str | None,
+        text_option("player", "COMMAND", "Run your bot for each match, with {address} and {port} filled in."),
     ] = None,
     max_players: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=1000, help="The most bots at once. Default: 50.")
@@ -59,13 +57,17 @@ def _shared(
         typer.Option(metavar="N", min=1, max=1000, help="How many share a server under a label lock. Default: 4."),
     ] = None,
     max_lost: Annotated[int | None, typer.Option(metavar="N", min=0, help="Fail if more matches are lost.")] = None,
-    max_refused: Annotated[str | None, _text("max-refused", "N|N%", "Fail if more get no server that answers.")] = None,
+    max_refused: Annotated[
+        str | None, text_option("max-refused", "N|N%", "Fail if more get no server that answers.")
+    ] = None,
     max_outage: Annotated[
         str | None,
-        _text("max-outage", "DURATION", "Fail if no server is Ready, or in an upgrade Agones is down, for longer."),
+        text_option(
+            "max-outage", "DURATION", "Fail if no server is Ready, or in an upgrade Agones is down, for longer."
+        ),
     ] = None,
     budget: Annotated[
-        list[str] | None, _text("budget", "'NAME <= LIMIT'", "A limit on any figure. Repeatable.")
+        list[str] | None, text_option("budget", "'NAME <= LIMIT'", "A limit on any figure. Repeatable.")
     ] = None,
 ) -> None:
     """The options that every rehearsal takes."""
@@ -80,36 +82,21 @@ _SETTINGS = [
 def _rehearse(call: typer.Context) -> NoReturn:
     from agonize.rehearse.command_line import rehearse
 
-    raise typer.Exit(rehearse(str(call.command.name), call.params, list(_words_of(call))))
-
-
-def _words_of(call: typer.Context) -> Iterator[str]:
-    from agonize.install.helm_settings import only_harmless
-
-    for parameter in call.command.params:
-        value = call.params.get(parameter.name or "")
-        if value is None or value is False or parameter.name in ("out", "keep_on_failure", "seed"):
-            continue
-        for each in value if isinstance(value, list | tuple) else [value]:
-            if parameter.param_type_name == "argument":
-                yield str(each)
-            elif each is True:
-                yield parameter.opts[0]
-            else:
-                yield f"{parameter.opts[0]}={only_harmless(each) if parameter.opts[0].endswith('-set') else each}"
+    raise typer.Exit(rehearse(str(call.command.name), call.params, list(words_of(call))))
 
 
 @app.command()
-@with_settings("agones", *_SETTINGS, beside=_shared)
+@with_settings("agones", *_SETTINGS, beside=[_shared])
 def rollout(
     call: typer.Context,
     old: Annotated[str, typer.Argument(metavar="OLD", help=_FILES)],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same, as it will be.")],
-    beside: Annotated[list[str] | None, _text("with", "FILE", "More manifests, for both. Repeatable.")] = None,
+    beside: Annotated[list[str] | None, text_option("with", "FILE", "More manifests, for both. Repeatable.")] = None,
     allocated: Allocated = None,
     match_length: MatchLength = None,
     timeout: Annotated[
-        str | None, _text("timeout", "DURATION", "Fail if the rollout takes longer. Default: 3m and four matches.")
+        str | None,
+        text_option("timeout", "DURATION", "Fail if the rollout takes longer. Default: 3m and four matches."),
     ] = None,
     min_ready: MinReady = None,
     **shared: object,
@@ -119,19 +106,26 @@ def rollout(
 
 
 @app.command()
-@with_settings("allocator", "load-workers", "agones", *_SETTINGS, beside=_shared)
+@with_settings("allocator", "load-workers", "agones", *_SETTINGS, beside=[_shared])
 def load(
     call: typer.Context,
     files: Files,
-    match_length: Annotated[str, _text("match-length", "DURATION", "As in 90s or 10m.")],
-    rate: Annotated[str | None, _text("rate", "N[/s|/m|/h]", "Requests for a server, arriving at random.")] = None,
-    duration: Annotated[
-        str | None, _text("duration", "DURATION", "How long --rate lasts. Default: three matches, and at least 1m.")
+    match_length: Annotated[str, text_option("match-length", "DURATION", "As in 90s or 10m.")],
+    rate: Annotated[
+        str | None, text_option("rate", "N[/s|/m|/h]", "Requests for a server, arriving at random.")
     ] = None,
-    load_profile: Annotated[str | None, _text("load-profile", "FILE", "A load profile, in place of --rate.")] = None,
-    route: Annotated[str | None, _text("route", "kubernetes|grpc|rest", "Default: kubernetes.")] = None,
+    duration: Annotated[
+        str | None,
+        text_option("duration", "DURATION", "How long --rate lasts. Default: three matches, and at least 1m."),
+    ] = None,
+    load_profile: Annotated[
+        str | None, text_option("load-profile", "FILE", "A load profile, in place of --rate.")
+    ] = None,
+    route: Annotated[str | None, text_option("route", "kubernetes|grpc|rest", "Default: kubernetes.")] = None,
     min_ready: MinReady = None,
-    max_p99: Annotated[str | None, _text("max-p99", "DURATION", "Fail if over 1% of answers take longer.")] = None,
+    max_p99: Annotated[
+        str | None, text_option("max-p99", "DURATION", "Fail if over 1% of answers take longer.")
+    ] = None,
     **shared: object,
 ) -> None:
     """Send your Fleet the requests of a launch day."""
@@ -139,14 +133,14 @@ def load(
 
 
 @app.command()
-@with_settings("agones", *_SETTINGS, beside=_shared)
+@with_settings("agones", *_SETTINGS, beside=[_shared])
 def drain(
     call: typer.Context,
     files: Files,
     allocated: Allocated = None,
     match_length: MatchLength = None,
     timeout: Annotated[
-        str | None, _text("timeout", "DURATION", "Fail if the drain takes longer. Default: 1m and four matches.")
+        str | None, text_option("timeout", "DURATION", "Fail if the drain takes longer. Default: 1m and four matches.")
     ] = None,
     min_ready: MinReady = None,
     **shared: object,
@@ -156,14 +150,15 @@ def drain(
 
 
 @app.command()
-@with_settings("agones", *_SETTINGS, beside=_shared)
+@with_settings("agones", *_SETTINGS, beside=[_shared])
 def node_loss(
     call: typer.Context,
     files: Files,
     allocated: Allocated = None,
     match_length: MatchLength = None,
     removed_after: Annotated[
-        str | None, _text("removed-after", "DURATION", "How long the Node stays once it is not Ready. Default: 0s.")
+        str | None,
+        text_option("removed-after", "DURATION", "How long the Node stays once it is not Ready. Default: 0s."),
     ] = None,
     min_ready: MinReady = None,
     **shared: object,
@@ -173,25 +168,20 @@ def node_loss(
 
 
 @app.command()
-@with_settings(*_SETTINGS, beside=_shared)
+@with_settings(*_SETTINGS, beside=[each_side, _shared])
 def upgrade(
     call: typer.Context,
-    start: Annotated[str, _text("from", "VERSION|CHART", "The Agones that you run.")],
-    to: Annotated[str, _text("to", "VERSION|CHART", "The one to upgrade to.")],
+    start: Annotated[str, text_option("from", "VERSION|CHART", "The Agones that you run.")],
+    to: Annotated[str, text_option("to", "VERSION|CHART", "The one to upgrade to.")],
     files: Annotated[
         list[str] | None, typer.Argument(metavar="[FLEET]...", help=f"{_FILES} Default: a built-in Fleet.")
     ] = None,
     rollback: Annotated[bool, typer.Option("--rollback", help="Then have Helm roll the upgrade back.")] = False,
-    from_values: Annotated[list[str] | None, _text("from-values", "FILE", "Over --values. Repeatable.")] = None,
-    to_values: Annotated[list[str] | None, _text("to-values", "FILE", "Over --values. Repeatable.")] = None,
-    from_set: Annotated[list[str] | None, _text("from-set", "KEY=VALUE", "Over --set. Repeatable.")] = None,
-    to_set: Annotated[list[str] | None, _text("to-set", "KEY=VALUE", "Over --set. Repeatable.")] = None,
-    from_gates: Annotated[list[str] | None, _text("from-gates", "A=true,B=false", "Over --gates.")] = None,
-    to_gates: Annotated[list[str] | None, _text("to-gates", "A=true,B=false", "Over --gates.")] = None,
     rate: Annotated[
-        str | None, _text("rate", "N[/s|/m|/h]", "Requests for a server. Default: enough to keep half of them busy.")
+        str | None,
+        text_option("rate", "N[/s|/m|/h]", "Requests for a server. Default: enough to keep half of them busy."),
     ] = None,
-    match_length: Annotated[str | None, _text("match-length", "DURATION", "Default: 5s.")] = None,
+    match_length: Annotated[str | None, text_option("match-length", "DURATION", "Default: 5s.")] = None,
     **shared: object,
 ) -> None:
     """Upgrade Agones in place, with Helm, while matches go on and others start and end."""

@@ -8,7 +8,7 @@ from agonize.checks.base import Verdict, worst
 from agonize.checks.judge import Judgement
 from agonize.errors import BadInput, CannotWrite
 from agonize.report.files import HISTORY_FILE, LONG_HISTORY_FILE, PAGE_FILE, SUMMARY_FILE, UNFINISHED_FILE, is_foreign
-from agonize.report.saved import judge_paths, read_run
+from agonize.report.saved import judge_paths, read_run, read_watched
 from agonize.report.tallies import table_of_checks
 from agonize.report.terminal import TerminalProgress, say, say_aside, say_json
 from agonize.report.text import explain_violations, shown_path
@@ -48,19 +48,19 @@ def in_words(judgement: Judgement, histories: int, postscript: str = "") -> str:
 def report_watched(history: Path, unwritable: CannotWrite | None, status: int | None, as_json: bool) -> int:
     from agonize.report.page import write_page  # slow to load, and `check` draws nothing
 
-    judgement, histories = judge_paths([history])
+    summary, judgement = read_watched(history.parent)
     if unwritable:
         verdict = worst([judgement.verdict, "unknown"])
         judgement = msgspec.structs.replace(judgement, verdict=verdict, doubts=[str(unwritable), *judgement.doubts])
     try:
-        write_page(history.parent)
+        write_page(history.parent, summary)
         say_aside(f"Report: {shown_path(history.with_name(PAGE_FILE))}")
     except OSError as error:  # no picture is worth the verdict
         say_aside(f"agonize: {CannotWrite(history.parent, error)} What was recorded is in {shown_path(history)}")
     if as_json:
         say_json(msgspec.to_builtins(judgement) | {"history": str(history), "command_status": status})
     else:
-        say(in_words(judgement, histories, "" if status is None else f"\nThe command exited with status {status}."))
+        say(in_words(judgement, 1, "" if status is None else f"\nThe command exited with status {status}."))
     return 1 if status else EXIT_STATUS[judgement.verdict]
 
 

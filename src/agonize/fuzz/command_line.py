@@ -23,7 +23,7 @@ from agonize.program.file import Program, read_program
 from agonize.report.terminal import TerminalProgress, say
 from agonize.report.verdict import EXIT_STATUS, standing_of
 from agonize.run.configuration import load_settings
-from agonize.run.fuzzing_time import fuzzing_time
+from agonize.run.length import length_of
 from agonize.run.run import Run
 from agonize.run.start import start_run
 from agonize.settings import COMPONENTS, Settings
@@ -56,7 +56,7 @@ def run_fuzzer(request: Request, options: dict[str, Any]) -> int:
         )
     if request.replay:
         return _replay(request, settings, _replayed(request))
-    seconds, areas = fuzzing_time(request.length or DEFAULT_LENGTH, "--for"), _areas(request.areas)
+    seconds, areas = length_of(request.length or DEFAULT_LENGTH, "--for"), _areas(request.areas)
     opening, notes = opening_from(request.start) if request.start else ([], [])
     corpus = Corpus((request.corpus or DEFAULT_CORPUS).expanduser())
     no_simulation = "an existing cluster gets none" if is_existing else _obtain_kwok(progress)
@@ -97,7 +97,7 @@ def _replayed(request: Request) -> Program:
 
 
 def _replay(request: Request, settings: Settings, program: Program) -> int:
-    seconds = fuzzing_time(request.length or DEFAULT_LENGTH, "--for")
+    seconds = length_of(request.length or DEFAULT_LENGTH, "--for")
     with _fuzzing(request, settings, simulates=program.simulated) as (run, ledger):
         try:
             gates = requirements_of(program).require(run.context.installation, ())

@@ -64,7 +64,9 @@ Warn = Callable[[str], None]
 _HISTORY_NAMES = ("history.jsonl", "history.jsonl.gz", "history.jsonl.zst")
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 # What a run or a night keeps beside histories, and that may quote the objects in them.
-_BESIDE_HISTORIES = re.compile(r"(summary|unfinished|night|plan)\.json|summary\.md|\.agonize-logs|cluster-logs/.+")
+_BESIDE_HISTORIES = re.compile(
+    r"(summary|unfinished|night|plan|comparison)\.json|(summary|comparison)\.md|\.agonize-logs|cluster-logs/.+"
+)
 # Allure's copies of a run's histories and logs.
 _OF_ALLURE = re.compile(r"[0-9a-f-]{36}-(attachment|result|container)\.\w+")
 

@@ -68,6 +68,12 @@ class Installation(Struct, frozen=True):
         Path(self.folder, _GATES_CHANGED).touch()
         return installed(self.cluster, settings, progress)
 
+    def replaced_by(self, build: Settings, progress: Progress) -> "Installation":
+        """Install that build in its place, with new Pods even if it is the same."""
+        Path(self.folder, _GATES_CHANGED).touch()
+        forget_release(self.cluster)
+        return installed(self.cluster, build, progress)
+
     def prepare(self, settings: Settings, progress: Progress) -> Build:
         """Another build, with its images in the cluster."""
         build = resolve_build(settings, progress, ImageGatherer.of(self.cluster, progress))

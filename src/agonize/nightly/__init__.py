@@ -37,7 +37,7 @@ from agonize.report.text import shown_path
 from agonize.report.verdict import EXIT_STATUS, HEADLINES
 from agonize.report.words import code_span, one_line
 from agonize.run.configuration import load_settings
-from agonize.run.fuzzing_time import fuzzing_time
+from agonize.run.length import length_of
 from agonize.shipped import SUITES
 from agonize.triage.analysis import make_report
 from agonize.triage.database import opened
@@ -54,7 +54,7 @@ def run_night(
     out: Path, suites: Sequence[str], arguments: Sequence[str], seed: int | None, retries: int, keep: int, fuzz_for: str
 ) -> int:
     _refuse_targets(arguments)
-    fuzzing_time(fuzz_for, "--fuzz-for")
+    length_of(fuzz_for, "--fuzz-for")
     suites = suites or [*SUITES, *[FUZZ] * may_fuzz(arguments)]
     folders, state = _folder_names(suites), NightlyFolder(out.expanduser().absolute())
     allure, interrupt = state.folder / ALLURE_FOLDER, None

@@ -38,8 +38,8 @@ from agonize.record.world import World
 CATCH_UP_LIMIT = 60.0
 # A wait that looks at thousands of objects must not do so after every event.
 _COSTLY_LOOK = 0.0002
-_SHARE_FOR_LOOKING = 0.01
-_LONGEST_REST = 1.0
+_SHARE_FOR_LOOKING = 0.004
+_LONGEST_REST = 2.0
 
 
 class RecordingFailed(Exception):
@@ -147,11 +147,13 @@ class Recorder:
                 self._forget(stored)
             self.changed.notify_all()
 
-    def changed_object(self, watch: str, change: str, found: Json) -> None:
+    def changed_object(self, watch: str, change: str, found: Json, writer: str = "") -> None:
         metadata = {key: value for key, value in found["metadata"].items() if key != "managedFields"}
-        event = {"type": watch, "change": change, "object": found | {"metadata": metadata}}
+        event: Json = {"type": watch, "change": change, "object": found | {"metadata": metadata}}
         if watch == GameServerSeen.watch:
-            event["writer"] = state_writer(found)
+            event["writer"] = writer or state_writer(found)
+        if not self._keeps_gone:  # among thousands of objects, managed fields would be half of what is held
+            found = event["object"]
         self.record(event, msgspec.json.encode(found))
 
     def reconnected(self, watch: str) -> None:
@@ -166,7 +168,7 @@ class Recorder:
             there = {found["metadata"]["uid"] for found in objects}
             for uid, tracked in list(self.world.of_watch(watch).items()):
                 if not tracked.gone and uid not in there:
-                    self.changed_object(watch, "vanished", tracked.manifest)
+                    self.changed_object(watch, "vanished", tracked.manifest, tracked.writer)
             self.record(Synced(watch))
 
     def raise_if_failed(self) -> None:

@@ -33,7 +33,7 @@ _RECONNECT_PAUSE = 0.1
 _GONE = 410
 # A stream is busy once it has brought so many lines without a second's silence.
 _BUSY_LINES = 200
-_BATCH_SECONDS = 0.04
+_BATCH_SECONDS, _BATCH_A_SERVER, _LONGEST_BATCH = 0.04, 0.0001, 1.0
 _FROM_A_BUFFER = 0.0003
 _FATAL = (400, 401, 403, 404)
 # On a Pod of our own game, it names the container whose log holds the SDK calls.
@@ -57,6 +57,7 @@ class WatchSource:
     renew_every: int = 120
     # If any, only these are recorded. A watch for each would have no common order.
     namespaces: Collection[str] = ()
+    batch_seconds: float = _BATCH_SECONDS  # for how long the lines of a busy stream gather
 
     def covers(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces
@@ -153,7 +154,7 @@ class Watch:
         )
         if self._stopped.is_set():
             self._stream.interrupt()
-        for line in _in_batches(self._stream):
+        for line in _in_batches(self._stream, self.source.batch_seconds):
             notice = msgspec.json.decode(line)
             change, found = notice["type"].lower(), notice["object"]
             if change == "error":
@@ -167,7 +168,7 @@ class Watch:
             self._version = found["metadata"]["resourceVersion"]
 
 
-def _in_batches(stream: Stream) -> Iterator[bytes]:
+def _in_batches(stream: Stream, seconds: float) -> Iterator[bytes]:
     """Waking for each line of a busy stream costs more than recording it, so let some gather."""
     streak, asked = 0, time.monotonic()
     for line in stream:
@@ -175,7 +176,7 @@ def _in_batches(stream: Stream) -> Iterator[bytes]:
         yield line
         streak = streak + 1 if waited < 1 else 0
         if streak > _BUSY_LINES and waited > _FROM_A_BUFFER and stream.drained:
-            time.sleep(_BATCH_SECONDS)
+            time.sleep(seconds)
         asked = time.monotonic()
 
 
@@ -188,8 +189,11 @@ def run_sources(home: Home, whole_cluster: bool) -> list[WatchSource]:
     return [WatchSource(events.PodSeen.watch, PODS.path(), selector), _agones_itself(home)]
 
 
-def namespace_sources(namespace: str, home: Home) -> list[WatchSource]:
-    return [*(WatchSource(watch, kind.path(namespace)) for watch, kind in _KINDS.items()), _agones_itself(home)]
+def namespace_sources(namespace: str, home: Home, servers: int = 0) -> list[WatchSource]:
+    """With thousands of `servers`, what is measured takes minutes, and longer batches halve the cost of recording."""
+    batch = min(max(_BATCH_SECONDS, servers * _BATCH_A_SERVER), _LONGEST_BATCH)
+    own = (WatchSource(watch, kind.path(namespace), batch_seconds=batch) for watch, kind in _KINDS.items())
+    return [*own, _agones_itself(home)]
 
 
 def cluster_sources(namespaces: Sequence[str], home: Home) -> list[WatchSource]:

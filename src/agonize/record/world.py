@@ -19,13 +19,14 @@ class Tracked(Generic[View]):
     view: View
     encoded: bytes  # as dicts, thousands of manifests would take ten times the memory
     gone: bool = False
+    writer: str = ""  # of a GameServer, who last changed its state
     states: list[str] = field(default_factory=list)  # of a GameServer, each that it has entered
     # Of a GameServer: each allocation stored on it, and where in `states` that left it.
     allocations: dict[str, int] = field(default_factory=dict)
 
     @property
     def manifest(self) -> Json:
-        """A copy, whole and unredacted, so never for a history or a report."""
+        """A copy, unredacted, so never for a history or a report."""
         return msgspec.json.decode(self.encoded, type=Json)
 
 
@@ -53,7 +54,8 @@ class World:
         before, tracked.view, tracked.encoded, tracked.gone = tracked.view, view, encoded, seen.gone
         if isinstance(seen, events.PodSeen) and (owner := view.owner("GameServer")):
             self._pods_by_server.setdefault(owner.uid, tracked)
-        if isinstance(view, objects.GameServer):
+        if isinstance(seen, events.GameServerSeen):
+            view, tracked.writer = seen.object, seen.writer
             self._by_fleet[before.metadata.labels.get(objects.FLEET_LABEL)].pop(view.metadata.uid, None)
             if not seen.gone:
                 self._by_fleet[view.metadata.labels.get(objects.FLEET_LABEL)][view.metadata.uid] = tracked

@@ -96,7 +96,7 @@ class Baseline(Struct):
         """Nights under other conditions are left out, and a single such run is refused."""
         if not self.of_nights and (unlike := _unlikenesses(self.runs[0], now)):
             raise BadInput(f"The baseline cannot be compared with this run. It had {'; '.join(unlike)}.")
-        return Baseline([run for run in self.runs if not _unlikenesses(run, now)], self.of_nights)
+        return Baseline([run for run in self.runs if conditions_of(run) == now], True) if self.of_nights else self
 
     def values_of(self, test: Result) -> dict[str, list[NightValue]]:
         """By the measurement's name. Only runs with the same faults count, so storms of other seeds do not."""

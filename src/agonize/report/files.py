@@ -12,6 +12,7 @@ SUMMARY_FILE = "summary.json"
 UNFINISHED_FILE = "unfinished.json"  # the summary so far, which only a run that is killed leaves behind
 JUNIT_FILE = "junit.xml"
 PAGE_FILE = "report.html"
+COMPARISON_FILE, COMPARISON_MARKDOWN, COMPARISON_PAGE = "comparison.json", "comparison.md", "comparison.html"
 NIGHTS_FOLDER, NIGHT_FILE = "nights", "night.json"  # of a nightly folder
 FINDINGS_FOLDER = "findings"
 FINDING_TEST_START = '"""Found by agonize fuzz."""'
@@ -26,6 +27,9 @@ OUR_STARTS = {
     UNFINISHED_FILE: _SUMMARY_START,
     JUNIT_FILE: rb'<\?xml[^>]*>\s*<testsuites><testsuite name="agonize[".][^>]* flakes=',
     PAGE_FILE: rb'(?s:<!doctype html>.*<meta name="generator" content="agonize">)',
+    COMPARISON_FILE: rb'\{\s*"generator": ?"agonize compare"',
+    COMPARISON_MARKDOWN: rb"<!-- agonize compare -->",
+    COMPARISON_PAGE: rb'(?s:<!doctype html>.*<meta name="generator" content="agonize compare">)',
 }
 _STARTS_OF_FINDINGS = {
     ".py": re.escape(FINDING_TEST_START).encode(),

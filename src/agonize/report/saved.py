@@ -2,12 +2,13 @@
 
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from agonize.checks.base import worst
 from agonize.checks.catalog import CHECKS
-from agonize.checks.judge import Judge, Judgement, judge
+from agonize.checks.judge import Judge, Judgement, judge, rare_collections
 from agonize.errors import BadInput
 from agonize.files import decode_versioned, reading
 from agonize.history.events import Ended, Header
@@ -20,10 +21,23 @@ from agonize.report.tallies import added_up
 from agonize.report.terminal import warn
 
 
+class _Judged(NamedTuple):
+    header: Header | None
+    judgement: Judgement
+    seconds: float
+    is_whole: bool
+
+
+def read_watched(folder: Path) -> tuple[Summary, Judgement]:
+    """What `agonize watch` has just recorded, judged once for its page and for its verdict: a day takes minutes."""
+    judged = _judged(history := history_in(folder))
+    return _without_its_end(folder, judged), _added_up({str(history): judged.judgement})
+
+
 def read_run(folder: Path) -> Summary:
     """Its summary. What a run that was cut short had not summed up is judged here, from the histories."""
     whole = folder / SUMMARY_FILE
-    summary = _read_summary(whole) if whole.is_file() else _without_its_end(folder)
+    summary = _read_summary(whole) if whole.is_file() else _without_its_end(folder, _judged(history_in(folder)))
     if summary.interrupted and not summary.exploration:  # the fuzzer lists its findings, and not its trials
         named = {attempt.history for test in summary.tests for attempt in test.attempts}
         for file in attempt_histories(folder):
@@ -37,13 +51,13 @@ def _read_summary(file: Path) -> Summary:
         return decode_versioned(file, content, Summary, FORMAT)
 
 
-def _without_its_end(folder: Path) -> Summary:
+def _without_its_end(folder: Path, own: _Judged) -> Summary:
     """Of a run that was killed, or of `agonize watch`, which writes only a history."""
-    own, so_far = history_in(folder), folder / UNFINISHED_FILE
-    header, judgement, seconds, whole = _judged(own)
+    header, judgement, seconds, whole = own
+    so_far = folder / UNFINISHED_FILE
     if so_far.is_file():
         summary = _read_summary(so_far)
-    elif first := header or next(filter(None, (_judged(each)[0] for each in attempt_histories(folder))), None):
+    elif first := header or next(filter(None, (_judged(each).header for each in attempt_histories(folder))), None):
         summary = Summary(seed=None, cluster="", system=first.system, gates=first.gates, images={})
         summary.caveat, summary.started = caveat_for(first.system), first.started
     else:
@@ -89,18 +103,19 @@ def _add_attempt(summary: Summary, attempt: Result) -> None:
     summary.tests.append(result)
 
 
-def _judged(file: Path) -> tuple[Header | None, Judgement, float, bool]:
-    """With its length in seconds, and whether it has its end. It is judged as far as it can be read."""
+def _judged(file: Path) -> _Judged:
+    """As far as it can be read."""
     running, header, last, doubts = Judge(CHECKS), None, None, []
     try:
-        for last in read_history(file):
-            header = header or (last if isinstance(last, Header) else None)
-            running.observe(last)
+        with rare_collections():
+            for last in read_history(file):
+                header = header or (last if isinstance(last, Header) else None)
+                running.observe(last)
     except HistoryError as error:
         doubts.append(error.complaint)
     judgement = running.finish()
     judgement.doubts.extend(doubts)
-    return header, judgement, last.time if last else 0.0, isinstance(last, Ended)
+    return _Judged(header, judgement, last.time if last else 0.0, isinstance(last, Ended))
 
 
 def started_at(summary: Summary) -> str:

@@ -117,7 +117,7 @@ class Attempt:
 
     def begin(self) -> None:
         namespaces.create_namespace(self._kube, self.namespace, self.workspace.cluster, self.installation.rendering)
-        for source in namespace_sources(self.namespace, self.installation.rendering.home):
+        for source in namespace_sources(self.namespace, self.installation.rendering.home, self.workspace.simulated):
             self._recorder.watch(source)
         if self.workspace.simulated:
             self._logs.stop(patience=0)  # nothing runs that could write one

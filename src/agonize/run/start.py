@@ -51,7 +51,8 @@ def start_run(settings: Settings, *, simulates: bool = False, checks: Sequence[t
         raise BadInput(f"There is no known fault {min(unknown)!r}. Choose from: {', '.join(KNOWN_FAULTS)}.")
     conditions, baseline = stress_conditions(settings), read_baseline(settings)
     storm_plan, quarantine = replayed_plan(settings), Quarantine.read(settings.quarantine)
-    baseline = baseline and baseline.alike(conditions)
+    if baseline:
+        baseline.alike(conditions)  # as far as they are known
     prepare_perf_output(settings)
     folder, progress = RunFolder(Path(settings.out or new_folder_name()).absolute()), TerminalProgress()
     with termination_interrupts(), ExitStack() as held:

@@ -16,7 +16,7 @@ LOOK_EVERY = 1.0
 # What was wrong before a wait began need not be what holds it up.
 GRACE = 5.0
 # Asking what is overdue looks at every object, so it is rarer where there are thousands.
-_SHARE_FOR_LOOKING = 0.01
+_SHARE_FOR_LOOKING = 0.003
 
 
 @dataclass

@@ -30,6 +30,7 @@ _SETTLE_LIMIT_AFTER_FAILURE = 3.0
 _SETTLE_LIMIT_AFTER_FAULTS = SETTLE_LIMIT + 25
 # Added for each simulated server: about ten times what one takes to start on two cores.
 SECONDS_PER_SERVER = 0.5
+_LOOK_A_SERVER = 0.001  # each look at a wait goes through its servers
 
 T = TypeVar("T")
 
@@ -102,6 +103,7 @@ class Workspace:
         self.simulated = simulated
         self.gates = gates or {}
         self.wait_limit = WAIT_LIMIT + simulated * SECONDS_PER_SERVER
+        self._look_every = max(LOOK_EVERY, simulated * _LOOK_A_SERVER)
         # What acts in the background, and must stop when the test does.
         self.activities = ExitStack()
         # What follows that, unless the run is being interrupted.
@@ -131,7 +133,7 @@ class Workspace:
         progress = self.outlook.follow(goal.subject) if goal.subject else None
         while True:
             left = deadline - time.monotonic()
-            turn = 0 if hopeless else min(left, LOOK_EVERY) if progress else left
+            turn = 0 if hopeless else min(left, self._look_every) if progress else left
             with self.recorder.changed:
                 self.recorder.wait_for(lambda: goal.reached() or goal.impossible(), turn)
                 if goal.reached():

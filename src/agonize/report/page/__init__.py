@@ -48,9 +48,9 @@ class CheckRow(NamedTuple):
         return self.tests["valid"] + self.tests["invalid"]
 
 
-def write_page(folder: Path) -> None:
+def write_page(folder: Path, summary: Summary | None = None) -> None:
     """From the folder alone, so that `agonize report` gives the same page as the run did."""
-    replace_file(folder / PAGE_FILE, page_of(folder, read_run(folder)).encode())
+    replace_file(folder / PAGE_FILE, page_of(folder, summary or read_run(folder)).encode())
 
 
 def page_of(folder: Path, summary: Summary) -> str:

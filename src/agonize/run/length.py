@@ -1,4 +1,4 @@
-"""How long the fuzzer is to run, by itself or in a night."""
+"""How long the fuzzer or a comparison is to run."""
 
 from agonize.errors import BadInput
 from agonize.load.arrivals import seconds_in
@@ -6,7 +6,7 @@ from agonize.load.arrivals import seconds_in
 _SHORTEST, _LONGEST = 5, 7 * 86_400
 
 
-def fuzzing_time(text: str, option: str) -> float:
+def length_of(text: str, option: str) -> float:
     try:
         seconds = seconds_in(text.strip())
     except ValueError as error:

@@ -1,0 +1,80 @@
+"""What has been measured so far, and which workloads the next round is best spent on."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from agonize.compare.ratios import FEWEST_PAIRS, Ratio
+from agonize.compare.workloads import Workload
+
+SideName = Literal["from", "to"]
+Measured = Mapping[str, float]
+
+# A round may take this much longer than its slowest like so far.
+_MARGIN = 1.1
+
+
+class Rounds:
+    """In a round each side gets one turn, in which it is installed afresh and plays the same workloads."""
+
+    def __init__(self, workloads: Sequence[Workload]) -> None:
+        self.workloads = list(workloads)
+        self.done = 0
+        self.given_up: dict[str, str] = {}  # by workload, why
+        self._pairs: defaultdict[str, list[tuple[Measured, Measured]]] = defaultdict(list)
+        self._seconds: defaultdict[str, float] = defaultdict(float)  # the longest of each workload, and "" to install
+
+    @property
+    def order(self) -> tuple[SideName, SideName]:
+        """It alternates, so that a machine which grows slower or faster favours neither side."""
+        return ("from", "to") if self.done % 2 else ("to", "from")
+
+    def took(self, workload: str, seconds: float) -> None:
+        self._seconds[workload] = max(self._seconds[workload], seconds)
+
+    def add(self, before: Mapping[str, Measured], after: Mapping[str, Measured]) -> None:
+        """A round's measurements by workload. One that either side lacks counts for neither."""
+        self.done += 1
+        for name in before.keys() & after.keys():
+            self._pairs[name].append((before[name], after[name]))
+
+    def ratios(self) -> list[Ratio]:
+        found = []
+        for workload in self.workloads:
+            for figure in workload.figures:
+                pairs = ((figure.value_in(one), figure.value_in(other)) for one, other in self._pairs[workload.name])
+                whole = [(one, other) for one, other in pairs if one is not None and other is not None]
+                ratio = Ratio(
+                    name=figure.name, workload=workload.name, unit=figure.kind.unit, better=figure.kind.better
+                )
+                ratio.before, ratio.after = [one for one, _ in whole], [other for _, other in whole]
+                found.append((ratio, figure.floor))
+        for ratio, floor in found:
+            ratio.judge(floor, sum(bool(each.before) for each, _ in found))
+        return [ratio for ratio, _ in found]
+
+    def next(self, seconds_left: float) -> list[Workload]:
+        """Those with too few pairs, or else those that look changed, or else any that is unclear; as many as fit."""
+        going = [each for each in self.workloads if each.name not in self.given_up]
+        unclear = [each for each in self.ratios() if each.before and each.verdict == "could not tell"]
+        wishes = (
+            {each.name for each in going if len(self._pairs[each.name]) < FEWEST_PAIRS},
+            {each.workload for each in unclear if each.looks_changed},
+            {each.workload for each in unclear},
+        )
+        for names in wishes:
+            # The least measured has the first claim on the time that is left.
+            wanted = sorted(
+                (each for each in going if each.name in names), key=lambda each: len(self._pairs[each.name])
+            )
+            if fitting := self._fitting(wanted, seconds_left) if self.done else wanted:
+                return [each for each in going if each in fitting]
+        return []
+
+    def _fitting(self, wanted: list[Workload], seconds_left: float) -> list[Workload]:
+        chosen, left = [], seconds_left / 2 / _MARGIN - self._seconds[""]
+        for each in wanted:
+            if self._seconds[each.name] <= left:
+                chosen.append(each)
+                left -= self._seconds[each.name]
+        return chosen

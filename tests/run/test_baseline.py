@@ -1,0 +1,155 @@
+"""A figure that looks worse than the baseline is measured again, and only then fails its test."""
+
+import math
+import random
+
+import pytest
+
+from agonize.errors import BadInput
+from agonize.measure.figures import as_measurements
+from agonize.nightly.state import Night, NightlyFolder, SuiteRun, slimmed
+from agonize.report.baseline import Baseline, conditions_of
+from agonize.report.summary import Result, Summary
+from agonize.run.retries import Quarantine, RetryPolicy
+from agonize.settings import Settings
+
+STEADY = [100, 102, 99, 101, 98, 100]
+NOISY = [100, 130, 75, 120, 80, 95]
+
+
+def measuring(value, figure="converge", **fields):
+    return Result(**{"id": "t", "nodes": "simulated"} | fields, measurements=as_measurements("up", {figure: value}))
+
+
+def summary(test, **changes):
+    fields = {"cluster": "kind", "system": {"name": "agones", "version": "1.60.0"}, "conditions": {"cores": 2}}
+    return Summary(seed=1, gates={}, images={}, tests=[test], **fields | changes)
+
+
+def of_a_run(folder, test):
+    summary(test).write(folder / "summary.json")
+    return Baseline.read(folder)
+
+
+def of_nights(folder, *runs):
+    state = NightlyFolder(folder)
+    for day, run in enumerate(runs, 1):
+        night = Night(name=f"202601{day:02}-020000", seed=1, runs=[SuiteRun("stress", 0, "", slimmed(run))])
+        state.folder_of(night).mkdir(parents=True, exist_ok=True)
+        state.save(night)
+    return Baseline.read(folder).alike(conditions_of(summary(measuring(0))))
+
+
+def tried_against(folder, baseline, attempts, **settings):
+    policy, tried = RetryPolicy(Settings(**settings), Quarantine(), folder, baseline), []
+    for attempt in attempts:
+        tried.append(attempt)
+        if not policy.goes_on(result := policy.result_of(tried)):
+            return result
+    raise AssertionError("It would be measured once more.")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "now", "outcome"),
+    [
+        (STEADY, [108], "passed"),
+        (STEADY, [50], "passed"),
+        (STEADY, [120, 121, 119], "failed"),
+        (STEADY, [160, 101], "passed"),
+        (STEADY, [120, 121, 100], "passed"),
+        (NOISY, [140], "passed"),
+        (NOISY, [250, 240, 260], "failed"),
+        (STEADY[:2], [500], "passed"),
+    ],
+)
+def test_nights_are_held_to_the_spread_that_they_have_shown(tmp_path, earlier, now, outcome):
+    baseline = of_nights(tmp_path, *(summary(measuring(each)) for each in earlier))
+
+    result = tried_against(tmp_path, baseline, map(measuring, now), retries=5)
+
+    assert (result.outcome, len(result.attempts)) == (outcome, len(now))
+
+
+def test_a_regression_says_what_was_measured(tmp_path):
+    baseline = of_a_run(tmp_path, measuring(100, "highest_rate"))
+
+    result = tried_against(tmp_path, baseline, (measuring(each, "highest_rate") for each in (80, 81, 79)))
+
+    assert (result.outcome, result.cause.name) == ("failed", "regression")
+    assert result.timing == ["up.highest_rate is 80 /s (3 times, from 79 to 81), and was 100 /s in the baseline"]
+
+
+def test_a_figure_that_stays_unclear_is_given_up_with_a_notice(tmp_path):
+    result = tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), map(measuring, [115, 190, 120, 170, 112]))
+
+    assert (result.outcome, len(result.attempts)) == ("passed", 5)
+    assert "could not tell from noise: up.converge is 141 s" in result.notices[0]
+
+
+def test_a_repeated_run_gives_the_baseline_all_its_attempts(tmp_path):
+    repeated = tried_against(tmp_path, None, map(measuring, NOISY), repeat=len(NOISY))
+
+    assert of_a_run(tmp_path, repeated).usual_values(measuring(0)) == {"up.converge": NOISY}
+
+
+def test_a_regression_fails_three_nights_and_is_then_the_usual_level(tmp_path):
+    nights, outcomes = [summary(measuring(each)) for each in STEADY], []
+    for level in (120, 121, 119, 120, 150):
+        result = tried_against(tmp_path, of_nights(tmp_path, *nights), [measuring(level)] * 5)
+        nights.append(summary(result))
+        outcomes.append(result.outcome)
+
+    assert outcomes == ["failed", "failed", "failed", "passed", "failed"]
+
+
+@pytest.mark.parametrize(("slowdown", "least", "most"), [(1, 0, 0.01), (1.2, 0.8, 1)])
+def test_how_often_a_figure_with_a_spread_of_3_percent_fails(tmp_path, slowdown, least, most):
+    chance, trials, failed = random.Random(1), 300, 0
+    for _ in range(trials):
+        baseline = Baseline.of({str(day): [summary(measuring(chance.gauss(100, 3)))] for day in range(14)})
+        tonight = chance.gauss(100, 2) * slowdown
+        failed += tried_against(tmp_path, baseline, [measuring(chance.gauss(tonight, 2)) for _ in range(5)]).went_wrong
+
+    assert least <= failed / trials <= most
+
+
+@pytest.mark.parametrize(
+    "unlike",
+    [
+        measuring(500, nodes="real"),
+        measuring(500, faults=[{"name": "kill-sidecar"}]),
+        measuring(math.nan),
+        measuring(500, id="another"),
+    ],
+)
+def test_only_the_same_test_under_the_same_faults_is_compared(tmp_path, unlike):
+    assert tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), [unlike]).outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    ("figure", "compared"),
+    [("slowest", False), ("controller.cpu", False), ("controller.api_writes_per_server", True), ("p99", True)],
+)
+def test_headline_figures_and_shares_of_work_are_compared(tmp_path, figure, compared):
+    assert bool(of_a_run(tmp_path, measuring(1, figure)).usual_values(measuring(1, figure))) == compared
+
+
+@pytest.mark.parametrize(
+    ("changes", "unlike"),
+    [
+        ({"cluster": "embedded"}, "cluster kind, not embedded"),
+        ({"system": {"name": "standin"}}, "system agones, not standin"),
+        ({"conditions": {"cores": 8}}, "cores 2, not 8"),
+    ],
+)
+def test_an_unlike_run_is_refused_and_an_unlike_night_left_out(tmp_path, changes, unlike):
+    other, newer = summary(measuring(1), **changes), summary(measuring(1), system={"name": "agones", "version": "2"})
+
+    with pytest.raises(BadInput, match=f"It had {unlike}"):
+        of_a_run(tmp_path, measuring(1)).alike(conditions_of(other))
+    assert [run.night[:8] for run in of_nights(tmp_path / "nightly", other, newer).runs] == ["20260102"]
+
+
+def test_a_failed_test_is_no_baseline(tmp_path):
+    with pytest.raises(BadInput, match="no test that passed"):
+        of_a_run(tmp_path, measuring(1, outcome="failed"))
