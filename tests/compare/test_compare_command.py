@@ -49,7 +49,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (run := MockRun()).out.mkdir()
     monkeypatch.setattr(command_line, "start_run", contextmanager(lambda settings, simulates: (yield run)))
-    monkeypatch.setattr(command_line, "resolve_build", Mock())
+    monkeypatch.setattr(command_line, "resolve_build", Mock(**{"return_value.rendering.images": ["controller"]}))
     monkeypatch.setattr(command_line, "WORKLOADS", [replace(WORKLOADS[1], play=run.play)])
     return run
 
@@ -88,6 +88,7 @@ def test_the_table_the_page_and_the_markdown_agree_with_the_exit_status(run, aft
     [
         ("[to-2", "failed", 1),
         ("[from-2", "failed", 3),
+        ("[", "failed", 3),
         ("[to-2", "inconclusive", 0),
         ("[to", "inconclusive", 3),
         ("[", "skipped", 3),
@@ -144,6 +145,21 @@ def test_a_sides_image_takes_the_place_of_the_shared_one_of_its_name(run, monkey
 
     shown = [[str(Path(each).relative_to(Path.cwd())) for each in build.images] for build in run.builds[:2]]
     assert shown == [["all/sdk", "mine/controller"], ["all"]]
+    status, output = compare("--images=all", "--to-images=mine/another-tag")
+    assert (status, "The chart uses none of the images in" in output) == (2, True)
+
+
+def test_a_figure_that_only_one_side_gives_cannot_tell(run, monkeypatch):
+    def play(attempt):
+        run.play(attempt)
+        counted = {"name": "rollout.controller.cpu_per_server", "value": 1}
+        attempt.workspace.findings.measurements += [counted] * (attempt.side == "from")
+
+    monkeypatch.setattr(command_line, "WORKLOADS", [replace(WORKLOADS[1], play=play)])
+
+    status, output = compare()
+
+    assert (status, "only one side gave rollout.controller.cpu_per_server" in output) == (3, True)
 
 
 @pytest.mark.parametrize(

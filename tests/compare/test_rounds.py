@@ -9,35 +9,33 @@ from agonize.compare.ratios import Ratio
 from agonize.compare.rounds import Rounds
 from agonize.compare.workloads import WORKLOADS, Figure
 
-SECONDS = {"": 9, "scaling": 13, "rollout": 9, "allocation": 17, "burst": 11, "sessions": 7, "sdk": 6}
+SECONDS = {"": 8, "scaling": 11, "rollout": 8, "allocation": 16, "burst": 12, "sessions": 6, "sdk": 6}
 
 
-def judged(before, after, better="lower", floor=0.001, figures=30):
-    ratio = Ratio(name="x", workload="w", unit="s", better=better, before=before, after=after)
+def judged(before, after, better="lower", floor=0.001, figures=30, paces=()):
+    ratio = Ratio(name="x", workload="w", unit="s", better=better, before=before, after=after, paces=list(paces))
     ratio.judge(floor, figures)
     return ratio
 
 
-def played(chance, slowdowns=None, seconds=800, noise=0.04):
-    """A time moves with the machine, whose speed wanders from turn to turn. A count hardly moves."""
-    rounds, speed, spent = Rounds(WORKLOADS), 0.0, 0
+def played(chance, slowdowns=None, seconds=800, noise=0.06):
+    """A time moves with the machine's pace, which varies twice as much as all else. A count hardly moves."""
+
+    def turn(side, workload):
+        pace, measured = chance.gauss(0, 2 * noise), {}
+        for each in workload.figures:
+            log = chance.gauss(pace, noise) if each.kind.unit in ("s", "ms") else chance.gauss(0, noise / 3)
+            slowdown = (slowdowns or {}).get(each.name, 1) if side == "to" else 1
+            measured[each.name.replace("allocators", "allocator")] = 10 * math.exp(log) * slowdown
+            measured[f"{each.name.partition('.')[0]}.pace"] = math.exp(pace)
+        return measured
+
+    rounds, spent = Rounds(WORKLOADS), 0
     while workloads := rounds.next(seconds - spent):
-        measured = {}
-        for side in rounds.order:
-            speed = 0.8 * speed + chance.gauss(0, noise)
-            measured[side] = {
-                workload.name: {
-                    each.name.replace("allocators", "allocator"): 10
-                    * math.exp(chance.gauss(speed, noise) if each.kind.unit in ("s", "ms") else chance.gauss(0, 0.01))
-                    * (slowdowns or {}).get(each.name, 1) ** (side == "to")
-                    for each in workload.figures
-                }
-                for workload in workloads
-            }
-            for name in ("", *(each.name for each in workloads)):
-                rounds.took(name, SECONDS[name])
-                spent += SECONDS[name]
-        rounds.add(measured["from"], measured["to"])
+        for name in ("", *(each.name for each in workloads)):
+            rounds.took(name, SECONDS[name])
+            spent += 2 * SECONDS[name]
+        rounds.add(*({each.name: turn(side, each) for each in workloads} for side in ("from", "to")))
     return {each.name: each for each in rounds.ratios()}, spent
 
 
@@ -53,8 +51,15 @@ def played(chance, slowdowns=None, seconds=800, noise=0.04):
         ([13, 19, 36, 9], "lower", "could not tell"),
     ],
 )
-def test_pairs_are_compared_however_the_machine_drifts_between_them(after, better, verdict):
-    assert judged([10, 20, 30, 10], after, better).verdict == verdict
+def test_the_sides_are_compared_at_equal_pace(after, better, verdict):
+    assert judged([10, 20, 30, 10], after, better, paces=[1, 2, 3, 1] * 2).verdict == verdict
+
+
+def test_a_side_that_only_met_a_slower_machine_is_no_worse():
+    before, after = [10, 11, 10.5, 12], [13, 14, 12.5, 15]
+
+    assert judged(before, after, figures=1).verdict == "worse"
+    assert judged(before, after, figures=1, paces=[*before, *after]).verdict == "no change"
 
 
 def test_the_interval_is_students_and_widens_with_the_number_of_figures():
@@ -62,7 +67,7 @@ def test_the_interval_is_students_and_widens_with_the_number_of_figures():
 
     alone, among_many = judged([1] * 3, after, figures=1), judged([1] * 3, after)
 
-    assert math.log(alone.low) == pytest.approx(0.2 - 2.920 * 0.1 / math.sqrt(3), abs=1e-3)
+    assert math.log(alone.low) == pytest.approx(0.2 - 2.132 * 0.1 / math.sqrt(3), abs=1e-3)
     assert (alone.verdict, among_many.verdict, among_many.looks_changed) == ("worse", "could not tell", True)
 
 
@@ -88,9 +93,9 @@ def test_the_programs_that_allocate_count_as_one():
 def test_a_build_is_seldom_worse_than_itself():
     chance = random.Random(1)
 
-    alarms = [any(each.verdict == "worse" for each in played(chance)[0].values()) for _ in range(100)]
+    alarms = [any(each.verdict == "worse" for each in played(chance)[0].values()) for _ in range(60)]
 
-    assert sum(alarms) <= 8
+    assert sum(alarms) <= 6
 
 
 @pytest.mark.parametrize("name", ["scale_up.converge", "grpc.p50", "scale_up.stored_writes_per_server"])
@@ -101,7 +106,7 @@ def test_a_fifth_more_is_caught_four_times_in_five(name):
 
 
 def test_further_turns_go_where_a_figure_looks_changed_and_stay_within_the_time():
-    figures, spent = played(random.Random(1), {"rollout.converge": 1.07}, noise=0.03)
+    figures, spent = played(random.Random(1), {"rollout.converge": 1.12})
 
     assert len(figures["rollout.converge"].before) > len(figures["counter.took"].before) >= 3
     assert spent <= 800

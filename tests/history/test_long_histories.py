@@ -93,6 +93,15 @@ def test_a_killed_run_of_long_histories_is_checked_drawn_triaged_and_replaced(tm
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("size", [0, 5, 200])
+def test_a_kill_while_it_is_being_compacted_leaves_one_history(tmp_path, size):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/history.jsonl.zst").write_bytes(written(tmp_path / "long").read_bytes()[:size])
+    written(tmp_path / "run", 10)
+
+    assert "12 events in 1 history" in invoke("check", str(tmp_path / "run")).stdout
+
+
 def test_one_that_a_user_compressed_is_read_and_never_deleted(tmp_path):
     plain = written(tmp_path, 10)
     (theirs := tmp_path / "history.jsonl.zst").write_bytes(storage.zstd.compress(plain.read_bytes()))

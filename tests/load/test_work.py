@@ -90,11 +90,11 @@ def test_replicas_are_added_up_and_shared_among_new_servers_and_allocations(rig)
 
 
 @pytest.mark.parametrize("later", [IDLE | {"started": 2e9, "cpu": 9}, IDLE | {"writes": 0}, None])
-def test_a_program_that_restarted_or_does_not_answer_has_no_figures(rig, later):
+def test_no_program_has_figures_if_one_restarted_or_does_not_answer(rig, later):
     with rig.phase() as figures:
         rig.usage["b"] = later
 
-    assert {name.partition(".")[0] for name in figures} == {"stored_writes", "allocator"}
+    assert figures == {"stored_writes": 0}
 
 
 def test_no_program_is_asked_under_a_fault(rig):

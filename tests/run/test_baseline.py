@@ -57,6 +57,7 @@ def tried_against(folder, baseline, attempts, **settings):
         (STEADY, [120, 121, 119], "failed"),
         (STEADY, [160, 101], "passed"),
         (STEADY, [120, 121, 100], "passed"),
+        (STEADY, [200, 900, 250], "failed"),
         (NOISY, [140], "passed"),
         (NOISY, [250, 240, 260], "failed"),
         (STEADY[:2], [500], "passed"),
@@ -71,12 +72,59 @@ def test_nights_are_held_to_the_spread_that_they_have_shown(tmp_path, earlier, n
 
 
 def test_a_regression_says_what_was_measured(tmp_path):
-    baseline = of_a_run(tmp_path, measuring(100, "highest_rate"))
+    baseline = of_a_run(tmp_path, measuring(100, "allocation_rate"))
 
-    result = tried_against(tmp_path, baseline, (measuring(each, "highest_rate") for each in (80, 81, 79)))
+    result = tried_against(tmp_path, baseline, (measuring(each, "allocation_rate") for each in (80, 81, 79)))
 
     assert (result.outcome, result.cause.name) == ("failed", "regression")
-    assert result.timing == ["up.highest_rate is 80 /s (3 times, from 79 to 81), and was 100 /s in the baseline"]
+    assert result.timing == ["up.allocation_rate is 80 /s (3 times, from 79 to 81), and was 100 /s in the baseline"]
+
+
+def test_every_attempt_that_measured_a_regression_counts_as_failed(tmp_path):
+    result = tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), [measuring(300)] * 4, repeat=4)
+
+    assert [each.cause_path for each in result.attempts] == ["test/regression"] * 4
+    assert result.failure_rate.failed == 4
+
+
+def test_an_attempt_that_goes_wrong_meanwhile_does_not_clear_a_figure(tmp_path):
+    attempts = [measuring(300), measuring(900), Result(id="t", outcome="inconclusive"), measuring(250)]
+
+    result = tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), attempts)
+
+    assert (result.outcome, result.cause.name) == ("failed", "regression")
+
+
+@pytest.mark.parametrize(
+    ("figure", "earlier", "now"),
+    [
+        ("goroutine_growth", 0, 1),
+        ("highest_rate", 50, 40),
+        ("allocator.cpu_per_server", 0, 0.6),
+        ("matches_lost", 1, 2),
+    ],
+)
+def test_one_step_of_a_figure_that_moves_in_steps_is_no_change(tmp_path, figure, earlier, now):
+    baseline = of_nights(tmp_path, *[summary(measuring(earlier, figure))] * 14)
+
+    assert tried_against(tmp_path, baseline, [measuring(now, figure)]).outcome == "passed"
+
+
+def test_a_night_of_many_figures_on_a_machine_that_varies_by_the_day_is_seldom_red(tmp_path):
+    chance, red = random.Random(1), 0
+
+    def measured(levels):
+        figures = {f"load{number}.p99": chance.gauss(level, 2) for number, level in enumerate(levels)}
+        return Result(id="t", measurements=as_measurements("up", figures))
+
+    def day():
+        return [chance.gauss(100, 8) for _ in range(50)]
+
+    for _ in range(60):
+        baseline, tonight = Baseline.of({str(night): [summary(measured(day()))] for night in range(7)}), day()
+        red += tried_against(tmp_path, baseline, (measured(tonight) for _ in range(5))).went_wrong
+
+    assert red <= 4
 
 
 def test_a_figure_that_stays_unclear_is_given_up_with_a_notice(tmp_path):

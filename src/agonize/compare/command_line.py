@@ -89,7 +89,13 @@ def _side(shared: Settings, agones: str | None, typed: Mapping[str, Sequence[str
         base = base.replace(images=[str(each.path) for each in kept])
     side = base.replace(**{name: (*getattr(base, name), *getattr(own, name)) for name in _LAYERED})
     read_archives(map(Path, side.images))
-    resolve_build(side.replace(images=()), TerminalProgress(), gathering=None)
+    used = resolve_build(side.replace(images=()), TerminalProgress(), gathering=None).rendering.images
+    # Or else the side would quietly be another build. A name may end in that of its processor.
+    if replaced and not any(name.startswith(tuple(used)) for name in replaced):
+        raise BadInput(
+            f"The chart uses none of the images in {', '.join(own.images)}, such as {min(replaced)}. "
+            "Set agones.image.registry and agones.image.tag for that side, with --from-set or --to-set."
+        )
     return side
 
 
@@ -110,7 +116,9 @@ def _conclude(run: Run, comparison: Comparison, rounds: Rounds, seconds: float) 
     comparison.rounds, comparison.seconds = rounds.done, round(seconds, 3)
     comparison.figures, comparison.left_out = rounds.ratios(), rounds.given_up
     comparison.violations = [f"{each.check} was broken: {each.message}" for each in summary.violations]
-    comparison.doubts = summary.doubts * (not summary.interrupted)
+    comparison.doubts += summary.doubts * (not summary.interrupted)
+    if one_sided := rounds.one_sided():
+        comparison.doubts.append(f"only one side gave {', '.join(one_sided)}")
     shown = redacted(comparison)
     say("", *text.terminal_lines(shown))
     replace_file(run.out / COMPARISON_FILE, msgspec.json.format(msgspec.json.encode(shown)) + b"\n")

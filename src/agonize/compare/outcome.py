@@ -14,7 +14,7 @@ class Side(Struct, kw_only=True):
     system: dict[str, str] = {}
     gates: dict[str, bool] = {}
     images: dict[str, str] = {}
-    failures: list[str] = []  # of workloads
+    failed: list[str] = []  # workloads
 
 
 class Comparison(Struct, kw_only=True):
@@ -47,10 +47,9 @@ class Comparison(Struct, kw_only=True):
     @property
     def standing(self) -> Standing:
         """It passes only if every workload that this cluster can run was measured often enough to show a change."""
-        if self.having("worse") or self.after.failures or self.violations:
+        if self.having("worse") or set(self.after.failed) - set(self.before.failed) or self.violations:
             return "failed"
         if self.interrupted:
             return "unfinished"
-        lost = [why for why in self.left_out.values() if not why.startswith("skipped")]
         too_few = not self.measured or any(len(each.before) < FEWEST_PAIRS for each in self.measured)
-        return "inconclusive" if lost or too_few or self.doubts else "passed"
+        return "inconclusive" if self.before.failed or too_few or self.doubts else "passed"

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
-from scipy import stats
+from numpy.typing import NDArray
+from scipy import linalg, stats
 
 Verdict = Literal["worse", "better", "no change", "could not tell"]
 
@@ -15,7 +16,7 @@ FEWEST_PAIRS = 3
 RISK = 0.05
 # A change is reported from the first size on, and is ruled out when the interval lies within the second.
 LEAST_CHANGE, TOLERANCE = 0.05, 0.1
-_RISK_OF_A_HINT = 0.05
+_RISK_OF_A_HINT = 0.1
 
 
 class Ratio(Struct, kw_only=True):
@@ -26,6 +27,7 @@ class Ratio(Struct, kw_only=True):
     # In pairs: each value of one side was measured next to that of the other.
     before: list[float] = []
     after: list[float] = []
+    paces: list[float] = []  # the machine's, for each of `before` and then of `after`. The ratio is at equal pace
     ratio: float | None = None
     low: float | None = None
     high: float | None = None
@@ -36,12 +38,19 @@ class Ratio(Struct, kw_only=True):
         """Each bound of the interval gets an equal share of the risk among all `figures`, as Bonferroni has it."""
         if not self.before:
             return
-        logs = np.log(np.maximum(self.after, floor)) - np.log(np.maximum(self.before, floor))
-        self.ratio = math.exp(logs.mean())
-        if len(logs) < FEWEST_PAIRS:
+        logs = np.log(np.maximum([*self.before, *self.after], floor))
+        is_after = np.repeat([0, 1], len(self.before))
+        if len(self.before) < FEWEST_PAIRS:
+            self.ratio = math.exp(logs[is_after == 1].mean() - logs[is_after == 0].mean())
             return
-        self.low, self.high = _interval(logs.tolist(), RISK / figures)
-        self.looks_changed = self._is_changed(*_interval(logs.tolist(), _RISK_OF_A_HINT))
+        change, error, freedom = _fitted(logs, [is_after, *([np.log(self.paces)] if self.paces else [])])
+
+        def interval(risk: float) -> tuple[float, float]:
+            reach = error * stats.t.isf(risk, freedom)
+            return _bounded_exp(change - reach), _bounded_exp(change + reach)
+
+        self.ratio, (self.low, self.high) = _bounded_exp(change), interval(RISK / figures)
+        self.looks_changed = self._is_changed(*interval(_RISK_OF_A_HINT))
         if self._is_changed(self.low, self.high):
             self.verdict = "worse" if (self.ratio > 1) == (self.better == "lower") else "better"
         elif self.low >= 1 / (1 + TOLERANCE) and self.high <= 1 + TOLERANCE:
@@ -51,6 +60,14 @@ class Ratio(Struct, kw_only=True):
         return not low <= 1 <= high and abs(math.log(self.ratio or 1)) >= math.log1p(LEAST_CHANGE)
 
 
-def _interval(logs: Sequence[float], risk: float) -> tuple[float, float]:
-    reach = stats.t.isf(risk, len(logs) - 1) * np.std(logs, ddof=1) / math.sqrt(len(logs))
-    return math.exp(np.mean(logs) - reach), math.exp(np.mean(logs) + reach)
+def _fitted(values: NDArray[np.float64], factors: Sequence[NDArray[Any]]) -> tuple[float, float, int]:
+    """By least squares: the first factor's coefficient, its standard error, and the degrees of freedom."""
+    design = np.column_stack([*(each - each.mean() for each in factors), np.ones(len(values))])
+    inverse, rank = linalg.pinv(design, return_rank=True)
+    coefficients, freedom = inverse @ values, len(values) - rank
+    spread = linalg.norm(values - design @ coefficients) / math.sqrt(freedom)
+    return float(coefficients[0]), float(spread * linalg.norm(inverse[0])), freedom
+
+
+def _bounded_exp(log: float) -> float:
+    return math.exp(min(max(log, -20), 20))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from agonize.compare.ratios import FEWEST_PAIRS, Ratio
-from agonize.compare.workloads import Workload
+from agonize.compare.workloads import Figure, Workload
 
 SideName = Literal["from", "to"]
 Measured = Mapping[str, float]
@@ -38,35 +38,48 @@ class Rounds:
         for name in before.keys() & after.keys():
             self._pairs[name].append((before[name], after[name]))
 
+    def pairs_of(self, workload: str) -> int:
+        return len(self._pairs[workload])
+
     def ratios(self) -> list[Ratio]:
-        found = []
-        for workload in self.workloads:
-            for figure in workload.figures:
-                pairs = ((figure.value_in(one), figure.value_in(other)) for one, other in self._pairs[workload.name])
-                whole = [(one, other) for one, other in pairs if one is not None and other is not None]
-                ratio = Ratio(
-                    name=figure.name, workload=workload.name, unit=figure.kind.unit, better=figure.kind.better
-                )
-                ratio.before, ratio.after = [one for one, _ in whole], [other for _, other in whole]
-                found.append((ratio, figure.floor))
-        for ratio, floor in found:
-            ratio.judge(floor, sum(bool(each.before) for each, _ in found))
+        found = [(self._unjudged(each, figure), figure) for each in self.workloads for figure in each.figures]
+        measured = sum(bool(ratio.before) for ratio, _ in found)
+        for ratio, figure in found:
+            ratio.judge(figure.floor, measured)
         return [ratio for ratio, _ in found]
+
+    def one_sided(self) -> list[str]:
+        """The figures that one side gave, and the other never did."""
+        return [
+            figure.name
+            for workload in self.workloads
+            for figure in workload.figures
+            if sum(
+                any(figure.value_in(pair[side]) is not None for pair in self._pairs[workload.name]) for side in (0, 1)
+            )
+            == 1
+        ]
+
+    def _unjudged(self, workload: Workload, figure: Figure) -> Ratio:
+        ratio = Ratio(name=figure.name, workload=workload.name, unit=figure.kind.unit, better=figure.kind.better)
+        pairs = [pair for pair in self._pairs[workload.name] if all(figure.value_in(each) is not None for each in pair)]
+        ratio.before, ratio.after = ([figure.value_in(pair[side]) or 0.0 for pair in pairs] for side in (0, 1))
+        paces = [figure.pace_in(pair[side]) or 0.0 for side in (0, 1) for pair in pairs]
+        ratio.paces = paces if all(paces) else []
+        return ratio
 
     def next(self, seconds_left: float) -> list[Workload]:
         """Those with too few pairs, or else those that look changed, or else any that is unclear; as many as fit."""
         going = [each for each in self.workloads if each.name not in self.given_up]
         unclear = [each for each in self.ratios() if each.before and each.verdict == "could not tell"]
         wishes = (
-            {each.name for each in going if len(self._pairs[each.name]) < FEWEST_PAIRS},
+            {each.name for each in going if self.pairs_of(each.name) < FEWEST_PAIRS},
             {each.workload for each in unclear if each.looks_changed},
             {each.workload for each in unclear},
         )
         for names in wishes:
             # The least measured has the first claim on the time that is left.
-            wanted = sorted(
-                (each for each in going if each.name in names), key=lambda each: len(self._pairs[each.name])
-            )
+            wanted = sorted((each for each in going if each.name in names), key=lambda each: self.pairs_of(each.name))
             if fitting := self._fitting(wanted, seconds_left) if self.done else wanted:
                 return [each for each in going if each in fitting]
         return []

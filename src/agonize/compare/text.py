@@ -13,7 +13,8 @@ from agonize.report.words import code_span, counted, duration, markdown_row, one
 _VERDICTS: tuple[Verdict, ...] = ("worse", "better", "no change", "could not tell")
 COLUMNS = ("from", "to", "change", "interval", "pairs", "")
 METHOD = (
-    f"Each side is its mean, give or take its standard deviation. The intervals allow for the number of figures: the "
+    f"Each side is its mean, give or take its standard deviation. A change of time is at equal speed of the "
+    f"machine. The intervals allow for the number of figures: the "
     f"chance that any is called worse by mistake is about {RISK:.0%}. No change means within {TOLERANCE:.0%}."
 )
 

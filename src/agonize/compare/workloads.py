@@ -2,23 +2,26 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from agonize.cluster.endpoint import Route
+from agonize.cluster.kube import Json
+from agonize.compare.pace import PACE, collect_garbage, pace_samples
 from agonize.errors import Unsupported
 from agonize.load.arrivals import Arrivals
 from agonize.measure.figures import KINDS, Kind, figure_of
 from agonize.run.attempt import Attempt
 from agonize.scenario.fleet import Fleet
 
-_SCALED, _ROLLED_OUT = 100, 30
+_SCALED, _ROLLED_OUT = 80, 20
+_QUIET, _MOST_QUIET_WAITS = 0.2, 50
 # No multiple of the allocator's two batches a second, so that requests fall evenly over its wait.
-_STEADY = Arrivals.constant(31, seconds=2)
-_BURST = Arrivals.constant(300, seconds=1)
-# The sidecar's client lets ten requests through at once, and then five a second.
-_LABELS, _INCREMENTS = 8, 20
+_STEADY = Arrivals.constant(21, seconds=2)
+_BURST = Arrivals.constant(400, seconds=0.5)
+_LABELS, _INCREMENTS = 3, 20
 _ROUTES: tuple[Route, ...] = get_args(Route)
 _NEEDS: dict[Route, set[str]] = {"kubernetes": set(), "grpc": {"allocator", "grpc"}, "rest": {"allocator"}}
 # Which of them does the work depends on the route and on the gates, so they count as one.
@@ -39,6 +42,10 @@ class Figure(NamedTuple):
     def floor(self) -> float:
         return _FLOORS.get(figure_of(self.name), _LEAST)
 
+    def pace_in(self, measured: Mapping[str, float]) -> float | None:
+        """The machine's, while this was measured, if it is a figure that the machine's speed can move."""
+        return measured.get(f"{self.name.partition('.')[0]}.{PACE}") if self.kind.unit in ("s", "ms", "/s") else None
+
     def value_in(self, measured: Mapping[str, float]) -> float | None:
         names = {self.name.replace(".allocators.", f".{role}.") for role in _ALLOCATORS} & measured.keys()
         return sum(measured[name] for name in names) if names else None
@@ -58,14 +65,16 @@ class Workload:
 
 def _scaling(attempt: Attempt) -> None:
     fleet = attempt.agones.fleet(replicas=0).ready()
+    collect_garbage(attempt.workspace.kube)
     for name, size in (("scale_up", _SCALED), ("scale_down", 0)):
-        with attempt.stress.phase(name):
+        with _phase(attempt, name):
             fleet.scale(size).settled()
 
 
 def _rollout(attempt: Attempt) -> None:
     fleet = attempt.agones.fleet(replicas=_ROLLED_OUT).settled()
-    with attempt.stress.phase("rollout"):
+    collect_garbage(attempt.workspace.kube)
+    with _phase(attempt, "rollout"):
         fleet.roll_out(labels={"version": "2"}).settled()
 
 
@@ -73,13 +82,13 @@ def _allocation(attempt: Attempt) -> None:
     routes = [each for each in _ROUTES if _NEEDS[each] <= set(attempt.installation.capabilities)]
     fleet = _podless_fleet(attempt, len(routes) * _size_for(_STEADY))
     for route in routes:
-        attempt.stress.load(fleet, _STEADY, name=route, route=route).result()
+        _load(attempt, route, fleet, _STEADY, route)
 
 
 def _burst(attempt: Attempt) -> None:
     if not _NEEDS["grpc"] <= set(attempt.installation.capabilities):
         raise Unsupported("it needs the allocator service over gRPC")
-    attempt.stress.load(_podless_fleet(attempt, _size_for(_BURST)), _BURST, name="burst", route="grpc").result()
+    _load(attempt, "burst", _podless_fleet(attempt, _size_for(_BURST)), _BURST, "grpc")
 
 
 def _sessions(attempt: Attempt) -> None:
@@ -92,7 +101,7 @@ def _sessions(attempt: Attempt) -> None:
         "priorities": [{"type": "Counter", "key": "sessions", "order": "Ascending"}],
         "counters": {"sessions": {"action": "Increment", "amount": 1}},
     }
-    attempt.stress.load(fleet, Arrivals.constant(7, seconds=3), name="sessions", spec=spec).result()
+    _load(attempt, "sessions", fleet, Arrivals.constant(11, seconds=2), "kubernetes", spec)
 
 
 def _sdk(attempt: Attempt) -> None:
@@ -113,9 +122,40 @@ def _sdk(attempt: Attempt) -> None:
         agones.measure("counter.took", time.monotonic() - began, "s")
 
 
+@contextmanager
+def _phase(attempt: Attempt, name: str) -> Iterator[None]:
+    with attempt.stress.phase(name):
+        with _paced(attempt, name):
+            yield
+        # The controller writes its Events one at a time, long after what they tell of, and they count as its work.
+        view = attempt.workspace.recorder.judge.view
+        for _ in range(_MOST_QUIET_WAITS):
+            seen = view.events
+            time.sleep(_QUIET)
+            if view.events == seen:
+                break
+
+
+def _load(
+    attempt: Attempt, name: str, fleet: Fleet, arrivals: Arrivals, route: Route, spec: Json | None = None
+) -> None:
+    load = attempt.stress.load(fleet, arrivals, name=name, route=route, spec=spec)
+    with _paced(attempt, name):
+        load.result()
+
+
+@contextmanager
+def _paced(attempt: Attempt, name: str) -> Iterator[None]:
+    with pace_samples() as samples:
+        yield
+    attempt.agones.measure(f"{name}.{PACE}", statistics.median(samples), "s")
+
+
 def _podless_fleet(attempt: Attempt, size: int) -> Fleet:
     """Development servers are allocated like any other, and take a third of the time to make."""
-    return attempt.agones.fleet(replicas=size, development="127.0.1.1").ready()
+    fleet = attempt.agones.fleet(replicas=size, development="127.0.1.1").ready()
+    collect_garbage(attempt.workspace.kube)
+    return fleet
 
 
 def _size_for(arrivals: Arrivals) -> int:

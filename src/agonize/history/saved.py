@@ -13,6 +13,7 @@ from typing import Literal
 from agonize.history.events import Ended, Event
 from agonize.history.file import CutOff, HistoryError, numbered_lines, read_history
 from agonize.history.kubectl import kinds_in, read_kubectl
+from agonize.history.storage import COMPACT_MARK
 
 Content = Literal[
     "history",
@@ -175,7 +176,7 @@ class _Sorter:
         }
 
     def histories(self) -> list[Recorded | Printed]:
-        files = (file for file in self._contents if not self._is_allures_copy(file))
+        files = (file for file in self._contents if not (self._is_allures_copy(file) or self._is_being_compacted(file)))
         recorded = [Recorded(file) for file in files if self._is_recorded(file, self._contents[file])]
         return [*recorded, *_recordings(self._printed)]
 
@@ -218,6 +219,13 @@ class _Sorter:
         """A run that is killed early leaves too little to know its history by."""
         named_so = file.name in _HISTORY_NAMES and _real(file).parent not in self._with_printed
         return named_so and self._contents[file] in ("empty", "stub")
+
+    def _is_being_compacted(self, file: Path) -> bool:
+        """A kill may leave our unfinished copy beside the plain file, which is still whole."""
+        if file.name != _HISTORY_NAMES[-1] or file in self._named or not file.with_suffix("").exists():
+            return False
+        with file.open("rb") as start:
+            return COMPACT_MARK.startswith(start.read(len(COMPACT_MARK)))
 
     def _is_allures_copy(self, file: Path) -> bool:
         beside_a_run = _real(file).parent.parent in self._above_histories

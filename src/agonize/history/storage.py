@@ -74,7 +74,7 @@ class LineStore:
                 with zstd.ZstdFile(file, "wb", options=_OPTIONS) as frame:
                     shutil.copyfileobj(plain, frame)
             appendable = compact.open("ab", buffering=0)
-        except OSError:
+        except BaseException:
             compact.unlink(missing_ok=True)
             raise
         self._file.close()

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from agonize.cluster.kube import ApiError
 from agonize.errors import Inconclusive
@@ -58,11 +58,16 @@ class WorkCount:
                     self._meter.read(reading)
 
     def _reading(self) -> dict[str, ProgramUsage]:
+        """Of all the programs, or of none."""
         found, kube = {}, self._workspace.kube
         for pod in [] if self._workspace.findings.faults else _programs(self._workspace):
-            with suppress(ApiError):  # as where a firewall keeps the API server from that port
-                if usage := ProgramUsage.of(pod.role, b"".join(kube.stream(metrics_path(pod), _PATIENCE)).decode()):
-                    found[pod.metadata.uid] = usage
+            try:
+                usage = ProgramUsage.of(pod.role, b"".join(kube.stream(metrics_path(pod), _PATIENCE)).decode())
+            except ApiError:  # as where a firewall keeps the API server from that port
+                return {}
+            if not usage:
+                return {}
+            found[pod.metadata.uid] = usage
         return found
 
 

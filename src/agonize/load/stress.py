@@ -33,6 +33,7 @@ from agonize.load.programs import WorkCount, footprint
 from agonize.measure.allocations import AllocationMeter
 from agonize.measure.figures import Durations, Figures, as_measurements
 from agonize.measure.scaling import ScalingMeter
+from agonize.measure.spread import SEARCH_PRECISION
 from agonize.model.states import IN_SERVICE
 from agonize.report.fortio import write_fortio
 from agonize.report.terminal import every
@@ -46,7 +47,6 @@ __tracebackhide__ = True
 _SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
 _CONNECTIONS = 2000
 _LEFTOVER_PATIENCE = 45.0
-_SEARCH_PRECISION = 0.2
 _LOWEST_RATE = 1.0
 _TICK = 10.0
 _LAST_ANSWERS = 3.0
@@ -252,7 +252,7 @@ def highest_rate(holds: Callable[[float], bool], first: float, limit: float = MA
             if rate >= limit:
                 return good
             rate = min(2 * rate, limit)
-        elif bad - good <= _SEARCH_PRECISION * bad or bad <= _LOWEST_RATE:
+        elif bad - good <= SEARCH_PRECISION * bad or bad <= _LOWEST_RATE:
             return good
         else:
             rate = max((good + bad) / 2, _LOWEST_RATE)

@@ -69,17 +69,18 @@ class WorkMeter:
             self._counts["allocation"] += 1
 
     def figures(self) -> Figures:
-        """A program that was restarted has none, since some of its work went uncounted."""
+        """If one program was restarted, none has any: what is left would pass for all of Agones's work."""
         figures = self._with_shares({"stored_writes": self._counts["stored_writes"]})
-        for role, peak in sorted(self._peaks.items()):
-            before, after = _of(role, self._first), _of(role, self._last)
-            if before.keys() == after.keys() and all(_is_same_process(before[pod], after[pod]) for pod in before):
-                work: defaultdict[str, float] = defaultdict(float)
-                for pod, usage in after.items():
-                    for name, value in usage.work.items():
-                        work[name] += value - before[pod].work[name]
-                shown = self._with_shares(work) | {"peak_memory": peak}
-                figures |= {f"{role}.{name}": value for name, value in shown.items()}
+        before, after = self._first, self._last
+        if before.keys() != after.keys() or not all(_is_same_process(before[pod], after[pod]) for pod in before):
+            return figures
+        for role in sorted({each.role for each in after.values()}):
+            work: defaultdict[str, float] = defaultdict(float)
+            for pod, usage in _of(role, after).items():
+                for name, value in usage.work.items():
+                    work[name] += value - before[pod].work[name]
+            shown = self._with_shares(work) | {"peak_memory": self._peaks[role]}
+            figures |= {f"{role}.{name}": value for name, value in shown.items()}
         return figures
 
     def _with_shares(self, totals: Mapping[str, float]) -> Figures:

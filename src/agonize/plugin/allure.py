@@ -43,7 +43,7 @@ class AllureAdditions:
         attempt = result.attempts[-1]
         # Allure shows a test as its last attempt, which must therefore tell what became of them all.
         if status in ("retried", "repeated"):
-            result = replace(result, **asdict(attempt))
+            result = replace(result, **{name: told for name, told in asdict(attempt).items() if name != "figures"})
         _mark(record, result)
         if not attempt.history:
             return

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from agonize.plugin.reports import attached, attached_result, reason_of, result_of
-from agonize.report.summary import Result, broke_a_promise, combined, failure_rate
+from agonize.report.summary import Result, as_regressed, broke_a_promise, combined, failure_rate
 from agonize.run.run import Run
 
 _LETTERS = {
@@ -43,7 +43,8 @@ class Tally:
             self._run.faults_tried.add(str(fault))
         if result := attached_result(report, "result"):
             if earlier := self._results.get(report.nodeid):
-                result.attempts[:0] = earlier.attempts[: cast(int, attached(report, "earlier_attempts"))]
+                before = earlier.attempts[: cast(int, attached(report, "earlier_attempts"))]
+                result.attempts[:0] = as_regressed(before, result)
             self._results[report.nodeid] = result
             mark = self._in_teardown.add if attached(report, "status") == "judged" else self._in_teardown.discard
             mark(report.nodeid)

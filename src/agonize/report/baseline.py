@@ -110,6 +110,12 @@ class Baseline(Struct):
                         found[name].append(NightValue(run.night, value, name in names_in_timing(was.timing)))
         return found
 
+    @property
+    def _figures(self) -> int:
+        """How many are compared in all, going by the last night or the one run."""
+        latest = (test for run in self.runs if run.night == self.runs[-1].night for test in run.tests)
+        return sum(is_compared(each.name) for test in latest for each in test.measurements)
+
     def usual_values(self, test: Result) -> dict[str, list[float]]:
         """Of those of its measurements that can be compared."""
         earlier, found = self.values_of(test), {}
@@ -127,7 +133,7 @@ class Baseline(Struct):
             name = each["name"]
             if name in usual and all(name in one for one in figures):
                 now = [one[name] for one in figures]
-                if (found := standing(usual[name], now, Scale.of(each))) != "usual":
+                if (found := standing(usual[name], now, Scale.of(each), self._figures)) != "usual":
                     yield Drift(found, _in_words(each, now, usual[name]))
 
 

@@ -21,6 +21,7 @@ FORMAT = 1
 SIZE_LIMIT = 256 * 2**20
 WHOLE_RUN = "the whole run"  # stands for what went wrong outside any one test
 OWN_CHECK = "own-check"
+REGRESSION = "regression"  # the name of the cause when a figure is worse than the baseline
 FINDING_PREFIX = "fuzz::"  # and then its signature, as the id of a finding among the tests
 
 Outcome = Literal["passed", "failed", "flaky", "skipped", "known-fault", "inconclusive"]
@@ -153,6 +154,19 @@ class Result(Struct, kw_only=True):
     def as_attempt(self) -> AttemptResult:
         told = self.outcome, self.history, self.seconds, self.reason, self.detail, self.cause, self.violations
         return AttemptResult(*told, self.origin, (self.outcome == "passed" and self.figures) or UNSET)
+
+
+def as_regressed(attempts: Sequence[AttemptResult], result: Result) -> list[AttemptResult]:
+    """Those that passed until the baseline was judged did not, or the test would count as flaky."""
+    if not (result.cause and result.cause.name == REGRESSION):
+        return list(attempts)
+    failure: dict[str, Any] = {
+        "outcome": "failed",
+        "reason": result.reason,
+        "detail": result.detail,
+        "cause": result.cause,
+    }
+    return [replace(each, **failure) if each.outcome == "passed" else each for each in attempts]
 
 
 def names_in_timing(timing: Sequence[str]) -> set[str]:

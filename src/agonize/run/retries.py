@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from agonize.files import reading
 from agonize.measure.spread import MOST_TIMES
 from agonize.report.baseline import Baseline
-from agonize.report.summary import Cause, Result, broke_a_promise, combined, failure_rate
+from agonize.report.summary import REGRESSION, Cause, Result, as_regressed, broke_a_promise, combined, failure_rate
 from agonize.settings import Settings
 
 USUAL_FILE = Path("quarantine.toml")
@@ -22,7 +22,6 @@ _SIZE_LIMIT = 2**20
 _FORM = "It is TOML in UTF-8, and each [[test]] has an id, a reason, and a date such as until = 2027-01-31."
 # With this many tests failing, something is broken, and retries would only cost time.
 MANY_FAILING = 10
-REGRESSION = "regression"
 
 _Words = Annotated[str, Meta(pattern=r"\S")]
 
@@ -69,9 +68,8 @@ class RetryPolicy:
 
     def result_of(self, tried: Sequence[Result], final_failure: bool = False) -> Result:
         """What the attempts add up to. Neither a later pass nor a quarantine takes back a `final_failure`."""
-        latest = self._compared(tried)
-        result = combined([*tried[:-1], latest])
-        result.outcome = "failed" if final_failure or latest.cause != tried[-1].cause else result.outcome
+        result = self._with_baseline(combined(tried), tried)
+        result.outcome = "failed" if final_failure else result.outcome
         result.failure_rate = failure_rate(result.attempts) if self.settings.repeat else None
         if entry := self._quarantine.entry_for(result.id):
             if entry.expired:
@@ -89,28 +87,29 @@ class RetryPolicy:
         last = result.attempts[-1]
         if made > self.settings.retries or not last.went_wrong or broke_a_promise(result):
             return False
-        if last.cause and last.cause.name == REGRESSION:  # it has been measured often enough
+        if result.cause and result.cause.name == REGRESSION:  # it has been measured often enough
             return False
         if failing >= MANY_FAILING:
             result.notices = [*result.notices, f"not tried again, because {failing} tests are failing"]
         return failing < MANY_FAILING
 
-    def _compared(self, tried: Sequence[Result]) -> Result:
-        """The latest attempt, which fails if a figure was worse than the baseline every time that it was measured."""
-        latest, passes = tried[-1], [each for each in tried if each.outcome == "passed"]
-        self._to_measure_again.discard(latest.id)
-        if not self._baseline or latest.outcome != "passed" or any(map(broke_a_promise, tried)):
-            return latest
+    def _with_baseline(self, result: Result, tried: Sequence[Result]) -> Result:
+        """A figure that was worse each time that it was measured fails the test, and all those attempts."""
+        self._to_measure_again.discard(result.id)
+        passes = [each for each in tried if each.outcome == "passed"]
+        if not (self._baseline and passes) or broke_a_promise(result):
+            return result
         drifts = list(self._baseline.drifts(passes))
         if worse := [each.words for each in drifts if each.standing == "worse"]:
-            cause = Cause("test", REGRESSION, worse[0])
-            detail = "\n".join(worse + [f"Repeat: {latest.repeat}"] * bool(latest.repeat))
-            return replace(latest, outcome="failed", timing=worse, reason=worse[0], detail=detail, cause=cause)
-        if drifts and len(passes) < MOST_TIMES:
-            self._to_measure_again.add(latest.id)
-        return replace(
-            latest, notices=[*latest.notices, *(f"could not tell from noise: {each.words}" for each in drifts)]
-        )
+            detail = "\n".join(worse + [f"Repeat: {result.repeat}"] * bool(result.repeat))
+            result = replace(result, outcome="failed", timing=worse, measurements=passes[-1].measurements)
+            result.reason, result.detail, result.cause = worse[0], detail, Cause("test", REGRESSION, worse[0])
+            result.attempts = as_regressed(result.attempts, result)
+        elif drifts and len(passes) < MOST_TIMES and len(tried) < 2 * MOST_TIMES:
+            self._to_measure_again.add(result.id)
+        elif drifts:
+            result.notices = [*result.notices, *(f"could not tell from noise: {each.words}" for each in drifts)]
+        return result
 
     def _count_failing(self, result: Result) -> int:
         mark = self._shared / f"{hashlib.sha256(ascii(result.id).encode()).hexdigest()}.failing"
