@@ -81,4 +81,4 @@ def test_many_sessions_on_each_server(agones, stress):
 def test_highest_rate(agones, stress, allocator):
     fleet = agones.fleet(replicas=100 * stress.level).ready()
 
-    assert stress.search(fleet, route="grpc", p99=2, failure_rate=1, first=20, seconds=4) > 0
+    assert stress.search(fleet, route="grpc", p99=2, failure_rate=1, first=40, seconds=4) > 0

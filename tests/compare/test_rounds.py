@@ -62,6 +62,14 @@ def test_a_side_that_only_met_a_slower_machine_is_no_worse():
     assert judged(before, after, figures=1, paces=[*before, *after]).verdict == "no change"
 
 
+def test_one_stall_does_not_hide_what_the_other_turns_show():
+    before, after = [10, 10.4, 9.7, 10.1, 9.8], [40, 12.3, 11.8, 12.1, 11.7]
+
+    ratio = judged(before, after, paces=[1, 1.1, 1.05, 0.9, 1] * 2)
+
+    assert (ratio.verdict, ratio.outliers, round(ratio.ratio, 1)) == ("worse", [5], 1.2)
+
+
 def test_the_interval_is_students_and_widens_with_the_number_of_figures():
     after = [math.exp(each) for each in (0.1, 0.2, 0.3)]
 

@@ -1,9 +1,11 @@
 """A figure that looks worse than the baseline is measured again, and only then fails its test."""
 
+import json
 import math
 import random
 
 import pytest
+from no_cluster_runs import pytest_in
 
 from agonize.errors import BadInput
 from agonize.measure.figures import as_measurements
@@ -201,3 +203,27 @@ def test_an_unlike_run_is_refused_and_an_unlike_night_left_out(tmp_path, changes
 def test_a_failed_test_is_no_baseline(tmp_path):
     with pytest.raises(BadInput, match="no test that passed"):
         of_a_run(tmp_path, measuring(1, outcome="failed"))
+
+
+SLOWER = """
+def measure(attempt, value):
+    attempt.workspace.findings.measurements = [{"name": "up.converge", "value": value, "unit": "s", "better": "lower"}]
+
+def test_slower(judged): measure(judged, 120 + judged.number / 10)
+def test_unlucky(judged): measure(judged, 100 if judged.number > 1 else 150)
+"""
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_under_pytest_a_regression_is_a_failure_in_every_report_and_never_a_flake(tmp_path, workers):
+    earlier = summary(measuring(100))
+    earlier.tests = [measuring(100, id=f"test_it.py::test_{name}", nodes="real") for name in ("slower", "unlucky")]
+    earlier.write(tmp_path / "earlier.json")
+
+    done = pytest_in(tmp_path, SLOWER, workers, "--alluredir=allure", baseline="earlier.json", retries=2)
+
+    assert (done.returncode, done.outcomes) == (1, {"slower": ("failed",) * 4, "unlucky": ("passed",) * 3})
+    assert "up.converge is 120 s (3 times" in (tmp_path / "junit.xml").read_text()
+    results = [json.loads(file.read_text()) for file in tmp_path.glob("allure/*-result.json")]
+    last = {each["name"]: each["status"] for each in sorted(results, key=lambda each: each["stop"])}
+    assert last == {"test_slower": "failed", "test_unlucky": "passed"}

@@ -12,6 +12,7 @@ from agonize.report.summary import Summary
 from agonize.run.context import RunContext
 from agonize.run.folder import attempt_folder
 from agonize.run.retries import Quarantine
+from agonize.run.timing import read_baseline
 from agonize.scenario.workspace import Findings
 from agonize.settings import Settings
 
@@ -26,6 +27,7 @@ def context_in(folder, **settings):
     installation = MagicMock(cluster=None, system=SYSTEM, build=Settings())
     return Context(
         settings=Settings(seed=1, out=str(folder), **settings),
+        baseline=read_baseline(Settings(**settings)),
         installation=installation,
         pod_budget=8,
         program="agonize",

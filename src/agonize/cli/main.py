@@ -81,7 +81,7 @@ def compare(
     to: Annotated[str | None, text_option("to", "VERSION|CHART", "The one to judge. Default: as --from.")] = None,
     from_images: Annotated[list[str] | None, text_option("from-images", "PATH", "Over --images. Repeatable.")] = None,
     to_images: Annotated[list[str] | None, text_option("to-images", "PATH", "Over --images. Repeatable.")] = None,
-    length: Annotated[str, typer.Option("--for", metavar="DURATION", help="The longest that it may take.")] = "14m",
+    length: Annotated[str, typer.Option("--for", metavar="DURATION", help="The longest that it may take.")] = "15m",
     workload: Annotated[
         list[str] | None,
         text_option("workload", "NAME", "Only this: scaling, rollout, allocation, burst, sessions or sdk. Repeatable."),

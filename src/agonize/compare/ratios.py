@@ -16,7 +16,8 @@ FEWEST_PAIRS = 3
 RISK = 0.05
 # A change is reported from the first size on, and is ruled out when the interval lies within the second.
 LEAST_CHANGE, TOLERANCE = 0.05, 0.1
-_RISK_OF_A_HINT = 0.1
+_RISK_OF_A_HINT, _RISK_OF_AN_OUTLIER = 0.1, 0.02
+_TURNS_AN_OUTLIER = 8  # at most one in so many is left out
 
 
 class Ratio(Struct, kw_only=True):
@@ -28,6 +29,7 @@ class Ratio(Struct, kw_only=True):
     before: list[float] = []
     after: list[float] = []
     paces: list[float] = []  # the machine's, for each of `before` and then of `after`. The ratio is at equal pace
+    outliers: list[int] = []  # the places, likewise, of the turns that the ratio leaves out
     ratio: float | None = None
     low: float | None = None
     high: float | None = None
@@ -43,7 +45,9 @@ class Ratio(Struct, kw_only=True):
         if len(self.before) < FEWEST_PAIRS:
             self.ratio = math.exp(logs[is_after == 1].mean() - logs[is_after == 0].mean())
             return
-        change, error, freedom = _fitted(logs, [is_after, *([np.log(self.paces)] if self.paces else [])])
+        factors = [is_after, *([np.log(self.paces)] if self.paces else [])]
+        self.outliers = _outliers(logs, factors) if self.paces else []
+        change, error, freedom = _fitted(logs, [*factors, *_singled_out(self.outliers, len(logs))])
 
         def interval(risk: float) -> tuple[float, float]:
             reach = error * stats.t.isf(risk, freedom)
@@ -58,6 +62,26 @@ class Ratio(Struct, kw_only=True):
 
     def _is_changed(self, low: float, high: float) -> bool:
         return not low <= 1 <= high and abs(math.log(self.ratio or 1)) >= math.log1p(LEAST_CHANGE)
+
+
+def _outliers(values: NDArray[np.float64], factors: Sequence[NDArray[Any]]) -> list[int]:
+    """A stall in one turn would hide what all the others show. This is the test of the studentized residual."""
+    found: list[int] = []
+    for _ in range(len(values) // _TURNS_AN_OUTLIER):
+        known = [*factors, *_singled_out(found, len(values))]
+        others = [place for place in range(len(values)) if place not in found]
+        fits = {place: _fitted(values, [*_singled_out([place], len(values)), *known]) for place in others}
+        place = min(others, key=lambda each: fits[each][1] / (abs(fits[each][0]) or 1e-30))
+        gap, error, freedom = fits[place]
+        if abs(gap) <= max(error * stats.t.isf(_RISK_OF_AN_OUTLIER / 2 / len(others), freedom), math.log1p(TOLERANCE)):
+            break
+        found.append(place)
+    return found
+
+
+def _singled_out(places: Sequence[int], length: int) -> list[NDArray[Any]]:
+    """A factor for each, which takes that value out of a fit."""
+    return [np.eye(length)[place] for place in places]
 
 
 def _fitted(values: NDArray[np.float64], factors: Sequence[NDArray[Any]]) -> tuple[float, float, int]:

@@ -44,6 +44,8 @@ def remarks(comparison: Comparison) -> Iterator[str]:
     tried = (each for each in comparison.figures if each.workload not in comparison.left_out)
     if absent := [each.name for each in tried if not each.before and comparison.rounds]:
         yield f"Not measured on both sides: {', '.join(absent)}"
+    if trimmed := [each.name for each in comparison.measured if each.outliers]:
+        yield f"These leave out a turn that was far from all their others: {', '.join(trimmed)}"
     if any(len(each.before) < FEWEST_PAIRS for each in comparison.measured):
         yield f"An interval takes {FEWEST_PAIRS} pairs. Give a longer --for, or fewer workloads with --workload."
     elif hints := [each.name for each in comparison.having("could not tell") if each.looks_changed]:

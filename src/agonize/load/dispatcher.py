@@ -19,8 +19,10 @@ from agonize.record.recorder import Recorder
 from agonize.scenario.allocation import body_for, stamped
 from agonize.scenario.allocator.replies import AllocationReply
 
-# A request is recorded this long before it is due, so that it precedes its effects in the history.
+# A request is recorded up to this long before it is due, so that it precedes its effects in the history.
 LEAD = 1.0
+# The first ones are due as soon as they can have been recorded.
+_LEAD_IN, _LEAD_IN_A_REQUEST = 0.2, 0.001
 _TICK = 0.1
 _LOT = 2000
 _MOST_WARMED = 200
@@ -57,8 +59,9 @@ class Dispatcher:
         warm = min(math.ceil(arrivals.peak_rate / (crew.local + crew.remote)), connections, _MOST_WARMED)
         body = body_for(endpoint.route, self._namespace, self._spec)
         setup, times = WorkerSetup(endpoint, body, connections, warm), arrivals.times(chance)
+        lead_in = min(LEAD, _LEAD_IN + arrivals.peak_rate * _LEAD_IN_A_REQUEST)
         generator = self.generator = Generator(crew, setup, logs, self.prefix.rstrip("-"))
-        for work in (lambda: self._collect(generator), lambda: self._feed(generator, times, endpoint.route)):
+        for work in (lambda: self._collect(generator), lambda: self._feed(generator, times, endpoint.route, lead_in)):
             self._threads.append(self._recorder.in_background("The load", work))
         self._threads.append(self._recorder.in_background("The load", lambda: self._supervise(generator)))
         self._ready.wait()
@@ -75,9 +78,9 @@ class Dispatcher:
         for thread in self._threads:
             thread.join()
 
-    def _feed(self, generator: Generator, times: Iterator[float], route: str) -> None:
+    def _feed(self, generator: Generator, times: Iterator[float], route: str, lead_in: float) -> None:
         self._ready.wait()
-        start, target = self._recorder.now() + LEAD, Target(ALLOCATIONS.kind, self._namespace)
+        start, target = self._recorder.now() + lead_in, Target(ALLOCATIONS.kind, self._namespace)
         upcoming = next(times, None)
         while upcoming is not None and not self._stopping.is_set():
             orders: list[Order] = []

@@ -11,7 +11,6 @@ from uuid import uuid4
 import allure
 import pytest
 from allure_commons import model2
-from msgspec.structs import asdict, replace
 
 from agonize.history.file import HistoryError, read_history
 from agonize.history.storage import COMPACT_SUFFIX
@@ -43,7 +42,7 @@ class AllureAdditions:
         attempt = result.attempts[-1]
         # Allure shows a test as its last attempt, which must therefore tell what became of them all.
         if status in ("retried", "repeated"):
-            result = replace(result, **{name: told for name, told in asdict(attempt).items() if name != "figures"})
+            result = result.as_of(attempt)
         _mark(record, result)
         if not attempt.history:
             return

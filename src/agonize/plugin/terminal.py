@@ -3,7 +3,6 @@
 from collections.abc import Generator
 
 import pytest
-from msgspec.structs import asdict, replace
 
 from agonize.plugin.reports import attached, attached_result, result_of
 from agonize.report.grouping import violation_behind
@@ -49,7 +48,7 @@ def _failure_in(report: pytest.TestReport) -> Result | None:
     if report.when not in ("setup", "call", "teardown"):  # its worker crashed
         return result_of([report])
     result = attached_result(report, "result") if attached(report, "status") != "judged" else None
-    return replace(result, **asdict(result.attempts[-1])) if result and result.attempts[-1].went_wrong else None
+    return result.as_of(result.attempts[-1]) if result and result.attempts[-1].went_wrong else None
 
 
 def _news_of(failure: Result) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from agonize.checks.base import Tally, Verdict, Violation, worst
 from agonize.files import replace_file
@@ -150,6 +150,10 @@ class Result(Struct, kw_only=True):
         """Those that a baseline compares."""
         found = ((each["name"], each["value"]) for each in self.measurements if is_compared(each["name"]))
         return {name: value for name, value in found if isinstance(value, int | float) and math.isfinite(value)}
+
+    def as_of(self, attempt: AttemptResult) -> "Result":
+        """With that attempt's outcome and account in place of its own."""
+        return replace(self, **{name: told for name, told in asdict(attempt).items() if name in self.__struct_fields__})
 
     def as_attempt(self) -> AttemptResult:
         told = self.outcome, self.history, self.seconds, self.reason, self.detail, self.cause, self.violations
