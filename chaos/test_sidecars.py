@@ -4,7 +4,7 @@ import pytest
 
 from agonize.faults import CpuPressure, Delay, Delete, Evict, GameOf, Kill, LoseReplies, Partition, Pause, SidecarOf
 
-pytestmark = [pytest.mark.pods(1), pytest.mark.component("sdk"), pytest.mark.usefixtures("joining_players")]
+pytestmark = [pytest.mark.pods(1), pytest.mark.component("sdk")]
 
 either_sidecar = pytest.mark.parametrize(
     "mode",
@@ -13,6 +13,7 @@ either_sidecar = pytest.mark.parametrize(
         for mode, on in (("init", True), ("ordinary", False))
     ],
 )
+under_load = pytest.mark.usefixtures("joining_players")
 queues_writes = pytest.mark.needs("queued-writes")
 # The sidecar answers the game's liveness probe, so the kubelet kills a game whose sidecar is away for longer.
 PATIENT = {"periodSeconds": 5, "failureThreshold": 20}
@@ -20,6 +21,7 @@ PATIENT = {"periodSeconds": 5, "failureThreshold": 20}
 
 @either_sidecar
 @pytest.mark.component("gameservers")
+@under_load
 def test_killed_before_ready(agones, chaos, mode):
     server = agones.server(never_ready=True).listening()
 
@@ -31,6 +33,7 @@ def test_killed_before_ready(agones, chaos, mode):
 
 @either_sidecar
 @pytest.mark.component("gameservers")
+@under_load
 def test_killed_when_ready(agones, chaos, mode):
     server = agones.server().ready()
 
@@ -40,6 +43,7 @@ def test_killed_when_ready(agones, chaos, mode):
 
 
 @either_sidecar
+@under_load
 def test_reserve_expires_although_its_timer_was_killed(agones, chaos, mode):
     server = agones.server().ready()
     server.game.reserve(15)
@@ -51,6 +55,7 @@ def test_reserve_expires_although_its_timer_was_killed(agones, chaos, mode):
 
 
 @either_sidecar
+@under_load
 def test_match_goes_on_and_can_end(agones, chaos, mode):
     server = agones.allocate(agones.server().ready()).server
 
@@ -64,6 +69,7 @@ def test_match_goes_on_and_can_end(agones, chaos, mode):
 
 @queues_writes
 @either_sidecar
+@under_load
 def test_killed_with_writes_pending(agones, chaos, mode):
     server = agones.allocate(agones.server(health=PATIENT).ready()).server
     keys = ["map", "mode", "round"]
@@ -83,6 +89,7 @@ def test_killed_with_writes_pending(agones, chaos, mode):
 
 @either_sidecar
 @pytest.mark.component("gameservers")
+@under_load
 def test_killed_again_and_again(agones, chaos, mode):
     server = agones.allocate(agones.server(health=PATIENT).ready()).server
 
@@ -94,6 +101,7 @@ def test_killed_again_and_again(agones, chaos, mode):
     server.shows(labels={"agones.dev/sdk-survived": "true"}, status={"state": "Allocated"})
 
 
+@under_load
 def test_short_pause_costs_no_match(agones, chaos):
     server = agones.allocate(agones.server().ready()).server
 
@@ -108,6 +116,7 @@ def test_short_pause_costs_no_match(agones, chaos):
 @pytest.mark.parametrize(
     "fault", [Partition, CpuPressure, lambda target: Delay(target, 0.3)], ids=["partition", "cpu", "delay"]
 )
+@under_load
 def test_write_gets_through_in_the_end(agones, chaos, fault, mode):
     server = agones.allocate(agones.server().ready()).server
 
@@ -119,6 +128,7 @@ def test_write_gets_through_in_the_end(agones, chaos, fault, mode):
 
 @queues_writes
 def test_label_survives_a_lost_reply(agones, chaos):
+    """With no load: the sidecar hears of no other write meanwhile, so after one its own would all be refused."""
     server = agones.allocate(agones.server().ready()).server
 
     with chaos.inject(LoseReplies(SidecarOf(server))):
@@ -136,6 +146,7 @@ def test_label_survives_a_lost_reply(agones, chaos):
     ids=["killed", "paused", "deleted", "force-deleted", "evicted"],
 )
 @pytest.mark.component("gameservers", "fleets")
+@under_load
 def test_fleet_replaces_a_lost_game(agones, chaos, fault):
     health = {"initialDelaySeconds": 1, "periodSeconds": 2}
     fleet = agones.fleet(replicas=1, health=health, spec={"eviction": {"safe": "Always"}}).ready()
