@@ -195,7 +195,7 @@ def test_a_scenario_that_settles_asks_the_judge_only_while_no_event_can_reach_it
 
 
 def test_a_costly_look_is_taken_rarely(stage, monkeypatch):
-    looks, costs = [], itertools.count(step=0.2)
+    looks, costs = [], itertools.count(step=0.06)
     monkeypatch.setattr(stage, "thread_time", lambda: next(costs))
     monkeypatch.setattr(stage.recorder.judge, "overdue", lambda time: looks.append(time) or [])
 

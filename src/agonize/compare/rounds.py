@@ -71,10 +71,13 @@ class Rounds:
     def next(self, seconds_left: float) -> list[Workload]:
         """Those with too few pairs, or else those that look changed, or else any that is unclear; as many as fit."""
         going = [each for each in self.workloads if each.name not in self.given_up]
-        unclear = [each for each in self.ratios() if each.before and each.verdict == "could not tell"]
+        ratios = self.ratios()
+        unclear = [each for each in ratios if each.before and each.verdict == "could not tell"]
+        # A p99 that has moved along with its p50 is no news.
+        told = {(each.workload, each.unit) for each in ratios if each.verdict in ("worse", "better")}
         wishes = (
             {each.name for each in going if self.pairs_of(each.name) < FEWEST_PAIRS},
-            {each.workload for each in unclear if each.looks_changed},
+            {each.workload for each in unclear if each.looks_changed and (each.workload, each.unit) not in told},
             {each.workload for each in unclear},
         )
         for names in wishes:
