@@ -10,7 +10,7 @@ FORMAT = 1
 
 
 class Side(Struct, kw_only=True):
-    options: list[str]  # those in which it differs from the other
+    options: list[str]  # those that were given for this side alone
     system: dict[str, str] = {}
     gates: dict[str, bool] = {}
     images: dict[str, str] = {}

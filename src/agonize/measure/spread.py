@@ -35,11 +35,10 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, measurement: dict[str, Any]) -> "Scale":
         figure, unit = figure_of(measurement["name"]), measurement["unit"]
-        counted = (
-            0.0 if figure not in KINDS or unit in ("/s", "server-hours") else _OF_A_SHARE if "_per_" in figure else 1.0
-        )
+        is_counted = figure in KINDS and unit not in ("/s", "server-hours")
+        step = _OF_A_SHARE if "_per_" in figure else 1.0
         least = 1.5 * SEARCH_PRECISION if figure == "highest_rate" else LEAST_CHANGE  # over one step of the search
-        return cls(1 if measurement["better"] == "lower" else -1, _RESOLUTION.get(unit, counted), least)
+        return cls(1 if measurement["better"] == "lower" else -1, _RESOLUTION.get(unit, step * is_counted), least)
 
     def worsening(self, usual: float, value: float) -> float:
         """Negative for a gain, and zero for a change that is too small to report."""
@@ -56,16 +55,16 @@ def standing(earlier: Sequence[float], now: Sequence[float], scale: Scale, figur
     has_spread = len(earlier) >= ENOUGH_NIGHTS
     samples, value = ([earlier], best) if has_spread else ([earlier, now], fmean(now))
     is_beyond = _chance(value - fmean(earlier), samples, 1 / len(earlier) + 1, scale) <= risk
-    if len(now) >= FEWEST_TIMES and (is_beyond or _is_plainly_worse(earlier, best, scale)):
-        return "worse"
-    return "usual" if has_spread and not (is_beyond or _is_plainly_worse(earlier, best, scale)) else "suspect"
+    if is_beyond or (not has_spread and _is_plainly_worse(earlier, best, scale)):
+        return "worse" if len(now) >= FEWEST_TIMES else "suspect"
+    return "usual" if has_spread else "suspect"
 
 
 def _is_plainly_worse(earlier: Sequence[float], value: float, scale: Scale) -> bool:
     """Where the values are too few for a test: twice as bad as the worst of them, and by many steps."""
     worst = max(earlier, key=lambda each: scale.sign * each)
     bad, good = (value, worst) if scale.sign > 0 else (worst, value)
-    return len(earlier) < ENOUGH_NIGHTS and bad - good > max(abs(good), _MANY_STEPS * scale.resolution)
+    return bad - good > max(abs(good), _MANY_STEPS * scale.resolution)
 
 
 class NightValue(NamedTuple):

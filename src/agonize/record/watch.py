@@ -190,7 +190,7 @@ def run_sources(home: Home, whole_cluster: bool) -> list[WatchSource]:
 
 
 def namespace_sources(namespace: str, home: Home, servers: int = 0) -> list[WatchSource]:
-    """With thousands of `servers`, what is measured takes minutes, and longer batches halve the cost of recording."""
+    """With thousands of `servers`, what is measured takes minutes, so the watches can wake less often."""
     batch = min(max(_BATCH_SECONDS, servers * _BATCH_A_SERVER), _LONGEST_BATCH)
     own = (WatchSource(watch, kind.path(namespace), batch_seconds=batch) for watch, kind in _KINDS.items())
     return [*own, _agones_itself(home)]
