@@ -26,8 +26,9 @@ def table(*cases):
 
 
 def assert_verdict(check, steps, verdict, says):
-    judgement = judge(history(*steps), [check])
+    judgement = judge(events := history(*steps), [check])
     assert judgement.verdict == verdict, judgement
+    assert judged_while_asked(events, check) == judgement
     assert not any("crashed" in doubt for doubt in judgement.doubts), judgement
     if verdict == "invalid":
         [violation] = judgement.violations
@@ -36,6 +37,16 @@ def assert_verdict(check, steps, verdict, says):
         assert 2 <= len(violation.evidence) <= 4
     elif verdict == "unknown":
         assert says in " ".join(judgement.doubts)
+
+
+def judged_while_asked(events, check):
+    """A long history keeps the verdict of the judge that its test's waits consulted, so asking must change nothing."""
+    running = Judge([check])
+    for event in events:
+        running.observe(event)
+        running.worth_awaiting(event.time + 600)
+        running.violations()
+    return running.finish()
 
 
 def awaited_after_each(check, *steps):

@@ -2,11 +2,15 @@
 
 import pytest
 from command_line import invoke
+from history_builder import history, server
 
+from agonize.checks.catalog import CHECKS
+from agonize.checks.judge import judge
 from agonize.errors import BadInput
 from agonize.history import storage
 from agonize.history.events import FORMAT, Ended, Header, Synced
 from agonize.history.file import HistoryError, HistoryWriter, read_history
+from agonize.record.recorder import Recorder
 from agonize.report.saved import read_run
 from agonize.run.folder import RunFolder
 from agonize.triage.sources import is_run
@@ -62,6 +66,23 @@ def test_wherever_it_is_cut_the_events_before_are_read_with_a_warning(tmp_path):
 
     assert counts == sorted(counts)
     assert counts[-1] > EVENTS > counts[0] > 0
+
+
+@pytest.mark.parametrize(("servers", "name"), [(1, "history.jsonl"), (50, "history.jsonl.zst")])
+def test_the_recorder_gives_the_verdict_that_the_file_gets(tmp_path, servers, name):
+    steps = (
+        server(state, f"s{number}", by="controller") for number in range(servers) for state in ("Shutdown", "Ready")
+    )
+    header, *events = history(*steps)
+    recorder = Recorder(None, tmp_path / "history.jsonl", header, CHECKS)
+    for event in events:
+        recorder.record(event)
+    recorder.close()
+
+    judgement = recorder.judgement()
+
+    assert (recorder.path.name, judgement.verdict) == (name, "invalid")
+    assert judgement == judge(read_history(recorder.path), CHECKS)
 
 
 def test_damage_is_named(tmp_path):

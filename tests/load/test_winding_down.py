@@ -20,7 +20,7 @@ from agonize.settings import Settings
 def test_one_that_broke_off_unnoticed_keeps_the_test_from_passing(trouble, was_awaited, recorded):
     workspace, load = MagicMock(), Mock(was_awaited=was_awaited, **{"dispatcher.trouble": trouble})
     stress = Stress(workspace, Mock(), Settings(), "test", None, Mock())
-    stress._running.append(load)
+    stress._loads[load] = "load"
 
     stress.wind_down()
 

@@ -102,6 +102,10 @@ class HistoryWriter:
         """It changes when the history grows long."""
         return self._store.path
 
+    @property
+    def is_long(self) -> bool:
+        return self._store.is_long
+
     def now(self) -> float:
         return time.monotonic() - self._origin
 

@@ -52,8 +52,12 @@ class LineStore:
         self._size = 0
         self._compressor: zstd.ZstdCompressor | None = None
 
+    @property
+    def is_long(self) -> bool:
+        return self._compressor is not None
+
     def append(self, line: bytes) -> None:
-        if self._size > LONG and not self._compressor:
+        if self._size > LONG and not self.is_long:
             self._compact()
         self._size += len(line)
         compressor = self._compressor

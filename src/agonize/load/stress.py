@@ -75,8 +75,7 @@ class Stress:
         self._random = random.Random(f"{settings.seed} {test}")
         self._numbers = itertools.count(1)
         self._endpoint = cache(self._find_endpoint)
-        self._loads: dict[str, RunningLoad] = {}
-        self._running: list[RunningLoad] = []
+        self._loads: dict[RunningLoad, str] = {}  # with what the progress line calls each
         self._phases: list[str] = []
         self._nodes = "simulated" if workspace.simulated else "real"
         progress.note(f"\n{test}, on {self._nodes} nodes")
@@ -130,9 +129,9 @@ class Stress:
     ) -> Load:
         endpoint = self._endpoint(route)
         work = self._count_work() if name else Figures
-        run = self._loads[name or "load"] = RunningLoad(self._workspace, next(self._numbers), spec, plan)
+        run = RunningLoad(self._workspace, next(self._numbers), spec, plan)
         crew = Crew(local_workers(self._settings), self._settings.remote_workers, self._workspace.cluster.inside)
-        self._running.append(run)
+        self._loads[run] = name or "load"
         run.dispatcher.start(endpoint, arrivals, random.Random(self._random.random()), crew, connections, self._logs)
         return Load(run, partial(self._publish, name, run.meter), work)
 
@@ -190,9 +189,9 @@ class Stress:
 
     def wind_down(self) -> None:
         """Let the loads that the test left running have their answers, so that none is of unknown outcome."""
-        for run in self._running:
+        for run in self._loads:
             run.dispatcher.stop()
-        for run in self._running:
+        for run in self._loads:
             if run.dispatcher.wait(_LAST_ANSWERS) and run.dispatcher.trouble and not run.was_awaited:
                 self._workspace.recorder.record(Broken(f"a load broke off: {run.dispatcher.trouble}"))
 
@@ -219,8 +218,8 @@ class Stress:
     def _tick(self, progress: Progress, began: float) -> None:
         """A line on how the test is getting on."""
         with self._workspace.recorder.changed:
-            running = {name: load.meter for name, load in list(self._loads.items()) if not load.dispatcher.over}
-            answers = [f"{name}: {len(meter.latency)} answers" for name, meter in running.items()]
+            running = ((run.meter, name) for run, name in list(self._loads.items()) if not run.dispatcher.over)
+            answers = [f"{name}: {len(meter.latency)} answers" for meter, name in running]
             parts = [_servers_by_state(self._workspace), *self._phases, *answers]
         progress.note(f"  {time.monotonic() - began:4.0f} s  {'; '.join(parts)}")
 

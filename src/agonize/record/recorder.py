@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from agonize.checks.base import Check
-from agonize.checks.judge import Judge
+from agonize.checks.judge import Judge, Judgement, judge
 from agonize.cluster.kube import ApiError, Json, Kube
 from agonize.errors import CannotWrite, as_unwritable
 from agonize.history.events import (
@@ -30,7 +30,7 @@ from agonize.history.events import (
     SystemPodSeen,
     Target,
 )
-from agonize.history.file import HistoryWriter
+from agonize.history.file import HistoryWriter, read_history
 from agonize.history.objects import state_writer
 from agonize.record.watch import Watch, WatchSource
 from agonize.record.world import World
@@ -68,7 +68,8 @@ class Recorder:
         self.changed = threading.Condition(lock)
         self._resting = threading.Condition(lock)  # never notified
         self.world = World()
-        self.judge = Judge(checks)
+        self._checks = tuple(checks)
+        self.judge = Judge(self._checks)
         self.listeners: list[Callable[[Event], None]] = []
         self._kube = kube
         self._writer = HistoryWriter(path)
@@ -229,6 +230,13 @@ class Recorder:
             self.changed.notify_all()
         for watch in self._watches:
             watch.stop()
+
+    def judgement(self) -> Judgement:
+        """Ask once, after `close`. It comes from the file, as that of `agonize check` does, unless that is long."""
+        if not self._writer.is_long:
+            return judge(read_history(self.path), self._checks)
+        with self.changed:
+            return self.judge.finish()
 
     def _forget(self, gone: Seen) -> None:
         if gone.watch != SystemPodSeen.watch:

@@ -165,8 +165,7 @@ class Attempt:
         self._simulation.close()
 
     def judge(self) -> Judgement:
-        """From the file, so that `agonize check` can only agree."""
-        return judge(read_history(self.history), self._checks)
+        return self._recorder.judgement()
 
     def save_agones_logs(self) -> None:
         """As far as they concern this test. Those of KWOK and Locust, which write their own, are redacted too."""
