@@ -46,7 +46,8 @@ class Rig:
     def _page(self, path, patience):
         if not (usage := self.usage[path.split("/")[-3].partition(":")[0]]):
             raise ApiError(0, "timed out")
-        return [PAGE.format(**usage).encode()]
+        lines = PAGE.format(**usage).encode().splitlines(keepends=True)
+        return [line for line in lines if usage["reads"] or b"request_total" not in line]
 
 
 @pytest.fixture
@@ -95,6 +96,16 @@ def test_no_program_has_figures_if_one_restarted_or_does_not_answer(rig, later):
         rig.usage["b"] = later
 
     assert figures == {"stored_writes": 0}
+
+
+@pytest.mark.parametrize(("silent", "requests"), [("c", 0), ("a", None)])
+def test_only_a_program_that_may_leave_its_work_to_the_processor_may_show_no_requests(rig, silent, requests):
+    rig.usage[silent]["reads"] = 0
+
+    with rig.phase() as figures:
+        pass
+
+    assert figures.get("controller.api_requests") == figures.get("allocator.api_requests") == requests
 
 
 def test_no_program_is_asked_under_a_fault(rig):

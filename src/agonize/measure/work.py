@@ -11,6 +11,8 @@ from agonize.model.states import IN_SERVICE
 
 _REQUESTS = re.compile(r"^agones_k8s_client_http_request_total\{(.*)\} (\S+)", re.MULTILINE)
 _OF_THE_PROCESS = re.compile(r"^(process_\w+) (\S+)", re.MULTILINE)
+# The counter appears with a program's first request. With the processor doing their work, these need make none.
+_MAY_BE_SILENT = ("extensions", "allocator")
 
 
 class ProgramUsage(NamedTuple):
@@ -26,8 +28,7 @@ class ProgramUsage(NamedTuple):
         """None if the page does not tell."""
         process = {name: float(value) for name, value in _OF_THE_PROCESS.findall(metrics)}
         requests = [(labels, float(value)) for labels, value in _REQUESTS.findall(metrics)]
-        # Each of the programs has listed something by the time that it is ready.
-        if not requests or "process_cpu_seconds_total" not in process:
+        if "process_cpu_seconds_total" not in process or not (requests or role in _MAY_BE_SILENT):
             return None
         work = {
             "api_requests": sum(count for _, count in requests),
