@@ -159,7 +159,8 @@ def test_a_figure_that_only_one_side_gives_cannot_tell(run, monkeypatch):
 
     status, output = compare()
 
-    assert (status, "only one side gave rollout.controller.cpu_per_server" in output) == (3, True)
+    assert status == 3
+    assert "only one side gave 1 of the figures, such as rollout.controller.cpu_per_server" in output
 
 
 @pytest.mark.parametrize(

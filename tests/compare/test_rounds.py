@@ -120,6 +120,17 @@ def test_further_turns_go_where_a_figure_looks_changed_and_stay_within_the_time(
     assert spent <= 800
 
 
+def test_a_large_change_that_is_unsure_goes_before_a_small_one_that_is_likely():
+    rounds = Rounds(WORKLOADS[:2])
+    for scaled, rolled_out in ((0.9, 1.04), (1.6, 1.09), (1.2, 1.07)):
+        before = {"scaling": {"scale_up.converge": 1}, "rollout": {"rollout.converge": 1}}
+        rounds.add(before, {"scaling": {"scale_up.converge": scaled}, "rollout": {"rollout.converge": rolled_out}})
+    rounds.add(before, {"scaling": {"scale_up.converge": 0.95}})
+
+    assert [each.name for each in rounds.ratios() if each.looks_changed] == ["rollout.converge"]
+    assert [each.name for each in rounds.next(100)] == ["scaling"]
+
+
 def test_it_ends_as_soon_as_all_is_clear():
     figures, spent = played(random.Random(1), seconds=10_000, noise=0.001)
 

@@ -118,7 +118,7 @@ def _conclude(run: Run, comparison: Comparison, rounds: Rounds, seconds: float) 
     comparison.violations = [f"{each.check} was broken: {each.message}" for each in summary.violations]
     comparison.doubts += summary.doubts * (not summary.interrupted)
     if one_sided := rounds.one_sided():
-        comparison.doubts.append(f"only one side gave {', '.join(one_sided)}")
+        comparison.doubts.append(f"only one side gave {len(one_sided)} of the figures, such as {one_sided[0]}")
     shown = redacted(comparison)
     say("", *text.terminal_lines(shown))
     replace_file(run.out / COMPARISON_FILE, msgspec.json.format(msgspec.json.encode(shown)) + b"\n")

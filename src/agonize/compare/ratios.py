@@ -60,6 +60,11 @@ class Ratio(Struct, kw_only=True):
         elif self.low >= 1 / (1 + TOLERANCE) and self.high <= 1 + TOLERANCE:
             self.verdict = "no change"
 
+    @property
+    def looks_large(self) -> bool:
+        """However unsure that is as yet."""
+        return abs(math.log(self.ratio or 1)) > math.log1p(TOLERANCE)
+
     def _is_changed(self, low: float, high: float) -> bool:
         return not low <= 1 <= high and abs(math.log(self.ratio or 1)) >= math.log1p(LEAST_CHANGE)
 

@@ -69,15 +69,17 @@ class Rounds:
         return ratio
 
     def next(self, seconds_left: float) -> list[Workload]:
-        """Those with too few pairs, or else those that look changed, or else any that is unclear; as many as fit."""
+        """As many as fit of those with too few pairs, or else a large change, or a likely one, or any unclear."""
         going = [each for each in self.workloads if each.name not in self.given_up]
         ratios = self.ratios()
         unclear = [each for each in ratios if each.before and each.verdict == "could not tell"]
         # A p99 that has moved along with its p50 is no news.
         told = {(each.workload, each.unit) for each in ratios if each.verdict in ("worse", "better")}
+        news = [each for each in unclear if (each.workload, each.unit) not in told]
         wishes = (
             {each.name for each in going if self.pairs_of(each.name) < FEWEST_PAIRS},
-            {each.workload for each in unclear if each.looks_changed and (each.workload, each.unit) not in told},
+            {each.workload for each in news if each.looks_large},
+            {each.workload for each in news if each.looks_changed},
             {each.workload for each in unclear},
         )
         for names in wishes:
