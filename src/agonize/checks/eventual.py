@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar, NamedTuple
 
 from agonize.checks.base import Check
@@ -40,7 +41,7 @@ class Standing:
 
     @property
     def since(self) -> float:
-        return max(self.not_before, *(each.time for each in self.causes))
+        return max(self.not_before, *[each.time for each in self.causes])
 
 
 class Overdue(NamedTuple):
@@ -77,7 +78,8 @@ class EventualCheck(Check):
     def overdue(self, time: float) -> list[Standing]:
         """The lapses that would be violations if nothing happened until then."""
         lapses = (each for each in self._current() if each.lapse and not (each.skip or each.excuse))
-        return [each for each in lapses if self._visible(each) and self._quiet(each, time, False) > each.patience]
+        visible = filter(self._visible, lapses)
+        return [each for each in visible if self._quiet(each, each.since, time, False) > each.patience]
 
     def take_stock(self, now: Event) -> None:
         """`now` is about to happen. All that is judged came before it."""
@@ -90,11 +92,12 @@ class EventualCheck(Check):
         self._blamed.intersection_update(each.key for each in standings if each.lapse)
         counted, self._stretches = self._stretches, {}
         for standing in standings:
-            quiet = self._quiet(standing, now.time, caught_up)
+            since = standing.since
+            quiet = self._quiet(standing, since, now.time, caught_up)
             due = quiet > standing.patience and self._visible(standing)
             if due or last_word:
-                self._stretches[standing.key] = standing.since
-                self._judge(standing, due, quiet, now, counted.get(standing.key) != standing.since)
+                self._stretches[key := standing.key] = since
+                self._judge(standing, due, quiet, now, counted.get(key) != since)
         if caught_up:
             self._report_held()
         self._concluded |= last_word
@@ -113,13 +116,14 @@ class EventualCheck(Check):
 
     def _current(self) -> Iterable[Standing]:
         standings = () if self._concluded else self.standings()
-        return (each for each in standings if all(self.coverage.watched(kind.watch) for kind in each.watches))
+        watched = cache(lambda kinds: all(self.coverage.watched(kind.watch) for kind in kinds))
+        return (each for each in standings if watched(each.watches))
 
     def _visible(self, standing: Standing) -> bool:
         return all(self.coverage.current(kind.watch) for kind in standing.watches)
 
-    def _quiet(self, standing: Standing, time: float, caught_up: bool) -> float:
-        quiet, since = self.view.quiet, standing.since
+    def _quiet(self, standing: Standing, since: float, time: float, caught_up: bool) -> float:
+        quiet = self.view.quiet
         seconds = quiet.between(since, time) if standing.needs_controller else max(0.0, time - since)
         return seconds if caught_up else quiet.less_busy_time(seconds, time)
 

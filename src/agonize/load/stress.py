@@ -48,7 +48,7 @@ _SCALED = (GameServerSeen, GameServerSetSeen, FleetSeen)
 _CONNECTIONS = 2000
 _LEFTOVER_PATIENCE = 45.0
 _LOWEST_RATE = 1.0
-_TICK = 10.0
+_TICK, _TICK_A_LEVEL = 10.0, 0.3  # a line of progress counts every server
 _LAST_ANSWERS = 3.0
 
 
@@ -79,7 +79,8 @@ class Stress:
         self._phases: list[str] = []
         self._nodes = "simulated" if workspace.simulated else "real"
         progress.note(f"\n{test}, on {self._nodes} nodes")
-        workspace.activities.enter_context(every(_TICK, partial(self._tick, progress, time.monotonic())))
+        pause = max(_TICK, self.level * _TICK_A_LEVEL)
+        workspace.activities.enter_context(every(pause, partial(self._tick, progress, time.monotonic())))
 
     @contextmanager
     def phase(self, name: str) -> Iterator[Figures]:
