@@ -79,7 +79,7 @@ def main() -> int:
         rounds = [(add_and_report(many, failures), add_and_report(few, tenth)) for _ in range(options.runs)]
     long, short = read_long_log(options.megabytes), read_long_log(options.megabytes // 10)
     results = [
-        meets("add and report", [whole.seconds for whole, _ in rounds], "s", 30),
+        meets("add and report", [whole.seconds for whole, _ in rounds], "s", 15),
         meets("peak memory", [whole.megabytes for whole, _ in rounds], "MB", 500),
         meets(f"against {tenth:,} failures", [whole.seconds / part.seconds for whole, part in rounds], "times", 12),
         meets("memory against a log a tenth as long", [long.megabytes / short.megabytes], "times", 1.25),

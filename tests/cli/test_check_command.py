@@ -175,7 +175,7 @@ def test_what_is_plainly_no_recording_is_left_out(save, folder):
 @pytest.mark.parametrize("name", ["servers.txt", "events.txt", "summary.json", "logs/servers.log"])
 def test_a_recording_in_another_encoding_is_refused_in_a_runs_folder_too(save, folder, name):
     save(VALID, "run/history.jsonl")
-    (folder / save("", f"run/{name}")).write_text(INVALID, encoding="utf-16")
+    (folder / save("", f"run/{name}")).write_text(INVALID, encoding="utf-16-le")
 
     result = check("run")
 

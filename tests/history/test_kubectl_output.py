@@ -208,6 +208,23 @@ def test_a_failed_watch_in_a_joined_file_is_a_gap_of_its_own_kind_only(save):
         assert [event.watch for event in read(save(joined))[0] if isinstance(event, events.Gap)] == ["gameserver"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_what_powershell_saved_gives_the_same_events(save, encoding, pack):
+    text = printed(NOTICES, indent=4).decode().replace('"metadata": {', '"metadata": {"labels": {"map": "Köln 🏁"},')
+    wide = save(pack(f"\ufeff{text}".replace("\n", "\r\n").encode(encoding)), "wide.txt")
+
+    assert find_histories([wide], pytest.fail) == [Printed((wide,))]
+    assert read(wide)[0][1:] == read(save(text.encode()))[0][1:]
+    assert "Köln 🏁" in repr(read(wide)[0])
+
+
+def test_utf_16_that_is_cut_within_a_character_is_only_cut(save):
+    _, [warning] = read(save(printed(NOTICES).decode().encode("utf-16")[:-9]))
+
+    assert "cut off" in warning
+
+
 def zipped(content):
     with zipfile.ZipFile(stored := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("servers.json", content)
@@ -215,9 +232,9 @@ def zipped(content):
 
 
 UNREADABLE = {
-    "UTF-16": printed(NOTICES).decode().encode("utf-16"),
+    "UTF-16 with no mark": printed(NOTICES).decode().encode("utf-16-le"),
     "UTF-32 with no mark": printed(NOTICES).decode().encode("utf-32-be"),
-    "gzipped UTF-16": gzip.compress(printed(NOTICES).decode().encode("utf-16")),
+    "gzipped UTF-32": gzip.compress(printed(NOTICES).decode().encode("utf-32")),
     "zip": zipped(printed(NOTICES)),
     "xz": lzma.compress(printed(NOTICES)),
     "damaged gzip": b"\x1f\x8b" + b"x" * 30,

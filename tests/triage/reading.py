@@ -2,8 +2,8 @@
 
 import json
 
+from agonize.triage.formats import read_text
 from agonize.triage.records import AttemptRecord, PackageFailure
-from agonize.triage.sources import read_text
 
 ASSERTION = """\
     join_test.go:31: \n\
@@ -56,6 +56,66 @@ Previous write at 0x00c0000c0040 by goroutine 7:
   arena.TestScore.func1()
       /src/arena/board_test.go:9 +0x92
 ==================
+"""
+SPEC = """\
+------------------------------
+• [{state}] [0.002 seconds]
+Lobby [It] {name}
+/src/arena/lobby_test.go:6
+
+  Timeline >>
+  STEP: knocking @ 01/02/31 03:04:05.1
+  [{state}] in [It] - /src/arena/lobby_test.go:7 @ 01/02/31 03:04:05.2
+  << Timeline
+
+  [{state}] {said}
+  In [It] at: /src/arena/lobby_test.go:7 @ 01/02/31 03:04:05.2
+{after}------------------------------
+"""
+SUITE = """\
+Running Suite: Lobby - /src/arena
+Will run 4 of 4 specs
+{specs}
+Summarizing 1 Failure:
+  [FAIL] Lobby [It] seats a player
+Ran 4 of 4 Specs in 0.003 seconds
+FAIL! -- 3 Passed | 1 Failed | 0 Pending | 0 Skipped
+--- FAIL: TestLobby (1.00s)
+FAIL
+FAIL\tarena\t1.033s
+"""
+UNEXPECTED = """Unexpected error:
+      <*errors.errorString | 0xc000123>: \n\
+      every seat is taken
+      {
+          s: "every seat is taken",
+      }
+  occurred"""
+
+
+def spec(said, name="seats a player", state="FAILED", after=""):
+    return SPEC.format(said=said, name=name, state=state, after=after)
+
+
+GINKGO = "=== RUN   TestLobby\n" + SUITE.format(specs=spec(UNEXPECTED))
+PYTEST = """\
+=================== test session starts ===================
+collecting ... collected 2 items
+
+tests/test_door.py::test_opens PASSED                [ 50%]
+tests/test_door.py::TestLatch::test_holds[2] FAILED  [100%]
+
+======================== FAILURES =========================
+_________________ TestLatch.test_holds[2] _________________
+
+    def test_holds(self, turns):
+>       raise OSError("the latch has come loose")
+E       OSError: the latch has come loose
+
+tests/test_door.py:5: OSError
+================= short test summary info =================
+FAILED tests/test_door.py::TestLatch::test_holds[2] - OS...
+=============== 1 failed, 1 passed in 0.04s ===============
 """
 
 

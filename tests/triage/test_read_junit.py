@@ -122,3 +122,47 @@ def test_limits(monkeypatch):
 def test_a_suite_with_no_cases():
     with pytest.raises(BadInput, match="holds no tests"):
         read(suite())
+
+
+def counted_suite(tests, *cases, name="kart"):
+    return f'<testsuite name="{name}" tests="{tests}">{"".join(cases)}</testsuite>'
+
+
+def test_pytests_reruns_are_failed_tries_though_they_are_empty_and_may_be_apart():
+    refused = case("test_door", '<failure message="OSError: door is shut"/>')
+    tries = [case("test_door"), case("test_seat"), case("test_rank"), case("test_door"), case("test_seat"), refused]
+
+    found = read(counted_suite(3, *tries))
+
+    assert sorted(found.outcomes) == [
+        *[("test_door", "failed")] * 3,
+        ("test_rank", "passed"),
+        ("test_seat", "failed"),
+        ("test_seat", "passed"),
+    ]
+    assert found.source.unread == ["No reason was found for 3 failures, first in test_door."]
+
+
+@pytest.mark.parametrize("name", ["pytest", "jest"])
+def test_namesakes_that_the_suite_counts_are_no_reruns(name):
+    assert read(counted_suite(2, case("joins"), case("joins"), name=name)).outcomes == [("joins", "passed")] * 2
+
+
+def test_pytests_second_case_for_a_failed_teardown_is_no_second_try():
+    teardown = case("test_door", '<error message="failed on teardown with &quot;OSError: jammed&quot;"/>')
+
+    found = read(counted_suite(1, case("test_door", '<failure message="door is shut"/>'), teardown))
+
+    assert [each.reason for each in found.attempts] == ["door is shut"]
+
+
+@pytest.mark.parametrize("declaration", ["", '<?xml version="1.0"?>'])
+@pytest.mark.parametrize(("root", "tool"), [("test-run", "NUnit"), ("test-results", "NUnit"), ("assemblies", "xUnit")])
+def test_the_xml_of_other_runners_is_refused_by_name(declaration, root, tool):
+    with pytest.raises(BadInput, match=f"is the XML of {tool}.*not JUnit"):
+        read(f"{declaration}<{root}><failure>no seat</failure></{root}>")
+
+
+def test_a_failure_in_unknown_xml_is_no_package_failure():
+    with pytest.raises(BadInput, match=r"holds no tests\. It begins with <outcome>"):
+        read('<?xml version="1.0"?><outcome><failure>no seat</failure></outcome>')

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from reading import ASSERTION, HANG, PANIC, RACE, Found, events, read
 
 from agonize.errors import BadInput
+from agonize.triage.formats import read_stream, read_text
 from agonize.triage.readers import decoding
 from agonize.triage.records import SourceRecord
-from agonize.triage.sources import read_path, read_stream, read_text
+from agonize.triage.sources import read_path
 
 TEXT = f"=== RUN   TestJoin\n{ASSERTION}--- FAIL: TestJoin (3.00s)\n--- PASS: TestCafé (1.00s)\nFAIL\n"
 JSON = events("TestJoin", "fail", ASSERTION) + events(None, "fail")
@@ -19,9 +20,8 @@ SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "gzip": lambda text: gzip.compress(text.encode()),
-    "invalid bytes first": lambda text: b"\xff\xfe" + text.encode(),
-    "truncated while open": lambda text: bytes(100) + text.encode(),
-    "invalid bytes": lambda text: text.encode().replace(b"\n", b"\xff\n"),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "big-endian and gzipped": lambda text: gzip.compress(f"\ufeff{text}".encode("utf-16-be")),
     "no last newline": lambda text: text.rstrip().encode(),
     "blank lines first": lambda text: f"\n\n{text}".encode(),
     "colours": lambda text: text.replace("\n", "\x1b[0m\n").encode(),
@@ -37,12 +37,35 @@ def test_however_it_was_saved_the_records_and_the_digest_are_the_same(text, way)
     assert not stream.closed
 
 
-@pytest.mark.parametrize("text", [TEXT, JSON, XML], ids=["text", "json", "xml"])
-def test_utf_16_as_powershell_writes_it_gives_its_ascii(text):
-    text = text.replace("é", "e")
-    stream = io.BytesIO(text.replace("\n", "\x1b[0m\r\n").encode("utf-16"))
+def test_bytes_that_are_not_utf_8_are_shown_and_named_and_leave_the_signature_alone():
+    log = "--- FAIL: TestJoin (1.00s)\n    a_test.go:1: the lobby is überfüllt\n"
 
-    assert list(read_stream(stream, "saved")) == list(read_text(text, "clean"))
+    found = Found(read_stream(io.BytesIO(log.encode("latin-1")), "log"))
+
+    assert found.reasons == {"TestJoin": "the lobby is \ufffdberf\ufffdllt"}
+    assert "not UTF-8" in found.source.unread[0]
+    assert found.signatures == read(log.replace("ü", "")).signatures
+
+
+def test_utf_16_without_its_mark_is_named_even_as_a_part_of_a_log():
+    wide = TEXT.encode("utf-16-le")
+
+    with pytest.raises(BadInput, match="UTF-16 without a byte order mark"):
+        list(read_stream(io.BytesIO(wide), "log"))
+    assert "UTF-16" in Found(read_stream(io.BytesIO(TEXT.encode() + wide), "log")).source.unread[-1]
+
+
+@pytest.mark.parametrize("encoding", ["ISO-8859-1", "windows-1252", "UTF-16"])
+def test_xml_is_read_in_the_encoding_that_it_declares(encoding):
+    saved = XML.replace("UTF-8", encoding).encode(encoding)
+
+    assert Found(read_stream(io.BytesIO(saved), "log")).outcomes == [("café", "failed")]
+
+
+@pytest.mark.parametrize("encoding", ["Shift_JIS", "no-such"])
+def test_an_encoding_that_the_parser_lacks_is_refused(encoding):
+    with pytest.raises(BadInput, match="declares an encoding"):
+        read(XML.replace("UTF-8", encoding))
 
 
 def test_another_run_has_another_digest():

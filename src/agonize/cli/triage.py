@@ -28,7 +28,7 @@ Top = Annotated[int, typer.Option(min=1, metavar="N", help="The most rows in eac
 
 @app.command()
 def parse(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A log, a run's folder, or - for standard input.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A log, a folder, a zip file, or - for standard input.")],
     as_json: AsJson = False,
 ) -> None:
     """Show the tests and failures in a file, and store nothing."""
@@ -44,7 +44,9 @@ def parse(
 
 @app.command()
 def add(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Logs, folders, or - for standard input.")],
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Logs, folders, zip files, or - for standard input.")
+    ],
     db: Database = _DATABASE,
     commit: Annotated[str, typer.Option(metavar="SHA", help="The commit that was tested.", show_default=False)] = "",
     label: Annotated[
@@ -56,8 +58,8 @@ def add(
 ) -> None:
     """Store the results of runs and logs. What has been added before changes nothing."""
     from agonize.report.terminal import say
+    from agonize.triage.adding import add_paths
     from agonize.triage.database import opened
-    from agonize.triage.sources import add_paths
     from agonize.triage.store import Origin
 
     if not re.fullmatch(r"[\w.+/-]{0,100}", commit):

@@ -1,6 +1,5 @@
 """Writing and reading a history: one JSON object a line, the header first."""
 
-import codecs
 import io
 import itertools
 import time
@@ -14,7 +13,7 @@ import msgspec
 from agonize.errors import BadInput
 from agonize.history.events import FORMAT, AnyEvent, Event, Header
 from agonize.history.redact import redacted_json
-from agonize.history.storage import DAMAGED, LineStore, stored, unpacked
+from agonize.history.storage import DAMAGED, AsUtf8, LineStore, stored, unpacked
 
 # Kubernetes refuses objects over 1.5 MiB, so no true event comes near this.
 LINE_LIMIT = 16 * 2**20
@@ -73,17 +72,19 @@ def numbered_lines(path: Path) -> Generator[tuple[int, bytes], None, None]:
     """Every line that is not blank. Raises `CutOff` where compressed data stops short."""
     number = 0
     try:
-        with io.BufferedReader(io.FileIO(path), 2**18) as file:
-            for number, line in enumerate(iter(partial(unpacked(file).readline, LINE_LIMIT), b""), 1):
+        with io.BufferedReader(io.FileIO(path)) as file, io.BufferedReader(AsUtf8(unpacked(file)), 2**16) as text:
+            for number, line in enumerate(iter(partial(text.readline, LINE_LIMIT), b""), 1):
                 if len(line) == LINE_LIMIT:
                     limit = f"the line is over the limit of {LINE_LIMIT >> 20} MiB"
                     raise HistoryError(f"{path}:{number}: {limit}.", wrong_file=True)
-                if number == 1:
-                    line = line.removeprefix(codecs.BOM_UTF8) or b"\n"
                 if not line.isspace():
                     yield number, line
     except EOFError:
         raise CutOff(number + 1) from None
+    except UnicodeDecodeError as error:
+        if error.end == len(error.object):
+            raise CutOff(number + 1) from None
+        raise HistoryError(f"{path}:{number + 1}: the UTF-16 is damaged here or soon after. Save it again.") from None
     except DAMAGED as error:
         raise HistoryError(f"{path}:{number + 1}: the compressed data is damaged: {error}. Copy it again.") from None
     except OSError as error:

@@ -21,7 +21,7 @@ Content = Literal[
     "objects",  # of Kubernetes, with no watch events around them
     "empty",
     "document",  # in a format that no recording has
-    "binary",  # anything else that is not text in UTF-8, such as an archive or UTF-16
+    "binary",  # anything else that is not text, such as an archive
     "stub",  # cut off too soon to tell
     "json",
     "text",
@@ -187,8 +187,8 @@ class _Sorter:
             raise HistoryError(f"{file}:1: this may be a recording that was cut off. Save it again, or remove it.")
         if content == "binary":
             raise HistoryError(
-                f"{file}:1: this may be a recording, but it is not text in UTF-8, plain or in gzip or zstd. "
-                "Unpack it or save it as UTF-8, or move it out of the folder."
+                f"{file}:1: this may be a recording, but it is not text in UTF-8 or in UTF-16 with a byte order "
+                "mark, plain or in gzip or zstd. Unpack it or save it as UTF-8, or move it out of the folder."
             )
         if self._belongs_to_a_run(file) and file not in self._named:
             return False

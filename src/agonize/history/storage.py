@@ -6,7 +6,11 @@ import shutil
 import sys
 import zlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import webencodings
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -19,6 +23,7 @@ COMPACT_SUFFIX = ".zst"
 COMPACT_MARK = b"\x50\x2a\x4d\x18\x07\x00\x00\x00agonize"
 DAMAGED = (gzip.BadGzipFile, zlib.error, zstd.ZstdError)
 
+_PIECE = 2**16
 _GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 # The window is wide enough to hold the last version of most objects, from which the next differs little.
 _OPTIONS: dict[int, int] = {
@@ -40,6 +45,23 @@ def unpacked(file: "io.BufferedReader[io.FileIO]") -> io.BufferedIOBase:
     if start.startswith((COMPACT_MARK, _ZSTD_MAGIC)):
         return zstd.ZstdFile(file)
     return gzip.GzipFile(fileobj=file) if start.startswith(_GZIP_MAGIC) else file
+
+
+class AsUtf8(io.RawIOBase):
+    """Text as JSON's decoder takes it. Invalid bytes stay as they are, for it to refuse."""
+
+    def __init__(self, saved: io.BufferedIOBase) -> None:
+        self._pieces, _ = webencodings.iter_decode(iter(partial(saved.read1, _PIECE), b""), "utf-8", "surrogateescape")
+        self._piece = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._piece.readinto(buffer):
+            return count
+        self._piece = io.BytesIO(next(self._pieces, "").encode(errors="surrogateescape"))
+        return self._piece.readinto(buffer)
 
 
 class LineStore:

@@ -57,6 +57,15 @@ MIGRATIONS: list[tuple[str, ...]] = [
         )""",
         "CREATE TABLE issues (signature INTEGER PRIMARY KEY REFERENCES signatures, issue TEXT NOT NULL)",
     ),
+    (
+        """CREATE TABLE files ( -- all that were found to be of one run
+            digest TEXT PRIMARY KEY,
+            source INTEGER NOT NULL REFERENCES sources,
+            failures INTEGER NOT NULL, -- a checksum
+            facts TEXT NOT NULL -- a JSON object
+        )""",
+        "CREATE INDEX files_by_failures ON files (failures)",
+    ),
 ]
 
 _PATIENCE = 120  # seconds to wait for another process, which holds its lock only to copy or to count

@@ -140,3 +140,4 @@ class Search(Struct, kw_only=True):
     format: int = 1
     answers: list[SearchAnswer]
     stored_as: str | None = None  # the input's name, if it is itself in the database
+    unread: list[str] = []  # of the input

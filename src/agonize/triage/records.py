@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, Self
+from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agonize.errors import BadInput
 from agonize.report.words import counted
-from agonize.triage.signatures import signature_of
+from agonize.triage.signatures import signature_of, without_sighting
+
+# A log may give any number for a time, and one that no date or sum can hold would spoil every later report.
+MOST_SECONDS = 1e10
 
 
 class AttemptRecord(Struct, kw_only=True):
@@ -49,6 +53,14 @@ class PackageFailure(Struct, kw_only=True):
         return cls(package=package, signature=signature, reason=reason, excerpt=excerpt, seconds=seconds, labels=labels)
 
 
+class Traits(Struct, frozen=True):
+    """What helps to tell two runs with the same results apart, besides their records."""
+
+    prefix: str = ""  # the shape of that of its lines
+    package_seconds: float = 0.0
+    unlisted_passes: int = 0  # counted, and not named
+
+
 class SourceRecord(Struct, kw_only=True):
     """What is known of the whole, once it has been read. It is the last record."""
 
@@ -58,6 +70,7 @@ class SourceRecord(Struct, kw_only=True):
     standin: bool = False
     lists_passes: bool = True  # without them, as in a pasted failure, there is no rate
     unread: list[str] = []  # what could not be read, a sentence each
+    traits: Traits = Traits()
 
 
 ResultRecord = AttemptRecord | PackageFailure
@@ -83,21 +96,19 @@ class RecordCounts:
         self.parents = 0
         self.package_failures = 0
         self.signatures: dict[str, FailuresAlike] = {}
+        self.seconds = 0.0
+        # Checksums that ignore order: of what every format says of the failures, and of all that this one says.
+        self.failures = self.wording = 0
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> Self:
         """It groups the failures too, which takes memory for each signature."""
         counts = cls()
         for each in counts.counting(records):
-            if (
-                not isinstance(each, SourceRecord)
-                and each.signature
-                and not (isinstance(each, AttemptRecord) and each.parent)
-            ):
-                group = counts.signatures.setdefault(each.signature, FailuresAlike(each.reason or "", Counter()))
-                group.tests[
-                    each.test if isinstance(each, AttemptRecord) else f"package {each.package or '(no name)'}"
-                ] += 1
+            if isinstance(each, SourceRecord) or not each.signature or getattr(each, "parent", False):
+                continue
+            name = each.test if isinstance(each, AttemptRecord) else f"package {each.package or '(no name)'}"
+            counts.signatures.setdefault(each.signature, FailuresAlike(each.reason or "", Counter())).tests[name] += 1
         return counts
 
     def counting(self, records: Iterable[Record]) -> Iterator[Record]:
@@ -106,11 +117,19 @@ class RecordCounts:
                 self.source = record
             elif not isinstance(record, AttemptRecord):
                 self.package_failures += 1
+                self._sum_up("", record)
             elif record.parent:
                 self.parents += 1
             else:
                 self.outcomes[record.outcome] += 1
+                self._sum_up(record.test, record)
             yield record
+
+    def _sum_up(self, test: str, record: ResultRecord) -> None:
+        self.seconds += record.seconds if test and record.seconds < MOST_SECONDS else 0.0
+        self.wording += crc32(f"{record.package} {test} {record.seconds} {record.excerpt}".encode(errors="replace"))
+        if record.reason:
+            self.failures += crc32(f"{test} {without_sighting(record.reason)}".encode(errors="replace"))
 
     def __str__(self) -> str:
         parts = [f"{self.outcomes[outcome]:,} {outcome}" for outcome in ("passed", "failed", "skipped")]

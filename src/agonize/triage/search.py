@@ -2,16 +2,13 @@
 
 import os
 import re
-import shutil
 import sqlite3
-import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
 
 from agonize.errors import BadInput
 from agonize.report.words import one_line, visible
@@ -19,11 +16,13 @@ from agonize.triage import signatures
 from agonize.triage.analysis import describe_signatures
 from agonize.triage.database import transaction
 from agonize.triage.findings import Match, Search, SearchAnswer
+from agonize.triage.formats import read_text
+from agonize.triage.readers.decoding import Text
 from agonize.triage.readers.go.lines import RESULT
 from agonize.triage.readers.go.stacks import RECOVERED
 from agonize.triage.records import NoTests, Record, RecordCounts
-from agonize.triage.signatures import is_vague, mask, without_sighting
-from agonize.triage.sources import STDIN, read_source, read_stream, read_text, source_name
+from agonize.triage.signatures import is_unexplained, is_vague, mask, without_sighting
+from agonize.triage.sources import STDIN, Source, read_source, source_name
 from agonize.triage.store import name_of_source
 
 _MOST_WORDS = 4096  # bytes of a file that is looked for as words
@@ -41,19 +40,12 @@ _BY_WORDS = """
 def search_for(database: sqlite3.Connection, query: str) -> Search:
     """The query names a source, or is itself a pasted failure or some words."""
     if query == STDIN:
-        with tempfile.TemporaryFile() as pasted:  # it is read twice
-            shutil.copyfileobj(sys.stdin.buffer, pasted)
-            pasted.seek(0)
-            words = _words_in(pasted)
-            pasted.seek(0)
-            return _search_either(database, read_stream(pasted, source_name(query)), words)
+        with tempfile.TemporaryDirectory() as folder:  # it is read twice
+            Source(query, source_name(query), named=True).copy_to(pasted := Path(folder, "pasted"))
+            return _search_either(database, read_source(str(pasted), source_name(query)), _words_in(pasted))
     if os.path.exists(query):  # noqa: PTH110, since Path.exists raises on a name that is too long
-        words = ""
-        if Path(query).is_file():  # what is read from a pipe is gone
-            with suppress(OSError), Path(query).open("rb") as file:  # the reader will say why
-                words = _words_in(file)
-        return _search_either(database, read_source(query), words)
-    if re.fullmatch(r"\S+\.(log|txt|xml|jsonl?|out|gz)", query):
+        return _search_either(database, read_source(query), _words_in(Path(query)))
+    if re.fullmatch(r"\S+\.(log|txt|xml|jsonl?|out|gz|zip)", query):
         raise BadInput(f"There is no file {one_line(query)}.")
     if not query.strip():
         raise BadInput("There is nothing to look for. Give a file, a pasted failure or some words.")
@@ -74,9 +66,12 @@ def _search_either(database: sqlite3.Connection, records: Iterable[Record], word
     return search
 
 
-def _words_in(file: BinaryIO) -> str:
-    head = file.read(_MOST_WORDS + 1)
-    return re.sub("\r\n?", "\n", head.decode("utf-8-sig", "replace")).strip() if len(head) <= _MOST_WORDS else ""
+def _words_in(file: Path) -> str:
+    with suppress(OSError):  # the reader will say why
+        if file.is_file() and file.stat().st_size <= _MOST_WORDS:  # what is read from a pipe is gone
+            with file.open("rb") as saved:
+                return Text(saved, str(file)).head.strip()
+    return ""
 
 
 def _search_failures(database: sqlite3.Connection, records: Iterable[Record]) -> Search:
@@ -88,12 +83,12 @@ def _search_failures(database: sqlite3.Connection, records: Iterable[Record]) ->
         causes: defaultdict[str, set[str]] = defaultdict(set)
         for key, reason in stored.items():
             causes[without_sighting(reason)].add(key)
-        same = {key: {key} | causes[each.reason] for key, each in counts.signatures.items()}
+        same = {key: causes[each.reason] | {key} & stored.keys() for key, each in counts.signatures.items()}
         near = {key: _near(each.reason, stored, same[key]) for key, each in islice(counts.signatures.items(), _HINTED)}
         known: defaultdict[str, list[Match]] = defaultdict(list)
         for match in _matches(database, chain(*same.values(), *near.values())):
             known[match.found.signature].append(match)
-        stored_as = name_of_source(database, counts.source)
+        stored_as = name_of_source(database, counts)
     answers = [
         SearchAnswer(
             signature=key,
@@ -104,7 +99,7 @@ def _search_failures(database: sqlite3.Connection, records: Iterable[Record]) ->
         )
         for key, each in counts.signatures.items()
     ]
-    return Search(answers=answers, stored_as=stored_as)
+    return Search(answers=answers, stored_as=stored_as, unread=counts.source.unread)
 
 
 def search_words(database: sqlite3.Connection, text: str) -> Search:
@@ -134,11 +129,14 @@ def _rank(match: Match) -> tuple[bool, float, str]:
 
 
 def _stored_reasons(database: sqlite3.Connection) -> dict[str, str]:
-    return dict(database.execute("SELECT signature, reason FROM signatures"))
+    """Those that can be matched."""
+    stored = database.execute("SELECT signature, reason FROM signatures")
+    return {key: reason for key, reason in stored if not is_unexplained(reason)}
 
 
 def _near(reason: str, stored: dict[str, str], exact: set[str]) -> list[str]:
-    return signatures.near_matches(reason, {key: other for key, other in stored.items() if key not in exact})
+    others = {key: other for key, other in stored.items() if key not in exact}
+    return [] if is_unexplained(reason) else signatures.near_matches(reason, others)
 
 
 def _matches(database: sqlite3.Connection, wanted: Iterable[str]) -> list[Match]:

@@ -10,6 +10,7 @@ from http import HTTPStatus
 # Raise it with any change that words a reason differently.
 VERSION = 1
 
+UNEXPLAINED, UNBUILT = "failed without a message", "build failed"
 _LONGEST = 300
 _WORD = re.compile(r"(?<![<\w])[A-Za-z]{2,}")
 # Unrelated tests compare values of one type.
@@ -87,7 +88,8 @@ _ERROR_TEXT = re.compile(r'\b(?:s|msg|Message):"((?:[^"\\]|\\.)++)"')
 
 @lru_cache(maxsize=4096)
 def signature_of(reason: str) -> str:
-    return hashlib.sha256(f"{VERSION} {reason}".encode(errors="backslashreplace")).hexdigest()[:12]
+    known = reason.replace("\ufffd", "")  # it stands for bytes that were no text, and differ each time
+    return hashlib.sha256(f"{VERSION} {known}".encode(errors="backslashreplace")).hexdigest()[:12]
 
 
 @lru_cache(maxsize=4096)
@@ -113,7 +115,12 @@ def is_vague(masked: str) -> bool:
 def placed(masked: str, place: str) -> str:
     """A reason such as `Should be true` is one cause only within one test or helper."""
     short = masked if len(masked) <= _LONGEST else f"{masked[: _LONGEST * 2 // 3]} ... {masked[-_LONGEST // 3 :]}"
-    return f"{short or 'failed without a message'} (in {place})" if is_vague(masked) and place else short or "failed"
+    return f"{short or UNEXPLAINED} (in {place})" if is_vague(masked) and place else short or "failed"
+
+
+def is_unexplained(reason: str) -> bool:
+    """It may stand for any number of causes."""
+    return reason.startswith((UNEXPLAINED, f"{UNBUILT} (in "))
 
 
 def without_sighting(reason: str) -> str:

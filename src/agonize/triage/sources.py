@@ -1,37 +1,34 @@
-"""From the paths that a user names to the runs and logs there, each told apart by its content and added once."""
+"""From the paths that a user names to the runs and logs there, in folders and zip files too."""
 
-import io
+import hashlib
 import os
 import re
-import sqlite3
 import sys
+import tempfile
 import time
-from collections import Counter
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import chain
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
-
-import msgspec
+from typing import NamedTuple
 
 from agonize.errors import BadInput
 from agonize.history.storage import COMPACT_MARK
 from agonize.report.files import attempt_histories, history_in
-from agonize.report.terminal import say, say_aside
+from agonize.report.terminal import say_aside
 from agonize.report.words import one_line
-from agonize.triage.readers.decoding import Text
-from agonize.triage.readers.junit.stream import read_junit
-from agonize.triage.readers.logs import read_log
-from agonize.triage.readers.own_runs import is_summary, read_killed_run, read_summary
+from agonize.triage.formats import FORMATS, read_stream
+from agonize.triage.readers import decoding
+from agonize.triage.readers.own_runs import read_killed_run
 from agonize.triage.records import NoTests, Record, SourceRecord
-from agonize.triage.store import Origin, add_source
 
-_XML = re.compile(r"(?><!--.*?-->\s*)*+<(?:\?xml|!DOCTYPE (?!html)|testsuite)", re.DOTALL)
-_FORMATS = "Give a run's folder, JUnit XML, or a log with the output of `go test` or gotestsum."
 STDIN = "-"
 
-_LEFT_OUT_NAMED = 5
+_MOST_PACKED = 20_000  # files
+_ZIP = b"PK\x03\x04"
+# GitHub saves each job's log twice: whole, and step by step in a folder of the job's name.
+_JOB_OR_STEP = re.compile(r"-?\d+_(.+)\.txt")
 _HEAD = 256  # bytes
 _HISTORY = re.compile(rb'\{"type": ?"history"|' + re.escape(COMPACT_MARK))
 # A database, its journal, and each form of our own output. Some quote failures, which must not count again.
@@ -43,106 +40,134 @@ _OUR_OUTPUT = re.compile(
 )
 
 
-def read_path(path: Path) -> Iterator[Record]:
+class Source(NamedTuple):
+    """A run's folder or a file."""
+
+    path: str
+    name: str
+    named: bool  # by the user, and not found in a folder
+    job: str = ""
+
+    @property
+    def is_stream(self) -> bool:
+        with suppress(OSError):
+            return self.path == STDIN or Path(self.path).is_fifo() or Path(self.path).is_char_device()
+        return False
+
+    @property
+    def modified(self) -> float:
+        with suppress(OSError):  # the reader will say why
+            if not self.is_stream:
+                return (Path(self.path, "summary.json") if is_run(Path(self.path)) else Path(self.path)).stat().st_mtime
+        return time.time()
+
+    def records(self) -> Iterator[Record]:
+        return read_path(_whole_of(Path(self.path)), self.name)
+
+    def unpacked(self) -> Iterator["Source"]:
+        """Itself, or a copy of a stream, or what a zip file holds. Each is there until the next is asked for."""
+        if not (self.is_stream or _head(Path(self.path)).startswith(_ZIP)):
+            yield self
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            file, inside = Path(folder, "stream") if self.is_stream else Path(self.path), Path(folder, "unpacked")
+            if self.is_stream:
+                self.copy_to(file)
+            if not _head(file).startswith(_ZIP):
+                yield self._replace(path=str(file))
+                return
+            self._unzip(file, inside)
+            found = [_found(each, f"{self.name}/{each.relative_to(inside)}") for each in sources_in(inside, warn)]
+            if not found:
+                raise NoTests(f"{self.name} holds no tests. {FORMATS}")
+            yield from found
+
+    def copy_to(self, file: Path) -> None:
+        try:
+            opened = nullcontext(sys.stdin.buffer) if self.path == STDIN else Path(self.path).open("rb")  # noqa: SIM115
+            with opened as stream, file.open("wb") as copy:
+                while copy.tell() <= decoding.FILE_LIMIT and (chunk := stream.read(2**20)):
+                    copy.write(chunk)
+        except OSError as error:
+            raise BadInput(f"Cannot read {self.name}: {error.strerror}.") from None
+
+    def _unzip(self, file: Path, folder: Path) -> None:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                sizes = [each.file_size for each in archive.infolist()]
+                if sum(sizes) > decoding.FILE_LIMIT or len(sizes) > _MOST_PACKED:
+                    limits = f"{decoding.FILE_LIMIT >> 30} GiB or {_MOST_PACKED:,} files"
+                    raise BadInput(f"{self.name} is over the limit of {limits}. Unpack it, and give the folder.")
+                archive.extractall(folder)
+        except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+            raise BadInput(f"Cannot unpack {self.name}: {error}. Download it again, or unpack it.") from None
+
+
+def sources_at(path: str) -> Iterator[Source]:
+    if path == STDIN:
+        yield Source(path, source_name(path), named=True)
+    elif os.path.isdir(path):  # noqa: PTH112, since Path.is_dir raises on a name that is too long
+        yield from (_found(each, str(each))._replace(named=each == Path(path)) for each in sources_in(Path(path), warn))
+    elif _is_our_output(Path(path)):
+        warn(f"Left out {path}: it is a database or triage's own output.")
+    else:
+        yield _found(Path(path), path)._replace(named=True)
+
+
+def _found(path: Path, name: str) -> Source:
+    job = _JOB_OR_STEP.fullmatch(path.name)
+    has_steps = job and os.path.isdir(path.parent / job[1])  # noqa: PTH112
+    return Source(str(path), one_line(name, 1000), named=False, job=job[1] if job and has_steps else "")
+
+
+def read_source(path: str, name: str = "") -> Iterator[Record]:
+    """All that is there, as if it were one file."""
+    wholes, notes = [], []
+    sources = [Source(path, name, named=True)] if name else sources_at(path)
+    for each in (each for source in sources for each in source.unpacked()):
+        try:
+            for record in each.records():
+                if isinstance(record, SourceRecord):
+                    wholes.append(record)
+                else:
+                    yield record
+        except BadInput as error:
+            if each.named:
+                raise
+            notes += [] if isinstance(error, NoTests) else [str(error)]
+    if not wholes:
+        raise NoTests(" ".join([f"{name or source_name(path)} holds no tests.", *(notes or [FORMATS])]))
+    first, *others = wholes
+    first.unread += [*(note for each in others for note in each.unread), *notes]
+    first.standin = any(each.standin for each in wholes)
+    if others:
+        first.digest = hashlib.sha256("".join(each.digest for each in wholes).encode()).hexdigest()
+    yield first
+
+
+def read_path(path: Path, name: str = "") -> Iterator[Record]:
     try:
         if path.is_dir() and not (path / "summary.json").exists():
             yield from read_killed_run(path)
             return
         with (path / "summary.json" if path.is_dir() else path).open("rb") as stream:
-            yield from read_stream(stream, str(path))
+            yield from read_stream(stream, name or str(path))
     except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def read_text(text: str, name: str) -> Iterator[Record]:
-    return read_stream(io.BytesIO(text.encode(errors="ignore")), name)
-
-
-def read_stream(stream: BinaryIO, name: str) -> Iterator[Record]:
-    """A `SourceRecord` comes last."""
-    text = Text(stream, name)
-    blocks = text.blocks()
-    head = next((block for block in blocks if block.strip()), "")
-    start = head.lstrip()
-    read = read_junit if _XML.match(start) else read_summary if is_summary(start) else read_log
-    source = SourceRecord(format="", digest="")
-    found = False
-    for record in read(chain([head], blocks), name, source):
-        found = True
-        yield record
-    source.digest = text.digest
-    source.unread += text.unread
-    if not found:
-        raise NoTests(" ".join([f"{name} holds no tests.", *(source.unread or [_FORMATS])]))
-    yield source
-
-
-def add_paths(database: sqlite3.Connection, paths: list[str], given: Origin) -> Counter[str]:
-    """Says what became of each source, and counts them by that."""
-    results: Counter[str] = Counter()
-    for path, named in _sources(paths):
-        try:
-            results[_add(database, path, given, named)] += 1
-        except BadInput as error:
-            # A folder may hold anything besides logs.
-            harmless = isinstance(error, NoTests) and not named
-            results["without tests" if harmless else "unreadable"] += 1
-            if not harmless or results["without tests"] <= _LEFT_OUT_NAMED:
-                _warn(str(error))
-    if not results["added"] and not results["already there"]:
-        raise BadInput(
-            "Nothing was added. Give a run's folder, JUnit XML, or the output of go test, by itself or in a CI log."
-        )
-    return results
-
-
-def read_source(path: str) -> Iterator[Record]:
-    return read_stream(sys.stdin.buffer, source_name(path)) if path == STDIN else read_path(_whole_of(Path(path)))
+        raise BadInput(f"Cannot read {name or path}: {error.strerror}.") from None
 
 
 def source_name(path: str) -> str:
     return "standard input" if path == STDIN else one_line(path, 1000)
 
 
-def _sources(paths: list[str]) -> Iterator[tuple[str, bool]]:
-    """Each with whether the user named it."""
-    for path in paths:
-        if path != STDIN and os.path.isdir(path):  # noqa: PTH112, since Path.is_dir raises on a name that is too long
-            yield from ((str(each), each == Path(path)) for each in sources_in(Path(path), _warn))
-        elif path != STDIN and _is_our_output(Path(path)):
-            _warn(f"Left out {path}: it is a database or triage's own output.")
-        else:
-            yield path, True
-
-
-def _add(database: sqlite3.Connection, path: str, given: Origin, named: bool) -> str:
-    origin = msgspec.structs.replace(given, name=source_name(path), modified=_modified(path))
-    counts, already_as = add_source(database, read_source(path), origin)
-    if already_as is None:
-        say(f"Added {origin.name}: {counts}")
-        for what in counts.source.unread:
-            say(f"  Not read: {one_line(what)}")
-        return "added"
-    if named:
-        unused = " It keeps its commit, labels and date." * bool(given.commit or given.labels or given.when)
-        say(f"Already there: {origin.name}{f', as {one_line(already_as)}' * (already_as != origin.name)}.{unused}")
-    return "already there"
-
-
-def _modified(path: str) -> float:
-    with suppress(OSError):  # the reader will say why
-        if path != STDIN:
-            return (Path(path, "summary.json") if is_run(Path(path)) else Path(path)).stat().st_mtime
-    return time.time()
-
-
-def _warn(text: str) -> None:
+def warn(text: str) -> None:
     say_aside(f"agonize: {one_line(text, 2000)}")
 
 
 def sources_in(folder: Path, warn: Callable[[str], None]) -> Iterator[Path]:
     """Run folders, and the files that are neither in one nor hidden nor our own output."""
     within_runs: set[Path] = set()
+    of_steps: set[Path] = set()
     for place, folders, files in os.walk(folder, onerror=lambda error: warn(f"{error.filename}: {error.strerror}.")):
         here = Path(place)
         folders[:] = sorted((name for name in folders if name[0] != "." and name != "allure-results"), key=_natural)
@@ -156,6 +181,8 @@ def sources_in(folder: Path, warn: Callable[[str], None]) -> Iterator[Path]:
         elif here.parent in within_runs:
             within_runs.add(here)  # still walked, since it may hold another run
         else:
+            of_steps.update(here / job[1] for job in map(_JOB_OR_STEP.fullmatch, files) if job)
+            files = [name for name in files if not (here in of_steps and _JOB_OR_STEP.fullmatch(name))]
             paths = (here / name for name in sorted(files, key=_natural) if not name.startswith((".", "README")))
             yield from (path for path in paths if path.is_file() and not _is_our_output(path))
 

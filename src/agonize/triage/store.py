@@ -17,10 +17,10 @@ from agonize.errors import BadInput
 from agonize.triage import signatures
 from agonize.triage.database import pack, transaction
 from agonize.triage.findings import GATE, Selection
-from agonize.triage.records import AttemptRecord, Record, RecordCounts, SourceRecord
+from agonize.triage.records import MOST_SECONDS, AttemptRecord, Record, RecordCounts, SourceRecord
+from agonize.triage.twins import Facts, note_file, stored_run
 
-# A log may give any number for a time, and one that no date or sum can hold would spoil every later report.
-_MOST_SECONDS = 1e10
+Row = tuple[object, ...]
 
 # Empty text stands for null here, and numbers for booleans, because sqlite3 binds those several times faster.
 _STAGING = (
@@ -77,27 +77,41 @@ class Added(NamedTuple):
 
 def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: Origin) -> Added:
     counts = RecordCounts()
+    return add_rows(database, rows_of(counts.counting(records), origin.labels), counts, origin)
+
+
+def add_rows(database: sqlite3.Connection, rows: Iterable[Row], counts: RecordCounts, origin: Origin) -> Added:
+    """`counts` need be whole only once the rows have been taken."""
     # A temporary table is in a file of its own, so the long part holds neither a lock nor memory.
     with transaction(database):
         for statement in _STAGING:
             database.execute(statement)
-        rows = _rows(counts.counting(records), origin.labels)
         database.executemany("INSERT INTO temp.staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    facts = Facts.of(counts, _given(origin, counts.source))
     with transaction(database, writing=True):
-        if (known := name_of_source(database, counts.source)) is not None:
-            return Added(counts, known)
+        if known := stored_run(database, counts, facts):
+            note_file(database, known[0], counts, facts)
+            return Added(counts, known[1])
         for statement in _COPY_NAMES:
             database.execute(statement, {"version": signatures.VERSION})
         packed = ((place, pack(excerpt, first)) for place, excerpt, first in database.execute(_EXCERPTS))
         database.executemany("INSERT INTO temp.packed VALUES (?, ?)", packed)
-        database.execute(_COPY_ATTEMPTS, [_insert_source(database, counts.source, origin)])
+        database.execute(_COPY_ATTEMPTS, [source := _insert_source(database, counts.source, origin)])
+        note_file(database, source, counts, facts)
     return Added(counts, None)
 
 
-def name_of_source(database: sqlite3.Connection, source: SourceRecord) -> str | None:
-    """The one under which it was added, if it was."""
-    found = database.execute("SELECT name FROM sources WHERE digest = ?", [source.digest]).fetchone()
-    return found[0] if found else None
+def name_of_source(database: sqlite3.Connection, counts: RecordCounts) -> str | None:
+    """The one under which its run was added, if it was."""
+    known = stored_run(database, counts, Facts.of(counts, {}))
+    return known[1] if known else None
+
+
+def _given(origin: Origin, source: SourceRecord) -> dict[str, str]:
+    """No label has `=` in its name."""
+    when = origin.when or source.when
+    given = origin.labels | {"=commit": (origin.commit or "")[:7], "=day": str(when // 86400) if when else ""}
+    return {_storable(key): _storable(value) for key, value in given.items() if value}
 
 
 def link_issue(database: sqlite3.Connection, signature: str, issue: str | None) -> str:
@@ -114,7 +128,7 @@ def link_issue(database: sqlite3.Connection, signature: str, issue: str | None) 
 
 def _insert_source(database: sqlite3.Connection, source: SourceRecord, origin: Origin) -> int | None:
     times = (origin.when, source.when, origin.modified, time.time())
-    when = next(each for each in times if each and 0 < each < _MOST_SECONDS)
+    when = next(each for each in times if each and 0 < each < MOST_SECONDS)
     return database.execute(
         """INSERT INTO sources (digest, name, format, time, added, commit_id, standin, lists_passes, unread)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
@@ -125,7 +139,7 @@ def _insert_source(database: sqlite3.Connection, source: SourceRecord, origin: O
     ).lastrowid
 
 
-def _rows(records: Iterable[Record], given_labels: dict[str, str]) -> Iterator[tuple[object, ...]]:
+def rows_of(records: Iterable[Record], given_labels: dict[str, str]) -> Iterator[Row]:
     @lru_cache
     def label_set(*own: tuple[str, str]) -> str:
         return json.dumps(dict(own) | given_labels, sort_keys=True)
@@ -134,7 +148,7 @@ def _rows(records: Iterable[Record], given_labels: dict[str, str]) -> Iterator[t
         if isinstance(each, SourceRecord):
             continue
         package, labels = _storable(each.package), label_set(*each.labels.items())
-        seconds = each.seconds if 0 < each.seconds < _MOST_SECONDS else 0.0
+        seconds = each.seconds if 0 < each.seconds < MOST_SECONDS else 0.0
         failure = (each.signature or "", _storable(each.reason or ""), _storable(each.excerpt))
         if isinstance(each, AttemptRecord):
             test, parent, quarantined = _storable(each.test), int(each.parent), int(each.quarantined)

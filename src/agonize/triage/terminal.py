@@ -12,6 +12,7 @@ from agonize.report.words import counted, duration, one_line
 from agonize.triage import findings, phrases
 from agonize.triage.findings import FailingTest, Match, ReportSection, Search, SearchAnswer, Signature, TriageReport
 from agonize.triage.records import AttemptRecord, PackageFailure, Record, RecordCounts, ResultRecord
+from agonize.triage.signatures import is_unexplained
 from agonize.triage.states import MARKS
 
 _NO_RUNS = "There are no runs. Run a suite or save a CI log, then give it to `agonize triage add`."
@@ -30,9 +31,12 @@ def search_text(search: Search, top: int) -> str:
     blocks = ["\n".join(_answer(answer, top)) for answer in search.answers[:top]]
     if (more := len(search.answers) - top) > 0:
         blocks.append(f"... and {counted(more, 'more signature')}, which --top or --json shows")
+    nothing = "No failure was read" if search.unread else "Nothing failed"
+    blocks = blocks or [f"{nothing} in that input, so there is nothing to look for."]
+    blocks += ["\n".join(f"Not read: {one_line(what)}" for what in search.unread)] * bool(search.unread)
     if search.stored_as:
         blocks.append(f"The counts include this input, which was added as {one_line(search.stored_as)}.")
-    return "\n\n".join(blocks) or "Nothing failed in that input, so there is nothing to look for."
+    return "\n\n".join(blocks)
 
 
 def _section(title: str, section: ReportSection, top: int) -> Iterator[str]:
@@ -79,7 +83,9 @@ def _answer(answer: SearchAnswer, top: int) -> Iterator[str]:
         yield f"  here in {', '.join(map(one_line, answer.tests[:3]))}" + f" and {more:,} more" * (more > 0)
     else:
         yield f"Looked for the words: {one_line(answer.reason, 100)}"
-    if not any(not match.standin for match in answer.seen):
+    if answer.signature and is_unexplained(answer.reason):
+        yield "  with no reason, it cannot be matched"
+    elif not any(not match.standin for match in answer.seen):
         yield "  never seen before" + " in a real run" * bool(answer.seen)
     for match in answer.seen[:top]:
         if match.found.signature != answer.signature:
@@ -116,7 +122,8 @@ def write_parsed_json(records: Iterable[Record], out: TextIO) -> None:
                 kind = type(record)
                 lists[kind].write(separators.get(kind, "\n") + json.dumps(msgspec.to_builtins(record)))
                 separators[kind] = ",\n"
-        out.write(json.dumps({"generator": findings.GENERATOR} | msgspec.to_builtins(counts.source)).removesuffix("}"))
+        about = {key: value for key, value in msgspec.to_builtins(counts.source).items() if key != "traits"}
+        out.write(json.dumps({"generator": findings.GENERATOR} | about).removesuffix("}"))
         for key, items in (("attempts", attempts), ("package_failures", packages)):
             items.seek(0)
             out.write(f',\n"{key}": [')

@@ -1,6 +1,5 @@
 """From saved bytes to clean text, a block at a time, and from text to times and durations."""
 
-import codecs
 import gzip
 import hashlib
 import io
@@ -9,37 +8,45 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import BinaryIO, cast
+from itertools import chain
+from typing import BinaryIO
+
+import webencodings
 
 from agonize.errors import BadInput
 
 FILE_LIMIT = 2 * 2**30
 LINE_LIMIT = 16 * 2**20
 
-_BLOCK = 2**18
+_BLOCK = 2**17
 _GZIP_MAGIC = b"\x1f\x8b"
 _BEST_COMPRESSION = 1032  # that deflate can reach
 # The escape character as it is, and as terminals, browsers and XML writers show it.
 _COLOUR = re.compile(r"(?:\x1b|\u241b|\ufffd|\^\[|&#27;|&?#x1[bB];?)\[[0-9;?]{0,40}[A-Za-z]")
-_NO_TEXT = {"\x00": "", "\ufeff": "", "\ufffd": "", "\xa0": " "}
-
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
 _EARLIEST = 2000  # tools write the year 1 or 1970 for want of a time
 
 
 def clean(text: str) -> str:
+    """As a terminal or a web page shows it."""
     if any(mark in text for mark in ("\x1b", "\u241b", "\ufffd", "^[", "#x1", "&#27")):
         text = _COLOUR.sub("", text)
-    for character, replacement in _NO_TEXT.items():
-        text = text.replace(character, replacement)
-    return text
+    return text.replace("\ufeff", "").replace("\xa0", " ")
 
 
 class Text:
+    """Read it once, by `blocks` or by `saved`. `head` is its first block."""
+
     def __init__(self, stream: BinaryIO, name: str) -> None:
-        self._stream = stream
         self._name = name
         self._hash = hashlib.sha256()
+        self._taken: list[bytes] = []
         self.unread: list[str] = []
+        self.has_zeros = False
+        decoded, encoding = webencodings.iter_decode(self._chunks(stream), "utf-8")
+        self.is_wide = encoding.name != "utf-8"
+        self._blocks = self._cleaned(decoded)
+        self.head = next(self._blocks)
 
     @property
     def digest(self) -> str:
@@ -47,47 +54,42 @@ class Text:
 
     def blocks(self) -> Iterator[str]:
         """Each ends with a line, unless the line is longer than a block."""
+        for block in chain([self.head], self._blocks):
+            yield block
+            self._taken.clear()
+
+    def saved(self) -> Iterator[bytes]:
+        return (b"".join(self._taken) for _ in self.blocks())
+
+    def _cleaned(self, decoded: Iterable[str]) -> Iterator[str]:
         rest = ""
-        for text in self._decoded():
-            text = rest + text
-            end = text.rfind("\n") + 1 or (len(text) if len(text) > _BLOCK else 0)
-            rest = text[end:]
-            yield self._noted(clean(text[:end]))
+        for text in map(io.IncrementalNewlineDecoder(None, translate=True).decode, decoded):
+            if len(rest := rest + text) >= _BLOCK:
+                end = rest.rfind("\n") + 1 or len(rest)
+                block, rest = rest[:end], rest[end:]
+                yield self._noted(clean(block))
         yield self._noted(clean(rest))
 
     def _noted(self, block: str) -> str:
-        self._hash.update(block.encode().translate(None, b" \t\n"))
+        self.has_zeros |= "\0" in block
+        self._hash.update(block.replace("\ufffd", "").encode().translate(None, b" \t\n\0"))
         return block
 
-    def _decoded(self) -> Iterator[str]:
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("ignore"), translate=True)
-        # Without its zero bytes, the ASCII of a UTF-16 file is UTF-8.
-        return (decoder.decode(chunk.replace(b"\0", b"")) for chunk in self._chunks())
-
-    def _chunks(self) -> Iterator[bytes]:
-        stored = io.BufferedReader(cast(io.RawIOBase, self._stream))
-        try:
-            packed = stored.peek(2).startswith(_GZIP_MAGIC)
-            if stored.seekable():
-                self._refuse_early(stored, packed)
-            yield from self._limited(stored, packed)
-        finally:
-            if not stored.closed:
-                stored.detach()  # the stream is the caller's to close
-
-    def _refuse_early(self, stored: BinaryIO, packed: bool) -> None:
-        """Unpacking takes a small part of the time that reading does."""
-        start = stored.tell()
-        size = stored.seek(0, io.SEEK_END) - start
-        stored.seek(start)
+    def _chunks(self, stream: BinaryIO) -> Iterator[bytes]:
+        start = stream.tell()
+        packed = stream.read(2) == _GZIP_MAGIC
+        size = stream.seek(0, io.SEEK_END) - start
         self._require_within_limit(size)
-        if packed and size * _BEST_COMPRESSION > FILE_LIMIT:
-            for _ in self._limited(stored, packed):
+        if packed and size * _BEST_COMPRESSION > FILE_LIMIT:  # unpacking takes a small part of the time of reading
+            for _ in self._limited(stream, start, packed):
                 pass
-            stored.seek(start)
+        for chunk in self._limited(stream, start, packed):
+            self._taken.append(chunk)
+            yield chunk
 
-    def _limited(self, stored: BinaryIO, packed: bool) -> Iterator[bytes]:
-        read = gzip.GzipFile(fileobj=stored).read1 if packed else stored.read
+    def _limited(self, stream: BinaryIO, start: int, packed: bool) -> Iterator[bytes]:
+        stream.seek(start)
+        read = gzip.GzipFile(fileobj=stream).read1 if packed else stream.read
         size = 0
         try:
             while chunk := read(_BLOCK):
@@ -108,13 +110,16 @@ def whole_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
     for block in blocks:
         if len(rest) + len(block.partition("\n")[0]) > LINE_LIMIT:
             raise BadInput(f"{name}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB. Shorten it.")
-        end = block.rfind("\n") + 1
-        if end:
+        if end := block.rfind("\n") + 1:
             number += block.count("\n")
             yield rest + block[:end]
             rest = ""
         rest += block[end:]
-    yield f"{rest}\n"
+    yield from [f"{rest}\n"] * bool(rest)
+
+
+def stamp_in(text: str) -> float | None:
+    return moment(found[0]) if (found := _STAMP.search(text)) else None
 
 
 def moment(text: str | None) -> float | None:

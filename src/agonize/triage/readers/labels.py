@@ -3,21 +3,12 @@
 import re
 from collections.abc import Mapping
 
-_STEP = r'Step[ ]\#\d{1,4}+(?:[ ][-\u2013][ ]["\u201c][^"\u201d\n]{0,200}+["\u201d])?+:'
+from agonize.triage.signatures import AS_TYPED
+
+_STEP = r'Step #\d{1,4}+(?: [-\u2013] ["\u201c][^"\u201d\n]{0,200}+["\u201d])?+:'
 _CLUSTER = r"[a-z][a-z-]{0,40}+(?<=-)1\.\d\d:"
-_JOB = r"(?:([^\t\n]{1,200}+)\t[^\t\n]{1,200}+\t(?=\d{4}-))?+"  # as `gh run view --log` prints it
-_REST = rf"""
-    (?:(?:INFO[ ]|DEFAULT[ ]|\[)?+
-        (\d{{4}}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{{1,9}}+)?+(?:Z|[+-]\d\d:?\d\d)?+)
-        (?:[ ](?:UTC|[A-Z]{{1,3}}T))?+\]?+[ ]?+){{0,2}}+
-    ((?:[ ]{{0,8}}+(?:{_STEP}|{_CLUSTER})[ ]?+){{0,6}}+)
-    ([ ]{{0,8}}+VERBOSE:[ ]?+)?+
-    (?:\#\#\[\w++\]|::(?:end)?group::)?+
-    (.*+)\n"""
-_QUOTED = r"(?:>[ ]?+){0,5}+"
-_LINE = re.compile(rf"{_QUOTED}(){_REST}", re.VERBOSE)
-_LINE_OF_JOB = re.compile(rf"{_QUOTED}{_JOB}{_REST}", re.VERBOSE)
-_HAS_JOBS = re.compile(r"\t\d{4}-\d\d-\d\dT")
+_JOB = r"^[^\t]{1,200}+(?=\t[^\t]{1,200}+\t\d{4}-)"  # as `gh run view --log` prints it
+LABELLED = f"{_JOB}|{_STEP}|{_CLUSTER}"
 
 _PRODUCT = re.compile(r"""(?:\bcloudProduct|\bCLOUD_PRODUCT|--cloud-product)=[\\"']*+([a-z][\w-]{0,40})""")
 _GATES = re.compile(r"""(?:\bfeatureGates|\bFEATURE_GATES|--feature-gates)=[\\"']*+((?:\w++=\w++[&,]?){1,100})""")
@@ -25,16 +16,11 @@ _CLUSTER_NAME = re.compile(r"\b(standard|gke-autopilot)-e2e-test-cluster-(\d{1,2
 _GATE = re.compile(r"(\w+)=(\w+)")
 
 
-def split_lines(block: str) -> list[tuple[str, str, str, str, str]]:
-    """The job, time stamp, steps, mark of a replay, and text of each line."""
-    return (_LINE_OF_JOB if _HAS_JOBS.search(block) else _LINE).findall(block)
-
-
-def labels_of(job: str, steps: str) -> dict[str, str]:
-    labels = {"job": job} if job else {}
-    if names := re.findall(r'"([^"]+)":', steps):
+def labels_of(prefix: str) -> dict[str, str]:
+    labels = {"job": job[0].lstrip("> ")} if (job := re.match(_JOB, prefix)) else {}
+    if names := re.findall(r'"([^"]+)":', "".join(re.findall(_STEP, prefix)).translate(AS_TYPED)):
         labels["step"] = names[-1]
-    if cluster := re.search(rf"(?<!\S){_CLUSTER}", steps):
+    if cluster := re.search(rf"(?<!\S){_CLUSTER}", prefix):
         labels["product"], _, labels["kubernetes"] = cluster[0].removesuffix(":").rpartition("-")
     return labels
 

@@ -1,18 +1,19 @@
-"""A log or a pasted part of one: sorting its lines by prefix, so that each step and cluster is read apart."""
+"""A log or a pasted part of one: sorting its lines by prefix, so that each step, cluster or container is read apart."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from agonize.triage.readers.decoding import moment, whole_lines
 from agonize.triage.readers.go.events import GoEvents
-from agonize.triage.readers.go.lines import is_chatter
+from agonize.triage.readers.go.lines import TALLY, is_chatter
 from agonize.triage.readers.go.printing import Printing, StepContext, without_repeats
 from agonize.triage.readers.go.text import ClosingSummary, GoText
 from agonize.triage.readers.junit.stream import JUnit
-from agonize.triage.readers.labels import labels_of, may_be_header, split_lines
+from agonize.triage.readers.labels import labels_of, may_be_header
+from agonize.triage.readers.prefixes import Line, Prefix, Prefixes
+from agonize.triage.readers.pytest_text import PytestText
 from agonize.triage.readers.reading import Reading
-from agonize.triage.records import Record, SourceRecord
-from agonize.triage.signatures import AS_TYPED
+from agonize.triage.records import AttemptRecord, Record, SourceRecord
 
 _SUMMARY_STARTS = ("=== Failed", "=== Skipped", "=== Errors", "=== FAIL: ", "=== SKIP: ")
 _XML_STARTS = ("<testsuite ", "<testsuite>", "<testsuites")
@@ -38,6 +39,7 @@ class Lane:
         self._events = GoEvents(Printing(self._context))
         self._xml = Printing(self._context)
         self._junit: JUnit | None = None
+        self._pytest = PytestText(Printing(self._context))
         self._in_summary = self._over = False
 
     @property
@@ -48,8 +50,13 @@ class Lane:
         self._context.from_prefix = labels
         self._context.labels = self._context.labels | labels
 
+    def note_header(self, line: str) -> None:
+        self._context.note_header(line)
+
     def read(self, line: str) -> None:
         bare = line.lstrip()
+        if self._reading.may_be_pytest and not self._junit and self._pytest.read(bare):
+            return
         if (bare[0] in "<{=-" and self._read_apart(line, bare)) or (self._junit and self._read_xml(line)):
             return
         if self._in_summary:
@@ -103,8 +110,8 @@ class Lane:
             self._summary.read(line, bare)
 
     def _read_xml(self, line: str) -> bool:
-        self._junit = self._junit or JUnit(self._xml)
-        self._junit.feed(line + "\n")
+        self._junit = self._junit or JUnit(self._xml, "utf-8")
+        self._junit.feed(f"{line}\n".encode())
         if self._junit.ended:
             self._junit = None
         return True
@@ -116,7 +123,14 @@ class Lane:
         self._live.close(crashes)
         self._replay.close({})
         self._events.close()
-        printings = [self._events.printing, self._live.printing, self._xml, self._summary.printing]
+        self._pytest.close()
+        printings = [
+            self._events.printing,
+            self._live.printing,
+            self._xml,
+            self._pytest.printing,
+            self._summary.printing,
+        ]
         # The replay has the log lines that gotestsum gave to other tests, but no way to tell packages apart.
         if len(self._replay.printing.packages) < 2 or not self._live.printing.attempts:
             printings.insert(0, self._replay.printing)
@@ -124,50 +138,69 @@ class Lane:
 
 
 def read_log(blocks: Iterable[str], name: str, source: SourceRecord) -> Iterator[Record]:
-    log = _Log(Reading(name))
-    for block in whole_lines(blocks, name):
-        log.read(block)
-        yield from log.reading.take_records()
-    for lane in log.lanes.values():
-        lane.close()
-        yield from log.reading.take_records()
+    log, has_failures = _Log(Reading(name)), False
+    for _ in log.read(whole_lines(blocks, name)):
+        for record in log.reading.take_records():
+            has_failures = has_failures or not isinstance(record, AttemptRecord) or record.outcome == "failed"
+            yield record
+    if log.bad_sign and not has_failures:
+        log.reading.could_not_read(f"No failed test was read, and yet a line says: {log.bad_sign}.")
     log.reading.describe(source)
+
+
+def _is_bad_sign(line: str) -> bool:
+    is_tally = ("ail" in line or "AILED" in line) and TALLY.match(line)
+    return bool(is_tally or "Observed a panic" in line) and line[0] not in "{<"
 
 
 class _Log:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self.lanes: dict[tuple[str, str], Lane] = {}
+        self.bad_sign = ""  # of a runner or a crash that is not read
+        self._lanes: dict[str, Lane] = {}
         self._previous = ""
 
-    def read(self, block: str) -> None:
-        reading, lanes = self.reading, self.lanes
-        for job, stamp, steps, replay, text in split_lines(block):
-            if reading.when is None and (stamp or 'time="' in text):
-                logged = _LOGGED_TIME.match(text)
-                reading.when = moment(stamp or (logged and logged[1]))
+    def read(self, blocks: Iterable[str]) -> Iterator[None]:
+        """Pauses whenever records may be ready."""
+        for lines in Prefixes(self.reading).lines(map(self._glance, blocks)):
+            self._read_lines(lines)
+            yield
+        for lane in self._lanes.values():
+            lane.close()
+            yield
+
+    def _glance(self, block: str) -> str:
+        self.reading.may_be_pytest |= any(mark in block for mark in ("test session starts", ".py::", "___ ", " passed"))
+        return block
+
+    def _read_lines(self, lines: list[Line]) -> None:
+        reading, lanes = self.reading, self._lanes
+        for prefix, replay, text in lines:
+            if reading.when is None and (logged := 'time="' in text and _LOGGED_TIME.match(text)):
+                reading.when = moment(logged[1])
             if is_chatter(text) or not (text := text.rstrip()):
                 continue
-            lane = lanes.get((job, steps)) or self._open(job, steps)
+            if not self.bad_sign and _is_bad_sign(text):
+                self.bad_sign = text.strip()[:200]
+            lane = lanes.get(prefix.lane) or self._open(prefix)
             if replay:
                 lane.read_replay(text)
             else:
                 lane.read(text)
             self._previous = text
 
-    def _open(self, job: str, steps: str) -> Lane:
-        steps = steps.translate(AS_TYPED)
-        if known := self.lanes.get((job, steps)):
-            return known
+    def _open(self, prefix: Prefix) -> Lane:
+        lanes = self._lanes
         # Who copies a failure often starts in the middle of its first line, after the prefix.
-        begun = self._previous.lstrip().startswith("--- FAIL") and len(self.lanes) == 1
-        if begun and steps.endswith(next(iter(self.lanes))[1]):
-            lane = self.lanes.popitem()[1]
-            lane.relabel(labels_of(job, steps))
+        if "--- FAIL" in self._previous and len(lanes) == 1 and prefix.lane.endswith(next(iter(lanes))):
+            lane = lanes.popitem()[1]
+            lane.relabel(labels_of(prefix.example))
         else:
-            lane = Lane(labels_of(job, steps), self.reading)
-        if len(self.lanes) == _MOST_LANES:
-            oldest = next((key for key, each in self.lanes.items() if not each.is_testing), next(iter(self.lanes)))
-            self.lanes.pop(oldest).close()
-        self.lanes[job, steps] = lane
+            lane = Lane(labels_of(prefix.example), self.reading)
+        # These came before any marker had shown where the prefix ends.
+        for header in [each for each in self.reading.headers if prefix.pattern and re.match(prefix.pattern, each)]:
+            lane.note_header(header)
+        if len(lanes) == _MOST_LANES:
+            lanes.pop(next((key for key, each in lanes.items() if not each.is_testing), next(iter(lanes)))).close()
+        lanes[prefix.lane] = lane
         return lane

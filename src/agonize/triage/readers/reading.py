@@ -2,15 +2,15 @@
 
 import pickle
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Generic, TypeVar
 
-from agonize.triage.records import ResultRecord, SourceRecord
+from agonize.triage.records import ResultRecord, SourceRecord, Traits
 
 _MOST_NOTES = 20
-
+_MOST_HEADERS = 200
 _IN_MEMORY = 2500
 
 Item = TypeVar("Item")
@@ -25,7 +25,10 @@ class Reading:
         self.formats: set[str] = set()
         self.when: float | None = None
         self.standin = False
-        self.lists_passes = False
+        self.lists_passes = self.may_be_pytest = False
+        self.prefix = ""
+        self.package_seconds, self.unlisted_passes = 0.0, 0
+        self.headers: deque[str] = deque(maxlen=_MOST_HEADERS)
         self._notes: Counter[str] = Counter()
 
     def take_records(self) -> Iterator[ResultRecord]:
@@ -39,9 +42,10 @@ class Reading:
             self._notes["More could not be read."] += 1
 
     def describe(self, source: SourceRecord) -> None:
-        known = ("gotestsum-testname", "gotestsum", "go-test-json", "junit-xml")
+        known = ("gotestsum-testname", "gotestsum", "go-test-json", "junit-xml", "pytest")
         source.format = next((each for each in known if each in self.formats), "go-test-text")
         source.when, source.standin, source.lists_passes = self.when, self.standin, self.lists_passes
+        source.traits = Traits(self.prefix, self.package_seconds, self.unlisted_passes)
         source.unread += [
             f"{sentence[:-1]} ({count:,} times)." if count > 1 else sentence for sentence, count in self._notes.items()
         ]

@@ -1,11 +1,12 @@
 """Why a Go test or package failed, going by what it or the compiler printed."""
 
+import posixpath
 import re
 from typing import NamedTuple
 
-from agonize.triage.readers.go.lines import LATE_RESULT
+from agonize.triage.readers.go.lines import LATE_RESULT, TALLY
 from agonize.triage.readers.go.output import FIELDS, Message, Output, Surroundings
-from agonize.triage.signatures import is_vague, mask, placed, root_cause, text_of_error
+from agonize.triage.signatures import UNBUILT, is_vague, mask, placed, root_cause, text_of_error
 
 _COMPLAINS = re.compile(
     r"err|fail|expect|want|got\b|could|cannot|can't|unable|time[d ]*out|exceed|not\b|n't|never|mismatch|wrong|invalid"
@@ -58,6 +59,11 @@ def explain(test: str, output: Output, around: Surroundings) -> Explanation:
     return Explanation(reason, message.excerpt, certain)
 
 
+def explain_specs(test: str, output: Output) -> list[Explanation]:
+    specs = output.specs.failed if output.specs else []
+    return [Explanation(each.reason(test), "\n".join(filter(None, [each.name, *each.lines])), True) for each in specs]
+
+
 def complains(output: Output) -> bool:
     return bool(output.assertion) or any(_COMPLAINS.search(each.lines[0].lower()) for each in output.messages)
 
@@ -89,6 +95,8 @@ def _last_complaining(lines: list[str]) -> str:
 
 
 def _explain_line(line: str, lines: list[str], place: str) -> Explanation:
+    # The test is a runner of its own, whose last lines are the same whatever failed.
+    line = "" if any(map(TALLY.match, lines)) else line
     stamp = _STAMP.match(line)
     return Explanation(placed(root_cause(mask(line[stamp.end() if stamp else 0 :])), place), "\n".join(lines))
 
@@ -169,26 +177,29 @@ class Builds:
         self._said: dict[str, list[str]] = {}
 
     def note(self, target: str, line: str) -> None:
-        """`target` is as in `example/a_test [example/a.test]`."""
+        """`target` is as in `example/a_test [example/a.test]`. Without one, the file's folder stands for it."""
         if len(self._said) == _MOST_PACKAGES:
             del self._said[next(iter(self._said))]
-        lines = self._said.setdefault(_package_of(target), [])
+        folder = "/" + posixpath.normpath(posixpath.dirname(line.removeprefix("vet: ").partition(":")[0]))
+        lines = self._said.setdefault(_package_of(target) or folder, [])
         if len(lines) < _MOST_LINES and not line.startswith("# "):
             lines.append(line[:1000])
 
-    def explain(self, package: str) -> Explanation:
-        """A package also fails to build when one that it imports does."""
-        own = self._said.get(_package_of(package))
-        lines = own or next((each for each in reversed(self._said.values()) if each), [])
-        if not lines:
-            return Explanation(f"build failed (in {package})", "")
+    def explain(self, package: str, short_name: str) -> Explanation:
+        """A package also fails to build when one that it imports does, and nothing imports a test."""
+        package, said = _package_of(package), self._said
+        folders = [key for key in said if key[0] == "/"]
+        own = [key for key in (package, f"/{short_name}") if said.get(key)] or sorted(
+            filter(package.endswith, folders), key=len
+        )
+        imported = [key for key, lines in said.items() if lines and "_test.go:" not in lines[0]]
+        if not own and (not imported or len(set(imported) & set(folders)) > 1):
+            return Explanation(f"{UNBUILT} (in {package})", "")
+        lines = said[(own or imported)[-1]]
         first = next((line for line in lines if COMPILER_ERROR.match(line)), lines[0])
         place = COMPILER_ERROR.match(first)
         words = mask(first[place.end() if place else 0 :])
         return Explanation(f"build failed: {placed(words, '')}", "\n".join(lines))
-
-    def broken(self) -> list[str]:
-        return [package for package, lines in self._said.items() if any(map(COMPILER_ERROR.match, lines))]
 
 
 def _package_of(target: str) -> str:

@@ -12,7 +12,16 @@ STEP = re.compile(r"=== (RUN|PAUSE|CONT|NAME)(?: +(\S+))?$")
 # A backtick is part of a name that a time follows. Otherwise it closes a comment's code span.
 RESULT = re.compile(r"--- (PASS|FAIL|SKIP): +(\S++(?= +\()|[^\s`]+)(?: +\((-?[\d.]+) ?s(?:econds)?\))?")
 # After output that did not end its line.
-LATE_RESULT = re.compile(rf"--- (PASS|FAIL|SKIP): ({TEST_PREFIX}\S{{0,2000}}+) \(([\d.]{{1,20}})s\)`*$")
+LATE_RESULT = re.compile(
+    rf"--- (PASS|FAIL|SKIP): (Benchmark\S{{0,2000}}+|{TEST_PREFIX}\S{{0,2000}}+(?= ))(?: \(([\d.]{{1,20}})s\))?`*$"
+)
+# The count with which any runner ends, if something has failed.
+TALLY = re.compile(
+    r"(?=.{0,200}(?:passed|total|tests run|examples))"
+    r"(?=.{0,200}(?:\b[1-9]\d* fail(?:ed|ure)|fail(?:ed|ures)[:=] *[1-9]))"
+    r"|\d+ failing$|FAILED \((?:failures|errors)=",
+    re.IGNORECASE,
+)
 MESSAGE = re.compile(r"([^\s:]{1,300}+(?<=\.go)):\d+:(?: |$)")
 
 _MOST_TESTS = 10_000

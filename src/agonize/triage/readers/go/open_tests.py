@@ -6,6 +6,7 @@ from agonize.triage.readers.go.output import Output
 from agonize.triage.readers.go.package_results import PackageResults
 from agonize.triage.readers.go.printing import Printing
 from agonize.triage.readers.go.stacks import Crash
+from agonize.triage.records import MOST_SECONDS
 
 _MOST_OPEN = 20_000
 
@@ -91,6 +92,7 @@ class OpenTests:
             self.printing.notes.append(f"The log is cut short before the end of {_some(cut)}.")
         if over and failed is not False:
             self.printing.notes.append(f"The log stops before it gives the result of {_some(sorted(over))}.")
+        self.printing.context.reading.package_seconds += min(seconds, MOST_SECONDS)
         self._account_for_the_rest(package, failed, seconds)
         self.results.settle(package)
         self.printing.around.race = None
@@ -116,7 +118,9 @@ class OpenTests:
         if results.has_failure("") or failed is False:
             return
         trace = loose.race or loose.crash
-        if failed is None and trace and trace.test and not (loose.crash and loose.crash.is_timeout):
+        if loose.specs and loose.specs.failed:  # run in parallel, Ginkgo prints no line of Go's
+            results.add("Ginkgo", "", "failed", 0.0, loose)
+        elif failed is None and trace and trace.test and not (loose.crash and loose.crash.is_timeout):
             results.add(trace.test, "", "failed", 0.0, loose)
         elif failed or loose.race or (loose.crash and loose.crash.is_from_go):
             results.fail_package("", self.printing.explain_package(package, loose), seconds)

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+from agonize.triage.readers.go.ginkgo import Specs, begins_a_failure
 from agonize.triage.readers.go.lines import MESSAGE, Sightings, complaint_in
 from agonize.triage.readers.go.stacks import Crash, Race, Trace
 from agonize.triage.signatures import text_of_error, without_dumps
@@ -40,7 +41,7 @@ class Message:
 
 
 class Output:
-    __slots__ = ("_around", "_trace", "assertion", "crash", "loose", "message", "messages", "race")
+    __slots__ = ("_around", "_trace", "assertion", "crash", "loose", "message", "messages", "race", "specs")
 
     def __init__(self, around: Surroundings) -> None:
         self._around = around
@@ -51,6 +52,7 @@ class Output:
         self.loose: deque[str] | None = None
         self.crash: Crash | None = None
         self.race: Race | None = None
+        self.specs: Specs | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -61,12 +63,16 @@ class Output:
         self.messages = self.messages or list(other.messages)
         self.assertion, self.loose = self.assertion or other.assertion, self.loose or other.loose
         self.crash, self.race = self.crash or other.crash, self.race or other.race
+        self.specs = self.specs or other.specs
 
     def read(self, line: str, bare: str) -> None:
         """`bare` is the line without its indentation."""
         indent = len(line) - len(bare)
         if len(bare) > _LONGEST_LINE:
             bare = _shortened(bare)
+        if self.specs or (bare[0] in "[\u2022+" and begins_a_failure(bare)):
+            self.specs = self.specs or Specs()
+            self.specs.read(bare)
         message = self.message
         if message and indent > message.indent:
             self._continue(message, bare)

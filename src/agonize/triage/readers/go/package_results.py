@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from agonize.triage.readers.go.explanation import Explanation, explain, explain_exit
+from agonize.triage.readers.go.explanation import Explanation, explain, explain_exit, explain_specs
 from agonize.triage.readers.go.lines import Ending
 from agonize.triage.readers.go.output import Output
 from agonize.triage.readers.go.printing import NEVER_ENDED, Printing
@@ -57,7 +57,10 @@ class PackageResults:
             self._around.sightings.take(test)
         if output and output.crash:
             self.note_crash(package, output.crash)
-        self._drafts.append((test, package, ending, seconds, self.printing.context.labels, *why))
+        whys = (failed and output and explain_specs(test, output)) or [why]
+        self._count += len(whys) - 1
+        for each in whys:
+            self._drafts.append((test, package, ending, seconds / len(whys), self.printing.context.labels, *each))
 
     def _explain(self, test: str, package: str, ending: Ending, output: Output) -> Explanation:
         why = explain(test, output, self._around)

@@ -30,6 +30,7 @@ class StepContext:
         self.builds = Builds()
 
     def note_header(self, line: str) -> None:
+        self.reading.headers.append(line[:10_000])
         self.labels = self.labels | labels_in(line) | self.from_prefix
 
 
@@ -39,7 +40,7 @@ class Printing:
         self.around = Surroundings()
         self.records: Backlog[ResultRecord] = Backlog()
         self.first_failures: list[ResultRecord] = []
-        self.attempts = 0
+        self.attempts = self.failures = 0
         self.shows_passes = True
         self.packages: set[str] = set()
         self.failed_packages: set[str] = set()
@@ -48,8 +49,10 @@ class Printing:
     def keep(self, record: ResultRecord) -> None:
         self.records.append(record)
         outcome = record.outcome if isinstance(record, AttemptRecord) else "failed"
-        if outcome == "failed" and len(self.first_failures) < _MOST_COMPARED:
-            self.first_failures.append(record)
+        if outcome == "failed":
+            self.failures += 1
+            if len(self.first_failures) < _MOST_COMPARED:
+                self.first_failures.append(record)
         if isinstance(record, PackageFailure):
             return
         self.attempts += not _never_ended(record)
@@ -62,7 +65,7 @@ class Printing:
 
     def explain_package(self, package: str, output: Output) -> Explanation:
         if unbuilt := next(filter(None, map(_UNBUILT.match, output.loose or ())), None):
-            return self.context.builds.explain(unbuilt[1])
+            return self.context.builds.explain(unbuilt[1], package)
         if race := output.race or self.around.race:
             return Explanation(race.reason(""), race.excerpt)
         return explain_package(_leaf_of(package), output)

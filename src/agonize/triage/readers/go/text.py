@@ -23,8 +23,12 @@ from agonize.triage.readers.go.stacks import Crash
 _TAIL = r"(?: \(re-run \d+\))?(?: \((-?[\d.]+|unknown)s?\))?$"
 _GOTESTSUM_TEST = re.compile(rf"(PASS|FAIL|SKIP) (?:(\S{{1,300}}?)\.)??({TEST_PREFIX}\S*+){_TAIL}")
 _PACKAGE = re.compile(r"(ok|FAIL)\s+(\S++)\s+(?:([\d.]+)s\b|\(cached\)|\[(?:build|setup) failed\])")
-_GOTESTSUM_PACKAGE = re.compile(r"(PASS|FAIL)\s+(?:Package )?([\w./~-]++)(?: \([^()]{1,40}\)){0,3}$")
+_GOTESTSUM_PACKAGE = re.compile(
+    r"(PASS|FAIL)\s+(?:Package )?(?!\S+\.[cm]?[jt]sx?(?: |$))([\w./~-]++)(?: \([^()]{1,40}\)){0,3}$"
+)
 _BUILD = re.compile(r"# (\[?[\w./~-]++\]?(?: \[\S+\])?)$")
+# What follows is no longer the last test's, though no `=== RUN` says so.
+_PRELUDE = re.compile(r"Benchmark\S*+(?:\s+\d|$)|Running Suite: ")
 _LONGEST_MARKER = 10_000
 _MOST_ENDED = 5000
 
@@ -55,7 +59,7 @@ class GoText:
 
     def read(self, line: str, bare: str) -> None:
         """`bare` is the line without its indentation."""
-        if not bare or (bare[0] in "=-PFSo#" and len(bare) < _LONGEST_MARKER and self._read_marker(line, bare)):
+        if not bare or (bare[0] in "=-PFSo#BR" and len(bare) < _LONGEST_MARKER and self._read_marker(line, bare)):
             return
         if self._building and self._read_build(line, bare):
             return
@@ -89,6 +93,9 @@ class GoText:
                 self._end(found, indent)
         elif found := first == "#" and _BUILD.match(bare):
             self._building, self._margin = found[1], indent
+        elif first in "BR" and _PRELUDE.match(bare) and self._current and self._current.indent >= 0:
+            self._hand_on()
+            self._current = None
         else:
             return first in "PFSo" and self._read_verdict(bare)
         return True

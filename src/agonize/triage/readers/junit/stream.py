@@ -1,11 +1,11 @@
 """JUnit XML as a stream: its suites and cases."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from xml.parsers import expat
 
 from agonize.errors import BadInput
-from agonize.triage.readers.decoding import moment
+from agonize.triage.readers.decoding import Text, clean, moment
 from agonize.triage.readers.go.printing import Printing, StepContext
 from agonize.triage.readers.junit.suite import Case, Part, Suite
 from agonize.triage.readers.reading import Reading
@@ -14,19 +14,28 @@ from agonize.triage.records import Record, SourceRecord
 _DEEPEST = 200
 _LONGEST_TAG = 16 * 2**20
 _MOST_PARTS = 1000
-# Test runners let these through from what tests print, and XML forbids them.
-_ILLEGAL = re.compile(r"&#(?:x0*+(?:1[0-9a-fA-F]|[1-8bcefBCEF])?|0*+(?:[1-8]|1[124-9]|2\d|3[01])?);")
-_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
+# Test runners let these through from what tests print, and XML forbids them. An escape begins a colour.
+_ESCAPE = re.compile(rb"\x1b|&#(?:x0*1[bB]|0*27);")
+_ILLEGAL = re.compile(
+    rb"[\x01-\x08\v\f\x0e-\x1f]|&#(?:x0*+(?:1[0-9a-fA-F]|[1-8bcefBCEF])?|0*+(?:[1-8]|1[124-9]|2\d|3[01])?);"
+)
+_OTHER_ROOTS = {
+    "test-run": "NUnit",
+    "test-results": "NUnit",
+    "assemblies": "xUnit.net",
+    "TestRun": "Visual Studio or CppUnit",
+    "testng-results": "TestNG",
+    "robot": "Robot Framework",
+    "TestLog": "Boost.Test",
+}
 
 
-def read_junit(blocks: Iterable[str], name: str, source: SourceRecord) -> Iterator[Record]:
-    reading = Reading(name)
-    printing = Printing(StepContext(reading, {}))
-    junit = JUnit(printing)
-    begun = False
-    for block in blocks:
-        junit.feed(block if begun else block.lstrip())
-        begun = True
+def read_junit(text: Text, name: str, source: SourceRecord) -> Iterator[Record]:
+    printing = Printing(StepContext(reading := Reading(name), {}))
+    # PowerShell saves a tool's XML as UTF-16, and leaves its declaration as it was.
+    junit = JUnit(printing, "utf-8" if text.is_wide else None)
+    for number, data in enumerate(map(str.encode, text.blocks()) if text.is_wide else text.saved()):
+        junit.feed(data if number else data.lstrip())
         yield from printing.records.drain()
     junit.close()
     yield from printing.records.drain()
@@ -34,29 +43,33 @@ def read_junit(blocks: Iterable[str], name: str, source: SourceRecord) -> Iterat
 
 
 class JUnit:
-    def __init__(self, printing: Printing) -> None:
+    def __init__(self, printing: Printing, encoding: str | None) -> None:
         self._printing = printing
         self._reading = printing.context.reading
         self._reading.formats.add("junit-xml")
         self._reading.lists_passes = True
-        self._suites = [Suite("", "", printing)]
+        self._suites = [Suite({}, "", printing)]
         self._case: Case | None = None
         self._part: Part | None = None
         self._depth = self._fed = 0
         self.ended = False
-        self._damaged = False
-        self._parser = parser = expat.ParserCreate("utf-8")
+        self._damaged = self._in_suites = False
+        self._parser = parser = expat.ParserCreate(encoding)
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler, parser.EntityDeclHandler = self._text, self._refuse_entity
 
-    def feed(self, text: str) -> None:
+    def feed(self, data: bytes) -> None:
         if self._damaged:
             return
-        data = _ILLEGAL.sub("", text).encode().translate(None, _CONTROLS)
+        data = _ILLEGAL.sub(b"", _ESCAPE.sub(b"#x1B", data))
         self._fed += len(data)
         try:
             self._parser.Parse(data)
+        except (LookupError, ValueError) as error:
+            raise BadInput(
+                f"{self._reading.name} declares an encoding that cannot be read. Save it as UTF-8."
+            ) from error
         except expat.ExpatError as error:
             self._reading.could_not_read(
                 f"The XML was not read beyond line {error.lineno}: {expat.ErrorString(error.code)}."
@@ -83,16 +96,21 @@ class JUnit:
         self._depth += 1
         if self._depth > _DEEPEST:
             raise BadInput(f"{self._reading.name} nests XML elements over the limit of {_DEEPEST} deep.")
+        if self._depth == 1 and tag in _OTHER_ROOTS:
+            raise BadInput(
+                f"{self._reading.name} is the XML of {_OTHER_ROOTS[tag]}, not JUnit XML. Have the tests write that."
+            )
         if self._case:
             self._start_in_case(self._case, tag, attributes)
         elif tag == "testcase":
             self._case = Case(attributes)
         elif tag in ("testsuite", "testsuites"):
-            self._reading.when = self._reading.when or moment(attributes.get("timestamp"))
+            self._reading.when, self._in_suites = self._reading.when or moment(attributes.get("timestamp")), True
             if tag == "testsuite":
-                name = attributes.get("name", "")[:1000]
-                self._suites.append(Suite(name, self._suites[-1].path, self._printing))
-        elif tag in ("system-out", "system-err", "error", "failure"):
+                self._suites.append(Suite(attributes, self._suites[-1].path, self._printing))
+        elif self._depth == 1:
+            self._reading.could_not_read(f"It begins with <{tag[:100]}>, and not as JUnit XML does.")
+        elif tag in ("system-out", "system-err", "error", "failure") and self._in_suites:
             self._part = self._suites[-1].begin_part(tag, attributes)
 
     def _start_in_case(self, case: Case, tag: str, attributes: dict[str, str]) -> None:
@@ -110,6 +128,7 @@ class JUnit:
     def _end(self, tag: str) -> None:
         self._depth -= 1
         if self._part and self._part.tag == tag:
+            self._part.text = clean(self._part.text)
             self._part = None
         elif tag == "testcase" and self._case:
             self._suites[-1].add(self._case)

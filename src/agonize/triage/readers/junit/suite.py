@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import Literal
 
 import msgspec
@@ -12,18 +12,21 @@ from agonize.errors import BadInput
 from agonize.history.standin import STANDIN
 from agonize.report.junit import CaseFacts
 from agonize.triage.readers import own_runs
-from agonize.triage.readers.decoding import seconds
+from agonize.triage.readers.decoding import clean, seconds
 from agonize.triage.readers.exceptions import exception_reason
 from agonize.triage.readers.go.lines import TEST_PREFIX, Ending, is_frame
 from agonize.triage.readers.go.output import Output, Surroundings
 from agonize.triage.readers.go.package_results import PackageResults
 from agonize.triage.readers.go.printing import Printing, StepContext
 from agonize.triage.readers.old_runs import migrate_case
+from agonize.triage.readers.reading import Backlog
 from agonize.triage.records import AttemptRecord, PackageFailure, ResultRecord
+from agonize.triage.signatures import placed
 
 _FINAL = ("failure", "error")
 _EARLIER = ("flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun")
 _KEPT = 2**16  # of each end of a text
+_MOST_BETWEEN_TRIES = 10_000
 
 _GO_TEST = re.compile(rf"{TEST_PREFIX}(?![a-z])\S*$")
 _NEVER_ENDED = "No test result found"
@@ -35,7 +38,7 @@ _GO_PACKAGE = ("TestMain", "[build failed]", "[setup failed]", "Failure")
 class Part:
     def __init__(self, tag: str, attributes: dict[str, str]) -> None:
         self.tag = tag
-        self.message = attributes.get("message", "")[:_KEPT]
+        self.message = clean(attributes.get("message", "")[:_KEPT])
         self.type = attributes.get("type", "")[:1000]
         self.text = ""
 
@@ -49,7 +52,7 @@ class Case:
     """One test case, and the attempts that it stands for."""
 
     def __init__(self, attributes: dict[str, str]) -> None:
-        self.name = attributes.get("name", "")
+        self.name = clean(attributes.get("name", ""))
         self.classname = attributes.get("classname", "")
         self.time = attributes.get("time", "")
         self.not_run = attributes.get("status") in ("notrun", "skipped", "disabled")
@@ -85,8 +88,12 @@ class Case:
 
 
 class Suite:
-    def __init__(self, name: str, outer: str, printing: Printing) -> None:
-        self._name = name
+    def __init__(self, attributes: dict[str, str], outer: str, printing: Printing) -> None:
+        self._name = name = attributes.get("name", "")[:1000]
+        self._declared, self._cases = seconds(attributes.get("tests")), 0
+        self._held: Backlog[tuple[int, AttemptRecord]] = Backlog()  # each with the number of its case
+        self._latest: dict[tuple[str, str], tuple[int, bool]] = {}  # the last case of a name, and if it failed
+        self._repeated: set[int] = set()
         self.path = "/".join(filter(None, [outer, name]))[-2000:]
         self._printing = printing
         self._go = PackageResults(printing)
@@ -99,6 +106,7 @@ class Suite:
         return self._parts[tag]
 
     def add(self, case: Case) -> None:
+        self._cases += 1
         if self._is_ours:
             for record in _own_records(case, self._name, self._printing.context):
                 self._printing.keep(record)
@@ -115,6 +123,12 @@ class Suite:
         if case := self._whole_program:
             case.parts += [part for tag, part in self._parts.items() if tag.startswith("system-")]
             self._add_other(case)
+        # pytest-rerunfailures writes a failed try as an empty case, and leaves it out of the suite's count.
+        reran = 0 < self._declared < self._cases or (self._name == "pytest" and self._declared > self._cases)
+        for number, attempt in self._held.drain():
+            if reran and number in self._repeated and attempt.outcome == "passed":
+                attempt = attempt.failing(placed("", attempt.test.partition("[")[0]), "")
+            self._printing.keep(attempt)
         if part := self._parts.get("error") or self._parts.get("failure"):
             self._fail_package(self.path, part)
         self._whole_program, self._parts = None, {}
@@ -134,14 +148,21 @@ class Suite:
         attempt = AttemptRecord(
             test=case.name, package=package, outcome="failed", seconds=case.seconds_each, labels=labels
         )
+        if len(self._latest) == _MOST_BETWEEN_TRIES:
+            self._latest = dict(islice(self._latest.items(), _MOST_BETWEEN_TRIES // 2, None))
+        last, has_failed = self._latest.pop((package, case.name), (0, False))
+        self._latest[package, case.name] = (self._cases, bool(failures))
+        self._repeated.add(last)
+        if has_failed and failures and failures[0].message.startswith("failed on teardown"):
+            return  # pytest gives it a case of its own, though it is the same try
         for part in failures:
             message, text = part.message, part.text
             if not text.strip() and "Traceback (most recent call last)" in case.printed:
                 message, text = "", case.printed
             reason, excerpt = exception_reason(part.type, message, text, case.name.partition("[")[0])
-            self._printing.keep(attempt.failing(reason, excerpt))
+            self._held.append((self._cases, attempt.failing(reason, excerpt)))
         if outcome := case.last_word:
-            self._printing.keep(replace(attempt, outcome=outcome))
+            self._held.append((self._cases, replace(attempt, outcome=outcome)))
 
     def _fail_package(self, package: str, part: Part) -> None:
         reason, excerpt = exception_reason(part.type, "" if part.text.strip() else part.message, part.text, package)
