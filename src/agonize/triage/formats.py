@@ -31,7 +31,7 @@ def read_stream(stream: BinaryIO, name: str) -> Iterator[Record]:
     found, garbled, unexplained, example = False, False, 0, ""
     for record in read_junit(text, name, source) if _XML.match(start) else read(text.blocks(), name, source):
         found = True
-        if record.reason:
+        if not isinstance(record, SourceRecord) and record.reason:
             garbled |= "\ufffd" in record.reason
             if is_unexplained(record.reason):
                 unexplained += 1

@@ -28,13 +28,13 @@ _OF_RUNNERS: tuple[tuple[Kind, str], ...] = (
     ),
 )
 _OF_ANY_PROGRAM: tuple[tuple[Kind, str], ...] = (
-    ("hint", r"(?<!\S)[\w.-]{1,300}+(?:(?<=_test\.go)|(?<=\.go):\d+(?=:\d+: ))?+(?<=[o\d]):\d+:(?:\s|$)"),
+    ("hint", r"(?<!\S)[\w.-]{1,300}+(?:(?<=_test\.go)|(?<=\.go):\d+):\d+:(?:\s|$)"),
     ("hint", r"(?<!\S)(?:\.?[\w.-]*+/)++[\w.-]++(?<=\.go):\d+:\d+: |Error Trace:|Test: +\t"),
     ("hint", r"<(?:testcase|failure|error|skipped|system-|!\[CDATA)|___+ \S.* ___+$|FAILED \S+::.* at \S+:\d+$"),
     ("crash", r"panic: |fatal error: |goroutine \d+ \[|WARNING: DATA RACE"),
 )
 _KINDS = [kind for kind, _ in (*_OF_RUNNERS, *_OF_ANY_PROGRAM)]
-_FIRST = re.compile("|".join(f"{pattern}()" for _, pattern in (*_OF_RUNNERS, *_OF_ANY_PROGRAM)))
+_FIRST = re.compile("|".join(f"(?:{pattern})()" for _, pattern in (*_OF_RUNNERS, *_OF_ANY_PROGRAM)))
 _MAY_HAVE_ONE = re.compile(r"=|--- |\.go:|[<{]|FAIL|PASS|SKIP|ok[ \t]|___|Trace:|Test:|panic:|error:|goroutine|RACE")
 _LONGEST_PREFIX = 500
 

@@ -83,28 +83,30 @@ class Prefixes:
         ]
 
     def _learn(self, markers: list[Marker], is_short: bool) -> bool:
-        rests = {each: self._split(f"{each.before}\n")[0][2] for each in markers}
         shapes: defaultdict[tuple[str, ...], list[Marker]] = defaultdict(list)
         for each in markers:
             shapes[tuple("" if piece[1] else piece[0] for piece in _pieces(each))].append(each)
-        new: dict[str, Prefix] = {}
-        for shape, alike in shapes.items():
+        known = self._known
+        for shape in sorted(shapes, key=len):  # a longer one may be a shorter and a test's own words
+            alike = shapes[shape]
+            rests = {each: self._split(f"{each.before}\n")[0][2] for each in alike}
             # What a test has indented, it only quotes.
             unquoted = [each for each in alike if not rests[each].startswith(("    ", "\t")) or not rests[each].strip()]
             own = [each for each in alike if each.kind != "crash"] or alike
-            if any(rests[each].strip() for each in own) and (
-                _shows_a_run(unquoted) or _is_all_there_is(alike, markers, is_short)
-            ):
+            unexplained = [each for each in own if rests[each].strip()]
+            if unexplained and (_shows_a_run(unquoted) or _is_all_there_is(alike, markers, is_short)):
                 self._note_varying(shape, own)
-                for prefix in (self._prefix_of(shape, each, own) for each in own if rests[each].strip()):
-                    new.setdefault(prefix.pattern, prefix)
+                self._add([self._prefix_of(shape, each, own) for each in unexplained])
                 self._reading.when = self._reading.when or stamp_in(own[0].before)
-                self._reading.prefix = self._reading.prefix or " ".join(shape)
-        for each in self._known:
-            new.pop(each.pattern, None)
-        if new:
-            self._use([NO_PREFIX, *[*self._known[1:], *new.values()][-_MOST_PREFIXES:]])
-        return bool(new)
+                self._reading.prefix = self._reading.prefix or " ".join(each or "word" for each in shape)
+        return self._known is not known
+
+    def _add(self, prefixes: list[Prefix]) -> None:
+        by_pattern: dict[str, Prefix] = {}
+        for each in [*self._known, *prefixes]:
+            by_pattern.setdefault(each.pattern, each)
+        if len(by_pattern) > len(self._known):
+            self._use([NO_PREFIX, *[*by_pattern.values()][1:][-_MOST_PREFIXES:]])
 
     def _note_varying(self, shape: tuple[str, ...], markers: list[Marker]) -> None:
         known = [_PIECE.findall(each.example) for each in self._known if each.shape == shape]

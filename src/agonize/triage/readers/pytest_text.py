@@ -81,7 +81,7 @@ class PytestText:
             by_worker, word, test, message, place = found.groups("")
             if by_worker:
                 self._tried(test, word)
-            elif self._listed.get(test, _PASSED)[0] in _PASSED:  # its teardown may yet fail it
+            elif word == "FAILED" or self._listed.get(test, _PASSED)[0] in _PASSED:  # its teardown is listed too
                 self._listed[test] = (word, message)
             if place:
                 self._is_ours, self._telling = True, self._news.setdefault(test, [])

@@ -49,7 +49,7 @@ class PackageResults:
         while "/" in ancestor:
             ancestor = ancestor.rpartition("/")[0]
             self._parents[package, ancestor] = failed or self._parents.get((package, ancestor), False)
-        why = ("", "", False)
+        why = Explanation("", "")
         if failed:
             self._failed.add(package)
             why = self._explain(test, package, ending, output or Output(self._around))

@@ -63,7 +63,8 @@ class GoText:
             return
         if self._building and self._read_build(line, bare):
             return
-        if "--- " in bare and (late := LATE_RESULT.search(bare)) and not MESSAGE.match(bare):
+        late = "--- " in bare and LATE_RESULT.search(bare)
+        if late and not (MESSAGE.match(bare) or self._is_quoted(late[2], len(line) - len(bare))):
             # What was printed before it did not end its line.
             self.read(line[: len(line) - len(bare) + late.start()], bare[: late.start()].replace("--- ", ""))
             self._end(late, 0)

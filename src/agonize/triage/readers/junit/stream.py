@@ -14,7 +14,8 @@ from agonize.triage.records import Record, SourceRecord
 _DEEPEST = 200
 _LONGEST_TAG = 16 * 2**20
 _MOST_PARTS = 1000
-# Test runners let these through from what tests print, and XML forbids them. An escape begins a colour.
+# Test runners let these through from what tests print, and XML forbids them. A colour may span two chunks.
+_COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _ESCAPE = re.compile(rb"\x1b|&#(?:x0*1[bB]|0*27);")
 _ILLEGAL = re.compile(
     rb"[\x01-\x08\v\f\x0e-\x1f]|&#(?:x0*+(?:1[0-9a-fA-F]|[1-8bcefBCEF])?|0*+(?:[1-8]|1[124-9]|2\d|3[01])?);"
@@ -62,7 +63,7 @@ class JUnit:
     def feed(self, data: bytes) -> None:
         if self._damaged:
             return
-        data = _ILLEGAL.sub(b"", _ESCAPE.sub(b"#x1B", data))
+        data = _ILLEGAL.sub(b"", _ESCAPE.sub(b"#x1B", _COLOUR.sub(b"", data)))
         self._fed += len(data)
         try:
             self._parser.Parse(data)
