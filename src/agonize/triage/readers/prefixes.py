@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _NAMES_NO_RUN = re.compile(
 # After the prefix, a line may be marked as replayed by Agones's CI, or for a web page to show in red or to fold.
 _REPLAYED, _SHOWN = r"( {0,8}+VERBOSE: ?+)?+", r"(?:##\[\w++\]|::(?:end)?group::)?+"
 _MARKS = re.compile(rf"(?:VERBOSE:)?[ \t]*+{_SHOWN}[ \t]*+$")
+_QUOTED = re.compile(r"(?: {4}|\t)\s*+\S")
 _MOST_PREFIXES = 200
 _ENOUGH_MARKERS = 200
 
@@ -85,18 +87,19 @@ class Prefixes:
     def _learn(self, markers: list[Marker], is_short: bool) -> bool:
         shapes: defaultdict[tuple[str, ...], list[Marker]] = defaultdict(list)
         for each in markers:
-            shapes[tuple("" if piece[1] else piece[0] for piece in _pieces(each))].append(each)
+            shapes[tuple("" if piece[1] else piece[0] for piece in _pieces(each.before))].append(each)
         known = self._known
         for shape in sorted(shapes, key=len):  # a longer one may be a shorter and a test's own words
             alike = shapes[shape]
-            rests = {each: self._split(f"{each.before}\n")[0][2] for each in alike}
+            rests = {before: self._split(f"{before}\n")[0][2] for before in {each.before for each in alike}}
             # What a test has indented, it only quotes.
-            unquoted = [each for each in alike if not rests[each].startswith(("    ", "\t")) or not rests[each].strip()]
+            unquoted = [each for each in alike if not _QUOTED.match(rests[each.before])]
             own = [each for each in alike if each.kind != "crash"] or alike
-            unexplained = [each for each in own if rests[each].strip()]
+            unexplained = dict.fromkeys(each.before for each in own if rests[each.before].strip())
             if unexplained and (_shows_a_run(unquoted) or _is_all_there_is(alike, markers, is_short)):
                 self._note_varying(shape, own)
-                self._add([self._prefix_of(shape, each, own) for each in unexplained])
+                is_spaced = all(each.before[len(_prefix_in(each.before)) :][:1].isspace() for each in own)
+                self._add([self._prefix_of(shape, each, is_spaced) for each in unexplained])
                 self._reading.when = self._reading.when or stamp_in(own[0].before)
                 self._reading.prefix = self._reading.prefix or " ".join(each or "word" for each in shape)
         return self._known is not known
@@ -110,34 +113,35 @@ class Prefixes:
 
     def _note_varying(self, shape: tuple[str, ...], markers: list[Marker]) -> None:
         known = [_PIECE.findall(each.example) for each in self._known if each.shape == shape]
-        for place, column in enumerate(zip(*(_pieces(each) for each in markers), strict=True)):
+        for place, column in enumerate(zip(*(_pieces(each.before) for each in markers), strict=True)):
             words = [piece[1] for piece in column]
             if words[0] and _varies(words, markers, {each[place] for each in known}):
                 self._varying[shape].add(place)
 
-    def _prefix_of(self, shape: tuple[str, ...], marker: Marker, alike: list[Marker]) -> Prefix:
-        patterns, names, example = [], [], _prefix_in(marker)
-        for place, piece in enumerate(_pieces(marker)):
+    def _prefix_of(self, shape: tuple[str, ...], before: str, is_spaced: bool) -> Prefix:
+        patterns, names, example = [], [], _prefix_in(before)
+        for place, piece in enumerate(_pieces(before)):
             if place in self._varying[shape]:
                 patterns.append(r"(?=\d)" * bool(re.fullmatch(r"\d+(?:[-:./].*)?", piece[0])) + _WORD)
             else:
                 patterns.append(re.escape(piece[0]) + r"(?!\w)" * bool(piece[1]))
                 names += re.findall(r"[\w.]+", piece[0].translate(AS_TYPED))
-        is_spaced = all(each.before[len(_prefix_in(each)) :][:1].isspace() for each in alike)
         if not (is_spaced or shape[-1]):  # nothing parts its last word from the text
-            patterns[-1] = re.sub(r"\d+", r"\\d++", re.escape(_pieces(marker)[-1][0]))
+            patterns[-1] = re.sub(r"\d+", r"\\d++", re.escape(_pieces(before)[-1][0]))
         pattern = "".join(rf"[ \t]*+{each}" for each in patterns) + r"(?:[ \t]|(?=\n))" * is_spaced
         # One that was taken too literally at first hands on its lane.
         narrower = (each.lane for each in self._known if each.shape == shape and re.match(pattern, f"{each.example} "))
         return Prefix(pattern, example, shape, next(narrower, " ".join(names)))
 
 
-def _prefix_in(marker: Marker) -> str:
-    return _MARKS.sub("", marker.before, 1).rstrip()
+@lru_cache(maxsize=1024)
+def _prefix_in(before: str) -> str:
+    return _MARKS.sub("", before, 1).rstrip()
 
 
-def _pieces(marker: Marker) -> list[re.Match[str]]:
-    return list(_PIECE.finditer(_prefix_in(marker)))
+@lru_cache(maxsize=1024)
+def _pieces(before: str) -> tuple[re.Match[str], ...]:
+    return tuple(_PIECE.finditer(_prefix_in(before)))
 
 
 def _shows_a_run(markers: list[Marker]) -> bool:
