@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import yaml
 from command_line import invoke
 from reading import ASSERTION, PYTEST, events, prefixed, read
 
@@ -122,6 +123,22 @@ def test_cloud_builds_export_is_read_in_any_order(order, dump, monkeypatch):
     assert (found.attempts[0].package, found.attempts[0].labels) == ("arena", {"step": "e2e"})
 
 
+def test_entries_within_one_microsecond_are_put_in_order():
+    entries = [
+        {"textPayload": line, "timestamp": f"2031-01-02T03:04:05.123456{number:03}Z"}
+        for number, line in enumerate(LOG.splitlines())
+    ]
+
+    assert read(json.dumps(entries[::-1])).signatures == read(LOG).signatures
+
+
+def test_an_export_of_several_builds_or_in_yaml_is_refused_by_name():
+    builds = [each | {"resource": {"labels": {"build_id": build}}} for build in "ab" for each in exported(LOG)]
+
+    assert "holds 2 builds" in triage("add", save("a.json", json.dumps(builds)), status=2).output
+    assert "--format=json" in triage("add", save("a.yaml", yaml.safe_dump_all(exported(LOG))), status=2).output
+
+
 def test_an_export_that_is_cut_short_says_so():
     assert "export is cut short" in read(json.dumps(exported(LOG))[:-20]).source.unread[0]
 
@@ -156,6 +173,7 @@ def test_one_run_counts_once_however_many_files_tell_of_it(files):
         (LOG, XML.replace("1.500", "1.700")),
         (LOG, XML.replace("knocking at", "leaving by")),
         (f"--- FAIL: TestJoin (1.50s)\n{ASSERTION}", XML),
+        (LOG, XML.replace("TestRank", "TestDeal")),
     ],
 )
 def test_two_runs_with_the_same_results_count_twice(first, second):
@@ -208,3 +226,14 @@ def test_reading_on_several_cores_stores_the_same_in_the_same_order(monkeypatch)
     pooled = triage("add", "logs", "--db=pooled.db", status=2)
 
     assert (len(rows("pooled.db")), rows("pooled.db"), pooled.stderr) == (10, rows("alone.db"), alone.stderr)
+
+
+def test_green_runs_that_tell_no_times_count_twice():
+    log, xml = (
+        "=== RUN   TestRank\n--- PASS: TestRank (0.00s)\nPASS\n",
+        '<testsuite><testcase name="TestRank"/></testsuite>',
+    )
+
+    triage("add", save("a.txt", log), save("b.xml", xml))
+
+    assert stored() == (2, 0)

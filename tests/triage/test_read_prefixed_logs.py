@@ -31,6 +31,7 @@ LOGS = {
     "xml": f'<testsuite>\n<testcase name="TestJoin"><failure>=== RUN   TestJoin\n{ASSERTION}</failure></testcase>\n'
     "</testsuite>\n",
     "ginkgo": GINKGO,
+    "ginkgo in parallel": GINKGO.partition("\n")[2].partition("--- FAIL")[0],
     "pytest": PYTEST,
     "paste": f"--- FAIL: TestJoin (3.00s)\n{ASSERTION}",
 }
@@ -149,3 +150,28 @@ def test_without_v_the_order_shows_in_the_messages_or_the_times():
         assert read("".join(lines)).attempts
         with pytest.raises(BadInput, match="newest line first"):
             read("".join(reversed(lines)))
+
+
+def test_a_run_may_be_named_like_a_level():
+    other = VERBOSE.replace("seat still held", "door left open").replace("arena/lobby", "arena/hall")
+
+    found = read(in_turn(prefixed("default e2e-0 ", VERBOSE), prefixed("staging e2e-0 ", other)))
+
+    assert found.signatures == sorted(read(VERBOSE).signatures + read(other).signatures)
+
+
+@pytest.mark.parametrize("outer", ["", "2031-01-02T03:04:05.1234567Z "])
+@pytest.mark.parametrize("again", ["", "#12 "])
+def test_the_end_of_a_step_that_buildkit_repeats_counts_once(outer, again):
+    lines = [f"{number}.250 {line}" for number, line in enumerate(VERBOSE.splitlines(keepends=True))]
+    repeated = f"------\n > [test 4/4] RUN go test -v ./...:\n{prefixed(again, ''.join(lines[-10:]))}------\n"
+
+    assert results(read(prefixed(outer, prefixed("#12 ", "".join(lines)) + repeated))) == results(read(VERBOSE))
+    assert read(repeated).reasons["TestLeave/early"] == 'seat still held by "guest"'
+
+
+def test_a_line_that_gitlab_saved_in_parts_is_read_whole():
+    prefix = "2031-01-02T03:04:05.123456Z 01O"
+    log = prefixed(f"{prefix} ", VERBOSE).replace("still held", f"still he\n{prefix}+ld")
+
+    assert results(read(log)) == results(read(VERBOSE))

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from reading import PYTEST, Found, read
+from reading import PYTEST, Found, prefixed, read
 
 from agonize.errors import BadInput
 from agonize.history.standin import NOT_AGONES
@@ -40,6 +40,12 @@ def test_setup(door): pass
 def test_teardown(shut): pass
 def test_both(shut): assert 1 == 2
 
+def test_gives_up(): pytest.fail("the lobby never answered", pytrace=False)
+
+def test_seats(subtests):
+    with subtests.test(seat=2):
+        raise OSError("the seat is bolted down")
+
 @pytest.mark.skip(reason="later")
 def test_skips(): pass
 """
@@ -63,7 +69,7 @@ def test_the_terminal_gives_what_the_junit_xml_of_the_same_run_does(tmp_path, op
 
     found, saved = read(printed.stdout), Found(read_path(tmp_path / "junit.xml"))
     assert failures(found) == failures(saved)
-    assert (len(found.signatures), found.source.unread) == (7, [])
+    assert (len(found.signatures), found.source.unread) == (9, [])
     assert found.source.lists_passes == ("-v" in options or "-rA" in options)
     assert "-v" not in options or sorted(found.outcomes) == sorted(saved.outcomes)
 
@@ -110,3 +116,39 @@ def test_what_agonize_prints_is_named_and_signed_as_in_its_runs():
         "e2e/test_a.py::test_once": "a violation of single-allocation",
     }
     assert found.source.standin
+
+
+@pytest.mark.parametrize("start", ["", "=== RUN   TestPay\n"])
+def test_a_banner_in_a_go_test_is_not_pytests(start):
+    found = read(
+        f"{start}___ Test fixtures ___\n--- FAIL: TestPay (0.01s)\n    a_test.go:3: the till is locked\nFAIL\n"
+    )
+
+    assert (found.outcomes, found.reasons) == ([("TestPay", "failed")], {"TestPay": "the till is locked"})
+
+
+def test_a_session_that_a_go_test_quotes_is_part_of_its_message():
+    quoted = prefixed(" " * 8, PYTEST)
+
+    found = read(f"=== RUN   TestSDK\n    a_test.go:3: conformance failed\n{quoted}--- FAIL: TestSDK (0.01s)\nFAIL\n")
+
+    assert found.outcomes == [("TestSDK", "failed")]
+
+
+@pytest.mark.parametrize(
+    ("end", "note"),
+    [
+        ("test_a.py .FF\n", "cut short"),
+        ("test_a.py::test_a PASSED\n!!!!! KeyboardInterrupt !!!!!\n===== 1 passed in 30.03s =====\n", "interrupted"),
+    ],
+)
+def test_a_session_that_was_stopped_is_no_clean_run(end, note):
+    found = read(f"--- PASS: TestA (0.00s)\nok  \tarena\t0.1s\n===== test session starts =====\n{end}")
+
+    assert note in found.source.unread[0]
+
+
+def test_the_closing_list_alone_is_read_behind_a_prefix():
+    listed = "FAILED test_a.py::test_a - OSError: the door is jammed\nFAILED test_a.py::test_b - KeyError: 'latch'\n"
+
+    assert failures(read(prefixed("2031-01-02T03:04:05Z ", listed))) == failures(read(listed))

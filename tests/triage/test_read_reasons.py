@@ -98,6 +98,8 @@ def test_a_benchmark_has_its_message(failure):
         "[ERROR] Tests run: 3, Failures: 1, Errors: 0",
         "test result: FAILED. 2 passed; 1 failed; 0 ignored",
         "FAILED (failures=1)",
+        "4 tests completed, 1 failed",
+        "SUCCESS! -- 1 Passed | 0 Failed | 1 Flaked | 0 Pending",
     ],
 )
 def test_a_failure_that_is_not_read_makes_no_clean_run(line):
@@ -108,3 +110,34 @@ def test_a_failure_that_is_not_read_makes_no_clean_run(line):
 
 def test_a_count_with_no_failure_is_no_bad_sign():
     assert read(f"{PASSING}Tests run: 3, Failures: 0\n10 passed, 0 failed\n").source.unread == []
+
+
+def test_a_spec_has_one_name_however_it_is_printed():
+    one_line = spec(FALSE)
+    very_verbose = one_line.replace("Lobby [It]", "Lobby\n/src/arena/lobby_test.go:4\n  [It]")
+    in_another_code_page = one_line.replace("\u2022", "\u2022".encode().decode("cp437"))
+
+    for each in (very_verbose, in_another_code_page):
+        assert reasons(SUITE.format(specs=each)) == reasons(SUITE.format(specs=one_line))
+
+
+def test_the_set_ups_of_two_suites_are_told_apart():
+    log = "=== RUN   TestLobby\n" + SUITE.format(
+        specs=spec(FALSE).replace("Lobby [It] seats a player", "[BeforeSuite]")
+    )
+
+    assert reasons(log) != reasons(log.replace("TestLobby", "TestHall"))
+
+
+def test_a_count_that_a_test_only_logs_leaves_its_reason():
+    log = "=== RUN   TestJoin\nprobes: 3 passed, 1 failed\nerror: the door is shut tight\n--- FAIL: TestJoin (1.00s)\n"
+
+    assert reasons(log) == ["the door is shut tight"]
+
+
+def test_go_test_does_not_say_which_broken_package_another_imports():
+    errors = "# arena/deck\ndeck/d.go:2:3: undefined: shuffle\n# arena/rank\nrank/r.go:3:4: unused x\n"
+
+    found = read(f"{errors}FAIL\tarena/lobby [build failed]\n")
+
+    assert found.packages == {"arena/lobby": "build failed (in arena/lobby)"}

@@ -143,3 +143,18 @@ def test_lines_in_any_order_give_signed_failures_or_a_refusal(lines):
     for each in records:
         is_failure = getattr(each, "outcome", "failed") == "failed" and not getattr(each, "parent", False)
         assert bool(each.signature) == bool(each.reason) == is_failure
+
+
+@pytest.mark.parametrize("declared", ["utf8", "utf-16", "UTF-8"])
+def test_xml_in_utf_8_may_declare_any_unicode_after_a_mark_and_a_blank_line(declared):
+    saved = f"\n{XML.replace('UTF-8', declared)}".encode("utf-8-sig")
+
+    assert next(read_stream(io.BytesIO(saved), "saved")).test == "café"
+
+
+def test_what_another_tool_appended_to_utf_16_is_said_to_be_unread():
+    saved = "--- PASS: TestRank (1.00s)\r\n".encode("utf-16") + TEXT.replace("\n", "\r\n").encode()
+
+    *_, source = read_stream(io.BytesIO(saved), "saved")
+
+    assert "mixes encodings" in source.unread[-1]

@@ -42,7 +42,7 @@ def test_the_same_content_again_changes_nothing(runs):
 
     again = runs.add(failed(), digest="same", name="copy", commit="abc", labels={"a": "b"})
 
-    assert (again.already_as, dump(runs.path)) == ("first", before)
+    assert (again, dump(runs.path)) == ("first", before)
 
 
 def test_a_source_that_fails_halfway_leaves_nothing(runs):
@@ -188,4 +188,4 @@ runs.add(*large, failed(excerpt="last"), digest="killed")"""
 
     assert runs.report().real.failures == 1
     assert dump(runs.path) == before
-    assert runs.add(failed(), digest="killed").already_as is None
+    assert runs.add(failed(), digest="killed") is None

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from agonize.checks.judge import rare_collections
 from agonize.errors import BadInput
 from agonize.report.terminal import say
 from agonize.report.words import one_line
@@ -71,6 +72,7 @@ def _processes_for(sources: list[Source]) -> int:
     return min(len(sources), os.cpu_count() or 1, _MOST_PROCESSES) if size > _WORTH_A_POOL else 1
 
 
+@rare_collections()
 def _read(source: Source, given: Origin, folder: str) -> list[_Read]:
     found = []
     try:
@@ -103,7 +105,7 @@ def _loaded(name: str) -> Iterator[list[Row]]:
 
 def _store(database: sqlite3.Connection, read: _Read, counts: RecordCounts, given: Origin) -> str:
     name = read.origin.name
-    already_as = add_rows(database, chain.from_iterable(_loaded(read.rows)), counts, read.origin).already_as
+    already_as = add_rows(database, chain.from_iterable(_loaded(read.rows)), counts, read.origin)
     if already_as is None:
         say(f"Added {name}: {counts}", *(f"  Not read: {one_line(what)}" for what in counts.source.unread))
         return "added"

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from agonize.checks.judge import rare_collections
 from agonize.history.standin import NOT_AGONES
 from agonize.triage.database import excerpt_of, transaction
 from agonize.triage.findings import (
@@ -22,13 +23,14 @@ from agonize.triage.findings import (
     TriageReport,
     Unread,
 )
-from agonize.triage.states import RunOutcome, judge_test, mark_of
+from agonize.triage.states import BOTH, PASSED, RunOutcome, judge_test, mark_of
 from agonize.triage.store import AttemptGroup, AttemptsOfTest, StoredAttempts, StoredRun
 
 _RECENT_RUNS = 20
 _NEW_FOR = 7 * 86400  # seconds
 
 
+@rare_collections()
 def make_report(database: sqlite3.Connection, selection: Selection) -> TriageReport:
     with transaction(database):
         real, standin = (_section(database, selection, standin) for standin in (False, True))
@@ -71,9 +73,9 @@ class _FailureTotals:
         self.first = self.last = one
         self.failures = self.unrated = 0
         self.seconds = 0.0
-        self.days: Counter[str] = Counter()
+        self.days: defaultdict[str, int] = defaultdict(int)
         self.causes: Counter[str] = Counter()
-        self.failed_under: Counter[int] = Counter()
+        self.failed_under: defaultdict[int, int] = defaultdict(int)
         self.ran_under: set[int] = set()
         # Sets of runs, with a bit for each.
         self.runs_hit = self.rated_runs = 0
@@ -218,18 +220,13 @@ class _Analysis:
 
 
 def _results(attempts: list[AttemptGroup]) -> list[tuple[int, RunOutcome]]:
-    passed = {(each.run.place, each.label_set) for each in attempts if each.passes}
-    failed: Counter[tuple[int, int]] = Counter()
+    outcomes: dict[tuple[int, int], RunOutcome] = {}
     for each in attempts:
-        failed[each.run.place, each.label_set] += each.failures
-    runs = {(each.run.place, each.label_set): each.run for each in attempts}
-    return [
-        (
-            key[1],
-            RunOutcome(mark_of(key in passed, failed[key] > 0, run.lists_passes), failed[key], run.time, run.commit),
-        )
-        for key, run in runs.items()
-    ]
+        run, passed, failures = each.run, each.passes > 0, each.failures
+        if earlier := outcomes.get(key := (run.place, each.label_set)):
+            passed, failures = passed or earlier.mark in (PASSED, BOTH), failures + earlier.failures
+        outcomes[key] = RunOutcome(mark_of(passed, failures > 0, run.lists_passes), failures, run.time, run.commit)
+    return [(label_set, outcome) for (_, label_set), outcome in outcomes.items()]
 
 
 def _differences(labels: dict[str, str], others: list[dict[str, str]]) -> dict[str, str | None]:

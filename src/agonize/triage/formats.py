@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from agonize.errors import BadInput
 from agonize.report.words import counted
 from agonize.triage.readers.cloud_logging import is_export, read_export
 from agonize.triage.readers.decoding import Text
@@ -27,6 +28,8 @@ def read_stream(stream: BinaryIO, name: str) -> Iterator[Record]:
     """The stream must be able to seek. A `SourceRecord` comes last."""
     text, source = Text(stream, name), SourceRecord(format="", digest="")
     start = text.head.lstrip()
+    if start.startswith(("---", "insertId: ")) and "\ntextPayload: " in start:
+        raise BadInput(f"{name} is Cloud Logging's YAML. Export it with --format=json.")
     read = read_summary if is_summary(start) else read_export if is_export(start) else read_log
     found, garbled, unexplained, example = False, False, 0, ""
     for record in read_junit(text, name, source) if _XML.match(start) else read(text.blocks(), name, source):
@@ -43,8 +46,8 @@ def read_stream(stream: BinaryIO, name: str) -> Iterator[Record]:
         notes.append(f"No reason was found for {counted(unexplained, 'failure')}, first in {example or 'a package'}.")
     if garbled:
         notes.append("A reason has bytes that are not UTF-8, which show as \ufffd.")
-    if text.has_zeros:
-        notes.append("It has zero bytes, as a binary file does, or UTF-16 without a byte order mark. Save it as UTF-8.")
+    if text.is_garbled:
+        notes.append("It is binary in part, or UTF-16 without a byte order mark, or mixes encodings. Save it as UTF-8.")
     if not found:
         raise NoTests(" ".join([f"{name} holds no tests.", *(notes or [FORMATS])]))
     yield source

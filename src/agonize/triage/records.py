@@ -97,8 +97,8 @@ class RecordCounts:
         self.package_failures = 0
         self.signatures: dict[str, FailuresAlike] = {}
         self.seconds = 0.0
-        # Checksums that ignore order: of what every format says of the failures, and of all that this one says.
-        self.failures = self.wording = 0
+        # These ignore order. The first two cover what every format says, and the last all that this one does.
+        self.failures_checksum = self.passes_checksum = self.text_checksum = 0
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> Self:
@@ -127,12 +127,18 @@ class RecordCounts:
 
     def _sum_up(self, test: str, record: ResultRecord) -> None:
         self.seconds += record.seconds if test and record.seconds < MOST_SECONDS else 0.0
-        self.wording += crc32(f"{record.package} {test} {record.seconds} {record.excerpt}".encode(errors="replace"))
+        self.text_checksum += _checksum(f"{record.package} {test} {record.seconds} {record.excerpt}")
         if record.reason:
-            self.failures += crc32(f"{test} {without_sighting(record.reason)}".encode(errors="replace"))
+            self.failures_checksum += _checksum(f"{test} {without_sighting(record.reason)}")
+        elif isinstance(record, AttemptRecord) and record.outcome == "passed":
+            self.passes_checksum += _checksum(test)
 
     def __str__(self) -> str:
         parts = [f"{self.outcomes[outcome]:,} {outcome}" for outcome in ("passed", "failed", "skipped")]
         if self.package_failures:
             parts.append(counted(self.package_failures, "package failure"))
         return f"{', '.join(parts)} ({self.source.format}{', of the stand-in' * self.source.standin})"
+
+
+def _checksum(text: str) -> int:
+    return crc32(text.encode(errors="replace"))

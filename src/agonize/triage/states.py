@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from agonize.report.words import counted
 from agonize.triage.findings import STATES, State
 from agonize.triage.phrases import short_commit
@@ -18,7 +20,7 @@ _RETIRED = 14 * 86400  # seconds after which a test is taken to run no more unde
 _STREAK = re.compile(f"{FAILED}+")
 
 
-class RunOutcome(NamedTuple):
+class RunOutcome(Struct, gc=False):
     """Of one test in one run, under one set of labels."""
 
     mark: str
@@ -95,9 +97,9 @@ def _sign_of_flaking(results: Sequence[RunOutcome], rated: str) -> str | None:
 
 def _commit_with_both(results: Iterable[RunOutcome]) -> str | None:
     passed: dict[str, bool] = {}
-    for mark, _, _, commit in results:
-        if commit and passed.setdefault(commit, mark == PASSED) != (mark == PASSED):
-            return commit
+    for each in results:
+        if each.commit and passed.setdefault(each.commit, each.mark == PASSED) != (each.mark == PASSED):
+            return each.commit
     return None
 
 

@@ -70,18 +70,13 @@ class Origin(Struct, kw_only=True):
     labels: dict[str, str] = {}
 
 
-class Added(NamedTuple):
-    counts: RecordCounts
-    already_as: str | None  # the name under which it had been added before
-
-
-def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: Origin) -> Added:
+def add_source(database: sqlite3.Connection, records: Iterable[Record], origin: Origin) -> str | None:
     counts = RecordCounts()
     return add_rows(database, rows_of(counts.counting(records), origin.labels), counts, origin)
 
 
-def add_rows(database: sqlite3.Connection, rows: Iterable[Row], counts: RecordCounts, origin: Origin) -> Added:
-    """`counts` need be whole only once the rows have been taken."""
+def add_rows(database: sqlite3.Connection, rows: Iterable[Row], counts: RecordCounts, origin: Origin) -> str | None:
+    """Returns its earlier name, if it was there already. `counts` need be whole only once the rows have been taken."""
     # A temporary table is in a file of its own, so the long part holds neither a lock nor memory.
     with transaction(database):
         for statement in _STAGING:
@@ -91,14 +86,14 @@ def add_rows(database: sqlite3.Connection, rows: Iterable[Row], counts: RecordCo
     with transaction(database, writing=True):
         if known := stored_run(database, counts, facts):
             note_file(database, known[0], counts, facts)
-            return Added(counts, known[1])
+            return known[1]
         for statement in _COPY_NAMES:
             database.execute(statement, {"version": signatures.VERSION})
         packed = ((place, pack(excerpt, first)) for place, excerpt, first in database.execute(_EXCERPTS))
         database.executemany("INSERT INTO temp.packed VALUES (?, ?)", packed)
         database.execute(_COPY_ATTEMPTS, [source := _insert_source(database, counts.source, origin)])
         note_file(database, source, counts, facts)
-    return Added(counts, None)
+    return None
 
 
 def name_of_source(database: sqlite3.Connection, counts: RecordCounts) -> str | None:

@@ -35,14 +35,14 @@ def clean(text: str) -> str:
 
 
 class Text:
-    """Read it once, by `blocks` or by `saved`. `head` is its first block."""
+    """Read it once, by `blocks` or by `raw_blocks`. `head` is its first block."""
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self._name = name
         self._hash = hashlib.sha256()
         self._taken: list[bytes] = []
         self.unread: list[str] = []
-        self.has_zeros = False
+        self.is_garbled = False
         decoded, encoding = webencodings.iter_decode(self._chunks(stream), "utf-8")
         self.is_wide = encoding.name != "utf-8"
         self._blocks = self._cleaned(decoded)
@@ -58,7 +58,7 @@ class Text:
             yield block
             self._taken.clear()
 
-    def saved(self) -> Iterator[bytes]:
+    def raw_blocks(self) -> Iterator[bytes]:
         return (b"".join(self._taken) for _ in self.blocks())
 
     def _cleaned(self, decoded: Iterable[str]) -> Iterator[str]:
@@ -71,7 +71,7 @@ class Text:
         yield self._noted(clean(rest))
 
     def _noted(self, block: str) -> str:
-        self.has_zeros |= "\0" in block
+        self.is_garbled |= "\0" in block or "\u0a0d" in block  # no character, but a narrow line's end read as UTF-16
         self._hash.update(block.replace("\ufffd", "").encode().translate(None, b" \t\n\0"))
         return block
 

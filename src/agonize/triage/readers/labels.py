@@ -7,7 +7,7 @@ from agonize.triage.signatures import AS_TYPED
 
 _STEP = r'Step #\d{1,4}+(?: [-\u2013] ["\u201c][^"\u201d\n]{0,200}+["\u201d])?+:'
 _CLUSTER = r"[a-z][a-z-]{0,40}+(?<=-)1\.\d\d:"
-_JOB = r"^[^\t]{1,200}+(?=\t[^\t]{1,200}+\t\d{4}-)"  # as `gh run view --log` prints it
+_JOB = r"^[^\t]{1,200}+(?=\t[^\t]{1,200}+\t[\dT:-]{19}\.\d{7}Z)"  # as `gh run view --log` prints it
 LABELLED = f"{_JOB}|{_STEP}|{_CLUSTER}"
 
 _PRODUCT = re.compile(r"""(?:\bcloudProduct|\bCLOUD_PRODUCT|--cloud-product)=[\\"']*+([a-z][\w-]{0,40})""")

@@ -21,6 +21,10 @@ _OTHER_FORMATS = ("{", "<?xml ", *_XML_STARTS, "--- END RAW VERBOSE", *_SUMMARY_
 _RUN_STARTS = ("=== RUN", "--- FAIL", "--- PASS", "PASS ", "FAIL ", "SKIP ", "ok ", "FAIL\t")
 
 _MOST_LANES = 200
+# GitLab saves a line that was flushed in parts as several.
+_CONTINUED = re.compile(r"\n\S{20,40}+ [\da-f]{2}[OE]\+")
+# BuildKit prints the end of a failed step again, between two short rules.
+_RULE, _REPEATED_STEP, _MOST_REPEATED = "------", re.compile(r"(?<!\S)> \[.*\] .*:$"), 15
 _LOGGED_TIME = re.compile(r'\s*time="([^"]{10,40})"')
 
 
@@ -55,7 +59,7 @@ class Lane:
 
     def read(self, line: str) -> None:
         bare = line.lstrip()
-        if self._reading.may_be_pytest and not self._junit and self._pytest.read(bare):
+        if self._reading.may_be_pytest and self._read_pytest(line, bare):
             return
         if (bare[0] in "<{=-" and self._read_apart(line, bare)) or (self._junit and self._read_xml(line)):
             return
@@ -69,6 +73,9 @@ class Lane:
         if self._events.running and not bare.startswith(("#", "FAIL", "go: ")):
             self._reading.could_not_read("A line among the events of `go test -json` is not one.")
         self._live.read(line, bare)
+
+    def _read_pytest(self, line: str, bare: str) -> bool:
+        return not (self._junit or self._live.is_in_a_message(len(line) - len(bare))) and self._pytest.read(bare)
 
     def _read_apart(self, line: str, bare: str) -> bool:
         """Whether the line was of another format than the text of `go test`."""
@@ -159,6 +166,7 @@ class _Log:
         self.bad_sign = ""  # of a runner or a crash that is not read
         self._lanes: dict[str, Lane] = {}
         self._previous = ""
+        self._repeated = 0  # lines that may be left of a repetition
 
     def read(self, blocks: Iterable[str]) -> Iterator[None]:
         """Pauses whenever records may be ready."""
@@ -171,7 +179,7 @@ class _Log:
 
     def _glance(self, block: str) -> str:
         self.reading.may_be_pytest |= any(mark in block for mark in ("test session starts", ".py::", "___ ", " passed"))
-        return block
+        return _CONTINUED.sub("", block) if "O+" in block or "E+" in block else block
 
     def _read_lines(self, lines: list[Line]) -> None:
         reading, lanes = self.reading, self._lanes
@@ -179,6 +187,8 @@ class _Log:
             if reading.when is None and (logged := 'time="' in text and _LOGGED_TIME.match(text)):
                 reading.when = moment(logged[1])
             if is_chatter(text) or not (text := text.rstrip()):
+                continue
+            if (self._repeated or self._previous.endswith(_RULE)) and self._is_repeated(text):
                 continue
             if not self.bad_sign and _is_bad_sign(text):
                 self.bad_sign = text.strip()[:200]
@@ -188,6 +198,13 @@ class _Log:
             else:
                 lane.read(text)
             self._previous = text
+
+    def _is_repeated(self, text: str) -> bool:
+        if self._repeated:
+            self._repeated = 0 if text.split()[-1] == _RULE else self._repeated - 1
+        elif len(self._lanes) > 1 and _REPEATED_STEP.search(text[:1000]):  # or it is all that was pasted
+            self._repeated = _MOST_REPEATED
+        return bool(self._repeated)
 
     def _open(self, prefix: Prefix) -> Lane:
         lanes = self._lanes

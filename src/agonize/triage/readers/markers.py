@@ -20,6 +20,7 @@ _OF_RUNNERS: tuple[tuple[Kind, str], ...] = (
     ("verdict", r"ok(?:  |\t)[ \t]*+\S+[ \t]+(?:[\d.]+s|\(cached\))(?:\s|$)"),
     *(("verdict", rf"{word} (?:\S*\.)?{_TEST} (?:\(re-run \d+\) )?\(-?[\d.]+s\)") for word in ("PASS", "FAIL", "SKIP")),
     ("verdict", r"=== (?:FAIL|SKIP): "),
+    ("verdict", r"FAIL! -- \d+ Passed"),
     ("verdict", r'\{"(?:Time":|ImportPath":|(?=Action":))[^{\n]{0,400}Action": ?"'),
     ("verdict", r"<(?:\?xml[^>\n]{0,200}><)?testsuites?[ >]"),
     (
@@ -30,12 +31,15 @@ _OF_RUNNERS: tuple[tuple[Kind, str], ...] = (
 _OF_ANY_PROGRAM: tuple[tuple[Kind, str], ...] = (
     ("hint", r"(?<!\S)[\w.-]{1,300}+(?:(?<=_test\.go)|(?<=\.go):\d+):\d+:(?:\s|$)"),
     ("hint", r"(?<!\S)(?:\.?[\w.-]*+/)++[\w.-]++(?<=\.go):\d+:\d+: |Error Trace:|Test: +\t"),
-    ("hint", r"<(?:testcase|failure|error|skipped|system-|!\[CDATA)|___+ \S.* ___+$|FAILED \S+::.* at \S+:\d+$"),
+    ("hint", r"<(?:testcase|failure|error|skipped|system-|!\[CDATA)|___+ \S.* ___+$"),
+    ("hint", r"(?<!%\] )(?<!gw\d\] )FAILED \S+\.py::|Running Suite: |In \[\w+\] at: "),
     ("crash", r"panic: |fatal error: |goroutine \d+ \[|WARNING: DATA RACE"),
 )
 _KINDS = [kind for kind, _ in (*_OF_RUNNERS, *_OF_ANY_PROGRAM)]
 _FIRST = re.compile("|".join(f"(?:{pattern})()" for _, pattern in (*_OF_RUNNERS, *_OF_ANY_PROGRAM)))
-_MAY_HAVE_ONE = re.compile(r"=|--- |\.go:|[<{]|FAIL|PASS|SKIP|ok[ \t]|___|Trace:|Test:|panic:|error:|goroutine|RACE")
+_MAY_HAVE_ONE = re.compile(
+    r"=|--- |\.go:|[<{]|FAIL|PASS|SKIP|ok[ \t]|___|Trace:|Test:|panic:|error:|goroutine|RACE|Suite:"
+)
 _LONGEST_PREFIX = 500
 
 _LATE = "|".join(re.sub(r"^\\?.", r"\g<0>(?<!^.)", pattern) for _, pattern in _OF_RUNNERS)

@@ -167,7 +167,7 @@ def _varies(words: list[str], markers: list[Marker], known: set[str]) -> bool:
     by_word: defaultdict[str, list[Marker]] = defaultdict(list)
     for word, marker in zip(words, markers, strict=True):
         by_word[word].append(marker)
-    if any(map(_NAMES_NO_RUN.fullmatch, by_word)):
+    if all(map(_NAMES_NO_RUN.fullmatch, by_word)):
         return True
     if len(by_word.keys() | known) == 1:
         return False

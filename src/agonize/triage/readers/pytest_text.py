@@ -26,6 +26,8 @@ _SECTION = re.compile(r"=++ (.*) =+$")
 _HEADING = re.compile(r"_++ (?:(ERROR) (?:(collecting)|at \w+ of) )?(.*[^_ ].*) _+$")
 _TOTALS = re.compile(r"(?:=+ )?((?:\d+ (?:x?passed|x?failed|skipped|error|deselected)|no tests ran).*) in [\d.]+ ?s")
 _OUR_LAST_WORDS = re.compile(r"Tested .* cluster.*, with seed ")
+_RAISED = re.compile(r"(?:^E(?: .*)?$\n?)+", re.MULTILINE)
+_SUBTEST = re.compile(r" [\[(].*[\])]$")
 _MOST_LINES, _LONGEST_LINE = 200, 2000
 
 
@@ -39,7 +41,7 @@ class PytestText:
 
     def _begin(self) -> None:
         self._section = self._running = self._totals = ""
-        self._is_ours = False
+        self._is_ours = self._is_under_way = False
         self._tries: dict[str, list[str]] = {}  # as -v prints them
         self._listed: dict[str, tuple[str, str]] = {}  # in the closing list, with the message
         self._news: dict[str, list[str]] = {}  # what agonize says of each failure: its line of code, and the reason
@@ -60,7 +62,10 @@ class PytestText:
             self._end_block()
             self._heading, self._section = None, section[1] if section and not totals else ""
             self._totals = totals[1] if totals else self._totals
+            self._is_under_way |= self._section == "test session starts"
             return bool(totals)
+        if bare.startswith("!!!") and "KeyboardInterrupt" in bare:
+            self._reading.could_not_read("pytest was interrupted, so the test that was running has no result.")
         if (heading := _HEADING.match(bare)) and self._explains(heading):
             self._end_block()
             self._heading, self._lines = heading, deque(maxlen=_MOST_LINES)
@@ -70,7 +75,7 @@ class PytestText:
             self._end_block()
         elif self._lines is not None and not bare.startswith("[gw"):
             self._lines.append(bare)
-        return True
+        return bool(self._section)  # outside one, what looks like a heading may be any program's banner
 
     def _explains(self, heading: re.Match[str]) -> bool:
         is_pasted = not self._section and (heading[1] or heading[3].lower().startswith("test"))
@@ -111,8 +116,7 @@ class PytestText:
             package = _dotted(name)
             why = exception_reason("", "", text, package)
             self.printing.keep(PackageFailure.of(package, *why, self.printing.context.labels))
-        else:
-            raised = re.findall(r"(?:^E(?: .*)?$\n?)+", text, re.MULTILINE)
+        elif (raised := _RAISED.findall(text)) or self._section or "Traceback (most" in text:
             message = re.sub(r"(?m)^E", "", raised[-1]) if raised else ""
             place = name.partition("[")[0].rpartition(".")[2]
             self._blocks.append((name, bool(is_error), *exception_reason("", message, text, place)))
@@ -128,8 +132,12 @@ class PytestText:
                 else:
                     self._keep(test, word)
         for name, is_error, reason, excerpt in self._blocks.drain():
-            if tests := waiting.get((name, is_error)):
-                self.printing.keep(self._attempt(tests.popleft()).failing(reason, excerpt))
+            if tests := waiting.get((name, is_error)) or waiting.get((_SUBTEST.sub("", name), is_error)):
+                attempt = self._attempt(test := tests.popleft())
+                if self._listed.get(test, ("", ""))[1].startswith("Failed: ") and not reason.startswith("Failed: "):
+                    # Without a traceback, only the list names the exception.
+                    reason, _ = exception_reason("Failed", excerpt, "", attempt.test.partition("[")[0])
+                self.printing.keep(attempt.failing(reason, excerpt))
             elif not (self._listed or self._tries):
                 self.printing.keep(self._attempt(f"::{name}").failing(reason, excerpt))
         for tests in waiting.values():
@@ -167,7 +175,7 @@ class PytestText:
         reading.formats |= {"pytest"} if self._tries or failures else set()
         reading.unlisted_passes += 0 if self._tries else totals.get("passed", 0)
         counted = max(totals.get("failed", 0) + totals.get("rerun", 0), "error" in self._totals)
-        if self._tries and not self._totals:
+        if (self._tries or self._is_under_way) and not self._totals:
             reading.could_not_read("The log is cut short before the end of pytest's session.")
         elif counted > failures or (totals and not (self._tries or self._listed or failures)):
             reading.could_not_read(

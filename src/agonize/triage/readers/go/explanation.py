@@ -96,7 +96,7 @@ def _last_complaining(lines: list[str]) -> str:
 
 def _explain_line(line: str, lines: list[str], place: str) -> Explanation:
     # The test is a runner of its own, whose last lines are the same whatever failed.
-    line = "" if any(map(TALLY.match, lines)) else line
+    line = "" if TALLY.match(line) or any(each.startswith("FAIL! -- ") for each in lines) else line
     stamp = _STAMP.match(line)
     return Explanation(placed(root_cause(mask(line[stamp.end() if stamp else 0 :])), place), "\n".join(lines))
 
@@ -193,7 +193,7 @@ class Builds:
             filter(package.endswith, folders), key=len
         )
         imported = [key for key, lines in said.items() if lines and "_test.go:" not in lines[0]]
-        if not own and (not imported or len(set(imported) & set(folders)) > 1):
+        if not own and len({said[key][0] for key in imported}) != 1:
             return Explanation(f"{UNBUILT} (in {package})", "")
         lines = said[(own or imported)[-1]]
         first = next((line for line in lines if COMPILER_ERROR.match(line)), lines[0])

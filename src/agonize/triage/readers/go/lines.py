@@ -17,8 +17,8 @@ LATE_RESULT = re.compile(
 )
 # The count with which any runner ends, if something has failed.
 TALLY = re.compile(
-    r"(?=.{0,200}(?:passed|total|tests run|examples))"
-    r"(?=.{0,200}(?:\b[1-9]\d* fail(?:ed|ure)|fail(?:ed|ures)[:=] *[1-9]))"
+    r"(?=.{0,200}(?:passed|total|tests run|examples|completed))"
+    r"(?=.{0,200}(?:\b[1-9]\d* (?:fail(?:ed|ure)|flaked)|fail(?:ed|ures)[:=] *[1-9]))"
     r"|\d+ failing$|FAILED \((?:failures|errors)=",
     re.IGNORECASE,
 )

@@ -70,7 +70,7 @@ class Output:
         indent = len(line) - len(bare)
         if len(bare) > _LONGEST_LINE:
             bare = _shortened(bare)
-        if self.specs or (bare[0] in "[\u2022+" and begins_a_failure(bare)):
+        if self.specs or ((bare[0] == "[" or bare[-1] == "]") and begins_a_failure(bare)):
             self.specs = self.specs or Specs()
             self.specs.read(bare)
         message = self.message

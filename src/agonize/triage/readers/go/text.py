@@ -128,8 +128,11 @@ class GoText:
 
     def _is_quoted(self, name: str, indent: int) -> bool:
         """Whether a message holds the output of other tests, as when a test runs `go test`."""
+        return self.is_in_a_message(indent) and name.partition("/")[0] not in self._tests.by_name
+
+    def is_in_a_message(self, indent: int) -> bool:
         message = self._current and self._current.output.message
-        return bool(message and indent > message.indent > 0 and name.partition("/")[0] not in self._tests.by_name)
+        return bool(message and indent > message.indent > 0)
 
     def _step(self, kind: str, name: str | None) -> None:
         if name == self._announced:

@@ -1,6 +1,7 @@
 """JUnit XML as a stream: its suites and cases."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from xml.parsers import expat
 
@@ -20,6 +21,7 @@ _ESCAPE = re.compile(rb"\x1b|&#(?:x0*1[bB]|0*27);")
 _ILLEGAL = re.compile(
     rb"[\x01-\x08\v\f\x0e-\x1f]|&#(?:x0*+(?:1[0-9a-fA-F]|[1-8bcefBCEF])?|0*+(?:[1-8]|1[124-9]|2\d|3[01])?);"
 )
+_DECLARES_UNICODE = re.compile(r"\s*<\?xml[^>]*encoding=.utf", re.IGNORECASE)
 _OTHER_ROOTS = {
     "test-run": "NUnit",
     "test-results": "NUnit",
@@ -33,10 +35,10 @@ _OTHER_ROOTS = {
 
 def read_junit(text: Text, name: str, source: SourceRecord) -> Iterator[Record]:
     printing = Printing(StepContext(reading := Reading(name), {}))
-    # PowerShell saves a tool's XML as UTF-16, and leaves its declaration as it was.
-    junit = JUnit(printing, "utf-8" if text.is_wide else None)
-    for number, data in enumerate(map(str.encode, text.blocks()) if text.is_wide else text.saved()):
-        junit.feed(data if number else data.lstrip())
+    # PowerShell saves a tool's XML as UTF-16 and .NET as UTF-8, whatever it declares.
+    junit = JUnit(printing, "utf-8" if text.is_wide or _DECLARES_UNICODE.match(text.head) else None)
+    for number, data in enumerate(map(str.encode, text.blocks()) if text.is_wide else text.raw_blocks()):
+        junit.feed(data if number else data.removeprefix(BOM_UTF8).lstrip())
         yield from printing.records.drain()
     junit.close()
     yield from printing.records.drain()
