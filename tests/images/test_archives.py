@@ -61,6 +61,12 @@ def oci_layout(layer=LAYER):
     return blobs | {"index.json": b"{}", "manifest.json": json.dumps(manifest).encode(), "oci-layout": b"{}"}
 
 
+def plainly_named():
+    """As a script writes it. Docker and containerd load that too."""
+    manifest = [{"Config": "config.json", "RepoTags": [GAME], "Layers": ["layer.tar"]}]
+    return {"layer.tar": LAYER, "config.json": config_of(LAYER), "manifest.json": json.dumps(manifest).encode()}
+
+
 def tar_of(members):
     """A member that is text is a link."""
     stream = io.BytesIO()
@@ -94,6 +100,7 @@ ZIPPED = gzip.compress(PLAIN)
     [
         pytest.param(PLAIN, id="legacy"),
         pytest.param(ZIPPED, id="gzip"),
+        pytest.param(tar_of(plainly_named()), id="no part named by its digest"),
         pytest.param(tar_of(oci_layout()), id="OCI layout"),
         pytest.param(tar_of(oci_layout(gzip.compress(LAYER))), id="OCI layout with compressed layers"),
     ],
@@ -143,6 +150,7 @@ def test_a_folder_gives_its_archives_and_nothing_else(tmp_path):
         pytest.param(ZIPPED[:-4], "corrupt", id="gzip cut at the end"),
         pytest.param(ZIPPED[:-8] + bytes(4) + ZIPPED[-4:], "CRC check failed", id="gzip with a wrong checksum"),
         pytest.param(flipped(PLAIN, b"the files"), "layer.tar does not match", id="a bit of a layer"),
+        pytest.param(flipped(tar_of(plainly_named()), b"the files"), "does not match", id="a bit of a plain name"),
         pytest.param(flipped(PLAIN, b"rootfs"), "json does not match", id="a bit of the configuration"),
         pytest.param(flipped(tar_of(oci_layout()), b"the files"), "does not match", id="a bit of a blob"),
         pytest.param(flipped(tar_of(oci_layout()), b"schemaV"), "does not match", id="a bit of an OCI manifest"),

@@ -2,6 +2,7 @@
 
 import hashlib
 import lzma
+import re
 import tarfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,7 @@ from agonize.errors import BadInput
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _BLOBS = "blobs/sha256/"
+_DIGEST = re.compile("[0-9a-f]{64}")
 _SAVE_AGAIN = "Write it again with `docker save IMAGE:TAG -o FILE`."
 
 
@@ -169,7 +171,7 @@ def _verify_blobs(tar: tarfile.TarFile) -> None:
 def _verified_image(tar: tarfile.TarFile, entry: _ManifestEntry) -> _Image:
     config = _member(tar, entry.config).read()
     digest = hashlib.sha256(config).hexdigest()
-    if digest not in entry.config:
+    if _DIGEST.search(entry.config) and digest not in entry.config:
         raise ValueError(f"{entry.config} does not match its digest")
     described = msgspec.json.decode(config, type=_Config)
     diff_ids = described.rootfs.diff_ids
