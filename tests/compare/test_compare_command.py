@@ -121,6 +121,14 @@ def test_what_was_measured_before_an_early_end_is_kept(run, error, status):
     assert "| 2 | could not tell |" in markdown
 
 
+def test_only_the_side_that_could_not_be_installed_is_called_so(run):
+    run.context.installation.replaced_by = Mock(side_effect=Unavailable("Helm failed"))
+
+    status, output = compare()
+
+    assert (status, "from: Agones 1.60.0\nto:   Not installed" in output) == (3, True)
+
+
 def test_each_side_has_its_own_settings_over_the_shared_ones(run):
     compare(
         "--from=1.58.0", "--set=a=1", "--to-set=studio.key=Hunter2-of-ours", "--from-gates=B=true", "--gates=A=true"

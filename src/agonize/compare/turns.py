@@ -29,6 +29,7 @@ class Turns:
     def play(self, deadline: float) -> None:
         rounds, context = self._rounds, self._run.context
         first = context.installation
+        self._note("from", first)
         try:
             while workloads := rounds.next(deadline - time.monotonic()):
                 measured = {side: self._turn(side, workloads) for side in rounds.order}
