@@ -231,3 +231,11 @@ def test_fleet_has_not_reached_a_size_that_it_is_on_either_side_of(picture, coun
 
     assert "it has 2" in complaint(lambda timeout: fleet.reaches(count, timeout))
     assert fleet.reaches(2, timeout=0) == fleet
+
+
+def test_a_wait_does_not_look_after_each_event_of_a_flood(picture, monkeypatch):
+    recorder, looks = picture.workspace.recorder, []
+    monkeypatch.setattr(recorder.changed, "wait", lambda seconds: True)  # there is always another event
+
+    assert not recorder.wait_for(lambda: looks.append(True), timeout=0.5)
+    assert len(looks) < 250

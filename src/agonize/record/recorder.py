@@ -36,8 +36,8 @@ from agonize.record.watch import Watch, WatchSource
 from agonize.record.world import World
 
 CATCH_UP_LIMIT = 60.0
-# A wait that looks at thousands of objects must not do so after every event.
-_COSTLY_LOOK = 0.0002
+# A wait must not look after every event if it looks at thousands of objects, or if there are thousands of events.
+_COSTLY_LOOK, _PROMPT_LOOKS = 0.0002, 200
 _SHARE_FOR_LOOKING = 0.004
 _LONGEST_REST = 2.0
 
@@ -182,7 +182,7 @@ class Recorder:
 
     def wait_for(self, reached: Callable[[], object], timeout: float) -> bool:
         """Whether `reached` came true in time. It is asked again after events, with the lock held."""
-        deadline = time.monotonic() + timeout
+        deadline, looks = time.monotonic() + timeout, itertools.count(1)
         with self.changed:
             while True:
                 self.raise_if_failed()
@@ -192,8 +192,8 @@ class Recorder:
                 cost = time.thread_time() - before
                 if (left := deadline - time.monotonic()) <= 0:
                     return False
-                if cost > _COSTLY_LOOK:
-                    self._resting.wait(min(left, cost / _SHARE_FOR_LOOKING, _LONGEST_REST))
+                if next(looks) > _PROMPT_LOOKS or cost > _COSTLY_LOOK:
+                    self._resting.wait(min(left, max(cost, _COSTLY_LOOK) / _SHARE_FOR_LOOKING, _LONGEST_REST))
                 else:
                     self.changed.wait(left)
 
