@@ -10,7 +10,8 @@ from unittest.mock import Mock
 import pytest
 from command_line import invoke
 
-from agonize.compare import command_line
+from agonize.compare import command_line, text
+from agonize.compare.ratios import Ratio
 from agonize.compare.workloads import WORKLOADS
 from agonize.errors import Unavailable
 from agonize.report.summary import Cause, Result, Summary
@@ -102,6 +103,15 @@ def test_a_workload_that_goes_wrong_is_never_taken_for_no_change(run, turns, out
 
     assert (found, f"The workload rollout {outcome} on --" in output) == (status, bool(status))
     assert "<b>no" not in (run.out / "comparison.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "shown"), [(0.82, 0.998, "-18% to -0%"), (0.998, 1.26, "-0% to +26%"), (1 - 1e-15, 1, "+0% to +0%")]
+)
+def test_an_interval_shows_whether_it_includes_no_change(low, high, shown):
+    figure = Ratio(name="p50", workload="sdk", unit="s", better="lower", before=[1], after=[1], low=low, high=high)
+
+    assert shown in text.cells(figure)
 
 
 def test_too_little_time_cannot_tell(run):

@@ -104,4 +104,5 @@ def _level(values: Sequence[float], unit: str) -> str:
 
 
 def _percent(ratio: float) -> str:
-    return f"{ratio - 1:+z.0%}" if ratio < 10 else f"x{ratio:.2g}"
+    """A small fall is -0%, since the sign of a bound decides the verdict."""
+    return f"{round(ratio, 9) - 1:+.0%}" if ratio < 10 else f"x{ratio:.2g}"
