@@ -36,6 +36,9 @@ def pace_samples() -> Iterator[list[float]]:
 
 
 def collect_garbage(kube: Kube) -> None:
-    """The API server's collections are rare and take a second, so one would else fall into some turns only."""
+    """The API server's collections are rare and take half a second.
+
+    Else one that an earlier part has earned falls into this part, and always on the same side.
+    """
     with suppress(ApiError):  # its profiling may be off
         kube.read("GET", "/debug/pprof/heap", gc=1)

@@ -65,7 +65,6 @@ class Workload:
 
 def _scaling(attempt: Attempt) -> None:
     fleet = attempt.agones.fleet(replicas=0).ready()
-    collect_garbage(attempt.workspace.kube)
     for name, size in (("scale_up", _SCALED), ("scale_down", 0)):
         with _phase(attempt, name):
             fleet.scale(size).settled()
@@ -73,7 +72,6 @@ def _scaling(attempt: Attempt) -> None:
 
 def _rollout(attempt: Attempt) -> None:
     fleet = attempt.agones.fleet(replicas=_ROLLED_OUT).settled()
-    collect_garbage(attempt.workspace.kube)
     with _phase(attempt, "rollout"):
         fleet.roll_out(labels={"version": "2"}).settled()
 
@@ -124,6 +122,7 @@ def _sdk(attempt: Attempt) -> None:
 
 @contextmanager
 def _phase(attempt: Attempt, name: str) -> Iterator[None]:
+    collect_garbage(attempt.workspace.kube)
     with attempt.stress.phase(name):
         with _paced(attempt, name):
             yield
@@ -139,6 +138,7 @@ def _phase(attempt: Attempt, name: str) -> Iterator[None]:
 def _load(
     attempt: Attempt, name: str, fleet: Fleet, arrivals: Arrivals, route: Route, spec: Json | None = None
 ) -> None:
+    collect_garbage(attempt.workspace.kube)
     load = attempt.stress.load(fleet, arrivals, name=name, route=route, spec=spec)
     with _paced(attempt, name):
         load.result()
@@ -153,9 +153,7 @@ def _paced(attempt: Attempt, name: str) -> Iterator[None]:
 
 def _podless_fleet(attempt: Attempt, size: int) -> Fleet:
     """Development servers are allocated like any other, and take a third of the time to make."""
-    fleet = attempt.agones.fleet(replicas=size, development="127.0.1.1").ready()
-    collect_garbage(attempt.workspace.kube)
-    return fleet
+    return attempt.agones.fleet(replicas=size, development="127.0.1.1").ready()
 
 
 def _size_for(arrivals: Arrivals) -> int:
