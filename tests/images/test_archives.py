@@ -61,10 +61,10 @@ def oci_layout(layer=LAYER):
     return blobs | {"index.json": b"{}", "manifest.json": json.dumps(manifest).encode(), "oci-layout": b"{}"}
 
 
-def plainly_named():
+def plainly_named(name="layer.tar", layer=LAYER):
     """As a script writes it. Docker and containerd load that too."""
-    manifest = [{"Config": "config.json", "RepoTags": [GAME], "Layers": ["layer.tar"]}]
-    return {"layer.tar": LAYER, "config.json": config_of(LAYER), "manifest.json": json.dumps(manifest).encode()}
+    manifest = [{"Config": "config.json", "RepoTags": [GAME], "Layers": [name]}]
+    return {name: layer, "config.json": config_of(LAYER), "manifest.json": json.dumps(manifest).encode()}
 
 
 def tar_of(members):
@@ -101,6 +101,7 @@ ZIPPED = gzip.compress(PLAIN)
         pytest.param(PLAIN, id="legacy"),
         pytest.param(ZIPPED, id="gzip"),
         pytest.param(tar_of(plainly_named()), id="no part named by its digest"),
+        pytest.param(tar_of(plainly_named("layer.tar.gz", gzip.compress(LAYER))), id="nor a compressed layer"),
         pytest.param(tar_of(oci_layout()), id="OCI layout"),
         pytest.param(tar_of(oci_layout(gzip.compress(LAYER))), id="OCI layout with compressed layers"),
     ],
@@ -151,6 +152,7 @@ def test_a_folder_gives_its_archives_and_nothing_else(tmp_path):
         pytest.param(ZIPPED[:-8] + bytes(4) + ZIPPED[-4:], "CRC check failed", id="gzip with a wrong checksum"),
         pytest.param(flipped(PLAIN, b"the files"), "layer.tar does not match", id="a bit of a layer"),
         pytest.param(flipped(tar_of(plainly_named()), b"the files"), "does not match", id="a bit of a plain name"),
+        pytest.param(tar_of(plainly_named("layer.tgz", gzip.compress(b"other"))), "does not match", id="another layer"),
         pytest.param(flipped(PLAIN, b"rootfs"), "json does not match", id="a bit of the configuration"),
         pytest.param(flipped(tar_of(oci_layout()), b"the files"), "does not match", id="a bit of a blob"),
         pytest.param(flipped(tar_of(oci_layout()), b"schemaV"), "does not match", id="a bit of an OCI manifest"),

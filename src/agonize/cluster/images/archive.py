@@ -1,5 +1,6 @@
 """Reading and verifying image archives, as `docker save` writes them."""
 
+import gzip
 import hashlib
 import lzma
 import re
@@ -181,8 +182,10 @@ def _verified_image(tar: tarfile.TarFile, entry: _ManifestEntry) -> _Image:
         if layer.startswith(_BLOBS):
             _member(tar, layer)  # verified by its name already
             continue
-        found = hashlib.file_digest(_member(tar, layer), "sha256").hexdigest()
-        # A plain layer has the digest that the configuration gives; a compressed one is named after its own.
+        # The configuration gives the digest of a plain layer. A compressed one is usually named after its own.
+        unpack = layer.endswith("gz") and not _DIGEST.search(layer)
+        stored = _member(tar, layer)
+        found = hashlib.file_digest(gzip.GzipFile(fileobj=stored) if unpack else stored, "sha256").hexdigest()
         if f"sha256:{found}" != diff_id and found not in layer:
             raise ValueError(f"the layer {layer} does not match its digest")
     return _Image(f"sha256:{digest}", described.architecture)
