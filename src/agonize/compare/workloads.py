@@ -106,6 +106,7 @@ def _sdk(attempt: Attempt) -> None:
     _require_counters(attempt)
     agones, times = attempt.agones, []
     server = agones.server(counters={"rooms": {"count": 0, "capacity": _INCREMENTS}}).ready()
+    collect_garbage(attempt.workspace.kube)
     with attempt.stress.phase("labels"):
         for number in map(str, range(_LABELS)):
             began = time.monotonic()
@@ -113,6 +114,7 @@ def _sdk(attempt: Attempt) -> None:
             server.shows(labels={"agones.dev/sdk-round": number})
             times.append(time.monotonic() - began)
     agones.measure("labels.p50", statistics.median(times), "s")
+    collect_garbage(attempt.workspace.kube)
     with attempt.stress.phase("counter"):
         began = time.monotonic()
         server.game.calls(("PATCH", "/v1beta1/counters/rooms", {"countDiff": 1}), times=_INCREMENTS)
