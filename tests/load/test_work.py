@@ -96,6 +96,7 @@ def test_no_program_has_figures_if_one_restarted_or_does_not_answer(rig, later):
         rig.usage["b"] = later
 
     assert figures == {"stored_writes": 0}
+    assert "was not counted" in rig.workspace.findings.notices[0]
 
 
 @pytest.mark.parametrize(("silent", "requests"), [("c", 0), ("a", None)])
@@ -106,6 +107,7 @@ def test_only_a_program_that_may_leave_its_work_to_the_processor_may_show_no_req
         pass
 
     assert figures.get("controller.api_requests") == figures.get("allocator.api_requests") == requests
+    assert bool(rig.workspace.findings.notices) == (requests is None)
 
 
 def test_no_program_is_asked_under_a_fault(rig):
@@ -113,7 +115,7 @@ def test_no_program_is_asked_under_a_fault(rig):
         rig.workspace.findings.faults.append({"name": "pause-controller"})
         rig.usage.clear()
 
-    assert figures == {"stored_writes": 0}
+    assert (figures, rig.workspace.findings.notices) == ({"stored_writes": 0}, [])
 
 
 def test_nothing_is_counted_beside_other_tests(rig):

@@ -59,6 +59,7 @@ STEADY = [10, 10.2, 9.9, 10.1, 9.8, 10]
         ([*STEADY, 10.3], 0, None),
         ([*STEADY, 12], 1, ("worse", 7)),
         ([*STEADY, 12, 12.1], 2, ("worse", 7)),
+        ([*STEADY, 11.5, 11.6, 11.7], 1, ("worse", 7)),
         ([*STEADY, 12, 12.1, 11.9, 12, 12.2], 0, ("worse", 7)),
         ([*STEADY, 8, 8.1, 7.9], 0, ("better", 7)),
         ([*STEADY, 12, 12.1, 11.9, 12, 15, 15.1, 14.9], 0, ("worse", 11)),
@@ -96,6 +97,15 @@ def test_figures_count_only_from_like_runs_of_tests_that_worked():
     [trend] = compare(night(7, timed(1)), earlier).trends
 
     assert list(trend.earlier.values()) == [1, 5]
+
+
+@pytest.mark.parametrize(("outcome", "is_said"), [("passed", True), ("skipped", False), ("failed", False)])
+def test_it_says_when_a_test_that_worked_has_lost_a_figure(outcome, is_said):
+    tonight = night(2, Result(id="t", outcome=outcome))
+
+    summary = night_markdown(tonight, compare(tonight, [night(1, timed(1))]), "")
+
+    assert ("1 figure could no longer be measured" in summary) == is_said
 
 
 def test_nights_on_the_stand_in_do_not_count_for_agones():

@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 
 import pytest
 from no_cluster_runs import pytest_in
@@ -23,13 +24,18 @@ def measuring(value, figure="converge", **fields):
     return Result(**{"id": "t", "nodes": "simulated"} | fields, measurements=as_measurements("up", {figure: value}))
 
 
-def summary(test, **changes):
+# As many other figures as the stress suite has.
+THE_REST = Result(id="rest", measurements=as_measurements("up", {f"load{each}.p99": 1 for each in range(480)}))
+WRITES = "stored_writes_per_server"
+
+
+def summary(*tests, **changes):
     fields = {"cluster": "kind", "system": {"name": "agones", "version": "1.60.0"}, "conditions": {"cores": 2}}
-    return Summary(seed=1, gates={}, images={}, tests=[test], **fields | changes)
+    return Summary(seed=1, gates={}, images={}, tests=list(tests), **fields | changes)
 
 
-def of_a_run(folder, test):
-    summary(test).write(folder / "summary.json")
+def of_a_run(folder, *tests):
+    summary(*tests).write(folder / "summary.json")
     return Baseline.read(folder)
 
 
@@ -61,6 +67,7 @@ def tried_against(folder, baseline, attempts, **settings):
         (STEADY, [120, 121, 100], "passed"),
         (STEADY, [200, 900, 250], "failed"),
         (NOISY, [140], "passed"),
+        (NOISY[:3], [300, 310, 290], "failed"),
         (NOISY, [250, 240, 260], "failed"),
         (STEADY[:2], [500], "passed"),
     ],
@@ -112,7 +119,8 @@ def test_one_step_of_a_figure_that_moves_in_steps_is_no_change(tmp_path, figure,
     assert tried_against(tmp_path, baseline, [measuring(now, figure)]).outcome == "passed"
 
 
-def test_a_night_of_many_figures_on_a_machine_that_varies_by_the_day_is_seldom_red(tmp_path):
+@pytest.mark.parametrize("so_far", [Result(id="e2e"), measuring(1, id="e2e")])
+def test_a_night_of_many_figures_on_a_machine_that_varies_by_the_day_is_seldom_red(tmp_path, so_far):
     chance, red = random.Random(1), 0
 
     def measured(levels):
@@ -123,7 +131,8 @@ def test_a_night_of_many_figures_on_a_machine_that_varies_by_the_day_is_seldom_r
         return [chance.gauss(100, 8) for _ in range(50)]
 
     for _ in range(60):
-        baseline, tonight = Baseline.of({str(night): [summary(measured(day()))] for night in range(7)}), day()
+        nights, tonight = {str(night): [summary(measured(day()))] for night in range(7)}, day()
+        baseline = Baseline.of(nights | {"tonight": [summary(so_far)]})
         red += tried_against(tmp_path, baseline, (measured(tonight) for _ in range(5))).went_wrong
 
     assert red <= 4
@@ -152,6 +161,65 @@ def test_a_regression_fails_three_nights_and_is_then_the_usual_level(tmp_path):
     assert outcomes == ["failed", "failed", "failed", "passed", "failed"]
 
 
+@pytest.mark.parametrize(
+    ("figure", "earlier", "now", "outcome"),
+    [
+        (WRITES, [6], [7] * 5, "failed"),
+        (WRITES, [6, 6, 6], [7] * 4, "failed"),
+        (WRITES, [10.7, 10.8, 10.9], [13, 12.8, 13.1, 12.9], "failed"),
+        ("converge", [9, 10, 11], [25, 23, 27], "failed"),
+        ("converge", [9, 10, 11], [12.5], "passed"),
+    ],
+)
+def test_a_short_baseline_still_sees_among_hundreds_of_figures(tmp_path, figure, earlier, now, outcome):
+    repeated = tried_against(tmp_path, None, (measuring(each, figure) for each in earlier), repeat=len(earlier))
+
+    result = tried_against(tmp_path, of_a_run(tmp_path, repeated, THE_REST), (measuring(each, figure) for each in now))
+
+    assert result.outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("figure", "earlier", "now", "was"),
+    [
+        ("converge", [100, 105, 95, 104, 96, 100, 106, 94, 100, 103, 97, 100], 120, "was 100 s (12 times"),
+        (WRITES, [6] * 3, 7, "was 6 "),
+        (WRITES, [9] * 14 + [6] * 3, 7, "was 6 "),
+    ],
+)
+def test_a_step_that_its_first_night_cannot_tell_fails_three_later_nights(tmp_path, figure, earlier, now, was):
+    nights, results = [summary(measuring(each, figure)) for each in earlier], []
+    for _ in range(9):
+        baseline = Baseline.of({"": [summary(THE_REST)]} | {f"{day:02}": [each] for day, each in enumerate(nights)})
+        results.append(tried_against(tmp_path, baseline, [measuring(now, figure)] * 5))
+        nights.append(summary(results[-1]))
+
+    assert re.fullmatch(r"\.+FFF\.+", "".join("F" if each.went_wrong else "." for each in results))
+    assert was in next(each.reason for each in results if each.went_wrong)
+
+
+def test_an_attempt_that_lacks_a_figure_does_not_clear_it(tmp_path):
+    attempts = [measuring(300), measuring(1, "p99"), measuring(310), measuring(290)]
+
+    assert tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), attempts).outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    ("second", "notices"),
+    [(measuring(100), []), (measuring(1, "p99"), ["did not measure 1 figure of the baseline, such as up.converge"])],
+)
+def test_a_figure_that_is_missing_gets_another_attempt_and_then_a_notice(tmp_path, second, notices):
+    result = tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), [measuring(1, "p99"), second])
+
+    assert (result.outcome, len(result.attempts), result.notices) == ("passed", 2, notices)
+
+
+def test_a_figure_that_a_test_has_given_up_is_missed_for_one_night(tmp_path):
+    baseline = of_nights(tmp_path, *[summary(measuring(100))] * 3, summary(measuring(1, "p99")))
+
+    assert tried_against(tmp_path, baseline, [measuring(1, "p99")]).notices == []
+
+
 @pytest.mark.parametrize(("slowdown", "least", "most"), [(1, 0, 0.01), (1.2, 0.8, 1)])
 def test_how_often_a_figure_with_a_spread_of_3_percent_fails(tmp_path, slowdown, least, most):
     chance, trials, failed = random.Random(1), 300, 0
@@ -173,7 +241,7 @@ def test_how_often_a_figure_with_a_spread_of_3_percent_fails(tmp_path, slowdown,
     ],
 )
 def test_only_the_same_test_under_the_same_faults_is_compared(tmp_path, unlike):
-    assert tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), [unlike]).outcome == "passed"
+    assert tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), [unlike] * 2).outcome == "passed"
 
 
 @pytest.mark.parametrize(

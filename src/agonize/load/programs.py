@@ -24,6 +24,7 @@ _GROWTH = {
 # Only for the peak of memory, which Go is slow to give back. Each reading costs the program some of its CPU time.
 _READ_EVERY = 15.0
 _PATIENCE = 5.0
+_NOT_COUNTED = "the work of Agones's programs was not counted: one restarted, or its metrics could not be read"
 
 
 class WorkCount:
@@ -45,6 +46,9 @@ class WorkCount:
         last = self._reading()
         with self._workspace.recorder.changed:
             self._meter.read(last)
+            findings = self._workspace.findings
+            if not (self._meter.is_whole or findings.faults or _NOT_COUNTED in findings.notices):
+                findings.notices.append(_NOT_COUNTED)
             return self._meter.figures()
 
     def close(self) -> None:

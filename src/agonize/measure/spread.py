@@ -18,6 +18,7 @@ USUAL_NIGHTS = 14
 # The chance that any figure of a run is called worse by mistake, and that one figure seems to have changed some night.
 RISK, _RISK_OF_A_SHIFT = 0.05, 0.005
 _MOST_RISK = 0.005  # for one figure
+_RISK_OF_A_SECOND_LOOK = 0.05  # for one figure too, and it only costs time
 # By unit: how finely a figure is measured at all. Whatever is counted one by one comes in steps of one.
 _RESOLUTION = {"s": 0.02, "ms": 1.0, "%": 1.0, "MB": 1.0}
 _OF_A_SHARE = 0.1  # a count for each server or allocation
@@ -45,23 +46,54 @@ class Scale(NamedTuple):
         matters = abs(value - usual) > max(self.least_change * abs(usual), self.resolution)
         return self.sign * (value - usual) if matters else 0
 
+    def best(self, values: Sequence[float]) -> float:
+        return min(values, key=lambda each: self.sign * each)
 
-def standing(earlier: Sequence[float], now: Sequence[float], scale: Scale, figures: int = 1) -> Standing:
-    """The values of `now` come from one machine on one day, so together they are no surer than the best of them."""
-    if any(scale.worsening(fmean(earlier), each) <= 0 for each in now):
+
+def risk_for_each(figures: int) -> float:
+    return min(_MOST_RISK, RISK / figures)
+
+
+def against_a_run(earlier: Sequence[float], now: Sequence[float], scale: Scale, risk: float) -> Standing:
+    """Each side comes from one machine in one hour, so both tell of one spread. `now` weighs as a single value."""
+    usual, best, weight = fmean(earlier), scale.best(now), 1 / len(earlier) + 1
+    if scale.worsening(usual, best) <= 0:
         return "usual"
-    risk, best = min(_MOST_RISK, RISK / figures), min(now, key=lambda each: scale.sign * each)
-    # Too few earlier values show no spread, and then that of the new ones has to do.
-    has_spread = len(earlier) >= ENOUGH_NIGHTS
-    samples, value = ([earlier], best) if has_spread else ([earlier, now], fmean(now))
-    is_beyond = _chance(value - fmean(earlier), samples, 1 / len(earlier) + 1, scale) <= risk
-    if is_beyond or (not has_spread and _is_plainly_worse(earlier, best, scale)):
-        return "worse" if len(now) >= FEWEST_TIMES else "suspect"
-    return "usual" if has_spread else "suspect"
+    chances = [_chance(fmean(now) - usual, [earlier, now], weight, scale)]
+    is_plain = _is_plainly_worse(earlier, best, scale)
+    if len(earlier) >= FEWEST_TIMES:
+        chances.append(_chance(best - usual, [earlier], weight, scale))
+        if chances[-1] > _RISK_OF_A_SECOND_LOOK and not is_plain:
+            return "usual"
+    # Each look is another chance to be wrong, so those before the last get less of the risk.
+    shares = len(chances) * (1 if len(now) >= MOST_TIMES else 2)
+    return _confirmed(now) if is_plain or min(chances) <= risk / shares else "suspect"
+
+
+def against_nights(earlier: Sequence[float], now: Sequence[float], scale: Scale, risk: float) -> Standing:
+    """`now` does not show how nights vary, and counts as its best value.
+
+    A step that one night could not tell from noise shows once more nights stand on it. Such steps share half the risk.
+    """
+    best = scale.best(now)
+
+    def has_stepped(place: int, risk: float) -> bool:
+        before, after = earlier[:place], [*earlier[place:], best]
+        if min(scale.worsening(fmean(before), each) for each in (best, fmean(after))) <= 0:
+            return False
+        return _chance_of_a_step(before, after, scale) <= risk
+
+    places = range(ENOUGH_NIGHTS, len(earlier))
+    is_beyond = has_stepped(len(earlier), risk / 2) or any(has_stepped(each, risk / 2 / len(places)) for each in places)
+    return _confirmed(now) if is_beyond or _is_plainly_worse(earlier, best, scale) else "usual"
+
+
+def _confirmed(now: Sequence[float]) -> Standing:
+    return "worse" if len(now) >= FEWEST_TIMES else "suspect"
 
 
 def _is_plainly_worse(earlier: Sequence[float], value: float, scale: Scale) -> bool:
-    """Where the values are too few for a test: twice as bad as the worst of them, and by many steps."""
+    """Twice as bad as the worst of them, and by many steps. A few values are too few for a test to tell even that."""
     worst = max(earlier, key=lambda each: scale.sign * each)
     bad, good = (value, worst) if scale.sign > 0 else (worst, value)
     return bad - good > max(abs(good), _MANY_STEPS * scale.resolution)
@@ -74,35 +106,50 @@ class NightValue(NamedTuple):
 
 
 def usual_nights(nights: Sequence[NightValue], scale: Scale) -> list[NightValue]:
-    """The latest since the last lasting change, without those that were worse for only a night or two."""
+    """The latest, without those that failed for only a night or two. A worse level is usual once it has failed more."""
     kept: list[NightValue] = []
     for was_worse, group in groupby(nights, lambda each: each.was_worse):
         row = list(group)
         kept = [*kept, *row] if not was_worse else row[-ENOUGH_NIGHTS:] if len(row) >= ENOUGH_NIGHTS else kept
-    return kept[lasting_change([each.value for each in kept], scale) or 0 :][-USUAL_NIGHTS:]
+    return kept[_last_gain([each.value for each in kept], scale) :][-USUAL_NIGHTS:]
 
 
-def lasting_change(values: Sequence[float], scale: Scale) -> int | None:
-    """The place of the first value after the latest change of level, if there was one."""
+def _last_gain(values: Sequence[float], scale: Scale) -> int:
+    """The place of the latest lasting change for the better, or 0."""
+    if not (place := lasting_change(values, scale)):
+        return 0
+    earlier = _last_gain(values[:place], scale)
+    return place if scale.worsening(fmean(values[earlier:place]), fmean(values[place:])) < 0 else earlier
+
+
+def likeliest_step(values: Sequence[float]) -> int:
+    """The place that best parts two or more values into two levels."""
 
     def gap_at(place: int) -> float:
         before, after = values[:place], values[place:]
         return abs(fmean(before) - fmean(after)) * math.sqrt(len(before) * len(after))
 
-    places = range(1, len(values))
+    return max(range(1, len(values)), key=gap_at)
+
+
+def lasting_change(values: Sequence[float], scale: Scale) -> int | None:
+    """The place of the first value after the latest change of level, if there was one."""
     if len(values) < 2 * ENOUGH_NIGHTS:
         return None
-    place = max(places, key=gap_at)
+    place = likeliest_step(values)
     before, after = values[:place], values[place:]
     if not scale.worsening(fmean(before), fmean(after)):
         return None
-    gap, weight = fmean(after) - fmean(before), 1 / len(before) + 1 / len(after)
-    if _chance(gap, [before, after], weight, scale) > _RISK_OF_A_SHIFT / len(places):
+    if _chance_of_a_step(before, after, scale) > _RISK_OF_A_SHIFT / (len(values) - 1):
         return None
     if len(after) < ENOUGH_NIGHTS:  # it has yet to last
         return lasting_change(before, scale)
     later = lasting_change(after, scale)
     return place + later if later else place if len(before) >= ENOUGH_NIGHTS else None
+
+
+def _chance_of_a_step(before: Sequence[float], after: Sequence[float], scale: Scale) -> float:
+    return _chance(fmean(after) - fmean(before), [before, after], 1 / len(before) + 1 / len(after), scale)
 
 
 def _chance(gap: float, samples: Sequence[Sequence[float]], weight: float, scale: Scale) -> float:

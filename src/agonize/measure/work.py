@@ -69,11 +69,19 @@ class WorkMeter:
         elif isinstance(event, Completed) and event.result.get("state") == "Allocated":
             self._counts["allocation"] += 1
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the same processes answered at the start and at the end."""
+        before, after = self._first, self._last
+        if not before or before.keys() != after.keys():
+            return False
+        return all(_is_same_process(before[pod], after[pod]) for pod in before)
+
     def figures(self) -> Figures:
         """If one program was restarted, none has any: what is left would pass for all of Agones's work."""
         figures = self._with_shares({"stored_writes": self._counts["stored_writes"]})
         before, after = self._first, self._last
-        if before.keys() != after.keys() or not all(_is_same_process(before[pod], after[pod]) for pod in before):
+        if not self.is_whole:
             return figures
         for role in sorted({each.role for each in after.values()}):
             work: defaultdict[str, float] = defaultdict(float)

@@ -6,7 +6,7 @@ from itertools import takewhile
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from agonize.measure.spread import USUAL_NIGHTS, NightValue, Scale, lasting_change, usual_nights
+from agonize.measure.spread import USUAL_NIGHTS, NightValue, Scale, lasting_change, likeliest_step, usual_nights
 from agonize.nightly.state import Night
 from agonize.report.baseline import Baseline, conditions_of
 from agonize.report.budgets import Measurement
@@ -79,6 +79,7 @@ class Comparison:
     differences: list[str] = field(default_factory=list)  # in what was tested, since the last of them
     changes: dict[str, list[RecentResults]] = field(default_factory=dict)
     trends: list[FigureTrend] = field(default_factory=list)
+    not_measured: int = 0  # the figures that tests which worked tonight had the last time, and now lack
 
     @property
     def moved(self) -> list[FigureTrend]:
@@ -98,7 +99,11 @@ def compare(tonight: Night, nights: Sequence[Night]) -> Comparison:
     by_change = {change: [each for each in records if each.change == change] for change in _CHANGES}
     comparison.changes = {change: found for change, found in by_change.items() if found}
     baseline = Baseline.of({night.name: night.summaries for night in comparison.earlier})
-    comparison.trends = [trend for summary in tonight.summaries for trend in _trends(summary, tonight.name, baseline)]
+    for summary in tonight.summaries:
+        alike = baseline.alike(conditions_of(summary))
+        for test in (each for each in summary.tests if not each.went_wrong or each.timing):
+            comparison.trends += _trends(test, tonight.name, alike)
+            comparison.not_measured += len(alike.not_measured([test])) if test.outcome != "skipped" else 0
     return comparison
 
 
@@ -115,23 +120,23 @@ def _differences(then: Summary, now: Summary) -> Iterator[str]:
             yield f"{name} is {value}, and was {facts[0].get(name)}"
 
 
-def _trends(summary: Summary, tonight: str, nights: Baseline) -> Iterator[FigureTrend]:
-    """Only among runs that could be one another's baseline."""
-    nights = nights.alike(conditions_of(summary))
-    for test in (each for each in summary.tests if not each.went_wrong or each.timing):
-        before, figures = nights.values_of(test), test.figures
-        for each in (each for each in test.measurements if each["name"] in figures):
-            earlier = before.get(each["name"], [])
-            latest = NightValue(tonight, each["value"], each["name"] in names_in_timing(test.timing))
-            shift = _shift([*earlier, latest], Scale.of(each))
-            yield FigureTrend(test.id, each, {one.night: one.value for one in earlier}, shift)
+def _trends(test: Result, tonight: str, nights: Baseline) -> Iterator[FigureTrend]:
+    before, figures = nights.values_of(test), test.figures
+    for each in (each for each in test.measurements if each["name"] in figures):
+        earlier = before.get(each["name"], [])
+        latest = NightValue(tonight, each["value"], each["name"] in names_in_timing(test.timing))
+        shift = _shift([*earlier, latest], Scale.of(each))
+        yield FigureTrend(test.id, each, {one.night: one.value for one in earlier}, shift)
 
 
 def _shift(nights: list[NightValue], scale: Scale) -> Shift | None:
-    """Since the figure has been failing its test, or else since its last lasting change, if that is recent."""
+    """Since the step that has been failing its test, or else since its last lasting change, if that is recent."""
     values = [each.value for each in nights]
     failing = len(list(takewhile(lambda each: each.was_worse, reversed(nights))))
     place = len(nights) - failing if failing else lasting_change(values, scale)
+    if failing and (usual := usual_nights(nights[:place], scale)):  # it may have begun before any night could tell
+        stepped = [*usual, nights[-failing]]
+        place = nights.index(stepped[likeliest_step([each.value for each in stepped])])
     if not place or len(nights) - place > USUAL_NIGHTS or not (usual := usual_nights(nights[:place], scale)):
         return None
     level = fmean(each.value for each in usual)

@@ -46,6 +46,8 @@ def compared(night: Night, comparison: Comparison) -> str:
         f"Compared with {counted(len(comparison.earlier), 'earlier night')}, the last at {last} UTC. "
         f"Tests: {changes or 'no change'}. Of {figures} measured before, {moves.count('worse')} worse and "
         f"{moves.count('better')} better than they used to be."
+        + f" {counted(comparison.not_measured, 'figure')} could no longer be measured."
+        * bool(comparison.not_measured)
     )
 
 

@@ -1,7 +1,7 @@
 """What a run's figures are compared with: an earlier run, or the nights in a nightly folder."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,11 +10,22 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agonize.errors import BadInput
 from agonize.files import decode_versioned, reading
 from agonize.measure.figures import is_compared
-from agonize.measure.spread import ENOUGH_NIGHTS, NightValue, Scale, Standing, standing, usual_nights
+from agonize.measure.spread import (
+    ENOUGH_NIGHTS,
+    NightValue,
+    Scale,
+    Standing,
+    against_a_run,
+    against_nights,
+    likeliest_step,
+    risk_for_each,
+    usual_nights,
+)
 from agonize.report.files import NIGHT_FILE, NIGHTS_FOLDER, SUMMARY_FILE
 from agonize.report.summary import FORMAT, SIZE_LIMIT, Result, Summary, names_in_timing
 
@@ -110,11 +121,19 @@ class Baseline(Struct):
                         found[name].append(NightValue(run.night, value, name in names_in_timing(was.timing)))
         return found
 
-    @property
-    def _figures(self) -> int:
-        """How many are compared in all, going by the last night or the one run."""
-        latest = (test for run in self.runs if run.night == self.runs[-1].night for test in run.tests)
-        return sum(is_compared(each.name) for test in latest for each in test.measurements)
+    def not_measured(self, passes: Sequence[Result]) -> list[str]:
+        """The figures that the test had when it last ran there, and that none of these attempts has."""
+        earlier, measured = self.values_of(passes[-1]), {name for each in passes for name in each.figures}
+        last = max((values[-1].night for values in earlier.values()), default="")
+        had = (name for name, values in earlier.items() if values[-1].night == last and is_compared(name))
+        return [name for name in had if name not in measured]
+
+    def _count_figures(self) -> int:
+        """Of the fullest night, since the last may be tonight, which has not yet run every suite."""
+        nights: Counter[str] = Counter()
+        for run in self.runs:
+            nights[run.night] += sum(is_compared(each.name) for test in run.tests for each in test.measurements)
+        return max([1, *nights.values()])
 
     def usual_values(self, test: Result) -> dict[str, list[float]]:
         """Of those of its measurements that can be compared."""
@@ -127,14 +146,16 @@ class Baseline(Struct):
         return found
 
     def drifts(self, passes: Sequence[Result]) -> Iterator[Drift]:
-        """Over the attempts at one test that passed."""
-        usual, figures = self.usual_values(passes[-1]), [each.figures for each in passes]
-        for each in passes[-1].measurements:
-            name = each["name"]
-            if name in usual and all(name in one for one in figures):
-                now = [one[name] for one in figures]
-                if (found := standing(usual[name], now, Scale.of(each), self._figures)) != "usual":
-                    yield Drift(found, _in_words(each, now, usual[name]))
+        """Over the attempts at one test that passed. One that lacks a figure says nothing about it."""
+        latest = {each["name"]: each for attempt in passes for each in attempt.measurements}
+        usual = self.usual_values(replace(passes[-1], measurements=list(latest.values())))
+        figures, risk = [each.figures for each in passes], risk_for_each(self._count_figures())
+        against = against_nights if self.of_nights else against_a_run
+        for name, earlier in usual.items():
+            now, scale = [each[name] for each in figures if name in each], Scale.of(latest[name])
+            if now and (found := against(earlier, now, scale, risk)) != "usual":
+                before = earlier[: likeliest_step([*earlier, scale.best(now)])] if self.of_nights else earlier
+                yield Drift(found, _in_words(latest[name], now, before))
 
 
 def conditions_of(run: _Run | Summary) -> dict[str, object]:

@@ -15,6 +15,7 @@ from agonize.files import reading
 from agonize.measure.spread import MOST_TIMES
 from agonize.report.baseline import Baseline
 from agonize.report.summary import REGRESSION, Cause, Result, as_regressed, broke_a_promise, combined, failure_rate
+from agonize.report.words import counted
 from agonize.settings import Settings
 
 USUAL_FILE = Path("quarantine.toml")
@@ -99,13 +100,16 @@ class RetryPolicy:
         passes = [each for each in tried if each.outcome == "passed"]
         if not (self._baseline and passes) or broke_a_promise(result):
             return result
-        drifts = list(self._baseline.drifts(passes))
+        drifts, missing = list(self._baseline.drifts(passes)), self._baseline.not_measured(passes)
+        if missing:
+            lacking = f"did not measure {counted(len(missing), 'figure')} of the baseline, such as {missing[0]}"
+            result.notices = [*result.notices, lacking]
         if worse := [each.words for each in drifts if each.standing == "worse"]:
             detail = "\n".join(worse + [f"Repeat: {result.repeat}"] * bool(result.repeat))
             result = replace(result, outcome="failed", timing=worse, measurements=passes[-1].measurements)
             result.reason, result.detail, result.cause = worse[0], detail, Cause("test", REGRESSION, worse[0])
             result.attempts = as_regressed(result.attempts, result)
-        elif drifts and len(passes) < MOST_TIMES and len(tried) < 2 * MOST_TIMES:
+        elif len(passes) < (MOST_TIMES if drifts else 2 if missing else 0) and len(tried) < 2 * MOST_TIMES:
             self._to_measure_again.add(result.id)
         elif drifts:
             result.notices = [*result.notices, *(f"could not tell from noise: {each.words}" for each in drifts)]
