@@ -15,7 +15,14 @@ def other_players(agones, stress, chaos):
 
 
 @pytest.fixture
-def joining_players(stress):
-    """Players keep joining whichever match is on, so that the allocator writes to the server while its sidecar does."""
-    in_a_match = {"selectors": [{"gameServerState": "Allocated"}]}
-    stress.load(None, Arrivals.constant(2, UNTIL_THE_TEST_ENDS), name=None, spec=in_a_match)
+def busy_match(agones, stress):
+    """Starts a match that players keep joining, so that the allocator writes to the server while its sidecar does."""
+    joined = {"labels": {"joined": "true"}}
+    joining = {"selectors": [{"gameServerState": "Allocated"}], "metadata": joined}
+
+    def start(source):
+        server = agones.allocate(source.ready()).server
+        stress.load(None, Arrivals.constant(2, UNTIL_THE_TEST_ENDS), name=None, spec=joining)
+        return server.shows(**joined)
+
+    return start

@@ -13,7 +13,7 @@ either_sidecar = pytest.mark.parametrize(
         for mode, on in (("init", True), ("ordinary", False))
     ],
 )
-under_load = pytest.mark.usefixtures("joining_players")
+beside_other_matches = pytest.mark.usefixtures("other_players")
 queues_writes = pytest.mark.needs("queued-writes")
 # The sidecar answers the game's liveness probe, so the kubelet kills a game whose sidecar is away for longer.
 PATIENT = {"periodSeconds": 5, "failureThreshold": 20}
@@ -21,7 +21,8 @@ PATIENT = {"periodSeconds": 5, "failureThreshold": 20}
 
 @either_sidecar
 @pytest.mark.component("gameservers")
-@under_load
+@pytest.mark.pods(4)
+@beside_other_matches
 def test_killed_before_ready(agones, chaos, mode):
     server = agones.server(never_ready=True).listening()
 
@@ -33,7 +34,8 @@ def test_killed_before_ready(agones, chaos, mode):
 
 @either_sidecar
 @pytest.mark.component("gameservers")
-@under_load
+@pytest.mark.pods(4)
+@beside_other_matches
 def test_killed_when_ready(agones, chaos, mode):
     server = agones.server().ready()
 
@@ -43,7 +45,8 @@ def test_killed_when_ready(agones, chaos, mode):
 
 
 @either_sidecar
-@under_load
+@pytest.mark.pods(4)
+@beside_other_matches
 def test_reserve_expires_although_its_timer_was_killed(agones, chaos, mode):
     server = agones.server().ready()
     server.game.reserve(15)
@@ -55,9 +58,8 @@ def test_reserve_expires_although_its_timer_was_killed(agones, chaos, mode):
 
 
 @either_sidecar
-@under_load
-def test_match_goes_on_and_can_end(agones, chaos, mode):
-    server = agones.allocate(agones.server().ready()).server
+def test_match_goes_on_and_can_end(agones, chaos, busy_match, mode):
+    server = busy_match(agones.server())
 
     with chaos.inject(Kill(SidecarOf(server))):
         assert server.game.echo("still here") == "still here"
@@ -69,9 +71,8 @@ def test_match_goes_on_and_can_end(agones, chaos, mode):
 
 @queues_writes
 @either_sidecar
-@under_load
-def test_killed_with_writes_pending(agones, chaos, mode):
-    server = agones.allocate(agones.server(health=PATIENT).ready()).server
+def test_killed_with_writes_pending(agones, chaos, busy_match, mode):
+    server = busy_match(agones.server(health=PATIENT))
     keys = ["map", "mode", "round"]
 
     # Cut off, it holds what it has acknowledged for as long as the kill may take.
@@ -89,9 +90,8 @@ def test_killed_with_writes_pending(agones, chaos, mode):
 
 @either_sidecar
 @pytest.mark.component("gameservers")
-@under_load
-def test_killed_again_and_again(agones, chaos, mode):
-    server = agones.allocate(agones.server(health=PATIENT).ready()).server
+def test_killed_again_and_again(agones, chaos, busy_match, mode):
+    server = busy_match(agones.server(health=PATIENT))
 
     for _ in range(3):  # the kubelet waits 10 s before the second restart, and 20 s before the third
         with chaos.inject(Kill(SidecarOf(server))):
@@ -101,9 +101,8 @@ def test_killed_again_and_again(agones, chaos, mode):
     server.shows(labels={"agones.dev/sdk-survived": "true"}, status={"state": "Allocated"})
 
 
-@under_load
-def test_short_pause_costs_no_match(agones, chaos):
-    server = agones.allocate(agones.server().ready()).server
+def test_short_pause_costs_no_match(agones, chaos, busy_match):
+    server = busy_match(agones.server())
 
     with chaos.inject(Pause(SidecarOf(server))):
         assert server.stays("Allocated", seconds=4).game.echo("still here") == "still here"
@@ -116,9 +115,8 @@ def test_short_pause_costs_no_match(agones, chaos):
 @pytest.mark.parametrize(
     "fault", [Partition, CpuPressure, lambda target: Delay(target, 0.3)], ids=["partition", "cpu", "delay"]
 )
-@under_load
-def test_write_gets_through_in_the_end(agones, chaos, fault, mode):
-    server = agones.allocate(agones.server().ready()).server
+def test_write_gets_through_in_the_end(agones, chaos, busy_match, fault, mode):
+    server = busy_match(agones.server())
 
     with chaos.inject(fault(SidecarOf(server))):
         server.game.set_label("score", "1")
@@ -146,13 +144,12 @@ def test_label_survives_a_lost_reply(agones, chaos):
     ids=["killed", "paused", "deleted", "force-deleted", "evicted"],
 )
 @pytest.mark.component("gameservers", "fleets")
-@under_load
-def test_fleet_replaces_a_lost_game(agones, chaos, fault):
+def test_fleet_replaces_a_lost_game(agones, chaos, busy_match, fault):
     health = {"initialDelaySeconds": 1, "periodSeconds": 2}
-    fleet = agones.fleet(replicas=1, health=health, spec={"eviction": {"safe": "Always"}}).ready()
-    match = agones.allocate(fleet)
+    fleet = agones.fleet(replicas=1, health=health, spec={"eviction": {"safe": "Always"}})
+    server = busy_match(fleet)
 
-    with chaos.inject(fault(GameOf(match.server))):
-        match.server.gone()
+    with chaos.inject(fault(GameOf(server))):
+        server.gone()
 
-    assert agones.allocate(fleet.ready()).server != match.server
+    assert agones.allocate(fleet.ready()).server != server
