@@ -168,6 +168,7 @@ def test_a_regression_fails_three_nights_and_is_then_the_usual_level(tmp_path):
         (WRITES, [6, 6, 6], [7] * 4, "failed"),
         (WRITES, [10.7, 10.8, 10.9], [13, 12.8, 13.1, 12.9], "failed"),
         ("converge", [9, 10, 11], [25, 23, 27], "failed"),
+        ("converge", [9.8, 10, 10.2], [15, 30, 31, 30], "failed"),
         ("converge", [9, 10, 11], [12.5], "passed"),
     ],
 )
@@ -198,6 +199,31 @@ def test_a_step_that_its_first_night_cannot_tell_fails_three_later_nights(tmp_pa
     assert was in next(each.reason for each in results if each.went_wrong)
 
 
+@pytest.mark.parametrize("after", [[125, 135, 115], [150, 125, 125]])
+def test_a_step_in_a_noisy_figure_fails_three_nights_and_no_more(tmp_path, after):
+    nights, failed = [summary(measuring(each)) for each in [100, 110, 90] * 5], 0
+    for value in after * 9:
+        baseline = Baseline.of({"": [summary(THE_REST)]} | {f"{day:02}": [each] for day, each in enumerate(nights)})
+        result = tried_against(tmp_path, baseline, [measuring(value)] * 5)
+        nights.append(summary(result))
+        failed += result.went_wrong
+
+    assert failed == 3
+
+
+def test_three_bad_nights_that_each_recovered_are_not_the_usual_level(tmp_path):
+    bad = measuring(200, outcome="failed", timing=["up.converge is worse"])
+    baseline = of_nights(tmp_path, *map(summary, [measuring(100), bad] * 3 + [measuring(100)]))
+
+    assert baseline.usual_values(bad) == {"up.converge": [100] * 4}
+
+
+def test_a_missing_figure_costs_only_one_more_attempt_however_that_ends(tmp_path):
+    attempts = [measuring(1, "p99"), Result(id="t", outcome="failed")]
+
+    assert len(tried_against(tmp_path, of_a_run(tmp_path, measuring(100)), attempts, retries=0).attempts) == 2
+
+
 def test_an_attempt_that_lacks_a_figure_does_not_clear_it(tmp_path):
     attempts = [measuring(300), measuring(1, "p99"), measuring(310), measuring(290)]
 
@@ -214,10 +240,11 @@ def test_a_figure_that_is_missing_gets_another_attempt_and_then_a_notice(tmp_pat
     assert (result.outcome, len(result.attempts), result.notices) == ("passed", 2, notices)
 
 
-def test_a_figure_that_a_test_has_given_up_is_missed_for_one_night(tmp_path):
-    baseline = of_nights(tmp_path, *[summary(measuring(100))] * 3, summary(measuring(1, "p99")))
+@pytest.mark.parametrize("since", [measuring(1, "p99"), Result(id="t", nodes="simulated")])
+def test_a_figure_that_a_test_has_given_up_is_missed_for_one_night(tmp_path, since):
+    baseline = of_nights(tmp_path, *[summary(measuring(100))] * 3, summary(since))
 
-    assert tried_against(tmp_path, baseline, [measuring(1, "p99")]).notices == []
+    assert tried_against(tmp_path, baseline, [since]).notices == []
 
 
 @pytest.mark.parametrize(("slowdown", "least", "most"), [(1, 0, 0.01), (1.2, 0.8, 1)])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
 from statistics import fmean, pvariance
 from typing import Any, Literal, NamedTuple
 
@@ -14,7 +13,6 @@ LEAST_CHANGE = 0.1
 FEWEST_TIMES, MOST_TIMES = 3, 5
 # With so many nights a spread is known, and a change has lasted.
 ENOUGH_NIGHTS = 3
-USUAL_NIGHTS = 14
 # The chance that any figure of a run is called worse by mistake, and that one figure seems to have changed some night.
 RISK, _RISK_OF_A_SHIFT = 0.05, 0.005
 _MOST_RISK = 0.005  # for one figure
@@ -60,14 +58,14 @@ def against_a_run(earlier: Sequence[float], now: Sequence[float], scale: Scale, 
     if scale.worsening(usual, best) <= 0:
         return "usual"
     chances = [_chance(fmean(now) - usual, [earlier, now], weight, scale)]
-    is_plain = _is_plainly_worse(earlier, best, scale)
+    plain = sum(_is_plainly_worse(earlier, each, scale) for each in now)
     if len(earlier) >= FEWEST_TIMES:
         chances.append(_chance(best - usual, [earlier], weight, scale))
-        if chances[-1] > _RISK_OF_A_SECOND_LOOK and not is_plain:
+        if chances[-1] > _RISK_OF_A_SECOND_LOOK and plain < len(now):
             return "usual"
     # Each look is another chance to be wrong, so those before the last get less of the risk.
     shares = len(chances) * (1 if len(now) >= MOST_TIMES else 2)
-    return _confirmed(now) if is_plain or min(chances) <= risk / shares else "suspect"
+    return _confirmed(now) if plain >= FEWEST_TIMES or min(chances) <= risk / shares else "suspect"
 
 
 def against_nights(earlier: Sequence[float], now: Sequence[float], scale: Scale, risk: float) -> Standing:
@@ -106,12 +104,27 @@ class NightValue(NamedTuple):
 
 
 def usual_nights(nights: Sequence[NightValue], scale: Scale) -> list[NightValue]:
-    """The latest, without those that failed for only a night or two. A worse level is usual once it has failed more."""
+    """Without those that failed, until one step has failed enough of them to be the usual level."""
     kept: list[NightValue] = []
-    for was_worse, group in groupby(nights, lambda each: each.was_worse):
-        row = list(group)
-        kept = [*kept, *row] if not was_worse else row[-ENOUGH_NIGHTS:] if len(row) >= ENOUGH_NIGHTS else kept
-    return kept[_last_gain([each.value for each in kept], scale) :][-USUAL_NIGHTS:]
+    since: list[NightValue] = []  # the first failure of a step that has not been undone
+    for night in nights:
+        if night.was_worse or (since and _is_still_worse(kept, since[0], night, scale)):
+            since.append(night)
+        else:
+            kept, since = [*kept, *_passed(since), night], []
+        if len(since) - len(_passed(since)) == ENOUGH_NIGHTS:
+            kept, since = since, []
+    kept += _passed(since)
+    return kept[_last_gain([each.value for each in kept], scale) :]
+
+
+def _passed(nights: Sequence[NightValue]) -> list[NightValue]:
+    return [each for each in nights if not each.was_worse]
+
+
+def _is_still_worse(kept: Sequence[NightValue], failed: NightValue, night: NightValue, scale: Scale) -> bool:
+    values = [each.value for each in kept]
+    return bool(values) and scale.worsening(fmean(before_the_step(values, failed.value)), night.value) > 0
 
 
 def _last_gain(values: Sequence[float], scale: Scale) -> int:
@@ -122,7 +135,12 @@ def _last_gain(values: Sequence[float], scale: Scale) -> int:
     return place if scale.worsening(fmean(values[earlier:place]), fmean(values[place:])) < 0 else earlier
 
 
-def likeliest_step(values: Sequence[float]) -> int:
+def before_the_step(earlier: Sequence[float], latest: float) -> Sequence[float]:
+    """Without the last few, if those were already at the level of `latest`."""
+    return earlier[: _likeliest_step([*earlier, latest])]
+
+
+def _likeliest_step(values: Sequence[float]) -> int:
     """The place that best parts two or more values into two levels."""
 
     def gap_at(place: int) -> float:
@@ -136,7 +154,7 @@ def lasting_change(values: Sequence[float], scale: Scale) -> int | None:
     """The place of the first value after the latest change of level, if there was one."""
     if len(values) < 2 * ENOUGH_NIGHTS:
         return None
-    place = likeliest_step(values)
+    place = _likeliest_step(values)
     before, after = values[:place], values[place:]
     if not scale.worsening(fmean(before), fmean(after)):
         return None

@@ -6,7 +6,7 @@ from itertools import takewhile
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from agonize.measure.spread import USUAL_NIGHTS, NightValue, Scale, lasting_change, likeliest_step, usual_nights
+from agonize.measure.spread import NightValue, Scale, before_the_step, lasting_change, usual_nights
 from agonize.nightly.state import Night
 from agonize.report.baseline import Baseline, conditions_of
 from agonize.report.budgets import Measurement
@@ -16,6 +16,7 @@ from agonize.report.verdict import gravest_first, subject_of
 _MARKS = {"passed": ".", "known-fault": "k", "flaky": "~", "failed": "F", "inconclusive": "?"}
 MARKS = "Recent nights, oldest first: . passed, F failed, ~ flaky, ? inconclusive, k known fault."
 _MARKS_SHOWN = 14
+_RECENT_NIGHTS = 14
 
 
 class RecentResults(NamedTuple):
@@ -132,13 +133,16 @@ def _trends(test: Result, tonight: str, nights: Baseline) -> Iterator[FigureTren
 def _shift(nights: list[NightValue], scale: Scale) -> Shift | None:
     """Since the step that has been failing its test, or else since its last lasting change, if that is recent."""
     values = [each.value for each in nights]
-    failing = len(list(takewhile(lambda each: each.was_worse, reversed(nights))))
-    place = len(nights) - failing if failing else lasting_change(values, scale)
-    if failing and (usual := usual_nights(nights[:place], scale)):  # it may have begun before any night could tell
-        stepped = [*usual, nights[-failing]]
-        place = nights.index(stepped[likeliest_step([each.value for each in stepped])])
-    if not place or len(nights) - place > USUAL_NIGHTS or not (usual := usual_nights(nights[:place], scale)):
-        return None
+    if failing := len(list(takewhile(lambda each: each.was_worse, reversed(nights)))):
+        if not (usual := usual_nights(nights[:-failing], scale)):
+            return None
+        # It may have begun before any night could tell.
+        before = len(before_the_step([each.value for each in usual], values[-failing]))
+        usual, place = usual[:before], nights.index([*usual, nights[-failing]][before])
+    else:
+        place = lasting_change(values, scale) or 0
+        if len(nights) - place > _RECENT_NIGHTS or not (usual := usual_nights(nights[:place], scale)):
+            return None
     level = fmean(each.value for each in usual)
     worsening = scale.worsening(level, fmean(values[place:]))
     return Shift("worse" if worsening > 0 else "better", nights[place].night, level) if worsening else None

@@ -22,7 +22,7 @@ from agonize.measure.spread import (
     Standing,
     against_a_run,
     against_nights,
-    likeliest_step,
+    before_the_step,
     risk_for_each,
     usual_nights,
 )
@@ -110,23 +110,27 @@ class Baseline(Struct):
         return Baseline([run for run in self.runs if conditions_of(run) == now], True) if self.of_nights else self
 
     def values_of(self, test: Result) -> dict[str, list[NightValue]]:
-        """By the measurement's name. Only runs with the same faults count, so storms of other seeds do not."""
+        """By the measurement's name."""
         found: defaultdict[str, list[NightValue]] = defaultdict(list)
-        wanted = (test.id, test.nodes, sorted(each["name"] for each in test.faults))
-        for run in self.runs:
-            for was in (each for each in run.tests if (each.id, each.nodes, _fault_names(each)) == wanted):
-                last = {each.name: each.value for each in was.measurements if each.value is not None}
-                for figures in [each.figures for each in was.attempts if each.figures] or [last]:
-                    for name, value in figures.items():
-                        found[name].append(NightValue(run.night, value, name in names_in_timing(was.timing)))
+        for night, was in self._results_of(test):
+            last = {each.name: each.value for each in was.measurements if each.value is not None}
+            for figures in [each.figures for each in was.attempts if each.figures] or [last]:
+                for name, value in figures.items():
+                    found[name].append(NightValue(night, value, name in names_in_timing(was.timing)))
         return found
 
     def not_measured(self, passes: Sequence[Result]) -> list[str]:
         """The figures that the test had when it last ran there, and that none of these attempts has."""
-        earlier, measured = self.values_of(passes[-1]), {name for each in passes for name in each.figures}
-        last = max((values[-1].night for values in earlier.values()), default="")
-        had = (name for name, values in earlier.items() if values[-1].night == last and is_compared(name))
+        measured = {name for each in passes for name in each.figures}
+        last = [each for _, was in self._results_of(passes[-1])[-1:] for each in was.measurements]
+        had = (each.name for each in last if each.value is not None and is_compared(each.name))
         return [name for name in had if name not in measured]
+
+    def _results_of(self, test: Result) -> list[tuple[str, _Test]]:
+        """With their nights. Only runs with the same faults count, so storms of other seeds do not."""
+        wanted = (test.id, test.nodes, sorted(each["name"] for each in test.faults))
+        every = ((run.night, each) for run in self.runs for each in run.tests)
+        return [(night, each) for night, each in every if (each.id, each.nodes, _fault_names(each)) == wanted]
 
     def _count_figures(self) -> int:
         """Of the fullest night, since the last may be tonight, which has not yet run every suite."""
@@ -154,7 +158,7 @@ class Baseline(Struct):
         for name, earlier in usual.items():
             now, scale = [each[name] for each in figures if name in each], Scale.of(latest[name])
             if now and (found := against(earlier, now, scale, risk)) != "usual":
-                before = earlier[: likeliest_step([*earlier, scale.best(now)])] if self.of_nights else earlier
+                before = before_the_step(earlier, scale.best(now)) if self.of_nights else earlier
                 yield Drift(found, _in_words(latest[name], now, before))
 
 

@@ -109,7 +109,7 @@ class RetryPolicy:
             result = replace(result, outcome="failed", timing=worse, measurements=passes[-1].measurements)
             result.reason, result.detail, result.cause = worse[0], detail, Cause("test", REGRESSION, worse[0])
             result.attempts = as_regressed(result.attempts, result)
-        elif len(passes) < (MOST_TIMES if drifts else 2 if missing else 0) and len(tried) < 2 * MOST_TIMES:
+        elif (drifts and len(passes) < MOST_TIMES and len(tried) < 2 * MOST_TIMES) or (missing and len(tried) == 1):
             self._to_measure_again.add(result.id)
         elif drifts:
             result.notices = [*result.notices, *(f"could not tell from noise: {each.words}" for each in drifts)]
