@@ -106,7 +106,7 @@ class NightValue(NamedTuple):
 def usual_nights(nights: Sequence[NightValue], scale: Scale) -> list[NightValue]:
     """Without those that failed, until one step has failed enough of them to be the usual level."""
     kept: list[NightValue] = []
-    since: list[NightValue] = []  # the first failure of a step that has not been undone
+    since: list[NightValue] = []  # from the first failure on, while the figure has not recovered
     for night in nights:
         if night.was_worse or (since and _is_still_worse(kept, since[0], night, scale)):
             since.append(night)
